@@ -1,0 +1,1 @@
+"""Reading the record of what was asked, run and answered."""

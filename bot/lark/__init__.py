@@ -1,0 +1,1 @@
+"""Lark on the wire: its events, its API, and the shapes of its messages."""

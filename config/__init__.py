@@ -1,0 +1,1 @@
+"""The settings: their schema, and reading them from a file that may change."""

@@ -1,0 +1,1 @@
+"""Sessions, turns, the readback and the planner. Nothing here knows of Lark."""

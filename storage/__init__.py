@@ -1,0 +1,1 @@
+"""States, tables, migrations, and every transaction as a named function."""
