@@ -1,0 +1,12 @@
+"""A stand-in for Lark that speaks its HTTP protocol on loopback, for the demo and the tests.
+
+It shares no code with the bot or with Lark's SDK, so that it can catch their mistakes.
+"""
+
+from .faults import Call, Fault
+from .message import Mention, Message
+from .quirks import Quirks
+from .simulator import LarkSimulator
+from .webhook import Delivery
+
+__all__ = ["Call", "Delivery", "Fault", "LarkSimulator", "Mention", "Message", "Quirks"]

@@ -1,0 +1,44 @@
+"""The record of API calls, and the failures that can be injected into them."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from .message import Json
+
+ApiName = Literal["token", "bot_info", "reply", "create", "get", "list", "patch"]
+
+
+@dataclass
+class Call:
+    api: ApiName
+    message_id: str | None
+    chat: str | None
+    uuid: str | None
+    code: int | None = None  # None while the call waits, and if it never got an answer from Lark
+
+
+@dataclass(eq=False)
+class Fault:
+    """Spoils the next `times` matching calls. When several match, the one injected first applies."""
+
+    api: ApiName
+    code: int = 0  # answer with this Lark error
+    status: int | None = None  # the error's HTTP status; without a code, an HTML error page
+    times: int | None = 1  # None for ever
+    chat: str | None = None
+    message_id: str | None = None
+    after: bool = False  # perform the call before waiting or failing, so that only its answer suffers
+    drop: bool = False  # close the connection without answering
+    gate: asyncio.Event | None = None  # wait for this first
+    rewrite: Callable[[Json], None] | None = None  # alters each item that get or list returns
+    hits: int = field(default=0, init=False)
+
+    def matches(self, call: Call) -> bool:
+        return (
+            self.api == call.api
+            and self.chat in (None, call.chat)
+            and self.message_id in (None, call.message_id)
+            and (self.times is None or self.hits < self.times)
+        )

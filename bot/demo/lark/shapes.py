@@ -1,0 +1,120 @@
+"""The two ways a message appears on the wire: in an event, and as an item of the REST API."""
+
+import json
+
+from .content import read_back
+from .message import EVERYONE, Json, Mention, Message
+from .tenant import Tenant, new_id
+
+_TENANT_KEY = "simulated"
+
+
+def envelope(tenant: Tenant, event_type: str, event: Json) -> Json:
+    header = {
+        "event_id": new_id(""),
+        "event_type": event_type,
+        "create_time": _milliseconds(tenant.now()),
+        "token": tenant.verification_token,
+        "app_id": tenant.app_id,
+        "tenant_key": _TENANT_KEY,
+    }
+    return {"schema": "2.0", "header": header, "event": event}
+
+
+def message_event(tenant: Tenant, message: Message) -> Json:
+    same_bytes = tenant.quirks.event_body_equals_get
+    mentions = [
+        {
+            "key": mention.key,
+            "id": _user_ids(mention.id),
+            "mentioned_type": "bot" if mention.id == tenant.bot_open_id else "user",
+            "name": mention.name,
+            "tenant_key": _TENANT_KEY,
+        }
+        for mention in _listed(tenant, message.mentions)
+    ]
+    body = _common(message) | {
+        "chat_type": "group" if tenant.is_group[message.chat] else "p2p",
+        "message_type": message.msg_type,
+        "content": _encode(message.content) if same_bytes else json.dumps(message.content, sort_keys=True),
+        "mentions": mentions or None,
+    }
+    sender = {"sender_id": _user_ids(message.sender), "sender_type": message.sender_type}
+    return {"sender": sender | {"tenant_key": _TENANT_KEY}, "message": _present(body)}
+
+
+def recall_event(tenant: Tenant, message: Message) -> Json:
+    return {
+        "message_id": message.id,
+        "chat_id": message.chat,
+        "recall_time": _milliseconds(tenant.now()),
+        "recall_type": "message_owner",
+    }
+
+
+def item(tenant: Tenant, message: Message, *, card_json: bool = False) -> Json:
+    """A message as send, get and list return it. A recalled one has no body."""
+    fields = _common(message) | {
+        "msg_type": message.msg_type,
+        "sender": _item_sender(tenant, message),
+        "deleted": message.recalled,
+        "updated": message.changed is not None,
+    }
+    if tenant.quirks.enriches_messages and message.changed is None:
+        fields |= {"updated": True, "update_time": _milliseconds(message.created + 2)}
+    if not message.recalled:
+        fields["body"] = {"content": _encode(_item_content(tenant, message, card_json))}
+        fields["mentions"] = [
+            {"key": m.key, "id": m.id, "id_type": "open_id", "name": m.name, "tenant_key": _TENANT_KEY}
+            for m in _listed(tenant, message.mentions)
+        ] or None
+    return _present(fields)
+
+
+def _item_content(tenant: Tenant, message: Message, card_json: bool) -> Json:
+    if message.from_bot and not (card_json and message.msg_type == "interactive"):
+        return read_back(message.msg_type, message.content, tenant.quirks)[0]
+    if message.msg_type == "text" and message.changed:
+        return {"text": "".join(f"<p>{line}</p>" for line in message.content["text"].split("\n"))}
+    return message.content
+
+
+def _item_sender(tenant: Tenant, message: Message) -> Json:
+    if message.sender_type == "user":
+        sender = {"id": message.sender, "id_type": "open_id", "sender_type": "user"}
+    else:
+        app_id = tenant.app_id if message.from_bot else "cli_" + message.sender.removeprefix("ou_")
+        sender = {"id": app_id, "id_type": "app_id", "sender_type": "app"}
+    return sender | {"tenant_key": _TENANT_KEY}
+
+
+def _common(message: Message) -> Json:
+    return {
+        "message_id": message.id,
+        "root_id": message.root_id,
+        "parent_id": message.parent_id,
+        "thread_id": message.thread_id,
+        "chat_id": message.chat,
+        "create_time": _milliseconds(message.created),
+        "update_time": _milliseconds(message.changed or message.created),
+    }
+
+
+def _listed(tenant: Tenant, mentions: list[Mention]) -> list[Mention]:
+    return [mention for mention in mentions if mention.id != EVERYONE or tenant.quirks.everyone_listed]
+
+
+def _user_ids(open_id: str) -> Json:
+    return {"open_id": open_id, "union_id": "on_" + open_id.removeprefix("ou_")}
+
+
+def _present(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _encode(content: Json) -> str:
+    return json.dumps(content, ensure_ascii=False, separators=(",", ":"))
+
+
+def _milliseconds(seconds: float) -> str:
+    return str(int(seconds * 1000))

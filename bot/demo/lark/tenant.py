@@ -1,0 +1,92 @@
+"""Everything Lark knows: the app, its chats, their messages and threads, and the time."""
+
+import secrets
+import time
+
+from .errors import Code, LarkError
+from .message import Json, Mention, Message
+from .quirks import Quirks
+
+BOT_NAME = "Carryon"
+GROUP_SCOPE = "im:message.group_msg"
+GROUP_MENTION_SCOPE = "im:message.group_at_msg:readonly"
+DIRECT_SCOPE = "im:message.p2p_msg:readonly"
+
+
+def new_id(prefix: str) -> str:
+    return prefix + secrets.token_hex(16)
+
+
+class Tenant:
+    def __init__(self) -> None:
+        self.app_id = "cli_" + secrets.token_hex(8)
+        self.app_secret = secrets.token_hex(16)
+        self.encrypt_key = secrets.token_hex(16)
+        self.verification_token = secrets.token_hex(16)
+        self.bot_open_id = new_id("ou_")
+        self.scopes = {"im:message", DIRECT_SCOPE, GROUP_MENTION_SCOPE, GROUP_SCOPE}
+        self.quirks = Quirks()
+        self.is_group: dict[str, bool] = {}  # by chat id, for every chat the bot is in
+        self.by_id: dict[str, Message] = {}
+        self._clock_offset = 0.0
+
+    def now(self) -> float:
+        return time.time() + self._clock_offset
+
+    def advance(self, seconds: float) -> None:
+        """Move the clock that tokens, uuids, rate limits and message times go by."""
+        self._clock_offset += seconds
+
+    def messages(self, chat: str | None = None) -> list[Message]:
+        """Everyone's messages, oldest first."""
+        return [message for message in self.by_id.values() if chat in (None, message.chat)]
+
+    def replies_to(self, message_id: str) -> list[Message]:
+        """The bot's replies to a message, oldest first."""
+        return [m for m in self.by_id.values() if m.from_bot and m.reply_to == message_id]
+
+    def thread(self, thread_id: str) -> list[Message]:
+        """A thread's messages, its root first."""
+        return [message for message in self.by_id.values() if message.thread_id == thread_id]
+
+    def find(self, message_id: str) -> Message:
+        if message_id not in self.by_id:
+            raise LarkError(Code.UNKNOWN_MESSAGE, "no message has this id")
+        return self.by_id[message_id]
+
+    def add(
+        self,
+        msg_type: str,
+        content: Json,
+        mentions: list[Mention],
+        *,
+        chat: str,
+        sender: str,
+        sender_type: str,
+        answering: Message | None = None,
+    ) -> Message:
+        message = Message(
+            id=new_id("om_"),
+            chat=chat,
+            sender=sender,
+            sender_type=sender_type,
+            from_bot=sender == self.bot_open_id,
+            msg_type=msg_type,
+            versions=[content],
+            mentions=mentions,
+            created=self.now(),
+        )
+        if answering:
+            message.reply_to = message.parent_id = answering.id
+            message.root_id = answering.root_id or answering.id
+        if answering and answering.thread_id:
+            message.thread_id = answering.thread_id
+            message.root_id = self.thread(answering.thread_id)[0].id
+            if self.quirks.thread_parent_is_root:
+                message.parent_id = message.root_id
+        self.by_id[message.id] = message
+        return message
+
+    def revise(self, message: Message, content: Json) -> None:
+        message.versions.append(content)
+        message.changed = self.now()
