@@ -1,0 +1,194 @@
+"""A one-page chat in the browser, through which one person talks in the simulated Lark."""
+
+import asyncio
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from markdown_it import MarkdownIt
+
+from bot.demo.lark import LarkSimulator, Message
+from bot.demo.lark.message import Json, card_texts, node_text, unwrap
+
+_STATIC = Path(__file__).with_name("static")
+_TEXT_LIMIT = 150 * 1024  # bytes, as in Lark
+_QUOTE_LENGTH = 120
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "no-referrer",  # the URL holds the token
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+_MARKDOWN = MarkdownIt("js-default", {"html": False, "breaks": True}).disable("image")
+
+
+@dataclass
+class ChatPage:
+    """Serves the page at `url` inside an `async with` block.
+
+    Whoever can use the page can run the agent, so every route lies under a random token.
+    """
+
+    sim: LarkSimulator
+    sender: str
+    chat: str
+    banner: str
+    suggestions: Sequence[str] = ()
+    files: Callable[[], dict[str, str]] | None = None
+    port: int = 0
+
+    async def __aenter__(self) -> Self:
+        self._token = secrets.token_urlsafe(24)
+        application = web.Application(middlewares=[self._require_token])
+        application.on_response_prepare.append(_add_headers)
+        application.add_routes(
+            [
+                web.get(r"/{token}/{name:|chat\.js|chat\.css}", _static),
+                web.get("/{token}/setup", self._setup),
+                web.get("/{token}/files", self._files),
+                web.get("/{token}/messages", self._messages),
+                web.post("/{token}/messages", self._send),
+                web.put("/{token}/messages/{id}", self._edit),
+                web.delete("/{token}/messages/{id}", self._recall),
+            ]
+        )
+        self._runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", self.port).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/{self._token}/"
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._runner.cleanup()
+
+    @web.middleware
+    async def _require_token(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        offered = request.match_info.get("token", "")
+        if not (offered.isascii() and secrets.compare_digest(offered, self._token)):
+            raise web.HTTPNotFound(text="Open the whole address that the demo printed.")
+        return await handler(request)
+
+    async def _setup(self, _request: web.Request) -> web.Response:
+        return web.json_response(
+            {
+                "banner": self.banner,
+                "suggestions": list(self.suggestions),
+                "workspace": self.files is not None,
+            }
+        )
+
+    async def _files(self, _request: web.Request) -> web.Response:
+        files = await asyncio.to_thread(self.files) if self.files else {}
+        return web.json_response(list(files.items()))
+
+    async def _messages(self, _request: web.Request) -> web.Response:
+        return web.json_response([self._view(message) for message in self.sim.messages(self.chat)])
+
+    async def _send(self, request: web.Request) -> web.Response:
+        message = await self.sim.say(await _text_of(request), sender=self.sender, chat=self.chat)
+        return web.json_response({"id": message.id}, status=201)
+
+    async def _edit(self, request: web.Request) -> web.Response:
+        text = await _text_of(request)
+        self.sim.edit(self._own(request).id, text)
+        return web.Response(status=204)
+
+    async def _recall(self, request: web.Request) -> web.Response:
+        await self.sim.recall(self._own(request).id)
+        return web.Response(status=204)
+
+    def _own(self, request: web.Request) -> Message:
+        message = self.sim.by_id.get(request.match_info["id"])
+        if message is None or not self._can_change(message):
+            raise web.HTTPBadRequest(text="Only your own messages can be changed, until they are recalled.")
+        return message
+
+    def _can_change(self, message: Message) -> bool:
+        mine = (message.sender, message.chat) == (self.sender, self.chat)
+        return mine and message.msg_type in ("text", "post") and not message.recalled
+
+    def _view(self, message: Message) -> Json:
+        view: Json = {"id": message.id, "from_bot": message.from_bot, "recalled": message.recalled}
+        if message.recalled:
+            return view
+        return view | {
+            "quote": _quote(self.sim.by_id[message.reply_to]) if message.reply_to else None,
+            "header": _card_header(message.content) if message.msg_type == "interactive" else None,
+            "blocks": list(_blocks(message)),
+            "changed": len(message.versions) > 1,
+            "editable_text": message.text if self._can_change(message) else None,
+        }
+
+
+async def _static(request: web.Request) -> web.FileResponse:
+    return web.FileResponse(_STATIC / (request.match_info["name"] or "index.html"))
+
+
+async def _add_headers(_request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)
+
+
+async def _text_of(request: web.Request) -> str:
+    try:
+        match await request.json():
+            case {"text": str(text)} if text.strip() and len(text.encode()) <= _TEXT_LIMIT:
+                return text
+    except ValueError:  # not JSON, or not encodable as UTF-8
+        pass
+    raise web.HTTPBadRequest(text="A message needs some text, and at most 150 KB of it.")
+
+
+def _quote(message: Message) -> str:
+    return "Recalled message" if message.recalled else message.text[:_QUOTE_LENGTH]
+
+
+def _card_header(card: Json) -> Json | None:
+    if not isinstance(header := card.get("header"), dict):
+        return None
+    return {"title": " ".join(card_texts({"header": header})), "colour": header.get("template", "default")}
+
+
+def _blocks(message: Message) -> Iterator[dict[str, str]]:
+    """A message's paragraphs. The page shows `html` as markup, and `text` and `code` literally."""
+    if message.msg_type == "interactive":
+        yield from ({"text": text} for text in card_texts(message.content | {"header": None}))
+    elif message.msg_type == "post" and message.from_bot:
+        yield from _post_blocks(unwrap(message.content))
+    else:
+        yield {"text": message.text or f"[{message.msg_type}]"}
+
+
+def _post_blocks(post: Json) -> Iterator[dict[str, str]]:
+    if post.get("title"):
+        yield {"text": post["title"]}
+    for row in post["content"]:
+        if line := "".join(node_text(node) for node in row if node["tag"] not in ("md", "code_block")):
+            yield {"text": line}
+        for node in row:
+            if node["tag"] == "md":
+                yield {"html": _render(node["text"])}
+            elif node["tag"] == "code_block":
+                yield {"code": node["text"]}
+
+
+@lru_cache(maxsize=1024)
+def _render(markdown: str) -> str:
+    tokens = _MARKDOWN.parse(markdown)
+    for token in tokens:
+        # The content security policy forbids the inline styles that align table cells.
+        if style := token.attrs.pop("style", None):
+            token.attrs["class"] = str(style).removeprefix("text-align:")
+        for link in (child for child in token.children or [] if child.type == "link_open"):
+            if str(link.attrs["href"]).startswith(("http://", "https://")):
+                link.attrs |= {"target": "_blank", "rel": "noreferrer", "title": link.attrs["href"]}
+            else:
+                link.attrs.clear()
+    return str(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
