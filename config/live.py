@@ -1,0 +1,63 @@
+"""The settings of a running service, which follow the file as it is saved."""
+
+import asyncio
+from pathlib import Path
+
+import structlog
+
+from config.reader import ConfigError, read
+from config.settings import Settings
+
+log = structlog.get_logger()
+
+NEED_RESTART = ("data_dir", "database", "lark", "server", "codex")
+POLL_SECONDS = 1.0
+
+
+class LiveConfig:
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self._stamp = self._stat()
+        self.settings = read(self.path, Settings)
+        """The last settings that were valid."""
+        self.broken = False
+        """Whether the file has since been saved in a state that cannot be used."""
+        self.changed = asyncio.Event()
+        self._reading = asyncio.Lock()
+
+    async def current(self) -> Settings:
+        """Look at the file first, so that no decision rests on a grant that was already taken back."""
+        async with self._reading:
+            stamp = self._stat()
+            # A broken file is read again even if unchanged: the fix may be a folder that it names.
+            if stamp != self._stamp or self.broken:
+                await self._reload(edited=stamp != self._stamp)
+                self._stamp = stamp
+        return self.settings
+
+    async def watch(self) -> None:
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            await self.current()
+
+    def _stat(self) -> tuple[int, ...]:
+        try:
+            status = self.path.stat()
+        except OSError:
+            return ()
+        return status.st_ino, status.st_size, status.st_ctime_ns
+
+    async def _reload(self, edited: bool) -> None:
+        try:
+            saved = await asyncio.to_thread(read, self.path, Settings)
+        except ConfigError as error:
+            if edited:
+                log.error("config_broken", error=str(error), effect="old settings stay; continuations hold")
+            self.broken = True
+            return
+        kept = {key: getattr(self.settings, key) for key in NEED_RESTART}
+        if waiting := [key for key, value in kept.items() if getattr(saved, key) != value]:
+            log.warning("config_needs_restart", keys=waiting)
+        self.settings, self.broken = saved.model_copy(update=kept), False
+        log.info("config_reloaded")
+        self.changed.set()

@@ -1,0 +1,199 @@
+"""The schema of the config file. `example.toml` shows every key, and docs/configuration.md explains them."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+ENV_PREFIX = "CARRYON_"
+DOMAINS = {"feishu": "https://open.feishu.cn", "lark": "https://open.larksuite.com"}
+
+
+def _absolute(path: Path, info: ValidationInfo) -> Path:
+    """A relative path starts at the config file's folder, wherever Carryon was started."""
+    base: Path = info.context or Path()
+    try:
+        return (base / path.expanduser()).resolve()
+    except RuntimeError as error:
+        raise ValueError(f"{path} cannot be resolved ({error}); write the full path") from None
+
+
+def _existing(path: Path) -> Path:
+    if not path.is_dir():
+        raise ValueError(f"{path} is not a folder; create it, or correct the path")
+    return path
+
+
+def _shaped(pattern: str, fix: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f"{value!r} is not {fix}")
+        return value
+
+    return AfterValidator(check)
+
+
+def _not_ours(name: str) -> str:
+    if name.upper().startswith(ENV_PREFIX):
+        raise ValueError(f"{name} is one of Carryon's own settings, which Codex never sees; remove it")
+    return name
+
+
+Location = Annotated[Path, AfterValidator(_absolute)]
+Folder = Annotated[Location, AfterValidator(_existing)]
+Secret = Annotated[SecretStr, Field(min_length=1)]
+UserId = Annotated[str, _shaped(r"ou_[\w-]+", "an open id (ou_…); the bot tells a person theirs when it refuses")]
+ChatId = Annotated[str, _shaped(r"oc_[\w-]+", "a chat id (oc_…); the bot tells it when it refuses in a group")]
+Variable = Annotated[
+    str,
+    _shaped(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name; give the name alone"),
+    AfterValidator(_not_ours),
+]
+FailedCommands = Literal["strict", "careful", "lenient"]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True, allow_inf_nan=False)
+
+
+class Lark(Table):
+    app_id: Annotated[str, _shaped(r"cli_\w+", "an app id (cli_…); copy it from the developer console")]
+    app_secret: Secret
+    encrypt_key: Secret
+    verification_token: Secret
+    domain: Annotated[str, _shaped(r"feishu|lark|https?://\S+", '"feishu", "lark" or a URL')] = "feishu"
+    transport: Literal["webhook"] = "webhook"
+
+    @property
+    def url(self) -> str:
+        return DOMAINS.get(self.domain, self.domain.rstrip("/"))
+
+
+class Server(Table):
+    listen: str = "127.0.0.1:8080"
+
+    @field_validator("listen")
+    @classmethod
+    def _host_and_port(cls, listen: str) -> str:
+        if not (found := re.fullmatch(r"\S+:([0-9]{1,5})", listen)) or int(found[1]) > 65535:
+            raise ValueError(f'{listen!r} is not a host and a port; write it like "127.0.0.1:8080"')
+        return listen
+
+    @property
+    def address(self) -> tuple[str, int]:
+        host, _, port = self.listen.rpartition(":")
+        return host.strip("[]"), int(port)
+
+
+class Codex(Table):
+    home: Location = Path("~/.codex")
+    max_turns: int = Field(default=4, ge=1, le=1000)
+    env: tuple[Variable, ...] = ()
+
+
+class Continuation(Table):
+    delay_seconds: float = Field(default=30, ge=0)
+    max_age_hours: float = Field(default=24, gt=0)
+    failed_commands: FailedCommands = "careful"
+    quiet_seconds: float = Field(default=60, ge=0)
+    patience_seconds: float = Field(default=900, gt=0)
+
+    @model_validator(mode="after")
+    def _delay_before_expiry(self) -> Self:
+        if self.delay_seconds >= self.max_age_hours * 3600:
+            raise ValueError("all work would expire before it is planned; put delay_seconds below max_age_hours")
+        return self
+
+
+class Project(Table):
+    path: Folder
+    sandbox: Literal["workspace-write", "read-only"] = "workspace-write"
+    network: bool = False
+    git_write: bool = True
+    writable_roots: tuple[Folder, ...] = ()
+    env: tuple[Variable, ...] = ()
+    failed_commands: FailedCommands | None = None
+
+    @property
+    def writable(self) -> bool:
+        return self.sandbox == "workspace-write"
+
+    @property
+    def folders(self) -> tuple[Path, ...]:
+        return (self.path, *self.writable_roots)
+
+
+class Grant(Table):
+    project: str
+    users: tuple[UserId, ...]
+    chats: tuple[ChatId, ...] = ()
+
+
+class Store(Table):
+    """The keys that locate the records. Reading those needs no secret and no project."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    data_dir: Location = Path("~/.local/share/carryon")
+    database: str | None = None
+
+    @field_validator("database")
+    @classmethod
+    def _sqlite_only(cls, database: str | None) -> str | None:
+        if database is not None:
+            raise ValueError("this version keeps its records in SQLite, in data_dir; remove the key")
+        return database
+
+    @property
+    def database_file(self) -> Path:
+        return self.data_dir / "carryon.db"
+
+
+class Settings(Store):
+    model_config = ConfigDict(extra="forbid")
+
+    language: Literal["en", "zh"] = "en"
+    admins: tuple[UserId, ...] = ()
+    lark: Lark
+    server: Server = Server()
+    codex: Codex = Field(default_factory=Codex)
+    continuation: Continuation = Continuation()
+    projects: dict[str, Project] = {}
+    grants: tuple[Grant, ...] = ()
+
+    @model_validator(mode="after")
+    def _grants_name_projects(self) -> Self:
+        for number, grant in enumerate(self.grants, 1):
+            if grant.project not in self.projects:
+                known = ", ".join(self.projects) or "none yet"
+                raise ValueError(
+                    f"grants[{number}].project: there is no project {grant.project!r}; "
+                    f"add [projects.{grant.project}], or name one of: {known}"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _data_dir_can_be_hidden(self) -> Self:
+        needed = [self.codex.home, *(path for project in self.projects.values() for path in project.folders)]
+        for path in needed:
+            if path.is_relative_to(self.data_dir):
+                raise ValueError(f"data_dir: it is hidden from commands, but holds {path}; give it its own folder")
+        return self
+
+    def granted(self, user: str, group: str | None) -> dict[str, Project]:
+        """The projects that `user` may use in that group chat, or in a direct one, first grant first."""
+        return {
+            grant.project: self.projects[grant.project]
+            for grant in self.grants
+            if user in grant.users and (group is None or group in grant.chats)
+        }
