@@ -1,0 +1,44 @@
+"""The inbox: all that people do in a chat, in the order in which it was committed."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from sqlmodel import col, select
+
+from storage import journal, work
+from storage.database import Topic, Tx
+from storage.states import EntryKind
+from storage.tables import Entry
+
+UNREAD = col(Entry.consumed_at).is_(None)
+
+
+def receive(tx: Tx, kind: EntryKind, key: str, chat_id: str, content: object) -> None:
+    """Store an entry, unless it has ever been stored before."""
+    if tx.exists(select(Entry.id).where(Entry.kind == kind, Entry.key == key)):
+        return
+    content_id = journal.keep(tx, "received", None, content, entry=kind, key=key, chat=chat_id)
+    tx.add(Entry(kind=kind, key=key, chat_id=chat_id, content_id=content_id))
+    tx.wake(Topic.INBOX)
+
+
+def agenda(tx: Tx) -> dict[str, float]:
+    """The chats that have unread entries."""
+    return dict.fromkeys(tx.exec(select(Entry.chat_id).where(UNREAD).distinct()), 0.0)
+
+
+def oldest(tx: Tx, chat_id: str) -> tuple[Entry, Any] | None:
+    entry = tx.exec(select(Entry).where(UNREAD, Entry.chat_id == chat_id).order_by(col(Entry.id)).limit(1)).first()
+    return (entry, journal.content(tx, entry.content_id)) if entry else None
+
+
+def consume(tx: Tx, entry_id: int, effect: Callable[[Tx], None] | None) -> None:
+    """Mark an entry as read and apply its effect: both, once, or neither."""
+    entry = tx.lock(Entry, entry_id)
+    if entry.consumed_at is not None:
+        return
+    entry.consumed_at = time.time()
+    if effect:
+        effect(tx)
+    work.nudge_chat(tx, entry.chat_id)

@@ -1,0 +1,80 @@
+"""Committing what a chat is to be told, together with the change that it tells of."""
+
+import time
+
+from sqlmodel import col, select
+
+from storage import journal
+from storage.database import Topic, Tx
+from storage.states import NoticeKind
+from storage.tables import Notice, Reply, Request, Session
+from storage.values import Origin
+
+REFUSAL_SECONDS = 3600
+
+
+def answer(tx: Tx, origin: Origin, kind: NoticeKind, **params: object) -> None:
+    """Respond to a message that did not become a request."""
+    _post(tx, kind, params, origin, origin.message_id)
+
+
+def tell(
+    tx: Tx,
+    request: Request,
+    kind: NoticeKind,
+    *,
+    turn_id: str | None = None,
+    reply_to: str | None = None,
+    delay: float = 0,
+    **params: object,
+) -> None:
+    """Say something about a request, by default in reply to its source."""
+    session = tx.get_one(Session, request.session_id)
+    _post(tx, kind, params, session, reply_to or request.source_id, request.id, turn_id, delay)
+
+
+def refuse(tx: Tx, origin: Origin, project: str) -> None:
+    """Turn a person away. Said once an hour in each chat, so that a stranger cannot spend the API quota."""
+    recent = select(Notice.content_id).where(
+        Notice.chat_id == origin.chat_id,
+        Notice.kind == NoticeKind.REFUSED,
+        Notice.at > time.time() - REFUSAL_SECONDS,
+    )
+    told = any(journal.content(tx, content_id)["user"] == origin.sender for content_id in tx.exec(recent).all())
+    journal.record(tx, "refused", None, message=origin.message_id, sender=origin.sender, chat=origin.chat_id)
+    if not told:
+        answer(tx, origin, NoticeKind.REFUSED, user=origin.sender, group=origin.group, project=project)
+
+
+def overtake_work_notices(tx: Tx, request_id: str) -> bool:
+    """Drop what the chat has not been told yet about this work. True if it has been told anything."""
+    earlier = select(Notice).where(Notice.request_id == request_id, Notice.kind == NoticeKind.WORK)
+    for notice in tx.exec(earlier.where(col(Notice.due_at).is_not(None))).all():
+        notice.due_at = None
+    return tx.exists(earlier.join(Reply))
+
+
+def _post(
+    tx: Tx,
+    kind: NoticeKind,
+    params: dict[str, object],
+    place: Origin | Session,
+    reply_to: str,
+    request_id: str | None = None,
+    turn_id: str | None = None,
+    delay: float = 0,
+) -> None:
+    content_id = journal.keep(tx, "notice", request_id, params, notice=kind, chat=place.chat_id, turn=turn_id)
+    tx.add(
+        Notice(
+            kind=kind,
+            chat_id=place.chat_id,
+            topic=place.topic,
+            reply_to=reply_to,
+            request_id=request_id,
+            turn_id=turn_id,
+            content_id=content_id,
+            due_at=time.time() + delay,
+        )
+    )
+    tx.wake(Topic.REPLIES)

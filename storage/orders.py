@@ -1,0 +1,132 @@
+"""What a person's message does to a session. Each function is the effect of one inbox entry."""
+
+import time
+from collections.abc import Sequence
+
+from sqlmodel import col, select
+
+from storage import journal, notices, requests, sessions, stops, work
+from storage.database import Tx
+from storage.states import NoticeKind, State, WorkStatus
+from storage.tables import Request, Session, Work
+from storage.values import Ask, Origin
+
+MAX_QUEUED = 50  # for each person in each session
+
+
+def admit(tx: Tx, origin: Origin, ask: Ask, granted: Sequence[str], left_out: Sequence[str]) -> None:
+    session = sessions.open_at(tx, origin) or sessions.create(tx, origin, granted[0])
+    if session.project not in granted:
+        notices.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=granted[0])
+    elif sum(request.owner == origin.sender for request in requests.queued(tx, session.id)) >= MAX_QUEUED:
+        notices.answer(tx, origin, NoticeKind.QUEUE_FULL, limit=MAX_QUEUED)
+    else:
+        request = requests.create(tx, origin, session.id, ask)
+        if left_out:
+            notices.tell(tx, request, NoticeKind.LEFT_OUT, kinds=left_out)
+
+
+def turn_away(tx: Tx, origin: Origin, project: str, stopping: bool) -> None:
+    """Refuse a person who has no grant. One whose grant was taken back can still stop what they started."""
+    if stopping and any(request.owner == origin.sender for request in _unfinished(tx, sessions.open_at(tx, origin))):
+        stop(tx, origin, everyone=False)
+    else:
+        notices.refuse(tx, origin, project)
+
+
+def recall(tx: Tx, message_id: str) -> None:
+    """Have the planner close whatever work the message left."""
+    for left in tx.exec(select(Work).join(Request).where(Request.source_id == message_id, work.OPEN)).all():
+        work.reconsider(tx, left)
+
+
+def stop(tx: Tx, origin: Origin, everyone: bool) -> None:
+    session = sessions.open_at(tx, origin)
+    targets = [request for request in _unfinished(tx, session) if everyone or request.owner == origin.sender]
+    if not session or not targets:
+        notices.answer(tx, origin, NoticeKind.NOTHING_TO_STOP)
+        return
+    live = requests.live_turn(tx, session.id)
+    if any(request.stopping_since is not None or (live and live.request_id == request.id) for request in targets):
+        notices.answer(tx, origin, NoticeKind.STOPPING)
+    _stop_all(tx, origin, session, targets)
+
+
+def start_afresh(tx: Tx, origin: Origin, admin: bool) -> None:
+    session = sessions.open_at(tx, origin)
+    unfinished = _unfinished(tx, session)
+    if not admin and any(request.owner != origin.sender for request in unfinished):
+        notices.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
+        return
+    notices.answer(tx, origin, NoticeKind.NEW_SESSION)
+    if not session:
+        return
+    session.closed_at = time.time()
+    journal.record(tx, "session_closed", None, session=session.id, by=origin.message_id)
+    _stop_all(tx, origin, session, [request for request in unfinished if not work.of_request(tx, request.id)])
+    for left in work.of_session(tx, session.id):
+        work.reconsider(tx, left)
+
+
+def carry_on(tx: Tx, origin: Origin, number: int | None) -> None:
+    """Make the sender's held or pending work a new request of theirs. `number` chooses among several."""
+    session = sessions.open_at(tx, origin)
+    if session and sessions.stopping(tx, session):
+        notices.answer(tx, origin, NoticeKind.STILL_STOPPING)
+        return
+    held = [(tx.lock(Request, left.request_id), left) for left in work.of_session(tx, session.id)] if session else []
+    mine = [(request, left) for request, left in held if request.owner == origin.sender]
+    if not mine:
+        notices.answer(tx, origin, NoticeKind.NOTHING_TO_CONTINUE)
+    elif (number is None and len(mine) > 1) or (number is not None and not 1 <= number <= len(mine)):
+        names = [requests.ask_of(tx, request).excerpt for request, _ in mine]
+        notices.answer(tx, origin, NoticeKind.WHICH_TO_CONTINUE, requests=names)
+    else:
+        parent, left = mine[(number or 1) - 1]
+        if work.claim(tx, left):
+            work.close(tx, parent, left, "handed_over")
+            requests.move(tx, parent, State.HELD)
+            requests.create(tx, origin, parent.session_id, requests.ask_of(tx, parent), parent)
+
+
+def status(tx: Tx, origin: Origin, project: str) -> None:
+    session = sessions.open_at(tx, origin)
+    lines = [_standing(tx, request) for request in _unfinished(tx, session)]
+    last = None
+    if session and not lines:
+        newest = select(Request).where(Request.session_id == session.id).order_by(col(Request.entry_id).desc())
+        last = _standing(tx, tx.exec(newest.limit(1)).one())
+    project = session.project if session else project
+    notices.answer(tx, origin, NoticeKind.STATUS, project=project, requests=lines, last=last)
+
+
+def _standing(tx: Tx, request: Request) -> dict[str, object]:
+    left = work.of_request(tx, request.id)
+    stage: str = request.state
+    if request.stopping_since is not None:
+        stage = "stopping"
+    elif left and left.status is not WorkStatus.HELD:
+        stage = "pending"
+    return {
+        "text": requests.ask_of(tx, request).excerpt,
+        "stage": stage,
+        "reason": left.reason if left else None,
+    }
+
+
+def _unfinished(tx: Tx, session: Session | None) -> list[Request]:
+    """The session's running, stopping, queued and pending requests, oldest first."""
+    if not session:
+        return []
+    live = requests.live_turn(tx, session.id)
+    ids = [left.request_id for left in work.of_session(tx, session.id)] + ([live.request_id] if live else [])
+    unfinished = col(Request.id).in_(ids) | requests.QUEUED | requests.STOPPING
+    return list(
+        tx.exec(select(Request).where(Request.session_id == session.id, unfinished).order_by(col(Request.entry_id)))
+    )
+
+
+def _stop_all(tx: Tx, origin: Origin, session: Session, targets: list[Request]) -> None:
+    for request in targets:
+        stops.ask(tx, request, by=origin.message_id)
+    stops.tell_if_complete(tx, session.id, origin.message_id)

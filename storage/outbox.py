@@ -1,0 +1,154 @@
+"""The outbox: notices become reply parts, each stored before it is sent and again as it is read back."""
+
+import time
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlmodel import col, select
+
+from storage import journal, notices, requests, work
+from storage.database import Tx
+from storage.states import NoticeKind, ReplyStatus, State, Verdict
+from storage.tables import Notice, Reply, Request
+
+_OWED = col(Reply.due_at).is_not(None)
+_UNTOLD = col(Notice.due_at).is_not(None)
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A reply part that is due, with all that sending or checking it needs."""
+
+    reply: Reply
+    notice: Notice
+    content: Any
+    replaces: Reply | None
+    """The message that already shows this request's work notice."""
+
+
+def agenda(tx: Tx) -> dict[str, float]:
+    """When each chat next has something to render, send or read back."""
+    times = [(notice.chat_id, notice.due_at) for notice in tx.exec(select(Notice).where(_UNTOLD))]
+    times += [(reply.chat_id, reply.due_at) for reply in _in_line(tx.exec(select(Reply).where(_OWED)).all())]
+    soonest: dict[str, float] = {}
+    for chat_id, at in times:
+        soonest[chat_id] = min(at or 0, soonest.get(chat_id, at or 0))
+    return soonest
+
+
+def _in_line(owed: Sequence[Reply]) -> list[Reply]:
+    """A chat's parts are sent in order, so only its oldest unsent one counts. Readbacks hold nothing up."""
+    oldest_first = sorted(owed, key=lambda reply: reply.id)
+    unsent = {reply.chat_id: reply for reply in reversed(oldest_first) if reply.status is not ReplyStatus.SENT}
+    return [reply for reply in oldest_first if reply.status is ReplyStatus.SENT or unsent[reply.chat_id] is reply]
+
+
+def due_notices(tx: Tx, chat_id: str) -> list[tuple[Notice, Any]]:
+    due = select(Notice).where(Notice.chat_id == chat_id, _UNTOLD, col(Notice.due_at) <= time.time())
+    return [(notice, journal.content(tx, notice.content_id)) for notice in tx.exec(due.order_by(col(Notice.id))).all()]
+
+
+def rendered(tx: Tx, notice_id: int, parts: Sequence[object]) -> None:
+    notice = tx.lock(Notice, notice_id)
+    if notice.due_at is None:
+        return
+    notice.due_at = None
+    for number, part in enumerate(parts, 1):
+        key = str(uuid.uuid4())
+        content_id = journal.keep(tx, "reply_rendered", notice.request_id, part, notice=notice.id, uuid=key)
+        tx.insert(
+            Reply(
+                notice_id=notice.id,
+                part=number,
+                chat_id=notice.chat_id,
+                uuid=key,
+                content_id=content_id,
+                due_at=0,
+            )
+        )
+
+
+def next_delivery(tx: Tx, chat_id: str) -> Delivery | None:
+    line = _in_line(tx.exec(select(Reply).where(Reply.chat_id == chat_id, _OWED)).all())
+    if not (reply := next((reply for reply in line if (reply.due_at or 0) <= time.time()), None)):
+        return None
+    notice = tx.get_one(Notice, reply.notice_id)
+    replaces = None
+    if notice.kind is NoticeKind.WORK:
+        shown = select(Reply).join(Notice).where(Notice.request_id == notice.request_id, Notice.kind == notice.kind)
+        shown = shown.where(col(Reply.message_id).is_not(None), Reply.id != reply.id)
+        replaces = tx.exec(shown.order_by(col(Reply.id).desc()).limit(1)).first()
+    return Delivery(reply, notice, journal.content(tx, reply.content_id), replaces)
+
+
+def sending(tx: Tx, reply_id: int) -> None:
+    reply = tx.lock(Reply, reply_id)
+    reply.status, reply.trying_since = ReplyStatus.IN_DOUBT, time.time()
+    journal.record(tx, "reply_sending", _request_id(tx, reply), uuid=reply.uuid)
+
+
+def sent(tx: Tx, reply_id: int, message_id: str, parent_id: str | None) -> None:
+    reply = tx.lock(Reply, reply_id)
+    reply.status, reply.message_id, reply.parent_id = ReplyStatus.SENT, message_id, parent_id
+    reply.attempts, reply.problem, reply.trying_since = 0, None, time.time()
+    journal.record(tx, "reply_sent", _request_id(tx, reply), uuid=reply.uuid, message=message_id)
+
+
+def postpone(tx: Tx, reply_id: int, seconds: float, problem: str) -> None:
+    reply = tx.lock(Reply, reply_id)
+    reply.attempts, reply.due_at, reply.problem = reply.attempts + 1, time.time() + seconds, problem
+
+
+def is_known(tx: Tx, message_id: str) -> bool:
+    """Whether this message is already on record as the result of some reply part."""
+    return tx.exists(select(Reply.id).where(Reply.message_id == message_id))
+
+
+def close(tx: Tx, reply_id: int, verdict: Verdict, problem: str | None, readback: object = None) -> None:
+    """Store a part's verdict. The last part of a final answer ends its request."""
+    reply = tx.lock(Reply, reply_id)
+    if reply.status is ReplyStatus.CLOSED:
+        return
+    notice = tx.get_one(Notice, reply.notice_id)
+    reply.status, reply.due_at, reply.verdict, reply.problem = ReplyStatus.CLOSED, None, verdict, problem
+    reply.readback_id = journal.keep(
+        tx, "reply_checked", notice.request_id, readback, uuid=reply.uuid, verdict=verdict, problem=problem
+    )
+    if notice.kind is NoticeKind.ANSWER and notice.turn_id and (worst := worst_part(tx, notice.turn_id)):
+        _answered(tx, tx.lock(Request, notice.request_id), notice.turn_id, worst)
+
+
+def worst_part(tx: Tx, turn_id: str) -> Reply | None:
+    """The part that a turn's answer is judged by. None until every part has its verdict."""
+    answer = select(Reply).join(Notice).where(Notice.turn_id == turn_id, Notice.kind == NoticeKind.ANSWER)
+    parts = tx.exec(answer).all()
+    if not parts or not all(part.verdict for part in parts):
+        return None
+    return max(parts, key=lambda part: list(Verdict).index(part.verdict or Verdict.MISSING))
+
+
+def _answered(tx: Tx, request: Request, turn_id: str, worst: Reply) -> None:
+    assert worst.verdict
+    if not worst.verdict.verified:
+        sent = worst.message_id is not None
+        notices.tell(
+            tx,
+            request,
+            NoticeKind.UNVERIFIED,
+            turn_id=turn_id,
+            verdict=worst.verdict,
+            problem=worst.problem,
+            sent=sent,
+        )
+    if work.of_request(tx, request.id):
+        work.nudge_session(tx, request.session_id)
+        return
+    final = requests.turns_of(tx, request.id)[-1].id == turn_id
+    if final and request.state is State.RUNNING and request.stopping_since is None:
+        requests.move(tx, request, State.DONE if worst.verdict.verified else State.UNVERIFIED)
+
+
+def _request_id(tx: Tx, reply: Reply) -> str | None:
+    return tx.get_one(Notice, reply.notice_id).request_id

@@ -1,0 +1,63 @@
+"""Requests: reading them, and moving them between states."""
+
+from sqlmodel import col, select
+
+from storage import journal
+from storage.database import Topic, Tx
+from storage.states import MOVES, State
+from storage.tables import Request, Turn
+from storage.values import Ask, Origin
+
+QUEUED = col(Request.state) == State.QUEUED
+STOPPING = col(Request.stopping_since).is_not(None)
+LIVE = col(Turn.ended_at).is_(None)
+
+
+class IllegalMove(Exception):
+    pass
+
+
+def create(tx: Tx, origin: Origin, session_id: int, ask: Ask, parent: Request | None = None) -> Request:
+    parent_id, source_id = (parent.id, parent.source_id) if parent else (None, origin.message_id)
+    content_id = journal.keep(
+        tx, "requested", origin.message_id, ask, owner=origin.sender, session=session_id, parent=parent_id
+    )
+    tx.wake(Topic.TURNS)
+    return tx.insert(
+        Request(
+            id=origin.message_id,
+            entry_id=origin.entry_id,
+            session_id=session_id,
+            owner=origin.sender,
+            source_id=source_id,
+            parent_id=parent_id,
+            content_id=content_id,
+        )
+    )
+
+
+def move(tx: Tx, request: Request, to: State) -> None:
+    if to is request.state:
+        return
+    if to not in MOVES.get(request.state, ()):
+        raise IllegalMove(f"{request.id} cannot go from {request.state} to {to}")
+    journal.record(tx, "moved", request.id, was=request.state, now=to)
+    request.state = to
+
+
+def ask_of(tx: Tx, request: Request) -> Ask:
+    return Ask(**journal.content(tx, request.content_id))
+
+
+def queued(tx: Tx, session_id: int) -> list[Request]:
+    return list(
+        tx.exec(select(Request).where(Request.session_id == session_id, QUEUED).order_by(col(Request.entry_id)))
+    )
+
+
+def turns_of(tx: Tx, request_id: str) -> list[Turn]:
+    return list(tx.exec(select(Turn).where(Turn.request_id == request_id).order_by(col(Turn.number))))
+
+
+def live_turn(tx: Tx, session_id: int) -> Turn | None:
+    return tx.exec(select(Turn).where(Turn.session_id == session_id, LIVE)).first()

@@ -1,0 +1,283 @@
+"""The tables. Text from people, the model or a command stands only in `contents`; the rest refer to it.
+
+Times are seconds since the epoch. A change here needs a migration in `migrations/versions`.
+"""
+
+import time
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+from sqlmodel import Field, SQLModel
+
+from storage.states import (
+    Action,
+    EntryKind,
+    NoticeKind,
+    Reason,
+    Release,
+    ReplyStatus,
+    State,
+    TurnKind,
+    TurnStatus,
+    Verdict,
+    WorkStatus,
+)
+
+SQLModel.metadata.naming_convention = {
+    "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+    "fk": "fk_%(table_name)s_%(column_0_name)s",
+    "pk": "pk_%(table_name)s",
+}
+
+
+def _serial() -> Any:
+    return Field(default=None, primary_key=True, sa_type=sa.BigInteger().with_variant(sa.Integer(), "sqlite"))
+
+
+def _link(table: str, **options: Any) -> Any:
+    """A reference to a table whose key is a serial number."""
+    return Field(foreign_key=f"{table}.id", sa_type=sa.BigInteger, **options)
+
+
+def _word(words: type[StrEnum], **options: Any) -> Any:
+    """An enum kept as its plain value, so that a new member needs no migration."""
+    column = sa.Enum(words, native_enum=False, length=32, values_callable=lambda enum: [*map(str, enum)])
+    return Field(sa_type=column, **options)
+
+
+def _partial(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:
+    return sa.Index(name, *columns, unique=unique, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+
+
+class Content(SQLModel, table=True):
+    __tablename__ = "contents"
+
+    id: int = _serial()
+    salt: str
+    body: str
+
+
+class Record(SQLModel, table=True):
+    """One change, appended in the transaction that made it."""
+
+    __tablename__ = "records"
+
+    id: int = _serial()
+    at: float = Field(default_factory=time.time)
+    kind: str
+    request_id: str | None = Field(index=True)
+    facts: dict[str, Any] = Field(sa_type=sa.JSON)
+    content_id: int | None = _link("contents")
+    content_sha256: str | None
+
+
+class Entry(SQLModel, table=True):
+    """Something a person did in a chat. The row stays for good, as the proof against redelivery."""
+
+    __tablename__ = "inbox"
+    __table_args__ = (
+        sa.UniqueConstraint("kind", "key"),
+        _partial("ix_inbox_unread", "chat_id", "id", where="consumed_at IS NULL"),
+    )
+
+    id: int = _serial()
+    kind: EntryKind = _word(EntryKind)
+    key: str
+    chat_id: str
+    content_id: int = _link("contents")
+    received_at: float = Field(default_factory=time.time)
+    consumed_at: float | None = None
+
+
+class Runtime(SQLModel, table=True):
+    __tablename__ = "runtimes"
+
+    id: int = _serial()
+    pid: int
+    birth: str
+    socket: str
+    launch_sha256: str
+    started_at: float = Field(default_factory=time.time)
+    ended_at: float | None = None
+
+
+class Session(SQLModel, table=True):
+    __tablename__ = "sessions"
+    __table_args__ = (
+        sa.Index("ix_sessions_place", "chat_id", "topic"),
+        _partial("one_open_session", "chat_id", "topic", where="closed_at IS NULL", unique=True),
+    )
+
+    id: int = _serial()
+    chat_id: str
+    topic: str
+    """Empty outside a topic."""
+    in_group: bool
+    project: str
+    thread_id: str | None = Field(default=None, unique=True)
+    rollout: str | None = None
+    rollout_start: int = Field(default=0, sa_type=sa.BigInteger)
+    """The rollout file's size when the thread was last loaded. No script from before then is alive."""
+    opened_at: float = Field(default_factory=time.time)
+    closed_at: float | None = None
+
+    @property
+    def group(self) -> str | None:
+        return self.chat_id if self.in_group else None
+
+
+class Request(SQLModel, table=True):
+    __tablename__ = "requests"
+    __table_args__ = (
+        sa.Index("ix_requests_order", "session_id", "entry_id"),
+        _partial("ix_requests_stopping", "session_id", where="stopping_since IS NOT NULL"),
+    )
+
+    id: str = Field(primary_key=True)
+    entry_id: int = _link("inbox")
+    session_id: int = _link("sessions")
+    owner: str
+    source_id: str = Field(index=True)
+    parent_id: str | None = Field(default=None, foreign_key="requests.id", index=True)
+    content_id: int = _link("contents")
+    state: State = _word(State, default=State.QUEUED, index=True)
+    created_at: float = Field(default_factory=time.time)
+    stopping_since: float | None = None
+    """Set from a stop being asked for until it is confirmed."""
+    stopped_by: str | None = None
+    """The message that asked."""
+
+
+class Turn(SQLModel, table=True):
+    __tablename__ = "turns"
+    __table_args__ = (
+        sa.UniqueConstraint("session_id", "number"),
+        _partial("one_live_turn", "session_id", where="ended_at IS NULL", unique=True),
+        _partial("one_continuation", "request_id", where="kind = 'work'", unique=True),
+    )
+
+    id: str = Field(primary_key=True)
+    request_id: str = Field(foreign_key="requests.id", index=True)
+    session_id: int = _link("sessions")
+    number: int
+    """Its place among the session's turns."""
+    kind: TurnKind = _word(TurnKind)
+    status: TurnStatus = _word(TurnStatus, default=TurnStatus.STARTING)
+    prompt_id: int = _link("contents")
+    runtime_id: int = _link("runtimes")
+    thread_id: str
+    native_id: str | None = Field(default=None, index=True)
+    after_native_id: str | None
+    """The thread's newest turn just before this one was sent: where a search for it may end."""
+    rollout_start: int = Field(sa_type=sa.BigInteger)
+    folder: str
+    writable: bool
+    head_before: str | None
+    head_after: str | None = None
+    started_at: float = Field(default_factory=time.time)
+    ended_at: float | None = None
+
+
+class Witness(SQLModel, table=True):
+    """What a hook saw just before or just after one tool call."""
+
+    __tablename__ = "witness"
+    __table_args__ = (sa.Index("ix_witness_thread", "thread_id", "at"),)
+
+    id: str = Field(primary_key=True)
+    at: float = Field(index=True)
+    thread_id: str
+    """Empty, like the other ids, if the hook was cut short."""
+    native_turn_id: str = Field(index=True)
+    call_id: str
+    tool: str
+    before: bool
+    may_write: bool
+    content_id: int | None = _link("contents")
+
+
+class Work(SQLModel, table=True):
+    """What remains of a request."""
+
+    __tablename__ = "work"
+
+    request_id: str = Field(primary_key=True, foreign_key="requests.id")
+    session_id: int = _link("sessions", index=True)
+    turn_id: str = Field(foreign_key="turns.id")
+    report_id: int | None = _link("contents")
+    """None if the turn was lost before it could report. Only a person continues such work."""
+    status: WorkStatus = _word(WorkStatus, default=WorkStatus.WAITING, index=True)
+    revision: int = 0
+    """Rises whenever the evidence may have changed. A plan made on an older revision is dropped."""
+    reported_at: float
+    not_before: float
+    due_at: float | None
+    withdrawn: bool = False
+    reason: Reason | None = _word(Reason, default=None)
+    reason_since: float | None = None
+    planned_sha256: str | None = None
+
+
+class Decision(SQLModel, table=True):
+    __tablename__ = "decisions"
+
+    id: int = _serial()
+    request_id: str = Field(foreign_key="requests.id", index=True)
+    at: float = Field(default_factory=time.time)
+    action: Action = _word(Action)
+    reason: Reason | None = _word(Reason)
+    release: Release | None = _word(Release)
+    inventory_sha256: str | None
+    evidence: dict[str, Any] = Field(sa_type=sa.JSON)
+
+
+class Notice(SQLModel, table=True):
+    """Something to tell a chat, in no language or markup yet."""
+
+    __tablename__ = "notices"
+    __table_args__ = (
+        sa.Index("ix_notices_chat", "chat_id", "kind"),
+        _partial("ix_notices_due", "chat_id", "due_at", where="due_at IS NOT NULL"),
+    )
+
+    id: int = _serial()
+    kind: NoticeKind = _word(NoticeKind)
+    chat_id: str
+    topic: str
+    reply_to: str
+    request_id: str | None = Field(foreign_key="requests.id", index=True)
+    turn_id: str | None = Field(foreign_key="turns.id", index=True)
+    content_id: int = _link("contents")
+    at: float = Field(default_factory=time.time)
+    due_at: float | None
+    """None once it is rendered, or overtaken by a newer one."""
+
+
+class Reply(SQLModel, table=True):
+    """One message made from a notice, as sent and as read back."""
+
+    __tablename__ = "replies"
+    __table_args__ = (
+        sa.UniqueConstraint("notice_id", "part"),
+        _partial("ix_replies_due", "chat_id", "id", where="due_at IS NOT NULL"),
+    )
+
+    id: int = _serial()
+    notice_id: int = _link("notices")
+    part: int
+    chat_id: str
+    uuid: str = Field(unique=True)
+    content_id: int = _link("contents")
+    status: ReplyStatus = _word(ReplyStatus, default=ReplyStatus.UNSENT)
+    due_at: float | None
+    attempts: int = 0
+    trying_since: float | None = None
+    """When the present step, sending or reading back, was first tried."""
+    message_id: str | None = Field(default=None, index=True)
+    parent_id: str | None = None
+    """The message that it was sent in reply to. None if that was gone, and it went to the chat."""
+    verdict: Verdict | None = _word(Verdict, default=None)
+    problem: str | None = None
+    readback_id: int | None = _link("contents", default=None)

@@ -1,0 +1,96 @@
+"""The values that transactions take and return, beside the rows themselves."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from storage.states import Action, Failure, Reason, Release, TurnStatus
+
+
+@dataclass(frozen=True)
+class Origin:
+    """One message: who sent it, and where."""
+
+    entry_id: int
+    message_id: str
+    sender: str
+    chat_id: str
+    topic: str
+    in_group: bool
+
+    @property
+    def group(self) -> str | None:
+        return self.chat_id if self.in_group else None
+
+
+@dataclass(frozen=True)
+class Ask:
+    """What a request asks."""
+
+    text: str
+    """As the agent reads it."""
+    canonical: str
+    """Equal for two readings of the same message, and for two messages that are the same."""
+
+    @property
+    def excerpt(self) -> str:
+        """Enough to recognise it in a list."""
+        line = " ".join(self.text.split())
+        return line if len(line) <= 60 else line[:59] + "…"
+
+
+@dataclass(frozen=True)
+class Report:
+    """The agent's word that work remains."""
+
+    remaining: str
+    effects_settled: bool
+    blocked_on: str | None = None
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    context: str
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Where a turn is about to be sent. Each field is a column of the turn."""
+
+    runtime_id: int
+    thread_id: str
+    after_native_id: str | None
+    rollout_start: int
+    folder: str
+    writable: bool
+    head_before: str | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a turn ended."""
+
+    status: TurnStatus
+    answer: str | None = None
+    report: Report | None = None
+    withdrawn: tuple[str, ...] = ()
+    failure: Failure | None = None
+    detail: str = ""
+    head: str | None = None
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """A decision of the planner, with what it rests on and what follows from it."""
+
+    action: Action
+    reason: Reason | None
+    release: Release | None
+    inventory_sha256: str | None
+    evidence: dict[str, Any]
+    retry_at: float | None = None
+    quiet_seconds: float = 0
+    gap: str | None = None
+    """Which evidence was missing."""
+    culprit: str | None = None
+    """The command or tool that a hold is about."""

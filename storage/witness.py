@@ -1,0 +1,80 @@
+"""The witness records, once they have been moved from the hooks' spool into the database."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlmodel import col, select
+
+from storage import journal
+from storage.database import Tx
+from storage.tables import Turn, Witness
+
+
+@dataclass(frozen=True)
+class Call:
+    """One tool call as the hooks saw it."""
+
+    id: str
+    turn_id: str
+    tool: str
+    command: str
+    """The shell command or the patch; empty for other tools."""
+    returned: bool
+    """Whether the hook after the call ran too."""
+
+
+def store(tx: Tx, sightings: Sequence[tuple[Witness, str]]) -> None:
+    for row, command in sightings:
+        if tx.get(Witness, row.id):
+            continue
+        if row.before:
+            turn = select(Turn.request_id).where(Turn.native_id == row.native_turn_id)
+            facts = {
+                "thread": row.thread_id,
+                "native": row.native_turn_id,
+                "call": row.call_id,
+                "tool": row.tool,
+            }
+            row.content_id = journal.keep(tx, "witnessed", tx.exec(turn).first(), command, **facts)
+        tx.add(row)
+
+
+def calls(tx: Tx, first: Turn, turn_ids: Sequence[str] = ()) -> tuple[Call, ...]:
+    """The thread's calls in the order they began: all since `first` started, and those of these turns."""
+    # File times run a little behind the clock, and the clock can be set back, so time alone is not enough.
+    since = (col(Witness.thread_id) == first.thread_id) & (col(Witness.at) >= first.started_at)
+    rows = tx.exec(
+        select(Witness)
+        .where(since | col(Witness.native_turn_id).in_(turn_ids))
+        .order_by(col(Witness.at), col(Witness.id))
+    ).all()
+    returned = {row.call_id for row in rows if not row.before}
+    return tuple(
+        Call(
+            row.call_id,
+            row.native_turn_id,
+            row.tool,
+            journal.content(tx, row.content_id),
+            row.call_id in returned,
+        )
+        for row in rows
+        if row.content_id
+    )
+
+
+def call_ids(tx: Tx, turn_ids: Sequence[str]) -> set[str]:
+    """The calls that began in these native turns."""
+    return set(tx.exec(select(Witness.call_id).where(col(Witness.native_turn_id).in_(turn_ids), Witness.before)))
+
+
+def torn(tx: Tx, turns: Sequence[Turn]) -> int:
+    """How many hooks were cut short while these turns ran. Nothing says whose calls they were."""
+    times = tx.exec(select(Witness.at).where(Witness.thread_id == "", Witness.at >= turns[0].started_at))
+    return sum(any(turn.started_at <= at <= (turn.ended_at or at) for turn in turns) for at in times)
+
+
+def folders_written(tx: Tx, since: Turn) -> set[str]:
+    """Where other sessions' calls may have written since this turn began."""
+    others = select(Turn.folder).join(Witness, col(Witness.native_turn_id) == Turn.native_id)
+    others = others.where(Turn.session_id != since.session_id, Turn.writable)
+    return set(tx.exec(others.where(Witness.may_write, Witness.at >= since.started_at).distinct()))
