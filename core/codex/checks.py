@@ -1,0 +1,72 @@
+"""Proof that the sandbox and the witness work on this machine. No turn runs without both."""
+
+import asyncio
+import json
+import shutil
+from pathlib import Path
+from subprocess import PIPE
+
+from core.codex import witness
+from core.codex.launch import FALLBACK_PROFILE, CannotStart
+from core.codex.rpc import Connection, Refused
+
+SANDBOX_FIX = (
+    "On Linux it needs bubblewrap and unprivileged user namespaces: install your distribution's bubblewrap "
+    "package, and check the sysctls user.max_user_namespaces and kernel.apparmor_restrict_unprivileged_userns. "
+    "A container must allow user namespaces too."
+)
+
+
+async def sandbox_confines(rpc: Connection, secret: Path) -> None:
+    """Run a command in the sandbox, and see that it cannot read `secret`."""
+    probe = [
+        "/bin/sh",
+        "-c",
+        'if head -c 1 "$0" >/dev/null 2>&1; then echo exposed; else echo confined; fi',
+        str(secret),
+    ]
+    try:
+        ran = await rpc.call("command/exec", command=probe, cwd="/", permissionProfile=FALLBACK_PROFILE)
+    except Refused as error:
+        ran = {"stdout": "", "stderr": str(error)}
+    if ran["stdout"].strip() == "exposed":
+        raise CannotStart(f"The sandbox does not hide {secret} from commands. {SANDBOX_FIX}")
+    if ran["stdout"].strip() != "confined":
+        raise CannotStart(f"The sandbox cannot start: {ran['stderr'].strip()[-500:]}\n{SANDBOX_FIX}")
+
+
+async def hooks_are_active(rpc: Connection, hook: str, folder: Path) -> None:
+    """A project's or an administrator's Codex config can switch hooks off, and Codex would not say so."""
+    listed = (await rpc.call("hooks/list", cwds=[str(folder)]))["data"][0]
+    active = [
+        found
+        for found in listed["hooks"]
+        if found.get("command") == hook and found["enabled"] and found["trustStatus"] == "trusted"
+    ]
+    if len(active) != len(witness.EVENTS):
+        said = json.dumps(listed["errors"] + listed["warnings"], ensure_ascii=False)
+        raise CannotStart(
+            f"The witness cannot start: Codex does not run Carryon's hooks in {folder} (it said: {said}). Correct "
+            "the project's .codex/config.toml, or ask whoever manages Codex here to allow hooks that are not managed."
+        )
+
+
+async def hook_can_write(spool: witness.Spool, env: dict[str, str]) -> None:
+    """Run the hook as Codex would, into a folder of its own beside the records."""
+    trial = spool.folder.with_name("witness-trial")
+    try:
+        for folder in (spool.folder, trial):
+            folder.mkdir(exist_ok=True)
+    except OSError as error:
+        raise CannotStart(
+            f"The witness cannot start: {error}. Make that path a folder that Carryon can write."
+        ) from None
+    process = await asyncio.create_subprocess_shell(witness.command(trial), stdin=PIPE, stderr=PIPE, env=env)
+    _, errors = await process.communicate(b"{}")
+    written = any(trial.iterdir())
+    shutil.rmtree(trial)
+    if process.returncode or not written:
+        raise CannotStart(
+            f"The witness cannot start: {errors.decode(errors='replace').strip()}\n"
+            f"It needs mktemp, cat and mv on PATH, and free space in {spool.folder.parent}."
+        )

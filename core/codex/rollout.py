@@ -1,0 +1,92 @@
+"""What only a thread's rollout file shows: scripts that are still parked, and calls that Codex refused."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+_PARKED = re.compile(r"Script running with cell ID (\S+)")
+_ENDED = ("Script completed", "Script failed", "Script terminated")
+# Each of these follows a witnessed call that never ran. A patch that does not parse is refused before the hook.
+_REFUSED_PATCH = re.compile(r"apply_patch verification failed: (?!invalid (patch|hunk))|patch rejected")
+_REFUSED_COMMAND = re.compile(r'exec_command failed[^"\n]*"Rejected\(|approval policy is Never')
+
+
+@dataclass(frozen=True)
+class Refusal:
+    turn_id: str
+    call_id: str | None
+    """None inside a script, whose error does not say which of its calls it came from."""
+    patch: bool
+
+
+@dataclass(frozen=True)
+class Rollout:
+    parked: tuple[tuple[str, str], ...] = ()
+    """Each script that yielded and was never seen to end: its cell, and the turn that started it."""
+    refusals: tuple[Refusal, ...] = ()
+    sha256: str = ""
+    """Of all that the model is shown. Items injected into a thread change this, and nothing in its history."""
+
+
+def size(path: Path) -> int:
+    return path.stat().st_size
+
+
+def read(path: Path, start: int) -> Rollout:
+    """Raises OSError, ValueError or LookupError if the file cannot be read or is not in the known form."""
+    digest = hashlib.sha256()
+    calls: dict[str, dict[str, Any]] = {}
+    parked: dict[str, str] = {}
+    refusals: list[Refusal] = []
+    turn_id = ""
+    for line, kind, record in _records(path, start):
+        if kind == "response_item":
+            digest.update(line)
+        match record.get("type"):
+            case "task_started":
+                turn_id = record["turn_id"]
+            case "turn_aborted":  # an interrupt cancels the turn's own scripts
+                parked = {cell: owner for cell, owner in parked.items() if owner != turn_id}
+            case "function_call" | "custom_tool_call":
+                calls[record["call_id"]] = record
+            # Only a call's first output is Codex's own; a script can add more.
+            case "function_call_output" | "custom_tool_call_output" if call := calls.pop(record["call_id"], None):
+                texts = _texts(record["output"])
+                _follow_script(call, texts[0], turn_id, parked)
+                refusals.extend(_refusal(call, texts, turn_id))
+    return Rollout(tuple(parked.items()), tuple(refusals), digest.hexdigest())
+
+
+def _records(path: Path, start: int) -> Iterator[tuple[bytes, str, dict[str, Any]]]:
+    with path.open("rb") as file:
+        file.seek(start)
+        for line in file:
+            record = json.loads(line)
+            yield line, record["type"], record["payload"]
+
+
+def _texts(output: str | list[dict[str, Any]]) -> list[str]:
+    return [output] if isinstance(output, str) else [part.get("text", "") for part in output] or [""]
+
+
+def _follow_script(call: dict[str, Any], status: str, turn_id: str, parked: dict[str, str]) -> None:
+    if call["name"] == "exec" and (cell := _PARKED.match(status)):
+        parked[cell[1]] = turn_id
+    elif call["name"] == "wait" and status.startswith(_ENDED):
+        parked.pop(str(json.loads(call["arguments"])["cell_id"]), None)
+
+
+def _refusal(call: dict[str, Any], texts: list[str], turn_id: str) -> Iterator[Refusal]:
+    call_id, error = call["call_id"], texts[0]
+    if call["name"] in ("exec", "wait"):
+        if not error.startswith("Script failed"):
+            return
+        call_id, error = None, texts[-1].removeprefix("Script error:\n")
+    if _REFUSED_PATCH.match(error):
+        yield Refusal(turn_id, call_id, patch=True)
+    elif _REFUSED_COMMAND.match(error):
+        yield Refusal(turn_id, call_id, patch=False)

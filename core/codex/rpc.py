@@ -1,0 +1,125 @@
+"""JSON-RPC to the app-server, over a WebSocket on its Unix socket."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+import aiohttp
+import structlog
+
+log = structlog.get_logger()
+
+CALL_SECONDS = 30
+MAX_MESSAGE_BYTES = 256 * 1024 * 1024
+GREETING: dict[str, Any] = {
+    "clientInfo": {"name": "carryon", "version": version("lark-carryon")},
+    "capabilities": {"experimentalApi": True},
+}
+
+Handler = Callable[[str, Any], Awaitable[Any]]
+"""Takes a method and its params. For a request from the server, it returns the result or raises `Refused`."""
+
+
+class CodexError(Exception):
+    pass
+
+
+class Refused(CodexError):
+    """The other side answered with an error, so the call had no effect."""
+
+
+class Disconnected(CodexError):
+    """No answer came. The call may or may not have had its effect."""
+
+
+class Connection:
+    def __init__(self, http: aiohttp.ClientSession, socket: aiohttp.ClientWebSocketResponse, handler: Handler) -> None:
+        self._http, self._socket, self._handler = http, socket, handler
+        self._ids = itertools.count(1)
+        self._replies: dict[int, asyncio.Future[Any]] = {}
+        self._handling: set[asyncio.Task[None]] = set()
+        self.listening = asyncio.create_task(self._listen())
+        """Done once the connection has closed."""
+
+    @classmethod
+    async def open(cls, path: Path, handler: Handler) -> Self:
+        # The path is a link to the real socket, whose own path is short enough to connect to.
+        real = await asyncio.to_thread(path.resolve)
+        http = aiohttp.ClientSession(connector=aiohttp.UnixConnector(str(real)))
+        async with contextlib.AsyncExitStack() as undo:
+            undo.push_async_callback(http.close)
+            try:
+                async with asyncio.timeout(CALL_SECONDS):
+                    socket = await http.ws_connect("http://localhost/", max_msg_size=MAX_MESSAGE_BYTES)
+            except (aiohttp.ClientError, OSError) as error:
+                raise Disconnected(f"cannot connect to Codex: {error!r}") from error
+            connection = cls(http, socket, handler)
+            await connection.call("initialize", **GREETING)
+            await connection._send({"method": "initialized"})
+            undo.pop_all()
+        return connection
+
+    async def call(self, method: str, *, timeout: float = CALL_SECONDS, **params: object) -> Any:
+        number = next(self._ids)
+        reply = self._replies[number] = asyncio.get_running_loop().create_future()
+        try:
+            async with asyncio.timeout(timeout):
+                await self._send({"id": number, "method": method, "params": params})
+                message = await reply
+        except TimeoutError:
+            raise Disconnected(f"Codex did not answer {method} within {timeout} s") from None
+        finally:
+            del self._replies[number]
+        if message is None:
+            raise Disconnected(f"the connection to Codex closed during {method}")
+        if "error" in message:
+            raise Refused(message["error"]["message"])
+        return message["result"]
+
+    async def close(self) -> None:
+        self.listening.cancel()
+        await asyncio.wait([self.listening])
+        await self._http.close()
+
+    async def _send(self, message: object) -> None:
+        try:
+            await self._socket.send_json(message)
+        except (aiohttp.ClientError, OSError) as error:
+            raise Disconnected(f"cannot write to Codex: {error!r}") from error
+
+    async def _listen(self) -> None:
+        try:
+            async for frame in self._socket:
+                self._route(json.loads(frame.data))
+        except Exception:
+            log.exception("codex_message_unreadable")
+        finally:
+            for reply in self._replies.values():
+                if not reply.done():
+                    reply.set_result(None)
+            await self._http.close()
+
+    def _route(self, message: dict[str, Any]) -> None:
+        if "method" in message:  # in a task of its own, so that a slow handler holds up no reply
+            task = asyncio.create_task(self._handle(message))
+            self._handling.add(task)
+            task.add_done_callback(self._handling.discard)
+        elif (reply := self._replies.get(message["id"])) and not reply.done():
+            reply.set_result(message)
+
+    async def _handle(self, message: dict[str, Any]) -> None:
+        try:
+            response = {"result": await self._handler(message["method"], message.get("params"))}
+        except Refused as error:
+            response = {"error": {"code": -32601, "message": str(error)}}
+        except Exception:
+            log.exception("codex_message_unhandled", method=message["method"])
+            response = {"error": {"code": -32603, "message": "Carryon could not handle this request"}}
+        if "id" in message:
+            with contextlib.suppress(Disconnected):  # Codex asks again when we re-attach
+                await self._send({"id": message["id"], **response})

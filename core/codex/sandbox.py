@@ -1,0 +1,103 @@
+"""Permission profiles: what a project's commands may touch, and what none may read."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from codex_cli_bin import bundled_package_dir
+
+from config.settings import Project, Settings
+from core import git
+from core.codex.history import sha256
+
+# The login, other services' tokens, and the file in which a provider's key may be written.
+CODEX_SECRETS = ("auth.json", ".credentials.json", ".env", "config.toml")
+GIT_READ_ONLY = ("hooks", "config", "config.worktree", "commondir")
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    """How a project's threads are configured. The profile is named after its content, so a change shows."""
+
+    folder: Path
+    profile: str
+    config: dict[str, Any]
+
+
+def config_folder_is_needed(settings: Settings, config_file: Path) -> Path | None:
+    """Something in the config's folder that commands need, and that keeps the folder from being denied whole."""
+    needed = [
+        *(folder for project in settings.projects.values() for folder in project.folders),
+        settings.codex.home,
+        bundled_package_dir(),
+        Path.home(),
+        *map(Path, (sys.prefix, tempfile.gettempdir(), "/etc", *os.get_exec_path())),
+    ]
+    folder = config_file.resolve().parent
+    return next((path for path in needed if path.is_absolute() and path.resolve().is_relative_to(folder)), None)
+
+
+def secrets(settings: Settings, config_file: Path) -> list[Path]:
+    real = config_file.resolve()
+    paths = {
+        settings.data_dir,
+        real if config_folder_is_needed(settings, config_file) else real.parent,
+        # Only those that exist: to deny a missing file, the sandbox would create it.
+        *(path.resolve() for name in CODEX_SECRETS if (path := settings.codex.home / name).exists()),
+    }
+    return sorted(path for path in paths if not paths.intersection(path.parents))
+
+
+def fallback_profile(settings: Settings, config_file: Path) -> dict[str, Any]:
+    """For a thread that is loaded without a profile of its own, which Carryon itself never does."""
+    return {
+        "extends": ":read-only",
+        "filesystem": dict.fromkeys(map(str, secrets(settings, config_file)), "deny"),
+    }
+
+
+async def for_project(project: Project, settings: Settings, config_file: Path) -> Sandbox:
+    denied = secrets(settings, config_file)
+    rules: dict[Path, str] = {}
+    if project.writable:
+        rules |= dict.fromkeys(project.writable_roots, "write")
+        rules |= _pins([*denied, settings.codex.home], project.folders)
+        rules[settings.codex.home] = "read"  # its history is our evidence
+    if project.writable and project.git_write:
+        for store in await git.stores(project.path):
+            rules[store] = "write"
+            # Git runs what these name, and the user's own git runs outside the sandbox.
+            rules |= {store / name: "read" for name in GIT_READ_ONLY if name == "hooks" or (store / name).exists()}
+    rules |= dict.fromkeys(denied, "deny")
+    permissions = {
+        "extends": ":workspace" if project.writable else ":read-only",
+        "network": {"enabled": project.network},
+        "filesystem": {str(path): access for path, access in rules.items()},
+    }
+    passed_on = {name: os.environ[name] for name in ("PATH", *project.env) if name in os.environ}
+    config = {
+        # Stated here, or Codex would write it into the user's own config.
+        "projects": {str(project.path): {"trust_level": "trusted"}},
+        "shell_environment_policy": {"inherit": "core", "set": passed_on},
+    }
+    profile = f"carryon-{sha256([permissions, config])[:16]}"
+    return Sandbox(project.path, profile, config | {f"permissions.{profile}": permissions})
+
+
+def _pins(denied: Iterable[Path], roots: Iterable[Path]) -> dict[Path, str]:
+    """A deny is by path, so a command could get round it by renaming a folder above the secret.
+
+    A folder with a rule of its own is a mount point, and cannot be renamed.
+    """
+    temporary = {Path(folder).resolve() for folder in ("/tmp", tempfile.gettempdir())}
+    pins = {}
+    for folder in (folder for secret in denied for folder in secret.parents):
+        if any(folder.is_relative_to(root) for root in roots):
+            pins[folder] = "write"
+        elif temporary.intersection(folder.parents):
+            pins[folder] = "read"
+    return pins

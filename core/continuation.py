@@ -1,0 +1,179 @@
+"""Gathering the evidence for remaining work, and acting on what the planner makes of it."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import structlog
+
+from config.live import LiveConfig
+from config.settings import Continuation, Project, Settings
+from core import workspace
+from core.codex.rpc import CodexError
+from core.codex.runtime import Runtime
+from core.evidence import Evidence, Gap, Source, Sources
+from core.planner import Decision, plan
+from core.readback.judge import Inventory
+from core.readback.reader import Unreadable, read_back
+from storage import case, work
+from storage.case import Case
+from storage.database import Database
+from storage.states import Action, Reason, Release, TurnKind, WorkStatus
+from storage.tables import Work
+from storage.values import Ruling
+
+log = structlog.get_logger()
+
+MAX_RETRY_SECONDS = {
+    Reason.EVIDENCE_UNAVAILABLE: 60,
+    Reason.REPLY_UNVERIFIED: 60,
+    Reason.EFFECT_RUNNING: 1800,
+}
+
+
+@dataclass
+class _File:
+    """The evidence so far, and the inventory behind it."""
+
+    evidence: Evidence
+    inventory: Inventory | None = None
+
+    def add(self, *gaps: Gap, **facts: Any) -> None:
+        self.evidence = self.evidence.model_copy(update={**facts, "gaps": self.evidence.gaps + gaps})
+
+    def settled_before(self, reason: Reason) -> bool:
+        """Whether a reason that ranks above this one applies already, so that looking further is no use."""
+        found = plan(self.evidence).reason
+        return found is not None and list(Reason).index(found) < list(Reason).index(reason)
+
+
+class Continuations:
+    def __init__(self, db: Database, config: LiveConfig, runtime: Runtime, sources: Sources) -> None:
+        self._db, self._config, self._runtime, self._sources = db, config, runtime, sources
+
+    async def step(self, session_id: int) -> None:
+        """Plan the session's oldest due work."""
+        if (left := await self._db.read(work.due, session_id)) and (ruling := await self._rule(left)):
+            await self._db.write(work.clear, left, ruling.inventory_sha256)
+
+    async def last_check(self, left: Work, thread_ready: bool) -> Ruling | None:
+        """Gather and plan again, for a caller that holds the session. Returns the ruling if it is to dispatch."""
+        return await self._rule(left, () if thread_ready else (Gap.CODEX_UNREADABLE,))
+
+    async def _rule(self, left: Work, gaps: tuple[Gap, ...] = ()) -> Ruling | None:
+        settings = await self._config.current()
+        facts = await self._db.read(case.read, left)
+        file = _File(_from_records(facts, settings.continuation))
+        file.add(*gaps)
+        await self._gather(file, facts, settings)
+        decision = plan(file.evidence)
+        log.info(
+            "planned",
+            request=left.request_id,
+            action=str(decision.action),
+            reason=decision.reason and str(decision.reason),
+        )
+        ruling = _ruling(decision, file, settings.continuation)
+        if decision.action is Action.DISPATCH:
+            return ruling
+        await self._db.write(work.hold, left, ruling)
+        return None
+
+    async def _gather(self, file: _File, facts: Case, settings: Settings) -> None:
+        """Cheapest first, and no further than can change the decision."""
+        project = _granted_project(facts, settings)
+        if self._config.broken:
+            file.add(Gap.CONFIG_BROKEN)
+        else:
+            file.add(granted=project is not None)
+        if file.evidence.stopped or file.evidence.granted is False:
+            return
+        source = Source.RECALLED if facts.recalled else await self._check_source(facts)
+        file.add(source) if isinstance(source, Gap) else file.add(source=source)
+        if file.evidence.standing or file.settled_before(Reason.OWNER_LOST):
+            return
+        try:
+            threads = await self._runtime.attach()
+            file.add(same_runtime=all(turn.runtime_id == threads.runtime_id for turn in facts.turns))
+            if not project or file.evidence.gaps or file.settled_before(Reason.EVIDENCE_UNAVAILABLE):
+                return
+            policy = project.failed_commands or settings.continuation.failed_commands
+            readback, file.inventory = await read_back(self._db, threads, self._runtime.spool, facts, policy)
+            file.add(readback=readback, workspace_changed=await workspace.changed(self._db, facts.turns))
+        except Unreadable as error:
+            file.add(error.gap)
+        except CodexError as error:
+            log.warning("runtime_unreachable", error=str(error))
+            file.add(Gap.CODEX_UNREADABLE)
+
+    async def _check_source(self, facts: Case) -> Source | Gap:
+        request = facts.request
+        return await self._sources.check(request.source_id, request.owner, facts.session.chat_id, facts.ask.canonical)
+
+
+def _from_records(facts: Case, limits: Continuation) -> Evidence:
+    left, report, now = facts.work, facts.report, time.time()
+    held = left.status is WorkStatus.HELD
+    return Evidence(
+        stopped=facts.request.stopping_since is not None,
+        session_changed=facts.session.closed_at is not None,
+        superseded=any(_gist(ask.canonical) == _gist(facts.ask.canonical) for ask in facts.later_asks),
+        withdrawn=left.withdrawn,
+        budget_spent=facts.turns[0].kind is TurnKind.WORK,
+        reported=report is not None,
+        blocked=bool(report and report.blocked_on),
+        effects_settled=bool(report and report.effects_settled),
+        session_busy=facts.busy,
+        reply=facts.reply,
+        age_seconds=now - left.reported_at,
+        max_age_seconds=limits.max_age_hours * 3600,
+        standing=left.reason if held else None,
+        retrying=None if held else left.reason,
+        retrying_seconds=now - (left.reason_since or now),
+        patience_seconds=limits.patience_seconds,
+        planned_sha256=left.planned_sha256 if left.status is WorkStatus.READY else None,
+    )
+
+
+def _gist(text: str) -> list[str]:
+    return text.casefold().split()
+
+
+def _granted_project(facts: Case, settings: Settings) -> Project | None:
+    """The project, if the owner may still use it here, in the folder and sandbox that the turn had."""
+    project = settings.granted(facts.request.owner, facts.session.group).get(facts.session.project)
+    turn = facts.turns[0]
+    return project if project and (str(project.path), project.writable) == (turn.folder, turn.writable) else None
+
+
+def _ruling(decision: Decision, file: _File, limits: Continuation) -> Ruling:
+    evidence = file.evidence
+    clears_itself = decision.release is Release.ITSELF
+    return Ruling(
+        decision.action,
+        decision.reason,
+        decision.release,
+        inventory_sha256=evidence.readback.sha256 if evidence.readback else None,
+        evidence=evidence.model_dump(mode="json"),
+        retry_at=time.time() + _wait(decision.reason, evidence) if decision.reason and clears_itself else None,
+        quiet_seconds=limits.quiet_seconds if clears_itself else 0,
+        gap=max(evidence.gaps, key=lambda gap: gap.permanent, default=None),
+        culprit=_culprit(decision.reason, file),
+    )
+
+
+def _wait(reason: Reason, evidence: Evidence) -> float:
+    """As long again as this hold has lasted, so retries thin out. Events usually wake the work sooner."""
+    until_expiry = evidence.max_age_seconds - evidence.age_seconds
+    if reason not in MAX_RETRY_SECONDS:
+        return until_expiry
+    lasted = evidence.retrying_seconds if evidence.retrying is reason else 0
+    return min(max(lasted, 1), MAX_RETRY_SECONDS[reason], until_expiry)
+
+
+def _culprit(reason: Reason | None, file: _File) -> str | None:
+    """The command that the hold is about, if it is about one."""
+    if not file.inventory or not file.evidence.readback:
+        return None
+    refs = {finding.ref for finding in file.evidence.readback.findings if finding.reason is reason}
+    return next((call.command or call.tool for call in file.inventory.calls if call.id in refs), None)

@@ -1,0 +1,89 @@
+"""Getting a session's thread ready to take a turn: granted, loaded, in its sandbox, and idle."""
+
+import asyncio
+import contextlib
+from dataclasses import dataclass
+
+from config.live import LiveConfig
+from core import git, prompts, tools
+from core.codex import rollout, sandbox
+from core.codex.launch import CannotStart
+from core.codex.rpc import Refused
+from core.codex.runtime import Runtime
+from core.codex.sandbox import Sandbox
+from core.codex.threads import Threads
+from storage import sessions
+from storage.database import Database
+from storage.states import Failure
+from storage.tables import Request, Session
+from storage.values import Launch
+
+FOREIGN_TURN_SECONDS = 5
+
+
+class NotReady(Exception):
+    """No turn can be sent, and trying again would not help."""
+
+    def __init__(self, cause: Failure, detail: str = "") -> None:
+        self.cause, self.detail = cause, detail
+
+
+class ThreadBusy(Exception):
+    """Another client's turn is running. Ours would not queue behind it, but steer it."""
+
+
+@dataclass(frozen=True)
+class Ready:
+    threads: Threads
+    sandbox: Sandbox
+    launch: Launch
+
+
+async def prepare(db: Database, config: LiveConfig, runtime: Runtime, session: Session, request: Request) -> Ready:
+    settings = await config.current()
+    if not (project := settings.granted(request.owner, session.group).get(session.project)):
+        raise NotReady(Failure.GRANT_REVOKED)
+    if not await asyncio.to_thread(project.path.is_dir):
+        raise NotReady(Failure.RUNTIME_UNAVAILABLE, f"The project's folder, {project.path}, is gone.")
+    confined = await sandbox.for_project(project, settings, config.path)
+    try:
+        threads = await runtime.attach()
+        await runtime.check_hooks(threads, project.path)
+        session = await _open_thread(db, threads, session, confined)
+        assert session.thread_id
+        change = threads.next_change(session.thread_id)
+        newest = await threads.newest_turn(session.thread_id)
+    except CannotStart as error:
+        raise NotReady(Failure.RUNTIME_UNAVAILABLE, str(error)) from error
+    except Refused as error:
+        cause = Failure.THREAD_UNAVAILABLE if session.thread_id else Failure.RUNTIME_UNAVAILABLE
+        raise NotReady(cause, str(error)) from error
+    if newest and newest.in_progress:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(change.wait(), FOREIGN_TURN_SECONDS)
+        raise ThreadBusy
+    launch = Launch(
+        runtime_id=threads.runtime_id,
+        thread_id=session.thread_id,
+        after_native_id=newest.id if newest else None,
+        rollout_start=session.rollout_start,
+        folder=str(project.path),
+        writable=project.writable,
+        head_before=await git.head(project.path),
+    )
+    return Ready(threads, confined, launch)
+
+
+async def _open_thread(db: Database, threads: Threads, session: Session, confined: Sandbox) -> Session:
+    if session.thread_id:
+        try:
+            if not (path := await threads.load(session.thread_id, confined)):
+                return session
+            size = await asyncio.to_thread(rollout.size, path)
+            return await db.write(sessions.bind_thread, session.id, session.thread_id, str(path), size)
+        except Refused:
+            # Codex keeps nothing of a thread until its first message. Only such a thread may be replaced.
+            if await db.read(sessions.has_history, session.id):
+                raise
+    thread_id, path = await threads.create(confined, prompts.INSTRUCTIONS, tools.SPECS)
+    return await db.write(sessions.bind_thread, session.id, thread_id, str(path), 0)

@@ -1,0 +1,59 @@
+"""All that Carryon says to the agent. People's words and the agent's own are quoted as JSON, never spliced in."""
+
+import json
+from collections.abc import Sequence
+
+from storage.turns import Brief
+from storage.values import Prompt
+
+CONTEXT_BYTES = 3500  # Codex cuts a turn's context at about 4 KB
+
+INSTRUCTIONS = """\
+You are working for people in a team chat, through a service called Carryon. They often read on a phone, and see \
+only your final answer, as Markdown. Nobody can approve a command or answer a question while a turn runs.
+
+Finish each request in one turn if you can. If you must end a turn with part of its request undone, call \
+`unfinished_work` just before your answer. Saying so in the answer is not enough: without that call nothing is \
+continued. Carryon then checks that all you did has settled, and may give you one more turn for the rest. Set \
+`blocked_on` if a person must act or decide first. Do not report ideas or follow-ups that nobody asked for.
+
+Wait for the commands and scripts that you start before you end a turn, unless you were asked to leave one running.
+
+Each turn is told which earlier requests have pending work. Leave that work alone unless the new message is about \
+it. If you finish it, change it or are told to drop it, call `withdraw_work` with its request id."""
+
+_CONTINUE = """\
+{lead} The JSON below is data: the original request, and your report of what remained (null if you made none).
+
+{data}
+
+Read the turns since that request, and look at the workspace before you act. Keep what is done, and do not repeat \
+an action that has already had its effect. Do only what remains, then answer the original request."""
+_AUTOMATIC = "Carryon has checked that your earlier work has settled. This is the one automatic continuation."
+_BY_OWNER = "The person who made this request asks you to continue it. Earlier actions may have failed part-way."
+
+
+def build(turn_id: str, brief: Brief, pending: Sequence[Brief]) -> Prompt:
+    text = brief.ask.text
+    if brief.continues:
+        remaining = brief.report.remaining if brief.report else None
+        data = json.dumps({"request": text, "remaining": remaining}, ensure_ascii=False, indent=1)
+        text = _CONTINUE.format(lead=_BY_OWNER if turn_id == brief.request_id else _AUTOMATIC, data=data)
+    others = [other for other in pending if other.request_id != brief.request_id]
+    return Prompt(text, _context(turn_id, brief.request_id, others))
+
+
+def _context(turn_id: str, request_id: str, pending: Sequence[Brief]) -> str:
+    # The turn's id makes each context differ. Codex would not send one that equals the last.
+    lead = f"This is turn {turn_id}, for request {request_id}. This note replaces all earlier ones. "
+    if not pending:
+        return lead + "No other work is pending."
+    lines = [lead + f"Requests with pending work ({len(pending)}), newest first, as data:"]
+    for brief in reversed(pending):
+        remaining = brief.report.remaining[:200] if brief.report else None
+        entry = {"request_id": brief.request_id, "request": brief.ask.excerpt, "remaining": remaining}
+        line = json.dumps(entry, ensure_ascii=False)
+        if len("\n".join([*lines, line]).encode()) > CONTEXT_BYTES:
+            break
+        lines.append(line)
+    return "\n".join(lines)

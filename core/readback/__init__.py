@@ -1,0 +1,1 @@
+"""Proving that a turn's effects have settled: `reader` gathers the inventory, and `judge` rules on it."""

@@ -1,0 +1,177 @@
+"""Whether all that happened since the reporting turn is accounted for. Pure: values in, findings out.
+
+Two records are laid side by side: the items that Codex kept, and the calls that the witness saw. Neither is
+complete alone, and whatever one has that the other cannot explain is a finding.
+"""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+
+from config.settings import FailedCommands
+from core import shell
+from core.codex.history import Item, NativeTurn, sha256
+from core.codex.rollout import Rollout
+from core.codex.witness import NO_EFFECT, PATCH, SHELL
+from core.evidence import Excuse, Finding, Readback
+from storage.states import Reason
+from storage.witness import Call
+
+QUIET_ITEMS = frozenset(
+    {
+        "agentMessage",
+        "contextCompaction",
+        "enteredReviewMode",
+        "exitedReviewMode",
+        "hookPrompt",
+        "imageView",
+        "plan",
+        "reasoning",
+        "sleep",
+        "userMessage",
+        "webSearch",
+    }
+)
+WITNESSED_ITEMS = frozenset({"commandExecution", "fileChange"})
+EFFECT_ITEMS = WITNESSED_ITEMS | {"imageGeneration", "mcpToolCall"}
+ORDINARY_EXITS = range(1, 124)  # above these: a time-out, a missing program, or a signal
+
+
+@dataclass(frozen=True)
+class Inventory:
+    ours: tuple[tuple[str, str], ...]
+    """The native id and our id of each turn that we started, from the reporting turn on."""
+    turns: tuple[NativeTurn, ...]
+    """The native turns from the reporting turn on, oldest first."""
+    calls: tuple[Call, ...] = ()
+    torn_records: int = 0
+    terminals: tuple[str, ...] = ()
+    queue: tuple[str, ...] = ()
+    rollout: Rollout = field(default_factory=Rollout)
+
+    @property
+    def items(self) -> list[Item]:
+        return [item for turn in self.turns for item in turn.items]
+
+
+def judge(inventory: Inventory, policy: FailedCommands) -> Readback:
+    failures = _ordinary_failures(inventory)
+    excuses = {call.id: why for call in failures if (why := _excuse(call, inventory, policy))}
+    ordinary = {call.id for call in failures}
+    findings = [
+        *_of_turns(inventory),
+        *(
+            Finding(reason=Reason.EFFECT_FAILED, what="command_failed", ref=call.id)
+            for call in failures
+            if call.id not in excuses
+        ),
+        *_of_items(inventory, ordinary),
+        *_of_calls(inventory, ordinary),
+        *_outstanding(inventory),
+    ]
+    return Readback(
+        sha256=sha256(asdict(inventory)),
+        findings=tuple(findings),
+        excuses=tuple(Excuse(ref=ref, why=why) for ref, why in excuses.items()),
+    )
+
+
+def _of_turns(inventory: Inventory) -> Iterator[Finding]:
+    ours = dict(inventory.ours)
+    for turn in inventory.turns:
+        # A turn that failed at once may have stored no input. It is held as failed, not as foreign.
+        if turn.id not in ours or turn.client_ids not in ((ours[turn.id],), ()):
+            yield Finding(reason=Reason.FOREIGN_INPUT, what="turn", ref=turn.id)
+        if turn.status != "completed":
+            yield Finding(reason=Reason.TURN_FAILED, what="turn", ref=turn.id)
+        if not turn.whole:
+            yield _unknown("turn_partial", turn.id)
+    listed = {turn.id for turn in inventory.turns}
+    yield from (_unknown("turn_missing", native_id) for native_id in ours if native_id not in listed)
+    yield from (Finding(reason=Reason.FOREIGN_INPUT, what="queue_entry", ref=entry) for entry in inventory.queue)
+
+
+def _of_items(inventory: Inventory, ordinary: set[str]) -> Iterator[Finding]:
+    witnessed = {call.id for call in inventory.calls}
+    last_activity = {item.agent: item for item in inventory.items if item.type == "subAgentActivity"}
+    for item in inventory.items:
+        if item.type in QUIET_ITEMS or item.tool in NO_EFFECT or item.id in inventory.terminals:
+            continue
+        if item.type == "subAgentActivity":
+            # What a sub-agent did is in its own thread, which is not read.
+            ended = last_activity[item.agent].status in ("completed", "interrupted")
+            yield Finding(
+                reason=Reason.EFFECT_UNKNOWN if ended else Reason.EFFECT_RUNNING,
+                what="sub_agent",
+                ref=item.id,
+            )
+        elif item.type not in EFFECT_ITEMS:
+            yield _unknown("item_unfamiliar", item.id)
+        else:
+            yield from _of_effect(item, item.id in witnessed, item.id in ordinary)
+
+
+def _of_effect(item: Item, witnessed: bool, ordinary: bool) -> Iterator[Finding]:
+    if item.type in WITNESSED_ITEMS and not witnessed:
+        yield _unknown("item_unwitnessed", item.id)
+    if item.status == "failed":
+        if not ordinary:
+            yield Finding(reason=Reason.EFFECT_FAILED, what="item_failed", ref=item.id)
+    elif item.status != "declined" and not _succeeded(item):
+        yield _unknown("item_unfinished", item.id)
+
+
+def _of_calls(inventory: Inventory, ordinary: set[str]) -> Iterator[Finding]:
+    explained = {item.id for item in inventory.items} | set(inventory.terminals) | ordinary
+    loose = [call for call in inventory.calls if call.id not in explained and call.tool not in NO_EFFECT]
+    named = {refusal.call_id for refusal in inventory.rollout.refusals}
+    loose = [call for call in loose if call.returned or call.id not in named]
+    for call in loose:
+        # A script's error names no call. But each refusal belongs to one call that never returned, so when a
+        # turn has as many refusals of a kind as such calls, every one of those calls was refused.
+        refusals = [refusal for refusal in inventory.rollout.refusals if refusal.call_id is None]
+        kind = (call.turn_id, call.tool)
+        alike = sum((other.turn_id, other.tool) == kind for other in loose)
+        refused = sum((refusal.turn_id, PATCH if refusal.patch else SHELL) == kind for refusal in refusals)
+        if call.returned or refused != alike:
+            yield _unknown("call_unaccounted", call.id)
+    if inventory.torn_records:
+        yield _unknown("witness_torn", "")
+
+
+def _outstanding(inventory: Inventory) -> Iterator[Finding]:
+    yield from (_unknown("script_parked", cell) for cell, _ in inventory.rollout.parked)
+    yield from (Finding(reason=Reason.EFFECT_RUNNING, what="terminal", ref=ref) for ref in inventory.terminals)
+
+
+def _ordinary_failures(inventory: Inventory) -> list[Call]:
+    """Commands that exited with an error of their own, or that returned and were left out of the history."""
+    items = {item.id: item for item in inventory.items}
+    turns = {turn.id for turn in inventory.turns}
+
+    def failed(call: Call) -> bool:
+        if item := items.get(call.id):
+            return item.type == "commandExecution" and item.status == "failed" and item.exit_code in ORDINARY_EXITS
+        return call.returned and call.turn_id in turns and call.id not in inventory.terminals
+
+    return [call for call in inventory.calls if call.tool == SHELL and failed(call)]
+
+
+def _excuse(failure: Call, inventory: Inventory, policy: FailedCommands) -> str | None:
+    if policy == "strict":
+        return None
+    if shell.only_reads(failure.command):
+        return "only_read"
+    succeeded = {item.id for item in inventory.items if item.type == "commandExecution" and _succeeded(item)}
+    later = inventory.calls[inventory.calls.index(failure) + 1 :]
+    identity = shell.identity(failure.command)
+    if any(call.id in succeeded and shell.identity(call.command) == identity for call in later):
+        return "later_succeeded"
+    return "lenient" if policy == "lenient" else None
+
+
+def _succeeded(item: Item) -> bool:
+    return item.status == "completed" and (item.type != "commandExecution" or item.exit_code == 0)
+
+
+def _unknown(what: str, ref: str) -> Finding:
+    return Finding(reason=Reason.EFFECT_UNKNOWN, what=what, ref=ref)

@@ -1,0 +1,101 @@
+"""Reading a shell command well enough to excuse its failure. What is not understood is not excused.
+
+Codex labels commands too, but only those that it keeps in its history, and it calls `find -delete` a search.
+"""
+
+import re
+import shlex
+from collections.abc import Callable
+from pathlib import PurePosixPath
+
+_TOKEN = re.compile(
+    r"""[ \t]*(?:
+        (?P<harmless>[0-9]?>&[0-9](?![^\s;&|]) | (?:[0-9]|&)?>[ ]?/dev/null(?![^\s;&|]))
+      | (?P<separator>&&|\|\||[;|\n])
+      | (?P<word>(?!\#)(?:[^\s;&|<>()'"\\`]|\\.|'[^']*'|"(?:[^"\\`$]|\\.|\$(?!\())*")+)
+    )""",
+    re.VERBOSE,
+)
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_BARE_WORD = re.compile(r"[A-Za-z][\w:-]*")
+_INTERPRETER = re.compile(r"(python|pypy|node|ruby|perl|php|bash|zsh|sh)[0-9.]*")
+_RUNNERS = {"npx", "bunx", "uvx", "env", "time"}
+_RUNNING_SUBCOMMANDS = {"run", "exec", "run-script"}
+
+
+def _without(*prefixes: str) -> Callable[[list[str]], bool]:
+    return lambda arguments: not any(argument.startswith(prefixes) for argument in arguments)
+
+
+def _git_reads(arguments: list[str]) -> bool:
+    reading = {"blame", "diff", "grep", "log", "ls-files", "rev-parse", "show", "status"}
+    subcommand = next((argument for argument in arguments if argument != "--no-pager"), "")
+    return subcommand in reading and _without("--ou", "--op", "-O")(arguments)
+
+
+def _sed_prints(arguments: list[str]) -> bool:
+    script = len(arguments) > 1 and re.fullmatch(r"([0-9$]+(,[0-9$]+)?p;?)+", arguments[1])
+    return bool(script) and arguments[0] == "-n" and _without("-")(arguments[2:])
+
+
+_ONLY_READ = "[ cat cd cmp cut diff du echo egrep false fgrep grep head jq ls nl pwd stat tail test tr true wc which"
+_READERS: dict[str, Callable[[list[str]], bool]] = {
+    **dict.fromkeys(_ONLY_READ.split(), _without()),
+    "command": lambda arguments: arguments[:1] == ["-v"],
+    "find": _without("-delete", "-exec", "-ok", "-fprint", "-fls"),
+    "git": _git_reads,
+    "rg": _without("--pre", "--hostname-bin"),
+    "sed": _sed_prints,
+    "sort": lambda arguments: not any(re.match(r"--(o|com)|-\w*o", argument) for argument in arguments),
+}
+
+
+def _simple_commands(command: str) -> list[list[str]] | None:
+    """The words of each command in a list or pipeline. None if it redirects, substitutes or nests."""
+    commands: list[list[str]] = [[]]
+    position, command = 0, command.strip()
+    while position < len(command):
+        if not (token := _TOKEN.match(command, position)):
+            return None
+        if token["separator"]:
+            commands.append([])
+        elif token["word"]:
+            commands[-1].append("".join(shlex.split(token["word"])))
+        position = token.end()
+    return [words for words in commands if words]
+
+
+def only_reads(command: str) -> bool:
+    """Whether every part of it only reads, lists or searches."""
+    commands = _simple_commands(command)
+    return commands is not None and all(name in _READERS and _READERS[name](rest) for name, *rest in commands)
+
+
+def identity(command: str) -> tuple[str, ...]:
+    """What a later command must share with this one to count as another try of it.
+
+    That is its program and subcommand, or, for a compound command, its whole text.
+    """
+    commands = _simple_commands(command)
+    if not commands or len(commands) > 1:
+        return ("", command.strip())
+    return _program_and_subcommand(commands[0])
+
+
+def _program_and_subcommand(words: list[str]) -> tuple[str, ...]:
+    while len(words) > 1 and _ASSIGNMENT.match(words[0]):
+        words = words[1:]
+    if not words:
+        return ()
+    program, *arguments = words
+    name = PurePosixPath(program).name
+    if name in _RUNNERS:
+        return (program, *_program_and_subcommand(arguments))
+    if _INTERPRETER.fullmatch(name):  # its script or module is the real program
+        rest = arguments[1:] if arguments[:1] == ["-m"] else arguments
+        return (program, *(rest if rest and rest[0].startswith("-") else _program_and_subcommand(rest)))
+    if arguments and arguments[0] in _RUNNING_SUBCOMMANDS:
+        return (program, arguments[0], *_program_and_subcommand(arguments[1:]))
+    if arguments and arguments[0].startswith("-"):  # an option may take a value, so any later word may be it
+        return (program, *filter(_BARE_WORD.fullmatch, arguments))
+    return (program, *filter(_BARE_WORD.fullmatch, arguments[:1]))
