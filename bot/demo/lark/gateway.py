@@ -63,9 +63,7 @@ class Gateway:
                 http.transport.close()
             return web.Response()
         if fault.status and not fault.code:
-            return web.Response(
-                status=fault.status, text=f"<h1>{fault.status}</h1>", content_type="text/html"
-            )
+            return web.Response(status=fault.status, text=f"<h1>{fault.status}</h1>", content_type="text/html")
         outcome = LarkError(fault.code, "injected fault") if fault.code else outcome or perform()
         call.code = outcome.code if isinstance(outcome, LarkError) else 0
         return _respond(outcome, fault)
@@ -83,9 +81,7 @@ def _respond(outcome: Json | LarkError, fault: Fault) -> web.Response:
     headers = {"X-Tt-Logid": new_id("")}
     if isinstance(outcome, LarkError):
         body = {"code": outcome.code, "msg": str(outcome)}
-        return web.json_response(
-            body, status=fault.status or outcome.status, headers=headers | outcome.headers
-        )
+        return web.json_response(body, status=fault.status or outcome.status, headers=headers | outcome.headers)
     if fault.rewrite:
         for item in outcome.get("data", {}).get("items", []):
             fault.rewrite(item)

@@ -75,9 +75,7 @@ class Client:
         return await self.call("GET", MESSAGES, container_id_type=kind, container_id=container, **query)
 
     async def patch(self, message_id, content):
-        return (await self.call("PATCH", f"{MESSAGES}/{message_id}", {"content": json.dumps(content)}))[
-            "code"
-        ]
+        return (await self.call("PATCH", f"{MESSAGES}/{message_id}", {"content": json.dumps(content)}))["code"]
 
 
 @dataclass
@@ -339,9 +337,7 @@ async def test_markdown_comes_back_lossy_and_as_sent(sim, bot):
 
 async def test_text_runs_may_be_split_and_linked(sim, bot):
     sim.quirks.split_text_runs = True
-    sent = await bot.send(
-        {"en_us": {"content": [[{"tag": "text", "text": "go to http://a.example"}]]}}, "post"
-    )
+    sent = await bot.send({"en_us": {"content": [[{"tag": "text", "text": "go to http://a.example"}]]}}, "post")
     (row,) = content_of(await bot.item(sent.id))["content"]
     assert [(n["tag"], n["text"]) for n in row] == [
         ("text", "go "),

@@ -68,9 +68,7 @@ async def test_every_route_needs_the_token(sim, page, browser, prefix):
     routes = [("GET", path) for path in ("", "chat.js", "chat.css", "setup", "files", "messages")]
     routes += [("POST", "messages"), ("PUT", f"messages/{mine.id}"), ("DELETE", f"messages/{mine.id}")]
     for method, path in routes:
-        assert (
-            await status(browser, method, URL(page.url).with_path(prefix + path), json={"text": "x"}) == 404
-        )
+        assert await status(browser, method, URL(page.url).with_path(prefix + path), json={"text": "x"}) == 404
     assert [(m.text, m.recalled) for m in sim.messages()] == [("mine", False)]
 
 

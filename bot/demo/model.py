@@ -1,0 +1,177 @@
+"""A scripted model behind the Responses API, for the real Codex binary to talk to.
+
+A script is a list of steps, one for each time that Codex calls the model in a turn. The same script plays in
+both of Codex's tool modes: where Codex offers only `exec`, each tool call is wrapped in JavaScript.
+"""
+
+import asyncio
+import json
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from aiohttp import web
+
+Json = dict[str, Any]
+
+DIRECT_MODEL, CODE_MODE_MODEL = "gpt-5.5", "gpt-6.1-sol"
+
+
+@dataclass(frozen=True)
+class Say:
+    text: str
+    phase: str | None = "final_answer"
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    arguments: Json | str
+
+
+@dataclass(frozen=True)
+class Script:
+    """JavaScript for code mode, sent as it is."""
+
+    source: str
+
+
+@dataclass(frozen=True)
+class Fail:
+    """An HTTP error, or with status 200, an error inside the stream."""
+
+    status: int
+    error: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Hold back the next step until `gate` is set."""
+
+    gate: asyncio.Event = field(default_factory=asyncio.Event)
+    reached: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+Step = Say | Tool | Script | Fail | Wait
+
+
+def run(command: str, **options: object) -> Tool:
+    return Tool("exec_command", {"cmd": command, **options})
+
+
+def patch(body: str) -> Tool:
+    return Tool("apply_patch", f"*** Begin Patch\n{body}\n*** End Patch\n")
+
+
+def report(remaining: str, effects_settled: bool = True, **more: object) -> Tool:
+    return Tool("unfinished_work", {"remaining": remaining, "effects_settled": effects_settled, **more})
+
+
+@dataclass(frozen=True)
+class Call:
+    """One request from Codex."""
+
+    thread_id: str
+    turn_id: str
+    body: Json
+
+    @property
+    def prompt(self) -> str:
+        """The input of the turn that this call is part of."""
+        message = next(item for item in reversed(self.body["input"]) if item.get("role") == "user")
+        return "".join(part.get("text", "") for part in message["content"])
+
+    @property
+    def code_mode(self) -> bool:
+        return all(tool.get("name") != "exec_command" for tool in self.body.get("tools", []))
+
+    @property
+    def outputs(self) -> list[str]:
+        """What the thread's tool calls have returned so far."""
+        outputs = (item["output"] for item in self.body["input"] if item["type"].endswith("_output"))
+        return [output if isinstance(output, str) else "".join(part["text"] for part in output) for output in outputs]
+
+
+class ScriptedModel:
+    """Serves at `url` inside an `async with` block. `direct` gives the script for a turn's first call."""
+
+    url: str
+
+    def __init__(self, direct: Callable[[Call], Sequence[Step]]) -> None:
+        self.calls: list[Call] = []
+        self._direct = direct
+        self._scripts: dict[str, list[Step]] = {}
+        app = web.Application(client_max_size=256 * 1024 * 1024)
+        app.router.add_post("/v1/responses", self._respond)
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
+
+    async def __aenter__(self) -> Self:
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._runner.cleanup()
+
+    async def _respond(self, request: web.Request) -> web.Response:
+        turn = json.loads(request.headers["x-codex-turn-metadata"])
+        call = Call(turn["thread_id"], turn["turn_id"], await request.json())
+        self.calls.append(call)
+        if call.turn_id not in self._scripts:
+            self._scripts[call.turn_id] = list(self._direct(call))
+        steps = self._scripts[call.turn_id]
+        step = steps.pop(0) if steps else Say("The script has ended.")
+        while isinstance(step, Wait):
+            step.reached.set()
+            await step.gate.wait()
+            step = steps.pop(0)
+        if not isinstance(step, Fail):
+            done = {"type": "response.output_item.done", "item": _item(step, call.code_mode)}
+            return _stream(done, {"type": "response.completed", "response": {"id": uuid.uuid4().hex}})
+        steps.insert(0, step)  # Codex may try again, and meets the same failure
+        if step.status == 200:
+            return _stream({"type": "response.failed", "response": {"error": step.error}})
+        return web.json_response({"error": step.error}, status=step.status)
+
+
+def _item(step: Say | Tool | Script, code_mode: bool) -> Json:
+    call_id = f"call_{uuid.uuid4().hex}"
+    match step:
+        case Say(text, phase):
+            content = [{"type": "output_text", "text": text}]
+            return {"type": "message", "role": "assistant", "phase": phase, "content": content}
+        case Script(source):
+            return {"type": "custom_tool_call", "call_id": call_id, "name": "exec", "input": source}
+        case Tool(name, arguments) if code_mode and name != "wait":
+            return _item(Script(f"text(await tools.{name}({json.dumps(arguments)}))"), code_mode)
+        case Tool(name, str(text)):
+            return {"type": "custom_tool_call", "call_id": call_id, "name": name, "input": text}
+        case _:
+            return {
+                "type": "function_call",
+                "call_id": call_id,
+                "name": step.name,
+                "arguments": json.dumps(step.arguments),
+            }
+
+
+def _stream(*events: Json) -> web.Response:
+    return web.Response(
+        text="".join(f"data: {json.dumps(event)}\n\n" for event in events), content_type="text/event-stream"
+    )
+
+
+def codex_config(url: str, model: str) -> Json:
+    """Settings with which Codex needs no login, and talks to nothing but `url`."""
+    provider = {"name": "scripted", "base_url": url, "request_max_retries": 0, "stream_max_retries": 0}
+    return {
+        "model": model,
+        "model_provider": "scripted",
+        "model_providers": {"scripted": provider},
+        "web_search": "disabled",
+        "analytics": {"enabled": False},
+        "features": {"plugins": False, "apps": False},
+        "tools": {"update_plan": {"enabled": True}},
+    }

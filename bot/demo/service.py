@@ -1,0 +1,122 @@
+"""The real `carryon serve`, as a child process that is connected to a simulated Lark."""
+
+import asyncio
+import contextlib
+import json
+import os
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+from typing import Any, Self, TypeVar
+
+import tomli_w
+
+from bot.audit import document
+from bot.demo.lark import LarkSimulator
+from config.settings import ENV_PREFIX
+from core.codex.process import Process
+from storage import runtimes, story
+from storage.database import Database
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 90
+
+
+class DidNotStart(Exception):
+    pass
+
+
+async def until(condition: Callable[[], Awaitable[T | None]], seconds: float = PATIENCE_SECONDS) -> T:
+    """Wait for a condition to give something true, and return that. Raises TimeoutError."""
+    async with asyncio.timeout(seconds):
+        while not (found := await condition()):
+            await asyncio.sleep(0.05)
+    return found
+
+
+class Service:
+    """Inside an `async with` block. On leaving it, neither Carryon nor its Codex is left running."""
+
+    def __init__(self, folder: Path, lark: LarkSimulator, settings: Mapping[str, Any]) -> None:
+        self.lark = lark
+        self.config_file = folder / "config" / "carryon.toml"
+        self.data_dir = folder / "data"
+        self.log = folder / "serve.log"
+        self.env = {name: value for name, value in os.environ.items() if not name.upper().startswith(ENV_PREFIX)}
+        # A proxy could not reach the simulators.
+        loopback = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY")]))
+        self.env |= {"no_proxy": loopback, "NO_PROXY": loopback}
+        app = {name: getattr(lark, name) for name in ("app_id", "app_secret", "encrypt_key", "verification_token")}
+        self.settings: dict[str, Any] = {
+            "data_dir": str(self.data_dir),
+            "lark": app | {"domain": lark.url},
+            "server": {"listen": "127.0.0.1:0"},
+            **settings,
+        }
+        self.process: asyncio.subprocess.Process | None = None
+        self._db: Database | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.stop()
+        if runtime := await self.runtime():
+            await runtime.end()
+        if self._db:
+            await self._db.aclose()
+
+    def save(self) -> None:
+        """Write `settings` to the config file, in one step, as an editor would."""
+        self.config_file.parent.mkdir(mode=0o700, exist_ok=True)
+        draft = self.config_file.with_suffix(".draft")
+        draft.write_text(tomli_w.dumps(self.settings), encoding="utf-8")
+        draft.replace(self.config_file)
+
+    def command(self, *words: str) -> list[str]:
+        return [sys.executable, "-P", "-m", "bot", *words, "--config", str(self.config_file)]
+
+    async def start(self) -> None:
+        self.save()
+        with self.log.open("ab") as log:
+            self.process = await asyncio.create_subprocess_exec(
+                *self.command("serve"), stdin=DEVNULL, stdout=PIPE, stderr=log, env=self.env, start_new_session=True
+            )
+        assert self.process.stdout
+        line = (await self.process.stdout.readline()).decode()
+        if not line.endswith("/lark/events\n"):
+            await self.process.wait()
+            said = [line for line in self.log.read_text("utf-8").splitlines() if not line.startswith("{")]
+            raise DidNotStart("\n".join(said))
+        self.lark.webhook = line.split()[-1]
+
+    async def stop(self, how: signal.Signals = signal.SIGTERM) -> str:
+        """End Carryon, and return its last words."""
+        process, self.process = self.process, None
+        if not process:
+            return ""
+        with contextlib.suppress(ProcessLookupError):
+            process.send_signal(how)
+        try:
+            said, _ = await asyncio.wait_for(process.communicate(), PATIENCE_SECONDS)
+        except TimeoutError:
+            process.kill()
+            raise
+        return said.decode()
+
+    async def audit(self, message_id: str) -> dict[str, Any] | None:
+        """What `carryon audit show --json` would print."""
+        found = await self.db.read(story.read, message_id)
+        return json.loads(json.dumps(document.of(found))) if found else None
+
+    async def runtime(self) -> Process | None:
+        row = await self.db.read(runtimes.current) if (self.data_dir / "carryon.db").exists() else None
+        return Process(row.pid, row.birth) if row else None
+
+    @property
+    def db(self) -> Database:
+        self._db = self._db or Database.open(self.data_dir / "carryon.db")
+        return self._db

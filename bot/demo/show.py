@@ -1,0 +1,132 @@
+"""`carryon demo`: setting the stage, telling the terminal what happens, and clearing up."""
+
+import asyncio
+import contextlib
+import signal
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from bot.demo.lark import LarkSimulator, Message
+from bot.demo.model import CODE_MODE_MODEL, ScriptedModel, codex_config
+from bot.demo.page import ChatPage
+from bot.demo.service import DidNotStart, Service
+from bot.demo.story import CHAT, SUGGESTIONS, YOU, CheckFailed, Story
+
+SIMULATED = "Lark and the model are simulated on this machine. Carryon, Codex, its sandbox and the files are real."
+REAL_MODEL = "Only Lark is simulated. This is your own Codex login and model, and it changes the real files in {path}."
+
+console = Console(highlight=False, markup=False)
+
+
+async def until_interrupted(playing: Coroutine[None, None, bool], expected: bool) -> bool:
+    """Ctrl-C, SIGTERM or a closed terminal ends the demo through its own clean-up, and a second one cannot cut that."""
+    task = asyncio.create_task(playing)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+    await asyncio.wait([task])
+    return expected if task.cancelled() else task.result()
+
+
+async def play(check: bool, port: int) -> bool:
+    console.print(SIMULATED, style="bold")
+    with _scratch() as folder:
+        workspace, home = folder / "project", folder / "codex"
+        workspace.mkdir()
+        home.mkdir()
+        (workspace / "CHANGELOG.md").write_text("# Changelog\n")
+        story = Story(workspace, _narrate, lambda claim: console.print(f"  ✓ {claim}", style="green"))
+        async with ScriptedModel(story.direct) as model:
+            (home / "config.toml").write_text(tomli_w.dumps(codex_config(model.url, CODE_MODE_MODEL)))
+            async with _stage(folder, workspace, home, delay_seconds=1) as service:
+                if not await _perform(story, service, model):
+                    return False
+                if not check:
+                    service.settings["continuation"]["delay_seconds"] = 10  # time to try /stop
+                    service.save()
+                    await _chat(service, ChatPage(service.lark, YOU, CHAT, SIMULATED, SUGGESTIONS, story.files, port))
+    return True
+
+
+async def on_project(project: Path, home: Path, port: int) -> bool:
+    banner = REAL_MODEL.format(path=project)
+    console.print(banner, style="bold")
+    with _scratch() as folder:
+        async with _stage(folder, project, home, delay_seconds=30) as service:
+            await _chat(service, ChatPage(service.lark, YOU, CHAT, banner, ("/status", "/stop", "/help"), port=port))
+    return True
+
+
+@contextlib.contextmanager
+def _scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="carryon-demo-") as folder:
+        yield Path(folder).resolve()
+
+
+@contextlib.asynccontextmanager
+async def _stage(folder: Path, project: Path, home: Path, delay_seconds: int) -> AsyncIterator[Service]:
+    settings: dict[str, Any] = {
+        "admins": [YOU],
+        "codex": {"home": str(home)},
+        "continuation": {"delay_seconds": delay_seconds},
+        "projects": {"demo": {"path": str(project)}},
+        "grants": [{"project": "demo", "users": [YOU]}],
+    }
+    async with LarkSimulator() as lark, Service(folder, lark, settings) as service:
+        await service.start()
+        yield service
+
+
+async def _perform(story: Story, service: Service, model: ScriptedModel) -> bool:
+    for scene in (story.one_continuation, story.hidden_failure, story.edited_request):
+        before = len(service.lark.messages(CHAT))
+        try:
+            await scene(service, model)
+        except (CheckFailed, TimeoutError) as error:
+            console.print(f"  ✗ {str(error) or 'the scene did not finish'}\n\nCarryon's log:", style="red")
+            console.print(service.log.read_text("utf-8"))
+            return False
+        console.print()
+        for message in service.lark.messages(CHAT)[before:]:
+            _print(message)
+    _narrate("The files, as they now are on disk")
+    for name, text in story.files().items():
+        console.print(f"  {name}", style="cyan")
+        console.print(Padding(Text(text.rstrip()), (0, 4), expand=False))
+    return True
+
+
+async def _chat(service: Service, page: ChatPage) -> None:
+    async with contextlib.AsyncExitStack() as stack:
+        try:
+            await stack.enter_async_context(page)
+        except OSError as error:
+            raise DidNotStart(f"The chat page cannot listen: {error.strerror}. Choose another --port.") from None
+        console.print(f"\nTry it yourself at {page.url}", style="bold", soft_wrap=True)
+        if first := next(iter(service.lark.messages(CHAT)), None):
+            audit = f"{sys.argv[0]} audit show {first.id} --config {service.config_file}"
+            console.print(f"For the first request's record, run: {audit}", soft_wrap=True)
+        console.print("Ctrl-C ends the demo, and leaves nothing running.")
+        assert service.process
+        await service.process.wait()
+        raise DidNotStart(f"Carryon ended by itself. Its log:\n{service.log.read_text('utf-8')}")
+
+
+def _narrate(heading: str) -> None:
+    console.print(f"\n{heading}", style="bold")
+
+
+def _print(message: Message) -> None:
+    who = Text("  bot  ", style="magenta") if message.from_bot else Text("  you  ", style="cyan")
+    edited = " (edited)" if len(message.versions) > 1 and not message.from_bot else ""
+    row = Table.grid()
+    row.add_row(who, Text("\n".join(filter(None, message.text.splitlines())) + edited))
+    console.print(row)

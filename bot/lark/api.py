@@ -1,0 +1,143 @@
+"""Lark's API for the rest of the bot: async, with the token looked after, and every failure a `LarkError`."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
+
+import structlog
+from pydantic import BaseModel, ValidationError
+
+from bot.lark.errors import LarkError, Trouble
+from bot.lark.events import Mention
+from bot.lark.shapes import Outgoing
+from config.settings import Lark
+
+if TYPE_CHECKING:
+    from bot.lark.sdk import Response, Sdk
+
+log = structlog.get_logger()
+
+THREADS = 8
+TOKEN_MARGIN_SECONDS = 300
+
+
+class ItemSender(BaseModel):
+    id: str = ""
+    sender_type: str = ""
+
+
+class Item(BaseModel):
+    """A message as the API returns it."""
+
+    message_id: str
+    chat_id: str = ""
+    parent_id: str | None = None
+    thread_id: str | None = None
+    msg_type: str = ""
+    create_time: int = 0
+    deleted: bool = False
+    sender: ItemSender = ItemSender()
+    body: dict[str, str] = {}
+    mentions: list[Mention] | None = None
+    raw: Any = None
+
+    @property
+    def content(self) -> str:
+        return self.body.get("content", "")
+
+
+class LarkApi:
+    def __init__(self, app: Lark) -> None:
+        self.app_id = app.app_id
+        self._app = app
+        self._threads = ThreadPoolExecutor(THREADS, "lark")
+        self._sdk: Sdk | None = None
+        self._token, self._token_until = "", 0.0
+        self._signing_in = asyncio.Lock()
+        self._bot_id = ""
+
+    async def bot_id(self) -> str:
+        if not self._bot_id:
+            self._bot_id = (await self._call(lambda sdk, token: sdk.bot_info(token)))["bot"]["open_id"]
+        return self._bot_id
+
+    async def reply(self, message_id: str, message: Outgoing, uuid: str) -> str:
+        sent = await self._call(lambda sdk, token: sdk.reply(token, message_id, message.msg_type, message.json, uuid))
+        return str(sent["data"]["message_id"])
+
+    async def create(self, chat_id: str, message: Outgoing, uuid: str) -> str:
+        sent = await self._call(lambda sdk, token: sdk.create(token, chat_id, message.msg_type, message.json, uuid))
+        return str(sent["data"]["message_id"])
+
+    async def patch(self, message_id: str, card: Outgoing) -> None:
+        await self._call(lambda sdk, token: sdk.patch(token, message_id, card.json))
+
+    async def get(self, message_id: str) -> Item:
+        if not (items := _items(await self._call(lambda sdk, token: sdk.get(token, message_id)))):
+            raise LarkError(None, "the answer lists no message")
+        return items[0]
+
+    async def since(self, chat_id: str, topic: str, start: float) -> AsyncIterator[Item]:
+        """The messages of a chat or topic, newest first, back to a time."""
+        page = ""
+        while True:
+            listed = await self._call(lambda sdk, token: sdk.list(token, chat_id, topic, page))  # noqa: B023
+            for item in _items(listed):
+                if item.create_time < start * 1000:
+                    return
+                yield item
+            if not listed["data"].get("has_more"):
+                return
+            page = listed["data"]["page_token"]
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    async def _call(self, request: "Callable[[Sdk, str], Response]") -> Any:
+        token = await self._sign_in()
+        try:
+            return await self._run(lambda sdk: request(sdk, token))
+        except LarkError as error:
+            if error.trouble is not Trouble.TOKEN:
+                raise
+        fresh = await self._sign_in(stale=token)
+        return await self._run(lambda sdk: request(sdk, fresh))
+
+    async def _sign_in(self, stale: str | None = None) -> str:
+        async with self._signing_in:
+            if self._token == stale or time.time() > self._token_until:
+                granted = await self._run(lambda sdk: sdk.token())
+                self._token = granted["tenant_access_token"]
+                self._token_until = time.time() + granted["expire"] - TOKEN_MARGIN_SECONDS
+            return self._token
+
+    async def _run(self, request: "Callable[[Sdk], Response]") -> Any:
+        try:
+            response = await asyncio.get_running_loop().run_in_executor(self._threads, lambda: request(self._load()))
+            answer = json.loads(response.body)
+            code = answer["code"]
+        except (OSError, ValueError, LookupError, TypeError) as error:  # no answer, or a proxy's error page
+            raise LarkError(None, type(error).__name__) from error
+        if code != 0:
+            log.info("lark_error", code=code, status=response.status, log_id=response.headers.get("x-tt-logid"))
+            wait = response.headers.get("x-ogw-ratelimit-reset", "")
+            raise LarkError(code, answer.get("msg", ""), response.status, int(wait) if wait.isdecimal() else 0)
+        return answer
+
+    def _load(self) -> "Sdk":
+        """On first use, and in a thread: events are acknowledged while the SDK is still being imported."""
+        if not self._sdk:
+            from bot.lark.sdk import Sdk
+
+            self._sdk = Sdk(self._app)
+        return self._sdk
+
+
+def _items(answer: Any) -> list[Item]:
+    try:
+        return [Item.model_validate(raw | {"raw": raw}) for raw in answer["data"].get("items") or []]
+    except (ValidationError, LookupError, TypeError) as error:
+        raise LarkError(None, "the answer is not in the known form") from error

@@ -1,0 +1,73 @@
+"""The three shapes in which the bot writes. All text passes through here, and none can mention anyone."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from bot.lark import split
+
+_MENTION_TAG = re.compile(r"<(?=\s{0,9}/?at\b)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    msg_type: str
+    content: dict[str, Any]
+
+    @property
+    def json(self) -> str:
+        return json.dumps(self.content, ensure_ascii=False)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(texts_in(self.content))
+
+
+def texts_in(part: object) -> Iterator[str]:
+    """The words in a post or a card, without its layout."""
+    if isinstance(part, dict):
+        for key, inner in part.items():
+            yield from [inner] if key in ("text", "content") and isinstance(inner, str) else texts_in(inner)
+    elif isinstance(part, list):
+        for inner in part:
+            yield from texts_in(inner)
+
+
+def answer(markdown: str) -> list[Outgoing]:
+    """The agent's Markdown, in as many posts as it takes."""
+    return [_post([[{"tag": "md", "text": part}]]) for part in split.markdown(_inert(markdown))]
+
+
+def note(text: str, code: str = "") -> Outgoing:
+    """Plain text, in which nothing is markup, with perhaps a block to copy below it."""
+    rows = [[{"tag": "text", "text": line}] for line in _inert(text).split("\n")]
+    return _post(rows + ([[{"tag": "code_block", "language": "PLAIN_TEXT", "text": _inert(code)}]] if code else []))
+
+
+def card(title: str, colour: str, paragraphs: list[str]) -> Outgoing:
+    """A notice that can be brought up to date in place."""
+    return Outgoing(
+        "interactive",
+        {
+            "schema": "2.0",
+            "config": {"update_multi": True},
+            "header": {"title": _plain(title), "template": colour},
+            "body": {"elements": [{"tag": "div", "text": _plain(paragraph)} for paragraph in paragraphs]},
+        },
+    )
+
+
+def _post(rows: list[list[dict[str, str]]]) -> Outgoing:
+    # The locale is only the key under which Lark wants the rows. Every client shows them.
+    return Outgoing("post", {"zh_cn": {"content": rows}})
+
+
+def _plain(text: str) -> dict[str, str]:
+    return {"tag": "plain_text", "content": _inert(text)}
+
+
+def _inert(text: str) -> str:
+    """Lark has no escape for its mention tag, and may read one even in code. A full-width bracket opens none."""
+    return _MENTION_TAG.sub("＜", text)

@@ -1,0 +1,120 @@
+"""Comparing a reply as Lark returns it with the reply as it was sent. Identity is strict; content is graded."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from markdown_it import MarkdownIt
+
+from bot.lark.api import Item
+from bot.lark.content import Node, Post
+from bot.lark.shapes import Outgoing, texts_in
+from storage.states import Verdict
+
+_MARKDOWN = MarkdownIt("js-default").disable("table")
+_RULE = re.compile(r"^(?=.*\|)(?=.*-)[ \t>|:-]+$", re.MULTILINE)
+# What Lark's expansion of Markdown may keep, drop or respell: list marks, a table's rule, and inline marks.
+_MARKS = re.compile(r"^[ \t>]*(?:(?:[-+*•]|[0-9]{1,9}[.)])[ \t]+)+|^[ \t>|:-]+$|[|*_`~\\]", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Address:
+    """Where a reply must be found, and from whom."""
+
+    app_id: str
+    chat_id: str
+    topic: str
+    parent_id: str | None
+
+
+def judge(item: Item, sent: Outgoing, address: Address) -> tuple[Verdict, str | None]:
+    """The verdict and, unless it is good, a word for what is wrong."""
+    if item.deleted:
+        return Verdict.MISSING, "deleted"
+    if wrong := next(_misplaced(item, sent, address), None):
+        return Verdict.DIFFERENT, wrong
+    try:
+        verdict = _grade_card(item, sent) if sent.msg_type == "interactive" else _grade_post(item, sent)
+    except ValueError:
+        return Verdict.UNREADABLE, "content"
+    return verdict, None if verdict.verified else "content"
+
+
+def _misplaced(item: Item, sent: Outgoing, address: Address) -> Iterator[str]:
+    if item.chat_id != address.chat_id:
+        yield "chat"
+    if (item.sender.id, item.sender.sender_type) != (address.app_id, "app"):
+        yield "sender"
+    # Inside a topic, Lark may name the topic's first message as the parent.
+    in_topic = address.parent_id and address.topic and item.thread_id == address.topic
+    if (item.parent_id or None) != address.parent_id and not in_topic:
+        yield "parent"
+    if item.msg_type != sent.msg_type:
+        yield "type"
+    if item.mentions:
+        yield "mentions"
+
+
+def _grade_card(item: Item, sent: Outgoing) -> Verdict:
+    card = json.loads(item.content)
+    if card == sent.content:
+        return Verdict.EXACT
+    same = sorted(map(_squeeze, texts_in(card))) == sorted(map(_squeeze, texts_in(sent.content)))
+    return Verdict.EQUIVALENT if same else Verdict.DIFFERENT
+
+
+def _grade_post(item: Item, sent: Outgoing) -> Verdict:
+    post, rows = Post.model_validate_json(item.content), Post.model_validate(sent.content["zh_cn"]).content
+    returned = post.content_v2 or post.content
+    source = _text(rows)
+    if post.title or any(_foreign_link(node, source) for row in returned for node in row):
+        return Verdict.DIFFERENT
+    if _text(returned) == source:
+        return Verdict.EXACT
+    if _is_markdown(returned):  # Lark kept the source, so only its spacing and table rules may differ
+        same = _squeeze(_without_rules(_text(returned))) == _squeeze(_without_rules(source))
+    elif _is_markdown(rows):
+        same = _bare(_text(returned)) in (_bare(_visible(source, tables)) for tables in (False, True))
+    else:
+        same = _squeeze(_text(returned)) == _squeeze(source)
+    return Verdict.EQUIVALENT if same else Verdict.DIFFERENT
+
+
+def _text(rows: list[list[Node]]) -> str:
+    return "\n".join("".join(node.text for node in row) for row in rows)
+
+
+def _is_markdown(rows: list[list[Node]]) -> bool:
+    return any(node.tag == "md" for row in rows for node in row)
+
+
+def _foreign_link(node: Node, source: str) -> bool:
+    target = _MARKDOWN.normalizeLinkText(re.sub(r"^(https?://|mailto:)", "", node.href)).rstrip("/")
+    return target not in source and node.href not in source
+
+
+def _visible(markdown: str, tables_as_written: bool) -> str:
+    """The words that a reader sees. Lark may leave a table's cells as they were written, links and all."""
+    lines, blocks = markdown.split("\n"), []
+    for block in _MARKDOWN.parse(markdown):
+        if block.type in ("fence", "code_block"):
+            blocks.append(block.content)
+        elif block.type == "inline" and block.map and tables_as_written and _RULE.search(block.content):
+            blocks.extend(lines[slice(*block.map)])
+        elif block.type == "inline":
+            spans = (span for span in block.children or [] if span.type != "image")
+            blocks.append("".join("\n" if span.type.endswith("break") else span.content for span in spans))
+    return "\n".join(blocks)
+
+
+def _without_rules(markdown: str) -> str:
+    return _RULE.sub("", markdown)
+
+
+def _bare(text: str) -> str:
+    return _squeeze(_MARKS.sub("", text))
+
+
+def _squeeze(text: str) -> str:
+    return "".join(text.split())

@@ -1,0 +1,91 @@
+"""Lark's webhook: prove that an event is Lark's, commit it, and only then acknowledge it.
+
+The timestamp's age is not checked. Lark retries for seven hours, perhaps under the first signature, and the inbox
+makes any replay harmless.
+"""
+
+import base64
+import hashlib
+import hmac
+from collections.abc import Mapping
+from typing import Literal
+
+import structlog
+from aiohttp import web
+from cryptography.hazmat.primitives import ciphers, padding
+from pydantic import BaseModel, TypeAdapter
+from sqlalchemy.exc import SQLAlchemyError
+
+from bot.lark.events import Envelope, take_in
+from config.settings import Lark
+from storage.database import Database
+
+log = structlog.get_logger()
+
+MAX_BODY_BYTES = 1024 * 1024
+
+
+class _Sealed(BaseModel):
+    encrypt: str
+
+
+class _UrlCheck(BaseModel):
+    type: Literal["url_verification"]
+    token: str
+    challenge: str
+
+
+_Payload: TypeAdapter[Envelope | _UrlCheck] = TypeAdapter(Envelope | _UrlCheck)
+
+
+class _Forged(ValueError):
+    pass
+
+
+class Webhook:
+    def __init__(self, db: Database, app: Lark) -> None:
+        self._db, self._app = db, app
+        self._key = app.encrypt_key.get_secret_value().encode()
+
+    async def handle(self, request: web.Request) -> web.Response:
+        body = await request.read()
+        try:
+            return web.json_response(await self._accept(request.headers, body))
+        except ValueError as error:
+            # One answer for every cause, so that a forger learns nothing. The log may say more.
+            cause = str(error) if isinstance(error, _Forged) else "not an event encrypted with lark.encrypt_key"
+            log.warning("event_refused", cause=cause)
+            return web.json_response({"error": "refused"}, status=400)
+        except SQLAlchemyError as error:
+            log.error("event_not_stored", error=str(error))
+            return web.json_response({"error": "not stored"}, status=503)
+
+    async def _accept(self, headers: Mapping[str, str], body: bytes) -> dict[str, str]:
+        if signature := headers.get("X-Lark-Signature"):
+            stamp = headers.get("X-Lark-Request-Timestamp", "") + headers.get("X-Lark-Request-Nonce", "")
+            expected = hashlib.sha256(stamp.encode() + self._key + body).hexdigest()
+            _require(signature, expected, "the signature does not match lark.encrypt_key")
+        plain = self._decrypt(_Sealed.model_validate_json(body).encrypt)
+        payload = _Payload.validate_json(plain)
+        token = self._app.verification_token.get_secret_value()
+        if isinstance(payload, _UrlCheck):  # the one thing that Lark sends unsigned
+            _require(payload.token, token, "the token is not lark.verification_token")
+            return {"challenge": payload.challenge}
+        if not signature:
+            raise _Forged("the event is not signed")
+        _require(payload.header.token, token, "the token is not lark.verification_token")
+        _require(payload.header.app_id, self._app.app_id, "the event is for another app than lark.app_id")
+        await take_in(self._db, payload)
+        return {}
+
+    def _decrypt(self, sealed: str) -> bytes:
+        data = base64.b64decode(sealed, validate=True)
+        aes = ciphers.algorithms.AES(hashlib.sha256(self._key).digest())
+        decryptor = ciphers.Cipher(aes, ciphers.modes.CBC(data[:16])).decryptor()
+        unpadder = padding.PKCS7(128).unpadder()
+        return unpadder.update(decryptor.update(data[16:]) + decryptor.finalize()) + unpadder.finalize()
+
+
+def _require(given: str, expected: str, otherwise: str) -> None:
+    if not hmac.compare_digest(given.encode(), expected.encode()):
+        raise _Forged(otherwise)

@@ -1,0 +1,142 @@
+"""`carryon serve`: wiring the parts together, starting them in order, and shutting down."""
+
+import asyncio
+import contextlib
+import fcntl
+import os
+import signal
+import sys
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+
+import structlog
+from aiohttp import web
+
+from bot.desk import Desk
+from bot.lark.api import LarkApi
+from bot.lark.errors import LarkError
+from bot.lark.sources import LarkSources
+from bot.lark.webhook import MAX_BODY_BYTES, Webhook
+from bot.replies import Replies
+from config.live import LiveConfig
+from config.settings import Settings
+from core.codex import sandbox
+from core.engine import Engine
+from core.pump import Pump
+from storage import inbox, outbox
+from storage.database import Database, Topic
+
+log = structlog.get_logger()
+
+
+class CannotServe(Exception):
+    """The message says why, and how to fix it."""
+
+
+async def serve(config_file: Path) -> None:
+    """Run until SIGTERM or Ctrl-C."""
+    _log_to_stderr()
+    config = LiveConfig(config_file)
+    settings = config.settings
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    if needed := sandbox.config_folder_is_needed(settings, config.path):
+        log.warning(
+            "config_file_denied_alone",
+            cause=f"commands need {needed}, which is in the config's folder",
+            risk="a running command could read the file once an editor has replaced it",
+            fix="move the config into a folder of its own",
+        )
+    async with contextlib.AsyncExitStack() as stack:
+        stack.enter_context(_sole_owner(settings.data_dir))
+        db = await stack.enter_async_context(contextlib.aclosing(Database.open(settings.database_file)))
+        api = LarkApi(settings.lark)
+        stack.callback(api.close)
+        engine = Engine(db, config, LarkSources(api))
+        await engine.runtime.start()
+        stack.push_async_callback(_leave_runtime, engine)
+        await stack.enter_async_context(_listening(db, settings))
+        async with asyncio.TaskGroup() as tasks:
+            workers = [
+                tasks.create_task(engine.run()),
+                tasks.create_task(Pump(db, Topic.INBOX, inbox.agenda, Desk(db, config, api).step).run()),
+                tasks.create_task(Pump(db, Topic.REPLIES, outbox.agenda, Replies(db, config, api).step).run()),
+                tasks.create_task(_greet_lark(api)),
+            ]
+            await stop.wait()
+            for worker in workers:
+                worker.cancel()
+
+
+@contextlib.contextmanager
+def _sole_owner(folder: Path) -> Iterator[None]:
+    """The kernel drops the lock with the process, so a crash leaves nothing to clean up."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (folder / "serve.lock").open("a+")
+    except OSError as error:
+        raise CannotServe(
+            f"Cannot use {folder}: {error.strerror}. Set data_dir to a folder that Carryon can write."
+        ) from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.seek(0)
+            raise CannotServe(
+                f"Another `carryon serve` (pid {lock.read()}) is using {folder}. Stop it, or set another data_dir."
+            ) from None
+        lock.truncate(0)
+        print(os.getpid(), end="", file=lock, flush=True)
+        yield
+
+
+@contextlib.asynccontextmanager
+async def _listening(db: Database, settings: Settings) -> AsyncIterator[None]:
+    async def healthy(_: web.Request) -> web.Response:
+        return web.json_response({"status": "ok"})
+
+    app = web.Application(client_max_size=MAX_BODY_BYTES)
+    app.add_routes([web.post("/lark/events", Webhook(db, settings.lark).handle), web.get("/healthz", healthy)])
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=3)
+    await runner.setup()
+    try:
+        host, port = settings.server.address
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError as error:
+            raise CannotServe(
+                f"Cannot listen on {settings.server.listen}: {error.strerror}. Change server.listen."
+            ) from None
+        host = f"[{host}]" if ":" in host else host
+        print(f"Carryon takes Lark's events at http://{host}:{runner.addresses[0][1]}/lark/events", flush=True)
+        yield
+    finally:
+        await runner.cleanup()
+
+
+async def _greet_lark(api: LarkApi) -> None:
+    """Load the SDK and try the credentials now, not when the first answer is waiting."""
+    try:
+        log.info("lark_connected", bot=await api.bot_id())
+    except LarkError as error:
+        fix = "check lark.app_id, lark.app_secret and lark.domain, and that the app has its bot switched on"
+        log.error("lark_not_connected", error=str(error), fix=fix, effect="messages are kept, and replies retried")
+
+
+async def _leave_runtime(engine: Engine) -> None:
+    print(await engine.runtime.shut_down(), flush=True)
+
+
+def _log_to_stderr() -> None:
+    structlog.configure(
+        processors=[
+            structlog.contextvars.merge_contextvars,
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            structlog.processors.format_exc_info,  # plain tracebacks: richer ones show variables, and so secrets
+            structlog.processors.JSONRenderer(ensure_ascii=False),
+        ],
+        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+    )

@@ -1,0 +1,23 @@
+"""The catalogues of all that the bot says, one file for each language."""
+
+import functools
+import tomllib
+from pathlib import Path
+from typing import Any
+
+
+class Words:
+    def __init__(self, language: str) -> None:
+        self._catalogue = tomllib.loads(Path(__file__).with_name(f"{language}.toml").read_text("utf-8"))
+
+    @staticmethod
+    @functools.cache
+    def of(language: str) -> "Words":
+        return Words(language)
+
+    def __call__(self, key: str, **values: object) -> str:
+        """The text under a dotted key, filled in. The values are never read as a template themselves."""
+        entry: Any = self._catalogue
+        for step in key.split("."):
+            entry = entry[step]
+        return str(entry).format(**values)
