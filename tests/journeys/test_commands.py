@@ -1,0 +1,202 @@
+"""The chat commands."""
+
+import psutil
+import pytest
+
+from bot.demo.model import Say, Script, Wait, report, run
+from tests.journeys.world import ADMIN, until
+
+REPORT = (report("Do the second half."), Say("Half done."))
+FAILING = (run("touch begun; exit 3"), *REPORT)
+
+
+def running_in(folder, program):
+    processes = psutil.process_iter(["cwd", "cmdline"])
+    return [p for p in processes if p.info["cwd"] == str(folder) and (p.info["cmdline"] or [""])[0] == program]
+
+
+async def test_stop_ends_the_command_before_it_says_stopped(either):
+    request = await either.ask("Build.", run("sleep 600; touch built", yield_time_ms=30_000), Say("Built."))
+    queued = await either.say("Then this.")
+    await until(lambda: running_in(either.path, "sleep"))
+    stop = await either.say("/stop")
+    stopped = await either.hears(stop, "Stopped")
+
+    await until(lambda: not running_in(either.path, "sleep"))
+    assert either.answers(stop)[0].startswith("Stopping")
+    assert stopped.text == "Stopped:\n• Build.\n• Then this."
+    story = await either.audit(request)
+    assert (story["state"], story["turns"][0]["status"]) == ("stopped", "interrupted")
+    assert ((await either.audit(queued))["state"], (await either.audit(queued))["turns"]) == ("stopped", [])
+
+    await either.reaches(await either.ask("Hello?", Say("Here.")), "done")
+    assert either.prompts == ["Build.", "Hello?"]
+    assert either.read("built") is None
+
+
+async def test_stop_straight_after_asking_stops(chat):
+    request = await chat.ask("Go.", Wait(), Say("Too late."))
+    await chat.hears(await chat.say("/stop"), "Stopped")
+    assert (await chat.audit(request))["state"] == "stopped"
+    assert chat.answers(request) == []
+
+
+async def test_stop_closes_pending_work_and_ends_its_terminal(world, chat):
+    world.configure(delay_seconds=3600)
+    request = await chat.ask("Go.", run("sleep 600", yield_time_ms=250), *REPORT)
+    await chat.hears(request, "Work remains")
+    await chat.hears(await chat.say("/stop"), "Stopped")
+
+    await until(lambda: not running_in(chat.path, "sleep"))
+    story = await chat.audit(request)
+    assert (story["state"], story["decisions"][-1]["reason"]) == ("stopped", "stopped")
+    await chat.hears(request, "cancelled with /stop")
+    await chat.hears(await chat.say("/continue"), "no held or pending work")
+    assert len(chat.prompts) == 1
+
+
+async def test_stop_cancels_a_parked_script_that_would_run_in_the_next_turn(world):
+    chat = world.chat("code")
+    waits = (
+        "while ((await tools.exec_command({cmd: 'test -e go'})).exit_code) await new Promise(r => setTimeout(r, 300));"
+    )
+    parked = Script(f"await yield_control(); {waits} await tools.exec_command({{cmd: 'touch late'}})")
+    request = await chat.ask("Go.", parked, report("More.", effects_settled=False), Say("Parked."))
+    await chat.held(request, "effects_unsettled")
+    await chat.hears(await chat.say("/stop"), "Stopped")
+
+    (chat.path / "go").touch()
+    later = await chat.ask("Next.", run("sleep 2"), *REPORT)
+    chat.expect(Say("All done."))
+    await chat.reaches(later, "done")
+    assert chat.read("late") is None
+
+
+async def test_stop_and_new_spare_other_peoples_work_unless_an_admin_asks(world):
+    chat = world.chat(group=True)
+    chat.grant["users"].append("ou_colleague")
+    world.service.save()
+    request, _ = await chat.begin("Go.", then=[Say("Never said.")])
+
+    await chat.hears(await chat.say("/stop", sender="ou_colleague"), "no running, queued or pending request of yours")
+    await chat.hears(await chat.say("/stop all", sender="ou_colleague"), "takes an admin")
+    await chat.hears(await chat.say("/new", sender="ou_colleague"), "takes an admin")
+    assert (await chat.audit(request))["state"] == "running"
+    await chat.hears(await chat.say("/stop all", sender=ADMIN), "Stopped")
+    assert (await chat.audit(request))["state"] == "stopped"
+
+
+async def test_someone_whose_grant_was_taken_back_can_still_stop_and_starts_nothing(world, chat):
+    request, gate = await chat.begin("Go.", then=[Say("Done.")])
+    queued = await chat.say("Then this.")
+    await chat.settle()
+    chat.grant["users"] = []
+    world.service.save()
+    gate.set()
+    await chat.hears(queued, "may no longer use")
+
+    chat.grant["users"] = [chat.user]
+    world.service.save()
+    request, _ = await chat.begin("Again.", then=[Say("Never said.")])
+    chat.grant["users"] = []
+    world.service.save()
+    await chat.hears(await chat.say("/stop"), "Stopped")
+    assert (await chat.audit(request))["state"] == "stopped"
+
+
+async def test_continue_is_a_new_request_on_the_same_thread(chat):
+    request = await chat.ask("Do both halves.", *FAILING)
+    await chat.hears(request, "Held")
+    child = await chat.ask("/continue", run("echo second >> effects"), Say("All done."))
+    again = await chat.say("/continue")
+    story = await chat.reaches(child, "done")
+
+    await chat.hears(again, "no held or pending work")
+    await chat.hears(request, "You asked to continue")
+    assert chat.answers(request) == ["Half done.", "All done."]
+    assert chat.read("effects") == "second\n"
+    assert (story["parent"], story["source_id"]) == (request.id, request.id)
+    assert (await chat.audit(request))["continued_by"] == [child.id]
+    assert len(chat.project.threads) == 1
+    assert "Do the second half." in chat.prompts[1]
+
+
+async def test_continue_and_the_planner_never_both_win(chat):
+    request, gate = await chat.begin("Do both halves.", then=REPORT)
+    planner = chat.gate_source(request)
+    gate.set()
+    await until(lambda: planner.hits)
+    child = await chat.ask("/continue", Say("All done."))
+    await chat.reaches(child, "done")
+    planner.gate.set()
+    await chat.reaches(await chat.ask("Anything else?", Say("No.")), "done")
+
+    assert len(chat.prompts) == 3
+    assert len((await chat.audit(request))["turns"]) == 1
+
+
+async def test_continue_asks_which_when_several_are_held(chat):
+    for text in ("Task one.", "Task two."):
+        await chat.held(await chat.ask(text, report("More.", blocked_on="A word."), Say("Stuck.")), "blocked")
+    await chat.hears(await chat.say("/continue"), "1. Task one.\n2. Task two.")
+    await chat.hears(await chat.say("/continue 3"), "Which one?")
+    await chat.reaches(await chat.ask("/continue 2", Say("Done.")), "done")
+    assert "Task two." in chat.prompts[-1]
+
+
+async def test_only_the_owner_continues(world):
+    chat = world.chat(group=True)
+    chat.grant["users"].append("ou_colleague")
+    world.service.save()
+    await chat.held(await chat.ask("Go.", *FAILING), "effect_failed")
+    await chat.hears(await chat.say("/continue", sender="ou_colleague"), "no held or pending work")
+    assert len(chat.prompts) == 1
+
+
+async def test_new_closes_held_work_stops_the_rest_and_starts_another_thread(chat):
+    request = await chat.ask("Do both halves.", *FAILING)
+    await chat.held(request, "effect_failed")
+    running, _ = await chat.begin("Something long.", then=[Say("Never said.")])
+    new = await chat.say("/new")
+    fresh = await chat.ask("Hello.", Say("Hello."))
+    await chat.reaches(fresh, "done")
+
+    await chat.hears(new, "Stopped:\n• Something long.")
+    await chat.hears(request, "A new session was started")
+    assert (await chat.audit(request))["decisions"][-1]["reason"] == "session_changed"
+    assert (await chat.audit(running))["state"] == "stopped"
+    assert len(chat.project.threads) == 2
+    assert "Do both halves." not in str(chat.model_calls[-1].body)
+
+
+async def test_status_answers_while_a_turn_runs(chat):
+    await chat.hears(await chat.say("/status"), "Nothing is running")
+    await chat.held(await chat.ask("Held one.", *FAILING), "effect_failed")
+    _, gate = await chat.begin("Running one.", then=[Say("Done.")])
+    last = await chat.ask("Queued one.", Say("Done."))
+    status = await chat.hears(await chat.say("/status"), chat.project.name)
+
+    assert status.text.splitlines()[1:] == [
+        "• “Held one.”: held. A command or an edit failed, and may have done part of its work.",
+        "• “Running one.”: running",
+        "• “Queued one.”: queued",
+    ]
+    gate.set()
+    await chat.reaches(last, "done")
+
+
+@pytest.mark.parametrize("typed", ["/help", " /HELP ", "／help", "/frobnicate the thing", "/new and then some"])
+async def test_help_is_given_and_nothing_runs(chat, typed):
+    await chat.hears(await chat.say(typed), "/continue: ")
+    assert chat.model_calls == []
+
+
+async def test_a_path_is_ordinary_text(chat):
+    await chat.reaches(await chat.ask("/etc/hosts looks wrong", Say("It is fine.")), "done")
+
+
+async def test_the_bot_speaks_chinese_when_told_to(world, chat):
+    world.settings["language"] = "zh"
+    world.service.save()
+    request = await chat.ask("做两件事。", *FAILING)
+    await chat.hears(request, "已挂起")

@@ -1,0 +1,180 @@
+"""What the webhook lets in, and what it keeps."""
+
+import asyncio
+import base64
+import json
+import sqlite3
+import tomllib
+
+import aiohttp
+import pytest
+
+from bot.demo.lark import Quirks
+from bot.demo.model import Say, report
+from tests.journeys.world import until
+
+
+async def post(world, body, headers):
+    async with aiohttp.request("POST", world.lark.webhook, data=body, headers=headers) as response:
+        return response.status, await response.text()
+
+
+def stored(world, message):
+    with sqlite3.connect(world.service.data_dir / "carryon.db") as db:
+        return db.execute("SELECT count(*) FROM contents WHERE instr(body, ?)", [message.id]).fetchone()[0]
+
+
+async def test_the_url_check_and_health_are_answered(world):
+    assert await world.lark.check_url()
+    async with aiohttp.request("GET", world.lark.webhook.replace("/lark/events", "/healthz")) as response:
+        assert response.status == 200
+
+
+async def test_forged_unsigned_and_malformed_events_get_one_refusal_and_store_nothing(world, chat):
+    lark = world.lark
+    message = await chat.say("Run me.", notify=False)
+
+    def tampered(change):
+        event = lark.event(message.id)
+        change(event)
+        return lark.seal(event)
+
+    body, headers = lark.seal(lark.event(message.id))
+    sealed = base64.b64decode(json.loads(body)["encrypt"])
+    attempts = {
+        "unsigned": lark.seal(lark.event(message.id), signed=False),
+        "not encrypted": (json.dumps(lark.event(message.id)).encode(), {}),
+        "wrong signature": (body, headers | {"X-Lark-Signature": "0" * 64}),
+        "signature that is not ASCII": (body, headers | {"X-Lark-Signature": "é"}),
+        "other timestamp": (body, headers | {"X-Lark-Request-Timestamp": "1"}),
+        "bad padding": (json.dumps({"encrypt": base64.b64encode(sealed[:-16]).decode()}).encode(), {}),
+        "short ciphertext": (b'{"encrypt": "AAAA"}', {}),
+        "empty": (b"", {}),
+        "not UTF-8": (b"\xff\xfe", {}),
+        "nested": (b"[" * 200_000, {}),
+        "wrong token": tampered(lambda event: event["header"].update(token="other")),
+        "other app": tampered(lambda event: event["header"].update(app_id="cli_other")),
+        "no chat": tampered(lambda event: event["event"]["message"].pop("chat_id")),
+        "id with a path": tampered(lambda event: event["event"]["message"].update(message_id=f"{message.id}/work-1")),
+        "no envelope": lark.seal({"event": message.id}),
+        "URL check with a wrong token": lark.seal({"type": "url_verification", "token": "x", "challenge": "c"}),
+    }
+    answers = {name: await post(world, *attempt) for name, attempt in attempts.items()}
+
+    assert answers == dict.fromkeys(attempts, (400, '{"error": "refused"}'))
+    assert stored(world, message) == 0
+    chat.expect(Say("Done."))
+    assert (await post(world, body, headers))[0] == 200
+    await chat.reaches(message, "done")
+
+
+@pytest.mark.parametrize(("size", "status"), [(2**20, 400), (2**20 + 1, 413)])
+async def test_a_body_over_one_mebibyte_is_too_large(world, size, status):
+    assert (await post(world, b" " * size, {}))[0] == status
+
+
+async def test_an_unknown_event_type_is_acked(world, chat):
+    message = await chat.say("Not a message event.", notify=False)
+    event = world.lark.event(message.id)
+    event["header"]["event_type"] = "contact.user.created_v3"
+    assert await world.lark.push(event) == (200, {})
+    assert stored(world, message) == 0
+
+
+async def test_a_redelivered_message_runs_once(chat):
+    request = await chat.ask("Go.", Say("Done."), notify=False)
+    assert await asyncio.gather(*(chat.lark.redeliver(request.id) for _ in range(5))) == [200] * 5
+    await chat.reaches(request, "done")
+    assert await chat.lark.redeliver(request.id) == 200
+    await chat.settle()
+    assert (chat.prompts, chat.answers(request)) == (["Go."], ["Done."])
+
+
+async def test_a_failed_commit_is_not_acked_and_the_redelivery_runs(own_world):
+    await own_world.service.start()
+    chat = own_world.chat()
+    await chat.settle()
+    own_world.lark.redelivery_delays = [0.5] * 60
+    lock = sqlite3.connect(own_world.service.data_dir / "carryon.db", isolation_level=None)
+    lock.execute("BEGIN IMMEDIATE")
+    request = await chat.ask("Go.", Say("Done."))
+    await until(lambda: 503 in [d.status for d in own_world.lark.deliveries if d.message_id == request.id])
+    lock.close()
+
+    await chat.reaches(request, "done")
+    assert (chat.prompts, chat.answers(request)) == (["Go."], ["Done."])
+
+
+@pytest.mark.parametrize("group", [False, True])
+async def test_a_stranger_is_refused_once_with_a_grant_that_works(world, group):
+    chat = world.chat(group=group)
+    world.settings["grants"].remove(chat.grant)
+    world.service.save()
+    first, second = await chat.say("Let me in."), await chat.say("/status")
+    refusal = await chat.hears(first, "[[grants]]")
+
+    pasted = refusal.text[refusal.text.index("[[grants]]") :]
+    assert tomllib.loads(pasted)["grants"] == [{key: value for key, value in chat.grant.items() if value}]
+    config = world.service.config_file
+    await chat.say("/help", sender="ou_admin")
+    await until(lambda: any("/status" in m.text for m in chat.lark.messages(chat.id) if m.from_bot))
+    config.write_text(config.read_text().replace("grants = []\n", "") + "\n" + pasted)
+    await chat.reaches(await chat.ask("And now?", Say("Welcome.")), "done")
+    assert (chat.prompts, chat.replies(second), await chat.audit(first)) == (["And now?"], [], None)
+
+
+async def test_a_grant_for_direct_chats_does_not_open_a_group(chat):
+    await chat.hears(await chat.say("Go.", chat="oc_ungranted", group=True, mention_bot=True), "don't have access")
+
+
+async def test_in_a_group_only_a_person_who_addresses_the_bot_is_heard(world):
+    chat = world.chat(group=True)
+    chatter = await chat.say("Lunch?", mention_bot=False)
+    await chat.say("Beep.", sender_type="bot")
+    mentions_another = {"content": [[{"tag": "at", "user_id": "ou_colleague"}, {"tag": "text", "text": " hi"}]]}
+    await world.lark.post("post", mentions_another, sender=chat.user, chat=chat.id, group=True)
+    await chat.reaches(await chat.ask("Go.", Say("Done.")), "done")
+    assert chat.prompts == ["Go."]
+    assert stored(world, chatter) == 0
+
+
+@pytest.mark.parametrize("parent_is_root", [True, False])
+async def test_a_topic_is_a_session_of_its_own(world, parent_is_root):
+    world.lark.quirks.thread_parent_is_root = parent_is_root
+    chat = world.chat(group=True)
+    topic = f"omt_{chat.id}"
+    for text, thread_id in (("One.", topic), ("Two.", None), ("Three.", topic)):
+        story = await chat.reaches(await chat.ask(text, Say("Done."), thread_id=thread_id), "done")
+        assert story["replies"][0]["read_back"].get("thread_id") == thread_id
+    assert len(chat.project.threads) == 2
+
+
+async def test_a_post_reaches_the_agent_and_what_cannot_is_named(chat):
+    chat.lark.quirks = Quirks(enriches_messages=True, event_body_equals_get=False, sends_per_second=None)
+    rows = [
+        [{"tag": "text", "text": "See "}, {"tag": "a", "text": "this", "href": "https://example.invalid/a"}],
+        [{"tag": "code_block", "language": "PYTHON", "text": "print('é')\n"}],
+        [{"tag": "img", "image_key": "img_1"}],
+    ]
+    chat.expect(report("More."), Say("Half."))
+    chat.expect(Say("Done."))
+    request = await chat.lark.post("post", {"title": "A bug", "content": rows}, sender=chat.user, chat=chat.id)
+    await chat.reaches(request, "done")
+
+    assert chat.prompts[0] == (
+        "A bug\nSee [this](https://example.invalid/a)\n```python\nprint('é')\n```\n[img: attached, but not passed on]"
+    )
+    await chat.hears(request, "cannot see what was attached to it (img)")
+
+
+async def test_other_kinds_of_message_are_turned_down_in_words(chat):
+    await chat.hears(await chat.lark.post("audio", {"file_key": "f"}, sender=chat.user, chat=chat.id), "(audio)")
+    assert chat.model_calls == []
+
+
+async def test_one_person_cannot_queue_without_end(chat):
+    await chat.begin("Go.", then=[Say("Never said.")])
+    queued = [await chat.say(f"Task {number}.") for number in range(51)]
+    await chat.hears(queued[-1], "already have 50")
+    await chat.hears(await chat.say("/stop"), "and 21 more")
+    assert chat.prompts == ["Go."]

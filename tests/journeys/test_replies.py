@@ -1,0 +1,186 @@
+"""Answers arrive once, whole, and are read back."""
+
+import json
+import sqlite3
+
+import pytest
+
+from bot.demo.lark import Fault, Quirks
+from bot.demo.model import Say, report, run
+from tests.journeys.world import until
+
+RICH = """\
+# Result
+
+Changed **two** files, see [the docs](https://example.invalid/docs?a=1&b=2), [notes](./notes.md) and `a_b.py`:
+
+1. First, at https://example.invalid/x
+   - nested *item*
+2. Second ~~draft~~
+
+| File | Lines |
+|:--|--:|
+| `a.py` | [3](https://example.invalid/3) |
+
+> A quote &amp; an escaped \\*star
+
+---
+
+```python
+def f(x):
+    return -x * 2  # <at user_id="all"></at>
+```
+"""
+
+
+@pytest.mark.parametrize(
+    ("quirks", "verdict"),
+    [
+        ({}, "exact"),
+        ({"invisible_reads": 2, "enriches_messages": True, "mentions_in_code": True}, "exact"),
+        ({"tables_rewritten_in_v2": True, "edge_whitespace_trimmed": True}, "equivalent"),
+        ({"content_v2": False}, "equivalent"),
+        ({"content_v2": False, "split_text_runs": True, "mentions_in_code": True}, "equivalent"),
+    ],
+)
+async def test_an_answer_verifies_however_lark_returns_it(chat, quirks, verdict):
+    chat.lark.quirks = Quirks(**quirks)
+    (reply,) = (await chat.reaches(await chat.ask("Go.", Say(RICH)), "done"))["replies"]
+    assert reply["verdict"] == verdict
+    assert reply["read_back"]["message_id"] == reply["message_id"]
+
+
+async def test_text_from_people_or_the_model_mentions_nobody(chat):
+    chat.lark.quirks.mentions_in_text_nodes = chat.lark.quirks.mentions_in_code = True
+    tag = '<AT user_id="all">x</at> {0} {remaining}'
+    request = await chat.ask(tag, report(tag, blocked_on=tag), Say(tag))
+    await chat.hears(request, "Held")
+    await chat.hears(await chat.say("/status"), "{remaining}")
+    assert [list(message.mentions) for message in chat.lark.messages(chat.id) if message.from_bot] == [[], [], []]
+
+
+async def test_a_long_answer_arrives_whole_and_in_order(chat):
+    chat.lark.quirks = Quirks()  # with Lark's rate limit
+    text = "".join(f'第{number}行 "引号" \\ 反斜杠，一些汉字让它更长。\n' for number in range(2500))
+    request = await chat.ask("Go.", Say(text))
+    story = await chat.reaches(request, "done")
+    assert len(story["replies"]) > 5
+    assert "".join(chat.answers(request)) == text
+
+
+@pytest.mark.parametrize(
+    ("steps", "answer"),
+    [
+        ([Say("Thinking.", "commentary")], "Thinking."),
+        ([Say("No phase.", None)], "No phase."),
+        ([Say("")], "The agent finished without writing an answer."),
+    ],
+)
+async def test_a_turn_without_a_final_answer_still_gets_a_reply(chat, steps, answer):
+    request = await chat.ask("Go.", *steps)
+    await chat.reaches(request, "done")
+    assert chat.answers(request) == [answer]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"code": 230020, "times": 2},
+        {"code": 99991400},
+        {"status": 502, "times": 5},
+        {"drop": True, "after": True},
+        {"code": 99991672, "times": 2},
+    ],
+    ids=["chat limit", "app limit", "outage", "lost response", "scope, then mended"],
+)
+async def test_a_failed_send_is_retried_under_one_uuid_and_the_turn_is_not(chat, fault):
+    chat.lark.inject(Fault("reply", chat=chat.id, **fault))
+    request = await chat.ask("Go.", run("echo x >> effects"), Say("Done."))
+    story = await chat.reaches(request, "done")
+
+    uuids = [call.uuid for call in chat.lark.calls if call.api == "reply" and call.message_id == request.id]
+    assert uuids == [story["replies"][0]["uuid"]] * (fault.get("times", 1) + 1)
+    assert (chat.answers(request), chat.read("effects")) == (["Done."], "x\n")
+
+
+@pytest.mark.parametrize("arrived", [True, False])
+async def test_a_send_in_doubt_for_over_an_hour_is_looked_for_before_it_is_repeated(own_world, arrived):
+    await own_world.service.start()
+    chat, lark = own_world.chat(), own_world.lark
+    await chat.reaches(await chat.ask("Earlier.", Say("Done.")), "done")
+    lost = lark.inject(Fault("reply", drop=True, after=arrived, times=None))
+    request = await chat.ask("Go.", Say("Done."))
+    await until(lambda: lost.hits)
+    await own_world.service.stop()
+
+    lark.faults.clear()
+    lark.advance(7200)
+    with sqlite3.connect(own_world.service.data_dir / "carryon.db") as db:  # two hours pass for Carryon too
+        db.execute("UPDATE replies SET trying_since = trying_since - 7200")
+    await own_world.service.start()
+    await chat.reaches(request, "done")
+    assert chat.answers(request) == ["Done."]
+
+
+async def test_an_expired_token_is_replaced(chat):
+    await chat.settle()
+    chat.lark.expire_tokens()
+    await chat.reaches(await chat.ask("Go.", Say("Done.")), "done")
+
+
+def _content(item):
+    item["body"]["content"] = item["body"]["content"].replace("10", "100")
+
+
+@pytest.mark.parametrize(
+    ("fault", "verdict", "problem"),
+    [
+        ({"rewrite": _content}, "different", "content"),
+        ({"rewrite": lambda item: item.update(chat_id="oc_other")}, "different", "chat"),
+        ({"rewrite": lambda item: item.update(parent_id="om_other")}, "different", "parent"),
+        ({"rewrite": lambda item: item.update(message_id="om_other")}, "different", "id"),
+        ({"rewrite": lambda item: item["sender"].update(id="cli_other")}, "different", "sender"),
+        ({"rewrite": lambda item: item.update(deleted=True)}, "missing", "deleted"),
+        ({"code": 230110}, "missing", "230110"),
+        ({"code": 230027}, "unreadable", "230027"),
+    ],
+)
+async def test_a_mismatch_is_shown_and_never_sent_again(chat, fault, verdict, problem):
+    chat.lark.inject(Fault("get", chat=chat.id, **fault))
+    request = await chat.ask("Go.", Say("It costs 10."))
+    (reply,) = (await chat.reaches(request, "unverified"))["replies"]
+    await chat.hears(request, f"carryon audit show {request.id}")
+    assert (reply["verdict"], reply["problem"]) == (verdict, problem)
+    assert chat.answers(request).count("It costs 10.") == 1
+
+
+async def test_an_answer_that_lark_refuses_is_kept_and_the_chat_is_told(world, chat):
+    chat.lark.inject(Fault("reply", chat=chat.id, code=230028))
+    request = await chat.ask("Go.", Say("A screened answer."))
+    await chat.reaches(request, "unverified")
+    await chat.hears(request, "would not take the answer")
+    assert "A screened answer." in (await world.cli("audit", "show", request.id)).stdout
+
+
+async def test_a_card_that_cannot_be_updated_gets_a_successor(world, chat):
+    world.configure(delay_seconds=3600)
+    request = await chat.ask("Go.", report("More."), Say("Half."))
+    await chat.hears(request, "Work remains")
+    chat.lark.inject(Fault("patch", chat=chat.id, code=230031))
+    await chat.say("/stop")
+    await chat.hears(request, "cancelled with /stop")
+
+
+async def test_audit_show_tells_the_story_to_people_and_programs(world, chat):
+    request = await chat.ask("Go \x1b[2J[bold]now.", run("echo x > f"), report("More."), Say("Half."))
+    chat.expect(Say("Done."))
+    story = await chat.reaches(request, "done")
+
+    assert json.loads((await world.cli("audit", "show", request.id, "--json")).stdout) == story
+    shown = (await world.cli("audit", "show", request.id)).stdout
+    expected = ["Go \\x1b[2J[bold]now.", "Bash: echo x > f", "Half.", "Dispatched", "work-1", "Done."]
+    positions = [shown.index(words) for words in expected]
+    assert positions == sorted(positions)
+    unknown = await world.cli("audit", "show", "om_unknown")
+    assert (unknown.returncode, unknown.stdout) == (1, "")
+    assert unknown.stderr.startswith("om_unknown is not on record")

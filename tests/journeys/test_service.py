@@ -1,0 +1,191 @@
+"""Starting, stopping and restarting the service and its runtime."""
+
+import os
+import signal
+import socket
+
+import psutil
+import pytest
+
+from bot.demo.model import Say, report, run
+from bot.demo.service import DidNotStart
+from tests.journeys.world import until
+
+REPORT = (report("Do the second half."), Say("Half done."))
+
+
+async def refusal(world):
+    """Why the service will not start. No runtime may be left behind."""
+    with pytest.raises(DidNotStart) as error:
+        await world.service.start()
+    assert world.service.process.returncode == 1
+    assert "Traceback" not in str(error.value)
+    assert await world.service.runtime() is None
+    return str(error.value)
+
+
+def put_on_path(world, name, script):
+    program = world.folder / "bin" / name
+    program.parent.mkdir(exist_ok=True)
+    program.write_text(f"#!/bin/sh\n{script}\n")
+    program.chmod(0o755)
+    world.service.env["PATH"] = f"{program.parent}:{world.service.env['PATH']}"
+
+
+async def kill_runtime(world):
+    runtime = await world.service.runtime()
+    os.kill(runtime.pid, signal.SIGKILL)
+    await until(lambda: not runtime.alive)
+
+
+async def test_a_second_serve_on_the_same_data_is_refused(world):
+    second = await world.cli("serve")
+    assert second.returncode == 1
+    assert f"Another `carryon serve` (pid {world.service.process.pid})" in second.stderr
+    assert await world.lark.check_url()
+
+
+async def test_a_config_error_names_the_file_the_key_and_the_fix(own_world):
+    own_world.settings["continuation"]["delay_secs"] = 1
+    assert await refusal(own_world) == (
+        f"{own_world.service.config_file}: continuation.delay_secs: unknown key; did you mean delay_seconds?"
+    )
+
+
+async def test_a_port_in_use_is_named(own_world):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        own_world.settings["server"]["listen"] = f"127.0.0.1:{taken.getsockname()[1]}"
+        assert "Change server.listen" in await refusal(own_world)
+
+
+async def test_nothing_runs_without_the_sandbox(own_world):
+    help_text = "echo '--argv0 --perms --ro-bind-fd --as-pid-1'"
+    fails = "echo 'bwrap: No permissions to create a new namespace' >&2; exit 1"
+    put_on_path(
+        own_world, "bwrap", f'case "$1" in --help) {help_text};; --version) echo bubblewrap 0.11.0;; *) {fails};; esac'
+    )
+    said = await refusal(own_world)
+    assert "The sandbox cannot start" in said and "No permissions" in said and "user namespaces" in said
+
+
+async def test_nothing_runs_without_the_witness(own_world):
+    put_on_path(own_world, "mktemp", "echo 'mktemp: No space left on device' >&2; exit 1")
+    said = await refusal(own_world)
+    assert "The witness cannot start" in said and "No space left" in said
+
+
+async def test_a_codex_config_that_codex_rejects_is_named(own_world):
+    (own_world.home / "config.toml").write_text("model = 7\n")
+    assert f"{own_world.home}/config.toml" in await refusal(own_world)
+
+
+async def test_an_idle_runtime_is_stopped_and_the_thread_is_resumed_later(own_world):
+    await own_world.service.start()
+    chat = own_world.chat("code")
+    first = await chat.ask("Remember me.", run("true"), Say("Noted."))
+    await chat.reaches(first, "done")
+    runtime = psutil.Process((await own_world.service.runtime()).pid)
+    tree = [runtime, *runtime.children(recursive=True)]
+    assert "has been stopped" in await own_world.service.stop(signal.SIGINT)
+    assert [process for process in tree if process.is_running() and process.status() != "zombie"] == []
+    assert (await own_world.cli("audit", "show", first.id)).stdout.startswith(f"{first.id}: done")
+
+    await own_world.service.start()
+    assert await chat.lark.redeliver(first.id) == 200
+    second = await chat.ask("Who am I?", run(f"cat {own_world.service.config_file} || true"), *REPORT)
+    chat.expect(Say("All done."))
+    await chat.reaches(second, "done")
+    assert len(chat.project.threads) == 1
+    assert len(chat.prompts) == 3
+    assert "Permission denied" in chat.model_calls[-1].outputs[1]
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["SIGTERM", "SIGKILL"])
+async def test_a_turn_outlives_carryon_and_is_continued_once(own_world, how):
+    await own_world.service.start()
+    chat = own_world.chat()
+    request, gate = await chat.begin("Go.", then=[run("echo first >> effects"), *REPORT])
+    chat.expect(run("echo second >> effects"), Say("All done."))
+    last_words = await own_world.service.stop(how)
+    assert how is signal.SIGKILL or "keeps running for a running turn" in last_words
+    gate.set()
+    await until(lambda: chat.read("effects"))
+
+    await own_world.service.start()
+    await chat.reaches(request, "done")
+    assert chat.read("effects") == "first\nsecond\n"
+    assert chat.answers(request) == ["Half done.", "All done."]
+    assert len(own_world.log("runtime_started")) == 1
+
+
+async def test_pending_work_holds_once_its_runtime_is_lost(own_world):
+    own_world.settings["continuation"]["delay_seconds"] = 3
+    await own_world.service.start()
+    chat = own_world.chat()
+    request, gate = await chat.begin("Go.", then=REPORT)
+    planner = chat.gate_source(request)
+    gate.set()
+    await chat.hears(request, "Half done.")
+    await kill_runtime(own_world)
+    planner.gate.set()
+    await chat.held(request, "owner_lost")
+    await chat.hears(request, "Codex was restarted")
+    assert len(chat.prompts) == 1
+
+    await chat.reaches(await chat.ask("/continue", Say("All done.")), "done")
+    assert len(chat.project.threads) == 1
+
+
+async def test_a_turn_whose_runtime_is_lost_is_never_replayed(own_world):
+    await own_world.service.start()
+    chat = own_world.chat()
+    request, _ = await chat.begin("Go.", run("echo first >> effects"), then=[Say("Never said.")])
+    queued = await chat.ask("Next.", Say("Here."))
+    await kill_runtime(own_world)
+    await chat.held(request, "owner_lost")
+    await chat.hears(request, "nothing has been repeated")
+    await chat.reaches(queued, "done")
+    assert (chat.read("effects"), chat.prompts) == ("first\n", ["Go.", "Next."])
+
+
+async def test_a_thread_that_cannot_be_resumed_is_reported_not_replaced(own_world):
+    await own_world.service.start()
+    chat = own_world.chat()
+    await chat.reaches(await chat.ask("One.", Say("Done.")), "done")
+    await kill_runtime(own_world)
+    for rollout in (own_world.home / "sessions").rglob("*.jsonl"):
+        rollout.unlink()
+
+    request = await chat.say("Two.")
+    await chat.hears(request, "thread cannot be opened")
+    assert ((await chat.audit(request))["state"], chat.prompts) == ("failed", ["One."])
+    await chat.say("/new")
+    await chat.reaches(await chat.ask("Three.", Say("Done.")), "done")
+
+
+async def test_an_unconfirmed_stop_is_never_called_stopped(own_world):
+    await own_world.service.start()
+    chat = own_world.chat()
+    request, _ = await chat.begin("Go.", then=[Say("Never said.")])
+    runtime = await own_world.service.runtime()
+    os.kill(runtime.pid, signal.SIGSTOP)
+    try:
+        stop = await chat.say("/stop")
+        await chat.hears(stop, "has not confirmed")
+        assert (await chat.audit(request))["state"] == "interruption_unconfirmed"
+        await chat.hears(await chat.say("/continue"), "not confirmed yet")
+        assert not any(text.startswith("Stopped") for text in chat.answers(stop))
+    finally:
+        os.kill(runtime.pid, signal.SIGCONT)
+    await chat.hears(stop, "Stopped")
+
+
+async def test_a_providers_key_reaches_codex_but_not_its_commands(own_world):
+    config = own_world.home / "config.toml"
+    config.write_text(config.read_text().replace('name = "scripted"', 'name = "scripted"\nenv_key = "PROVIDER_KEY"'))
+    own_world.service.env["PROVIDER_KEY"] = "the-providers-key"
+    await own_world.service.start()
+    chat = own_world.chat()
+    look = run(f"env; grep -r the-providers- {own_world.home}/shell_snapshots; true")
+    await chat.reaches(await chat.ask("Go.", look, Say("Done.")), "done")  # Codex fails the turn without the key
+    assert "the-providers-key" not in chat.model_calls[-1].outputs[-1]

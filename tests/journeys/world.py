@@ -1,0 +1,221 @@
+"""The real service and the real Codex, with a simulated Lark and model around them."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+import tomli_w
+
+from bot.demo import service
+from bot.demo.lark import Fault, LarkSimulator
+from bot.demo.model import CODE_MODE_MODEL, DIRECT_MODEL, Say, ScriptedModel, Wait, codex_config
+from core.codex.rpc import Connection, Refused
+from storage import runtimes
+
+MODELS = {"direct": DIRECT_MODEL, "code": CODE_MODE_MODEL}
+ADMIN = "ou_admin"
+
+
+async def until(condition):
+    """Waits for a plain or async callable to give something true."""
+
+    async def look():
+        found = condition()
+        return await found if asyncio.iscoroutine(found) else found
+
+    return await service.until(look, 60)
+
+
+def git(folder, *words):
+    command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid", *words]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
+
+
+class World:
+    def __init__(self, folder, lark, model, carryon):
+        self.folder, self.lark, self.model, self.service = folder, lark, model, carryon
+        self.settings = carryon.settings
+        self.home = folder / "codex"
+        self.projects = []
+        self._numbers = itertools.count(1)
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def create(cls, under="/var/tmp"):
+        """Not yet started. By default outside /tmp, all of which the sandbox may write."""
+
+        def direct(call):
+            body = json.dumps(call.body)
+            project = next(project for project in world.projects if f"{project.path}<" in body)
+            project.threads.add(call.thread_id)
+            return project.scripts.pop(0) if project.scripts else [Say("No turn was expected.")]
+
+        with tempfile.TemporaryDirectory(prefix="carryon-test-", dir=under) as name:
+            folder = Path(name).resolve()
+            settings = {
+                "admins": [ADMIN],
+                "codex": {"home": str(folder / "codex")},
+                "continuation": {"delay_seconds": 0},
+                "projects": {},
+                "grants": [],
+            }
+            async with (
+                LarkSimulator() as lark,
+                ScriptedModel(direct) as model,
+                service.Service(folder, lark, settings) as carryon,
+            ):
+                world = cls(folder, lark, model, carryon)
+                world.home.mkdir()
+                (world.home / "config.toml").write_text(tomli_w.dumps(codex_config(model.url, DIRECT_MODEL)))
+                (folder / "user").mkdir()
+                carryon.env["HOME"] = str(folder / "user")
+                yield world
+
+    def chat(self, mode="direct", project=None, group=False, **keys):
+        """A new person in a new chat, granted a new git project or the one given."""
+        number = next(self._numbers)
+        if project is None:
+            project = Project(self, f"project{number}", mode)
+            self.projects.append(project)
+            self.settings["projects"][project.name] = {"path": str(project.path), **keys}
+        chat = Chat(self, project, f"ou_{number}", f"oc_{number}", group)
+        self.settings["grants"].append(chat.grant)
+        self.service.save()
+        return chat
+
+    def configure(self, **continuation):
+        self.settings["continuation"].update(continuation)
+        self.service.save()
+
+    def log(self, event):
+        lines = self.service.log.read_text().splitlines()
+        return [entry for line in lines if line.startswith("{") and (entry := json.loads(line))["event"] == event]
+
+    async def cli(self, *words):
+        command = self.service.command(*words)
+        return await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True, env=self.service.env)
+
+    @contextlib.asynccontextmanager
+    async def another_client(self):
+        """Someone else's connection to the same Codex."""
+
+        async def decline(method, params):
+            raise Refused(method)
+
+        row = await self.service.db.read(runtimes.current)
+        connection = await Connection.open(Path(row.socket), decline)
+        try:
+            yield connection
+        finally:
+            await connection.close()
+
+
+class Project:
+    def __init__(self, world, name, mode):
+        self.name, self.path = name, world.folder / name
+        self.scripts, self.threads = [], set()
+        (self.path / ".codex").mkdir(parents=True)
+        (self.path / ".codex" / "config.toml").write_text(f'model = "{MODELS[mode]}"\n')
+        git(self.path, "init", "--quiet")
+        git(self.path, "config", "user.name", "Test")
+        git(self.path, "config", "user.email", "test@example.invalid")
+        git(self.path, "add", ".")
+        git(self.path, "commit", "--quiet", "--message", "Start")
+
+
+class Chat:
+    def __init__(self, world, project, user, chat_id, group):
+        self.world, self.lark, self.project = world, world.lark, project
+        self.user, self.id, self.group = user, chat_id, group
+        self.path = project.path
+        self.grant = {"project": project.name, "users": [user], "chats": [chat_id] if group else []}
+
+    def expect(self, *steps):
+        """What the model does in the project's next turn."""
+        self.project.scripts.append(steps)
+
+    async def say(self, text, **how):
+        how = {"sender": self.user, "chat": self.id, "group": self.group, "mention_bot": self.group} | how
+        return await self.lark.say(text, **how)
+
+    async def ask(self, text, *steps, **how):
+        self.expect(*steps)
+        return await self.say(text, **how)
+
+    async def begin(self, text, *steps, then=(), **how):
+        """Asks, and returns once `steps` are done and the turn is held open. Setting the gate lets `then` play."""
+        pause = Wait()
+        request = await self.ask(text, *steps, pause, *then, **how)
+        await until(pause.reached.is_set)
+        return request, pause.gate
+
+    def gate_source(self, request, passing=0):
+        """Holds up the planner at its fetch of the request's message, after letting some fetches pass."""
+        if passing:
+            self.lark.inject(Fault("get", message_id=request.id, times=passing))
+        return self.lark.inject(Fault("get", message_id=request.id, gate=asyncio.Event()))
+
+    async def audit(self, request):
+        return await self.world.service.audit(request.id)
+
+    async def story(self, request, wanted):
+        async def look():
+            story = await self.audit(request)
+            return story if story and wanted(story) else None
+
+        try:
+            return await until(look)
+        except TimeoutError:
+            raise AssertionError(f"It never happened. {json.dumps(await self.audit(request), indent=1)}") from None
+
+    async def reaches(self, request, state):
+        return await self.story(request, lambda story: story["state"] == state)
+
+    async def held(self, request, reason, released_by=None):
+        """Waits for this hold, and returns the decision."""
+
+        def matches(decision):
+            return decision["reason"] == reason and released_by in (None, decision["released_by"])
+
+        def settled(story):
+            return any(matches(made) or made["released_by"] != "itself" for made in story["decisions"][-1:])
+
+        decision = (await self.story(request, settled))["decisions"][-1]
+        if decision["action"] == "dispatch" and reason == "budget_spent":
+            decision = (await self.story(request, lambda story: matches(story["decisions"][-1])))["decisions"][-1]
+        assert matches(decision), decision
+        return decision
+
+    async def hears(self, message, words):
+        """Waits for a reply to `message` that has these words, and returns it."""
+        try:
+            return await until(lambda: next((m for m in self.replies(message) if words in m.text), None))
+        except TimeoutError:
+            raise AssertionError(f"{words!r} is not in {[m.text for m in self.replies(message)]}") from None
+
+    async def settle(self):
+        """Waits until all that was said so far has been read and its replies sent."""
+        await self.hears(await self.say("/help"), "/status")
+
+    def replies(self, message):
+        return self.lark.replies_to(message.id)
+
+    def answers(self, message):
+        return [reply.text for reply in self.replies(message) if reply.msg_type == "post"]
+
+    def read(self, name):
+        path = self.path / name
+        return path.read_text() if path.exists() else None
+
+    @property
+    def model_calls(self):
+        return [call for call in self.world.model.calls if call.thread_id in self.project.threads]
+
+    @property
+    def prompts(self):
+        """The input of each turn that reached the model."""
+        return list({call.turn_id: call.prompt for call in self.model_calls}.values())
