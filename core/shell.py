@@ -3,10 +3,13 @@
 Codex labels commands too, but only those that it keeps in its history, and it calls `find -delete` a search.
 """
 
+import itertools
 import re
 import shlex
 from collections.abc import Callable
 from pathlib import PurePosixPath
+
+MAX_WORDS = 200  # a longer command is compared by its whole text
 
 _TOKEN = re.compile(
     r"""[ \t]*(?:
@@ -19,8 +22,9 @@ _TOKEN = re.compile(
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _BARE_WORD = re.compile(r"[A-Za-z][\w:-]*")
 _INTERPRETER = re.compile(r"(python|pypy|node|ruby|perl|php|bash|zsh|sh)[0-9.]*")
-_RUNNERS = {"npx", "bunx", "uvx", "env", "time"}
+_RUNNERS = {"bunx", "env", "nice", "nohup", "npx", "sudo", "time", "timeout", "uvx", "xargs"}
 _RUNNING_SUBCOMMANDS = {"run", "exec", "run-script"}
+_REHEARSALS = {"--check", "--collect-only", "--dry-run", "--help", "--version", "-h"}
 
 
 def _without(*prefixes: str) -> Callable[[list[str]], bool]:
@@ -77,25 +81,26 @@ def identity(command: str) -> tuple[str, ...]:
     That is its program and subcommand, or, for a compound command, its whole text.
     """
     commands = _simple_commands(command)
-    if not commands or len(commands) > 1:
+    if not commands or len(commands) > 1 or len(commands[0]) > MAX_WORDS:
         return ("", command.strip())
-    return _program_and_subcommand(commands[0])
+    # A run that only rehearses or prints its help has not made up for a real one.
+    return (*_program_and_subcommand(commands[0]), *sorted(_REHEARSALS.intersection(commands[0])))
 
 
 def _program_and_subcommand(words: list[str]) -> tuple[str, ...]:
-    while len(words) > 1 and _ASSIGNMENT.match(words[0]):
-        words = words[1:]
-    if not words:
-        return ()
-    program, *arguments = words
+    program, *arguments = [*itertools.dropwhile(_ASSIGNMENT.match, words)] or words
     name = PurePosixPath(program).name
     if name in _RUNNERS:
-        return (program, *_program_and_subcommand(arguments))
-    if _INTERPRETER.fullmatch(name):  # its script or module is the real program
-        rest = arguments[1:] if arguments[:1] == ["-m"] else arguments
-        return (program, *(rest if rest and rest[0].startswith("-") else _program_and_subcommand(rest)))
+        return (program, *_run_by_another(arguments[1:] if name == "timeout" else arguments))
+    if _INTERPRETER.fullmatch(name):
+        return (program, *_run_by_another(arguments[1:] if arguments[:1] == ["-m"] else arguments))
     if arguments and arguments[0] in _RUNNING_SUBCOMMANDS:
-        return (program, arguments[0], *_program_and_subcommand(arguments[1:]))
+        return (program, arguments[0], *_run_by_another(arguments[1:]))
     if arguments and arguments[0].startswith("-"):  # an option may take a value, so any later word may be it
         return (program, *filter(_BARE_WORD.fullmatch, arguments))
     return (program, *filter(_BARE_WORD.fullmatch, arguments[:1]))
+
+
+def _run_by_another(words: list[str]) -> tuple[str, ...]:
+    """The script or program that a runner starts. After options it cannot be told, so then every word counts."""
+    return _program_and_subcommand(words) if words and words[0][:1] not in "-0123456789" else tuple(words)

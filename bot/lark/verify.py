@@ -68,7 +68,7 @@ def _grade_post(item: Item, sent: Outgoing) -> Verdict:
     post, rows = Post.model_validate_json(item.content), Post.model_validate(sent.content["zh_cn"]).content
     returned = post.content_v2 or post.content
     source = _text(rows)
-    if post.title or any(_foreign_link(node, source) for row in returned for node in row):
+    if post.title or any(_foreign(node, source) for row in returned for node in row):
         return Verdict.DIFFERENT
     if _text(returned) == source:
         return Verdict.EXACT
@@ -89,9 +89,11 @@ def _is_markdown(rows: list[list[Node]]) -> bool:
     return any(node.tag == "md" for row in rows for node in row)
 
 
-def _foreign_link(node: Node, source: str) -> bool:
-    target = _MARKDOWN.normalizeLinkText(re.sub(r"^(https?://|mailto:)", "", node.href)).rstrip("/")
-    return target not in source and node.href not in source
+def _foreign(node: Node, source: str) -> bool:
+    """Whether a node links to or shows something that the reply never named."""
+    target = node.href or node.image_key or node.file_key
+    decoded = _MARKDOWN.normalizeLinkText(re.sub(r"^(https?://|mailto:)", "", target)).rstrip("/")
+    return decoded not in source and target not in source
 
 
 def _visible(markdown: str, tables_as_written: bool) -> str:

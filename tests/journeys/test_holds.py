@@ -41,15 +41,19 @@ async def reported(chat, *steps, passing=0):
 # What the agent did
 
 
-async def test_a_command_left_out_of_the_history_holds(either):
-    request = await either.ask("Go.", run(HIDDEN), *REPORT)
-    await assert_held(either, request, "effect_failed", HIDDEN)
-
-    assert either.read("f") == "1\n"
-    thread = (await either.audit(request))["turns"][0]["native_thread_id"]
-    async with either.world.another_client() as codex:
-        history = await codex.call("thread/turns/list", threadId=thread, itemsView="full")
-    assert "commandExecution" not in json.dumps(history)
+@pytest.mark.parametrize("mode", ["direct", "code"])
+async def test_a_command_left_out_of_the_history_holds(world, mode):
+    # Codex leaves it out only if it fails within a moment. On a busy machine that can take several tries.
+    for _ in range(20):
+        chat = world.chat(mode)
+        request = await chat.ask("Go.", run(HIDDEN), *REPORT)
+        await assert_held(chat, request, "effect_failed", HIDDEN)
+        assert chat.read("f") == "1\n"
+        async with world.another_client() as codex:
+            history = await codex.call("thread/turns/list", threadId=chat.model_calls[0].thread_id, itemsView="full")
+        if "commandExecution" not in json.dumps(history):
+            return
+    pytest.fail("Codex kept the command in its history every time")
 
 
 async def test_a_failing_command_holds(either):

@@ -1,0 +1,43 @@
+import json
+
+import pytest
+
+from bot.lark import content
+from bot.lark.events import Mention
+
+
+def read(text, mentions=()):
+    return content.read("text", json.dumps({"text": text}), mentions, "ou_bot").ask
+
+
+def test_whole_mention_keys_are_replaced_and_the_bots_is_dropped():
+    mentions = [Mention(key="@_user_1", id="ou_bot", name="Bot"), Mention(key="@_user_10", id="ou_x", name="X")]
+    ask = read("@_user_1 ask @_user_10", mentions)
+    assert (ask.text, ask.canonical) == ("ask @X", "@ou_bot ask @ou_x")
+
+
+@pytest.mark.parametrize(
+    ("event", "fetched", "same"),
+    [
+        ("one\ntwo", "<p>one</p><p>two</p>", True),
+        ("see https://a.invalid/x", "see [https://a.invalid/x](https://a.invalid/x)", True),
+        ("see [x](https://a.invalid)", "see [x](https://b.invalid)", False),
+        ("delete a", "<p>delete A</p>", False),
+    ],
+)
+def test_only_a_change_of_meaning_changes_the_canonical_form(event, fetched, same):
+    assert (read(event).canonical == read(fetched).canonical) is same
+
+
+def test_the_agent_gets_markup_as_it_was_typed():
+    assert read("<p>Fix this HTML</p>").text == "<p>Fix this HTML</p>"
+
+
+def test_swapping_a_posts_image_changes_it():
+    posts = [json.dumps({"content": [[{"tag": "img", "image_key": key}]]}) for key in ("img_1", "img_2")]
+    assert len({content.read("post", post, []).ask.canonical for post in posts}) == 2
+
+
+@pytest.mark.parametrize(("kind", "body"), [("text", "not JSON"), ("text", '{"text": 1}'), ("post", "[" * 9999)])
+def test_malformed_content_is_not_read(kind, body):
+    assert content.read(kind, body, []) is None

@@ -1,0 +1,49 @@
+import json
+
+import pytest
+
+from bot.lark import shapes
+from bot.lark.api import Item
+from bot.lark.verify import Address, judge
+
+
+def verdict(sent, content):
+    sender = {"id": "cli_a", "sender_type": "app"}
+    body = {"content": json.dumps(content)}
+    item = Item(message_id="om_2", chat_id="oc_a", parent_id="om_1", msg_type=sent.msg_type, sender=sender, body=body)
+    return judge(item, sent, Address("cli_a", "oc_a", "", "om_1"))[0]
+
+
+def text(words):
+    return {"tag": "text", "text": words}
+
+
+def link(words, href):
+    return {"tag": "a", "text": words, "href": href}
+
+
+@pytest.mark.parametrize(
+    ("markdown", "row", "expected"),
+    [
+        ("It is **-5**.", [text("It is "), text("-5"), text(".")], "equivalent"),
+        ("It is **-5**.", [text("It is "), text("5"), text(".")], "different"),
+        ("First.\n\nSecond.", [text("First.")], "different"),
+        ("[Docs](https://a.invalid/x)", [link("Docs", "https://a.invalid/x")], "equivalent"),
+        ("[Docs](https://a.invalid/x)", [link("Docs", "https://b.invalid/x")], "different"),
+        ("[文档](https://a.invalid/文档)", [link("文档", "https://a.invalid/%E6%96%87%E6%A1%A3")], "equivalent"),
+        ("Only words.", [text("Only words."), {"tag": "img", "image_key": "img_1"}], "different"),
+    ],
+)
+def test_larks_expansion_of_markdown_is_graded(markdown, row, expected):
+    assert verdict(shapes.answer(markdown)[0], {"title": "", "content": [row]}) == expected
+
+
+def test_a_card_is_compared_by_what_it_shows():
+    card = shapes.card("Held", "orange", ["Why."])
+    assert verdict(card, card.content) == "exact"
+    assert verdict(card, card.content | {"config": {}}) == "equivalent"
+    assert verdict(card, card.content | {"body": {}}) == "different"
+
+
+def test_content_in_an_unknown_form_is_unreadable():
+    assert verdict(shapes.note("Hello."), {"text": "Hello."}) == "unreadable"

@@ -1,0 +1,28 @@
+import string
+import tomllib
+from pathlib import Path
+
+import bot.words
+from core.evidence import Gap
+from storage.states import MOVES, Failure, Reason, State
+
+
+def placeholders(language):
+    def walk(table, prefix):
+        for key, entry in table.items():
+            if isinstance(entry, dict):
+                yield from walk(entry, f"{prefix}{key}.")
+            else:
+                yield prefix + key, {name for _, name, _, _ in string.Formatter().parse(entry) if name}
+
+    return dict(walk(tomllib.loads(Path(bot.words.__file__).with_name(f"{language}.toml").read_text("utf-8")), ""))
+
+
+def test_both_languages_say_the_same_things_with_the_same_values():
+    assert placeholders("en") == placeholders("zh")
+
+
+def test_every_code_that_a_chat_can_meet_has_words():
+    states = set().union(*MOVES.values()) - {State.INTERRUPTION_UNCONFIRMED}
+    tables = {"reason": Reason, "failure": Failure, "gap": Gap, "stage": states}
+    assert {f"{table}.{code}" for table, codes in tables.items() for code in codes} <= set(placeholders("en"))

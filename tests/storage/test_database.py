@@ -1,0 +1,109 @@
+import asyncio
+import hashlib
+import sqlite3
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy.dialects import postgresql
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.schema import CreateIndex
+from sqlmodel import SQLModel, select
+
+from storage import inbox, journal, orders, requests, runtimes, turns
+from storage.database import CannotOpen, Database, connect
+from storage.states import EntryKind, State, TurnKind, TurnStatus
+from storage.tables import Content, Record, Request, Runtime, Turn
+from storage.values import Ask, Launch, Origin, Outcome, Prompt
+
+
+@pytest.fixture
+async def db(tmp_path):
+    db = Database.open(tmp_path / "db")
+    yield db
+    await db.aclose()
+
+
+@pytest.fixture
+async def turn(db):
+    await db.write(inbox.receive, EntryKind.MESSAGE, "om_1", "oc_1", {})
+    await db.write(orders.admit, Origin(1, "om_1", "ou_1", "oc_1", "", False), Ask("Go.", "Go."), ["app"], [])
+    runtime = await db.write(runtimes.started, Runtime(pid=1, birth="b", socket="s", launch_sha256="l"))
+    return await db.write(turns.begin, "om_1", Launch(runtime.id, "T", None, 0, "/p", True, None), Prompt("Go.", ""))
+
+
+def dump(tmp_path):
+    with sqlite3.connect(tmp_path / "db") as connection:
+        return list(connection.iterdump())
+
+
+def copy_of(turn, **changes):
+    return lambda tx: tx.insert(Turn(**turn.model_dump() | changes))
+
+
+def test_the_migrations_build_the_tables_schema(db, tmp_path):
+    with connect(tmp_path / "db").connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
+
+
+def test_the_partial_indexes_are_partial_on_postgresql_too():
+    for index in (index for table in SQLModel.metadata.tables.values() for index in table.indexes):
+        partial = index.dialect_options["sqlite"]["where"] is not None
+        assert ("WHERE" in str(CreateIndex(index).compile(dialect=postgresql.dialect()))) is partial
+
+
+async def test_the_database_allows_one_live_turn_in_a_session(db, turn):
+    with pytest.raises(IntegrityError):
+        await db.write(copy_of(turn, id="another", number=2))
+
+
+async def test_the_database_allows_one_continuation_whatever_its_id(db, turn):
+    await db.write(copy_of(turn, id="om_1/work-1", number=2, kind=TurnKind.WORK, ended_at=1))
+    with pytest.raises(IntegrityError):
+        await db.write(copy_of(turn, id="om_1/work-2", number=3, kind=TurnKind.WORK, ended_at=1))
+
+
+async def test_a_result_for_another_runtime_or_a_finished_turn_changes_nothing(db, turn, tmp_path):
+    before = dump(tmp_path)
+    await db.write(turns.finish, Turn(id=turn.id, runtime_id=turn.runtime_id + 1), Outcome(TurnStatus.FAILED), 0)
+    assert dump(tmp_path) == before
+
+    await db.write(turns.finish, turn, Outcome(TurnStatus.COMPLETED, "Done."), 0)
+    finished = dump(tmp_path)
+    await db.write(turns.finish, turn, Outcome(TurnStatus.COMPLETED, "Again."), 0)
+    assert before != finished == dump(tmp_path)
+
+
+async def test_a_move_that_the_table_does_not_list_is_refused(db, turn):
+    with pytest.raises(requests.IllegalMove):
+        await db.write(lambda tx: requests.move(tx, tx.lock(Request, "om_1"), State.QUEUED))
+
+
+async def test_one_failing_write_leaves_the_rest_of_its_group_whole(db):
+    def write(tx, name):
+        journal.keep(tx, name, None, "text")
+        if name == "bad":
+            raise ValueError(name)
+
+    results = await asyncio.gather(*(db.write(write, name) for name in ("a", "bad", "b")), return_exceptions=True)
+    assert [type(result) for result in results] == [type(None), ValueError, type(None)]
+    assert await db.read(lambda tx: tx.exec(select(Record.kind)).all()) == ["a", "b"]
+
+
+async def test_text_stands_only_in_contents_and_records_hold_its_salted_digest(db, turn, tmp_path):
+    assert {line.split('"')[1] for line in dump(tmp_path) if "Go." in line} == {"contents"}
+    for record, content in await db.read(lambda tx: tx.exec(select(Record, Content).join(Content)).all()):
+        assert record.content_sha256 == hashlib.sha256((content.salt + content.body).encode()).hexdigest()
+
+
+def test_a_later_releases_database_is_refused(db, tmp_path):
+    with sqlite3.connect(tmp_path / "db") as connection:
+        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(CannotOpen, match="from a later Carryon"):
+        Database.open(tmp_path / "db")
+
+
+def test_a_file_that_is_no_database_is_refused(tmp_path):
+    (tmp_path / "db").write_text("Something else. " * 100)
+    with pytest.raises(CannotOpen, match="not a database"):
+        Database.open(tmp_path / "db")

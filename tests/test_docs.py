@@ -1,0 +1,44 @@
+"""The docs' tables are checked against the code's."""
+
+import re
+from pathlib import Path
+
+from config import settings
+from storage.states import MOVES, RELEASED_BY, State
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def rows(page, heading):
+    section = (DOCS / page).read_text("utf-8").split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    return [line.strip("| ").split(" | ") for line in section.splitlines() if line.startswith("| `")]
+
+
+def codes(cell):
+    return re.findall(r"`([^`]+)`", cell)
+
+
+def test_the_hold_reasons_are_listed_in_order_with_their_release():
+    words = {"closed": "closed", "a person": "person", "itself": "itself"}
+    listed = [(codes(row[0])[0], words[row[-1]]) for row in rows("holds.md", "Reasons")]
+    assert listed == list(RELEASED_BY.items())
+
+
+def test_the_states_are_listed_with_their_moves():
+    listed = {codes(row[0])[0]: set(codes(row[-1])) for row in rows("architecture.md", "Request states")}
+    reachable = {State.QUEUED}.union(*MOVES.values())
+    assert listed == {state: MOVES.get(state, set()) for state in reachable}
+
+
+def test_every_config_key_is_explained():
+    tables = {
+        "lark.": settings.Lark,
+        "server.": settings.Server,
+        "codex.": settings.Codex,
+        "continuation.": settings.Continuation,
+        "projects.NAME.": settings.Project,
+        "grants[].": settings.Grant,
+    }
+    keys = {prefix + key for prefix, table in tables.items() for key in table.model_fields}
+    keys |= {key for key in settings.Settings.model_fields if not any(prefix.startswith(key) for prefix in tables)}
+    assert {key for row in rows("configuration.md", "Keys") for key in codes(row[0])} == keys
