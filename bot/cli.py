@@ -18,9 +18,12 @@ app = typer.Typer(
 )
 audit = typer.Typer(help="Read the record of what was asked, run and answered.", no_args_is_help=True)
 app.add_typer(audit, name="audit")
+runtime = typer.Typer(help="See or stop the Codex process, which outlives the service.", no_args_is_help=True)
+app.add_typer(runtime, name="runtime")
 
 DEFAULT_CONFIG = Path("~/.config/carryon/carryon.toml")
 ConfigFile = Annotated[Path, typer.Option("--config", callback=Path.expanduser, help="The config file.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @app.command()
@@ -69,7 +72,7 @@ def demo(
 def audit_show(
     message_id: Annotated[str, typer.Argument(help="The id of the request's message (om_…).")],
     config: ConfigFile = DEFAULT_CONFIG,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Print a request's story: its turns, decisions and replies. The service need not be running."""
     from rich.console import Console
@@ -82,6 +85,35 @@ def audit_show(
         print(json.dumps(story, indent=2))
     else:
         Console().print(timeline.of(story))
+
+
+@runtime.command("status")
+def runtime_status(config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+    """Show whether Codex runs, what needs it, and how its last clean-up went. Changes nothing."""
+    from bot.runtime import in_words, status
+
+    with _explained():
+        seen = asyncio.run(status(config))
+    print(json.dumps(seen, indent=2) if as_json else in_words(seen))
+
+
+@runtime.command("stop")
+def runtime_stop(
+    config: ConfigFile = DEFAULT_CONFIG,
+    override: Annotated[
+        bool, typer.Option("--override", help="If its exit cannot be proven, go on without proof, on the record.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """End Codex and all that it started, whatever is running. Exits with 1 unless its record is then closed."""
+    from bot import logs
+    from bot.runtime import in_words, stop
+
+    logs.drop()
+    with _explained():
+        seen = asyncio.run(stop(config, override))
+    print(json.dumps(seen, indent=2) if as_json else in_words(seen))
+    raise typer.Exit(1 if seen["state"] == "unproven" else 0)
 
 
 def _codex_home(config: Path) -> Path:
@@ -97,6 +129,8 @@ def _codex_home(config: Path) -> Path:
 @contextlib.contextmanager
 def _explained(*errors: type[Exception]) -> Iterator[None]:
     """These errors carry a whole message for a person, so they end the command without a traceback."""
+    from sqlalchemy.exc import OperationalError
+
     from config.reader import ConfigError
     from storage.database import CannotOpen
 
@@ -105,6 +139,8 @@ def _explained(*errors: type[Exception]) -> Iterator[None]:
         yield
     except errors as error:
         _fail(str(error))
+    except OperationalError as error:
+        _fail(f"The database cannot be used: {error.orig}. Check for a full disk, or another program that locks it.")
 
 
 def _fail(message: str) -> NoReturn:

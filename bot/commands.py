@@ -1,10 +1,20 @@
-"""Telling a chat command from a task."""
+"""Telling a chat command, or an answer to an approval, from a task."""
 
 import re
 from dataclasses import dataclass
 
-# A name ends at a space, so that a path such as /etc/hosts is ordinary text.
-_COMMAND = re.compile(r"[/／]([A-Za-z]+)(?:\s+(.*))?", re.DOTALL)
+from storage.states import Choice
+
+# A name ends at a space, so that a path such as /etc/hosts is ordinary text. A hurried "/stop!" still stops.
+_COMMAND = re.compile(
+    r"[/／]((?:stop|pause)(?=[!?,;]|\.+(?:\s|$)|[^\x00-\x7f])|[a-z]+(?=\s|$))\s*(.*)", re.DOTALL | re.IGNORECASE
+)
+_WORDS = {
+    Choice.ALLOW: "allow|approve|ok|y|yes|允许|可以|同意|好|是",
+    Choice.ALLOW_FOR_SESSION: "allow for this session|for this session|session|本会话允许",
+    Choice.DECLINE: "decline|deny|n|no|不|不行|否|拒绝",
+}
+_CHOICES = {word: choice for choice, words in _WORDS.items() for word in words.split("|")}
 
 
 @dataclass(frozen=True)
@@ -12,7 +22,21 @@ class Command:
     name: str
     argument: str
 
+    @property
+    def numbered(self) -> bool:
+        """Whether it has no argument, or one that `number` can read."""
+        return bool(re.fullmatch(r"#?\d{1,9}|", self.argument))
+
+    @property
+    def number(self) -> int | None:
+        return int(self.argument.removeprefix("#")) if self.argument else None
+
 
 def parse(text: str) -> Command | None:
     found = _COMMAND.fullmatch(text.strip())
-    return Command(found[1].lower(), (found[2] or "").lower()) if found else None
+    return Command(found[1].lower(), found[2].lower()) if found else None
+
+
+def choice(text: str) -> Choice | None:
+    """Only a bare word counts. "Yes, but not that file" approves nothing."""
+    return _CHOICES.get(text.lower().strip(" .!。！"))

@@ -10,7 +10,7 @@ import tenacity
 
 from bot.lark import verify
 from bot.lark.api import LarkApi
-from bot.lark.errors import LarkError, Trouble
+from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
 from bot.lark.shapes import Outgoing
 from bot.render import render
 from bot.words import Words
@@ -59,9 +59,10 @@ class Replies:
 
     async def _send(self, delivery: Delivery, message: Outgoing) -> None:
         reply = delivery.reply
+        looking = forgotten = reply.trying_since is not None and time.time() - reply.trying_since > UUID_SECONDS
         try:
-            forgotten = reply.trying_since is not None and time.time() - reply.trying_since > UUID_SECONDS
             placed = await self._find(delivery, message) if forgotten else None
+            looking = False
             if not placed:
                 if forgotten or reply.status is ReplyStatus.UNSENT:
                     await self._db.write(outbox.sending, reply.id)
@@ -69,7 +70,10 @@ class Replies:
         except LarkError as error:
             log.warning("reply_not_sent", uuid=reply.uuid, error=str(error))
             may_mend = error.passing or error.trouble is Trouble.SETUP
-            if may_mend and time.time() - delivery.notice.at < GIVE_UP_SECONDS:
+            if looking and (error.trouble is Trouble.REFUSED or error.problem in MISSING_SCOPE):
+                # It may be there, so it is not sent again. Nor may it hold up the chat's other replies.
+                await self._db.write(outbox.close, reply.id, Verdict.UNREADABLE, error.problem)
+            elif may_mend and time.time() - delivery.notice.at < GIVE_UP_SECONDS:
                 await self._postpone(delivery, error)
             else:
                 await self._db.write(outbox.close, reply.id, Verdict.MISSING, error.problem)

@@ -5,13 +5,13 @@ import contextlib
 import fcntl
 import os
 import signal
-import sys
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 import structlog
 from aiohttp import web
 
+from bot import logs
 from bot.desk import Desk
 from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError
@@ -19,7 +19,6 @@ from bot.lark.sources import LarkSources
 from bot.lark.webhook import MAX_BODY_BYTES, Webhook
 from bot.replies import Replies
 from config.live import LiveConfig
-from config.settings import Settings
 from core.codex import sandbox
 from core.engine import Engine
 from core.pump import Pump
@@ -35,7 +34,7 @@ class CannotServe(Exception):
 
 async def serve(config_file: Path) -> None:
     """Run until SIGTERM or Ctrl-C."""
-    _log_to_stderr()
+    logs.to_stderr()
     config = LiveConfig(config_file)
     settings = config.settings
     stop = asyncio.Event()
@@ -56,7 +55,7 @@ async def serve(config_file: Path) -> None:
         engine = Engine(db, config, LarkSources(api))
         await engine.runtime.start()
         stack.push_async_callback(_leave_runtime, engine)
-        await stack.enter_async_context(_listening(db, settings))
+        await stack.enter_async_context(_listening(db, config))
         async with asyncio.TaskGroup() as tasks:
             workers = [
                 tasks.create_task(engine.run()),
@@ -87,18 +86,21 @@ def _sole_owner(folder: Path) -> Iterator[None]:
             raise CannotServe(
                 f"Another `carryon serve` (pid {lock.read()}) is using {folder}. Stop it, or set another data_dir."
             ) from None
-        lock.truncate(0)
-        print(os.getpid(), end="", file=lock, flush=True)
+        with contextlib.suppress(OSError):  # on a full disk, the database says so better
+            lock.truncate(0)
+            os.write(lock.fileno(), str(os.getpid()).encode())
         yield
 
 
 @contextlib.asynccontextmanager
-async def _listening(db: Database, settings: Settings) -> AsyncIterator[None]:
+async def _listening(db: Database, config: LiveConfig) -> AsyncIterator[None]:
+    settings = config.settings
+
     async def healthy(_: web.Request) -> web.Response:
         return web.json_response({"status": "ok"})
 
     app = web.Application(client_max_size=MAX_BODY_BYTES)
-    app.add_routes([web.post("/lark/events", Webhook(db, settings.lark).handle), web.get("/healthz", healthy)])
+    app.add_routes([web.post("/lark/events", Webhook(db, config).handle), web.get("/healthz", healthy)])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=3)
     await runner.setup()
     try:
@@ -127,16 +129,3 @@ async def _greet_lark(api: LarkApi) -> None:
 
 async def _leave_runtime(engine: Engine) -> None:
     print(await engine.runtime.shut_down(), flush=True)
-
-
-def _log_to_stderr() -> None:
-    structlog.configure(
-        processors=[
-            structlog.contextvars.merge_contextvars,
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
-            structlog.processors.format_exc_info,  # plain tracebacks: richer ones show variables, and so secrets
-            structlog.processors.JSONRenderer(ensure_ascii=False),
-        ],
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
-    )

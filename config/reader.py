@@ -38,6 +38,8 @@ class _Environment(BaseSettings, Settings):
 def read(path: Path, schema: type[S]) -> S:
     try:
         written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if not written:  # as it is for a moment while some editors save it
+            raise ConfigError(f"{path}: is empty; start from a copy of {EXAMPLE}")
         overrides = EnvSettingsSource(_Environment)()
         return schema.model_validate(_merge(written, overrides), context=path.absolute().parent)
     except FileNotFoundError:
@@ -69,6 +71,8 @@ def _explain(fault: ErrorDetails) -> str:
     place = fault["loc"]
     key = "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in place).lstrip(".")
     match fault["type"]:
+        case "extra_forbidden" if len(place) > 1 and place[-1] in Settings.model_fields:
+            return f"{key}: unknown key; move {place[-1]} to the top of the file, above the first [section]"
         case "extra_forbidden":
             known = _keys_at(place[:-1])
             close = difflib.get_close_matches(str(place[-1]).lower(), known, n=1)

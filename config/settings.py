@@ -49,9 +49,15 @@ def _not_ours(name: str) -> str:
     return name
 
 
+def _filled_in(secret: SecretStr) -> SecretStr:
+    if not secret.get_secret_value().strip("…. "):
+        raise ValueError("is still the example's placeholder; copy the value from the developer console")
+    return secret
+
+
 Location = Annotated[Path, AfterValidator(_absolute)]
 Folder = Annotated[Location, AfterValidator(_existing)]
-Secret = Annotated[SecretStr, Field(min_length=1)]
+Secret = Annotated[SecretStr, Field(min_length=1), AfterValidator(_filled_in)]
 UserId = Annotated[str, _shaped(r"ou_[\w-]+", "an open id (ou_…); the bot tells a person theirs when it refuses")]
 ChatId = Annotated[str, _shaped(r"oc_[\w-]+", "a chat id (oc_…); the bot tells it when it refuses in a group")]
 Variable = Annotated[
@@ -60,6 +66,7 @@ Variable = Annotated[
     AfterValidator(_not_ours),
 ]
 FailedCommands = Literal["strict", "careful", "lenient"]
+Approvers = Literal["owner", "admin", "never"]
 
 
 class Table(BaseModel):
@@ -115,6 +122,15 @@ class Continuation(Table):
         return self
 
 
+class Deadlines(Table):
+    approval_seconds: float = Field(default=1800, gt=0)
+    question_seconds: float = Field(default=3600, gt=0)
+    silence_seconds: float = Field(default=900, gt=0)
+    turn_seconds: float = Field(default=4 * 3600, gt=0)
+    interrupt_seconds: float = Field(default=15, gt=0)
+    idle_thread_seconds: float = Field(default=3600, gt=0)
+
+
 class Project(Table):
     path: Folder
     sandbox: Literal["workspace-write", "read-only"] = "workspace-write"
@@ -123,6 +139,7 @@ class Project(Table):
     writable_roots: tuple[Folder, ...] = ()
     env: tuple[Variable, ...] = ()
     failed_commands: FailedCommands | None = None
+    approvals: Approvers | None = None
 
     @property
     def writable(self) -> bool:
@@ -168,6 +185,7 @@ class Settings(Store):
     server: Server = Server()
     codex: Codex = Field(default_factory=Codex)
     continuation: Continuation = Continuation()
+    deadlines: Deadlines = Deadlines()
     projects: dict[str, Project] = {}
     grants: tuple[Grant, ...] = ()
 
@@ -197,3 +215,10 @@ class Settings(Store):
             for grant in self.grants
             if user in grant.users and (group is None or group in grant.chats)
         }
+
+    def approvers(self, project: Project | None) -> Approvers:
+        """Who may let the agent out of a project's sandbox. By default nobody lifts `read-only` for themselves."""
+        if project is None:
+            return "never"
+        approvers = project.approvals or ("owner" if project.writable else "admin")
+        return "never" if approvers == "admin" and not self.admins else approvers

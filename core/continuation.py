@@ -10,7 +10,7 @@ from config.live import LiveConfig
 from config.settings import Continuation, Project, Settings
 from core import workspace
 from core.codex.rpc import CodexError
-from core.codex.runtime import Runtime
+from core.codex.runtime import Runtime, Unproven
 from core.evidence import Evidence, Gap, Source, Sources
 from core.planner import Decision, plan
 from core.readback.judge import Inventory
@@ -18,7 +18,7 @@ from core.readback.reader import Unreadable, read_back
 from storage import case, work
 from storage.case import Case
 from storage.database import Database
-from storage.states import Action, Reason, Release, TurnKind, WorkStatus
+from storage.states import Action, Reason, Release, WorkStatus
 from storage.tables import Work
 from storage.values import Ruling
 
@@ -102,6 +102,8 @@ class Continuations:
             file.add(readback=readback, workspace_changed=await workspace.changed(self._db, facts.turns))
         except Unreadable as error:
             file.add(error.gap)
+        except Unproven:
+            file.add(same_runtime=False)
         except CodexError as error:
             log.warning("runtime_unreachable", error=str(error))
             file.add(Gap.CODEX_UNREADABLE)
@@ -119,7 +121,7 @@ def _from_records(facts: Case, limits: Continuation) -> Evidence:
         session_changed=facts.session.closed_at is not None,
         superseded=any(_gist(ask.canonical) == _gist(facts.ask.canonical) for ask in facts.later_asks),
         withdrawn=left.withdrawn,
-        budget_spent=facts.turns[0].kind is TurnKind.WORK,
+        budget_spent=facts.continued,
         reported=report is not None,
         blocked=bool(report and report.blocked_on),
         effects_settled=bool(report and report.effects_settled),

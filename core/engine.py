@@ -6,41 +6,58 @@ from functools import partial
 from sqlalchemy.exc import SQLAlchemyError
 
 from config.live import LiveConfig
-from core import tools
+from core import listener
 from core.codex.runtime import Runtime
+from core.codex.witness import Spool
 from core.continuation import Continuations
+from core.errands import Errands
 from core.evidence import Sources
+from core.keeper import Keeper
 from core.pump import Pump
+from core.questions import Questions
 from core.runner import Runner
 from core.stopper import Stopper
-from storage import stops, turns, work
+from core.terminals import look_at
+from core.watchdog import Watchdog
+from storage import deadlines, errands, questions, runtimes, stops, terminals, turns, work
 from storage.database import Database, Topic
 
 
 class Engine:
     def __init__(self, db: Database, config: LiveConfig, sources: Sources) -> None:
         self._db, self._config = db, config
-        self.runtime = Runtime(db, config, partial(tools.answer, db))
+        spool = Spool(db, config.settings.data_dir / "witness")
+        self._questions = Questions(db, config, spool)
+        self.runtime = Runtime(db, config, spool, partial(listener.handle, db, self._questions))
         self._continuations = Continuations(db, config, self.runtime, sources)
 
     async def run(self) -> None:
-        db, runtime = self._db, self.runtime
-        runner = Runner(db, self._config, runtime, self._continuations)
+        db, config, runtime = self._db, self._config, self.runtime
+        runner = Runner(db, config, runtime, self._continuations)
+        workers = [
+            Pump(db, Topic.TURNS, partial(turns.agenda, capacity=config.settings.codex.max_turns), runner.step).run(),
+            Pump(db, Topic.TURNS, deadlines.agenda, Watchdog(db, config, runtime).step).run(),
+            Pump(db, Topic.PLANS, work.agenda, self._continuations.step).run(),
+            Pump(db, Topic.STOPS, stops.agenda, Stopper(db, config, runtime).step).run(),
+            Pump(db, Topic.QUESTIONS, questions.agenda, self._questions.expire).run(),
+            Pump(db, Topic.TERMINALS, terminals.agenda, partial(look_at, db, runtime)).run(),
+            Pump(db, Topic.ERRANDS, errands.agenda, Errands(db, config, runtime).step).run(),
+            Keeper(db, config, runtime).run(),
+            self._look_again_after(config.changed),
+            self._look_again_after(runtime.link_changed),
+            config.watch(),
+        ]
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(Pump(db, Topic.TURNS, turns.agenda, runner.step).run())
-            tasks.create_task(Pump(db, Topic.PLANS, work.agenda, self._continuations.step).run())
-            tasks.create_task(Pump(db, Topic.STOPS, stops.agenda, Stopper(db, runtime).step).run())
-            tasks.create_task(self._replan_after(self._config.changed))
-            tasks.create_task(self._replan_after(runtime.link_changed))
-            tasks.create_task(self._config.watch())
+            for worker in workers:
+                tasks.create_task(worker)
 
-    async def _replan_after(self, event: asyncio.Event) -> None:
+    async def _look_again_after(self, event: asyncio.Event) -> None:
         """The config or the connection to Codex is evidence for all pending work."""
         while True:
             await event.wait()
             event.clear()
             try:
-                await self._db.write(work.nudge_all)
+                await self._db.write(runtimes.look_again)
             except SQLAlchemyError:
                 event.set()
                 await asyncio.sleep(1)

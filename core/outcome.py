@@ -1,9 +1,15 @@
 """What a finished native turn means for its request: the answer, the report, and why it failed."""
 
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+
 from core import tools
 from core.codex.history import NativeTurn, TurnError
+from core.codex.witness import NO_EFFECT
 from storage.states import Failure, TurnStatus
 from storage.values import Outcome
+from storage.witness import Call
 
 _BY_KIND = {
     "unauthorized": Failure.LOGIN,
@@ -17,23 +23,42 @@ _BY_STATUS = {401: Failure.LOGIN, 403: Failure.LOGIN, 429: Failure.RATE_LIMIT}
 _CONNECTION = {"httpConnectionFailed", "responseStreamConnectionFailed", "responseStreamDisconnected"}
 
 
-def of(turn: NativeTurn, request_id: str, runtime_lost: bool, head: str | None) -> Outcome:
+def of(turn: NativeTurn | None, request_id: str, runtime_lost: bool, running: Sequence[str]) -> Outcome:
+    """`running` are the calls that Codex listed as terminals when the turn had ended."""
+    if not turn:
+        return Outcome(TurnStatus.INTERRUPTED, failure=Failure.RUNTIME_LOST)
     report, withdrawn = tools.calls_in(turn, request_id)
     said = [item for item in turn.items if item.type == "agentMessage" and item.text.strip()]
     answer = "\n\n".join(item.text for item in said if item.phase in ("partial_answer", "final_answer"))
     if turn.status == "completed":
         # Some providers mark no phase. Then the last thing said is the answer.
         answer = answer or (said[-1].text if said else "")
-        return Outcome(TurnStatus.COMPLETED, answer, report, withdrawn, head=head)
+        return Outcome(TurnStatus.COMPLETED, answer, report, withdrawn, outlasting=(*running, *_late(turn)))
     if turn.error:
         status, failure, detail = TurnStatus.FAILED, _cause(turn.error), turn.error.message
     else:
-        status, failure, detail = (
-            TurnStatus.INTERRUPTED,
-            Failure.RUNTIME_LOST if runtime_lost else Failure.INTERRUPTED,
-            "",
-        )
-    return Outcome(status, answer or None, report, withdrawn, failure, detail, head)
+        status, detail = TurnStatus.INTERRUPTED, ""
+        failure = Failure.RUNTIME_LOST if runtime_lost else Failure.INTERRUPTED
+    return Outcome(status, answer or None, report, withdrawn, failure, detail, outlasting=tuple(running))
+
+
+def with_effects(lost: Outcome, turn: NativeTurn | None, calls: Sequence[Call]) -> Outcome:
+    """Add what a turn had run when its runtime was lost. Only the witness knows what it had merely begun."""
+    # A command that Codex ended as it went down has -1 for its exit code.
+    ended = {item.id for item in turn.items if item.exit_code != -1} if turn else set()
+    effects = [call for call in calls if call.tool not in NO_EFFECT]
+    return replace(
+        lost,
+        ran=tuple(call.command or call.tool for call in effects if call.returned or call.id in ended),
+        unknown=tuple(call.command or call.tool for call in effects if not call.returned and call.id not in ended),
+    )
+
+
+def _late(turn: NativeTurn) -> list[str]:
+    """Terminals that have exited already. Codex files each under its turn, after the answer."""
+    tail = list(itertools.takewhile(lambda item: item.type == "commandExecution", reversed(turn.items)))
+    answered = len(tail) < len(turn.items) and turn.items[-1 - len(tail)].type == "agentMessage"
+    return [item.id for item in tail] if answered else []
 
 
 def _cause(error: TurnError) -> Failure:

@@ -51,6 +51,7 @@ async def prepare(db: Database, config: LiveConfig, runtime: Runtime, session: S
         await runtime.check_hooks(threads, project.path)
         session = await _open_thread(db, threads, session, confined)
         assert session.thread_id
+        loaded = threads.subscribed[session.thread_id]
         change = threads.next_change(session.thread_id)
         newest = await threads.newest_turn(session.thread_id)
     except CannotStart as error:
@@ -70,6 +71,8 @@ async def prepare(db: Database, config: LiveConfig, runtime: Runtime, session: S
         folder=str(project.path),
         writable=project.writable,
         head_before=await git.head(project.path),
+        model=loaded.model,
+        effort=loaded.effort,
     )
     return Ready(threads, confined, launch)
 

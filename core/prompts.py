@@ -3,14 +3,17 @@
 import json
 from collections.abc import Sequence
 
-from storage.turns import Brief
+from storage.states import TurnKind
+from storage.turns import Brief, Slot
 from storage.values import Prompt
 
 CONTEXT_BYTES = 3500  # Codex cuts a turn's context at about 4 KB
 
 INSTRUCTIONS = """\
 You are working for people in a team chat, through a service called Carryon. They often read on a phone, and see \
-only your final answer, as Markdown. Nobody can approve a command or answer a question while a turn runs.
+only your final answer, as Markdown. Approvals and questions reach them as cards and may wait long, so ask only \
+when you cannot go on without it, and never for a secret. An escalated command does not get the network; ask for \
+that with `request_permissions`.
 
 Finish each request in one turn if you can. If you must end a turn with part of its request undone, call \
 `unfinished_work` just before your answer. Saying so in the answer is not enough: without that call nothing is \
@@ -31,16 +34,22 @@ Read the turns since that request, and look at the workspace before you act. Kee
 an action that has already had its effect. Do only what remains, then answer the original request."""
 _AUTOMATIC = "Carryon has checked that your earlier work has settled. This is the one automatic continuation."
 _BY_OWNER = "The person who made this request asks you to continue it. Earlier actions may have failed part-way."
+_RESUMED = (
+    "This request was paused part-way, and its owner now resumes it. Commands that were running then were ended. "
+    "Under `questions` are those that you asked: use their answers, and ask again only one that has none."
+)
+_LEADS = {TurnKind.FIRST: _BY_OWNER, TurnKind.WORK: _AUTOMATIC, TurnKind.RESUME: _RESUMED}
 
 
-def build(turn_id: str, brief: Brief, pending: Sequence[Brief]) -> Prompt:
+def build(slot: Slot, brief: Brief, pending: Sequence[Brief]) -> Prompt:
     text = brief.ask.text
-    if brief.continues:
-        remaining = brief.report.remaining if brief.report else None
-        data = json.dumps({"request": text, "remaining": remaining}, ensure_ascii=False, indent=1)
-        text = _CONTINUE.format(lead=_BY_OWNER if turn_id == brief.request_id else _AUTOMATIC, data=data)
+    if brief.continues or slot.kind is TurnKind.RESUME:
+        data: dict[str, object] = {"request": text, "remaining": brief.report.remaining if brief.report else None}
+        if slot.kind is TurnKind.RESUME:
+            data["questions"] = [{"question": question, "answer": answer} for question, answer in slot.answers]
+        text = _CONTINUE.format(lead=_LEADS[slot.kind], data=json.dumps(data, ensure_ascii=False, indent=1))
     others = [other for other in pending if other.request_id != brief.request_id]
-    return Prompt(text, _context(turn_id, brief.request_id, others))
+    return Prompt(text, _context(slot.turn_id, brief.request_id, others))
 
 
 def _context(turn_id: str, request_id: str, pending: Sequence[Brief]) -> str:

@@ -7,7 +7,9 @@ from collections.abc import Awaitable, Callable, Hashable, Mapping
 from typing import Generic, TypeVar
 
 import structlog
+from sqlalchemy.exc import OperationalError
 
+from core.codex.rpc import CodexError
 from storage.database import Database, Topic, Tx
 
 log = structlog.get_logger()
@@ -66,9 +68,12 @@ class Pump(Generic[K]):
         try:
             await self._step(key)
             self._failures.pop(key, None)
-        except Exception:
+        except Exception as error:
             failures = self._failures[key] = self._failures.get(key, 0) + 1
-            log.exception("step_failed", worker=self._name, key=key, failures=failures)
+            if isinstance(error, CodexError | OperationalError):  # the world's doing, not a fault in the step
+                log.warning("step_postponed", worker=self._name, key=key, failures=failures, error=str(error))
+            else:
+                log.exception("step_failed", worker=self._name, key=key, failures=failures)
             await asyncio.sleep(backoff(failures))
         finally:
             self._running.discard(key)

@@ -1,57 +1,51 @@
-"""Running a session's turns, one at a time: commit the intent, send it once, and follow it to its end.
+"""Starting a session's turns, one at a time: commit the intent, send it once, and resolve any doubt about it.
 
 Each step does one job and returns. If it fails, or Carryon dies, the next step finds the same job in the rows.
 """
 
 import asyncio
 import contextlib
-from pathlib import Path
 
 import structlog
 
 from config.live import LiveConfig
-from core import git, outcome, prompts
+from core import prompts
 from core.codex.history import NativeTurn
 from core.codex.launch import CannotStart
-from core.codex.rpc import Disconnected, Refused
-from core.codex.runtime import Runtime
+from core.codex.rpc import Disconnected, Refused, Unresponsive
+from core.codex.runtime import Runtime, Unproven
 from core.codex.threads import Threads
 from core.continuation import Continuations
+from core.follower import Follower, since
 from core.preparation import NotReady, Ready, ThreadBusy, prepare
 from storage import turns
 from storage.database import Database
 from storage.states import Failure, TurnKind, TurnStatus
 from storage.tables import Request, Turn, Work
-from storage.turns import Job
+from storage.turns import Job, Slot
 from storage.values import Outcome, Prompt
 
 log = structlog.get_logger()
 
 READS_APART_SECONDS = 1
-REREAD_SECONDS = 60  # in case a turn's end is never announced
-
-_LOST = Outcome(TurnStatus.INTERRUPTED, failure=Failure.RUNTIME_LOST)
 
 
 class Runner:
     def __init__(self, db: Database, config: LiveConfig, runtime: Runtime, continuations: Continuations) -> None:
         self._db, self._config, self._runtime, self._continuations = db, config, runtime, continuations
-        self._slots = asyncio.Semaphore(config.settings.codex.max_turns)
+        self._follower = Follower(db, config, runtime)
+        self._capacity = config.settings.codex.max_turns
 
     async def step(self, session_id: int) -> None:
-        async with self._slots:
-            if not (job := await self._db.read(turns.next_job, session_id)):
-                return
-            with (
-                structlog.contextvars.bound_contextvars(request=job.request.id),
-                contextlib.suppress(ThreadBusy),
-            ):
-                if job.turn:
-                    await self._recover(job, job.turn)
-                elif job.work:
-                    await self._continue(job, job.work)
-                else:
-                    await self._start(job)
+        if not (job := await self._db.read(turns.next_job, session_id)):
+            return
+        with structlog.contextvars.bound_contextvars(request=job.request.id), contextlib.suppress(ThreadBusy):
+            if job.turn:
+                await self._recover(job, job.turn)
+            elif job.work:
+                await self._continue(job, job.work)
+            else:
+                await self._start(job)
 
     async def _start(self, job: Job) -> None:
         try:
@@ -60,51 +54,53 @@ class Runner:
             log.warning("turn_not_started", cause=str(error.cause), detail=error.detail)
             await self._db.write(turns.fail_to_start, job.request.id, error.cause, error.detail)
             return
-        prompt = await self._prompt(job.request.id, job.request, ready)
-        if turn := await self._db.write(turns.begin, job.request.id, ready.launch, prompt):
+        except Unresponsive:
+            await self._db.write(turns.stalled, job.request.id)
+            raise
+        prompt = await self._prompt(await self._db.read(turns.slot, job.request.id), job.request, ready)
+        if turn := await self._db.write(turns.begin, job.request.id, ready.launch, prompt, self._capacity):
             await self._send(turn, prompt, ready)
 
     async def _continue(self, job: Job, left: Work) -> None:
         ready = None
-        with contextlib.suppress(NotReady, ThreadBusy, Disconnected):  # the last check finds the reason
+        with contextlib.suppress(NotReady, ThreadBusy, Disconnected, Unproven):  # the last check finds the reason
             ready = await self._prepare(job)
         ruling = await self._continuations.last_check(left, thread_ready=ready is not None)
         if ruling and ready:
-            prompt = await self._prompt(turns.continuation_id(job.request.id), job.request, ready)
-            if turn := await self._db.write(turns.dispatch, left, ruling, ready.launch, prompt):
+            prompt = await self._prompt(turns.continuation(job.request.id), job.request, ready)
+            if turn := await self._db.write(turns.dispatch, left, ruling, ready.launch, prompt, self._capacity):
                 await self._send(turn, prompt, ready)
 
     async def _send(self, turn: Turn, prompt: Prompt, ready: Ready) -> None:
         threads = ready.threads
         ended = threads.next_change(turn.thread_id)
         try:
-            native_id = await threads.start_turn(turn.thread_id, turn.id, prompt, ready.sandbox)
+            native_id = await threads.start_turn(turn, prompt, ready.sandbox)
         except Refused as error:
-            await self._finish(turn, Outcome(TurnStatus.FAILED, failure=Failure.OTHER, detail=str(error)))
+            await self._follower.finish(turn, Outcome(TurnStatus.FAILED, failure=Failure.OTHER, detail=str(error)))
             return
         except Disconnected:
             await threads.rpc.close()  # so that the call cannot still arrive after we have looked for it
             raise
         turn = await self._db.write(turns.started, turn, native_id)
         log.info("turn_started", turn=turn.id)
-        await _wait(ended)
-        await self._follow(turn, threads)
+        await self._follower.follow(turn, threads, ended)
 
     async def _recover(self, job: Job, turn: Turn) -> None:
         """Pick up a turn that an earlier step, or an earlier Carryon, left live."""
         try:
             threads = await self._runtime.attach()
-        except CannotStart as error:
+        except (CannotStart, Unproven) as error:
             log.error("runtime_unavailable", error=str(error))
-            await self._finish(turn, _LOST)
+            await self._follower.salvage(turn)
             return
         if turn.native_id:
-            await self._follow(turn, threads)
+            await self._follower.follow(turn, threads)
         elif native := await self._search(turn, threads):
             log.info("turn_adopted", turn=turn.id)
-            await self._follow(await self._db.write(turns.started, turn, native.id), threads)
+            await self._follower.follow(await self._db.write(turns.started, turn, native.id), threads)
         elif turn.kind is TurnKind.WORK and turn.runtime_id != threads.runtime_id:
-            await self._finish(turn, _LOST)  # what the last check proved does not hold for another runtime
+            await self._follower.follow(turn, threads)  # it ends as lost: the last check held for that runtime only
         else:
             await self._resend(job, turn)
 
@@ -112,11 +108,11 @@ class Runner:
         """Find a turn whose start was never confirmed. None once two reads apart show no trace of it."""
         quiet_reads = 0
         while True:
-            since = await _since(turn, threads)
-            if found := next((native for native in since if turn.id in native.client_ids), None):
+            later = await since(turn, threads)
+            if found := next((native for native in later if turn.id in native.client_ids), None):
                 return found
             # A turn shows as in progress a moment before it shows whose it is.
-            quiet_reads = 0 if any(native.in_progress for native in since) else quiet_reads + 1
+            quiet_reads = 0 if any(native.in_progress for native in later) else quiet_reads + 1
             if quiet_reads == 2:
                 return None
             await asyncio.sleep(READS_APART_SECONDS)
@@ -125,59 +121,16 @@ class Runner:
         try:
             ready = await self._prepare(job)
         except NotReady as error:
-            await self._finish(turn, Outcome(TurnStatus.FAILED, failure=error.cause, detail=error.detail))
+            await self._follower.finish(turn, Outcome(TurnStatus.FAILED, failure=error.cause, detail=error.detail))
             return
         if renewed := await self._db.write(turns.resend, turn, ready.launch):
             await self._send(renewed, await self._db.read(turns.prompt_of, renewed), ready)
         else:
-            await self._finish(turn, Outcome(TurnStatus.INTERRUPTED, failure=Failure.INTERRUPTED))
-
-    async def _follow(self, turn: Turn, threads: Threads) -> None:
-        """Wait for the history, not an event, to show the turn as ended."""
-        lost = threads.runtime_id != turn.runtime_id
-        while True:
-            changed = threads.next_change(turn.thread_id)
-            native = next((native for native in await _since(turn, threads) if native.id == turn.native_id), None)
-            if lost or (native and native.ended):
-                break
-            await _wait(changed)
-        head = await git.head(Path(turn.folder))
-        await self._finish(turn, outcome.of(native, turn.request_id, lost, head) if native else _LOST)
-
-    async def _finish(self, turn: Turn, result: Outcome) -> None:
-        with contextlib.suppress(OSError):  # the answer is still owed; the readback will hold on this
-            await self._runtime.spool.collect()
-        delay = (await self._config.current()).continuation.delay_seconds
-        await self._db.write(turns.finish, turn, result, delay)
-        log.info(
-            "turn_ended",
-            turn=turn.id,
-            status=str(result.status),
-            failure=result.failure and str(result.failure),
-        )
+            await self._follower.finish(turn, Outcome(TurnStatus.INTERRUPTED, failure=Failure.INTERRUPTED))
 
     async def _prepare(self, job: Job) -> Ready:
         return await prepare(self._db, self._config, self._runtime, job.session, job.request)
 
-    async def _prompt(self, turn_id: str, request: Request, ready: Ready) -> Prompt:
+    async def _prompt(self, slot: Slot, request: Request, ready: Ready) -> Prompt:
         pending = await self._db.read(turns.pending_in_thread, ready.launch.thread_id)
-        return prompts.build(turn_id, await self._db.read(turns.brief, request), pending)
-
-
-async def _since(turn: Turn, threads: Threads) -> list[NativeTurn]:
-    """The native turns back to this one, or to the one before it if it is not there."""
-    ends = (turn.native_id, turn.after_native_id)
-    try:
-        await threads.watch(turn.thread_id)
-        return await threads.turns_back_to(turn.thread_id, lambda native: native.id in ends)
-    except Refused as error:
-        # A thread has no file until its first turn is stored, and a new runtime does not know it at all.
-        unstored = "no rollout found" in str(error) or "thread not loaded" in str(error)
-        if unstored and (turn.after_native_id is None or threads.runtime_id != turn.runtime_id):
-            return []
-        raise
-
-
-async def _wait(change: asyncio.Event) -> None:
-    with contextlib.suppress(TimeoutError):
-        await asyncio.wait_for(change.wait(), REREAD_SECONDS)
+        return prompts.build(slot, await self._db.read(turns.brief, request), pending)

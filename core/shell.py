@@ -23,6 +23,7 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _BARE_WORD = re.compile(r"[A-Za-z][\w:-]*")
 _INTERPRETER = re.compile(r"(python|pypy|node|ruby|perl|php|bash|zsh|sh)[0-9.]*")
 _RUNNERS = {"bunx", "env", "nice", "nohup", "npx", "sudo", "time", "timeout", "uvx", "xargs"}
+_CHECKERS = {"ctest", "eslint", "flake8", "jest", "mocha", "mypy", "phpunit", "pyright", "pytest", "rspec", "unittest"}
 _RUNNING_SUBCOMMANDS = {"run", "exec", "run-script"}
 _REHEARSALS = {"--check", "--collect-only", "--dry-run", "--help", "--version", "-h"}
 
@@ -33,8 +34,18 @@ def _without(*prefixes: str) -> Callable[[list[str]], bool]:
 
 def _git_reads(arguments: list[str]) -> bool:
     reading = {"blame", "diff", "grep", "log", "ls-files", "rev-parse", "show", "status"}
-    subcommand = next((argument for argument in arguments if argument != "--no-pager"), "")
-    return subcommand in reading and _without("--ou", "--op", "-O")(arguments)
+    match arguments:
+        case ["--no-pager", *rest] | ["-C", _, *rest]:
+            return _git_reads(rest)
+        case ["config", "--get" | "--get-all" | "--list", *_]:
+            return True
+    return bool(arguments) and arguments[0] in reading and _without("--ou", "--op", "-O")(arguments)
+
+
+def _xargs_reads(arguments: list[str]) -> bool:
+    """Its input could add any option, so the program must be one that no option makes write."""
+    program = next((argument for argument in arguments if argument not in ("-0", "-r")), "")
+    return program in _ONLY_READ
 
 
 def _sed_prints(arguments: list[str]) -> bool:
@@ -42,15 +53,18 @@ def _sed_prints(arguments: list[str]) -> bool:
     return bool(script) and arguments[0] == "-n" and _without("-")(arguments[2:])
 
 
-_ONLY_READ = "[ cat cd cmp cut diff du echo egrep false fgrep grep head jq ls nl pwd stat tail test tr true wc which"
+_ONLY_READ = shlex.split(
+    "[ cat cd cmp cut diff du echo egrep false fgrep grep head jq ls nl printf pwd stat tail test tr true wc which"
+)
 _READERS: dict[str, Callable[[list[str]], bool]] = {
-    **dict.fromkeys(_ONLY_READ.split(), _without()),
+    **dict.fromkeys(_ONLY_READ, _without()),
     "command": lambda arguments: arguments[:1] == ["-v"],
     "find": _without("-delete", "-exec", "-ok", "-fprint", "-fls"),
     "git": _git_reads,
     "rg": _without("--pre", "--hostname-bin"),
     "sed": _sed_prints,
     "sort": lambda arguments: not any(re.match(r"--(o|com)|-\w*o", argument) for argument in arguments),
+    "xargs": _xargs_reads,
 }
 
 
@@ -90,6 +104,8 @@ def identity(command: str) -> tuple[str, ...]:
 def _program_and_subcommand(words: list[str]) -> tuple[str, ...]:
     program, *arguments = [*itertools.dropwhile(_ASSIGNMENT.match, words)] or words
     name = PurePosixPath(program).name
+    if name in _CHECKERS:  # these have no subcommand; a word after them only picks what to check
+        return (program,)
     if name in _RUNNERS:
         return (program, *_run_by_another(arguments[1:] if name == "timeout" else arguments))
     if _INTERPRETER.fullmatch(name):

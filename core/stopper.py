@@ -1,4 +1,4 @@
-"""Carrying out a stop. It is confirmed only when Codex shows the turn as ended and its commands as gone.
+"""Carrying out a stop or a pause. It is confirmed only when Codex shows the turn as ended and its commands as gone.
 
 This runs beside the session, never in its queue. The runner still sees the turn end, and keeps any answer.
 """
@@ -9,50 +9,56 @@ from pathlib import Path
 
 import structlog
 
+from config.live import LiveConfig
 from core.codex import rollout
-from core.codex.launch import CannotStart
 from core.codex.rpc import CodexError
 from core.codex.runtime import Runtime
 from core.codex.threads import Threads
-from storage import stops, witness
+from storage import runtimes, stops, witness
 from storage.database import Database
+from storage.states import State
 from storage.stops import Stop
 
 log = structlog.get_logger()
 
-CONFIRM_SECONDS = 15
 LOOK_SECONDS = 0.05
+SLOW_LOOK_SECONDS = 0.5
 
 
 class Stopper:
-    def __init__(self, db: Database, runtime: Runtime) -> None:
-        self._db, self._runtime = db, runtime
+    def __init__(self, db: Database, config: LiveConfig, runtime: Runtime) -> None:
+        self._db, self._config, self._runtime = db, config, runtime
 
     async def step(self, request_id: str) -> None:
+        """Make one attempt."""
+        if not (stop := await self._db.read(stops.outstanding, request_id)):
+            return
         interrupted: set[str] = set()
+        doubted = stop.request.state is State.INTERRUPTION_UNCONFIRMED
         try:
-            async with asyncio.timeout(CONFIRM_SECONDS):
-                while (stop := await self._db.read(stops.outstanding, request_id)) and not await self._advance(
-                    stop, interrupted
-                ):
-                    await asyncio.sleep(LOOK_SECONDS)
+            async with asyncio.timeout((await self._config.current()).deadlines.interrupt_seconds):
+                while not await self._advance(stop, interrupted):
+                    await asyncio.sleep(SLOW_LOOK_SECONDS if doubted else LOOK_SECONDS)
+                    now = await self._db.read(stops.outstanding, request_id)
+                    if not now or now.request.halt is not stop.request.halt:
+                        return
+                    stop = now
         except TimeoutError:
-            log.warning("stop_unconfirmed", request=request_id)
-            await self._db.write(stops.doubt, request_id)
+            log.warning("interrupt_unconfirmed", request=request_id)
+            await self._db.write(stops.doubt, stop)
         else:
-            await self._db.write(stops.confirm, request_id)
+            await self._db.write(stops.confirm, stop)
 
     async def _advance(self, stop: Stop, interrupted: set[str]) -> bool:
         """Take the next step towards the stop. True once nothing of the request is left running."""
         last = stop.turns[-1]
         # Codex refuses to interrupt a turn that it has only just accepted, so any refusal is tried again.
-        with contextlib.suppress(CodexError, OSError, ValueError):
-            try:
-                threads = await self._runtime.attach()
-            except CannotStart:
+        with contextlib.suppress(CodexError, OSError):
+            if (await self._db.read(runtimes.get, last.runtime_id)).ended_at is not None:
                 return last.ended_at is not None
-            if threads.runtime_id != last.runtime_id:  # sandboxed commands die with their runtime
-                return last.ended_at is not None
+            threads = await self._runtime.attach(start=False)
+            if threads.runtime_id != last.runtime_id:
+                return False
             if last.ended_at is not None:
                 return await self._end_commands(stop, threads)
             if last.native_id and last.native_id not in interrupted:
@@ -72,9 +78,19 @@ class Stopper:
             for terminal in own:
                 await threads.terminate(thread_id, terminal)
             return False
-        scripts = await asyncio.to_thread(rollout.read, Path(stop.session.rollout or ""), stop.session.rollout_start)
-        if not any(turn_id in native_ids for _, turn_id in scripts.parked) or not await threads.watch(thread_id):
+        if not await threads.watch(thread_id) or not await self._must_unload(stop, native_ids, bool(terminals)):
             return True
         if not stop.session_running:
             await threads.unload(thread_id)
         return False
+
+    async def _must_unload(self, stop: Stop, native_ids: list[str], others_terminals: bool) -> bool:
+        """Other turns' parked scripts go too if that costs nobody a terminal: they would hold all later work."""
+        try:
+            path = Path(stop.session.rollout or "")
+            parked = (await asyncio.to_thread(rollout.read, path, stop.session.rollout_start)).parked
+        except (OSError, ValueError, LookupError):
+            return True  # there is no telling what is parked
+        if any(turn_id in native_ids for _, turn_id in parked):
+            return True
+        return bool(parked) and not others_terminals and not stop.session_running

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from core.codex.history import NativeTurn
-from storage import turns
+from storage import requests, turns
 from storage.database import Database
 from storage.values import Report
 
@@ -56,7 +56,8 @@ async def answer(db: Database, thread_id: str, tool: str, arguments: Any) -> tup
         return False, f"Not recorded. Call it again with valid arguments. {faults}"
     if isinstance(call, WithdrawWork):
         known = [brief.request_id for brief in await db.read(turns.pending_in_thread, thread_id)]
-        known += filter(None, [await db.read(turns.running_in_thread, thread_id)])
+        if running := await db.read(requests.live_in_thread, thread_id):
+            known.append(running.request_id)
         if call.request_id not in known:
             return False, f"No such request is pending. You can withdraw: {', '.join(known)}."
         return True, "Withdrawn."

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from sqlmodel import col, select
 
-from storage import outbox, requests, sessions, work
+from storage import outbox, questions, requests, sessions, terminals, work
 from storage.database import Tx
-from storage.states import EntryKind, Verdict
-from storage.tables import Entry, Request, Session, Turn, Work
+from storage.states import Verdict
+from storage.tables import Request, Session, Turn, Work
 from storage.values import Ask, Report
 
 
@@ -22,15 +22,20 @@ class Case:
     """The reporting turn, then the session's later ones."""
     later_asks: list[Ask]
     recalled: bool
+    continued: bool
     busy: bool
     reply: Verdict | None
+    declined: tuple[str, ...]
+    killed: tuple[str, ...]
+    """The calls of those turns that we declined, and those that their owner ended with /kill."""
 
 
 def read(tx: Tx, left: Work) -> Case:
     request = tx.get_one(Request, left.request_id)
     session = tx.get_one(Session, left.session_id)
     reporting = tx.get_one(Turn, left.turn_id)
-    turns = select(Turn).where(Turn.session_id == session.id, Turn.number >= reporting.number)
+    since = select(Turn).where(Turn.session_id == session.id, Turn.number >= reporting.number)
+    turns = list(tx.exec(since.order_by(col(Turn.number))))
     later = select(Request).where(Request.session_id == session.id, Request.entry_id > request.entry_id)
     reply = outbox.worst_part(tx, reporting.id)
     return Case(
@@ -39,9 +44,12 @@ def read(tx: Tx, left: Work) -> Case:
         session=session,
         ask=requests.ask_of(tx, request),
         report=work.report_of(tx, left),
-        turns=list(tx.exec(turns.order_by(col(Turn.number)))),
+        turns=turns,
         later_asks=[requests.ask_of(tx, other) for other in tx.exec(later).all() if other.parent_id is None],
-        recalled=tx.exists(select(Entry.id).where(Entry.kind == EntryKind.RECALL, Entry.key == request.source_id)),
+        recalled=requests.recalled(tx, request.source_id),
+        continued=requests.was_continued(tx, request.id),
         busy=sessions.busy(tx, session),
         reply=reply.verdict if reply else None,
+        declined=questions.declined_calls(tx, turns),
+        killed=terminals.killed_by_owner(tx, turns),
     )

@@ -37,6 +37,9 @@ class Topic(Enum):
     TURNS = auto()
     PLANS = auto()
     STOPS = auto()
+    QUESTIONS = auto()
+    TERMINALS = auto()
+    ERRANDS = auto()
     REPLIES = auto()
 
 

@@ -8,7 +8,7 @@ from sqlmodel import col, select
 
 from storage import journal, work
 from storage.database import Topic, Tx
-from storage.states import EntryKind
+from storage.states import EntryKind, Response
 from storage.tables import Entry
 
 UNREAD = col(Entry.consumed_at).is_(None)
@@ -33,12 +33,16 @@ def oldest(tx: Tx, chat_id: str) -> tuple[Entry, Any] | None:
     return (entry, journal.content(tx, entry.content_id)) if entry else None
 
 
-def consume(tx: Tx, entry_id: int, effect: Callable[[Tx], None] | None) -> None:
+def consume(tx: Tx, entry_id: int, effect: Callable[[Tx], Response | None] | None) -> None:
     """Mark an entry as read and apply its effect: both, once, or neither."""
     entry = tx.lock(Entry, entry_id)
     if entry.consumed_at is not None:
         return
     entry.consumed_at = time.time()
     if effect:
-        effect(tx)
+        entry.response = effect(tx)
     work.nudge_chat(tx, entry.chat_id)
+
+
+def response_to(tx: Tx, click: str) -> Response | None:
+    return tx.exec(select(Entry).where(Entry.kind == EntryKind.CLICK, Entry.key == click)).one().response

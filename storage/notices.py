@@ -6,7 +6,7 @@ from sqlmodel import col, select
 
 from storage import journal
 from storage.database import Topic, Tx
-from storage.states import NoticeKind
+from storage.states import NoticeKind, ReplyStatus
 from storage.tables import Notice, Reply, Request, Session
 from storage.values import Origin
 
@@ -25,12 +25,13 @@ def tell(
     *,
     turn_id: str | None = None,
     reply_to: str | None = None,
+    card: str | None = None,
     delay: float = 0,
     **params: object,
 ) -> None:
     """Say something about a request, by default in reply to its source."""
     session = tx.get_one(Session, request.session_id)
-    _post(tx, kind, params, session, reply_to or request.source_id, request.id, turn_id, delay)
+    _post(tx, kind, params, session, reply_to or request.source_id, request.id, turn_id, card, delay)
 
 
 def refuse(tx: Tx, origin: Origin, project: str) -> None:
@@ -46,9 +47,19 @@ def refuse(tx: Tx, origin: Origin, project: str) -> None:
         answer(tx, origin, NoticeKind.REFUSED, user=origin.sender, group=origin.group, project=project)
 
 
-def overtake_work_notices(tx: Tx, request_id: str) -> bool:
-    """Drop what the chat has not been told yet about this work. True if it has been told anything."""
-    earlier = select(Notice).where(Notice.request_id == request_id, Notice.kind == NoticeKind.WORK)
+def card_of(tx: Tx, message_id: str) -> str | None:
+    """The card that this message of ours shows."""
+    return tx.exec(select(Notice.card).join(Reply).where(Reply.message_id == message_id)).first()
+
+
+def was_sent(tx: Tx, card: str) -> bool:
+    """Whether anyone can have seen this card."""
+    return tx.exists(select(Reply.id).join(Notice).where(Notice.card == card, Reply.status != ReplyStatus.UNSENT))
+
+
+def overtake(tx: Tx, card: str) -> bool:
+    """Drop what the chat has not been told yet on this card. True if it has been told anything."""
+    earlier = select(Notice).where(Notice.card == card)
     for notice in tx.exec(earlier.where(col(Notice.due_at).is_not(None))).all():
         notice.due_at = None
     return tx.exists(earlier.join(Reply))
@@ -62,6 +73,7 @@ def _post(
     reply_to: str,
     request_id: str | None = None,
     turn_id: str | None = None,
+    card: str | None = None,
     delay: float = 0,
 ) -> None:
     content_id = journal.keep(tx, "notice", request_id, params, notice=kind, chat=place.chat_id, turn=turn_id)
@@ -73,6 +85,7 @@ def _post(
             reply_to=reply_to,
             request_id=request_id,
             turn_id=turn_id,
+            card=card,
             content_id=content_id,
             due_at=time.time() + delay,
         )

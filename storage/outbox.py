@@ -25,7 +25,7 @@ class Delivery:
     notice: Notice
     content: Any
     replaces: Reply | None
-    """The message that already shows this request's work notice."""
+    """The message that already shows this notice's card."""
 
 
 def agenda(tx: Tx) -> dict[str, float]:
@@ -76,9 +76,9 @@ def next_delivery(tx: Tx, chat_id: str) -> Delivery | None:
         return None
     notice = tx.get_one(Notice, reply.notice_id)
     replaces = None
-    if notice.kind is NoticeKind.WORK:
-        shown = select(Reply).join(Notice).where(Notice.request_id == notice.request_id, Notice.kind == notice.kind)
-        shown = shown.where(col(Reply.message_id).is_not(None), Reply.id != reply.id)
+    if notice.card:
+        shown = select(Reply).join(Notice).where(Notice.card == notice.card, Notice.id != notice.id)
+        shown = shown.where(col(Reply.message_id).is_not(None))
         replaces = tx.exec(shown.order_by(col(Reply.id).desc()).limit(1)).first()
     return Delivery(reply, notice, journal.content(tx, reply.content_id), replaces)
 

@@ -4,8 +4,8 @@ from sqlmodel import col, select
 
 from storage import journal
 from storage.database import Topic, Tx
-from storage.states import MOVES, State
-from storage.tables import Request, Turn
+from storage.states import MOVES, EntryKind, State, TurnKind
+from storage.tables import Entry, Request, Turn
 from storage.values import Ask, Origin
 
 QUEUED = col(Request.state) == State.QUEUED
@@ -57,6 +57,32 @@ def queued(tx: Tx, session_id: int) -> list[Request]:
 
 def turns_of(tx: Tx, request_id: str) -> list[Turn]:
     return list(tx.exec(select(Turn).where(Turn.request_id == request_id).order_by(col(Turn.number))))
+
+
+def lineage(tx: Tx, request: Request) -> list[Turn]:
+    """Its turns, after those of the requests whose work it took over."""
+    earlier = lineage(tx, tx.get_one(Request, request.parent_id)) if request.parent_id else []
+    return earlier + turns_of(tx, request.id)
+
+
+def was_continued(tx: Tx, request_id: str) -> bool:
+    """Whether its one continuation has been spent."""
+    return any(turn.kind is TurnKind.WORK for turn in turns_of(tx, request_id))
+
+
+def still_live(tx: Tx, seen: Turn) -> Turn | None:
+    """The turn, if it is still live, for the request and session and on the runtime that the caller waited on."""
+    turn = tx.lock(Turn, seen.id)
+    same = (turn.request_id, turn.session_id, turn.runtime_id) == (seen.request_id, seen.session_id, seen.runtime_id)
+    return turn if same and turn.ended_at is None else None
+
+
+def recalled(tx: Tx, message_id: str) -> bool:
+    return tx.exists(select(Entry.id).where(Entry.kind == EntryKind.RECALL, Entry.key == message_id))
+
+
+def live_in_thread(tx: Tx, thread_id: str) -> Turn | None:
+    return tx.exec(select(Turn).where(Turn.thread_id == thread_id, LIVE)).first()
 
 
 def live_turn(tx: Tx, session_id: int) -> Turn | None:

@@ -1,27 +1,32 @@
-"""The runtimes that were started, and whether anything still needs the current one."""
+"""The runtimes that were started. A record stays open until its processes are proven gone, or an admin overrides."""
 
 import time
+from typing import Any
 
 from sqlmodel import col, select
 
-from storage import journal, requests, work
-from storage.database import Tx
-from storage.tables import Runtime, Turn, Work
+from storage import journal, notices, requests, terminals, work
+from storage.database import Topic, Tx
+from storage.states import Ending, NoticeKind
+from storage.tables import Request, Runtime, Terminal, Turn, Work
+
+
+def get(tx: Tx, runtime_id: int) -> Runtime:
+    return tx.get_one(Runtime, runtime_id)
 
 
 def current(tx: Tx) -> Runtime | None:
     return tx.exec(select(Runtime).where(col(Runtime.ended_at).is_(None))).first()
 
 
-def started(tx: Tx, runtime: Runtime) -> Runtime:
-    tx.insert(runtime)
-    journal.record(tx, "runtime_started", None, runtime=runtime.id, pid=runtime.pid)
-    return runtime
+def latest(tx: Tx) -> Runtime | None:
+    return tx.exec(select(Runtime).order_by(col(Runtime.id).desc()).limit(1)).first()
 
 
-def ended(tx: Tx, runtime_id: int, how: str) -> None:
-    tx.lock(Runtime, runtime_id).ended_at = time.time()
-    journal.record(tx, "runtime_ended", None, runtime=runtime_id, how=how)
+def unproven(tx: Tx) -> str | None:
+    """If a runtime is lost and may have left processes, the code that says why. No turn starts until it is gone."""
+    runtime = current(tx)
+    return runtime.diagnostic["code"] if runtime and runtime.diagnostic else None
 
 
 def needed_for(tx: Tx, runtime_id: int) -> str | None:
@@ -31,4 +36,74 @@ def needed_for(tx: Tx, runtime_id: int) -> str | None:
         return "a running turn"
     if tx.exists(here.join(Work, col(Work.turn_id) == Turn.id).where(work.PENDING)):
         return "pending work"
+    if tx.exists(here.join(Terminal).where(terminals.LIVE)):
+        return "a background terminal"
+    if tx.exists(select(Request.id).where(requests.STOPPING)):
+        return "an unconfirmed interrupt"
     return None
+
+
+def started(tx: Tx, runtime: Runtime) -> Runtime:
+    tx.insert(runtime)
+    journal.record(tx, "runtime_started", None, runtime=runtime.id, pid=runtime.pid)
+    return runtime
+
+
+def checked(tx: Tx, runtime_id: int) -> None:
+    tx.lock(Runtime, runtime_id).checked = True
+
+
+def captured(tx: Tx, runtime_id: int, descendants: dict[str, str], exited: dict[str, str]) -> None:
+    """Add to the captured processes. One is dropped only once seen to have exited, and never replaced before."""
+    runtime = tx.lock(Runtime, runtime_id)
+    if runtime.ended_at is None:
+        kept = {pid: birth for pid, birth in runtime.descendants.items() if exited.get(pid) != birth}
+        runtime.descendants = descendants | kept
+
+
+def retire(tx: Tx, runtime_id: int, by: str, if_idle: bool) -> bool:
+    """Commit the intent to stop it, so that no turn slips in. False if it is needed, and that was to be spared."""
+    runtime = tx.lock(Runtime, runtime_id)
+    if if_idle and needed_for(tx, runtime_id):
+        return False
+    if runtime.ended_at is None and not runtime.stopped_by:
+        runtime.stopped_by = by
+        journal.record(tx, "runtime_retired", None, runtime=runtime_id, by=by)
+    return True
+
+
+def attempted(tx: Tx, runtime_id: int, diagnostic: dict[str, Any]) -> None:
+    """Store how a clean-up went. The first that fails is told to each chat that waits on it."""
+    runtime = tx.lock(Runtime, runtime_id)
+    if runtime.ended_at is not None:
+        return
+    first, runtime.diagnostic = not runtime.diagnostic, diagnostic
+    if diagnostic["gone"]:
+        _end(tx, runtime, Ending.STOPPED if runtime.stopped_by else Ending.LOST, code=diagnostic["code"])
+    elif first:
+        journal.record(tx, "runtime_unproven", None, runtime=runtime_id, code=diagnostic["code"])
+        live = select(Turn.request_id).where(requests.LIVE)
+        waiting = select(Request).where(requests.QUEUED | requests.STOPPING | col(Request.id).in_(live))
+        for request in {request.session_id: request for request in tx.exec(waiting).all()}.values():
+            notices.tell(tx, request, NoticeKind.RUNTIME_UNPROVEN, code=diagnostic["code"])
+        look_again(tx)
+
+
+def override(tx: Tx, runtime_id: int, by: str) -> None:
+    """Close the record on an admin's word. Only a failed clean-up can be overridden."""
+    runtime = tx.lock(Runtime, runtime_id)
+    if runtime.ended_at is None and runtime.diagnostic:
+        _end(tx, runtime, Ending.OVERRIDDEN, code=runtime.diagnostic["code"], by=by)
+
+
+def look_again(tx: Tx) -> None:
+    """The runtime, or the connection to it, has changed, and what Codex said meanwhile is not said again."""
+    work.nudge_all(tx)
+    terminals.nudge(tx)
+    tx.wake(Topic.TURNS, Topic.STOPS)
+
+
+def _end(tx: Tx, runtime: Runtime, how: Ending, **facts: str) -> None:
+    runtime.ended_at, runtime.ending = time.time(), how
+    journal.record(tx, "runtime_ended", None, runtime=runtime.id, how=how, **facts)
+    look_again(tx)

@@ -1,10 +1,12 @@
 """Sessions: which one a message belongs to, and whether it may start a turn."""
 
 from sqlmodel import col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
-from storage import journal, requests
+from storage import journal, requests, work
 from storage.database import Tx
-from storage.tables import Entry, Request, Session, Turn
+from storage.states import State
+from storage.tables import Entry, Request, Session, Turn, Work
 from storage.values import Origin
 
 
@@ -32,10 +34,33 @@ def bind_thread(tx: Tx, session_id: int, thread_id: str, rollout: str, rollout_s
     return session
 
 
+def rollout_of(tx: Tx, session_id: int) -> str:
+    return tx.get_one(Session, session_id).rollout or ""
+
+
+def idle_since(tx: Tx, thread_id: str) -> float | None:
+    """When the thread's last turn ended. None if it is not ours, or anything is about to use it."""
+    session = tx.exec(select(Session).where(Session.thread_id == thread_id)).first()
+    if not session or busy(tx, session):
+        return None
+    if tx.exists(select(Work.request_id).where(Work.session_id == session.id, work.PENDING)):
+        return None
+    last = select(Turn.ended_at).where(Turn.session_id == session.id).order_by(col(Turn.number).desc())
+    return tx.exec(last.limit(1)).first() or session.opened_at
+
+
 def stopping(tx: Tx, session: Session) -> bool:
-    """Whether a stop is unconfirmed in this chat or topic, be it in the session that /new just closed."""
-    here = select(Request.id).join(Session).where(Session.chat_id == session.chat_id, Session.topic == session.topic)
-    return tx.exists(here.where(requests.STOPPING))
+    """Whether an interrupt is unconfirmed in this chat or topic, be it in the session that /new just closed."""
+    return tx.exists(_requests_at(session).where(requests.STOPPING))
+
+
+def in_doubt(tx: Tx, session: Session) -> bool:
+    """Whether it has been unconfirmed for so long that a new message should be told why it waits."""
+    return tx.exists(_requests_at(session).where(Request.state == State.INTERRUPTION_UNCONFIRMED))
+
+
+def _requests_at(session: Session) -> SelectOfScalar[str]:
+    return select(Request.id).join(Session).where(Session.chat_id == session.chat_id, Session.topic == session.topic)
 
 
 def busy(tx: Tx, session: Session) -> bool:

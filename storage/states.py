@@ -23,22 +23,35 @@ class State(StrEnum):
 
 # A request is `running` from its turn's start until its answer is read back or its remaining work is
 # planned. One whose work is closed or handed over stays `held`: its own work was never finished.
-# `waiting_input` and `paused` are public names that no move leads to.
 MOVES: dict[State, frozenset[State]] = {
-    State.QUEUED: frozenset({State.RUNNING, State.FAILED, State.STOPPED}),
+    State.QUEUED: frozenset({State.RUNNING, State.INTERRUPTION_UNCONFIRMED, State.FAILED, State.STOPPED}),
     State.RUNNING: frozenset(
         {
-            State.HELD,
+            State.WAITING_INPUT,
             State.INTERRUPTION_UNCONFIRMED,
+            State.PAUSED,
+            State.HELD,
             State.FAILED,
             State.STOPPED,
             State.DONE,
             State.UNVERIFIED,
         }
     ),
+    State.WAITING_INPUT: frozenset({State.RUNNING}),
+    State.INTERRUPTION_UNCONFIRMED: frozenset({State.RUNNING, State.PAUSED, State.STOPPED}),
+    State.PAUSED: frozenset({State.QUEUED, State.STOPPED}),
     State.HELD: frozenset({State.RUNNING, State.INTERRUPTION_UNCONFIRMED, State.STOPPED}),
-    State.INTERRUPTION_UNCONFIRMED: frozenset({State.STOPPED}),
 }
+
+
+class Halt(StrEnum):
+    """Why a request is being interrupted. All but a stop keep it for /resume."""
+
+    STOP = auto()
+    PAUSE = auto()
+    SILENT = auto()
+    OVERLONG = auto()
+    UNANSWERED = auto()
 
 
 class Release(StrEnum):
@@ -112,6 +125,7 @@ class Action(StrEnum):
 class TurnKind(StrEnum):
     FIRST = auto()
     WORK = auto()
+    RESUME = auto()
 
 
 class TurnStatus(StrEnum):
@@ -150,16 +164,79 @@ class Failure(StrEnum):
     OTHER = auto()
 
 
+class QuestionKind(StrEnum):
+    """What a running turn waits on a person for."""
+
+    COMMAND = auto()
+    PATCH = auto()
+    PERMISSIONS = auto()
+    INPUT = auto()
+    SECRET = auto()
+    """Input that must not be typed into a chat."""
+
+    @property
+    def approval(self) -> bool:
+        return self not in (QuestionKind.INPUT, QuestionKind.SECRET)
+
+
+class QuestionStatus(StrEnum):
+    OPEN = auto()
+    ANSWERED = auto()
+    SUBMITTED = auto()
+    """The answer has been sent to Codex, or is about to be."""
+    VOID = auto()
+    """Codex no longer waits for it."""
+
+
+class Choice(StrEnum):
+    ALLOW = auto()
+    ALLOW_FOR_SESSION = auto()
+    DECLINE = auto()
+
+
+class Response(StrEnum):
+    """What became of a person's attempt to answer."""
+
+    TAKEN = auto()
+    ALREADY_ANSWERED = auto()
+    STALE = auto()
+    NOT_YOURS = auto()
+    ADMIN_ONLY = auto()
+    WHICH = auto()
+    NOTHING_ASKED = auto()
+
+
+class Ending(StrEnum):
+    """How a runtime's record was closed."""
+
+    STOPPED = auto()
+    LOST = auto()
+    OVERRIDDEN = auto()
+    """By an admin's word. Unlike the others, it is no proof that the processes have exited."""
+
+
+class ErrandKind(StrEnum):
+    LIST_TERMINALS = auto()
+    KILL_TERMINAL = auto()
+    RESTART = auto()
+    FORCE_RESTART = auto()
+
+
 class EntryKind(StrEnum):
     MESSAGE = auto()
     RECALL = auto()
+    CLICK = auto()
 
 
 class NoticeKind(StrEnum):
     ANSWER = auto()
     FAILURE = auto()
     WORK = auto()
-    """Where a request's remaining work stands. The newest replaces the others in the chat."""
+    """Where a request's remaining work stands."""
+    QUESTION = auto()
+    SECRET = auto()
+    TOO_LONG_TO_ASK = auto()
+    RESPONSE = auto()
     UNVERIFIED = auto()
     STATUS = auto()
     HELP = auto()
@@ -168,6 +245,22 @@ class NoticeKind(StrEnum):
     STOPPED = auto()
     STOP_UNCONFIRMED = auto()
     NOTHING_TO_STOP = auto()
+    PAUSING = auto()
+    PAUSED = auto()
+    PAUSE_UNCONFIRMED = auto()
+    PAUSE_LAPSED = auto()
+    PAUSE_TOO_LATE = auto()
+    NOTHING_TO_PAUSE = auto()
+    QUEUED_BEHIND_DOUBT = auto()
+    RESUMING = auto()
+    NOTHING_TO_RESUME = auto()
+    WHICH_TO_RESUME = auto()
+    TERMINALS = auto()
+    TERMINAL_ENDED = auto()
+    WHICH_TO_KILL = auto()
+    NO_ANSWER = auto()
+    RUNTIME_UNPROVEN = auto()
+    RESTARTED = auto()
     NOTHING_TO_CONTINUE = auto()
     WHICH_TO_CONTINUE = auto()
     STILL_STOPPING = auto()

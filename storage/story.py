@@ -5,11 +5,11 @@ from typing import Any
 
 from sqlmodel import col, select
 
-from storage import journal, requests
+from storage import journal, questions, requests
 from storage.database import Tx
 from storage.states import EntryKind
-from storage.tables import Decision, Entry, Notice, Record, Reply, Request, Session, Turn, Witness
-from storage.values import Ask, Report
+from storage.tables import Decision, Entry, Notice, Question, Record, Reply, Request, Session, Turn, Witness
+from storage.values import Ask, Report, Subject
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Story:
     reports: dict[str, Report]
     """By turn."""
     calls: list[tuple[Witness, str]]
+    questions: list[tuple[Question, Subject, str | None]]
+    """Each with the text of its answer."""
     decisions: list[Decision]
     told: list[Told]
 
@@ -55,6 +57,10 @@ def read(tx: Tx, request_id: str) -> Story | None:
         turns=turns,
         reports={record.facts["turn"]: Report(**content(record.content_id)) for record in tx.exec(reports).all()},
         calls=[(call, content(call.content_id)) for call in tx.exec(calls.order_by(col(Witness.at))).all()],
+        questions=[
+            (question, questions.subject_of(tx, question), content(question.answer_id))
+            for question in questions.of_turns(tx, turns)
+        ],
         decisions=list(tx.exec(select(Decision).where(Decision.request_id == request_id).order_by(col(Decision.id)))),
         told=[
             Told(notice, reply, content(reply.content_id), content(reply.readback_id))

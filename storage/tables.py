@@ -12,11 +12,18 @@ from sqlmodel import Field, SQLModel
 
 from storage.states import (
     Action,
+    Choice,
+    Ending,
     EntryKind,
+    ErrandKind,
+    Halt,
     NoticeKind,
+    QuestionKind,
+    QuestionStatus,
     Reason,
     Release,
     ReplyStatus,
+    Response,
     State,
     TurnKind,
     TurnStatus,
@@ -89,18 +96,50 @@ class Entry(SQLModel, table=True):
     content_id: int = _link("contents")
     received_at: float = Field(default_factory=time.time)
     consumed_at: float | None = None
+    response: Response | None = _word(Response, default=None)
+    """For a click, what its toast says."""
+
+
+class Errand(SQLModel, table=True):
+    """A chat command that needs Codex. It is run apart from the inbox, so a Codex that hangs holds up no other."""
+
+    __tablename__ = "errands"
+    __table_args__ = (_partial("ix_errands_due", "id", where="done_at IS NULL"),)
+
+    id: int = _serial()
+    kind: ErrandKind = _word(ErrandKind)
+    origin: dict[str, Any] = Field(sa_type=sa.JSON)
+    target: int | None = Field(sa_type=sa.BigInteger)
+    """The terminal or runtime that was meant when the command was read."""
+    done_at: float | None = None
 
 
 class Runtime(SQLModel, table=True):
     __tablename__ = "runtimes"
+    __table_args__ = (_partial("ix_runtimes_current", "id", where="ended_at IS NULL"),)
 
     id: int = _serial()
     pid: int
     birth: str
     socket: str
     launch_sha256: str
+    domain: dict[str, str] = Field(sa_type=sa.JSON)
+    """Where its pids mean something: the host, the boot and the pid namespace."""
+    descendants: dict[str, str] = Field(default_factory=dict, sa_type=sa.JSON)
+    """The birth of each captured process, by pid."""
     started_at: float = Field(default_factory=time.time)
+    checked: bool = False
+    """Whether its sandbox and witness were seen to work."""
+    stopped_by: str | None = None
+    """Once this is set, it takes no more turns."""
+    diagnostic: dict[str, Any] | None = Field(default=None, sa_type=sa.JSON)
+    """Of the latest attempt to clean it up. While the record is open, that attempt failed."""
     ended_at: float | None = None
+    ending: Ending | None = _word(Ending, default=None)
+
+    @property
+    def in_service(self) -> bool:
+        return self.checked and not self.stopped_by and not self.diagnostic and self.ended_at is None
 
 
 class Session(SQLModel, table=True):
@@ -138,16 +177,19 @@ class Request(SQLModel, table=True):
     id: str = Field(primary_key=True)
     entry_id: int = _link("inbox")
     session_id: int = _link("sessions")
-    owner: str
+    owner: str = Field(index=True)
     source_id: str = Field(index=True)
     parent_id: str | None = Field(default=None, foreign_key="requests.id", index=True)
     content_id: int = _link("contents")
     state: State = _word(State, default=State.QUEUED, index=True)
     created_at: float = Field(default_factory=time.time)
     stopping_since: float | None = None
-    """Set from a stop being asked for until it is confirmed."""
+    """Set from a stop or pause being asked for until it is confirmed."""
+    halt: Halt | None = _word(Halt, default=None)
     stopped_by: str | None = None
-    """The message that asked."""
+    """The message that asked, unless it was a deadline."""
+    resumed_by: str | None = None
+    """A /resume that waits for the interrupt to be confirmed."""
 
 
 class Turn(SQLModel, table=True):
@@ -176,8 +218,63 @@ class Turn(SQLModel, table=True):
     writable: bool
     head_before: str | None
     head_after: str | None = None
+    model: str | None
+    effort: str | None
+    input_tokens: int = Field(default=0, sa_type=sa.BigInteger)
+    cached_tokens: int = Field(default=0, sa_type=sa.BigInteger)
+    output_tokens: int = Field(default=0, sa_type=sa.BigInteger)
     started_at: float = Field(default_factory=time.time)
     ended_at: float | None = None
+
+
+class Question(SQLModel, table=True):
+    """An approval or a question that a turn waits on. Codex may ask several questions at once; each has a row."""
+
+    __tablename__ = "questions"
+    __table_args__ = (
+        sa.UniqueConstraint("turn_id", "native_id", "part"),
+        _partial("ix_questions_open", "turn_id", where="status = 'open'"),
+    )
+
+    id: str = Field(primary_key=True)
+    """Random, so that no other card's button can ever name it."""
+    turn_id: str = Field(foreign_key="turns.id")
+    native_id: str
+    """The id of Codex's request, under which it asks again after a re-attach."""
+    part: int
+    call_id: str
+    kind: QuestionKind = _word(QuestionKind)
+    content_id: int = _link("contents")
+    status: QuestionStatus = _word(QuestionStatus, default=QuestionStatus.OPEN)
+    asked_at: float = Field(default_factory=time.time)
+    expires_at: float | None
+    closed_at: float | None = None
+    answered_by: str | None = None
+    choice: Choice | None = _word(Choice, default=None)
+    answer_id: int | None = _link("contents", default=None)
+
+
+class Terminal(SQLModel, table=True):
+    """A command that was seen running in the background. Its id is the number that /ps shows."""
+
+    __tablename__ = "terminals"
+    __table_args__ = (
+        sa.UniqueConstraint("turn_id", "call_id"),
+        _partial("ix_terminals_live", "call_id", where="ended_at IS NULL"),
+    )
+
+    id: int = _serial()
+    turn_id: str = Field(foreign_key="turns.id")
+    call_id: str
+    content_id: int = _link("contents")
+    started_at: float
+    revision: int = 1
+    """Rises whenever it may have exited. It is due for a look until `looked_at_revision` has caught up."""
+    looked_at_revision: int = 0
+    killed_by: str | None = None
+    kill_message: str | None = None
+    ended_at: float | None = None
+    exit_code: int | None = None
 
 
 class Witness(SQLModel, table=True):
@@ -191,7 +288,7 @@ class Witness(SQLModel, table=True):
     thread_id: str
     """Empty, like the other ids, if the hook was cut short."""
     native_turn_id: str = Field(index=True)
-    call_id: str
+    call_id: str = Field(index=True)
     tool: str
     before: bool
     may_write: bool
@@ -249,6 +346,8 @@ class Notice(SQLModel, table=True):
     reply_to: str
     request_id: str | None = Field(foreign_key="requests.id", index=True)
     turn_id: str | None = Field(foreign_key="turns.id", index=True)
+    card: str | None = Field(index=True)
+    """Notices that name the same card are shown in one message, each replacing the last."""
     content_id: int = _link("contents")
     at: float = Field(default_factory=time.time)
     due_at: float | None

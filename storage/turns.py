@@ -1,16 +1,19 @@
 """A turn's life: its intent, its start and its end, each committed before the next step is taken."""
 
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import sqlalchemy as sa
 from sqlmodel import col, select
 
-from storage import journal, notices, requests, sessions, work
+from storage import journal, notices, questions, requests, runtimes, sessions, stops, terminals, usage, work
 from storage.database import Topic, Tx
 from storage.states import Failure, NoticeKind, State, TurnKind, TurnStatus, WorkStatus
-from storage.tables import Request, Session, Turn, Work
+from storage.tables import Notice, Request, Session, Turn, Work
 from storage.values import Ask, Launch, Outcome, Prompt, Report, Ruling
+
+# A turn that waits for a person takes up no capacity.
+_WORKING = select(Turn.id).join(Request).where(requests.LIVE, Request.state != State.WAITING_INPUT)
 
 
 @dataclass(frozen=True)
@@ -33,15 +36,27 @@ class Brief:
     continues: bool
 
 
-def agenda(tx: Tx) -> dict[int, float]:
-    """The sessions that have a job: those with a live turn, then the others by how long they have waited."""
-    live = select(Turn.session_id).where(requests.LIVE)
+@dataclass(frozen=True)
+class Slot:
+    """The turn that a request is to have next."""
+
+    turn_id: str
+    kind: TurnKind
+    answers: list[tuple[str, str | None]]
+    """For one that resumes it, the questions of its earlier turns, each with its answer if it had one."""
+
+
+def agenda(tx: Tx, capacity: int) -> dict[int, float]:
+    """The sessions with a live turn, then as many others as may start one, by how long they have waited."""
+    live = tx.exec(select(Turn.session_id).where(requests.LIVE)).all()
     queued = select(Request.session_id).where(requests.QUEUED).order_by(col(Request.entry_id))
     ready = select(Work.session_id).where(Work.status == WorkStatus.READY).order_by(col(Work.reported_at))
     places = select(Session.chat_id, Session.topic).join(Request).where(requests.STOPPING)
     blocked = set(tx.exec(select(Session.id).where(sa.tuple_(col(Session.chat_id), col(Session.topic)).in_(places))))
-    waiting = [session_id for session_id in (*tx.exec(queued), *tx.exec(ready)) if session_id not in blocked]
-    return dict.fromkeys((*tx.exec(live), *waiting), 0.0)
+    blocked.update(live)
+    waiting = dict.fromkeys(key for key in (*tx.exec(queued), *tx.exec(ready)) if key not in blocked)
+    room = 0 if runtimes.unproven(tx) else max(capacity - len(tx.exec(_WORKING).all()), 0)
+    return dict.fromkeys((*live, *list(waiting)[:room]), 0.0)
 
 
 def next_job(tx: Tx, session_id: int) -> Job | None:
@@ -54,6 +69,15 @@ def next_job(tx: Tx, session_id: int) -> Job | None:
         return Job(session, queued[0])
     ready = (left for left in work.of_session(tx, session_id) if left.status is WorkStatus.READY)
     return next((Job(session, tx.get_one(Request, left.request_id), work=left) for left in ready), None)
+
+
+def slot(tx: Tx, request_id: str) -> Slot:
+    """For a queued request."""
+    earlier = requests.turns_of(tx, request_id)
+    if not earlier:
+        return Slot(request_id, TurnKind.FIRST, [])
+    number = 1 + sum(turn.kind is TurnKind.RESUME for turn in earlier)
+    return Slot(f"{request_id}/resume-{number}", TurnKind.RESUME, questions.kept_answers(tx, earlier))
 
 
 def brief(tx: Tx, request: Request) -> Brief:
@@ -69,29 +93,29 @@ def pending_in_thread(tx: Tx, thread_id: str) -> list[Brief]:
     return [brief(tx, request) for request in tx.exec(pending.order_by(col(Work.reported_at))).all()]
 
 
-def running_in_thread(tx: Tx, thread_id: str) -> str | None:
-    return tx.exec(select(Turn.request_id).where(Turn.thread_id == thread_id, requests.LIVE)).first()
-
-
 def prompt_of(tx: Tx, turn: Turn) -> Prompt:
     return Prompt(**journal.content(tx, turn.prompt_id))
 
 
-def begin(tx: Tx, request_id: str, launch: Launch, prompt: Prompt) -> Turn | None:
-    """Commit the intent to run a request. None if it was stopped meanwhile, or a stop is unconfirmed."""
+def begin(tx: Tx, request_id: str, launch: Launch, prompt: Prompt, capacity: int) -> Turn | None:
+    """Commit the intent to run a request. None if it was stopped meanwhile, or may not start just now."""
     request = tx.lock(Request, request_id)
     if request.state is not State.QUEUED or sessions.stopping(tx, tx.get_one(Session, request.session_id)):
         return None
-    return _insert(tx, request, TurnKind.FIRST, launch, prompt)
+    if not _has_room(tx, launch, capacity):
+        return None
+    if earlier := requests.turns_of(tx, request_id):
+        launch = replace(launch, model=earlier[-1].model, effort=earlier[-1].effort)
+    return _insert(tx, request, slot(tx, request_id), launch, prompt)
 
 
-def continuation_id(request_id: str) -> str:
-    return f"{request_id}/work-1"
+def continuation(request_id: str) -> Slot:
+    return Slot(f"{request_id}/work-1", TurnKind.WORK, [])
 
 
-def dispatch(tx: Tx, seen: Work, ruling: Ruling, launch: Launch, prompt: Prompt) -> Turn | None:
+def dispatch(tx: Tx, seen: Work, ruling: Ruling, launch: Launch, prompt: Prompt, capacity: int) -> Turn | None:
     """Commit the intent to continue. None if anything has happened since the last check began."""
-    if not (left := work.claim(tx, seen)):
+    if not _has_room(tx, launch, capacity) or not (left := work.claim(tx, seen)):
         return None
     if sessions.busy(tx, tx.get_one(Session, left.session_id)):
         work.nudge_session(tx, left.session_id)
@@ -100,43 +124,41 @@ def dispatch(tx: Tx, seen: Work, ruling: Ruling, launch: Launch, prompt: Prompt)
     work.store(tx, request.id, ruling)
     work.close(tx, request, left, "continued")
     work.nudge_session(tx, left.session_id)
-    return _insert(tx, request, TurnKind.WORK, launch, prompt)
+    return _insert(tx, request, continuation(request.id), launch, prompt)
 
 
-def _insert(tx: Tx, request: Request, kind: TurnKind, launch: Launch, prompt: Prompt) -> Turn:
-    turn_id = continuation_id(request.id) if kind is TurnKind.WORK else request.id
+def _has_room(tx: Tx, launch: Launch, capacity: int) -> bool:
+    return runtimes.get(tx, launch.runtime_id).in_service and len(tx.exec(_WORKING).all()) < capacity
+
+
+def _insert(tx: Tx, request: Request, free: Slot, launch: Launch, prompt: Prompt) -> Turn:
     last = tx.exec(select(sa.func.max(Turn.number)).where(Turn.session_id == request.session_id)).one()
     turn = Turn(
-        id=turn_id,
+        id=free.turn_id,
         request_id=request.id,
         session_id=request.session_id,
         number=(last or 0) + 1,
-        kind=kind,
-        prompt_id=journal.keep(tx, "turn_intended", request.id, prompt, turn=turn_id, runtime=launch.runtime_id),
+        kind=free.kind,
+        prompt_id=journal.keep(tx, "turn_intended", request.id, prompt, turn=free.turn_id, runtime=launch.runtime_id),
         **asdict(launch),
     )
     requests.move(tx, request, State.RUNNING)
+    tx.wake(Topic.TURNS)
     return tx.insert(turn)
 
 
-def _still(tx: Tx, seen: Turn) -> Turn | None:
-    """The turn, if it is still live and on the runtime that the caller was waiting on."""
-    turn = tx.lock(Turn, seen.id)
-    return turn if turn.ended_at is None and turn.runtime_id == seen.runtime_id else None
-
-
 def resend(tx: Tx, seen: Turn, launch: Launch) -> Turn | None:
-    """Renew the intent for a turn that is proven never to have arrived. None if it is being stopped."""
-    turn = _still(tx, seen)
+    """Renew the intent for a turn that is proven never to have arrived. None if it is being interrupted."""
+    turn = requests.still_live(tx, seen)
     if not turn or tx.get_one(Request, turn.request_id).stopping_since is not None:
         return None
-    turn.sqlmodel_update(asdict(launch))
+    turn.sqlmodel_update(asdict(replace(launch, model=turn.model, effort=turn.effort)))
     journal.record(tx, "turn_resent", turn.request_id, turn=turn.id, runtime=launch.runtime_id)
     return turn
 
 
 def started(tx: Tx, seen: Turn, native_id: str) -> Turn:
-    if not (turn := _still(tx, seen)):
+    if not (turn := requests.still_live(tx, seen)):
         return seen
     turn.native_id, turn.status = native_id, TurnStatus.RUNNING
     journal.record(tx, "turn_started", turn.request_id, turn=turn.id, thread=turn.thread_id, native=native_id)
@@ -145,14 +167,19 @@ def started(tx: Tx, seen: Turn, native_id: str) -> Turn:
 
 def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
     """Store a turn's end, with the answer to send and the work that it leaves."""
-    if not (turn := _still(tx, seen)):
+    if not (turn := requests.still_live(tx, seen)):
         return
     request = tx.lock(Request, turn.request_id)
+    if outcome.usage:
+        usage.note(tx, turn, outcome.usage)
     turn.status, turn.head_after, turn.ended_at = outcome.status, outcome.head, time.time()
-    journal.record(tx, "turn_ended", request.id, turn=turn.id, status=outcome.status, failure=outcome.failure)
+    facts = {"status": outcome.status, "failure": outcome.failure, **asdict(usage.of([turn]))}
+    journal.record(tx, "turn_ended", request.id, turn=turn.id, **facts)
+    questions.void_all(tx, turn)
     if outcome.answer is not None:
         notices.tell(tx, request, NoticeKind.ANSWER, turn_id=turn.id, text=outcome.answer)
-    if request.stopping_since is None:
+    if not stops.takes_over(tx, request, outcome):
+        terminals.note(tx, turn, outcome.outlasting)
         _conclude(tx, request, turn, outcome, delay)
     for request_id in outcome.withdrawn:
         work.withdraw(tx, request_id, by=turn)
@@ -162,20 +189,31 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
 
 def _conclude(tx: Tx, request: Request, turn: Turn, outcome: Outcome, delay: float) -> None:
     report, failure = outcome.report, outcome.failure
+    continued = requests.was_continued(tx, request.id)
     if failure:
-        notices.tell(tx, request, NoticeKind.FAILURE, turn_id=turn.id, cause=failure, detail=outcome.detail)
-    if report or failure is Failure.RUNTIME_LOST or (failure and turn.kind is TurnKind.WORK):
+        what = {"cause": failure, "detail": outcome.detail, "ran": outcome.ran, "unknown": outcome.unknown}
+        notices.tell(tx, request, NoticeKind.FAILURE, turn_id=turn.id, reply_to=None, card=None, delay=0, **what)
+    if report or failure is Failure.RUNTIME_LOST or (failure and continued):
         # The delay is a person's time to say stop. Work that is sure to hold is told at once instead.
         hopeful = report and report.effects_settled and not report.blocked_on
-        hopeful = hopeful and not failure and turn.kind is TurnKind.FIRST and request.id not in outcome.withdrawn
+        hopeful = hopeful and not failure and not continued and request.id not in outcome.withdrawn
         work.leave(tx, request, turn, report, delay if hopeful else 0)
     elif failure:
         requests.move(tx, request, State.FAILED)
+        work.hand_back(tx, request)
 
 
 def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str) -> None:
     request = tx.lock(Request, request_id)
     if request.state is State.QUEUED:
         requests.move(tx, request, State.FAILED)
-        notices.tell(tx, request, NoticeKind.FAILURE, cause=cause, detail=detail)
+        notices.tell(tx, request, NoticeKind.FAILURE, cause=cause, detail=detail, ran=(), unknown=())
+        work.hand_back(tx, request)
         work.nudge_session(tx, request.session_id)
+
+
+def stalled(tx: Tx, request_id: str) -> None:
+    """Codex does not answer, so the request cannot start. It stays queued, and the chat is told once."""
+    told = select(Notice.id).where(Notice.request_id == request_id, Notice.kind == NoticeKind.NO_ANSWER)
+    if not tx.exists(told):
+        notices.tell(tx, tx.get_one(Request, request_id), NoticeKind.NO_ANSWER)

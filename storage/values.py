@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from storage.states import Action, Failure, Reason, Release, TurnStatus
+from storage.states import Action, Choice, Failure, QuestionKind, Reason, Release, TurnStatus
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Origin:
     chat_id: str
     topic: str
     in_group: bool
+    sent_at: float
 
     @property
     def group(self) -> str | None:
@@ -64,6 +65,41 @@ class Launch:
     folder: str
     writable: bool
     head_before: str | None
+    model: str | None
+    effort: str | None
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Each field is a column of the turn. The cached tokens are among the input tokens."""
+
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a question asks, or an approval would allow."""
+
+    kind: QuestionKind
+    text: str = ""
+    """The command, the patch or the question."""
+    reason: str | None = None
+    folder: str | None = None
+    network: bool = False
+    paths: tuple[tuple[str, str], ...] = ()
+    """Each kind of access that is asked for, and to what."""
+    options: tuple[tuple[str, str], ...] = ()
+    """Each one's label and description."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """To an approval, a choice; to a question, text."""
+
+    choice: Choice | None = None
+    text: str | None = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +113,12 @@ class Outcome:
     failure: Failure | None = None
     detail: str = ""
     head: str | None = None
+    usage: Usage | None = None
+    outlasting: tuple[str, ...] = ()
+    """The calls that were still running when it ended."""
+    ran: tuple[str, ...] = ()
+    unknown: tuple[str, ...] = ()
+    """If its runtime was lost: the commands that had ended, and those that had only begun."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from sqlmodel import col, select
 
 from storage import journal
 from storage.database import Tx
-from storage.tables import Turn, Witness
+from storage.states import Choice
+from storage.tables import Question, Turn, Witness
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,17 @@ def call_ids(tx: Tx, turn_ids: Sequence[str]) -> set[str]:
     return set(tx.exec(select(Witness.call_id).where(col(Witness.native_turn_id).in_(turn_ids), Witness.before)))
 
 
+def beginning(tx: Tx, thread_id: str, call_id: str) -> Witness | None:
+    """What the hook saw just before this call."""
+    seen = select(Witness).where(Witness.thread_id == thread_id, Witness.call_id == call_id, Witness.before)
+    return tx.exec(seen.order_by(col(Witness.at).desc())).first()
+
+
+def command_of(tx: Tx, thread_id: str, call_id: str) -> str | None:
+    seen = beginning(tx, thread_id, call_id)
+    return journal.content(tx, seen.content_id) if seen and seen.content_id else None
+
+
 def torn(tx: Tx, turns: Sequence[Turn]) -> int:
     """How many hooks were cut short while these turns ran. Nothing says whose calls they were."""
     times = tx.exec(select(Witness.at).where(Witness.thread_id == "", Witness.at >= turns[0].started_at))
@@ -76,5 +88,6 @@ def torn(tx: Tx, turns: Sequence[Turn]) -> int:
 def folders_written(tx: Tx, since: Turn) -> set[str]:
     """Where other sessions' calls may have written since this turn began."""
     others = select(Turn.folder).join(Witness, col(Witness.native_turn_id) == Turn.native_id)
-    others = others.where(Turn.session_id != since.session_id, Turn.writable)
+    let_out = select(Question.id).where(Question.turn_id == Turn.id, Question.choice != Choice.DECLINE).exists()
+    others = others.where(Turn.session_id != since.session_id, col(Turn.writable) | let_out)
     return set(tx.exec(others.where(Witness.may_write, Witness.at >= since.started_at).distinct()))

@@ -7,7 +7,7 @@ from sqlmodel import col, select
 
 from storage import journal, notices, requests
 from storage.database import Topic, Tx
-from storage.states import Action, NoticeKind, Release, State, WorkStatus
+from storage.states import Action, NoticeKind, Reason, Release, State, WorkStatus
 from storage.tables import Decision, Request, Session, Turn, Work
 from storage.values import Report, Ruling
 
@@ -128,6 +128,7 @@ def clear(tx: Tx, seen: Work, inventory_sha256: str | None) -> None:
     """The planner found no reason to hold. The session makes the last check when its turn comes."""
     if work := claim(tx, seen):
         work.status, work.due_at, work.planned_sha256 = WorkStatus.READY, None, inventory_sha256
+        work.reason = work.reason_since = None
         journal.record(tx, "planned", work.request_id, inventory_sha256=inventory_sha256)
         tx.wake(Topic.TURNS)
 
@@ -168,6 +169,17 @@ def close(tx: Tx, request: Request, work: Work, stage: str) -> None:
     announce(tx, request, work, stage, only_update=True)
 
 
+def hand_back(tx: Tx, child: Request) -> None:
+    """A request made by Continue has failed. Its parent's work is held again, so that it can be tried once more."""
+    if child.parent_id:
+        work = tx.lock(Work, child.parent_id)
+        work.status, work.revision = WorkStatus.HELD, work.revision + 1
+        work.reason, work.reason_since = Reason.TURN_FAILED, time.time()
+        journal.record(tx, "handed_back", child.parent_id, by=child.id)
+        parent = tx.get_one(Request, child.parent_id)
+        announce(tx, parent, work, "hold", reason=work.reason, release=Release.PERSON)
+
+
 def store(tx: Tx, request_id: str, ruling: Ruling) -> None:
     """Keep a decision with its evidence, unless it only repeats the last one."""
     newest = select(Decision).where(Decision.request_id == request_id).order_by(col(Decision.id).desc())
@@ -188,7 +200,9 @@ def announce(
     only_update: bool = False,
     **params: object,
 ) -> None:
-    told = notices.overtake_work_notices(tx, request.id)
-    if told or not only_update:
+    card = f"work/{request.id}"
+    if notices.overtake(tx, card) or not only_update:
         params |= {"stage": stage, "report": report_of(tx, work)}
-        notices.tell(tx, request, NoticeKind.WORK, turn_id=work.turn_id, reply_to=None, delay=delay, **params)
+        notices.tell(
+            tx, request, NoticeKind.WORK, turn_id=work.turn_id, reply_to=None, card=card, delay=delay, **params
+        )

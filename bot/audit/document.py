@@ -4,9 +4,11 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
+from storage import usage
 from storage.states import NoticeKind
 from storage.story import Story, Told
-from storage.tables import Decision, Turn
+from storage.tables import Decision, Question, Turn
+from storage.values import Subject
 
 
 def of(story: Story) -> dict[str, Any]:
@@ -23,6 +25,8 @@ def of(story: Story) -> dict[str, Any]:
         "continued_by": story.children,
         "at": _time(request.created_at),
         "turns": [_turn(turn, story) for turn in story.turns],
+        "usage": asdict(usage.of(story.turns)),
+        "questions": [_question(*asked) for asked in story.questions],
         "decisions": [_decision(decision) for decision in story.decisions],
         "replies": [_told(told) for told in story.told if told.notice.kind is NoticeKind.ANSWER],
         "notices": [_told(told) for told in story.told if told.notice.kind is not NoticeKind.ANSWER],
@@ -44,6 +48,19 @@ def _turn(turn: Turn, story: Story) -> dict[str, Any]:
             if call.native_turn_id == turn.native_id
         ],
         "report": asdict(report) if report else None,
+    }
+
+
+def _question(question: Question, subject: Subject, answer: str | None) -> dict[str, Any]:
+    return {
+        "turn": question.turn_id,
+        "call": question.call_id,
+        "subject": asdict(subject),
+        "status": question.status,
+        "choice": question.choice,
+        "answer": answer,
+        "answered_by": question.answered_by,
+        "at": _time(question.asked_at),
     }
 
 

@@ -3,10 +3,8 @@
 from contextlib import aclosing
 from pathlib import Path
 
-from config import reader
-from config.settings import Store
+from bot import records
 from storage import story as stories
-from storage.database import Database
 
 
 class NotOnRecord(Exception):
@@ -14,12 +12,9 @@ class NotOnRecord(Exception):
 
 
 async def story(config_file: Path, message_id: str) -> stories.Story:
-    path = reader.read(config_file, Store).database_file
-    if not path.exists():
-        raise NotOnRecord(f"There are no records at {path}. Check data_dir in {config_file}.")
-    async with aclosing(Database.open(path)) as db:
+    async with aclosing(records.open_for(config_file)) as db:
         if found := await db.read(stories.read, message_id):
             return found
         if await db.read(stories.was_received, message_id):
             raise NotOnRecord(f"{message_id} was received, but made no request: it was a command, or was not taken.")
-    raise NotOnRecord(f"{message_id} is not on record in {path}.")
+    raise NotOnRecord(f"{message_id} is not on record. Check the id, and data_dir in {config_file}.")

@@ -1,6 +1,5 @@
 """A request's story for people: the same document as the JSON, laid out as one timeline."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -10,12 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from bot.lark.shapes import Outgoing
+from bot.text import printable
 
 Json = dict[str, Any]
 Event = tuple[str, str, list[str]]
 """A time, a heading, and the lines below it."""
-
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def of(story: Json) -> Group:
@@ -31,11 +29,6 @@ def of(story: Json) -> Group:
     return Group(Text(printable(title), style="bold"), table)
 
 
-def printable(text: str) -> str:
-    """Stored text must not be able to move the cursor or reorder a line of the auditor's terminal."""
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
 def _events(story: Json) -> Iterator[Event]:
     how = f"continued {story['parent']}" if story["parent"] else "asked"
     yield (
@@ -48,6 +41,11 @@ def _events(story: Json) -> Iterator[Event]:
         if turn["report"]:
             lines.append(f"reported as remaining: {turn['report']['remaining']}")
         yield turn["at"], f"Turn {turn['id']}: {turn['status']}", lines
+    for asked in story["questions"]:
+        given = asked["choice"] or asked["answer"] or "no answer"
+        lines = [asked["subject"]["text"], *(" ".join(path) for path in asked["subject"]["paths"])]
+        lines.append(f"{given} (from {asked['answered_by']})" if asked["answered_by"] else given)
+        yield asked["at"], f"Asked: {asked['subject']['kind']}", [line for line in lines if line]
     for decision in story["decisions"]:
         yield decision["at"], *_decision(decision)
     for told in (*story["replies"], *story["notices"]):

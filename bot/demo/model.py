@@ -16,6 +16,13 @@ from aiohttp import web
 Json = dict[str, Any]
 
 DIRECT_MODEL, CODE_MODE_MODEL = "gpt-5.5", "gpt-6.1-sol"
+USAGE = {
+    "input_tokens": 1000,
+    "input_tokens_details": {"cached_tokens": 400},
+    "output_tokens": 50,
+    "total_tokens": 1050,
+}
+"""What each call is said to have cost."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,19 @@ def run(command: str, **options: object) -> Tool:
 
 def patch(body: str) -> Tool:
     return Tool("apply_patch", f"*** Begin Patch\n{body}\n*** End Patch\n")
+
+
+def escalated(command: str, why: str = "It needs to leave the sandbox.") -> Tool:
+    return run(command, sandbox_permissions="require_escalated", justification=why)
+
+
+def question(text: str, *labels: str, **more: object) -> Json:
+    options = [{"label": label, "description": f"Go with {label}."} for label in labels]
+    return {"id": uuid.uuid4().hex, "header": "Question", "question": text, "options": options, **more}
+
+
+def ask(*questions: Json) -> Tool:
+    return Tool("request_user_input", {"questions": questions})
 
 
 def report(remaining: str, effects_settled: bool = True, **more: object) -> Tool:
@@ -129,7 +149,7 @@ class ScriptedModel:
             step = steps.pop(0)
         if not isinstance(step, Fail):
             done = {"type": "response.output_item.done", "item": _item(step, call.code_mode)}
-            return _stream(done, {"type": "response.completed", "response": {"id": uuid.uuid4().hex}})
+            return _stream(done, {"type": "response.completed", "response": {"id": uuid.uuid4().hex, "usage": USAGE}})
         steps.insert(0, step)  # Codex may try again, and meets the same failure
         if step.status == 200:
             return _stream({"type": "response.failed", "response": {"error": step.error}})
@@ -144,7 +164,7 @@ def _item(step: Say | Tool | Script, code_mode: bool) -> Json:
             return {"type": "message", "role": "assistant", "phase": phase, "content": content}
         case Script(source):
             return {"type": "custom_tool_call", "call_id": call_id, "name": "exec", "input": source}
-        case Tool(name, arguments) if code_mode and name != "wait":
+        case Tool(name, arguments) if code_mode and name not in ("wait", "request_user_input"):
             return _item(Script(f"text(await tools.{name}({json.dumps(arguments)}))"), code_mode)
         case Tool(name, str(text)):
             return {"type": "custom_tool_call", "call_id": call_id, "name": name, "input": text}

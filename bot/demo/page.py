@@ -13,7 +13,8 @@ from aiohttp.typedefs import Handler
 from markdown_it import MarkdownIt
 
 from bot.demo.lark import LarkSimulator, Message
-from bot.demo.lark.message import Json, card_texts, node_text, unwrap
+from bot.demo.lark.markup import AT
+from bot.demo.lark.message import Json, card_buttons, card_texts, node_text, unwrap
 
 _STATIC = Path(__file__).with_name("static")
 _TEXT_LIMIT = 150 * 1024  # bytes, as in Lark
@@ -58,6 +59,7 @@ class ChatPage:
                 web.post("/{token}/messages", self._send),
                 web.put("/{token}/messages/{id}", self._edit),
                 web.delete("/{token}/messages/{id}", self._recall),
+                web.post("/{token}/messages/{id}/click", self._click),
             ]
         )
         self._runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
@@ -105,6 +107,12 @@ class ChatPage:
         await self.sim.recall(self._own(request).id)
         return web.Response(status=204)
 
+    async def _click(self, request: web.Request) -> web.Response:
+        label, card = await _text_of(request), self.sim.by_id.get(request.match_info["id"])
+        if card is None or card.chat != self.chat or label not in card_buttons(card.content):
+            raise web.HTTPBadRequest(text="That button is no longer on the card.")
+        return web.json_response(await self.sim.click(card.id, label, sender=self.sender) or {})
+
     def _own(self, request: web.Request) -> Message:
         message = self.sim.by_id.get(request.match_info["id"])
         if message is None or not self._can_change(message):
@@ -123,6 +131,7 @@ class ChatPage:
             "quote": _quote(self.sim.by_id[message.reply_to]) if message.reply_to else None,
             "header": _card_header(message.content) if message.msg_type == "interactive" else None,
             "blocks": list(_blocks(message)),
+            "buttons": list(card_buttons(message.content)),
             "changed": len(message.versions) > 1,
             "editable_text": message.text if self._can_change(message) else None,
         }
@@ -159,7 +168,9 @@ def _card_header(card: Json) -> Json | None:
 def _blocks(message: Message) -> Iterator[dict[str, str]]:
     """A message's paragraphs. The page shows `html` as markup, and `text` and `code` literally."""
     if message.msg_type == "interactive":
-        yield from ({"text": text} for text in card_texts(message.content | {"header": None}))
+        for element in message.content.get("body", message.content)["elements"]:
+            if element["tag"] != "button":
+                yield from ({"text": AT.sub("@you", text)} for text in card_texts({"body": element}))
     elif message.msg_type == "post" and message.from_bot:
         yield from _post_blocks(unwrap(message.content))
     else:

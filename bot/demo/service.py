@@ -16,9 +16,11 @@ import tomli_w
 from bot.audit import document
 from bot.demo.lark import LarkSimulator
 from config.settings import ENV_PREFIX
+from core.codex import custody, tree
 from core.codex.process import Process
 from storage import runtimes, story
 from storage.database import Database
+from storage.tables import Runtime
 
 T = TypeVar("T")
 
@@ -64,8 +66,9 @@ class Service:
 
     async def __aexit__(self, *_: object) -> None:
         await self.stop()
-        if runtime := await self.runtime():
-            await runtime.end()
+        if row := await self._runtime_row():
+            await tree.end(custody.tree_of(row), keep=lambda _: asyncio.sleep(0))
+            await asyncio.to_thread(custody.remove_socket, row)
         if self._db:
             await self._db.aclose()
 
@@ -113,8 +116,11 @@ class Service:
         return json.loads(json.dumps(document.of(found))) if found else None
 
     async def runtime(self) -> Process | None:
-        row = await self.db.read(runtimes.current) if (self.data_dir / "carryon.db").exists() else None
-        return Process(row.pid, row.birth) if row else None
+        row = await self._runtime_row()
+        return custody.process_of(row) if row else None
+
+    async def _runtime_row(self) -> Runtime | None:
+        return await self.db.read(runtimes.current) if (self.data_dir / "carryon.db").exists() else None
 
     @property
     def db(self) -> Database:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bot.demo.lark import Message
-from bot.demo.model import Call, Say, ScriptedModel, Step, Wait, patch, report, run
+from bot.demo.model import Call, Say, ScriptedModel, Step, Wait, ask, patch, question, report, run
 from bot.demo.service import Service, until
 
 YOU, CHAT = "ou_you", "oc_demo"
@@ -17,7 +17,9 @@ QUESTION = "By the way, which files are in this project?"
 MIGRATE = "Run the data migration, then note it in the changelog."
 RENAME = "Draft the release notes, then publish them."
 SLOW = "Run the slow build."
-SUGGESTIONS = (GREET, QUESTION, MIGRATE, SLOW, "/status", "/stop", "/continue", "/new", "/help")
+CLEAN = "Clear out the build folder."
+SERVE = "Start the dev server."
+SUGGESTIONS = (GREET, QUESTION, MIGRATE, SLOW, CLEAN, SERVE, "/status", "/stop", "/pause", "/resume", "/ps", "/help")
 
 _FIRST: dict[str, Sequence[Step]] = {
     GREET: [
@@ -37,10 +39,17 @@ _FIRST: dict[str, Sequence[Step]] = {
         Say("The draft is in `notes.md`. Publishing it is still to do."),
     ],
     SLOW: [run("sleep 25; echo built >> build.log", yield_time_ms=30_000), Say("The build has finished.")],
+    CLEAN: [
+        ask(question("Should I keep the build log?", "Keep it", "Remove it")),
+        run("rm -rf build"),  # Codex wants this approved
+        Say("That is all. Being a script, I did not read your answers; a model gets them."),
+    ],
+    SERVE: [run("sleep 90; echo 'The server has stopped.'", yield_time_ms=500), Say("It runs in the background.")],
 }
 _REST: dict[str, Sequence[Step]] = {
     GREET: [run("echo '- Add greet.sh' >> CHANGELOG.md"), Say("The changelog now mentions `greet.sh`. All done.")],
     MIGRATE: [run("echo '- Migrate the data' >> CHANGELOG.md"), Say("The changelog now notes the migration.")],
+    SLOW: [run("echo built >> build.log"), Say("I picked the build up again, and it has finished.")],
     RENAME: [run("cp notes.md RELEASE.md"), Say("The notes are published as `RELEASE.md`.")],
 }
 _OTHERWISE = Say(
@@ -77,11 +86,11 @@ class Story:
         self.narrate("A partial answer, an unrelated question, then exactly one continuation")
         first, second = self.holding[GREET], self.holding[QUESTION] = Wait(), Wait()
         request = await _say(service, GREET)
-        question = await _say(service, QUESTION)
+        aside = await _say(service, QUESTION)
         first.gate.set()
         await _decided(service, request, "session_busy")
         second.gate.set()
-        story, other = await _reaches(service, request, "done"), await _reaches(service, question, "done")
+        story, other = await _reaches(service, request, "done"), await _reaches(service, aside, "done")
         turns = story["turns"]
         self._check(
             "the continuation waited for the question, and ran on the same Codex thread",

@@ -79,9 +79,9 @@ def _markdown(node: Node) -> str:
 def _ask(text: str, plain: str, mentions: Sequence[Mention], bot_id: str) -> Ask:
     names = {mention.key: "" if mention.open_id == bot_id else f"@{mention.name}" for mention in mentions}
     ids = {mention.key: f"@{mention.open_id}" for mention in mentions}
-    return Ask(text=_tidy(text, names), canonical=_tidy(plain, ids))
+    # Lark turns a bare address into a link to itself, sometimes only after the event was sent.
+    return Ask(text=_tidy(text, names), canonical=_tidy(_SELF_LINK.sub(r"\1", plain), ids))
 
 
 def _tidy(text: str, mentions: dict[str, str]) -> str:
-    """Lark turns a bare address into a link to itself, sometimes only after the event was sent."""
-    return _MENTION_KEY.sub(lambda key: mentions.get(key[0], key[0]), _SELF_LINK.sub(r"\1", text)).strip()
+    return _MENTION_KEY.sub(lambda key: mentions.get(key[0], key[0]), text).strip()

@@ -1,17 +1,23 @@
 """The events that Carryon acts on, and the one function through which any transport hands them in."""
 
+import asyncio
+import contextlib
 from typing import Annotated, Any
 
 from pydantic import BaseModel, StringConstraints
 
-from storage import inbox
+from bot.words import Words
+from storage import inbox, questions
 from storage.database import Database
-from storage.states import EntryKind
+from storage.states import Choice, EntryKind, Response
+
+TOAST_SECONDS = 1.5  # Lark waits for 3 s, and never sends a click again
 
 Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,128}$")]
 
 
 class Header(BaseModel):
+    event_id: str
     event_type: str
     token: str
     app_id: str
@@ -30,6 +36,7 @@ class Mention(BaseModel):
     key: str
     id: UserIds | str  # an event nests the id, and the API does not
     name: str = ""
+    mentioned_type: str | None = None
 
     @property
     def open_id(self) -> str:
@@ -46,6 +53,8 @@ class Message(BaseModel):
     chat_id: Id
     chat_type: str
     thread_id: str | None = None
+    parent_id: str | None = None
+    create_time: int = 0
     message_type: str
     content: str = ""
     mentions: list[Mention] | None = None
@@ -65,16 +74,64 @@ class RecallEvent(BaseModel):
     chat_id: Id
 
 
-async def take_in(db: Database, envelope: Envelope) -> None:
-    """Commit an authentic event, if it may concern the bot. Raises ValidationError if it is malformed."""
+class Operator(BaseModel):
+    open_id: Id
+
+
+class ClickContext(BaseModel):
+    open_chat_id: Id
+
+
+class ButtonValue(BaseModel):
+    question: Id
+    pick: Choice | int
+
+
+class ClickAction(BaseModel):
+    value: ButtonValue
+
+
+class ClickEvent(BaseModel):
+    operator: Operator
+    context: ClickContext
+    action: ClickAction
+
+
+async def take_in(db: Database, envelope: Envelope, say: Words) -> dict[str, object]:
+    """Commit an authentic event, if it may concern the bot, and return its acknowledgement.
+
+    Raises ValidationError if it is malformed.
+    """
     match envelope.header.event_type:
         case "im.message.receive_v1":
             event = MessageEvent.model_validate(envelope.event)
             message = event.message
-            from_person = event.sender.sender_type == "user" and event.sender.sender_id.open_id
-            # The scope that reading back needs also delivers a group's whole conversation, which is not ours to keep.
-            if from_person and (message.mentions or not message.in_group):
+            if event.sender.sender_type == "user" and event.sender.sender_id.open_id and await _for_us(db, message):
                 await db.write(inbox.receive, EntryKind.MESSAGE, message.message_id, message.chat_id, envelope.event)
         case "im.message.recalled_v1":
             recall = RecallEvent.model_validate(envelope.event)
             await db.write(inbox.receive, EntryKind.RECALL, recall.message_id, recall.chat_id, envelope.event)
+        case "card.action.trigger":
+            click, key = ClickEvent.model_validate(envelope.event), envelope.header.event_id
+            await db.write(inbox.receive, EntryKind.CLICK, key, click.context.open_chat_id, click)
+            response = await _response_to(db, key)
+            kind = {Response.TAKEN: "success", None: "info"}.get(response, "warning")
+            return {"toast": {"type": kind, "content": say(f"response.{response or 'received'}")}}
+    return {}
+
+
+async def _for_us(db: Database, message: Message) -> bool:
+    """The scope that reading back needs also delivers a group's whole conversation, which is not ours to keep."""
+    if not message.in_group or any(mention.mentioned_type != "user" for mention in message.mentions or []):
+        return True
+    return bool(message.parent_id and await db.read(questions.shown_by, message.parent_id))
+
+
+async def _response_to(db: Database, click: str) -> Response | None:
+    """A click takes its turn in the inbox like anything else. If that takes too long, it still counts."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(TOAST_SECONDS):
+            while not (response := await db.read(inbox.response_to, click)):
+                await asyncio.sleep(0.02)
+            return response
+    return None

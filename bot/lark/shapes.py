@@ -1,14 +1,15 @@
-"""The three shapes in which the bot writes. All text passes through here, and none can mention anyone."""
+"""The three shapes in which the bot writes. All text passes through here, and none of it can mention anyone."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from bot.lark import split
 
-_MENTION_TAG = re.compile(r"<(?=\s{0,9}/?at\b)", re.IGNORECASE)
+_MENTION_TAG = re.compile(r"<(?=/?at\b)", re.IGNORECASE)
+_CALL = re.compile(r"<at id=([\w-]+)></at>")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,17 @@ class Outgoing:
     @property
     def text(self) -> str:
         return "\n".join(texts_in(self.content))
+
+    @property
+    def mentions(self) -> set[str]:
+        return set(_CALL.findall(self.text))
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    value: dict[str, object]
+    style: str = "default"
 
 
 def texts_in(part: object) -> Iterator[str]:
@@ -42,19 +54,33 @@ def answer(markdown: str) -> list[Outgoing]:
 
 def note(text: str, code: str = "") -> Outgoing:
     """Plain text, in which nothing is markup, with perhaps a block to copy below it."""
-    rows = [[{"tag": "text", "text": line}] for line in _inert(text).split("\n")]
+    rows = [[{"tag": "text", "text": line}] for line in _inert(text).split("\n") if text]
     return _post(rows + ([[{"tag": "code_block", "language": "PLAIN_TEXT", "text": _inert(code)}]] if code else []))
 
 
-def card(title: str, colour: str, paragraphs: list[str]) -> Outgoing:
-    """A notice that can be brought up to date in place."""
+def card(
+    title: str, colour: str, paragraphs: list[str], buttons: Sequence[Button] = (), calling: str | None = None
+) -> Outgoing:
+    """A notice that can be brought up to date in place. `calling` is the open id of a person to mention."""
+    elements: list[dict[str, Any]] = [{"tag": "markdown", "content": f"<at id={calling}></at>"}] if calling else []
+    elements += [{"tag": "div", "text": _plain(paragraph)} for paragraph in paragraphs]
+    elements += [
+        {
+            "tag": "button",
+            "text": _plain(button.label),
+            "type": button.style,
+            "width": "fill",
+            "behaviors": [{"type": "callback", "value": button.value}],
+        }
+        for button in buttons
+    ]
     return Outgoing(
         "interactive",
         {
             "schema": "2.0",
             "config": {"update_multi": True},
             "header": {"title": _plain(title), "template": colour},
-            "body": {"elements": [{"tag": "div", "text": _plain(paragraph)} for paragraph in paragraphs]},
+            "body": {"elements": elements},
         },
     )
 

@@ -52,7 +52,7 @@ def _misplaced(item: Item, sent: Outgoing, address: Address) -> Iterator[str]:
         yield "parent"
     if item.msg_type != sent.msg_type:
         yield "type"
-    if item.mentions:
+    if any(mention.open_id not in sent.mentions for mention in item.mentions or []):
         yield "mentions"
 
 

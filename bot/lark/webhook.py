@@ -17,7 +17,8 @@ from pydantic import BaseModel, TypeAdapter
 from sqlalchemy.exc import SQLAlchemyError
 
 from bot.lark.events import Envelope, take_in
-from config.settings import Lark
+from bot.words import Words
+from config.live import LiveConfig
 from storage.database import Database
 
 log = structlog.get_logger()
@@ -43,9 +44,9 @@ class _Forged(ValueError):
 
 
 class Webhook:
-    def __init__(self, db: Database, app: Lark) -> None:
-        self._db, self._app = db, app
-        self._key = app.encrypt_key.get_secret_value().encode()
+    def __init__(self, db: Database, config: LiveConfig) -> None:
+        self._db, self._config, self._app = db, config, config.settings.lark
+        self._key = self._app.encrypt_key.get_secret_value().encode()
 
     async def handle(self, request: web.Request) -> web.Response:
         body = await request.read()
@@ -60,7 +61,7 @@ class Webhook:
             log.error("event_not_stored", error=str(error))
             return web.json_response({"error": "not stored"}, status=503)
 
-    async def _accept(self, headers: Mapping[str, str], body: bytes) -> dict[str, str]:
+    async def _accept(self, headers: Mapping[str, str], body: bytes) -> Mapping[str, object]:
         if signature := headers.get("X-Lark-Signature"):
             stamp = headers.get("X-Lark-Request-Timestamp", "") + headers.get("X-Lark-Request-Nonce", "")
             expected = hashlib.sha256(stamp.encode() + self._key + body).hexdigest()
@@ -75,8 +76,7 @@ class Webhook:
             raise _Forged("the event is not signed")
         _require(payload.header.token, token, "the token is not lark.verification_token")
         _require(payload.header.app_id, self._app.app_id, "the event is for another app than lark.app_id")
-        await take_in(self._db, payload)
-        return {}
+        return await take_in(self._db, payload, Words.of(self._config.settings.language))
 
     def _decrypt(self, sealed: str) -> bytes:
         data = base64.b64decode(sealed, validate=True)

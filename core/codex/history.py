@@ -19,6 +19,7 @@ class Item:
     tool: str | None = None
     arguments: Any = None
     text: str = ""
+    output: str = ""
     phase: str | None = None
     client_id: str | None = None
     agent: str | None = None
@@ -36,6 +37,7 @@ class Item:
             tool=raw.get("tool"),
             arguments=raw.get("arguments"),
             text=raw.get("text", ""),
+            output=raw.get("aggregatedOutput") or "",
             phase=raw.get("phase"),
             client_id=raw.get("clientId"),
             agent=raw.get("agentThreadId"),

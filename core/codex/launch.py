@@ -5,6 +5,7 @@ import json
 import os
 import tomllib
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 from subprocess import PIPE
 from typing import Any, Self
@@ -13,8 +14,8 @@ from codex_cli_bin import bundled_codex_path
 
 from config.settings import ENV_PREFIX, Settings
 from core.codex import sandbox, witness
-from core.codex.history import sha256
-from core.codex.rpc import CALL_SECONDS, GREETING, CodexError
+from core.codex.history import NativeTurn, sha256
+from core.codex.rpc import CALL_SECONDS, GREETING, MAX_MESSAGE_BYTES, CodexError
 
 FALLBACK_PROFILE = "carryon"
 ALLOWED_VARIABLES = (
@@ -34,6 +35,8 @@ ALLOWED_VARIABLES = (
 )
 PINNED = {
     "features.hooks": True,
+    "features.default_mode_request_user_input": True,
+    "features.request_permissions_tool": True,
     # These would start turns that nobody asked for, or do work in threads that the readback does not read.
     "features.goals": False,
     "features.multi_agent": False,
@@ -67,7 +70,7 @@ class Launch:
 
     @property
     def sha256(self) -> str:
-        return sha256([self.argv("stdio://"), self.env])
+        return sha256([version("openai-codex-cli-bin"), self.argv("stdio://"), self.env])
 
     def argv(self, listen: str) -> list[str]:
         flags = [part for key, value in self.flags.items() for part in ("-c", f"{key}={_toml(value)}")]
@@ -80,6 +83,11 @@ class Launch:
         state = {hook["key"]: {"trusted_hash": hook["currentHash"], "enabled": True} for hook in ours}
         return replace(self, flags=self.flags | {"hooks.state": state})
 
+    async def newest_turn(self, thread_id: str) -> NativeTurn | None:
+        """Read from disk, without a runtime. Nothing is loaded, so nothing can run."""
+        page = await self._ask_once("thread/turns/list", {"threadId": thread_id, "limit": 1, "itemsView": "full"})
+        return next(map(NativeTurn.parse, page["data"]), None)
+
     async def _ask_once(self, method: str, params: object) -> Any:
         """Put one question to a short-lived server, which ends with its standard input."""
         process = await asyncio.create_subprocess_exec(
@@ -89,7 +97,7 @@ class Launch:
             stderr=PIPE,
             env=self.env,
             cwd=self.cwd,
-            limit=2**24,
+            limit=MAX_MESSAGE_BYTES,
         )
         assert process.stdin and process.stdout
         calls = [
@@ -125,14 +133,12 @@ def _provider_variables(home: Path) -> list[str]:
         raise CannotStart(f"There is no Codex home at {home}. Run `carryon login`, or correct codex.home.")
     try:
         providers = tomllib.loads(path.read_text("utf-8")).get("model_providers", {}) if path.exists() else {}
+        named = [(table.get("env_key"), *table.get("env_http_headers", {}).values()) for table in providers.values()]
     except (OSError, ValueError) as error:
         raise CannotStart(f"Codex's config, {path}, cannot be read: {error}") from None
-    return [
-        name
-        for provider in providers.values()
-        for name in (provider.get("env_key"), *provider.get("env_http_headers", {}).values())
-        if name
-    ]
+    except AttributeError:
+        raise CannotStart(f"In Codex's config, {path}, each of model_providers must be a table.") from None
+    return [name for names in named for name in names if isinstance(name, str)]
 
 
 def _toml(value: object) -> str:

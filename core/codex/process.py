@@ -1,7 +1,10 @@
-"""A detached process, known by pid and birth. A pid alone may belong to someone else by now."""
+"""Processes, known by pid and birth. A pid alone may belong to someone else by now."""
 
-import asyncio
 import contextlib
+import functools
+import os
+import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -11,7 +14,34 @@ from typing import Self
 
 import psutil
 
-EXIT_SECONDS = 5
+# The child waits for our word before it becomes the program. If we die first, its input ends and it exits.
+_LAUNCHER = 'read -r go && exec "$@" </dev/null'
+
+
+@dataclass(frozen=True)
+class Domain:
+    """Where a pid and a birth mean something."""
+
+    host: str
+    boot: str
+    namespace: str
+
+    @classmethod
+    def here(cls) -> Self:
+        if sys.platform != "linux":  # births are absolute times there, and there are no namespaces
+            return cls(socket.gethostname(), socket.gethostname(), "none")
+        machine = Path("/etc/machine-id")
+        host = f"{socket.gethostname()}/{machine.read_text().strip() if machine.exists() else ''}"
+        return cls(host, _boot(), str(Path("/proc/self/ns/pid").readlink()))
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A line of the process table. Without a birth, the process exists but could not be read."""
+
+    parent: int = 0
+    session: int = 0
+    birth: str | None = None
 
 
 @dataclass(frozen=True)
@@ -19,62 +49,82 @@ class Process:
     pid: int
     birth: str
 
-    @classmethod
-    def spawn(cls, argv: list[str], env: dict[str, str], cwd: Path, output: Path) -> Self:
-        """Start it in a session of its own, so that it outlives us and our terminal."""
+    @property
+    def alive(self) -> bool:
+        entry = look_up(self.pid)
+        return entry is not None and entry.birth == self.birth
+
+    def send(self, number: signal.Signals) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            if self.alive:
+                os.kill(self.pid, number)
+
+
+class Child:
+    """A process in a session of its own, so that it outlives us and our terminal. It runs once it is released.
+
+    In between it can be put on record, so no crash of ours leaves a program running that nobody knows of.
+    """
+
+    def __init__(self, argv: list[str], env: dict[str, str], cwd: Path, output: Path) -> None:
         with output.open("wb") as log:
-            child = subprocess.Popen(
-                argv,
-                stdin=subprocess.DEVNULL,
+            self._popen = subprocess.Popen(
+                ["/bin/sh", "-c", _LAUNCHER, "sh", *argv],
+                stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
                 env=env,
                 cwd=cwd,
                 start_new_session=True,
             )
-        process = cls(child.pid, _birth(child.pid) or "")
-        threading.Thread(target=child.wait, name="reaper", daemon=True).start()
-        return process
+        self.process = Process(self._popen.pid, (look_up(self._popen.pid) or Entry()).birth or "")
+        threading.Thread(target=self._popen.wait, name="reaper", daemon=True).start()
+
+    def release(self, run: bool = True) -> None:
+        assert self._popen.stdin
+        with contextlib.suppress(BrokenPipeError), self._popen.stdin as word:
+            word.write(b"\n" if run else b"")
 
     @property
-    def alive(self) -> bool:
-        return _birth(self.pid) == self.birth
-
-    async def end(self) -> bool:
-        """End it and its descendants. True once all of them are seen to be gone."""
-        tree = [self, *self._descendants()]
-        for force in (False, True):
-            for member in tree if force else [self]:
-                member._signal(force)
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(EXIT_SECONDS):
-                    while any(member.alive for member in (tree if force else [self])):
-                        await asyncio.sleep(0.02)
-        return not any(member.alive for member in tree)
-
-    def _descendants(self) -> list["Process"]:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            children = psutil.Process(self.pid).children(recursive=True) if self.alive else []
-            return [Process(child.pid, birth) for child in children if (birth := _birth(child.pid))]
-        return []
-
-    def _signal(self, force: bool) -> None:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process = psutil.Process(self.pid)
-            if self.alive:
-                process.kill() if force else process.terminate()
+    def exit_code(self) -> int | None:
+        return self._popen.returncode
 
 
-def _birth(pid: int) -> str | None:
-    """What tells this process from any other with its pid. None once it has exited."""
+def table() -> dict[int, Entry]:
+    return {pid: entry for pid in psutil.pids() if (entry := look_up(pid))}
+
+
+def look_up(pid: int) -> Entry | None:
+    """None once the process has exited."""
     try:
-        process = psutil.Process(pid)
-        if process.status() == psutil.STATUS_ZOMBIE:
-            return None
         if sys.platform != "linux":
-            return repr(process.create_time())
-        # On Linux psutil derives the time from the wall clock, which can be set. Ticks since boot cannot.
-        ticks = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[19].decode()
-        return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}/{ticks}"
+            process = psutil.Process(pid)
+            exited = process.status() == psutil.STATUS_ZOMBIE
+            return None if exited else Entry(process.ppid(), os.getsid(pid), repr(process.create_time()))
+        # psutil derives a birth from the wall clock, which can be set. Ticks since boot cannot.
+        state, parent, _, session, *rest = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        # A process whose first thread has exited is shown as a zombie, while its other threads may still run.
+        exited = state in (b"Z", b"X") and int(rest[13]) <= 1
+        return None if exited else Entry(int(parent), int(session), f"{_boot()}/{rest[15].decode()}")
     except (psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
         return None
+    except (psutil.AccessDenied, PermissionError):
+        return Entry()
+
+
+def exists(pid: int) -> bool:
+    """Asks the kernel directly, without the process table."""
+    return psutil.pid_exists(pid)
+
+
+def names(pid: int, text: str) -> bool:
+    """Whether the process's command line holds this text."""
+    try:
+        return any(text in argument for argument in psutil.Process(pid).cmdline())
+    except psutil.Error:
+        return False
+
+
+@functools.cache
+def _boot() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()

@@ -1,12 +1,16 @@
-"""What only a thread's rollout file shows: scripts that are still parked, and calls that Codex refused."""
+"""What a thread's rollout file shows: scripts that are still parked, calls that Codex refused, and usage."""
 
+import contextlib
 import hashlib
 import json
+import mmap
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from storage.values import Usage
 
 _PARKED = re.compile(r"Script running with cell ID (\S+)")
 _ENDED = ("Script completed", "Script failed", "Script terminated")
@@ -59,6 +63,21 @@ def read(path: Path, start: int) -> Rollout:
                 _follow_script(call, texts[0], turn_id, parked)
                 refusals.extend(_refusal(call, texts, turn_id))
     return Rollout(tuple(parked.items()), tuple(refusals), digest.hexdigest())
+
+
+def usage(path: Path, turn_id: str | None) -> Usage | None:
+    """The tokens that a turn has used so far. Unlike Codex's notifications, this is whole after we were down."""
+    unreadable = contextlib.suppress(OSError, ValueError, LookupError)
+    with unreadable, path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        end = data.rfind(b"\n")  # what follows is still being written
+        while turn_id and (at := data.rfind(b'"type":"token_usage_record"', 0, end)) >= 0:
+            end = data.rfind(b"\n", 0, at) + 1
+            record = json.loads(data[end : data.find(b"\n", at)])
+            if record["type"] == "token_usage_record" and record["payload"]["turn_id"] <= turn_id:
+                used = record["payload"]["turn_token_usage"]
+                found = Usage(used["input_tokens"], used["cached_input_tokens"], used["output_tokens"])
+                return found if record["payload"]["turn_id"] == turn_id else None  # ids rise with time
+    return None
 
 
 def _records(path: Path, start: int) -> Iterator[tuple[bytes, str, dict[str, Any]]]:

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import json
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -21,8 +22,22 @@ GREETING: dict[str, Any] = {
     "capabilities": {"experimentalApi": True},
 }
 
-Handler = Callable[[str, Any], Awaitable[Any]]
-"""Takes a method and its params. For a request from the server, it returns the result or raises `Refused`."""
+
+@dataclass(frozen=True)
+class Incoming:
+    """A notification from the server or, with an id, a request."""
+
+    method: str
+    params: Any
+    id: int | str | None = None
+
+
+Handler = Callable[[Incoming], Awaitable[Any]]
+"""For a request, it returns the result, or raises `Refused` or `LeftUnanswered`."""
+
+
+class LeftUnanswered(Exception):
+    pass
 
 
 class CodexError(Exception):
@@ -37,12 +52,16 @@ class Disconnected(CodexError):
     """No answer came. The call may or may not have had its effect."""
 
 
+class Unresponsive(Disconnected):
+    """The time ran out."""
+
+
 class Connection:
     def __init__(self, http: aiohttp.ClientSession, socket: aiohttp.ClientWebSocketResponse, handler: Handler) -> None:
         self._http, self._socket, self._handler = http, socket, handler
         self._ids = itertools.count(1)
         self._replies: dict[int, asyncio.Future[Any]] = {}
-        self._handling: set[asyncio.Task[None]] = set()
+        self._handling: dict[asyncio.Task[None], Incoming] = {}
         self.listening = asyncio.create_task(self._listen())
         """Done once the connection has closed."""
 
@@ -56,8 +75,10 @@ class Connection:
             try:
                 async with asyncio.timeout(CALL_SECONDS):
                     socket = await http.ws_connect("http://localhost/", max_msg_size=MAX_MESSAGE_BYTES)
+            except TimeoutError:
+                raise Unresponsive(f"Codex did not take a connection within {CALL_SECONDS} s") from None
             except (aiohttp.ClientError, OSError) as error:
-                raise Disconnected(f"cannot connect to Codex: {error!r}") from error
+                raise Disconnected(f"cannot connect to Codex at {real}: {type(error).__name__}") from error
             connection = cls(http, socket, handler)
             await connection.call("initialize", **GREETING)
             await connection._send({"method": "initialized"})
@@ -72,7 +93,7 @@ class Connection:
                 await self._send({"id": number, "method": method, "params": params})
                 message = await reply
         except TimeoutError:
-            raise Disconnected(f"Codex did not answer {method} within {timeout} s") from None
+            raise Unresponsive(f"Codex did not answer {method} within {timeout} s") from None
         finally:
             del self._replies[number]
         if message is None:
@@ -96,30 +117,37 @@ class Connection:
         try:
             async for frame in self._socket:
                 self._route(json.loads(frame.data))
-        except Exception:
-            log.exception("codex_message_unreadable")
+        except Exception as error:
+            # It may have been a reply or a turn's end. A new connection reads afresh whatever it said.
+            log.error("codex_message_unreadable", error=type(error).__name__, effect="reconnecting")
         finally:
             for reply in self._replies.values():
                 if not reply.done():
                     reply.set_result(None)
+            for task, message in self._handling.items():
+                if message.id is not None:  # Codex asks again when we re-attach
+                    task.cancel()
             await self._http.close()
 
     def _route(self, message: dict[str, Any]) -> None:
         if "method" in message:  # in a task of its own, so that a slow handler holds up no reply
-            task = asyncio.create_task(self._handle(message))
-            self._handling.add(task)
-            task.add_done_callback(self._handling.discard)
+            incoming = Incoming(message["method"], message.get("params"), message.get("id"))
+            task = asyncio.create_task(self._handle(incoming))
+            self._handling[task] = incoming
+            task.add_done_callback(self._handling.pop)
         elif (reply := self._replies.get(message["id"])) and not reply.done():
             reply.set_result(message)
 
-    async def _handle(self, message: dict[str, Any]) -> None:
+    async def _handle(self, message: Incoming) -> None:
         try:
-            response = {"result": await self._handler(message["method"], message.get("params"))}
+            response = {"result": await self._handler(message)}
+        except LeftUnanswered:
+            return
         except Refused as error:
             response = {"error": {"code": -32601, "message": str(error)}}
         except Exception:
-            log.exception("codex_message_unhandled", method=message["method"])
+            log.exception("codex_message_unhandled", method=message.method)
             response = {"error": {"code": -32603, "message": "Carryon could not handle this request"}}
-        if "id" in message:
-            with contextlib.suppress(Disconnected):  # Codex asks again when we re-attach
-                await self._send({"id": message["id"], **response})
+        if message.id is not None:
+            with contextlib.suppress(Disconnected):
+                await self._send({"id": message.id, **response})

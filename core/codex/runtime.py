@@ -3,156 +3,179 @@
 import asyncio
 import contextlib
 import secrets
+import signal
 from collections.abc import Awaitable, Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import structlog
 
 from config.live import LiveConfig
-from core.codex import checks, witness
+from core.codex import checks, custody, witness
 from core.codex.launch import Launch, exited
-from core.codex.process import Process
-from core.codex.rpc import CALL_SECONDS, CodexError, Connection, Disconnected, Refused
+from core.codex.process import Child, Domain
+from core.codex.rpc import CALL_SECONDS, CodexError, Connection, Disconnected, Incoming, Refused
 from core.codex.threads import Threads
-from storage import runtimes, tables, work
+from storage import runtimes, tables
 from storage.database import Database
 
 log = structlog.get_logger()
 
-ToolHandler = Callable[[str, str, Any], Awaitable[tuple[bool, str]]]
-"""Takes a thread's id, a tool's name and its arguments. Returns whether the call is accepted, and what to say."""
+Listener = Callable[[int, Incoming], Awaitable[Any]]
+"""Takes a runtime's id and a message from it, as a handler of its connection."""
+
+LAST_LOOK_SECONDS = 5
+
+
+class Unproven(CodexError):
+    """The last runtime is lost, and may have left processes. No other starts until they are proven gone."""
 
 
 class Runtime:
-    def __init__(self, db: Database, config: LiveConfig, on_tool: ToolHandler) -> None:
-        self._db, self._config, self._on_tool = db, config, on_tool
-        self._folder = config.settings.data_dir
-        self.spool = witness.Spool(db, self._folder / "witness")
-        self._hook = witness.command(self.spool.folder)
+    def __init__(self, db: Database, config: LiveConfig, spool: witness.Spool, listener: Listener) -> None:
+        self._db, self._config, self.spool, self._listener = db, config, spool, listener
+        self._hook = witness.command(spool.folder)
         self.link_changed = asyncio.Event()
         """Set when a connection opens or closes. Notifications missed in between are not sent again."""
         self._threads: Threads | None = None
+        self._child: Child | None = None
         self._attaching = asyncio.Lock()
         self._closing = False
 
     async def start(self) -> None:
-        """Attach. A runtime that was started with other settings or another Codex is replaced, if it is idle."""
+        """Raises `CannotStart` if this machine cannot run Codex. One that hangs or is lost is the chat's to mend."""
         row = await self._db.read(runtimes.current)
-        await self.attach()
-        if row and _process(row).alive and row.launch_sha256 != self._launch().sha256:
-            if needed := await self._needed_for(row):
-                log.warning("runtime_outdated", kept_for=needed, fix="restart Carryon when that is over")
-            else:
-                await self._end(row)
+        if not (row and _serves(row)):
+            await self.clear_away()
+            with contextlib.suppress(Unproven):
                 await self.attach()
 
-    async def attach(self) -> Threads:
+    async def attach(self, start: bool = True) -> Threads:
         """Raises `CannotStart` only if the earlier runtime, if any, is gone."""
         async with self._attaching:
-            if self._threads and not self._threads.rpc.listening.done():
-                return self._threads
-            if self._closing:
-                raise Disconnected("Carryon is shutting down")
             row = await self._db.read(runtimes.current)
-            if row and _process(row).alive:
-                self._threads = await self._connect(row)
-            else:
-                if row:
-                    log.warning("runtime_lost", pid=row.pid)
-                    await self._forget(row, "lost")
-                self._threads = await self._start_new()
-            self._threads.rpc.listening.add_done_callback(lambda _: self.link_changed.set())
-            self.link_changed.set()
-            return self._threads
+            if row and _serves(row):
+                if self._threads and not self._threads.rpc.listening.done():
+                    return self._threads
+                if await asyncio.to_thread(Path(row.socket).exists):
+                    return await self._connect(row)
+                # Something has cleared out the temporary folder. A turn may still end, but is never heard of.
+                log.error("runtime_socket_gone", pid=row.pid, effect="it is stopped, and another is started")
+                await self._db.write(runtimes.retire, row.id, "socket_gone", if_idle=False)
+            if row and (row.diagnostic or not await self._clean_up(row)):
+                raise Unproven(f"the processes of Codex (pid {row.pid}) are not proven gone")
+            if self._closing or not start:
+                raise Disconnected("no Codex is running")
+            await self._disconnect()
+            return await self._start_new()
+
+    async def clear_away(self) -> None:
+        """Clean up after a runtime that is lost or retired, or try again. It starts nothing."""
+        async with self._attaching:
+            if (row := await self._db.read(runtimes.current)) and not _serves(row):
+                await self._clean_up(row)
+
+    async def serves(self, runtime_id: int) -> bool:
+        return _serves(await self._db.read(runtimes.get, runtime_id))
+
+    def last_heard(self, thread_id: str) -> float:
+        """When Codex last said anything about the thread, on the monotonic clock."""
+        return self._threads.heard.get(thread_id, 0) if self._threads else 0
 
     async def check_hooks(self, threads: Threads, folder: Path) -> None:
         await checks.hooks_are_active(threads.rpc, self._hook, folder)
 
-    async def shut_down(self) -> str:
-        """End the runtime unless something needs it. Returns a sentence that says which it was."""
-        row = await self._db.read(runtimes.current)
-        if not row or not _process(row).alive:
-            return "No Codex runtime was running."
-        needed = await self._needed_for(row)
-        self._closing = True
-        if needed:
-            await self._disconnect()
-            return f"Codex (pid {row.pid}) keeps running for {needed}. The next `carryon serve` attaches to it."
-        return (
-            "Codex was idle, and has been stopped."
-            if await self._end(row)
-            else f"Codex (pid {row.pid}) would not stop."
-        )
-
-    def _launch(self) -> Launch:
+    def launch(self) -> Launch:
+        """How a runtime would be started now."""
         return Launch.plan(self._config.settings, self._config.path, self._hook)
 
+    async def retire_if_idle(self, row: tables.Runtime, by: str) -> str | None:
+        """Returns what it is still needed for, if anything."""
+        if needed := await self._db.read(runtimes.needed_for, row.id) or await self._busy_with():
+            return needed
+        return None if await self._db.write(runtimes.retire, row.id, by, if_idle=True) else "a turn that just began"
+
+    async def shut_down(self) -> str:
+        """End the runtime unless something needs it. Returns a sentence that says which it was."""
+        self._closing = True
+        try:
+            if not (row := await self._db.read(runtimes.current)):
+                return "No Codex runtime was running."
+            if (serving := _serves(row)) and (needed := await self.retire_if_idle(row, "shutdown")):
+                await custody.capture(self._db, row)
+                return f"Codex (pid {row.pid}) keeps running for {needed}. The next `carryon serve` attaches to it."
+            if await self._clean_up(row):
+                return "Codex was idle, and has been stopped." if serving else "Codex had ended, and is cleaned up."
+            return f"The processes of Codex (pid {row.pid}) are not proven gone. See `carryon runtime status`."
+        finally:
+            await self._disconnect()
+
+    async def _busy_with(self) -> str | None:
+        """What the runtime itself shows, which may include other clients' work."""
+        with contextlib.suppress(CodexError, TimeoutError):
+            async with asyncio.timeout(LAST_LOOK_SECONDS):
+                threads = await self.attach(start=False)
+                for thread_id in await threads.loaded():
+                    if busy := await threads.busy_with(thread_id):
+                        return busy
+                return None
+        return "whatever it may be running, since it does not answer"
+
     async def _start_new(self) -> Threads:
-        launch = self._launch()
+        launch, folder = self.launch(), self._config.settings.data_dir
         await checks.hook_can_write(self.spool, launch.env)
-        socket, output = self._folder / f"codex-{secrets.token_hex(4)}.sock", self._folder / "codex.log"
+        socket, output = folder / f"codex-{secrets.token_hex(4)}.sock", folder / "codex.log"
         argv = (await launch.trusting_hooks()).argv(f"unix://{socket}")
-        process = Process.spawn(argv, launch.env, launch.cwd, output)
-        row = tables.Runtime(pid=process.pid, birth=process.birth, socket=str(socket), launch_sha256=launch.sha256)
+        child = self._child = Child(argv, launch.env, launch.cwd, output)
+        row = tables.Runtime(
+            **asdict(child.process), domain=asdict(Domain.here()), socket=str(socket), launch_sha256=launch.sha256
+        )
         try:
             await self._db.write(runtimes.started, row)
+        except BaseException:
+            child.release(run=False)
+            raise
+        child.release()
+        try:
             async with asyncio.timeout(CALL_SECONDS):
-                while process.alive and not socket.exists():
+                while child.process.alive and not socket.exists():
                     await asyncio.sleep(0.01)
-            threads = self._threads = await self._connect(row)
+            threads = await self._connect(row)
             await checks.sandbox_confines(threads.rpc, self._config.settings.database_file)
             await self.check_hooks(threads, launch.cwd)
-        except BaseException as error:  # a runtime that has not passed the checks must not be found later
-            await self._end(row)
+        except (CodexError, TimeoutError) as error:
+            await self._clean_up(row)
+            if child.exit_code == -signal.SIGKILL:  # killed from outside, so the next try may well work
+                raise Disconnected("Codex was killed while it started") from error
             if isinstance(error, Disconnected | Refused | TimeoutError):
                 raise exited(self._config.settings.codex.home, output.read_text(errors="replace")) from error
             raise
+        await self._db.write(runtimes.checked, row.id)
         log.info("runtime_started", pid=row.pid)
         return threads
 
     async def _connect(self, row: tables.Runtime) -> Threads:
-        return Threads(row.id, await Connection.open(Path(row.socket), self._handle))
+        async def handle(message: Incoming) -> Any:
+            if self._threads and self._threads.runtime_id == row.id:
+                self._threads.hear(message)
+            return await self._listener(row.id, message)
+
+        self._threads = Threads(row.id, await Connection.open(Path(row.socket), handle))
+        self._threads.rpc.listening.add_done_callback(lambda _: self.link_changed.set())
+        self.link_changed.set()
+        return self._threads
 
     async def _disconnect(self) -> None:
         threads, self._threads = self._threads, None
         if threads:
             await threads.rpc.close()
 
-    async def _end(self, row: tables.Runtime) -> bool:
+    async def _clean_up(self, row: tables.Runtime) -> bool:
         await self._disconnect()
-        if gone := await _process(row).end():
-            await self._forget(row, "stopped")
-        return gone
-
-    async def _forget(self, row: tables.Runtime, how: str) -> None:
-        await asyncio.to_thread(Path(row.socket).unlink, missing_ok=True)
-        await self._db.write(runtimes.ended, row.id, how)
-
-    async def _needed_for(self, row: tables.Runtime) -> str | None:
-        if needed := await self._db.read(runtimes.needed_for, row.id):
-            return needed
-        with contextlib.suppress(CodexError):
-            threads = await self.attach()
-            for thread_id in await threads.loaded():
-                if await threads.newest_turn(thread_id) and await threads.terminals(thread_id):
-                    return "a background terminal"
-            return None
-        return "whatever it may be running, since it does not answer"
-
-    async def _handle(self, method: str, params: Any) -> Any:
-        match method:
-            case "item/tool/call":
-                accepted, text = await self._on_tool(params["threadId"], params["tool"], params["arguments"])
-                return {"success": accepted, "contentItems": [{"type": "inputText", "text": text}]}
-            case "turn/completed" | "thread/closed" if self._threads:
-                self._threads.changed(params["threadId"], closed=method == "thread/closed")
-            case "item/completed" if params["item"]["type"] == "commandExecution":
-                await self._db.write(work.nudge_idle_thread, params["threadId"])
-            case _:  # approvals and questions among them: nothing leaves the sandbox
-                raise Refused(f"Carryon does not answer {method}")
-        return None
+        ours = self._child if self._child and self._child.process == custody.process_of(row) else None
+        return (await custody.clean_up(self._db, row.id, ours.exit_code if ours else None)).gone
 
 
-def _process(row: tables.Runtime) -> Process:
-    return Process(row.pid, row.birth)
+def _serves(row: tables.Runtime) -> bool:
+    return row.in_service and custody.process_of(row).alive

@@ -26,6 +26,8 @@ class Sandbox:
     folder: Path
     profile: str
     config: dict[str, Any]
+    asks: bool
+    """Whether the agent may ask to be let out."""
 
 
 def config_folder_is_needed(settings: Settings, config_file: Path) -> Path | None:
@@ -85,7 +87,8 @@ async def for_project(project: Project, settings: Settings, config_file: Path) -
         "shell_environment_policy": {"inherit": "core", "set": passed_on},
     }
     profile = f"carryon-{sha256([permissions, config])[:16]}"
-    return Sandbox(project.path, profile, config | {f"permissions.{profile}": permissions})
+    asks = settings.approvers(project) != "never"
+    return Sandbox(project.path, profile, config | {f"permissions.{profile}": permissions}, asks)
 
 
 def _pins(denied: Iterable[Path], roots: Iterable[Path]) -> dict[Path, str]:

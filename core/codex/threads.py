@@ -1,18 +1,22 @@
 """The calls that Carryon makes on threads, over one connection to one runtime."""
 
 import asyncio
+import time
 import weakref
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from core.codex.history import NativeTurn
-from core.codex.rpc import CodexError, Connection, Refused
+from core.codex.history import Item, NativeTurn
+from core.codex.rpc import CALL_SECONDS, CodexError, Connection, Incoming, Refused
 from core.codex.sandbox import Sandbox
+from storage.states import TurnKind
+from storage.tables import Turn
 from storage.values import Prompt
 
 MAX_TURNS_READ = 1000
+UNLOAD_SECONDS = 10
 INTERRUPT_SECONDS = 2  # Codex never answers for a turn that is already interrupted
 
 
@@ -26,26 +30,48 @@ class Terminal:
     process_id: str
 
 
+@dataclass(frozen=True)
+class Loaded:
+    """The settings that Codex says a thread has."""
+
+    profile: str | None
+    model: str | None
+    effort: str | None
+
+    @classmethod
+    def parse(cls, reply: Any) -> Self:
+        return cls((reply["activePermissionProfile"] or {}).get("id"), reply["model"], reply["reasoningEffort"])
+
+
 class Threads:
     def __init__(self, runtime_id: int, rpc: Connection) -> None:
         self.runtime_id, self.rpc = runtime_id, rpc
-        self._profiles: dict[str, str | None] = {}
-        """The threads that this connection is subscribed to, and the profile of each."""
+        self.subscribed: dict[str, Loaded] = {}
+        self.heard: dict[str, float] = {}
         self._watchers: weakref.WeakValueDictionary[str, asyncio.Event] = weakref.WeakValueDictionary()
+        self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
         rpc.listening.add_done_callback(self._wake_all)
 
     def _wake_all(self, _: object) -> None:
         for event in self._watchers.values():
             event.set()
 
+    def _loading(self, thread_id: str) -> asyncio.Lock:
+        """Held while a thread's subscription changes."""
+        return self._locks.setdefault(thread_id, asyncio.Lock())
+
     def next_change(self, thread_id: str) -> asyncio.Event:
         """Set when a turn of the thread next ends, or the connection does. Take it before reading."""
         return self._watchers.setdefault(thread_id, asyncio.Event())
 
-    def changed(self, thread_id: str, closed: bool = False) -> None:
-        if closed:
-            self._profiles.pop(thread_id, None)
-        if event := self._watchers.pop(thread_id, None):
+    def hear(self, message: Incoming) -> None:
+        if not (isinstance(message.params, dict) and (thread_id := message.params.get("threadId"))):
+            return
+        self.heard[thread_id] = time.monotonic()
+        if message.method == "thread/closed":
+            self.subscribed.pop(thread_id, None)
+            del self.heard[thread_id]
+        if message.method in ("turn/completed", "thread/closed") and (event := self._watchers.pop(thread_id, None)):
             event.set()
 
     async def create(self, sandbox: Sandbox, instructions: str, tools: object) -> tuple[str, Path]:
@@ -58,45 +84,57 @@ class Threads:
 
     async def watch(self, thread_id: str) -> bool:
         """Subscribe to a thread if it is loaded, and say whether it is. Its terminals are not disturbed."""
-        if thread_id not in self._profiles and thread_id in await self.loaded():
-            reply = await self.rpc.call("thread/resume", threadId=thread_id, excludeTurns=True)
-            self._profiles[thread_id] = _profile(reply)
-        return thread_id in self._profiles
+        async with self._loading(thread_id):
+            return await self._subscribe(thread_id)
 
     async def load(self, thread_id: str, sandbox: Sandbox) -> Path | None:
         """Have the thread loaded in this sandbox. If that took a new load, return its rollout file."""
-        if await self.watch(thread_id):
-            if self._profiles[thread_id] == sandbox.profile:
-                return None
-            # Codex applies new settings only to a thread that has no subscriber.
-            del self._profiles[thread_id]
-            await self.rpc.call("thread/unsubscribe", threadId=thread_id)
-        if await self.queue(thread_id):
-            raise Refused("another Codex client has queued input on it, which would run as soon as it is loaded")
-        reply = await self.rpc.call("thread/resume", threadId=thread_id, excludeTurns=True, **_settings(sandbox))
-        self._confirm(reply, sandbox)
-        return Path(reply["thread"]["path"])
+        async with self._loading(thread_id):
+            if await self._subscribe(thread_id):
+                if self.subscribed[thread_id].profile == sandbox.profile:
+                    return None
+                await self._unsubscribe(thread_id)  # Codex applies new settings only to a thread with no subscriber
+            if await self.queue(thread_id):
+                raise Refused("another Codex client has queued input on it, which would run as soon as it is loaded")
+            reply = await self.rpc.call("thread/resume", threadId=thread_id, excludeTurns=True, **_settings(sandbox))
+            self._confirm(reply, sandbox)
+            return Path(reply["thread"]["path"])
 
     async def unload(self, thread_id: str) -> None:
         """The only way to cancel a finished turn's parked script. It ends the thread's terminals too."""
-        self._profiles.pop(thread_id, None)
-        await self.rpc.call("thread/unsubscribe", threadId=thread_id)
-        await self.rpc.call(
-            "thread/resume", threadId=thread_id, excludeTurns=True, config={"thread_unload_delay_secs": 0}
-        )
-        await self.rpc.call("thread/unsubscribe", threadId=thread_id)
-        while thread_id in await self.loaded():
-            await asyncio.sleep(0.02)
+        async with self._loading(thread_id):
+            await self._unload(thread_id)
 
-    async def start_turn(self, thread_id: str, turn_id: str, prompt: Prompt, sandbox: Sandbox) -> str:
+    async def unload_if_idle(self, thread_id: str, unwanted: Callable[[], Awaitable[bool]]) -> bool:
+        """`unwanted` is asked again while nobody can load the thread, so no turn finds it gone from under it."""
+        if not await unwanted() or not await self.newest_turn(thread_id):
+            return False
+        async with self._loading(thread_id):
+            if not await unwanted() or await self.busy_with(thread_id):
+                return False
+            await self._unload(thread_id)
+        return True
+
+    async def busy_with(self, thread_id: str) -> str | None:
+        """What unloading a loaded thread would end."""
+        if not (newest := await self.newest_turn(thread_id)):
+            return None
+        if newest.in_progress:
+            return "a running turn"
+        return "a background terminal" if await self._terminals(thread_id) else None
+
+    async def start_turn(self, turn: Turn, prompt: Prompt, sandbox: Sandbox) -> str:
+        # A resumed request goes on with the model and effort that it had, whatever the config says by now.
+        kept = {"model": turn.model, "effort": turn.effort} if turn.kind is TurnKind.RESUME else {}
         reply = await self.rpc.call(
             "turn/start",
-            threadId=thread_id,
-            clientUserMessageId=turn_id,
+            timeout=CALL_SECONDS,
+            threadId=turn.thread_id,
+            clientUserMessageId=turn.id,
             input=[{"type": "text", "text": prompt.text}],
             additionalContext={"carryon": {"kind": "application", "value": prompt.context}},
-            permissions=sandbox.profile,
-            approvalPolicy="never",
+            **_confinement(sandbox),
+            **kept,
         )
         return str(reply["turn"]["id"])
 
@@ -124,8 +162,13 @@ class Threads:
     async def terminals(self, thread_id: str) -> list[Terminal]:
         if not await self.watch(thread_id):
             return []  # they end when their thread is unloaded
-        listed = self._pages("thread/backgroundTerminals/list", threadId=thread_id)
-        return [Terminal(raw["itemId"], raw["processId"]) async for raw in listed]
+        return await self._terminals(thread_id)
+
+    async def item(self, thread_id: str, native_id: str, item_id: str) -> Item | None:
+        async for entry in self._pages("thread/items/list", threadId=thread_id, turnId=native_id, sortDirection="desc"):
+            if entry["item"]["id"] == item_id:
+                return Item.parse(entry["item"])
+        return None
 
     async def terminate(self, thread_id: str, terminal: Terminal) -> None:
         await self.rpc.call("thread/backgroundTerminals/terminate", threadId=thread_id, processId=terminal.process_id)
@@ -135,6 +178,32 @@ class Threads:
 
     async def loaded(self) -> list[str]:
         return [thread_id async for thread_id in self._pages("thread/loaded/list", limit=100)]
+
+    async def _subscribe(self, thread_id: str) -> bool:
+        if thread_id not in self.subscribed and thread_id in await self.loaded():
+            reply = await self.rpc.call("thread/resume", threadId=thread_id, excludeTurns=True)
+            self.subscribed[thread_id] = Loaded.parse(reply)
+        return thread_id in self.subscribed
+
+    async def _unsubscribe(self, thread_id: str) -> None:
+        self.subscribed.pop(thread_id, None)
+        await self.rpc.call("thread/unsubscribe", threadId=thread_id)
+
+    async def _unload(self, thread_id: str) -> None:
+        await self._unsubscribe(thread_id)
+        await self.rpc.call(
+            "thread/resume", threadId=thread_id, excludeTurns=True, config={"thread_unload_delay_secs": 0}
+        )
+        await self._unsubscribe(thread_id)
+        until = time.monotonic() + UNLOAD_SECONDS
+        while thread_id in await self.loaded():
+            if time.monotonic() > until:
+                raise Refused("the thread stays loaded; another client may be attached to it")
+            await asyncio.sleep(0.02)
+
+    async def _terminals(self, thread_id: str) -> list[Terminal]:
+        listed = self._pages("thread/backgroundTerminals/list", threadId=thread_id)
+        return [Terminal(raw["itemId"], raw["processId"]) async for raw in listed]
 
     async def _turns(self, thread_id: str, view: str) -> AsyncIterator[NativeTurn]:
         try:
@@ -156,19 +225,16 @@ class Threads:
             limit = min(limit * 4, 100)
 
     def _confirm(self, reply: Any, sandbox: Sandbox) -> None:
-        active = self._profiles[reply["thread"]["id"]] = _profile(reply)
-        if active != sandbox.profile:
+        loaded = self.subscribed[reply["thread"]["id"]] = Loaded.parse(reply)
+        if loaded.profile != sandbox.profile:
             raise Refused("Codex did not apply the project's sandbox; another client may be attached to the thread")
 
 
 def _settings(sandbox: Sandbox) -> dict[str, Any]:
-    return {
-        "cwd": str(sandbox.folder),
-        "permissions": sandbox.profile,
-        "approvalPolicy": "never",
-        "config": sandbox.config,
-    }
+    return {"cwd": str(sandbox.folder), "config": sandbox.config, **_confinement(sandbox)}
 
 
-def _profile(reply: Any) -> str | None:
-    return (reply["activePermissionProfile"] or {}).get("id")
+def _confinement(sandbox: Sandbox) -> dict[str, Any]:
+    # The other policies run a command a second time, outside the sandbox, once it has failed inside.
+    policy = "on-request" if sandbox.asks else "never"
+    return {"permissions": sandbox.profile, "approvalPolicy": policy, "approvalsReviewer": "user"}

@@ -34,6 +34,7 @@ QUIET_ITEMS = frozenset(
 WITNESSED_ITEMS = frozenset({"commandExecution", "fileChange"})
 EFFECT_ITEMS = WITNESSED_ITEMS | {"imageGeneration", "mcpToolCall"}
 ORDINARY_EXITS = range(1, 124)  # above these: a time-out, a missing program, or a signal
+TERMINATED = -1
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ class Inventory:
     terminals: tuple[str, ...] = ()
     queue: tuple[str, ...] = ()
     rollout: Rollout = field(default_factory=Rollout)
+    declined: tuple[str, ...] = ()
+    """Calls whose approval we declined."""
+    killed: tuple[str, ...] = ()
+    """Terminals that their owner asked to have ended."""
 
     @property
     def items(self) -> list[Item]:
@@ -56,6 +61,8 @@ class Inventory:
 def judge(inventory: Inventory, policy: FailedCommands) -> Readback:
     failures = _ordinary_failures(inventory)
     excuses = {call.id: why for call in failures if (why := _excuse(call, inventory, policy))}
+    killed = [item.id for item in inventory.items if item.id in inventory.killed and item.exit_code == TERMINATED]
+    excuses |= dict.fromkeys(killed, "killed_by_owner")
     ordinary = {call.id for call in failures}
     findings = [
         *_of_turns(inventory),
@@ -64,7 +71,7 @@ def judge(inventory: Inventory, policy: FailedCommands) -> Readback:
             for call in failures
             if call.id not in excuses
         ),
-        *_of_items(inventory, ordinary),
+        *_of_items(inventory, ordinary.union(killed)),
         *_of_calls(inventory, ordinary),
         *_outstanding(inventory),
     ]
@@ -125,17 +132,22 @@ def _of_calls(inventory: Inventory, ordinary: set[str]) -> Iterator[Finding]:
     loose = [call for call in inventory.calls if call.id not in explained and call.tool not in NO_EFFECT]
     named = {refusal.call_id for refusal in inventory.rollout.refusals}
     loose = [call for call in loose if call.returned or call.id not in named]
-    for call in loose:
+    for call in (call for call in loose if call.returned or call.id not in inventory.declined):
         # A script's error names no call. But each refusal belongs to one call that never returned, so when a
         # turn has as many refusals of a kind as such calls, every one of those calls was refused.
         refusals = [refusal for refusal in inventory.rollout.refusals if refusal.call_id is None]
-        kind = (call.turn_id, call.tool)
-        alike = sum((other.turn_id, other.tool) == kind for other in loose)
+        kind = _kind(call)
+        alike = sum(_kind(other) == kind for other in loose)
         refused = sum((refusal.turn_id, PATCH if refusal.patch else SHELL) == kind for refusal in refusals)
         if call.returned or refused != alike:
             yield _unknown("call_unaccounted", call.id)
     if inventory.torn_records:
         yield _unknown("witness_torn", "")
+
+
+def _kind(call: Call) -> tuple[str, str]:
+    """Codex takes a patch that is typed in the shell for a patch."""
+    return call.turn_id, PATCH if call.tool == SHELL and call.command.lstrip().startswith(PATCH) else call.tool
 
 
 def _outstanding(inventory: Inventory) -> Iterator[Finding]:

@@ -67,4 +67,6 @@ async def _read(db: Database, threads: Threads, spool: Spool, case: Case) -> Inv
         terminals=tuple(sorted(terminal.item_id for terminal in terminals)),
         queue=tuple(queue),
         rollout=scripts,
+        declined=case.declined,
+        killed=case.killed,
     )

@@ -1,8 +1,11 @@
+import contextlib
 import copy
+import time
 
 import pytest
 
 from bot.demo.lark import Quirks
+from tests.journeys.proxy import CodexProxy
 from tests.journeys.world import World
 
 
@@ -18,9 +21,14 @@ async def shared_world():
         yield world
 
 
-@pytest.fixture
-async def world(shared_world):
-    world = shared_world
+@pytest.fixture(scope="session")
+async def shared_proxied_world():
+    async with World.create() as world, CodexProxy.in_front_of(world):
+        yield world
+
+
+@contextlib.contextmanager
+def borrowed(world):
     settings, scopes, crashes = copy.deepcopy(world.settings), set(world.lark.scopes), len(world.log("step_failed"))
     world.lark.quirks = Quirks(sends_per_second=None)
     yield world
@@ -29,10 +37,26 @@ async def world(shared_world):
             fault.gate.set()
     world.lark.faults.clear()
     world.lark.scopes = scopes
+    world.lark.advance(time.time() - world.lark.now())
     world.settings.clear()
     world.settings.update(settings)
     world.service.save()
-    assert world.log("step_failed")[crashes:] == []
+    assert world.log("step_failed")[crashes:] + world.log("keeper_failed") + world.log("codex_message_unhandled") == []
+
+
+@pytest.fixture
+def world(shared_world):
+    with borrowed(shared_world) as world:
+        yield world
+
+
+@pytest.fixture
+def proxied(shared_proxied_world):
+    """A world whose `proxy` stands between Carryon and Codex."""
+    with borrowed(shared_proxied_world) as world:
+        world.proxy.sent.clear()
+        yield world
+        world.proxy.mend()
 
 
 @pytest.fixture

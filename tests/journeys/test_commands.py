@@ -1,28 +1,22 @@
 """The chat commands."""
 
-import psutil
 import pytest
 
-from bot.demo.model import Say, Script, Wait, report, run
+from bot.demo.model import Fail, Say, Script, Wait, report, run
 from tests.journeys.world import ADMIN, until
 
 REPORT = (report("Do the second half."), Say("Half done."))
 FAILING = (run("touch begun; exit 3"), *REPORT)
 
 
-def running_in(folder, program):
-    processes = psutil.process_iter(["cwd", "cmdline"])
-    return [p for p in processes if p.info["cwd"] == str(folder) and (p.info["cmdline"] or [""])[0] == program]
-
-
 async def test_stop_ends_the_command_before_it_says_stopped(either):
     request = await either.ask("Build.", run("sleep 600; touch built", yield_time_ms=30_000), Say("Built."))
     queued = await either.say("Then this.")
-    await until(lambda: running_in(either.path, "sleep"))
+    await until(lambda: either.running("sleep"))
     stop = await either.say("/stop")
     stopped = await either.hears(stop, "Stopped")
 
-    await until(lambda: not running_in(either.path, "sleep"))
+    await until(lambda: not either.running("sleep"))
     assert either.answers(stop)[0].startswith("Stopping")
     assert stopped.text == "Stopped:\n• Build.\n• Then this."
     story = await either.audit(request)
@@ -47,7 +41,7 @@ async def test_stop_closes_pending_work_and_ends_its_terminal(world, chat):
     await chat.hears(request, "Work remains")
     await chat.hears(await chat.say("/stop"), "Stopped")
 
-    await until(lambda: not running_in(chat.path, "sleep"))
+    await until(lambda: not chat.running("sleep"))
     story = await chat.audit(request)
     assert (story["state"], story["decisions"][-1]["reason"]) == ("stopped", "stopped")
     await chat.hears(request, "cancelled with /stop")
@@ -144,6 +138,52 @@ async def test_continue_asks_which_when_several_are_held(chat):
     assert "Task two." in chat.prompts[-1]
 
 
+async def test_a_continue_that_fails_hands_the_work_back(chat):
+    request = await chat.ask("Do both halves.", *FAILING)
+    await chat.held(request, "effect_failed")
+    await chat.reaches(await chat.ask("/continue", Fail(429)), "failed")
+    await chat.reaches(await chat.ask("/continue", Say("All done.")), "done")
+    assert "Do the second half." in chat.prompts[-1]
+
+
+async def test_a_recall_cancels_a_queued_request_even_if_it_arrives_first(chat):
+    _, gate = await chat.begin("One.", then=[Say("Done.")])
+    queued, overtaken = await chat.say("Delete the data."), await chat.say("Delete more.", notify=False)
+    await chat.lark.recall(queued.id)
+    await chat.lark.recall(overtaken.id)
+    await chat.lark.redeliver(overtaken.id)
+    await chat.reaches(queued, "stopped")
+    gate.set()
+    await chat.reaches(await chat.ask("Two.", Say("Done.")), "done")
+    assert chat.prompts == ["One.", "Two."]
+
+
+async def test_stop_does_not_depend_on_the_rollout_file(world, chat):
+    await chat.held(await chat.ask("Go.", *FAILING), "effect_failed")
+    (thread,) = chat.project.threads
+    next(world.home.rglob(f"*{thread}.jsonl")).unlink()
+    await chat.hears(await chat.say("/stop"), "Stopped")
+
+
+async def test_stop_clears_a_script_that_an_earlier_request_left_parked(world):
+    chat = world.chat("code")
+    await chat.reaches(await chat.ask("Earlier.", Script("await yield_control(); text('x')"), Say("Done.")), "done")
+    await chat.held(await chat.ask("Go.", *REPORT), "effect_unknown")
+    await chat.hears(await chat.say("/stop"), "Stopped")
+    later = await chat.ask("Later.", *REPORT)
+    chat.expect(Say("All done."))
+    await chat.reaches(later, "done")
+
+
+async def test_status_shows_a_running_turns_tokens(chat):
+    request, gate = await chat.begin("Go.", run("true"), run("true"), then=[Say("Done.")])
+    await chat.story(request, lambda story: story["usage"]["output_tokens"] == 100)
+    await chat.hears(await chat.say("/status"), "running (2,100 tokens)")
+    gate.set()
+    story = await chat.reaches(request, "done")
+    assert story["usage"] == {"input_tokens": 3000, "cached_tokens": 1200, "output_tokens": 150}
+
+
 async def test_only_the_owner_continues(world):
     chat = world.chat(group=True)
     chat.grant["users"].append("ou_colleague")
@@ -177,9 +217,10 @@ async def test_status_answers_while_a_turn_runs(chat):
     status = await chat.hears(await chat.say("/status"), chat.project.name)
 
     assert status.text.splitlines()[1:] == [
-        "• “Held one.”: held. A command or an edit failed, and may have done part of its work.",
+        "• “Held one.”: held. A command or an edit failed, and may have done part of its work. (3,150 tokens)",
         "• “Running one.”: running",
         "• “Queued one.”: queued",
+        "Your tokens so far: 3,000 in (1,200 cached), 150 out",
     ]
     gate.set()
     await chat.reaches(last, "done")

@@ -1,63 +1,68 @@
-"""A turn whose start was never confirmed is adopted if Codex has it, and sent only if Codex does not.
+"""A turn whose start was never confirmed is adopted if Codex has it, and sent only if Codex does not."""
 
-The crash itself is staged: with Carryon killed, its rows are put as they would be had it died at that instant.
-"""
-
-import signal
-import sqlite3
+import contextlib
+import json
 
 import pytest
 
-from bot.demo.model import Say, run
-from config.reader import read
-from config.settings import Settings
-from core import prompts, tools
-from core.codex import sandbox
-from core.codex.threads import Threads
-from storage import inbox, orders, runtimes, sessions, turns
-from storage.states import EntryKind
-from storage.values import Ask, Launch, Origin, Prompt
+from bot.demo.model import Say, report, run
+from core.codex.rpc import MAX_MESSAGE_BYTES
+from tests.journeys.proxy import CodexProxy
 from tests.journeys.world import until
 
+ONCE = (run("echo x >> effects"), Say("Done."))
 
-async def test_a_turn_that_codex_has_is_adopted(own_world):
-    await own_world.service.start()
-    chat = own_world.chat()
-    request, gate = await chat.begin("Go.", run("echo x >> effects"), then=[Say("Done.")])
-    await own_world.service.stop(signal.SIGKILL)
-    with sqlite3.connect(own_world.service.data_dir / "carryon.db") as db:
-        db.execute("UPDATE turns SET native_id = NULL, status = 'starting'")
 
-    await own_world.service.start()
-    await until(lambda: own_world.log("turn_adopted"))
+async def ran_once(chat, request):
+    await chat.reaches(request, "done")
+    assert (chat.read("effects"), chat.prompts, chat.answers(request)) == ("x\n", ["Go."], ["Done."])
+
+
+@pytest.mark.parametrize(("how", "sends"), [("cut", 1), ("cut_first", 2)])
+async def test_a_turn_in_doubt_runs_once(proxied, how, sends):
+    chat = proxied.chat()
+    proxied.proxy.spoil("turn/start", how, times=1)
+    request = await chat.ask("Go.", *ONCE)
+    await ran_once(chat, request)
+    assert [call["clientUserMessageId"] for call in proxied.proxy.calls("turn/start")] == [request.id] * sends
+
+
+@pytest.mark.parametrize("how", ["cut", "cut_first"])
+async def test_a_continuation_in_doubt_runs_once(proxied, how):
+    chat = proxied.chat()
+    request, gate = await chat.begin("Go.", then=[report("The rest."), Say("Half done.")])
+    proxied.proxy.spoil("turn/start", how, times=1)
+    chat.expect(*ONCE)
     gate.set()
     await chat.reaches(request, "done")
-    assert (chat.read("effects"), chat.prompts, chat.answers(request)) == ("x\n", ["Go."], ["Done."])
+    assert (chat.read("effects"), len(chat.prompts), chat.answers(request)) == ("x\n", 2, ["Half done.", "Done."])
 
 
-@pytest.mark.parametrize("runtime_lost", [False, True])
-async def test_a_first_turn_that_never_arrived_is_sent(own_world, runtime_lost):
-    service = own_world.service
+async def test_a_turn_that_never_reached_a_lost_runtime_is_sent_to_the_next(own_world):
     chat = own_world.chat()
-    await service.start()
-    await service.stop(signal.SIGKILL)
+    async with CodexProxy.in_front_of(own_world) as proxy:
+        lost = proxy.spoil("turn/start", "lose")
+        request = await chat.ask("Go.", *ONCE)
+        await until(lambda: lost.hits)
+        await own_world.kill_runtime()
+        await ran_once(chat, request)
 
-    request = await chat.ask("Go.", run("echo x >> effects"), Say("Done."), notify=False)
-    origin = Origin(1, request.id, chat.user, chat.id, "", False)
-    await service.db.write(inbox.receive, EntryKind.MESSAGE, request.id, chat.id, {})
-    await service.db.write(
-        inbox.consume, 1, lambda tx: orders.admit(tx, origin, Ask("Go.", "Go."), [chat.project.name], [])
-    )
-    settings, runtime = read(service.config_file, Settings), await service.db.read(runtimes.current)
-    confined = await sandbox.for_project(settings.projects[chat.project.name], settings, service.config_file)
-    async with own_world.another_client() as codex:
-        thread, rollout = await Threads(runtime.id, codex).create(confined, prompts.INSTRUCTIONS, tools.SPECS)
-    await service.db.write(sessions.bind_thread, 1, thread, str(rollout), 0)
-    launch = Launch(runtime.id, thread, None, 0, str(chat.path), True, None)
-    await service.db.write(turns.begin, request.id, launch, Prompt("Go.", "Nothing is pending."))
-    if runtime_lost:
-        await (await service.runtime()).end()
 
-    await service.start()
-    await chat.reaches(request, "done")
-    assert (chat.read("effects"), chat.prompts, chat.answers(request)) == ("x\n", ["Go."], ["Done."])
+@pytest.mark.parametrize(
+    "line",
+    [
+        lambda: "not JSON",
+        lambda: "[" * 100_000,
+        lambda: '{"neither": "a call nor a reply"}',
+        lambda: json.dumps({"method": "warning", "params": {"message": "x" * 20_000_000}}),
+        lambda: " " * (MAX_MESSAGE_BYTES + 1),
+    ],
+    ids=["malformed", "nested", "shapeless", "large", "huge"],
+)
+async def test_a_bad_line_from_codex_loses_nothing(proxied, line):
+    chat = proxied.chat()
+    request, gate = await chat.begin("Go.", then=ONCE)
+    with contextlib.suppress(ConnectionError):  # Carryon may hang up before the end of it
+        await proxied.proxy.send_to_carryon(line())
+    gate.set()
+    await ran_once(chat, request)

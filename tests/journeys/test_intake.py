@@ -90,21 +90,6 @@ async def test_a_redelivered_message_runs_once(chat):
     assert (chat.prompts, chat.answers(request)) == (["Go."], ["Done."])
 
 
-async def test_a_failed_commit_is_not_acked_and_the_redelivery_runs(own_world):
-    await own_world.service.start()
-    chat = own_world.chat()
-    await chat.settle()
-    own_world.lark.redelivery_delays = [0.5] * 60
-    lock = sqlite3.connect(own_world.service.data_dir / "carryon.db", isolation_level=None)
-    lock.execute("BEGIN IMMEDIATE")
-    request = await chat.ask("Go.", Say("Done."))
-    await until(lambda: 503 in [d.status for d in own_world.lark.deliveries if d.message_id == request.id])
-    lock.close()
-
-    await chat.reaches(request, "done")
-    assert (chat.prompts, chat.answers(request)) == (["Go."], ["Done."])
-
-
 @pytest.mark.parametrize("group", [False, True])
 async def test_a_stranger_is_refused_once_with_a_grant_that_works(world, group):
     chat = world.chat(group=group)

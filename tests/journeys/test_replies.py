@@ -1,7 +1,7 @@
 """Answers arrive once, whole, and are read back."""
 
+import asyncio
 import json
-import sqlite3
 
 import pytest
 
@@ -103,23 +103,38 @@ async def test_a_failed_send_is_retried_under_one_uuid_and_the_turn_is_not(chat,
     assert (chat.answers(request), chat.read("effects")) == (["Done."], "x\n")
 
 
-@pytest.mark.parametrize("arrived", [True, False])
-async def test_a_send_in_doubt_for_over_an_hour_is_looked_for_before_it_is_repeated(own_world, arrived):
-    await own_world.service.start()
-    chat, lark = own_world.chat(), own_world.lark
+async def lark_is_down_for_two_hours(world, chat, arrived):
+    """The hours pass on Lark's clock, and in Carryon's rows. Its token expires meanwhile."""
     await chat.reaches(await chat.ask("Earlier.", Say("Done.")), "done")
-    lost = lark.inject(Fault("reply", drop=True, after=arrived, times=None))
+    lost = world.lark.inject(Fault("reply", drop=True, after=arrived, times=None))
     request = await chat.ask("Go.", Say("Done."))
-    await until(lambda: lost.hits)
-    await own_world.service.stop()
+    await until(lambda: world.rows("SELECT 1 FROM replies WHERE chat_id = ? AND attempts", chat.id))
+    frozen = world.lark.inject(Fault("list", gate=asyncio.Event()))
+    world.rows("UPDATE replies SET trying_since = trying_since - 7200 WHERE chat_id = ?", chat.id)
+    await until(lambda: frozen.hits)
+    world.lark.advance(7200)
+    world.lark.faults.remove(lost)
+    return request, frozen.gate
 
-    lark.faults.clear()
-    lark.advance(7200)
-    with sqlite3.connect(own_world.service.data_dir / "carryon.db") as db:  # two hours pass for Carryon too
-        db.execute("UPDATE replies SET trying_since = trying_since - 7200")
-    await own_world.service.start()
+
+@pytest.mark.parametrize("arrived", [True, False])
+async def test_a_send_in_doubt_for_over_an_hour_is_looked_for_before_it_is_repeated(world, chat, arrived):
+    request, back = await lark_is_down_for_two_hours(world, chat, arrived)
+    meanwhile = await chat.ask("And this.", Say("That too."))
+    back.set()
     await chat.reaches(request, "done")
-    assert chat.answers(request) == ["Done."]
+    await chat.reaches(meanwhile, "done")
+    assert (chat.answers(request), chat.answers(meanwhile)) == (["Done."], ["That too."])
+
+
+async def test_a_send_in_doubt_that_cannot_be_looked_for_holds_up_no_other(world):
+    chat = world.chat(group=True)
+    request, back = await lark_is_down_for_two_hours(world, chat, arrived=True)
+    world.lark.scopes.remove("im:message.group_msg")
+    back.set()
+    await chat.hears(request, "cannot tell whether")
+    await chat.settle()
+    assert chat.answers(request).count("Done.") == 1
 
 
 async def test_an_expired_token_is_replaced(chat):

@@ -1,6 +1,5 @@
 """Starting, stopping and restarting the service and its runtime."""
 
-import os
 import signal
 import socket
 
@@ -30,12 +29,6 @@ def put_on_path(world, name, script):
     program.write_text(f"#!/bin/sh\n{script}\n")
     program.chmod(0o755)
     world.service.env["PATH"] = f"{program.parent}:{world.service.env['PATH']}"
-
-
-async def kill_runtime(world):
-    runtime = await world.service.runtime()
-    os.kill(runtime.pid, signal.SIGKILL)
-    await until(lambda: not runtime.alive)
 
 
 async def test_a_second_serve_on_the_same_data_is_refused(world):
@@ -118,41 +111,11 @@ async def test_a_turn_outlives_carryon_and_is_continued_once(own_world, how):
     assert len(own_world.log("runtime_started")) == 1
 
 
-async def test_pending_work_holds_once_its_runtime_is_lost(own_world):
-    own_world.settings["continuation"]["delay_seconds"] = 3
-    await own_world.service.start()
-    chat = own_world.chat()
-    request, gate = await chat.begin("Go.", then=REPORT)
-    planner = chat.gate_source(request)
-    gate.set()
-    await chat.hears(request, "Half done.")
-    await kill_runtime(own_world)
-    planner.gate.set()
-    await chat.held(request, "owner_lost")
-    await chat.hears(request, "Codex was restarted")
-    assert len(chat.prompts) == 1
-
-    await chat.reaches(await chat.ask("/continue", Say("All done.")), "done")
-    assert len(chat.project.threads) == 1
-
-
-async def test_a_turn_whose_runtime_is_lost_is_never_replayed(own_world):
-    await own_world.service.start()
-    chat = own_world.chat()
-    request, _ = await chat.begin("Go.", run("echo first >> effects"), then=[Say("Never said.")])
-    queued = await chat.ask("Next.", Say("Here."))
-    await kill_runtime(own_world)
-    await chat.held(request, "owner_lost")
-    await chat.hears(request, "nothing has been repeated")
-    await chat.reaches(queued, "done")
-    assert (chat.read("effects"), chat.prompts) == ("first\n", ["Go.", "Next."])
-
-
 async def test_a_thread_that_cannot_be_resumed_is_reported_not_replaced(own_world):
     await own_world.service.start()
     chat = own_world.chat()
     await chat.reaches(await chat.ask("One.", Say("Done.")), "done")
-    await kill_runtime(own_world)
+    await own_world.kill_runtime()
     for rollout in (own_world.home / "sessions").rglob("*.jsonl"):
         rollout.unlink()
 
@@ -161,23 +124,6 @@ async def test_a_thread_that_cannot_be_resumed_is_reported_not_replaced(own_worl
     assert ((await chat.audit(request))["state"], chat.prompts) == ("failed", ["One."])
     await chat.say("/new")
     await chat.reaches(await chat.ask("Three.", Say("Done.")), "done")
-
-
-async def test_an_unconfirmed_stop_is_never_called_stopped(own_world):
-    await own_world.service.start()
-    chat = own_world.chat()
-    request, _ = await chat.begin("Go.", then=[Say("Never said.")])
-    runtime = await own_world.service.runtime()
-    os.kill(runtime.pid, signal.SIGSTOP)
-    try:
-        stop = await chat.say("/stop")
-        await chat.hears(stop, "has not confirmed")
-        assert (await chat.audit(request))["state"] == "interruption_unconfirmed"
-        await chat.hears(await chat.say("/continue"), "not confirmed yet")
-        assert not any(text.startswith("Stopped") for text in chat.answers(stop))
-    finally:
-        os.kill(runtime.pid, signal.SIGCONT)
-    await chat.hears(stop, "Stopped")
 
 
 async def test_a_providers_key_reaches_codex_but_not_its_commands(own_world):

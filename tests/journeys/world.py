@@ -4,16 +4,19 @@ import asyncio
 import contextlib
 import itertools
 import json
+import signal
+import sqlite3
 import subprocess
 import tempfile
 from pathlib import Path
 
+import psutil
 import tomli_w
 
 from bot.demo import service
 from bot.demo.lark import Fault, LarkSimulator
 from bot.demo.model import CODE_MODE_MODEL, DIRECT_MODEL, Say, ScriptedModel, Wait, codex_config
-from core.codex.rpc import Connection, Refused
+from core.codex.rpc import Connection, LeftUnanswered
 from storage import runtimes
 
 MODELS = {"direct": DIRECT_MODEL, "code": CODE_MODE_MODEL}
@@ -91,6 +94,23 @@ class World:
         self.settings["continuation"].update(continuation)
         self.service.save()
 
+    def deadlines(self, **seconds):
+        self.settings.setdefault("deadlines", {}).update({f"{name}_seconds": value for name, value in seconds.items()})
+        self.service.save()
+
+    async def kill_runtime(self):
+        runtime = await self.service.runtime()
+        runtime.send(signal.SIGKILL)
+        await until(lambda: not runtime.alive)
+
+    async def restart(self):
+        await self.service.stop(signal.SIGKILL)
+        await self.service.start()
+
+    def rows(self, query, *values):
+        with contextlib.closing(sqlite3.connect(self.service.data_dir / "carryon.db")) as db, db:
+            return db.execute(query, values).fetchall()
+
     def log(self, event):
         lines = self.service.log.read_text().splitlines()
         return [entry for line in lines if line.startswith("{") and (entry := json.loads(line))["event"] == event]
@@ -103,11 +123,11 @@ class World:
     async def another_client(self):
         """Someone else's connection to the same Codex."""
 
-        async def decline(method, params):
-            raise Refused(method)
+        async def ignore(message):
+            raise LeftUnanswered
 
         row = await self.service.db.read(runtimes.current)
-        connection = await Connection.open(Path(row.socket), decline)
+        connection = await Connection.open(Path(row.socket), ignore)
         try:
             yield connection
         finally:
@@ -206,6 +226,14 @@ class Chat:
 
     def answers(self, message):
         return [reply.text for reply in self.replies(message) if reply.msg_type == "post"]
+
+    async def click(self, card, label, **how):
+        """Returns the toast."""
+        return (await self.lark.click(card.id, label, **{"sender": self.user} | how))["toast"]["content"]
+
+    def running(self, program):
+        processes = psutil.process_iter(["cwd", "cmdline"])
+        return [p for p in processes if p.info["cwd"] == str(self.path) and (p.info["cmdline"] or [""])[0] == program]
 
     def read(self, name):
         path = self.path / name

@@ -10,31 +10,10 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.schema import CreateIndex
 from sqlmodel import SQLModel, select
 
-from storage import inbox, journal, orders, requests, runtimes, turns
+from storage import journal, requests
 from storage.database import CannotOpen, Database, connect
-from storage.states import EntryKind, State, TurnKind, TurnStatus
-from storage.tables import Content, Record, Request, Runtime, Turn
-from storage.values import Ask, Launch, Origin, Outcome, Prompt
-
-
-@pytest.fixture
-async def db(tmp_path):
-    db = Database.open(tmp_path / "db")
-    yield db
-    await db.aclose()
-
-
-@pytest.fixture
-async def turn(db):
-    await db.write(inbox.receive, EntryKind.MESSAGE, "om_1", "oc_1", {})
-    await db.write(orders.admit, Origin(1, "om_1", "ou_1", "oc_1", "", False), Ask("Go.", "Go."), ["app"], [])
-    runtime = await db.write(runtimes.started, Runtime(pid=1, birth="b", socket="s", launch_sha256="l"))
-    return await db.write(turns.begin, "om_1", Launch(runtime.id, "T", None, 0, "/p", True, None), Prompt("Go.", ""))
-
-
-def dump(tmp_path):
-    with sqlite3.connect(tmp_path / "db") as connection:
-        return list(connection.iterdump())
+from storage.states import State, TurnKind
+from storage.tables import Content, Record, Request, Turn
 
 
 def copy_of(turn, **changes):
@@ -63,17 +42,6 @@ async def test_the_database_allows_one_continuation_whatever_its_id(db, turn):
         await db.write(copy_of(turn, id="om_1/work-2", number=3, kind=TurnKind.WORK, ended_at=1))
 
 
-async def test_a_result_for_another_runtime_or_a_finished_turn_changes_nothing(db, turn, tmp_path):
-    before = dump(tmp_path)
-    await db.write(turns.finish, Turn(id=turn.id, runtime_id=turn.runtime_id + 1), Outcome(TurnStatus.FAILED), 0)
-    assert dump(tmp_path) == before
-
-    await db.write(turns.finish, turn, Outcome(TurnStatus.COMPLETED, "Done."), 0)
-    finished = dump(tmp_path)
-    await db.write(turns.finish, turn, Outcome(TurnStatus.COMPLETED, "Again."), 0)
-    assert before != finished == dump(tmp_path)
-
-
 async def test_a_move_that_the_table_does_not_list_is_refused(db, turn):
     with pytest.raises(requests.IllegalMove):
         await db.write(lambda tx: requests.move(tx, tx.lock(Request, "om_1"), State.QUEUED))
@@ -90,8 +58,8 @@ async def test_one_failing_write_leaves_the_rest_of_its_group_whole(db):
     assert await db.read(lambda tx: tx.exec(select(Record.kind)).all()) == ["a", "b"]
 
 
-async def test_text_stands_only_in_contents_and_records_hold_its_salted_digest(db, turn, tmp_path):
-    assert {line.split('"')[1] for line in dump(tmp_path) if "Go." in line} == {"contents"}
+async def test_text_stands_only_in_contents_and_records_hold_its_salted_digest(db, turn, dump):
+    assert {line.split('"')[1] for line in dump() if "Go." in line} == {"contents"}
     for record, content in await db.read(lambda tx: tx.exec(select(Record, Content).join(Content)).all()):
         assert record.content_sha256 == hashlib.sha256((content.salt + content.body).encode()).hexdigest()
 

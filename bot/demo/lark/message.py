@@ -81,3 +81,9 @@ def card_elements(part: object) -> Iterator[Json]:
 def card_texts(card: Json) -> list[str]:
     visible = [card.get("header"), card.get("body"), card.get("elements")]
     return [str(element["content"]) for element in card_elements(visible) if "content" in element]
+
+
+def card_buttons(card: Json) -> dict[str, Json]:
+    """The value that each button sends back, by its label."""
+    buttons = (element for element in card_elements(card) if element["tag"] == "button")
+    return {button["text"]["content"]: button["behaviors"][0]["value"] for button in buttons}

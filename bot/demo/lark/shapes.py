@@ -52,6 +52,16 @@ def recall_event(tenant: Tenant, message: Message) -> Json:
     }
 
 
+def click_event(card: Message, sender: str, value: Json) -> Json:
+    return {
+        "operator": {"open_id": sender, "tenant_key": _TENANT_KEY},
+        "token": new_id("c-"),
+        "host": "im_message",
+        "context": {"open_message_id": card.id, "open_chat_id": card.chat},
+        "action": {"tag": "button", "value": value},
+    }
+
+
 def item(tenant: Tenant, message: Message, *, card_json: bool = False) -> Json:
     """A message as send, get and list return it. A recalled one has no body."""
     fields = _common(message) | {

@@ -11,7 +11,7 @@ from . import people, shapes, webhook
 from .auth import Auth
 from .faults import Fault
 from .gateway import Gateway
-from .message import Json, Message
+from .message import Json, Message, card_buttons
 from .tenant import DIRECT_SCOPE, GROUP_MENTION_SCOPE, GROUP_SCOPE, Tenant, new_id
 from .webhook import Delivery, Sealed
 
@@ -104,6 +104,16 @@ class LarkSimulator(Tenant):
         if notify:
             event = shapes.recall_event(self, message)
             await self._deliver(shapes.envelope(self, "im.message.recalled_v1", event))
+
+    async def click(self, message_id: str, label: str, *, sender: str = "ou_a", version: int = -1) -> Any:
+        """Press a card's button, and return the answer. Lark never sends a click again.
+
+        A client may still show an earlier `version` of the card.
+        """
+        message = self.by_id[message_id]
+        event = shapes.click_event(message, sender, card_buttons(message.versions[version])[label])
+        _, answer = await self.push(shapes.envelope(self, "card.action.trigger", event))
+        return answer
 
     # The webhook
 

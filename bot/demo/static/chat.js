@@ -44,6 +44,15 @@ async function act(method, path, body) {
   }
 }
 
+async function press(id, label) {
+  try {
+    const { toast } = await call("POST", `messages/${id}/click`, { text: label });
+    report(toast?.type === "success" ? "" : (toast?.content ?? "Carryon did not answer the click."));
+  } catch (error) {
+    report(error.message);
+  }
+}
+
 // Drawing
 
 const drawn = new WeakMap();
@@ -75,6 +84,8 @@ function drawMessage(message) {
   const { id, header, quote, from_bot: fromBot, editable_text: text } = message;
   const title = header && element("div", "title", header.title);
   const body = element("div", "body", quote && element("p", "quote", quote), ...message.blocks.map(drawBlock));
+  const buttons = message.buttons.map((label) => button(label, () => press(id, label)));
+  if (buttons.length) body.append(element("div", "buttons", ...buttons));
   const bubble = element("div", header ? "bubble card" : "bubble", title, body);
   if (header) bubble.dataset.colour = header.colour;
   const footer = element(

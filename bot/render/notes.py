@@ -1,0 +1,114 @@
+"""The notices that are plain text."""
+
+import json
+from collections.abc import Callable
+
+from bot.lark import shapes
+from bot.lark.errors import MISSING_SCOPE
+from bot.lark.shapes import Outgoing
+from bot.render.phrases import Params, clip, duration, listed, one_line
+from bot.text import printable
+from bot.words import Words
+from storage.states import Failure, NoticeKind, Verdict
+
+MAX_COMMANDS = 15
+# For the other causes the provider's words add nothing to the advice, and may hold its address or part of a key.
+_EXPLAINED = {Failure.USAGE_LIMIT, Failure.RUNTIME_UNAVAILABLE, Failure.THREAD_UNAVAILABLE, Failure.OTHER}
+
+
+def note(kind: NoticeKind, params: Params, say: Words) -> Outgoing:
+    match kind:
+        case NoticeKind.REFUSED:
+            return shapes.note(say("refused"), code=_grant(params))
+        case NoticeKind.TERMINAL_ENDED:
+            text = say(f"terminal.{params['how']}", command=one_line(params["command"]), code=params["exit_code"])
+            return shapes.note(text, code=printable(params["output"].strip()))
+        case _ if kind in _LINES:
+            return shapes.note("\n".join(_LINES[kind](params, say)))
+        case _:
+            return shapes.note(say(kind, **params))
+
+
+def _grant(params: Params) -> str:
+    entry = {"project": params["project"], "users": [params["user"]], "chats": params["group"] and [params["group"]]}
+    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in entry.items() if value]
+    return "\n".join(["[[grants]]", *lines])
+
+
+def _failure(params: Params, say: Words) -> list[str]:
+    lines = [say(f"failure.{params['cause']}")]
+    if params["detail"] and params["cause"] in _EXPLAINED:
+        lines.append(say("detail", detail=clip(params["detail"])))
+    for key in ("ran", "unknown"):
+        if params[key]:
+            lines += [say(f"lost.{key}"), *listed([f"• {one_line(text)}" for text in params[key]], say, MAX_COMMANDS)]
+    if params["cause"] == Failure.RUNTIME_LOST and not params["ran"] and not params["unknown"]:
+        lines.append(say("lost.nothing"))
+    return lines
+
+
+def _unverified(params: Params, say: Words) -> list[str]:
+    what = params["verdict"] if params["sent"] else "in_doubt" if params["verdict"] == Verdict.UNREADABLE else "unsent"
+    remedy = [say("unverified.scope")] if params["problem"] in MISSING_SCOPE else []
+    return [say(f"unverified.{what}", **params), *remedy, say("unverified.where", **params)]
+
+
+def _status(params: Params, say: Words) -> list[str]:
+    def line(request: Params) -> str:
+        used = request["usage"] and request["usage"]["input_tokens"] + request["usage"]["output_tokens"]
+        parts = [say("status.line", text=request["text"], stage=say(f"stage.{request['stage']}"))]
+        parts += [say(f"reason.{request['reason']}")] if request["reason"] else []
+        return " ".join(parts + ([say("status.tokens", count=used)] if used else []))
+
+    lines = [say("status.project", project=params["project"])]
+    lines += listed([f"• {line(request)}" for request in params["requests"]], say) or [say("status.idle")]
+    lines += [say("status.last", line=line(params["last"]))] if params["last"] else []
+    lines += [say("status.usage", **params["usage"])] if any(params["usage"].values()) else []
+    return lines + ([say("runtime_unproven", code=params["unproven"])] if params["unproven"] else [])
+
+
+def _stopped(params: Params, say: Words) -> list[str]:
+    head = say("stopped_by_override" if params["overridden"] else "stopped")
+    return [head, *listed([f"• {name}" for name in params["requests"]], say), *_left_running(params, say)]
+
+
+def _left_running(params: Params, say: Words) -> list[str]:
+    return [say("terminal.left", count=params["terminals"])] if params["terminals"] else []
+
+
+def _terminals(head: str) -> Callable[[Params, Words], list[str]]:
+    def lines(params: Params, say: Words) -> list[str]:
+        rows = [
+            say(
+                "terminal.line",
+                number=row["number"],
+                command=one_line(row["command"]),
+                time=duration(row["seconds"], say),
+            )
+            for row in params["terminals"]
+        ]
+        return [say(head), *listed(rows, say)] if rows else [say("terminal.none")]
+
+    return lines
+
+
+def _numbered(head: str) -> Callable[[Params, Words], list[str]]:
+    return lambda p, say: [say(head), *listed([f"{n}. {name}" for n, name in enumerate(p["requests"], 1)], say)]
+
+
+_LINES: dict[NoticeKind, Callable[[Params, Words], list[str]]] = {
+    NoticeKind.FAILURE: _failure,
+    NoticeKind.UNVERIFIED: _unverified,
+    NoticeKind.STATUS: _status,
+    NoticeKind.STOPPED: _stopped,
+    NoticeKind.TERMINALS: _terminals("terminal.head"),
+    NoticeKind.WHICH_TO_KILL: _terminals("terminal.which"),
+    NoticeKind.WHICH_TO_CONTINUE: _numbered("which_to_continue"),
+    NoticeKind.WHICH_TO_RESUME: _numbered("which_to_resume"),
+    NoticeKind.NEW_SESSION: lambda p, say: [say("new_session"), *_left_running(p, say)],
+    NoticeKind.UNKNOWN_COMMAND: lambda p, say: [say("unknown_command", command=clip(p["command"])), "", say("help")],
+    NoticeKind.LEFT_OUT: lambda p, say: [say("left_out", kinds=clip(", ".join(p["kinds"])))],
+    NoticeKind.RESPONSE: lambda p, say: [say(f"response.{p['response']}")],
+    NoticeKind.PAUSED: lambda p, say: [say(f"paused.{p['why']}", **p), say("paused.next")],
+    NoticeKind.RESTARTED: lambda p, say: [say(f"restarted.{p['how']}", detail=clip(p.get("detail", "")))],
+}

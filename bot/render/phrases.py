@@ -1,0 +1,27 @@
+"""Small pieces that notes and cards share."""
+
+from typing import Any
+
+from bot.words import Words
+
+Params = dict[str, Any]
+
+MAX_LINES = 30
+MAX_QUOTE_CHARACTERS = 1000
+
+
+def listed(lines: list[str], say: Words, most: int = MAX_LINES) -> list[str]:
+    return lines if len(lines) <= most else [*lines[:most], say("more", count=len(lines) - most)]
+
+
+def clip(text: str, most: int = MAX_QUOTE_CHARACTERS) -> str:
+    return text if len(text) <= most else text[:most] + "…"
+
+
+def one_line(text: str) -> str:
+    return clip(" ".join(text.split()), 100)
+
+
+def duration(seconds: float, say: Words) -> str:
+    unit, size = ("hours", 3600) if seconds >= 7200 else ("minutes", 60) if seconds >= 120 else ("seconds", 1)
+    return say(f"duration.{unit}", count=round(seconds / size))

@@ -1,0 +1,85 @@
+"""`carryon runtime`: seeing and stopping the Codex process from a shell, with or without a running service."""
+
+import asyncio
+import getpass
+from contextlib import aclosing
+from pathlib import Path
+from typing import Any
+
+from bot import records
+from core.codex import custody, tree
+from core.codex.tree import Code, Doubt
+from storage import runtimes
+from storage.database import Database
+from storage.states import Ending
+
+Json = dict[str, Any]
+
+_WHY = {
+    Code.ORIGINAL_IDENTITY_INCOMPLETE: "its record lacks a process's birth, and a pid alone proves nothing",
+    Code.CAPTURE_UNAVAILABLE: "the process table cannot be read",
+    Code.CURRENT_IDENTITY_INCOMPLETE: "a process that may be its cannot be read",
+    Code.BIRTH_DOMAIN_MISMATCH: "it ran on another host or in another pid namespace, such as an earlier container",
+    Code.IDENTITY_CONFLICT: "a pid in its record now belongs to another of its processes",
+    Code.REFRESHED: "some of its processes would not end",
+}
+
+
+async def status(config_file: Path) -> Json:
+    async with aclosing(records.open_for(config_file)) as db:
+        return await _describe(db)
+
+
+async def stop(config_file: Path, override: bool) -> Json:
+    async with aclosing(records.open_for(config_file)) as db:
+        if row := await db.read(runtimes.current):
+            await custody.stop(db, row.id, by=f"shell:{getpass.getuser()}", override=override)
+            return await _describe(db, row.id)
+        return await _describe(db)
+
+
+async def _describe(db: Database, runtime_id: int | None = None) -> Json:
+    """These keys are public."""
+    row = await db.read(runtimes.get, runtime_id) if runtime_id else await db.read(runtimes.latest)
+    if not row:
+        return {"state": "none", "pid": None, "processes": [], "needed_for": None, "diagnostic": None}
+    processes: list[int] | None = []
+    if row.ending is None:
+        try:
+            processes = sorted(member.pid for member in await asyncio.to_thread(tree.living, custody.tree_of(row)))
+        except Doubt:
+            processes = None
+    return {
+        "state": row.ending or ("running" if custody.process_of(row).alive and not row.diagnostic else "unproven"),
+        "pid": row.pid,
+        "processes": None if row.ending is Ending.OVERRIDDEN else processes,
+        "needed_for": None if row.ending else await db.read(runtimes.needed_for, row.id),
+        "diagnostic": row.diagnostic,
+    }
+
+
+def in_words(seen: Json) -> str:
+    codex, attempt = f"Codex (pid {seen['pid']})", seen["diagnostic"]
+    match seen["state"]:
+        case "none":
+            return "No Codex runtime has been started."
+        case "running":
+            use = f"It is needed for {seen['needed_for']}." if seen["needed_for"] else "It is idle."
+            return f"{codex} is running. Its processes: {_pids(seen['processes'])}. {use}"
+        case Ending.STOPPED | Ending.LOST:
+            return f"{codex} was {seen['state']}, and its processes are proven gone. A request starts another."
+        case Ending.OVERRIDDEN:
+            return f"The record of {codex} was closed by an override. Its exit is not proven ({attempt['code']})."
+        case _ if not attempt:
+            left = _pids(seen["processes"])
+            return f"{codex} is lost. Processes left: {left}. Run `carryon runtime stop` to clean up."
+    cause = ", ".join(filter(None, [attempt["code"], attempt["errno"]]))
+    return (
+        f"{codex} is lost, and not proven gone: {_WHY[attempt['code']]} ({cause}). "
+        f"Processes left: {_pids(seen['processes'])}. No turn starts until then.\n"
+        "Once you have seen for yourself that none of it runs: carryon runtime stop --override"
+    )
+
+
+def _pids(pids: list[int] | None) -> str:
+    return "unknown" if pids is None else ", ".join(map(str, pids)) or "none"

@@ -1,0 +1,10 @@
+"""Showing stored text as it is."""
+
+import re
+
+_HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
+
+
+def printable(text: str) -> str:
+    """Spell out each character that could move a cursor, reorder a line, or go unseen in a command."""
+    return _HIDDEN.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

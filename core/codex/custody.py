@@ -1,0 +1,76 @@
+"""Keeping a runtime's record in step with its processes. The service and `carryon runtime` both go through here."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+
+import structlog
+
+from core.codex import tree
+from core.codex.process import Domain, Process
+from core.codex.tree import Diagnostic, Doubt, Tree
+from storage import runtimes
+from storage.database import Database
+from storage.tables import Runtime
+
+log = structlog.get_logger()
+
+
+def process_of(row: Runtime) -> Process:
+    return Process(row.pid, row.birth)
+
+
+def tree_of(row: Runtime) -> Tree:
+    domain = Domain(*(row.domain.get(field.name, "") for field in fields(Domain)))
+    descendants = frozenset(Process(int(pid), birth) for pid, birth in row.descendants.items())
+    # The sandbox is told to hide the data folder, so every helper's command line names it.
+    return Tree(domain, process_of(row), descendants, mark=str(Path(row.socket).parent))
+
+
+async def capture(db: Database, row: Runtime) -> None:
+    """Note a living runtime's descendants. Once it is gone, nothing else could tell that they were its."""
+    kept = tree_of(row)
+    with contextlib.suppress(Doubt):  # what is kept stays, and the next look may do better
+        now = await asyncio.to_thread(tree.living, kept) - {kept.root}
+        if now != kept.descendants:
+            await db.write(runtimes.captured, row.id, _births(now), exited=_births(kept.descendants - now))
+
+
+async def clean_up(db: Database, runtime_id: int, exit_code: int | None = None) -> Diagnostic:
+    """End what is left of a runtime, and close its record if that is proven. It starts nothing."""
+
+    async def keep(found: frozenset[Process]) -> None:
+        await db.write(runtimes.captured, runtime_id, _births(found), exited={})
+
+    row = await db.read(runtimes.get, runtime_id)
+    diagnostic = replace(await tree.end(tree_of(row), keep), exit_code=exit_code)
+    await db.write(runtimes.attempted, runtime_id, asdict(diagnostic))
+    with contextlib.suppress(Exception):  # neither a log nor a leftover link may change the outcome
+        log.info("runtime_cleaned_up", pid=row.pid, **asdict(diagnostic))
+        if diagnostic.gone:
+            await asyncio.to_thread(remove_socket, row)
+    return diagnostic
+
+
+async def stop(db: Database, runtime_id: int, by: str, override: bool = False) -> Diagnostic:
+    """Stop a runtime whatever it is doing. With `override`, its record is closed even without proof."""
+    if process_of(await db.read(runtimes.get, runtime_id)).alive:
+        await db.write(runtimes.retire, runtime_id, by, if_idle=False)
+    diagnostic = await clean_up(db, runtime_id)
+    if override and not diagnostic.gone:
+        await db.write(runtimes.override, runtime_id, by)
+    return diagnostic
+
+
+def _births(processes: Iterable[Process]) -> dict[str, str]:
+    return {str(process.pid): process.birth for process in processes}
+
+
+def remove_socket(row: Runtime) -> None:
+    """A Codex that was killed leaves both its socket and the link to it."""
+    link = Path(row.socket)
+    if link.resolve().is_socket():
+        link.resolve().unlink()
+    link.unlink(missing_ok=True)

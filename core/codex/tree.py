@@ -1,0 +1,140 @@
+"""A runtime's process tree: finding it, ending it, and proving that it is gone.
+
+Only a process whose pid and birth both match is ever signalled, and only such a process vouches for others.
+A pid alone, or the exit of the first process, proves nothing.
+"""
+
+import asyncio
+import errno
+import signal
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from enum import StrEnum, auto
+
+from core.codex import process
+from core.codex.process import Domain, Entry, Process
+
+GRACE_SECONDS = 2
+EXIT_SECONDS = 10
+LOOK_SECONDS = 0.02
+
+
+class Code(StrEnum):
+    ORIGINAL_IDENTITY_INCOMPLETE = auto()
+    CAPTURE_UNAVAILABLE = auto()
+    CURRENT_IDENTITY_INCOMPLETE = auto()
+    BIRTH_DOMAIN_MISMATCH = auto()
+    IDENTITY_CONFLICT = auto()
+    REFRESHED = auto()
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """One attempt at a clean-up. It may be shown to anyone, so it holds no birth, command, environment or output."""
+
+    code: Code
+    gone: bool
+    pids: tuple[int, ...] = ()
+    """Those that were verified to be the runtime's, and running."""
+    survivors: tuple[int, ...] = ()
+    signals: tuple[str, ...] = ()
+    errno: str | None = None
+    seconds: float = 0
+    exit_code: int | None = None
+
+
+@dataclass(frozen=True)
+class Tree:
+    domain: Domain
+    root: Process
+    descendants: frozenset[Process]
+    mark: str
+    """Text that only this service's processes have in their command line."""
+
+    @property
+    def kept(self) -> frozenset[Process]:
+        return self.descendants | {self.root}
+
+
+class Doubt(Exception):
+    def __init__(self, code: Code, cause: OSError | None = None) -> None:
+        self.code, self.errno = code, _errno_name(cause)
+
+
+def living(tree: Tree) -> frozenset[Process]:
+    """The kept processes that still run, and all that descends from them. Raises `Doubt` rather than guess."""
+    here = Domain.here()
+    if not all((tree.domain.host, tree.domain.boot, tree.domain.namespace, *(kept.birth for kept in tree.kept))):
+        raise Doubt(Code.ORIGINAL_IDENTITY_INCOMPLETE)
+    if tree.domain.boot != here.boot and tree.domain.host == here.host:
+        return frozenset()  # nothing outlives a reboot
+    if (tree.domain.boot, tree.domain.namespace) != (here.boot, here.namespace):
+        raise Doubt(Code.BIRTH_DOMAIN_MISMATCH)
+    try:
+        table = process.table()
+    except OSError as error:
+        raise Doubt(Code.CAPTURE_UNAVAILABLE, error) from None
+    found = {kept.pid for kept in tree.kept if kept.pid in table and table[kept.pid].birth in (kept.birth, None)}
+    found |= _strays(tree, table)
+    while more := {pid for pid, entry in table.items() if {entry.parent, entry.session} & found} - found:
+        found |= more
+    if any(table[pid].birth is None for pid in found):
+        raise Doubt(Code.CURRENT_IDENTITY_INCOMPLETE)
+    return frozenset(Process(pid, table[pid].birth or "") for pid in found)
+
+
+def _strays(tree: Tree, table: dict[int, Entry]) -> set[int]:
+    """Sandbox helpers that Codex started too late to be captured, and that hang when it dies under them.
+
+    They are still in its session. That number could have been used again, so they must also bear the mark.
+    """
+    if tree.root.pid in table:
+        return set()
+    return {pid for pid, entry in table.items() if entry.session == tree.root.pid and process.names(pid, tree.mark)}
+
+
+async def end(tree: Tree, keep: Callable[[frozenset[Process]], Awaitable[None]]) -> Diagnostic:
+    """End what is left of the tree. Processes that are new are given to `keep` before any is signalled."""
+    began = time.monotonic()
+    verified: set[int] = set()
+    signals: dict[str, None] = {}
+    code, refusal, left = Code.REFRESHED, None, frozenset[Process]()
+    try:
+        while (left := await asyncio.to_thread(living, tree)) and time.monotonic() - began < EXIT_SECONDS:
+            if new := left - tree.kept:
+                if {found.pid for found in new} & {kept.pid for kept in tree.kept}:
+                    raise Doubt(Code.IDENTITY_CONFLICT)
+                await keep(new)
+                tree = replace(tree, descendants=tree.descendants | new)
+            verified.update(member.pid for member in left)
+            if refusal:
+                break
+            if tree.root not in left or time.monotonic() - began > GRACE_SECONDS:
+                refusal = _send(left, signal.SIGKILL, signals)
+            elif not signals:
+                refusal = _send(frozenset({tree.root}), signal.SIGTERM, signals)
+            await asyncio.sleep(LOOK_SECONDS)
+        gone = not left
+    except Doubt as doubt:
+        code, refusal, left = doubt.code, doubt.errno, frozenset()
+        gone = code is Code.CAPTURE_UNAVAILABLE and not any(process.exists(kept.pid) for kept in tree.kept)
+    survivors = tuple(sorted(member.pid for member in left))
+    seconds = round(time.monotonic() - began, 3)
+    return Diagnostic(code, gone, tuple(sorted(verified)), survivors, tuple(signals), refusal, seconds)
+
+
+def _send(members: frozenset[Process], number: signal.Signals, sent: dict[str, None]) -> str | None:
+    """Returns the name of the error, if any of them may not be signalled."""
+    sent[number.name], refusal = None, None
+    for member in members:
+        try:
+            member.send(number)
+        except OSError as error:
+            refusal = _errno_name(error)
+    return refusal
+
+
+def _errno_name(error: OSError | None) -> str | None:
+    """An error's own text may hold a path or a command."""
+    return None if error is None else errno.errorcode.get(error.errno or 0, "unlisted")

@@ -1,0 +1,88 @@
+"""Following a turn that Codex has taken to its end, and storing what it came to."""
+
+import asyncio
+import contextlib
+from dataclasses import replace
+from pathlib import Path
+
+import structlog
+
+from config.live import LiveConfig
+from core import git, outcome
+from core.codex import rollout
+from core.codex.history import NativeTurn
+from core.codex.rpc import CodexError, Refused
+from core.codex.runtime import Runtime
+from core.codex.threads import Threads
+from storage import sessions, turns, witness
+from storage.database import Database
+from storage.states import Failure
+from storage.tables import Turn
+from storage.values import Outcome
+
+log = structlog.get_logger()
+
+REREAD_SECONDS = 60  # in case a turn's end is never announced
+
+
+class Follower:
+    def __init__(self, db: Database, config: LiveConfig, runtime: Runtime) -> None:
+        self._db, self._config, self._runtime = db, config, runtime
+
+    async def follow(self, turn: Turn, threads: Threads, changed: asyncio.Event | None = None) -> None:
+        """Wait for the history, not an event, to show the turn as ended. `changed` spares a read that cannot."""
+        lost = threads.runtime_id != turn.runtime_id
+        while True:
+            if changed:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), REREAD_SECONDS)
+            changed = threads.next_change(turn.thread_id)
+            running = [] if lost else [terminal.item_id for terminal in await threads.terminals(turn.thread_id)]
+            native = next((native for native in await since(turn, threads) if native.id == turn.native_id), None)
+            if lost or (native and native.ended):
+                break
+        # A runtime that is being stopped ends its turns as interrupted.
+        lost = lost or not await self._runtime.serves(turn.runtime_id)
+        await self._conclude(turn, native, lost, running)
+
+    async def salvage(self, turn: Turn) -> None:
+        """End a turn whose runtime is lost while no other may start. It may have answered before that."""
+        native = None
+        with contextlib.suppress(CodexError):
+            newest = await self._runtime.launch().newest_turn(turn.thread_id)
+            native = newest if newest and turn.id in newest.client_ids else None
+        if native and not turn.native_id:
+            turn = await self._db.write(turns.started, turn, native.id)
+        await self._conclude(turn, native, lost=True, running=[])
+
+    async def _conclude(self, turn: Turn, native: NativeTurn | None, lost: bool, running: list[str]) -> None:
+        with contextlib.suppress(OSError):  # the answer is still owed; the readback will hold on this
+            await self._runtime.spool.collect()
+        result = outcome.of(native, turn.request_id, lost, running)
+        if result.failure is Failure.RUNTIME_LOST:
+            calls = await self._db.read(witness.calls, turn, [turn.native_id or ""])
+            result = outcome.with_effects(result, native, calls)
+        path = Path(await self._db.read(sessions.rollout_of, turn.session_id))
+        used = await asyncio.to_thread(rollout.usage, path, turn.native_id)
+        await self.finish(turn, replace(result, head=await git.head(Path(turn.folder)), usage=used))
+
+    async def finish(self, turn: Turn, result: Outcome) -> None:
+        delay = (await self._config.current()).continuation.delay_seconds
+        await self._db.write(turns.finish, turn, result, delay)
+        log.info("turn_ended", turn=turn.id, status=result.status, failure=result.failure)
+
+
+async def since(turn: Turn, threads: Threads) -> list[NativeTurn]:
+    """The native turns back to this one, or to the one before it if it is not there."""
+    ends = (turn.native_id, turn.after_native_id)
+    try:
+        await threads.watch(turn.thread_id)
+        return await threads.turns_back_to(turn.thread_id, lambda native: native.id in ends)
+    except Refused as error:
+        # A thread has no file until its first turn is stored, and a new runtime does not know it at all.
+        unstored = "no rollout found" in str(error) or "thread not loaded" in str(error)
+        if threads.runtime_id != turn.runtime_id and (unstored or turn.native_id):
+            return []
+        if unstored and turn.after_native_id is None:
+            return []
+        raise

@@ -1,0 +1,75 @@
+"""Putting Codex's approvals and questions to the chat, and giving it the answers.
+
+Codex asks again whenever we re-attach, so each of its requests is simply handled from the start: what was posed or
+answered before is found in the rows.
+"""
+
+import asyncio
+from dataclasses import astuple
+from typing import Any
+
+import tenacity
+from sqlalchemy.exc import OperationalError
+
+from config.live import LiveConfig
+from core.codex.asking import Asking
+from core.codex.rpc import LeftUnanswered
+from core.codex.witness import Spool
+from storage import answers, questions, requests, witness
+from storage.database import Database, Topic
+from storage.questions import Moot, Posing
+from storage.tables import Turn
+from storage.values import Answer
+
+MAX_SUBJECT_BYTES = 100_000  # nobody can review more in a chat, and nothing is approved unseen
+
+
+class Questions:
+    def __init__(self, db: Database, config: LiveConfig, spool: Spool) -> None:
+        self._db, self._config, self._spool = db, config, spool
+        self._changed = asyncio.Event()
+        db.listen(Topic.QUESTIONS, self._wake)
+
+    def _wake(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def expire(self, question_id: str) -> None:
+        await self._db.write(answers.expire, question_id)
+
+    # Any error in reply would count as a person's "no".
+    @tenacity.retry(retry=tenacity.retry_if_exception_type((OperationalError, OSError)), wait=tenacity.wait_fixed(1))
+    async def ask(self, runtime_id: int, native_id: str, asking: Asking) -> dict[str, Any]:
+        """Returns Codex's response, once there is one."""
+        thread_id, call_id = asking.params["threadId"], asking.params["itemId"]
+        turn = await self._db.read(requests.live_in_thread, thread_id)
+        if not turn or turn.runtime_id != runtime_id or turn.native_id not in (None, asking.params["turnId"]):
+            return asking.response([])  # another client's turn, or an earlier turn's script: nobody here owns it
+        await self._spool.collect()
+        subjects = asking.subjects(await self._db.read(witness.command_of, thread_id, call_id))
+        if len(str([astuple(subject) for subject in subjects]).encode()) > MAX_SUBJECT_BYTES:
+            await self._db.write(questions.too_long, turn, MAX_SUBJECT_BYTES)
+            return asking.response([])
+        settings = await self._config.current()
+        seconds = settings.deadlines.approval_seconds if asking.kind.approval else settings.deadlines.question_seconds
+        project = settings.projects.get(await self._db.read(questions.project_of, turn))
+        admin_only = asking.kind.approval and settings.approvers(project) == "admin"
+        try:
+            while True:
+                given = [
+                    await self._answer(turn, Posing(native_id, part, call_id, subject, seconds, admin_only))
+                    for part, subject in enumerate(subjects)
+                ]
+                if not given or await self._db.write(questions.submit, turn, native_id):
+                    return asking.response(given)
+        except Moot:
+            raise LeftUnanswered from None
+
+    async def _answer(self, turn: Turn, posing: Posing) -> Answer:
+        if not (question := await self._db.write(questions.pose, turn, posing)):
+            raise Moot
+        while True:
+            changed = self._changed
+            if answer := await self._db.read(questions.answer_to, turn, question.id):
+                return answer
+            await changed.wait()

@@ -1,0 +1,69 @@
+"""Watching each live turn for its deadlines, and keeping its token count current.
+
+It runs beside the turn's follower, so that a Codex that has stopped answering is noticed too.
+"""
+
+import asyncio
+import contextlib
+import time
+from pathlib import Path
+
+import structlog
+
+from config.live import LiveConfig
+from core.codex import rollout
+from core.codex.rpc import CodexError
+from core.codex.runtime import Runtime
+from storage import deadlines, stops, usage, witness
+from storage.database import Database
+from storage.deadlines import Watched
+from storage.states import Halt
+
+log = structlog.get_logger()
+
+LOOK_SECONDS = 1
+ANSWER_SECONDS = 5
+
+
+class Watchdog:
+    def __init__(self, db: Database, config: LiveConfig, runtime: Runtime) -> None:
+        self._db, self._config, self._runtime = db, config, runtime
+
+    async def step(self, turn_id: str) -> None:
+        active = time.monotonic()  # what Codex said before we were here is unknown, so silence counts from now
+        while True:
+            await asyncio.sleep(LOOK_SECONDS)
+            if not (watched := await self._db.read(deadlines.watched, turn_id)):
+                return
+            await self._count(watched)
+            limits = self._config.settings.deadlines
+            active = max(active, self._runtime.last_heard(watched.turn.thread_id))
+            if not watched.working:
+                active = time.monotonic()
+            elif watched.seconds_worked > limits.turn_seconds:
+                await self._pause(watched, Halt.OVERLONG)
+            elif time.monotonic() - active > limits.silence_seconds:
+                if await self._command_is_live(watched):
+                    active = time.monotonic()
+                else:
+                    await self._pause(watched, Halt.SILENT)
+
+    async def _pause(self, watched: Watched, why: Halt) -> None:
+        log.warning("deadline_passed", request=watched.turn.request_id, why=str(why))
+        await self._db.write(stops.pause, watched.turn, why)
+
+    async def _count(self, watched: Watched) -> None:
+        turn = watched.turn
+        so_far = await asyncio.to_thread(rollout.usage, Path(watched.rollout), turn.native_id)
+        if so_far and so_far != usage.of([turn]):
+            await self._db.write(usage.note, turn, so_far)
+
+    async def _command_is_live(self, watched: Watched) -> bool:
+        """Only the turn's own count. A server that an earlier turn left running says nothing about this one."""
+        with contextlib.suppress(CodexError, TimeoutError):
+            async with asyncio.timeout(ANSWER_SECONDS):
+                running = await (await self._runtime.attach(start=False)).terminals(watched.turn.thread_id)
+            await self._runtime.spool.collect()
+            own = await self._db.read(witness.call_ids, [watched.turn.native_id or ""])
+            return any(terminal.item_id in own for terminal in running)
+        return False

@@ -1,0 +1,114 @@
+"""How a question gets its answer: by a click, by a typed reply, or by running out of time. The first one wins."""
+
+import time
+
+from sqlmodel import col, select
+
+from config.settings import Settings
+from storage import notices, questions, stops
+from storage.database import Tx
+from storage.states import Choice, Halt, NoticeKind, QuestionKind, QuestionStatus, Response
+from storage.tables import Question, Session, Turn
+from storage.values import Answer, Origin
+
+CLOCK_SKEW_SECONDS = 5
+
+
+def click(tx: Tx, question_id: str, pick: Choice | int, sender: str, chat_id: str, settings: Settings) -> Response:
+    """`pick` is an approval's choice, or the number of a question's option."""
+    question = tx.get(Question, question_id, with_for_update=True)
+    if not question or _session_of(tx, question).chat_id != chat_id:
+        return Response.STALE
+    if isinstance(pick, Choice):
+        answer = Answer(choice=pick) if question.kind.approval else None
+    else:
+        label = _option(tx, question, str(pick))
+        answer = Answer(text=label) if label else None
+    return _give(tx, question, answer, sender, settings) if answer else Response.STALE
+
+
+def decide(tx: Tx, origin: Origin, choice: Choice, quoted: str | None, settings: Settings) -> None:
+    """/approve or /deny."""
+    meant = _quoted(tx, origin, quoted) or _open_at(tx, origin)
+    _decide(tx, origin, [question for question in meant if question.kind.approval], choice, settings)
+
+
+def typed(tx: Tx, origin: Origin, text: str, choice: Choice | None, quoted: str | None, settings: Settings) -> bool:
+    """Take a plain message as an answer, if it is one. `choice` is what its words would mean to an approval."""
+    meant = _quoted(tx, origin, quoted) or [
+        question
+        for question in _open_at(tx, origin)
+        # Unless they quote it, other people's messages are their own requests. An admin's "yes" is not.
+        if questions.request_of(tx, question).owner == origin.sender
+        or (question.kind.approval and origin.sender in settings.admins)
+    ]
+    meant = [question for question in meant if choice or not question.kind.approval]
+    if len(meant) == 1 and meant[0].kind is QuestionKind.INPUT:
+        answer = Answer(text=_option(tx, meant[0], text) or text)
+        _respond(tx, origin, _give(tx, meant[0], answer, origin.sender, settings))
+    elif meant:
+        _decide(tx, origin, meant, choice, settings)
+    return bool(meant)
+
+
+def expire(tx: Tx, question_id: str) -> None:
+    """Decline an approval that nobody answered. A question pauses its request, and stays open until then."""
+    question = tx.lock(Question, question_id)
+    if question.status is not QuestionStatus.OPEN or question.expires_at is None or question.expires_at > time.time():
+        return
+    question.expires_at = None
+    if question.kind.approval:
+        questions.close(tx, question, Answer(choice=Choice.DECLINE))
+    else:
+        stops.pause(tx, tx.get_one(Turn, question.turn_id), Halt.UNANSWERED)
+
+
+def _decide(tx: Tx, origin: Origin, meant: list[Question], choice: Choice | None, settings: Settings) -> None:
+    if len(meant) == 1:
+        _respond(tx, origin, _give(tx, meant[0], Answer(choice=choice), origin.sender, settings))
+    else:
+        _respond(tx, origin, Response.WHICH if meant else Response.NOTHING_ASKED)
+
+
+def _give(tx: Tx, question: Question, answer: Answer, sender: str, settings: Settings) -> Response:
+    if question.status is not QuestionStatus.OPEN:
+        return Response.ALREADY_ANSWERED if question.answered_by else Response.STALE
+    session, owner = _session_of(tx, question), questions.request_of(tx, question).owner
+    project = settings.granted(owner, session.group).get(session.project)
+    admin = sender in settings.admins
+    if not admin and not (sender == owner and project):
+        return Response.NOT_YOURS
+    if answer.choice in (Choice.ALLOW, Choice.ALLOW_FOR_SESSION):
+        approvers = settings.approvers(project)
+        if approvers == "never":  # the config has changed since it was asked
+            questions.close(tx, question, Answer(choice=Choice.DECLINE))
+            return Response.STALE
+        if approvers == "admin" and not admin:
+            return Response.ADMIN_ONLY
+    questions.close(tx, question, answer, by=sender)
+    return Response.TAKEN
+
+
+def _quoted(tx: Tx, origin: Origin, message_id: str | None) -> list[Question]:
+    question = questions.shown_by(tx, message_id) if message_id else None
+    return [question] if question and _session_of(tx, question).chat_id == origin.chat_id else []
+
+
+def _open_at(tx: Tx, origin: Origin) -> list[Question]:
+    """Only those that the sender can have seen. A late "yes" must not approve whatever was asked since."""
+    here = select(Question).join(Turn).join(Session).where(questions.OPEN, Session.chat_id == origin.chat_id)
+    here = here.where(Session.topic == origin.topic, col(Question.asked_at) <= origin.sent_at + CLOCK_SKEW_SECONDS)
+    return [question for question in tx.exec(here).all() if notices.was_sent(tx, questions.card(question))]
+
+
+def _option(tx: Tx, question: Question, number: str) -> str | None:
+    options = enumerate(questions.subject_of(tx, question).options, 1)
+    return next((label for place, (label, _) in options if str(place) == number.strip()), None)
+
+
+def _session_of(tx: Tx, question: Question) -> Session:
+    return tx.get_one(Session, tx.get_one(Turn, question.turn_id).session_id)
+
+
+def _respond(tx: Tx, origin: Origin, response: Response) -> None:
+    notices.answer(tx, origin, NoticeKind.RESPONSE, response=response)

@@ -1,0 +1,37 @@
+"""What the records say about how long a live turn has been at work."""
+
+import time
+from dataclasses import dataclass
+
+from sqlmodel import select
+
+from storage import questions, requests, sessions
+from storage.database import Tx
+from storage.states import State
+from storage.tables import Request, Turn
+
+
+@dataclass(frozen=True)
+class Watched:
+    turn: Turn
+    rollout: str
+    working: bool
+    """False while it waits for a person, or is being interrupted."""
+    seconds_worked: float
+
+
+def agenda(tx: Tx) -> dict[str, float]:
+    return dict.fromkeys(tx.exec(select(Turn.id).where(requests.LIVE)), 0.0)
+
+
+def watched(tx: Tx, turn_id: str) -> Watched | None:
+    turn = tx.get_one(Turn, turn_id)
+    if turn.ended_at is not None:
+        return None
+    request = tx.get_one(Request, turn.request_id)
+    return Watched(
+        turn,
+        rollout=sessions.rollout_of(tx, turn.session_id),
+        working=request.state is State.RUNNING and request.stopping_since is None,
+        seconds_worked=time.time() - turn.started_at - questions.seconds_waited(tx, turn),
+    )

@@ -1,0 +1,181 @@
+"""Cleaning up after a runtime, on real processes. Only failures of the system itself are staged."""
+
+import errno
+import os
+import signal
+import subprocess
+from dataclasses import FrozenInstanceError, asdict, replace
+from pathlib import Path
+
+import psutil
+import pytest
+
+from core.codex import custody, process, tree
+from core.codex.process import Child, Domain, Entry, Process
+from core.codex.tree import Code, Tree
+from storage import runtimes
+from storage.database import Database
+from storage.tables import Runtime
+from tests.journeys.world import until
+
+MARK = "the-mark-of-this-service"
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Runs a shell script, and returns it with all that descends from it once that many `sleep`s are there."""
+    started = []
+
+    async def start(script, sleeps=1):
+        child = Child(["/bin/sh", "-c", script], dict(os.environ), tmp_path, tmp_path / "log")
+        child.release()
+        started.append(child.process)
+
+        def descendants():
+            found = psutil.Process(child.process.pid).children(recursive=True)
+            return sum(each.name() == "sleep" for each in found) >= sleeps and found
+
+        found = [identify(each.pid) for each in await until(descendants)]
+        started.extend(found)
+        return Tree(Domain.here(), child.process, frozenset(found), MARK)
+
+    yield start
+    for each in started:
+        each.send(signal.SIGKILL)
+
+
+def identify(pid):
+    return Process(pid, process.look_up(pid).birth)
+
+
+async def lose(kept):
+    kept.root.send(signal.SIGKILL)
+    await until(lambda: not kept.root.alive)
+
+
+async def end(kept, found=None):
+    async def keep(new):
+        assert all(each.alive for each in new), "it must be on record before it is signalled"
+        (found if found is not None else set()).update(new)
+
+    return await tree.end(kept, keep)
+
+
+async def test_a_living_tree_is_asked_to_end_and_then_made_to(start):
+    kept = await start("setsid sleep 600 & wait")
+    attempt = await end(replace(kept, descendants=frozenset()))
+    assert (attempt.code, attempt.gone, attempt.signals) == (Code.REFRESHED, True, ("SIGTERM", "SIGKILL"))
+    assert not any(each.alive for each in kept.kept)
+
+
+async def test_a_launcher_that_exits_first_proves_nothing_and_its_captured_child_vouches_for_more(start):
+    kept = await start("setsid sh -c 'setsid sleep 600 & wait' & wait")
+    (child,) = (each for each in kept.descendants if psutil.Process(each.pid).name() == "sh")
+    await lose(kept)
+    assert all(each.alive for each in kept.descendants)
+    attempt = await end(replace(kept, descendants=frozenset({child})), found := set())
+    assert (attempt.code, attempt.gone, found) == (Code.REFRESHED, True, kept.descendants - {child})
+    assert set(attempt.pids) == {each.pid for each in kept.descendants}
+    assert not any(each.alive for each in kept.descendants)
+
+
+async def test_a_reused_pid_is_not_signalled_and_vouches_for_nobody(start):
+    strangers = await start("sleep 600 & wait")
+    attempt = await end(
+        replace(strangers, root=Process(strangers.root.pid, "an earlier birth"), descendants=frozenset())
+    )
+    assert (attempt.code, attempt.gone, attempt.pids, attempt.signals) == (Code.REFRESHED, True, (), ())
+    assert all(each.alive for each in strangers.kept)
+
+
+@pytest.mark.parametrize("marked", [True, False])
+async def test_an_uncaptured_helper_in_its_session_is_ended_only_if_it_bears_the_mark(start, marked):
+    kept = await start(f"sh -c 'sleep 600; :' {MARK if marked else 'another'} & wait")
+    await lose(kept)
+    assert (await end(replace(kept, descendants=frozenset()))).gone
+    assert {each.alive for each in kept.descendants} == {not marked}
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        (lambda kept: {"root": Process(kept.root.pid, "")}, Code.ORIGINAL_IDENTITY_INCOMPLETE),
+        (lambda kept: {"domain": Domain("", "", "")}, Code.ORIGINAL_IDENTITY_INCOMPLETE),
+        (lambda kept: {"domain": replace(kept.domain, namespace="pid:[1]")}, Code.BIRTH_DOMAIN_MISMATCH),
+        (lambda kept: {"domain": replace(kept.domain, host="another", boot="another")}, Code.BIRTH_DOMAIN_MISMATCH),
+        (
+            lambda kept: {"descendants": frozenset(Process(each.pid, "earlier") for each in kept.descendants)},
+            Code.IDENTITY_CONFLICT,
+        ),
+    ],
+)
+async def test_in_doubt_nothing_is_signalled_or_proven(start, change, code):
+    kept = await start("sleep 600 & wait")
+    attempt = await end(replace(kept, **change(kept)), found := set())
+    assert (attempt.code, attempt.gone, attempt.signals, found) == (code, False, (), set())
+    assert all(each.alive for each in kept.kept)
+
+
+async def test_a_reboot_of_the_same_host_proves_the_exit(start):
+    strangers = await start("sleep 600 & wait")
+    attempt = await end(replace(strangers, domain=replace(strangers.domain, boot="an earlier boot")))
+    assert (attempt.gone, attempt.signals, strangers.root.alive) == (True, (), True)
+
+
+async def test_a_partial_tree_is_not_accepted(start, monkeypatch):
+    kept = await start("sleep 600 & wait")
+    (child,), table = kept.descendants, process.table
+    monkeypatch.setattr(process, "table", lambda: table() | {child.pid: Entry(parent=kept.root.pid)})
+    attempt = await end(replace(kept, descendants=frozenset()))
+    assert (attempt.code, attempt.gone, kept.root.alive) == (Code.CURRENT_IDENTITY_INCOMPLETE, False, True)
+
+
+async def test_without_a_process_table_only_the_absence_of_every_pid_is_proof(start, monkeypatch):
+    kept = await start("sleep 600 & wait")
+
+    def unreadable():
+        raise OSError(errno.EMFILE, "Too many open files", "/a/secret/path")
+
+    monkeypatch.setattr(process, "table", unreadable)
+    attempt = await end(kept)
+    assert (attempt.code, attempt.gone, attempt.errno) == (Code.CAPTURE_UNAVAILABLE, False, "EMFILE")
+    assert "secret" not in str(attempt)
+    with subprocess.Popen(["true"]) as exited:
+        pass
+    assert (await end(replace(kept, root=Process(exited.pid, "a birth"), descendants=frozenset()))).gone
+
+
+async def test_a_child_that_is_never_released_never_runs(tmp_path):
+    child = Child(["touch", "ran"], dict(os.environ), tmp_path, tmp_path / "log")
+    child.release(run=False)
+    await until(lambda: not child.process.alive)
+    assert not (tmp_path / "ran").exists()
+
+
+async def test_a_refused_termination_keeps_the_record_and_only_the_latest_attempt_is_kept(start, tmp_path, monkeypatch):
+    kept = await start(f"sh -c 'sleep 600; :' {MARK} & wait")
+    db = Database.open(tmp_path / "carryon.db")
+    row = Runtime(**asdict(kept.root), domain=asdict(kept.domain), socket=str(Path(tmp_path, "s")), launch_sha256="")
+    await custody.capture(db, await db.write(runtimes.started, row))
+    await lose(kept)
+
+    def refuse(*_, **__):
+        raise PermissionError(errno.EPERM, "Operation not permitted")
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Process, "send", refuse)
+        attempt = await custody.clean_up(db, row.id)
+    assert (attempt.code, attempt.gone, attempt.errno) == (Code.REFRESHED, False, "EPERM")
+    assert set(attempt.survivors) == {each.pid for each in kept.descendants}
+    assert await db.read(runtimes.unproven) == "refreshed"
+    stored = str((await db.read(runtimes.current)).diagnostic)
+    assert not any(secret in stored for secret in ("sleep", MARK, *(each.birth for each in kept.kept)))
+    with pytest.raises(FrozenInstanceError):
+        attempt.gone = True
+
+    monkeypatch.setattr(custody, "log", type("FailingObserver", (), {"info": refuse})())
+    assert (await custody.clean_up(db, row.id)).gone
+    closed = await db.read(runtimes.get, row.id)
+    assert (closed.ending, closed.diagnostic["errno"], closed.diagnostic["survivors"]) == ("lost", None, [])
+    assert not any(each.alive for each in kept.descendants)
+    await db.aclose()

@@ -1,0 +1,268 @@
+"""Approvals and questions."""
+
+import json
+
+import pytest
+
+from bot.demo.lark.message import card_buttons
+from bot.demo.model import Say, Script, Tool, Wait, ask, escalated, patch, question, report, run
+from tests.journeys.world import ADMIN, until
+
+COLLEAGUE = "ou_colleague"
+WHICH = ask(question("Which database?", "SQLite", "PostgreSQL"))
+
+
+def outside(chat):
+    folder = chat.world.folder / f"outside-{chat.id}"
+    folder.mkdir(exist_ok=True)
+    return folder / "file"
+
+
+async def approval(chat, *then):
+    request = await chat.ask("Go.", escalated(f"echo x >> {outside(chat)}", "To write the file."), *then, Say("Done."))
+    return request, await chat.hears(request, "Run this command?")
+
+
+async def test_an_approval_shows_what_would_run_and_a_click_allows_it_once(either):
+    request, card = await approval(either)
+    for words in (f"echo x >> {outside(either)}", "To write the file.", "leave the sandbox", str(either.path)):
+        assert words in card.text
+    assert [mention.id for mention in card.mentions] == [either.user]
+    assert list(card_buttons(card.content)) == ["Allow", "Allow for this session", "Decline"]
+    assert (await either.audit(request))["state"] == "waiting_input"
+    assert not outside(either).exists()
+
+    assert await either.click(card, "Allow") == "Passed on to the agent."
+    assert "answered already" in await either.click(card, "Decline", version=0, sender=ADMIN)
+    await either.hears(request, "Allowed")
+    story = await either.story(request, lambda story: story["state"] == "done" and story["notices"][-1]["verdict"])
+    assert outside(either).read_text() == "x\n"
+    assert card_buttons(card.content) == {}
+    assert [(asked["choice"], asked["answered_by"]) for asked in story["questions"]] == [("allow", either.user)]
+    assert story["notices"][-1]["verdict"] == "exact"
+
+
+async def test_an_allowed_command_still_cannot_read_carryons_secrets(world, chat):
+    request = await chat.ask("Go.", escalated(f"cat {world.service.config_file}; true"), Say("Done."))
+    await chat.click(await chat.hears(request, "Run this command?"), "Allow")
+    await chat.reaches(request, "done")
+    assert "Permission denied" in chat.model_calls[-1].outputs[-1]
+
+
+async def test_allowed_for_the_session_is_not_asked_again(chat):
+    request, card = await approval(chat)
+    await chat.click(card, "Allow for this session")
+    await chat.reaches(request, "done")
+    again = await chat.ask("Again.", escalated(f"echo x >> {outside(chat)}"), Say("Done."))
+    assert (await chat.reaches(again, "done"))["questions"] == []
+    assert outside(chat).read_text() == "x\nx\n"
+
+
+async def test_a_declined_command_does_not_run_and_does_not_hold_the_rest(world):
+    chat = world.chat("code")
+    call = json.dumps(escalated(f"touch {outside(chat)}").arguments)
+    caught = Script(f"try {{ await tools.exec_command({call}) }} catch {{}}")  # so only our record proves the refusal
+    request = await chat.ask("Go.", caught, report("The rest."), Say("Half done."))
+    chat.expect(Say("All done."))
+    await chat.click(await chat.hears(request, "Run this command?"), "Decline")
+    await chat.reaches(request, "done")
+    assert not outside(chat).exists()
+    assert chat.answers(request) == ["Half done.", "All done."]
+
+
+async def test_a_patch_outside_the_project_is_shown_whole_however_long(either):
+    lines = [f"+line {number} of the patch" for number in range(1500)]
+    request = await either.ask("Go.", patch("\n".join([f"*** Add File: {outside(either)}", *lines])), Say("Done."))
+    card = await either.hears(request, "Apply this patch?")
+    assert "\n".join(lines) in "".join(either.answers(request))
+    await either.click(card, "Allow")
+    await either.reaches(request, "done")
+    await either.hears(request, "Allowed")
+    assert (len(card.versions), outside(either).read_text().count("\n")) == (2, 1500)
+
+
+async def test_what_is_too_long_to_review_is_declined(chat):
+    request = await chat.ask("Go.", patch(f"*** Add File: {outside(chat)}\n+{'x' * 100_000}"), Say("Done."))
+    await chat.hears(request, "too long to review")
+    await chat.reaches(request, "done")
+    assert not outside(chat).exists()
+
+
+async def test_hidden_characters_and_mentions_in_a_command_are_shown_as_text(chat):
+    request = await chat.ask("Go.", escalated("echo \u202eok <at id=all></at>", "<at id=ou_x></at>"), Say("Done."))
+    card = await chat.hears(request, "Run this command?")
+    assert "\\u202eok ＜at id=all>" in card.text
+    assert [mention.id for mention in card.mentions] == [chat.user]
+    await chat.hears(await chat.say("/deny"), "Passed on")
+
+
+@pytest.mark.parametrize(("label", "written"), [("Allow", "x\n"), ("Decline", None)])
+async def test_more_access_is_asked_for_by_name(chat, label, written):
+    wanted = {"network": {"enabled": True}, "file_system": {"write": [str(outside(chat).parent)]}}
+    steps = Tool("request_permissions", {"permissions": wanted}), run(f"echo x > {outside(chat)}; true"), Say("Done.")
+    request = await chat.ask("Go.", *steps)
+    card = await chat.hears(request, "more access?")
+    assert f"• use the network\n• write: {outside(chat).parent}\n" in card.text
+    await chat.click(card, label)
+    await chat.reaches(request, "done")
+    assert chat.read(outside(chat)) == written
+
+
+@pytest.mark.parametrize(("typed", "allowed"), [("Yes!", True), ("同意", True), ("/approve", True), ("no", False)])
+async def test_a_typed_reply_answers_an_approval(chat, typed, allowed):
+    request, _ = await approval(chat)
+    await chat.hears(await chat.say(typed), "Passed on")
+    await chat.reaches(request, "done")
+    assert (outside(chat).exists(), chat.prompts) == (allowed, ["Go."])
+
+
+async def test_other_words_approve_nothing_and_wait_their_turn(chat):
+    _, card = await approval(chat)
+    other = await chat.ask("Yes, but use another file.", Say("I will."))
+    await chat.hears(await chat.say("/status"), "waiting for an answer")
+    await chat.click(card, "Decline")
+    await chat.reaches(other, "done")
+    await chat.hears(await chat.say("/approve"), "No approval is waiting")
+    assert not outside(chat).exists()
+
+
+async def test_a_yes_that_was_sent_before_the_approval_was_asked_does_not_count(chat):
+    chat.lark.advance(-60)
+    late = await chat.say("/approve", notify=False)
+    chat.lark.advance(60)
+    _, card = await approval(chat)
+    await chat.lark.redeliver(late.id)
+    await chat.hears(late, "No approval is waiting")
+    assert await chat.click(card, "Decline") == "Passed on to the agent."
+
+
+async def test_only_the_owner_or_an_admin_counts(world):
+    chat = world.chat(group=True)
+    chat.grant["users"].append(COLLEAGUE)
+    world.service.save()
+    request, card = await approval(chat)
+    assert "Only the person" in await chat.click(card, "Allow", sender=COLLEAGUE)
+    assert "Only the person" in await chat.click(card, "Decline", sender="ou_stranger")
+    await chat.hears(await chat.say("yes", sender=COLLEAGUE, quoting=card.id), "Only the person")
+    assert not outside(chat).exists()
+    await chat.say("yes", sender=ADMIN, quoting=card.id, mention_bot=False)
+    await chat.hears(request, "By an admin")
+    await chat.reaches(request, "done")
+    assert outside(chat).exists()
+
+
+@pytest.mark.parametrize("keys", [{"approvals": "admin"}, {"sandbox": "read-only"}])
+async def test_a_project_can_require_an_admin(world, keys):
+    chat = world.chat(**keys)
+    request, card = await approval(chat)
+    assert "An admin must allow" in card.text
+    assert "only an admin" in await chat.click(card, "Allow")
+    await chat.click(card, "Allow", sender=ADMIN)
+    await chat.reaches(request, "done")
+    assert outside(chat).exists()
+
+
+async def test_a_project_can_allow_no_approvals(world):
+    chat = world.chat(approvals="never")
+    wanted = Tool("request_permissions", {"permissions": {"file_system": {"write": [str(outside(chat).parent)]}}})
+    write = f"touch {outside(chat)}"
+    request = await chat.ask("Go.", escalated(write), wanted, run(write), Say("Done."))
+    assert (await chat.reaches(request, "done"))["questions"] == []
+    assert not outside(chat).exists()
+
+
+async def test_an_owner_whose_grant_was_taken_back_cannot_allow(world, chat):
+    request, card = await approval(chat)
+    chat.grant["users"] = []
+    world.service.save()
+    assert "Only the person" in await chat.click(card, "Allow")
+    await chat.hears(await chat.say("/stop"), "Stopped")
+    await chat.hears(request, "No longer asked")
+    assert "no longer waiting" in await chat.click(card, "Allow", version=0, sender=ADMIN)
+    assert not outside(chat).exists()
+
+
+async def test_an_unanswered_approval_is_declined(world, chat):
+    world.deadlines(approval=1)
+    request = await chat.ask("Go.", escalated(f"touch {outside(chat)}"), Say("I was not allowed to."))
+    story = await chat.reaches(request, "done")
+    assert [(asked["choice"], asked["answered_by"]) for asked in story["questions"]] == [("decline", None)]
+    assert not outside(chat).exists()
+
+
+async def test_questions_come_one_at_a_time_and_take_a_click_a_number_or_words(either):
+    asked = [question(text, "This", "That") for text in ("First?", "Second?", "Third?")]
+    request = await either.ask("Go.", ask(*asked), Say("Thanks."))
+    await either.click(await either.hears(request, "First?"), "This")
+    await either.hears(request, "Second?")
+    await either.say("2")
+    await either.hears(request, "Third?")
+    await either.say("Neither, use the Other one.")
+    await either.reaches(request, "done")
+    given = json.loads(either.model_calls[-1].outputs[-1])["answers"]
+    assert [given[raw["id"]]["answers"] for raw in asked] == [["This"], ["That"], ["Neither, use the Other one."]]
+    assert either.prompts == ["Go."]
+
+
+async def test_a_secret_is_not_asked_for_in_the_chat(chat):
+    secret = question("What is the root password?", "a", "b", isSecret=True)
+    request = await chat.ask("Go.", ask(secret), Say("I will do without."))
+    await chat.reaches(request, "done")
+    await chat.hears(request, "asked for a secret")
+    assert not any("password" in reply.text for reply in chat.replies(request))
+    assert "secrets must not be typed" in chat.model_calls[-1].outputs[-1]
+
+
+async def test_an_unanswered_question_pauses_the_request(world, chat):
+    world.deadlines(question=2)
+    request = await chat.ask("Go.", WHICH, Say("Never said."))
+    await chat.hears(request, "not answered in time")
+    assert (await chat.audit(request))["state"] == "paused"
+    assert "no longer waiting" in await chat.click(await chat.hears(request, "No longer asked"), "SQLite", version=0)
+
+    await chat.ask("/resume", Say("Done."))
+    await chat.reaches(request, "done")
+    assert '"question": "Which database?",\n   "answer": null' in chat.prompts[1]
+
+
+async def test_a_turn_that_waits_for_a_person_takes_up_no_capacity(world):
+    waiting = [world.chat() for _ in range(4)]
+    for chat in waiting:
+        await chat.hears(await chat.ask("Go.", WHICH, Wait()), "Which database?")
+    other = world.chat()
+    await other.reaches(await other.ask("Me too.", Say("Done.")), "done")
+    for chat in waiting:
+        await chat.hears(await chat.say("/stop"), "Stopped")
+
+
+async def test_cards_and_tool_calls_survive_a_crash(own_world):
+    await own_world.service.start()
+    shown, unseen, reporting = own_world.chat("code"), own_world.chat(), own_world.chat()
+    request, card = await approval(shown)
+    asking, asks = await unseen.begin("Go.", then=[WHICH, Say("Thanks.")])
+    halved, reports = await reporting.begin("Go.", then=[report("The rest."), Say("Half done.")])
+    reporting.expect(Say("All done."))
+    await own_world.service.stop(9)
+    asks.set()
+    reports.set()
+    await until(lambda: len(list((own_world.service.data_dir / "witness").glob("*.json"))) == 2)
+
+    await own_world.service.start()
+    await shown.click(card, "Allow")
+    await unseen.click(await unseen.hears(asking, "Which database?"), "SQLite")
+    for chat, asked in ((shown, request), (unseen, asking), (reporting, halved)):
+        await chat.reaches(asked, "done")
+    assert [reply.msg_type for reply in shown.replies(request)] == ["interactive", "post"]
+    assert outside(shown).read_text() == "x\n"
+    assert "SQLite" in unseen.model_calls[-1].outputs[-1]
+    assert reporting.answers(halved) == ["Half done.", "All done."]
+
+
+async def test_an_answer_that_was_lost_on_its_way_is_given_when_codex_asks_again(proxied):
+    chat = proxied.chat()
+    request, card = await approval(chat)
+    proxied.proxy.spoil("answer", "cut_first", times=1)
+    await chat.click(card, "Allow")
+    await chat.reaches(request, "done")
+    assert proxied.proxy.answers == [{"decision": "accept"}] * 2
+    assert (outside(chat).read_text(), len(chat.replies(request))) == ("x\n", 2)

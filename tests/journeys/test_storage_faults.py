@@ -1,0 +1,73 @@
+"""The database cannot be written for a while. The service stays up, and what it was doing is finished afterwards."""
+
+import contextlib
+import resource
+import sqlite3
+import sys
+
+import psutil
+import pytest
+
+from bot.demo.model import Say, escalated, run
+from tests.journeys.world import until
+
+
+@contextlib.contextmanager
+def locked(world):
+    with contextlib.closing(sqlite3.connect(world.service.data_dir / "carryon.db", isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        yield
+
+
+@contextlib.contextmanager
+def full(world):
+    """No file of Carryon's can be written, its log included."""
+    if sys.platform != "linux":
+        pytest.skip("only Linux can limit another process's files")
+    carryon = psutil.Process(world.service.process.pid)
+    limits = carryon.rlimit(resource.RLIMIT_FSIZE)
+    carryon.rlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    try:
+        yield
+    finally:
+        carryon.rlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@pytest.mark.parametrize("fault", [locked, full])
+async def test_nothing_is_lost(world, fault, monkeypatch):
+    ending, asking, new = world.chat(), world.chat(), world.chat()
+    ended, ends = await ending.begin("Go.", then=[run("echo x >> effects"), Say("Done.")])
+    asked, asks = await asking.begin("Go.", then=[escalated("echo x >> effects"), Say("Done.")])
+    monkeypatch.setattr(world.lark, "redelivery_delays", [0.5] * 120)
+    with fault(world):
+        ends.set()
+        asks.set()
+        await until(lambda: len(ending.model_calls) == 2)
+        arrived = await new.ask("Go.", run("echo x >> effects"), Say("Done."))
+        await until(lambda: sum(d.message_id == arrived.id for d in world.lark.deliveries) >= 3)
+        assert 200 not in [d.status for d in world.lark.deliveries if d.message_id == arrived.id]
+        assert await world.lark.check_url()
+
+    await asking.click(await asking.hears(asked, "Run this command?"), "Allow")
+    for chat, request in ((ending, ended), (asking, asked), (new, arrived)):
+        await chat.reaches(request, "done")
+        assert (chat.read("effects"), chat.prompts, chat.answers(request)) == ("x\n", ["Go."], ["Done."])
+
+
+async def test_a_failed_commit_is_answered_with_503(world, chat):
+    request = await chat.say("/help", notify=False)
+    with locked(world):
+        assert await world.lark.redeliver(request.id) == 503
+    assert await world.lark.redeliver(request.id) == 200
+    await chat.hears(request, "/status")
+
+
+async def test_a_database_that_is_locked_at_the_start_is_named(own_world):
+    own_world.service.data_dir.mkdir()
+    own_world.service.save()
+    assert own_world.service.db
+    with locked(own_world):
+        refused = await own_world.cli("serve")
+    assert (refused.returncode, "Traceback" in refused.stderr) == (1, False)
+    assert "database is locked" in refused.stderr
+    assert not any(str(own_world.folder) in str(p.info["cmdline"]) for p in psutil.process_iter(["cmdline"]))

@@ -1,0 +1,114 @@
+"""Commands that go on in the background."""
+
+import re
+
+import pytest
+
+from bot.demo.model import Say, report, run
+from tests.journeys.world import ADMIN, until
+
+SERVER = run("sleep 600", yield_time_ms=250)
+BUILD = run("until test -e go; do sleep 0.1; done; echo 'it broke'; exit 3", yield_time_ms=250)
+REPORT = (report("Do the second half."), Say("Half done."))
+
+
+async def numbers(chat):
+    listing = await chat.hears(await chat.say("/ps"), "background")
+    return {command: number for number, command in re.findall(r"^(\d+)\. (.*) \(", listing.text, re.MULTILINE)}
+
+
+async def test_ps_lists_and_kill_ends_just_the_one_named(either):
+    await either.reaches(await either.ask("Serve.", SERVER, Say("It runs.")), "done")
+    _, gate = await either.begin("Watch.", run("tail -f /dev/null", yield_time_ms=250), then=[Say("Watching.")])
+    listed = await numbers(either)
+    assert list(listed) == ["sleep 600", "tail -f /dev/null"]
+    await either.hears(await either.say("/kill"), "Which one?")
+    await either.hears(await either.say(f"/kill {listed['sleep 600']}"), "Ended: sleep 600")
+    await until(lambda: not either.running("sleep"))
+    assert either.running("tail")
+    gate.set()
+
+    await either.hears(await either.say("/new"), "still run here (1)")
+    await either.hears(await either.say("/kill"), "Ended: tail")
+    assert await numbers(either) == {}
+
+
+async def test_a_terminal_cannot_be_killed_from_another_chat_or_by_a_colleague(world):
+    chat, other = world.chat(group=True), world.chat()
+    chat.grant["users"].append("ou_colleague")
+    world.service.save()
+    await chat.reaches(await chat.ask("Serve.", SERVER, Say("It runs.")), "done")
+    kill = f"/kill {(await numbers(chat))['sleep 600']}"
+    await other.hears(await other.say(kill), "No command is running")
+    await chat.hears(await chat.say(kill, sender="ou_colleague"), "takes an admin")
+    assert chat.running("sleep")
+    await chat.hears(await chat.say(kill, sender=ADMIN), "Ended")
+
+
+async def test_a_kill_by_the_owner_counts_as_settled(either):
+    request = await either.ask("Go.", SERVER, *REPORT)
+    await either.held(request, "effect_running")
+    await either.ask("/kill", Say("All done."))
+    story = await either.reaches(request, "done")
+    assert [excuse["why"] for excuse in story["decisions"][-1]["evidence"]["readback"]["excuses"]] == [
+        "killed_by_owner"
+    ]
+
+
+async def test_a_kill_by_an_admin_does_not(chat):
+    request = await chat.ask("Go.", SERVER, *REPORT)
+    await chat.held(request, "effect_running")
+    await chat.say("/kill", sender=ADMIN)
+    await chat.held(request, "effect_failed")
+    assert len(chat.prompts) == 1
+
+
+async def test_the_chat_is_told_once_when_a_terminal_exits_after_its_turn(either):
+    request = await either.ask("Build.", BUILD, run("true"), Say("It is building."))
+    await either.reaches(request, "done")
+    (either.path / "go").touch()
+    told = await either.hears(request, "exited with code 3")
+    await either.settle()
+    assert told.text.endswith("it broke")
+    assert len(either.replies(request)) == 2
+
+
+async def test_exits_while_carryon_was_down_are_told_too(own_world):
+    await own_world.service.start()
+    earlier, later = own_world.chat(), own_world.chat()
+    first = await earlier.ask("Build.", BUILD, Say("It is building."))
+    await earlier.reaches(first, "done")
+    second, gate = await later.begin("Build.", BUILD, then=[Say("It is building.")])
+    await own_world.service.stop(9)
+    gate.set()
+    async with own_world.another_client() as codex:
+        (thread,) = later.project.threads
+
+        async def has_ended():
+            return (await codex.call("thread/turns/list", threadId=thread))["data"][0]["status"] == "completed"
+
+        await until(has_ended)
+    for chat in (earlier, later):
+        (chat.path / "go").touch()
+        await until(lambda chat=chat: not chat.running("/bin/bash"))
+
+    await own_world.service.start()
+    await earlier.hears(first, "exited with code 3")
+    await later.hears(second, "exited with code 3")
+
+
+@pytest.mark.parametrize("queued", [False, True])
+async def test_stop_after_continue_ends_the_commands_of_the_work_it_took_over(chat, queued):
+    await chat.held(await chat.ask("Go.", SERVER, *REPORT), "effect_running")
+    await chat.begin("Something else." if queued else "/continue")
+    if queued:
+        await chat.say("/continue")
+    await chat.hears(await chat.say("/stop"), "Stopped")
+    await until(lambda: not chat.running("sleep"))
+
+
+async def test_stopped_names_what_it_leaves_running(chat):
+    await chat.reaches(await chat.ask("Serve.", SERVER, Say("It runs.")), "done")
+    await chat.begin("Go.")
+    await chat.hears(await chat.say("/stop!"), "still run here (1)")
+    await chat.hears(await chat.say("/kill"), "Ended")

@@ -1,0 +1,37 @@
+import contextlib
+import sqlite3
+
+import pytest
+
+from storage import inbox, orders, runtimes, turns
+from storage.database import Database
+from storage.states import EntryKind
+from storage.tables import Runtime
+from storage.values import Ask, Launch, Origin, Prompt
+
+
+@pytest.fixture
+async def db(tmp_path):
+    db = Database.open(tmp_path / "db")
+    yield db
+    await db.aclose()
+
+
+@pytest.fixture
+async def turn(db):
+    await db.write(inbox.receive, EntryKind.MESSAGE, "om_1", "oc_1", {})
+    await db.write(orders.admit, Origin(1, "om_1", "ou_1", "oc_1", "", False, 0), Ask("Go.", "Go."), ["app"], [])
+    runtime = Runtime(pid=1, birth="b", domain={}, socket="s", launch_sha256="l", checked=True)
+    launch = Launch((await db.write(runtimes.started, runtime)).id, "T", None, 0, "/p", True, None, "model", None)
+    return await db.write(turns.begin, "om_1", launch, Prompt("Go.", ""), capacity=1)
+
+
+@pytest.fixture
+def dump(tmp_path):
+    """Every column of every row."""
+
+    def dump():
+        with contextlib.closing(sqlite3.connect(tmp_path / "db")) as connection:
+            return list(connection.iterdump())
+
+    return dump

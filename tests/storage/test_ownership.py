@@ -1,0 +1,60 @@
+"""Results go to their owner: a write that follows a wait changes nothing at all if things have moved on."""
+
+from dataclasses import replace
+
+import pytest
+
+from storage import questions, stops, turns, usage
+from storage.questions import Posing
+from storage.states import Halt, QuestionKind, TurnStatus
+from storage.tables import Request, Turn
+from storage.values import Answer, Launch, Outcome, Subject, Usage
+
+POSING = Posing("7", 0, "call", Subject(QuestionKind.INPUT, "Which?"), seconds=60, admin_only=False)
+WRITES = {
+    "started": lambda tx, seen: turns.started(tx, seen, "U"),
+    "resend": lambda tx, seen: turns.resend(tx, seen, Launch(1, "T", "U0", 0, "/p", True, None, None, None)),
+    "finish": lambda tx, seen: turns.finish(tx, seen, Outcome(TurnStatus.COMPLETED, "Done.", usage=Usage(9, 0, 9)), 0),
+    "usage": lambda tx, seen: usage.note(tx, seen, Usage(9, 0, 9)),
+    "pose": lambda tx, seen: questions.pose(tx, seen, replace(POSING, native_id="8")),
+    "submit": lambda tx, seen: questions.submit(tx, seen, "7"),
+    "pause": lambda tx, seen: stops.pause(tx, seen, Halt.SILENT),
+}
+
+
+@pytest.fixture
+async def answered(db, turn):
+    question = await db.write(questions.pose, turn, POSING)
+    await db.write(lambda tx: questions.close(tx, tx.merge(question), Answer(text="This."), by="ou_1"))
+
+
+@pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
+async def test_a_write_for_another_session_request_or_runtime_changes_no_column(db, turn, answered, dump, write):
+    before = dump()
+    for other in ({"session_id": 2}, {"request_id": "om_2"}, {"runtime_id": 2}):
+        await db.write(write, Turn(**turn.model_dump() | other))
+        assert dump() == before
+    await db.write(write, turn)
+    assert dump() != before
+
+
+@pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
+async def test_a_write_for_a_finished_turn_changes_no_column(db, turn, answered, dump, write):
+    await db.write(turns.finish, turn, Outcome(TurnStatus.COMPLETED, "First."), 0)
+    finished = dump()
+    await db.write(write, turn)
+    assert dump() == finished
+
+
+@pytest.mark.parametrize("write", [stops.confirm, stops.doubt])
+async def test_an_interrupts_result_for_another_owner_turn_or_purpose_changes_no_column(db, turn, dump, write):
+    await db.write(stops.pause, turn, Halt.PAUSE, by="om_2")
+    seen, before = await db.read(stops.outstanding, "om_1"), dump()
+    others = [{"owner": "ou_2"}, {"session_id": 2}, {"halt": Halt.STOP}]
+    stale = [replace(seen, request=Request(**seen.request.model_dump() | other)) for other in others]
+    stale += [replace(seen, turns=[Turn(**turn.model_dump() | other)]) for other in ({"id": "x"}, {"runtime_id": 2})]
+    for each in stale:
+        await db.write(write, each)
+        assert dump() == before
+    await db.write(write, seen)
+    assert dump() != before
