@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint package constraints
+# The tests start Carryon a hundred times, and each start would compile it afresh.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: install demo test chaos lint package constraints
 
 install: .venv/installed
 
@@ -16,6 +19,10 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+# For example: make chaos CHAOS="--seed 2 --requests 200 --kills 40"
+chaos: install
+	$(BIN)/python -m tests.chaos $(CHAOS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -3,8 +3,6 @@
 import asyncio
 from functools import partial
 
-from sqlalchemy.exc import SQLAlchemyError
-
 from config.live import LiveConfig
 from core import listener
 from core.codex.runtime import Runtime
@@ -56,8 +54,4 @@ class Engine:
         while True:
             await event.wait()
             event.clear()
-            try:
-                await self._db.write(runtimes.look_again)
-            except SQLAlchemyError:
-                event.set()
-                await asyncio.sleep(1)
+            await self._db.insist(runtimes.look_again)

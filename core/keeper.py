@@ -6,6 +6,7 @@ import time
 from functools import partial
 
 import structlog
+from sqlalchemy.exc import OperationalError
 
 from config.live import LiveConfig
 from core.codex import custody
@@ -31,8 +32,8 @@ class Keeper:
         while True:
             try:
                 await self._round()
-            except CodexError as error:
-                log.warning("runtime_unreachable", error=str(error))
+            except (CodexError, OperationalError) as error:
+                log.warning("step_postponed", worker="keeper", error=str(error))
             except Exception:
                 log.exception("keeper_failed")
             await asyncio.sleep(ROUND_SECONDS)

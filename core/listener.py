@@ -19,9 +19,9 @@ async def handle(db: Database, asker: Questions, runtime_id: int, message: Incom
         case method if method in KINDS:
             return await asker.ask(runtime_id, str(message.id), Asking(KINDS[method], params))
         case "serverRequest/resolved":
-            await db.write(questions.withdraw, params["threadId"], str(params["requestId"]))
+            await db.insist(questions.withdraw, params["threadId"], str(params["requestId"]))
         case "item/completed" if params["item"]["type"] == "commandExecution":
-            await db.write(_command_ended, params["threadId"], params["item"]["id"])
+            await db.insist(_command_ended, params["threadId"], params["item"]["id"])
         case method if message.id is not None:
             raise Refused(f"Carryon does not answer {method}")
     return None

@@ -133,6 +133,14 @@ class Database:
             self._committing = asyncio.create_task(self._drain())
         return await future
 
+    async def insist(self, change: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Write, and outlast a full disk or a lock. For news that no row would bring up again."""
+        while True:
+            try:
+                return await self.write(change, *args, **kwargs)
+            except OperationalError:
+                await asyncio.sleep(1)
+
     async def aclose(self) -> None:
         if self._committing:
             await self._committing

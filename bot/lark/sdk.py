@@ -1,17 +1,27 @@
-"""The only module that imports lark-oapi. Importing it takes seconds, and every call here blocks.
+"""The only module that imports lark-oapi. Every call here blocks.
 
 The SDK's own async calls block the event loop too, and its token cache outlives a revoked token. So `api` runs
 these in threads, and keeps the token itself.
 """
 
+import sys
 from dataclasses import dataclass
+from importlib import util
 from typing import Any
 
-import lark_oapi as lark
-from lark_oapi.api.auth import v3 as auth
-from lark_oapi.api.im import v1 as im
-
 from config.settings import Lark
+
+# These packages import all of Lark's products: 11,000 modules, for several seconds and 130 MB. They are registered
+# without being run, so that only what is named below is loaded. That is why the SDK's version is pinned.
+for _name in ("lark_oapi", "lark_oapi.api"):
+    if _name not in sys.modules and (_spec := util.find_spec(_name)):
+        sys.modules[_name] = util.module_from_spec(_spec)
+
+from lark_oapi import core as lark  # noqa: E402
+from lark_oapi.api.auth import v3 as auth  # noqa: E402
+from lark_oapi.api.im import v1 as im  # noqa: E402
+from lark_oapi.core.http import Transport  # noqa: E402
+from lark_oapi.core.model import Config  # noqa: E402
 
 TIMEOUT_SECONDS = 10
 _CARD_AS_SENT = "user_card_content"
@@ -26,9 +36,8 @@ class Response:
 
 class Sdk:
     def __init__(self, app: Lark) -> None:
-        self._app = app
-        builder = lark.Client.builder().app_id(app.app_id).domain(app.url).timeout(TIMEOUT_SECONDS)
-        self._client = builder.enable_set_token(True).log_level(lark.LogLevel.CRITICAL).build()
+        self._app, self._config = app, Config()
+        self._config.domain, self._config.timeout = app.url, TIMEOUT_SECONDS
 
     def token(self) -> Response:
         body = auth.InternalTenantAccessTokenRequestBody.builder().app_id(self._app.app_id)
@@ -66,5 +75,7 @@ class Sdk:
     def _send(self, builder: Any, token: str) -> Response:
         option = lark.RequestOption.builder().tenant_access_token(token)
         option = option.headers({"Content-Type": "application/json; charset=utf-8"})
-        raw = self._client.request(builder.build(), option.build()).raw
+        request = builder.build()
+        request.token_types &= {lark.AccessTokenType.TENANT}
+        raw = Transport.execute(self._config, request, option.build())
         return Response(raw.status_code, {name.lower(): value for name, value in raw.headers.items()}, raw.content)

@@ -51,6 +51,9 @@ def test_grants_open_direct_chats_and_only_the_listed_groups(path):
         ("app_secret", "app_secrett", "lark.app_secrett: unknown key; did you mean app_secret?"),
         ('app_secret = "hush"', "", "lark.app_secret: is missing; add it, or set CARRYON_LARK__APP_SECRET"),
         ('"hush"', '""', "lark.app_secret: is empty; fill it in"),
+        ('"hush"', '"…"', "lark.app_secret: is still the example's placeholder"),
+        ("path =", "admins = []\npath =", "projects.app.admins: unknown key; move admins to the top"),
+        (VALID, "# nothing yet", "is empty"),
         ('"hush"', '["hush"]', "lark.app_secret: must be text"),
         ('"hush"', "hush", "is not valid TOML: Invalid value (at line 5"),
         ('"cli_a"', '"cli_…"', "lark.app_id: 'cli_…' is not an app id"),
@@ -128,8 +131,10 @@ def test_the_example_shows_every_key_with_its_default(path):
     path.write_text(re.sub(r"(?m)^# (?=\w+ = )", "", filled), encoding="utf-8")
     shown = read(path, Settings)
 
-    assert shown == defaults
-    tables = [shown, shown.lark, shown.server, shown.codex, shown.continuation, shown.projects["app"]]
+    assert shown.approvers(shown.projects["app"]) == defaults.approvers(defaults.projects["app"])
+    derived = {"projects": {"app": {"approvals"}}}
+    assert shown.model_dump(exclude=derived) == defaults.model_dump(exclude=derived)
+    tables = [shown, shown.lark, shown.server, shown.codex, shown.continuation, shown.deadlines, shown.projects["app"]]
     unshown = [key for table in tables for key in type(table).model_fields if key not in table.model_fields_set]
     assert unshown == ["database", "grants", "failed_commands"]
 

@@ -6,7 +6,7 @@ import pytest
 
 from bot.demo.lark import Quirks
 from tests.journeys.proxy import CodexProxy
-from tests.journeys.world import World
+from tests.journeys.world import CRASHES, World
 
 
 @pytest.fixture(scope="session")
@@ -29,7 +29,7 @@ async def shared_proxied_world():
 
 @contextlib.contextmanager
 def borrowed(world):
-    settings, scopes, crashes = copy.deepcopy(world.settings), set(world.lark.scopes), len(world.log("step_failed"))
+    settings, scopes, crashes = copy.deepcopy(world.settings), set(world.lark.scopes), len(world.log(*CRASHES))
     world.lark.quirks = Quirks(sends_per_second=None)
     yield world
     for fault in world.lark.faults:
@@ -41,7 +41,7 @@ def borrowed(world):
     world.settings.clear()
     world.settings.update(settings)
     world.service.save()
-    assert world.log("step_failed")[crashes:] + world.log("keeper_failed") + world.log("codex_message_unhandled") == []
+    assert world.log(*CRASHES)[crashes:] == []
 
 
 @pytest.fixture

@@ -88,6 +88,7 @@ async def test_an_ordinary_coding_turn_is_continued_by_default(either):
 
 
 async def test_a_command_that_codex_refused_does_not_hold(either):
+    either.set(approvals="never")
     request = await either.ask("Tidy up.", run("rm -rf build"), *FIRST)
     either.expect(*REST)
     await either.reaches(request, "done")

@@ -97,7 +97,7 @@ async def test_a_parked_script_holds(world):
 
 
 async def test_a_refusal_that_a_script_swallows_proves_nothing(world):
-    chat = world.chat("code")
+    chat = world.chat("code", approvals="never")
     request = await chat.ask("Go.", Script("try { await tools.exec_command({cmd: 'rm -rf x'}) } catch {}"), *REPORT)
     assert findings(await assert_held(chat, request, "effect_unknown", "rm -rf x")) == ["call_unaccounted"]
 
@@ -117,7 +117,7 @@ async def test_a_background_terminal_that_then_fails_holds_for_a_person(chat):
     request = await chat.ask("Go.", run(f"{UNTIL_TOLD}; exit 2", yield_time_ms=250), *REPORT)
     await chat.held(request, "effect_running")
     (chat.path / "go").touch()
-    await assert_held(chat, request, "effect_failed", "exit 2")
+    await assert_held(chat, request, "effect_failed", "This one: while")
 
 
 async def test_a_later_turns_failing_command_holds(chat):

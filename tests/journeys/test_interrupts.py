@@ -49,14 +49,13 @@ async def test_pause_ends_the_command_and_resume_goes_on_in_the_same_thread(eith
     await either.hears(await either.say("/pause"), "No turn of yours")
 
 
-async def test_resume_keeps_the_model_and_effort(world, chat):
+async def test_resume_keeps_the_model_and_effort(chat):
     config = chat.path / ".codex" / "config.toml"
     config.write_text(f'model = "{DIRECT_MODEL}"\nmodel_reasoning_effort = "high"\n')
     request, _ = await chat.begin("Go.")
     await chat.hears(await chat.say("/pause"), "Paused")
     config.write_text(f'model = "{CODE_MODE_MODEL}"\nmodel_reasoning_effort = "low"\n')
-    world.settings["projects"][chat.project.name]["network"] = True  # which has the thread loaded afresh
-    world.service.save()
+    chat.set(network=True)  # which has the thread loaded afresh
     await chat.ask("/resume", Say("Done."))
     await chat.reaches(request, "done")
     assert {(call.body["model"], call.body["reasoning"]["effort"]) for call in chat.model_calls} == {

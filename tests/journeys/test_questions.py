@@ -42,11 +42,12 @@ async def test_an_approval_shows_what_would_run_and_a_click_allows_it_once(eithe
     assert story["notices"][-1]["verdict"] == "exact"
 
 
-async def test_an_allowed_command_still_cannot_read_carryons_secrets(world, chat):
-    request = await chat.ask("Go.", escalated(f"cat {world.service.config_file}; true"), Say("Done."))
+async def test_an_allowed_command_still_cannot_read_carryons_secrets_or_write_to_the_witness(world, chat):
+    forged = world.service.data_dir / "witness" / "forged"
+    request = await chat.ask("Go.", escalated(f"cat {world.service.config_file}; touch {forged}; true"), Say("Done."))
     await chat.click(await chat.hears(request, "Run this command?"), "Allow")
     await chat.reaches(request, "done")
-    assert "Permission denied" in chat.model_calls[-1].outputs[-1]
+    assert chat.model_calls[-1].outputs[-1].count("Permission denied") == 2
 
 
 async def test_allowed_for_the_session_is_not_asked_again(chat):

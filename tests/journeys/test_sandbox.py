@@ -37,6 +37,7 @@ async def test_commands_cannot_read_secrets_or_records(world, keys):
 
 
 async def test_commands_and_patches_cannot_write_to_the_witness_or_outside(world, either):
+    either.set(approvals="never")
     targets = [world.service.data_dir / "witness" / "forged.json", world.home / "planted", world.folder / "outside"]
     steps = [step for path in targets for step in (run(f"echo x > {path}"), patch(f"*** Add File: {path}\n+x"))]
     await either.reaches(await either.ask("Go.", *steps, run("touch inside"), Say("Done.")), "done")

@@ -21,6 +21,7 @@ from storage import runtimes
 
 MODELS = {"direct": DIRECT_MODEL, "code": CODE_MODE_MODEL}
 ADMIN = "ou_admin"
+CRASHES = ("step_failed", "keeper_failed", "codex_message_unhandled")
 
 
 async def until(condition):
@@ -48,10 +49,10 @@ class World:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def create(cls, under="/var/tmp"):
+    async def create(cls, under="/var/tmp", direct=None):
         """Not yet started. By default outside /tmp, all of which the sandbox may write."""
 
-        def direct(call):
+        def as_expected(call):
             body = json.dumps(call.body)
             project = next(project for project in world.projects if f"{project.path}<" in body)
             project.threads.add(call.thread_id)
@@ -68,7 +69,7 @@ class World:
             }
             async with (
                 LarkSimulator() as lark,
-                ScriptedModel(direct) as model,
+                ScriptedModel(direct or as_expected) as model,
                 service.Service(folder, lark, settings) as carryon,
             ):
                 world = cls(folder, lark, model, carryon)
@@ -111,9 +112,9 @@ class World:
         with contextlib.closing(sqlite3.connect(self.service.data_dir / "carryon.db")) as db, db:
             return db.execute(query, values).fetchall()
 
-    def log(self, event):
+    def log(self, *events):
         lines = self.service.log.read_text().splitlines()
-        return [entry for line in lines if line.startswith("{") and (entry := json.loads(line))["event"] == event]
+        return [entry for line in lines if line.startswith("{") and (entry := json.loads(line))["event"] in events]
 
     async def cli(self, *words):
         command = self.service.command(*words)
@@ -153,6 +154,10 @@ class Chat:
         self.user, self.id, self.group = user, chat_id, group
         self.path = project.path
         self.grant = {"project": project.name, "users": [user], "chats": [chat_id] if group else []}
+
+    def set(self, **keys):
+        self.world.settings["projects"][self.project.name].update(keys)
+        self.world.service.save()
 
     def expect(self, *steps):
         """What the model does in the project's next turn."""

@@ -29,8 +29,9 @@ def test_only_a_change_of_meaning_changes_the_canonical_form(event, fetched, sam
     assert (read(event).canonical == read(fetched).canonical) is same
 
 
-def test_the_agent_gets_markup_as_it_was_typed():
-    assert read("<p>Fix this HTML</p>").text == "<p>Fix this HTML</p>"
+@pytest.mark.parametrize("typed", ["<p>Fix this HTML</p>", "handlers[event](event) and [LICENSE](LICENSE)"])
+def test_the_agent_gets_markup_as_it_was_typed(typed):
+    assert read(typed).text == typed
 
 
 def test_swapping_a_posts_image_changes_it():

@@ -1,0 +1,28 @@
+import pytest
+
+from bot.commands import Command, choice, parse
+
+
+@pytest.mark.parametrize(
+    ("typed", "command"),
+    [
+        (" ／Stop  ALL ", Command("stop", "all")),
+        ("/stop!", Command("stop", "!")),
+        ("/stop，别改了", Command("stop", "，别改了")),
+        ("/pause.", Command("pause", ".")),
+        ("/kill 12", Command("kill", "12")),
+        ("/stop.sh is broken", None),
+        ("/stop/x", None),
+        ("/tmp里有什么", None),
+        ("/etc/hosts", None),
+    ],
+)
+def test_what_is_a_command(typed, command):
+    assert parse(typed) == command
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("Yes.", "allow"), ("拒绝！", "decline"), ("yes but", None), ("yes?", None)]
+)
+def test_only_a_bare_word_is_a_choice(typed, meant):
+    assert choice(typed) == meant

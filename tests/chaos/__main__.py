@@ -1,0 +1,23 @@
+"""`make chaos`: one long campaign, and its figures."""
+
+import argparse
+import asyncio
+import sys
+import time
+
+from tests.chaos.campaign import Plan, run
+
+parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
+parser.add_argument("--seed", type=int, default=1)
+parser.add_argument("--requests", type=int, default=1000)
+parser.add_argument("--kills", type=int, default=200, help="beside one at each commit boundary")
+plan, began = Plan(**vars(parser.parse_args())), time.monotonic()
+result = asyncio.run(run(plan))
+
+print(f"Seed {plan.seed}: {plan.requests} requests in {time.monotonic() - began:.0f} s")
+for name, count in sorted(result.dealt.items()):
+    print(f"{count:6} {name}")
+print(f"{len(result.boundaries):6} commit boundaries: {', '.join(result.boundaries)}\n")
+for name, cases in result.faults.items():
+    print(f"{len(cases):6} {name}", *cases[:10], sep="\n         ")
+sys.exit(any(result.faults.values()))

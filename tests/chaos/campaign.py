@@ -1,0 +1,210 @@
+"""People at work in several chats, while Carryon, Codex and Lark fail around them.
+
+The seed fixes what is asked and which faults are dealt. The instants at which they land differ from run to run.
+"""
+
+import asyncio
+import contextlib
+import os
+import random
+import signal
+import sys
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from subprocess import PIPE
+
+import psutil
+
+from bot.demo.lark import Fault
+from bot.demo.lark.message import card_buttons
+from tests.chaos import checker, tasks
+from tests.chaos.tasks import KINDS, Task
+from tests.journeys.world import CRASHES, World, until
+
+LARK_FAULTS = [
+    {"drop": True},
+    {"drop": True, "after": True},
+    {"code": 99991400, "status": 429},
+    {"status": 502},
+    {"status": 500, "after": True},
+]
+REQUESTS_IN_A_SESSION = 20
+PATIENCE_SECONDS = 180
+COMMANDED = {"paused", "stopped"}
+ROOT = Path(__file__).parents[2]
+
+
+@dataclass(frozen=True)
+class Plan:
+    seed: int
+    requests: int
+    kills: int
+    """Beside those at each commit boundary that is crossed for the first time."""
+    chats: int = 6
+    kinds: tuple = tuple(KINDS)
+    every_boundary: bool = True
+    aim: str | None = None
+    """A boundary to die at, once."""
+    duplicates: float = 0.3
+    lark_faults: float = 0.3
+    faults: tuple = tuple((api, how) for api in ("reply", "reply", "get", "patch", "token") for how in LARK_FAULTS)
+    without: str | None = None
+    """A guard to take out."""
+
+
+@dataclass
+class Result:
+    faults: dict
+    dealt: Counter = field(default_factory=Counter)
+    boundaries: list = field(default_factory=list)
+
+
+class Campaign:
+    def __init__(self, world, plan):
+        self.world, self.lark, self.plan = world, world.lark, plan
+        self.dealt, self.runtime_kills, self.early_stops = Counter(), [], []
+        self.wire, self.carryon, self.over = world.folder / "wire", None, False
+        dice = random.Random(plan.seed)
+        chats = [world.chat(("direct", "code")[number % 2]) for number in range(plan.chats)]
+        kinds = dice.choices(plan.kinds, [KINDS[kind][0] for kind in plan.kinds], k=plan.requests)
+        self.tasks = [Task(f"r{number}", kind, chats[number % len(chats)]) for number, kind in enumerate(kinds)]
+        self.kill_after = sorted(dice.randrange(max(plan.requests - plan.chats, 1)) for _ in range(plan.kills))
+
+    async def play(self):
+        self.wire.mkdir()
+        (self.wire / "hit").write_text("" if self.plan.every_boundary else "all\n")
+        (self.wire / "aim").write_text(self.plan.aim or "")
+        (self.wire / "armed").touch()
+        self.lark.redelivery_delays = [0.3] * 1000
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self.keep_serving())
+            people = [self.work_through(chat) for chat in dict.fromkeys(task.chat for task in self.tasks)]
+            await asyncio.gather(self.kill(), *people)
+            (self.wire / "armed").unlink()
+            self.lark.faults[:] = [fault for fault in self.lark.faults if fault.hits]
+            for chat in {task.chat for task in self.tasks}:
+                with contextlib.suppress(AssertionError):  # a chat that is stuck has lost requests to show for it
+                    await chat.settle()
+            await until(lambda: self.carryon)
+            self.over = True
+            os.kill(self.carryon, signal.SIGTERM)
+        boundaries = [line for line in (self.wire / "hit").read_text().splitlines() if line != "all"]
+        self.dealt["kills at a commit"] = len(boundaries)
+        self.dealt["Lark faults"] = sum(fault.hits for fault in self.lark.faults)
+        self.dealt["ended as planned"] = sum(task.as_planned for task in self.tasks)
+        faults = checker.check(self.world, self.tasks, self.runtime_kills, self.early_stops)
+        faults["crashes"] = [entry["exception"] for entry in self.world.log(*CRASHES)]
+        return Result(faults, self.dealt, sorted(set(boundaries)))
+
+    async def keep_serving(self):
+        service, dice = self.world.service, random.Random(self.plan.seed)
+        command = ["-m", "tests.chaos.nursery", service.config_file, self.wire, *filter(None, [self.plan.without])]
+        with service.log.open("ab") as log:
+            nursery = await asyncio.create_subprocess_exec(
+                sys.executable, *command, stdin=PIPE, stdout=PIPE, stderr=log, env=service.env, cwd=ROOT
+            )
+        try:
+            while not self.over:
+                nursery.stdin.write(b"\n")
+                while (words := (await nursery.stdout.readline()).decode().split())[0] != "died":
+                    if words[0] == "born":
+                        born = int(words[1])
+                    elif words[-1].endswith("/lark/events"):
+                        self.carryon, self.lark.webhook = born, words[-1]
+                self.carryon = self.lark.webhook = None
+                assert words[1] == ("0" if self.over else "-9"), service.log.read_text()[-3000:]
+                await asyncio.sleep(dice.choice([0, 0, 0, 1]))  # at times Codex works on alone for a while
+        finally:
+            if self.carryon:
+                os.kill(self.carryon, signal.SIGKILL)
+            nursery.stdin.close()
+            await nursery.wait()
+
+    async def kill(self):
+        dice = random.Random(self.plan.seed)
+        for count in self.kill_after:
+            while sum(task.began > 0 for task in self.tasks) <= count or not self.carryon:
+                await asyncio.sleep(0.05)
+            await asyncio.sleep(dice.random())
+            how = dice.choices(["instant", "commit", "runtime", "both"], [50, 30, 15, 5])[0]
+            if how == "commit":
+                (self.wire / "aim").write_text(dice.choice((self.wire / "hit").read_text().splitlines()))
+            if how in ("runtime", "both"):
+                self.kill_runtime()
+            if how in ("instant", "both") and self.carryon:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(self.carryon, signal.SIGKILL)
+                    self.dealt["kills at a random instant"] += 1
+
+    def kill_runtime(self):
+        listening = f"unix://{self.world.service.data_dir}/"
+        for process in checker.processes_in(self.world.folder):
+            if (process.info["cmdline"] or [])[1:2] == ["app-server"] and listening in str(process.info["cmdline"]):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
+                    self.runtime_kills.append(time.time())
+                    self.dealt["kills of the runtime"] += 1
+                return
+
+    async def work_through(self, chat):
+        dice, left = random.Random(f"{self.plan.seed} {chat.id}"), [task for task in self.tasks if task.chat is chat]
+        in_session = 0
+        while left:
+            # Two at once arrive in the wrong order. A command would not say which of them it means.
+            pair = len(left) > 1 and dice.random() < 0.3 and not {left[0].kind, left[1].kind} & COMMANDED
+            batch, left = left[: 1 + pair], left[1 + pair :]
+            self.dealt["reordered pairs"] += pair
+            for task in batch:
+                task.began = time.time()
+                task.messages.append(await chat.say(task.text, notify=False))
+            for task in reversed(batch):
+                await self.deliver(task.messages[0], dice)
+            await asyncio.gather(*(self.see_through(task, dice) for task in batch))
+            if (in_session := in_session + len(batch)) >= REQUESTS_IN_A_SESSION:
+                in_session = 0
+                await self.deliver(await chat.say("/new", notify=False), dice)
+
+    async def deliver(self, message, dice):
+        if dice.random() < self.plan.lark_faults:
+            api, how = dice.choice(self.plan.faults)
+            self.lark.inject(Fault(api, times=dice.choice([1, 1, 2, 5]), **how))
+            if api == "token":
+                self.lark.expire_tokens()
+        twice = dice.random() < self.plan.duplicates
+        self.dealt["duplicated events"] += twice
+        for _ in range(1 + twice):
+            while await self.lark.redeliver(message.id) != 200:
+                await asyncio.sleep(0.2)
+
+    async def see_through(self, task, dice):
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                while not task.visibly_over:
+                    await self.react(task, dice)
+                    await asyncio.sleep(0.1)
+        task.ended = time.time()
+        if task.sees("Stopped:") and any("600" in process.info["cmdline"] for process in task.chat.running("sleep")):
+            self.early_stops.append(task.text)
+
+    async def react(self, task, dice):
+        """What the person does about what they see. A click that seems to do nothing is made again."""
+        for card in task.replies:
+            if "Allow" in card_buttons(card.content):
+                await self.lark.click(card.id, "Allow", sender=task.chat.user)
+                await asyncio.sleep(0.5)
+        command = None
+        if task.kind in COMMANDED and len(task.messages) == 1:
+            underway = f"{task.name} first" in checker.effects_in(task.chat.path)
+            command = underway and {"paused": "/pause", "stopped": "/stop"}[task.kind]
+        elif task.kind == "paused" and len(task.messages) == 2 and task.sees("Paused:"):
+            command = "/resume"
+        if command:
+            task.messages.append(await task.chat.say(command, notify=False))
+            await self.deliver(task.messages[-1], dice)
+
+
+async def run(plan):
+    async with World.create(direct=tasks.direct) as world:
+        return await Campaign(world, plan).play()

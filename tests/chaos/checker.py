@@ -1,0 +1,55 @@
+"""Judging a campaign by files, model calls, chat messages and the process table. It never opens Carryon's database."""
+
+import os
+from collections import Counter
+
+import psutil
+
+from tests.chaos.tasks import CONTINUATIONS, KINDS, named_in
+
+
+def check(world, tasks, runtime_kills, early_stops):
+    """Each kind of fault, with the cases of it."""
+    effects = Counter(line for project in world.projects for line in effects_in(project.path))
+    turns = Counter(named for named, _ in {(named_in(call), call.turn_id) for call in world.model.calls})
+    sent = Counter(
+        (message.reply_to, str(message.versions[0])) for message in world.lark.messages() if message.from_bot
+    )
+
+    def undone(task):
+        return task.as_planned and any(not effects[f"{task.name} {effect}"] for effect in KINDS[task.kind][2])
+
+    def excused(task):
+        return any(task.began - 1 <= at <= task.ended for at in runtime_kills)
+
+    return {
+        "lost": [task.text for task in tasks if not task.visibly_over or undone(task)],
+        "repeated effects": [line for line, count in effects.items() if count > 1],
+        "replayed turns": [name for (name, _, first), count in turns.items() if first and count > 1],
+        "duplicate replies": [text[:200] for (_, text), count in sent.items() if count > 1],
+        "second or unearned continuations": [
+            name for (name, kind, first), count in turns.items() if not first and count > CONTINUATIONS.get(kind, 0)
+        ],
+        "early stops": early_stops,
+        "needless holds or failures": [
+            f"{task.text} {[reply.text for reply in task.replies]}"
+            for task in tasks
+            if task.visibly_over and not task.as_planned and not excused(task)
+        ],
+        "stray processes": [
+            f"{each.pid} {' '.join(each.info['cmdline'])[:200]}" for each in processes_in(world.folder)
+        ],
+    }
+
+
+def effects_in(folder):
+    return (folder / "effects").read_text().splitlines() if (folder / "effects").exists() else []
+
+
+def processes_in(folder):
+    """All that have anything to do with the folder, however they were started."""
+    return [
+        process
+        for process in psutil.process_iter(["cmdline", "cwd", "environ"])
+        if process.pid != os.getpid() and str(folder) in str(process.info)
+    ]

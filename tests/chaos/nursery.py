@@ -1,0 +1,61 @@
+"""Starts `carryon serve` again and again, and can make it die at a commit.
+
+Each life is a fork of this process, taken after the slow imports, so that a campaign can afford hundreds. The
+product is the real one: all that is added is the tripwire round its commits and, on request, a sabotage.
+
+A line on standard input starts a life. Standard output says "born PID" and "died", around the service's own words.
+"""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+import bot.lark.sdk
+import bot.service  # noqa: F401
+from bot.cli import app
+from storage.database import Database
+from tests.chaos.sabotage import GUARDS
+
+
+def trip_at_commits(folder):
+    """Dies at each boundary that `folder/hit` does not list yet, and at the one that `folder/aim` names."""
+    hit, aim, write = set((folder / "hit").read_text().splitlines()), folder / "aim", Database.write
+
+    def cross(boundary):
+        aimed = aim.exists() and aim.read_text() == boundary
+        if (folder / "armed").exists() and (aimed or (boundary not in hit and "all" not in hit)):
+            if aimed:
+                aim.unlink()
+            with (folder / "hit").open("a") as log:
+                print(boundary, file=log)
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    async def tripped(db, change, /, *args, **kwargs):
+        name = f"{change.__module__.rpartition('.')[2]}.{change.__name__}"
+
+        def uncommitted(tx):
+            result = change(tx, *args, **kwargs)
+            cross(f"before {name}")
+            return result
+
+        result = await write(db, uncommitted)
+        cross(f"after {name}")
+        return result
+
+    Database.write = tripped
+
+
+def main(config, folder, guard=None):
+    if guard:
+        GUARDS[guard]()
+    while sys.stdin.readline():
+        if not (pid := os.fork()):
+            print("born", os.getpid(), flush=True)
+            trip_at_commits(Path(folder))
+            app(["serve", "--config", config])
+        print("died", os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,42 @@
+"""Each of these takes one guard out of the product, to show that the checker then fails."""
+
+import uuid
+from dataclasses import replace
+
+from bot.lark.api import LarkApi
+from core.runner import Runner
+from storage import inbox, requests, witness
+
+
+def dedup():
+    receive, create = inbox.receive, requests.create
+
+    def create_anew(tx, origin, *args):
+        request = create(tx, replace(origin, message_id=uuid.uuid4().hex), *args)
+        request.source_id = origin.message_id
+        return request
+
+    inbox.receive = lambda tx, kind, _, *args: receive(tx, kind, uuid.uuid4().hex, *args)
+    requests.create = create_anew
+
+
+def uuid_reuse():
+    reply = LarkApi.reply
+    LarkApi.reply = lambda api, message_id, message, _: reply(api, message_id, message, uuid.uuid4().hex)
+
+
+def adoption():
+    search = Runner._search
+
+    async def never_found(runner, turn, threads):
+        while (found := await search(runner, turn, threads)) and found.in_progress:
+            pass
+
+    Runner._search = never_found
+
+
+def the_witness():
+    witness.calls = lambda *_: ()
+
+
+GUARDS = {"dedup": dedup, "uuid_reuse": uuid_reuse, "adoption": adoption, "witness": the_witness}

@@ -1,0 +1,80 @@
+"""What is asked in a campaign, what the model does about it, and what a person in the chat should see."""
+
+import re
+from dataclasses import dataclass, field
+
+from bot.demo.model import Say, Wait, ask, escalated, question, report, run
+
+# How often each kind is asked for, the words that end it when nothing goes wrong, and the effects it has by then.
+KINDS = {
+    "plain": (30, "Finished", ["first"]),
+    "long": (3, "Finished", ["first"]),
+    "halves": (25, "Finished", ["first", "rest"]),
+    "endless": (8, "has been used", ["first", "rest"]),
+    "hidden": (8, "A command or an edit failed", ["first"]),
+    "approval": (8, "Finished", ["first"]),
+    "question": (5, "Finished", ["first"]),
+    "terminal": (5, "exited with code 0", ["first"]),
+    "paused": (4, "Finished", ["first", "rest"]),
+    "stopped": (4, "Stopped:", ["first"]),
+}
+CONTINUATIONS = {"halves": 1, "endless": 1, "paused": 1}
+
+
+@dataclass
+class Task:
+    name: str
+    kind: str
+    chat: object
+    messages: list = field(default_factory=list)
+    """The request, then the commands that were sent about it."""
+    began: float = 0
+    ended: float | None = None
+
+    @property
+    def text(self):
+        return f"Do {self.name} ({self.kind})."
+
+    @property
+    def replies(self):
+        return [reply for message in self.messages for reply in self.chat.replies(message)]
+
+    def sees(self, words):
+        """A card may have said them in an earlier version."""
+        return any(words in str(reply.versions) for reply in self.replies)
+
+    @property
+    def as_planned(self):
+        return self.sees(KINDS[self.kind][1])
+
+    @property
+    def visibly_over(self):
+        ends = ("Held: needs you", "Will not be continued", "your message again", "how far it got is unknown")
+        return self.as_planned or any(map(self.sees, (*ends, f"Finished {self.name}.")))
+
+
+def named_in(call):
+    """The task that a model call is for, its kind, and whether the turn is its first."""
+    name, kind = re.search(r"Do (\w+) \((\w+)\)", call.prompt).groups()
+    return name, kind, call.prompt.startswith("Do ")
+
+
+def direct(call):
+    name, kind, first = named_in(call)
+    effect, done = f"echo {name} {'first' if first else 'rest'} >> effects", Say(f"Finished {name}.")
+    partly = [report("The rest."), Say(f"{'Half' if first else 'Most'} of {name} is done.")]
+    if not first:
+        return [run(effect), *(partly if kind == "endless" else [done])]
+    never = Wait()
+    return {
+        "plain": [run(effect), done],
+        "long": [run(effect), Say("".join(f"Line {n} of the answer.\n" for n in range(1000)) + done.text)],
+        "halves": [run(effect), *partly],
+        "endless": [run(effect), *partly],
+        "hidden": [run(f'{effect}; echo "Permission denied"; exit 1'), *partly],
+        "approval": [escalated(effect), done],
+        "question": [ask(question(f"Go on with {name}?", "Allow", "Wait")), run(effect), done],
+        "terminal": [run(f"sleep 4; {effect}", yield_time_ms=250), Say(f"{name} runs in the background.")],
+        "paused": [run(effect), never],
+        "stopped": [run(f"{effect}; sleep 600", yield_time_ms=250), never],
+    }[kind]
