@@ -46,7 +46,7 @@ class Sdk:
 
     def bot_info(self, token: str) -> Response:
         request = lark.BaseRequest.builder().http_method(lark.HttpMethod.GET).uri("/open-apis/bot/v3/info")
-        return self._send(request.token_types({lark.AccessTokenType.TENANT}), token)
+        return self._send(request, token)
 
     def reply(self, token: str, message_id: str, msg_type: str, content: str, uuid: str) -> Response:
         body = im.ReplyMessageRequestBody.builder().msg_type(msg_type).content(content).uuid(uuid)
@@ -76,6 +76,6 @@ class Sdk:
         option = lark.RequestOption.builder().tenant_access_token(token)
         option = option.headers({"Content-Type": "application/json; charset=utf-8"})
         request = builder.build()
-        request.token_types &= {lark.AccessTokenType.TENANT}
+        request.token_types = {lark.AccessTokenType.TENANT} if token else set()
         raw = Transport.execute(self._config, request, option.build())
         return Response(raw.status_code, {name.lower(): value for name, value in raw.headers.items()}, raw.content)

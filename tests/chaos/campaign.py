@@ -21,7 +21,7 @@ from bot.demo.lark import Fault
 from bot.demo.lark.message import card_buttons
 from tests.chaos import checker, tasks
 from tests.chaos.tasks import KINDS, Task
-from tests.journeys.world import CRASHES, World, until
+from tests.journeys.world import CRASHES, World, processes_in, until
 
 LARK_FAULTS = [
     {"drop": True},
@@ -140,7 +140,7 @@ class Campaign:
 
     def kill_runtime(self):
         listening = f"unix://{self.world.service.data_dir}/"
-        for process in checker.processes_in(self.world.folder):
+        for process in processes_in(self.world.folder):
             if (process.info["cmdline"] or [])[1:2] == ["app-server"] and listening in str(process.info["cmdline"]):
                 with contextlib.suppress(psutil.NoSuchProcess):
                     process.kill()

@@ -1,11 +1,9 @@
 """Judging a campaign by files, model calls, chat messages and the process table. It never opens Carryon's database."""
 
-import os
 from collections import Counter
 
-import psutil
-
 from tests.chaos.tasks import CONTINUATIONS, KINDS, named_in
+from tests.journeys.world import processes_in
 
 
 def check(world, tasks, runtime_kills, early_stops):
@@ -44,12 +42,3 @@ def check(world, tasks, runtime_kills, early_stops):
 
 def effects_in(folder):
     return (folder / "effects").read_text().splitlines() if (folder / "effects").exists() else []
-
-
-def processes_in(folder):
-    """All that have anything to do with the folder, however they were started."""
-    return [
-        process
-        for process in psutil.process_iter(["cmdline", "cwd", "environ"])
-        if process.pid != os.getpid() and str(folder) in str(process.info)
-    ]

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from bot.demo.model import Say, escalated, run
-from tests.journeys.world import until
+from tests.journeys.world import processes_in, until
 
 
 @contextlib.contextmanager
@@ -70,4 +70,4 @@ async def test_a_database_that_is_locked_at_the_start_is_named(own_world):
         refused = await own_world.cli("serve")
     assert (refused.returncode, "Traceback" in refused.stderr) == (1, False)
     assert "database is locked" in refused.stderr
-    assert not any(str(own_world.folder) in str(p.info["cmdline"]) for p in psutil.process_iter(["cmdline"]))
+    await until(lambda: not processes_in(own_world.folder))

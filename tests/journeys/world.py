@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import json
+import os
 import signal
 import sqlite3
 import subprocess
@@ -39,6 +40,27 @@ def git(folder, *words):
     return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
 
 
+def processes_in(folder):
+    """All that have anything to do with the folder, however they were started."""
+    return [
+        process
+        for process in psutil.process_iter(["cmdline", "cwd", "environ"])
+        if process.pid != os.getpid() and str(folder) in str(process.info)
+    ]
+
+
+@contextlib.contextmanager
+def scratch(under):
+    """Some journeys keep Carryon from cleaning up after its runtime, so what is left in the end is ended here."""
+    with tempfile.TemporaryDirectory(prefix="carryon-test-", dir=under) as name:
+        try:
+            yield Path(name).resolve()
+        finally:
+            for process in processes_in(Path(name).resolve()):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
+
+
 class World:
     def __init__(self, folder, lark, model, carryon):
         self.folder, self.lark, self.model, self.service = folder, lark, model, carryon
@@ -58,8 +80,7 @@ class World:
             project.threads.add(call.thread_id)
             return project.scripts.pop(0) if project.scripts else [Say("No turn was expected.")]
 
-        with tempfile.TemporaryDirectory(prefix="carryon-test-", dir=under) as name:
-            folder = Path(name).resolve()
+        with scratch(under) as folder:
             settings = {
                 "admins": [ADMIN],
                 "codex": {"home": str(folder / "codex")},
