@@ -87,7 +87,7 @@ class Child:
 
     @property
     def exit_code(self) -> int | None:
-        return self._popen.returncode
+        return None if self.process.alive else self._popen.wait()
 
 
 def table() -> dict[int, Entry]:

@@ -53,7 +53,7 @@ class Disconnected(CodexError):
 
 
 class Unresponsive(Disconnected):
-    """The time ran out."""
+    """Codex gave no sign of life. Unlike a connection that drops, that is worth telling a chat that waits."""
 
 
 class Connection:

@@ -15,8 +15,9 @@ from config.live import LiveConfig
 from core.codex import checks, custody, witness
 from core.codex.launch import Launch, exited
 from core.codex.process import Child, Domain
-from core.codex.rpc import CALL_SECONDS, CodexError, Connection, Disconnected, Incoming, Refused
+from core.codex.rpc import CALL_SECONDS, CodexError, Connection, Disconnected, Incoming, Refused, Unresponsive
 from core.codex.threads import Threads
+from core.codex.tree import GRACE_SECONDS, Diagnostic
 from storage import runtimes, tables
 from storage.database import Database
 
@@ -48,7 +49,7 @@ class Runtime:
         row = await self._db.read(runtimes.current)
         if not (row and _serves(row)):
             await self.clear_away()
-            with contextlib.suppress(Unproven):
+            with contextlib.suppress(Unproven, Unresponsive):
                 await self.attach()
 
     async def attach(self, start: bool = True) -> Threads:
@@ -63,7 +64,7 @@ class Runtime:
                 # Something has cleared out the temporary folder. A turn may still end, but is never heard of.
                 log.error("runtime_socket_gone", pid=row.pid, effect="it is stopped, and another is started")
                 await self._db.write(runtimes.retire, row.id, "socket_gone", if_idle=False)
-            if row and (row.diagnostic or not await self._clean_up(row)):
+            if row and (row.diagnostic or not (await self._clean_up(row)).gone):
                 raise Unproven(f"the processes of Codex (pid {row.pid}) are not proven gone")
             if self._closing or not start:
                 raise Disconnected("no Codex is running")
@@ -105,7 +106,7 @@ class Runtime:
             if (serving := _serves(row)) and (needed := await self.retire_if_idle(row, "shutdown")):
                 await custody.capture(self._db, row)
                 return f"Codex (pid {row.pid}) keeps running for {needed}. The next `carryon serve` attaches to it."
-            if await self._clean_up(row):
+            if (await self._clean_up(row)).gone:
                 return "Codex was idle, and has been stopped." if serving else "Codex had ended, and is cleaned up."
             return f"The processes of Codex (pid {row.pid}) are not proven gone. See `carryon runtime status`."
         finally:
@@ -145,9 +146,9 @@ class Runtime:
             await checks.sandbox_confines(threads.rpc, self._config.settings.database_file)
             await self.check_hooks(threads, launch.cwd)
         except (CodexError, TimeoutError) as error:
-            await self._clean_up(row)
-            if child.exit_code == -signal.SIGKILL:  # killed from outside, so the next try may well work
-                raise Disconnected("Codex was killed while it started") from error
+            ours = (await self._clean_up(row)).seconds > GRACE_SECONDS
+            if child.exit_code == -signal.SIGKILL and not ours:  # killed from outside, so the next try may well work
+                raise Unresponsive("Codex was killed while it started") from error
             if isinstance(error, Disconnected | Refused | TimeoutError):
                 raise exited(self._config.settings.codex.home, output.read_text(errors="replace")) from error
             raise
@@ -171,10 +172,10 @@ class Runtime:
         if threads:
             await threads.rpc.close()
 
-    async def _clean_up(self, row: tables.Runtime) -> bool:
+    async def _clean_up(self, row: tables.Runtime) -> Diagnostic:
         await self._disconnect()
         ours = self._child if self._child and self._child.process == custody.process_of(row) else None
-        return (await custody.clean_up(self._db, row.id, ours.exit_code if ours else None)).gone
+        return await custody.clean_up(self._db, row.id, ours.exit_code if ours else None)
 
 
 def _serves(row: tables.Runtime) -> bool:

@@ -41,7 +41,10 @@ class Gateway:
         return application
 
     async def _serve(self, api: ApiName, operation: Operation, http: web.Request) -> web.Response:
-        raw = await http.read()
+        try:
+            raw = await http.read()
+        except ConnectionError:  # the caller died half-way
+            return web.Response()
         request = Request(http.match_info.get("id", ""), http.query, json_object(raw), len(raw))
         call = Call(api, request.message_id or None, self._chat_of(request), request.body.get("uuid"))
         self.calls.append(call)
