@@ -16,7 +16,6 @@ from core.codex.runtime import Runtime
 from core.codex.threads import Threads
 from storage import sessions, turns, witness
 from storage.database import Database
-from storage.states import Failure
 from storage.tables import Turn
 from storage.values import Outcome
 
@@ -59,7 +58,7 @@ class Follower:
         with contextlib.suppress(OSError):  # the answer is still owed; the readback will hold on this
             await self._runtime.spool.collect()
         result = outcome.of(native, turn.request_id, lost, running)
-        if result.failure is Failure.RUNTIME_LOST:
+        if lost:
             calls = await self._db.read(witness.calls, turn, [turn.native_id or ""])
             result = outcome.with_effects(result, native, calls)
         path = Path(await self._db.read(sessions.rollout_of, turn.session_id))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from core import tools
 from core.codex.history import NativeTurn, TurnError
-from core.codex.witness import NO_EFFECT
+from core.codex.witness import NO_EFFECT, SHELL
 from storage.states import Failure, TurnStatus
 from storage.values import Outcome
 from storage.witness import Call
@@ -47,10 +47,13 @@ def with_effects(lost: Outcome, turn: NativeTurn | None, calls: Sequence[Call]) 
     # A command that Codex ended as it went down has -1 for its exit code.
     ended = {item.id for item in turn.items if item.exit_code != -1} if turn else set()
     effects = [call for call in calls if call.tool not in NO_EFFECT]
+    begun = [call for call in effects if not call.returned and call.id not in ended]
+    if lost.failure is not Failure.RUNTIME_LOST:  # the turn had ended, so these were its terminals
+        return replace(lost, outlasting=(*lost.outlasting, *(call.id for call in begun if call.tool == SHELL)))
     return replace(
         lost,
-        ran=tuple(call.command or call.tool for call in effects if call.returned or call.id in ended),
-        unknown=tuple(call.command or call.tool for call in effects if not call.returned and call.id not in ended),
+        ran=tuple(call.command or call.tool for call in effects if call not in begun),
+        unknown=tuple(call.command or call.tool for call in begun),
     )
 
 

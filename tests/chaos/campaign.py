@@ -152,8 +152,13 @@ class Campaign:
         dice, left = random.Random(f"{self.plan.seed} {chat.id}"), [task for task in self.tasks if task.chat is chat]
         in_session = 0
         while left:
-            # Two at once arrive in the wrong order. A command would not say which of them it means.
-            pair = len(left) > 1 and dice.random() < 0.3 and not {left[0].kind, left[1].kind} & COMMANDED
+            # Two at once arrive in the wrong order. A command would not say which of them it means, and a hidden
+            # failure would rightly hold the other's work too.
+            pair = (
+                len(left) > 1
+                and dice.random() < 0.3
+                and {left[0].kind, left[1].kind}.isdisjoint({*COMMANDED, "hidden"})
+            )
             batch, left = left[: 1 + pair], left[1 + pair :]
             self.dealt["reordered pairs"] += pair
             for task in batch:

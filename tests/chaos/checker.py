@@ -1,5 +1,6 @@
 """Judging a campaign by files, model calls, chat messages and the process table. It never opens Carryon's database."""
 
+import re
 from collections import Counter
 
 from tests.chaos.tasks import CONTINUATIONS, KINDS, named_in
@@ -21,7 +22,7 @@ def check(world, tasks, runtime_kills, early_stops):
         return any(task.began - 1 <= at <= task.ended for at in runtime_kills)
 
     return {
-        "lost": [task.text for task in tasks if not task.visibly_over or undone(task)],
+        "lost": [_account(task) for task in tasks if not task.visibly_over or undone(task)],
         "repeated effects": [line for line, count in effects.items() if count > 1],
         "replayed turns": [name for (name, _, first), count in turns.items() if first and count > 1],
         "duplicate replies": [text[:200] for (_, text), count in sent.items() if count > 1],
@@ -30,14 +31,17 @@ def check(world, tasks, runtime_kills, early_stops):
         ],
         "early stops": early_stops,
         "needless holds or failures": [
-            f"{task.text} {[reply.text for reply in task.replies]}"
-            for task in tasks
-            if task.visibly_over and not task.as_planned and not excused(task)
+            _account(task) for task in tasks if task.visibly_over and not task.as_planned and not excused(task)
         ],
         "stray processes": [
             f"{each.pid} {' '.join(each.info['cmdline'])[:200]}" for each in processes_in(world.folder)
         ],
     }
+
+
+def _account(task):
+    said = [re.findall(r"'(?:text|content)': '([^']{0,120})", str(reply.versions)) for reply in task.replies]
+    return f"{task.text} After {task.ended - task.began:.0f} s: {said}"
 
 
 def effects_in(folder):

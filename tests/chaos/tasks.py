@@ -49,7 +49,13 @@ class Task:
 
     @property
     def visibly_over(self):
-        ends = ("Held: needs you", "Will not be continued", "your message again", "how far it got is unknown")
+        ends = (
+            "Held: needs you",
+            "Will not be continued",
+            "your message again",
+            "how far it got is unknown",
+            "was ended",
+        )
         return self.as_planned or any(map(self.sees, (*ends, f"Finished {self.name}.")))
 
 
