@@ -1,5 +1,7 @@
 """The desk: reads each chat's inbox in order, and decides what each entry does. The deed is one transaction."""
 
+import asyncio
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -19,6 +21,7 @@ from storage.values import Origin
 
 Effect = Callable[[Tx], Response | None]
 
+IN_FLIGHT_SECONDS = 1
 _START_TURNS = ("continue", "resume")
 
 
@@ -28,6 +31,10 @@ class Desk:
 
     async def step(self, chat_id: str) -> None:
         if unread := await self._db.read(inbox.oldest, chat_id):
+            # A quick answer can overtake Lark's word that the question was sent.
+            until = unread[0].received_at + IN_FLIGHT_SECONDS
+            while time.time() < until and await self._db.read(notices.question_in_flight, chat_id):
+                await asyncio.sleep(0.02)
             await self._db.write(inbox.consume, unread[0].id, await self._effect(*unread))
 
     async def _effect(self, entry: Entry, payload: Any) -> Effect | None:
@@ -57,7 +64,7 @@ class Desk:
             message.chat_id,
             message.thread_id or "",
             message.in_group,
-            sent_at=min(message.create_time / 1000 or entry.received_at, entry.received_at),
+            sent_at=message.create_time / 1000 or entry.received_at,
         )
         written = content.read(message.message_type, message.content, mentions, bot_id)
         settings, text = await self._config.current(), written.ask.text if written else ""
@@ -138,7 +145,7 @@ def _about_codex(origin: Origin, command: Command, admin: bool) -> Effect | None
         case "ps", "":
             return partial(errands.list_terminals, origin=origin)
         case "kill", _ if command.numbered:
-            return partial(errands.kill, origin=origin, number=command.number, admin=admin)
+            return partial(errands.kill, origin=origin, number=command.number)
         case "restart", _ if not admin:
             return partial(notices.answer, origin=origin, kind=NoticeKind.NEEDS_ADMIN)
         case "restart", ("" | "force") as argument:

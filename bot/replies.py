@@ -9,7 +9,7 @@ import structlog
 import tenacity
 
 from bot.lark import verify
-from bot.lark.api import LarkApi
+from bot.lark.api import Item, LarkApi
 from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
 from bot.lark.shapes import Outgoing
 from bot.render import render
@@ -42,6 +42,14 @@ _retried = tenacity.retry(
     stop=tenacity.stop_after_attempt(4),
     reraise=True,
 )
+
+
+Placed = tuple[str, float | None, str | None]
+"""A message's id, when Lark created it, and the id of the message that it answers."""
+
+
+def _placed(item: Item, parent_id: str | None) -> Placed:
+    return item.message_id, item.create_time / 1000, parent_id
 
 
 class Replies:
@@ -81,24 +89,23 @@ class Replies:
             await self._db.write(outbox.sent, reply.id, *placed)
 
     @_retried
-    async def _place(self, delivery: Delivery, message: Outgoing) -> tuple[str, str | None]:
-        """Returns the message's id, and the id of the message that it answers."""
+    async def _place(self, delivery: Delivery, message: Outgoing) -> Placed:
         notice, card = delivery.notice, delivery.replaces
         if card and card.message_id:
             try:
                 await self._api.patch(card.message_id, message)
-                return card.message_id, card.parent_id
+                return card.message_id, card.shown_at, card.parent_id
             except LarkError as error:  # a card that is too old to change, or was removed, gets a successor
                 if error.passing:
                     raise
         try:
-            return await self._api.reply(notice.reply_to, message, delivery.reply.uuid), notice.reply_to
+            return _placed(await self._api.reply(notice.reply_to, message, delivery.reply.uuid), notice.reply_to)
         except LarkError as error:
             if error.trouble not in (Trouble.GONE, Trouble.UNKNOWN_MESSAGE):
                 raise
-        return await self._api.create(notice.chat_id, message, delivery.reply.uuid), None
+        return _placed(await self._api.create(notice.chat_id, message, delivery.reply.uuid), None)
 
-    async def _find(self, delivery: Delivery, message: Outgoing) -> tuple[str, str | None] | None:
+    async def _find(self, delivery: Delivery, message: Outgoing) -> Placed | None:
         """Once Lark has forgotten the uuid, only the chat can say whether a send in doubt arrived."""
         notice = delivery.notice
         start = (delivery.reply.trying_since or 0) - CLOCK_SKEW_SECONDS
@@ -107,7 +114,7 @@ class Replies:
                 for parent_id in (notice.reply_to, None):
                     verdict, _ = verify.judge(item, message, self._address(delivery, parent_id))
                     if verdict.verified and not await self._db.read(outbox.is_known, item.message_id):
-                        return item.message_id, parent_id
+                        return _placed(item, parent_id)
         return None
 
     async def _read_back(self, delivery: Delivery, message: Outgoing) -> None:

@@ -30,26 +30,35 @@ class Errands:
             async with asyncio.timeout(self._config.settings.deadlines.interrupt_seconds):
                 await (self._kill if errand.kind is ErrandKind.KILL_TERMINAL else self._list)(errand)
         except (CodexError, TimeoutError):
-            await self._db.write(errands.close, errand, NoticeKind.NO_ANSWER)
+            killing = errand.kind is ErrandKind.KILL_TERMINAL
+            await self._db.write(
+                errands.close, errand, NoticeKind.KILL_UNCONFIRMED if killing else NoticeKind.NO_ANSWER
+            )
 
     async def _list(self, errand: Errand) -> None:
+        await self._note_terminals(errand)
+        await self._db.write(errands.listed, errand)
+
+    async def _note_terminals(self, errand: Errand) -> None:
         """Finished turns' terminals are on record. Those of a running turn are known only to Codex."""
         if turn := await self._db.read(errands.running_turn, errand):
             running = await (await self._runtime.attach(start=False)).terminals(turn.thread_id)
             await self._runtime.spool.collect()
             await self._db.write(terminals.note, turn, [terminal.item_id for terminal in running])
-        await self._db.write(errands.listed, errand)
 
     async def _kill(self, errand: Errand) -> None:
         """The terminal's end is told like any other, once Codex shows it."""
-        assert errand.target
-        while live := await self._db.read(terminals.get, errand.target):
-            if live.runtime_in_service:
+        await self._note_terminals(errand)
+        admin = errands.origin_of(errand).sender in self._config.settings.admins
+        if not (target := await self._db.write(errands.aim, errand, admin)):
+            return
+        while live := await self._db.read(terminals.get, target):
+            if live.runtime.in_service:
                 threads = await self._runtime.attach(start=False)
                 for running in await threads.terminals(live.turn.thread_id):
                     if running.item_id == live.terminal.call_id:
                         await threads.terminate(live.turn.thread_id, running)
-            await look_at(self._db, self._runtime, errand.target)
+            await look_at(self._db, self._runtime, target)
             await asyncio.sleep(LOOK_SECONDS)
         await self._db.write(errands.close, errand)
 

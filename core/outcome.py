@@ -8,6 +8,7 @@ from core import tools
 from core.codex.history import NativeTurn, TurnError
 from core.codex.witness import NO_EFFECT, SHELL
 from storage.states import Failure, TurnStatus
+from storage.terminals import TERMINATED
 from storage.values import Outcome
 from storage.witness import Call
 
@@ -44,8 +45,7 @@ def of(turn: NativeTurn | None, request_id: str, runtime_lost: bool, running: Se
 
 def with_effects(lost: Outcome, turn: NativeTurn | None, calls: Sequence[Call]) -> Outcome:
     """Add what a turn had run when its runtime was lost. Only the witness knows what it had merely begun."""
-    # A command that Codex ended as it went down has -1 for its exit code.
-    ended = {item.id for item in turn.items if item.exit_code != -1} if turn else set()
+    ended = {item.id for item in turn.items if item.exit_code not in TERMINATED} if turn else set()
     effects = [call for call in calls if call.tool not in NO_EFFECT]
     begun = [call for call in effects if not call.returned and call.id not in ended]
     if lost.failure is not Failure.RUNTIME_LOST:  # the turn had ended, so these were its terminals

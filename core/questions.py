@@ -18,6 +18,7 @@ from core.codex.witness import Spool
 from storage import answers, questions, requests, witness
 from storage.database import Database, Topic
 from storage.questions import Moot, Posing
+from storage.states import NoticeKind
 from storage.tables import Turn
 from storage.values import Answer
 
@@ -47,13 +48,15 @@ class Questions:
             return asking.response([])  # another client's turn, or an earlier turn's script: nobody here owns it
         await self._spool.collect()
         subjects = asking.subjects(await self._db.read(witness.command_of, thread_id, call_id))
-        if len(str([astuple(subject) for subject in subjects]).encode()) > MAX_SUBJECT_BYTES:
-            await self._db.write(questions.too_long, turn, MAX_SUBJECT_BYTES)
-            return asking.response([])
-        settings = await self._config.current()
+        settings, session = await self._config.current(), await self._db.read(questions.session_of, turn)
         seconds = settings.deadlines.approval_seconds if asking.kind.approval else settings.deadlines.question_seconds
-        project = settings.projects.get(await self._db.read(questions.project_of, turn))
-        admin_only = asking.kind.approval and settings.approvers(project) == "admin"
+        admin_only = asking.kind.approval and settings.approvers(settings.projects.get(session.project)) == "admin"
+        owner = await self._db.read(questions.owner_of, turn)
+        too_long = len(str([astuple(subject) for subject in subjects]).encode()) > MAX_SUBJECT_BYTES
+        if too_long or (admin_only and not session.in_group and owner not in settings.admins):
+            why = NoticeKind.TOO_LONG_TO_ASK if too_long else NoticeKind.NO_ADMIN_HERE
+            await self._db.write(questions.not_asked, turn, why, kilobytes=MAX_SUBJECT_BYTES // 1000)
+            return asking.response([])
         try:
             while True:
                 given = [

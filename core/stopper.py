@@ -14,7 +14,9 @@ from core.codex import rollout
 from core.codex.rpc import CodexError
 from core.codex.runtime import Runtime
 from core.codex.threads import Threads
+from core.terminals import look_at
 from storage import runtimes, stops, witness
+from storage import terminals as records
 from storage.database import Database
 from storage.states import State
 from storage.stops import Stop
@@ -78,7 +80,11 @@ class Stopper:
             for terminal in own:
                 await threads.terminate(thread_id, terminal)
             return False
-        if not await threads.watch(thread_id) or not await self._must_unload(stop, native_ids, bool(terminals)):
+        if not await threads.watch(thread_id):  # unloading has ended all its terminals, and Codex does not say so
+            for live in await self._db.read(records.at, stop.session):
+                await look_at(self._db, self._runtime, live.terminal.id)
+            return True
+        if not await self._must_unload(stop, native_ids, bool(terminals)):
             return True
         if not stop.session_running:
             await threads.unload(thread_id)

@@ -16,8 +16,11 @@ async def look_at(db: Database, runtime: Runtime, terminal_id: int) -> None:
     if not (live := await db.read(terminals.get, terminal_id)):
         return
     terminal, turn = live.terminal, live.turn
-    if not live.runtime_in_service:
+    if live.runtime.ended_at is not None:
         await db.write(terminals.ended, terminal, None, "", lost=True)
+        return
+    if not live.runtime.in_service:  # until its runtime is proven gone, it may well be running
+        await db.write(terminals.still_running, terminal)
         return
     threads = await runtime.attach(start=False)
     if threads.runtime_id != turn.runtime_id:

@@ -2,16 +2,15 @@
 
 import time
 
-from sqlmodel import col, select
+from sqlmodel import select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from config.settings import Settings
-from storage import notices, questions, stops
+from storage import notices, questions, requests, stops
 from storage.database import Tx
 from storage.states import Choice, Halt, NoticeKind, QuestionKind, QuestionStatus, Response
 from storage.tables import Question, Session, Turn
 from storage.values import Answer, Origin
-
-CLOCK_SKEW_SECONDS = 5
 
 
 def click(tx: Tx, question_id: str, pick: Choice | int, sender: str, chat_id: str, settings: Settings) -> Response:
@@ -35,20 +34,39 @@ def decide(tx: Tx, origin: Origin, choice: Choice, quoted: str | None, settings:
 
 def typed(tx: Tx, origin: Origin, text: str, choice: Choice | None, quoted: str | None, settings: Settings) -> bool:
     """Take a plain message as an answer, if it is one. `choice` is what its words would mean to an approval."""
+    admin = origin.sender in settings.admins
+    if not admin and not settings.granted(origin.sender, origin.group):
+        return False
+
+    def answered_by_it(question: Question) -> bool:
+        if question.kind.approval:
+            return choice is not None
+        return question.status is QuestionStatus.OPEN or _option(tx, question, text) is not None
+
+    # Unless they quote it, other people's messages are their own requests. An admin's "yes" is not.
     meant = _quoted(tx, origin, quoted) or [
         question
         for question in _open_at(tx, origin)
-        # Unless they quote it, other people's messages are their own requests. An admin's "yes" is not.
-        if questions.request_of(tx, question).owner == origin.sender
-        or (question.kind.approval and origin.sender in settings.admins)
+        if questions.request_of(tx, question).owner == origin.sender or (admin and question.kind.approval)
     ]
-    meant = [question for question in meant if choice or not question.kind.approval]
+    meant = [question for question in meant if answered_by_it(question)]
     if len(meant) == 1 and meant[0].kind is QuestionKind.INPUT:
         answer = Answer(text=_option(tx, meant[0], text) or text)
         _respond(tx, origin, _give(tx, meant[0], answer, origin.sender, settings))
     elif meant:
         _decide(tx, origin, meant, choice, settings)
+    elif choice and tx.exists(_asked_at(origin).where(requests.LIVE)):  # it was for a card, and is no task
+        _respond(tx, origin, Response.STALE)
+        return True
     return bool(meant)
+
+
+def not_shown(tx: Tx, card: str) -> None:
+    """Lark has refused a part of a card. Nothing is approved unseen, and nobody can answer what they were not asked."""
+    if (question := questions.on_card(tx, card)) and question.status is QuestionStatus.OPEN:
+        notices.tell(tx, questions.request_of(tx, question), NoticeKind.QUESTION_UNSENT)
+        question.expires_at = 0
+        expire(tx, question.id)
 
 
 def expire(tx: Tx, question_id: str) -> None:
@@ -96,9 +114,13 @@ def _quoted(tx: Tx, origin: Origin, message_id: str | None) -> list[Question]:
 
 def _open_at(tx: Tx, origin: Origin) -> list[Question]:
     """Only those that the sender can have seen. A late "yes" must not approve whatever was asked since."""
-    here = select(Question).join(Turn).join(Session).where(questions.OPEN, Session.chat_id == origin.chat_id)
-    here = here.where(Session.topic == origin.topic, col(Question.asked_at) <= origin.sent_at + CLOCK_SKEW_SECONDS)
-    return [question for question in tx.exec(here).all() if notices.was_sent(tx, questions.card(question))]
+    asked = tx.exec(_asked_at(origin).where(questions.OPEN)).all()
+    return [question for question in asked if notices.shown_by_then(tx, questions.card(question), origin.sent_at)]
+
+
+def _asked_at(origin: Origin) -> SelectOfScalar[Question]:
+    here = select(Question).join(Turn).join(Session)
+    return here.where(Session.chat_id == origin.chat_id, Session.topic == origin.topic)
 
 
 def _option(tx: Tx, question: Question, number: str) -> str | None:

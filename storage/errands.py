@@ -8,7 +8,7 @@ from sqlmodel import col, select
 from storage import journal, notices, requests, runtimes, sessions, terminals
 from storage.database import Topic, Tx
 from storage.states import Ending, ErrandKind, NoticeKind
-from storage.tables import Errand, Turn
+from storage.tables import Errand, Terminal, Turn
 from storage.values import Origin
 
 
@@ -16,18 +16,27 @@ def list_terminals(tx: Tx, origin: Origin) -> None:
     _add(tx, ErrandKind.LIST_TERMINALS, origin, None)
 
 
-def kill(tx: Tx, origin: Origin, number: int | None, admin: bool) -> None:
+def kill(tx: Tx, origin: Origin, number: int | None) -> None:
+    _add(tx, ErrandKind.KILL_TERMINAL, origin, number)
+
+
+def aim(tx: Tx, seen: Errand, admin: bool) -> int | None:
+    """The terminal that a /kill means. If there is none that its sender may end, the errand is closed."""
+    errand, origin = tx.lock(Errand, seen.id), origin_of(seen)
+    if aimed := tx.exec(select(Terminal.id).where(Terminal.kill_message == origin.message_id)).first():
+        return aimed
     here = terminals.at(tx, origin)
-    meant = [live for live in here if number in (None, live.terminal.id)]
+    meant = [live for live in here if errand.target in (None, live.terminal.id)]
     if len(meant) != 1:
-        notices.answer(tx, origin, NoticeKind.WHICH_TO_KILL, terminals=_listing(here))
+        close(tx, errand, NoticeKind.WHICH_TO_KILL, terminals=_listing(here))
     elif meant[0].owner != origin.sender and not admin:
-        notices.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
+        close(tx, errand, NoticeKind.NEEDS_ADMIN)
     else:
         terminal = meant[0].terminal
         terminal.killed_by, terminal.kill_message = origin.sender, origin.message_id
         journal.record(tx, "kill_asked", meant[0].turn.request_id, call=terminal.call_id, by=origin.sender)
-        _add(tx, ErrandKind.KILL_TERMINAL, origin, terminal.id)
+        return terminal.id
+    return None
 
 
 def restart(tx: Tx, origin: Origin, force: bool) -> None:
@@ -62,7 +71,12 @@ def restarted(tx: Tx, errand: Errand) -> None:
         close(tx, errand, NoticeKind.RUNTIME_UNPROVEN, code=code)
     else:
         overridden = errand.target and runtimes.get(tx, errand.target).ending is Ending.OVERRIDDEN
-        close(tx, errand, NoticeKind.RESTARTED, how="overridden" if overridden else "proven")
+        close(
+            tx,
+            errand,
+            NoticeKind.RESTARTED,
+            how="overridden" if overridden else "proven" if errand.target else "started",
+        )
 
 
 def close(tx: Tx, seen: Errand, kind: NoticeKind | None = None, /, **params: object) -> None:

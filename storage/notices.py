@@ -52,9 +52,15 @@ def card_of(tx: Tx, message_id: str) -> str | None:
     return tx.exec(select(Notice.card).join(Reply).where(Reply.message_id == message_id)).first()
 
 
-def was_sent(tx: Tx, card: str) -> bool:
-    """Whether anyone can have seen this card."""
-    return tx.exists(select(Reply.id).join(Notice).where(Notice.card == card, Reply.status != ReplyStatus.UNSENT))
+def shown_by_then(tx: Tx, card: str, at: float) -> bool:
+    """Whether all of this card was in the chat at that time, by Lark's clock."""
+    times = tx.exec(select(Reply.shown_at).join(Notice).where(Notice.card == card)).all()
+    return bool(times) and all(shown_at is not None and shown_at <= at for shown_at in times)
+
+
+def question_in_flight(tx: Tx, chat_id: str) -> bool:
+    sending = select(Reply.id).join(Notice).where(Notice.chat_id == chat_id, Notice.kind == NoticeKind.QUESTION)
+    return tx.exists(sending.where(Reply.status == ReplyStatus.IN_DOUBT, Reply.attempts == 0))
 
 
 def overtake(tx: Tx, card: str) -> bool:

@@ -41,9 +41,9 @@ def turn_away(tx: Tx, origin: Origin, project: str, stopping: bool) -> None:
 
 
 def recall(tx: Tx, message_id: str) -> None:
-    """Cancel the message's request if it has not started, and have the planner close whatever work it left."""
+    """Cancel the message's request if it is waiting, and have the planner close whatever work it left."""
     request = tx.get(Request, message_id)
-    if request and request.state is State.QUEUED and not request.parent_id:
+    if request and request.state in (State.QUEUED, State.PAUSED) and not request.parent_id:
         stops.ask(tx, request, by=message_id)
     for left in tx.exec(select(Work).join(Request).where(Request.source_id == message_id, work.OPEN)).all():
         work.reconsider(tx, left)
@@ -53,7 +53,9 @@ def stop(tx: Tx, origin: Origin, everyone: bool) -> None:
     session = sessions.open_at(tx, origin)
     targets = [request for request in _unfinished(tx, session) if everyone or request.owner == origin.sender]
     if not session or not targets:
-        notices.answer(tx, origin, NoticeKind.NOTHING_TO_STOP)
+        notices.answer(
+            tx, origin, NoticeKind.STILL_STOPPING if sessions.left_stopping(tx, origin) else NoticeKind.NOTHING_TO_STOP
+        )
         return
     if any(stops.may_be_running(request) for request in targets):
         notices.answer(tx, origin, NoticeKind.STOPPING)
@@ -66,11 +68,12 @@ def pause(tx: Tx, origin: Origin) -> None:
     request = tx.lock(Request, live.request_id) if live else None
     if not live or not request or request.owner != origin.sender or request.halt is Halt.STOP:
         notices.answer(tx, origin, NoticeKind.NOTHING_TO_PAUSE)
-    elif request.state is State.INTERRUPTION_UNCONFIRMED:
+        return
+    if request.state is State.INTERRUPTION_UNCONFIRMED:
         notices.answer(tx, origin, NoticeKind.PAUSE_UNCONFIRMED, request_text=requests.ask_of(tx, request).excerpt)
     else:
         notices.answer(tx, origin, NoticeKind.PAUSING)
-        stops.pause(tx, live, Halt.PAUSE, by=origin.message_id)
+    stops.pause(tx, live, Halt.PAUSE, by=origin.message_id)
 
 
 def resume(tx: Tx, origin: Origin, number: int | None) -> None:
@@ -121,7 +124,10 @@ def carry_on(tx: Tx, origin: Origin, number: int | None) -> None:
 
 def status(tx: Tx, origin: Origin, project: str) -> None:
     session = sessions.open_at(tx, origin)
-    lines = [_standing(tx, request, origin.sender) for request in _unfinished(tx, session)]
+    lines = [
+        _standing(tx, request, origin.sender)
+        for request in [*sessions.left_stopping(tx, origin), *_unfinished(tx, session)]
+    ]
     last = None
     if session and not lines:
         newest = select(Request).where(Request.session_id == session.id).order_by(col(Request.entry_id).desc())

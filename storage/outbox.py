@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlmodel import col, select
 
-from storage import journal, notices, requests, work
+from storage import answers, journal, notices, requests, work
 from storage.database import Tx
 from storage.states import NoticeKind, ReplyStatus, State, Verdict
 from storage.tables import Notice, Reply, Request
@@ -89,10 +89,10 @@ def sending(tx: Tx, reply_id: int) -> None:
     journal.record(tx, "reply_sending", _request_id(tx, reply), uuid=reply.uuid)
 
 
-def sent(tx: Tx, reply_id: int, message_id: str, parent_id: str | None) -> None:
+def sent(tx: Tx, reply_id: int, message_id: str, shown_at: float | None, parent_id: str | None) -> None:
     reply = tx.lock(Reply, reply_id)
     reply.status, reply.message_id, reply.parent_id = ReplyStatus.SENT, message_id, parent_id
-    reply.attempts, reply.problem, reply.trying_since = 0, None, time.time()
+    reply.shown_at, reply.attempts, reply.problem, reply.trying_since = shown_at, 0, None, time.time()
     journal.record(tx, "reply_sent", _request_id(tx, reply), uuid=reply.uuid, message=message_id)
 
 
@@ -116,6 +116,8 @@ def close(tx: Tx, reply_id: int, verdict: Verdict, problem: str | None, readback
     reply.readback_id = journal.keep(
         tx, "reply_checked", notice.request_id, readback, uuid=reply.uuid, verdict=verdict, problem=problem
     )
+    if notice.card and reply.message_id is None:
+        answers.not_shown(tx, notice.card)
     if notice.kind is NoticeKind.ANSWER and notice.turn_id and (worst := worst_part(tx, notice.turn_id)):
         _answered(tx, tx.lock(Request, notice.request_id), notice.turn_id, worst)
 

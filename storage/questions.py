@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pydantic import TypeAdapter
 from sqlmodel import col, select
 
-from storage import journal, notices, requests
+from storage import journal, notices, requests, witness
 from storage.database import Topic, Tx
 from storage.states import Choice, Halt, NoticeKind, QuestionKind, QuestionStatus, State
 from storage.tables import Question, Request, Session, Turn
@@ -41,6 +41,7 @@ def pose(tx: Tx, seen: Turn, posing: Posing) -> Question | None:
     if request.halt is Halt.STOP or request.state is State.INTERRUPTION_UNCONFIRMED:
         return None
     key, kind = secrets.token_hex(16), posing.subject.kind
+    began = witness.beginning(tx, turn.thread_id, posing.call_id)
     question = tx.insert(
         Question(
             id=key,
@@ -50,6 +51,8 @@ def pose(tx: Tx, seen: Turn, posing: Posing) -> Question | None:
             call_id=posing.call_id,
             kind=kind,
             content_id=journal.keep(tx, "asked", request.id, posing.subject, question=key, call=posing.call_id),
+            # The turn has been waiting since the call began, also if Carryon was down.
+            asked_at=began.at if began and not posing.part else time.time(),
             expires_at=time.time() + posing.seconds,
         )
     )
@@ -58,15 +61,21 @@ def pose(tx: Tx, seen: Turn, posing: Posing) -> Question | None:
         notices.tell(tx, request, NoticeKind.SECRET, turn_id=turn.id)
     else:
         requests.move(tx, request, State.WAITING_INPUT)
-        _show(tx, request, question, seconds=posing.seconds, admin_only=posing.admin_only)
+        _show(
+            tx,
+            request,
+            question,
+            seconds=posing.seconds,
+            admin_only=posing.admin_only,
+            in_group=session_of(tx, turn).in_group,
+        )
         tx.wake(Topic.QUESTIONS, Topic.TURNS)
     return question
 
 
-def too_long(tx: Tx, seen: Turn, limit: int) -> None:
+def not_asked(tx: Tx, seen: Turn, why: NoticeKind, kilobytes: int) -> None:
     if requests.still_live(tx, seen):
-        request = tx.get_one(Request, seen.request_id)
-        notices.tell(tx, request, NoticeKind.TOO_LONG_TO_ASK, turn_id=seen.id, kilobytes=limit // 1000)
+        notices.tell(tx, tx.get_one(Request, seen.request_id), why, turn_id=seen.id, kilobytes=kilobytes)
 
 
 def close(tx: Tx, question: Question, answer: Answer | None, by: str | None = None) -> None:
@@ -167,8 +176,12 @@ def subject_of(tx: Tx, question: Question) -> Subject:
     return _SUBJECT.validate_python(journal.content(tx, question.content_id))
 
 
-def project_of(tx: Tx, turn: Turn) -> str:
-    return tx.get_one(Session, turn.session_id).project
+def session_of(tx: Tx, turn: Turn) -> Session:
+    return tx.get_one(Session, turn.session_id)
+
+
+def owner_of(tx: Tx, turn: Turn) -> str:
+    return tx.get_one(Request, turn.request_id).owner
 
 
 def request_of(tx: Tx, question: Question) -> Request:
@@ -180,7 +193,11 @@ def card(question: Question) -> str:
 
 
 def shown_by(tx: Tx, message_id: str) -> Question | None:
-    kind, _, key = (notices.card_of(tx, message_id) or "").partition("/")
+    return on_card(tx, notices.card_of(tx, message_id) or "")
+
+
+def on_card(tx: Tx, card: str) -> Question | None:
+    kind, _, key = card.partition("/")
     return tx.get(Question, key) if kind == "question" else None
 
 

@@ -3,7 +3,7 @@
 from sqlmodel import col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from storage import journal, requests, work
+from storage import journal, requests, terminals, work
 from storage.database import Tx
 from storage.states import State
 from storage.tables import Entry, Request, Session, Turn, Work
@@ -31,6 +31,7 @@ def bind_thread(tx: Tx, session_id: int, thread_id: str, rollout: str, rollout_s
     session = tx.lock(Session, session_id)
     session.thread_id, session.rollout, session.rollout_start = thread_id, rollout, rollout_start
     journal.record(tx, "thread_loaded", None, session=session_id, thread=thread_id)
+    terminals.nudge(tx)  # a reload ends them, and Codex does not say so
     return session
 
 
@@ -52,6 +53,12 @@ def idle_since(tx: Tx, thread_id: str) -> float | None:
 def stopping(tx: Tx, session: Session) -> bool:
     """Whether an interrupt is unconfirmed in this chat or topic, be it in the session that /new just closed."""
     return tx.exists(_requests_at(session).where(requests.STOPPING))
+
+
+def left_stopping(tx: Tx, origin: Origin) -> list[Request]:
+    """Requests of closed sessions here whose stop is unconfirmed. They hold up the open session too."""
+    here = select(Request).join(Session).where(Session.chat_id == origin.chat_id, Session.topic == origin.topic)
+    return list(tx.exec(here.where(requests.STOPPING, col(Session.closed_at).is_not(None))))
 
 
 def in_doubt(tx: Tx, session: Session) -> bool:

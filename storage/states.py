@@ -24,7 +24,7 @@ class State(StrEnum):
 # A request is `running` from its turn's start until its answer is read back or its remaining work is
 # planned. One whose work is closed or handed over stays `held`: its own work was never finished.
 MOVES: dict[State, frozenset[State]] = {
-    State.QUEUED: frozenset({State.RUNNING, State.INTERRUPTION_UNCONFIRMED, State.FAILED, State.STOPPED}),
+    State.QUEUED: frozenset({State.RUNNING, State.INTERRUPTION_UNCONFIRMED, State.PAUSED, State.FAILED, State.STOPPED}),
     State.RUNNING: frozenset(
         {
             State.WAITING_INPUT,
@@ -236,6 +236,9 @@ class NoticeKind(StrEnum):
     QUESTION = auto()
     SECRET = auto()
     TOO_LONG_TO_ASK = auto()
+    NO_ADMIN_HERE = auto()
+    QUESTION_UNSENT = auto()
+    KILL_UNCONFIRMED = auto()
     RESPONSE = auto()
     UNVERIFIED = auto()
     STATUS = auto()

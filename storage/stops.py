@@ -54,6 +54,15 @@ def pause(tx: Tx, seen: Turn, why: Halt, by: str | None = None) -> None:
         request.halt, request.stopped_by, request.stopping_since = why, by, time.time()
         journal.record(tx, "pause_asked", request.id, why=why, by=by)
         tx.wake(Topic.STOPS)
+    elif by and request.halt is not Halt.STOP:  # the last word counts, also over a /resume that is waiting
+        request.stopped_by, request.resumed_by = by, None
+
+
+def stay_paused(tx: Tx, request: Request) -> None:
+    """A resumed request could not start. Part of it has run, so it must not be taken for one that never did."""
+    request.halt = Halt.PAUSE
+    requests.move(tx, request, State.PAUSED)
+    notices.tell(tx, request, NoticeKind.PAUSED, why=Halt.PAUSE, request_text=requests.ask_of(tx, request).excerpt)
 
 
 def resume(tx: Tx, request: Request, by: str) -> None:

@@ -375,6 +375,8 @@ class Reply(SQLModel, table=True):
     trying_since: float | None = None
     """When the present step, sending or reading back, was first tried."""
     message_id: str | None = Field(default=None, index=True)
+    shown_at: float | None = None
+    """When the message was created, by Lark's clock."""
     parent_id: str | None = None
     """The message that it was sent in reply to. None if that was gone, and it went to the chat."""
     verdict: Verdict | None = _word(Verdict, default=None)

@@ -12,6 +12,8 @@ from storage.states import Halt, NoticeKind, TurnStatus
 from storage.tables import Request, Runtime, Session, Terminal, Turn
 from storage.values import Origin
 
+TERMINATED = (-1, 137)
+"""What Codex records as the exit code of a command that it has ended, depending on who notices first."""
 LIVE = col(Terminal.ended_at).is_(None)
 
 
@@ -21,7 +23,7 @@ class Live:
     turn: Turn
     owner: str
     command: str
-    runtime_in_service: bool
+    runtime: Runtime
 
 
 def note(tx: Tx, turn: Turn, call_ids: Iterable[str]) -> None:
@@ -53,7 +55,7 @@ def get(tx: Tx, terminal_id: int) -> Live | None:
         return None
     turn = tx.get_one(Turn, terminal.turn_id)
     owner, runtime = tx.get_one(Request, turn.request_id).owner, tx.get_one(Runtime, turn.runtime_id)
-    return Live(terminal, turn, owner, journal.content(tx, terminal.content_id), runtime.in_service)
+    return Live(terminal, turn, owner, journal.content(tx, terminal.content_id), runtime)
 
 
 def at(tx: Tx, place: Origin | Session) -> list[Live]:
@@ -79,7 +81,15 @@ def ended(tx: Tx, seen: Terminal, exit_code: int | None, output: str, lost: bool
     heirs = select(Request.id).where(Request.source_id == request.source_id, Request.halt == Halt.STOP)
     halted = turn.status is TurnStatus.INTERRUPTED or tx.exists(heirs)
     if terminal.killed_by or (turn.ended_at is not None and not halted):
-        how = "lost" if lost else "killed" if terminal.killed_by else "unknown" if exit_code in (None, -1) else "exited"
+        how = (
+            "lost"
+            if lost
+            else "exited"
+            if exit_code not in (None, *TERMINATED)
+            else "killed"
+            if terminal.killed_by
+            else "unknown"
+        )
         notices.tell(
             tx,
             request,

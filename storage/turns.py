@@ -178,7 +178,11 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
     questions.void_all(tx, turn)
     if outcome.answer is not None:
         notices.tell(tx, request, NoticeKind.ANSWER, turn_id=turn.id, text=outcome.answer)
-    if not stops.takes_over(tx, request, outcome):
+    halted = stops.takes_over(tx, request, outcome)
+    if outcome.failure and (not halted or outcome.failure is Failure.RUNTIME_LOST):
+        what = {"cause": outcome.failure, "detail": outcome.detail, "ran": outcome.ran, "unknown": outcome.unknown}
+        notices.tell(tx, request, NoticeKind.FAILURE, turn_id=turn.id, reply_to=None, card=None, delay=0, **what)
+    if not halted:
         terminals.note(tx, turn, outcome.outlasting)
         _conclude(tx, request, turn, outcome, delay)
     for request_id in outcome.withdrawn:
@@ -190,9 +194,6 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
 def _conclude(tx: Tx, request: Request, turn: Turn, outcome: Outcome, delay: float) -> None:
     report, failure = outcome.report, outcome.failure
     continued = requests.was_continued(tx, request.id)
-    if failure:
-        what = {"cause": failure, "detail": outcome.detail, "ran": outcome.ran, "unknown": outcome.unknown}
-        notices.tell(tx, request, NoticeKind.FAILURE, turn_id=turn.id, reply_to=None, card=None, delay=0, **what)
     if report or failure is Failure.RUNTIME_LOST or (failure and continued):
         # The delay is a person's time to say stop. Work that is sure to hold is told at once instead.
         hopeful = report and report.effects_settled and not report.blocked_on
@@ -205,11 +206,15 @@ def _conclude(tx: Tx, request: Request, turn: Turn, outcome: Outcome, delay: flo
 
 def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str) -> None:
     request = tx.lock(Request, request_id)
-    if request.state is State.QUEUED:
+    if request.state is not State.QUEUED or request.stopping_since is not None:
+        return
+    notices.tell(tx, request, NoticeKind.FAILURE, cause=cause, detail=detail, ran=(), unknown=())
+    if requests.turns_of(tx, request_id):
+        stops.stay_paused(tx, request)
+    else:
         requests.move(tx, request, State.FAILED)
-        notices.tell(tx, request, NoticeKind.FAILURE, cause=cause, detail=detail, ran=(), unknown=())
         work.hand_back(tx, request)
-        work.nudge_session(tx, request.session_id)
+    work.nudge_session(tx, request.session_id)
 
 
 def stalled(tx: Tx, request_id: str) -> None:

@@ -64,13 +64,13 @@ class LarkApi:
             self._bot_id = (await self._call(lambda sdk, token: sdk.bot_info(token)))["bot"]["open_id"]
         return self._bot_id
 
-    async def reply(self, message_id: str, message: Outgoing, uuid: str) -> str:
+    async def reply(self, message_id: str, message: Outgoing, uuid: str) -> Item:
         sent = await self._call(lambda sdk, token: sdk.reply(token, message_id, message.msg_type, message.json, uuid))
-        return str(sent["data"]["message_id"])
+        return Item.model_validate(sent["data"])
 
-    async def create(self, chat_id: str, message: Outgoing, uuid: str) -> str:
+    async def create(self, chat_id: str, message: Outgoing, uuid: str) -> Item:
         sent = await self._call(lambda sdk, token: sdk.create(token, chat_id, message.msg_type, message.json, uuid))
-        return str(sent["data"]["message_id"])
+        return Item.model_validate(sent["data"])
 
     async def patch(self, message_id: str, card: Outgoing) -> None:
         await self._call(lambda sdk, token: sdk.patch(token, message_id, card.json))

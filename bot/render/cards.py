@@ -61,6 +61,7 @@ def question(params: Params, say: Words) -> list[Outgoing]:
         options = enumerate(subject["options"][:MAX_BUTTONS], 1)
         buttons = [Button(printable(clip(label, 40)), _value(params, number)) for number, (label, _) in options]
     shown.append(say(f"question.hint.{hint}", time=duration(params["seconds"], say)))
+    shown += [say("question.hint.group")] if params["in_group"] else []
     card = shapes.card(say(f"question.title.{kind}"), "orange", shown, buttons, calling=params["owner"])
     return [card] if fits else [*(shapes.note("", code=part) for part in split.plain(whole)), card]
 

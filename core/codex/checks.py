@@ -41,7 +41,9 @@ async def hooks_are_active(rpc: Connection, hook: str, folder: Path) -> None:
     active = [
         found
         for found in listed["hooks"]
-        if found.get("command") == hook and found["enabled"] and found["trustStatus"] == "trusted"
+        if (found.get("command") == hook or found["source"] == "sessionFlags")  # an earlier release's, until it is idle
+        and found["enabled"]
+        and found["trustStatus"] == "trusted"
     ]
     if len(active) != len(witness.EVENTS):
         said = json.dumps(listed["errors"] + listed["warnings"], ensure_ascii=False)

@@ -28,8 +28,8 @@ class Domain:
 
     @classmethod
     def here(cls) -> Self:
-        if sys.platform != "linux":  # births are absolute times there, and there are no namespaces
-            return cls(socket.gethostname(), socket.gethostname(), "none")
+        if sys.platform != "linux":
+            return cls(socket.gethostname(), _boot(), "none")
         machine = Path("/etc/machine-id")
         host = f"{socket.gethostname()}/{machine.read_text().strip() if machine.exists() else ''}"
         return cls(host, _boot(), str(Path("/proc/self/ns/pid").readlink()))
@@ -127,4 +127,6 @@ def names(pid: int, text: str) -> bool:
 
 @functools.cache
 def _boot() -> str:
+    if sys.platform != "linux":
+        return subprocess.check_output(["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"], text=True).strip()
     return Path("/proc/sys/kernel/random/boot_id").read_text().strip()

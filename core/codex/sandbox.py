@@ -86,7 +86,8 @@ async def for_project(project: Project, settings: Settings, config_file: Path) -
         "projects": {str(project.path): {"trust_level": "trusted"}},
         "shell_environment_policy": {"inherit": "core", "set": passed_on},
     }
-    profile = f"carryon-{sha256([permissions, config])[:16]}"
+    # With the approvers in its name, a change of them reloads the thread, which forgets what was allowed before.
+    profile = f"carryon-{sha256([permissions, config, settings.approvers(project)])[:16]}"
     asks = settings.approvers(project) != "never"
     return Sandbox(project.path, profile, config | {f"permissions.{profile}": permissions}, asks)
 

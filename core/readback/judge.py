@@ -14,6 +14,7 @@ from core.codex.rollout import Rollout
 from core.codex.witness import NO_EFFECT, PATCH, SHELL
 from core.evidence import Excuse, Finding, Readback
 from storage.states import Reason
+from storage.terminals import TERMINATED
 from storage.witness import Call
 
 QUIET_ITEMS = frozenset(
@@ -34,7 +35,6 @@ QUIET_ITEMS = frozenset(
 WITNESSED_ITEMS = frozenset({"commandExecution", "fileChange"})
 EFFECT_ITEMS = WITNESSED_ITEMS | {"imageGeneration", "mcpToolCall"}
 ORDINARY_EXITS = range(1, 124)  # above these: a time-out, a missing program, or a signal
-TERMINATED = -1
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Inventory:
 def judge(inventory: Inventory, policy: FailedCommands) -> Readback:
     failures = _ordinary_failures(inventory)
     excuses = {call.id: why for call in failures if (why := _excuse(call, inventory, policy))}
-    killed = [item.id for item in inventory.items if item.id in inventory.killed and item.exit_code == TERMINATED]
+    killed = [item.id for item in inventory.items if item.id in inventory.killed and item.exit_code in TERMINATED]
     excuses |= dict.fromkeys(killed, "killed_by_owner")
     ordinary = {call.id for call in failures}
     findings = [

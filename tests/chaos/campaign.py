@@ -190,7 +190,11 @@ class Campaign:
                     await self.react(task, dice)
                     await asyncio.sleep(0.1)
         task.ended = time.time()
-        if task.sees("Stopped:") and any("600" in process.info["cmdline"] for process in task.chat.running("sleep")):
+        if task.sees("Stopped:"):
+            self.take_at_its_word(task)
+
+    def take_at_its_word(self, task):
+        if any("600" in process.info["cmdline"] for process in task.chat.running("sleep")):
             self.early_stops.append(task.text)
 
     async def react(self, task, dice):
@@ -204,6 +208,7 @@ class Campaign:
             underway = f"{task.name} first" in checker.effects_in(task.chat.path)
             command = underway and {"paused": "/pause", "stopped": "/stop"}[task.kind]
         elif task.kind == "paused" and len(task.messages) == 2 and task.sees("Paused:"):
+            self.take_at_its_word(task)
             command = "/resume"
         if command:
             task.messages.append(await task.chat.say(command, notify=False))

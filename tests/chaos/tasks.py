@@ -81,6 +81,6 @@ def direct(call):
         "approval": [escalated(effect), done],
         "question": [ask(question(f"Go on with {name}?", "Allow", "Wait")), run(effect), done],
         "terminal": [run(f"sleep 4; {effect}", yield_time_ms=250), Say(f"{name} runs in the background.")],
-        "paused": [run(effect), never],
+        "paused": [run(f"{effect}; sleep 600", yield_time_ms=250), never],
         "stopped": [run(f"{effect}; sleep 600", yield_time_ms=250), never],
     }[kind]

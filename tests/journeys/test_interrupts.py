@@ -269,3 +269,44 @@ async def test_a_chat_whose_codex_hangs_is_recovered_from_the_chat(world, chat):
     await chat.hears(stop, "Stopped:")
     await chat.reaches(queued, "done")
     assert (hung.alive, chat.running("sleep"), chat.prompts) == (False, [], ["Go.", "Next."])
+
+
+async def test_of_pause_and_resume_the_last_word_counts(proxied):
+    chat = proxied.chat()
+    request, _ = await chat.begin("Go.")
+    slow = proxied.proxy.spoil("turn/interrupt", "hold")
+    *_, last = [await chat.say(command) for command in ("/pause", "/resume", "/pause")]
+    await chat.hears(last, "Pausing")
+    slow.gate.set()
+    await chat.hears(last, "Paused")
+    await chat.lark.recall(request.id)
+    await chat.reaches(request, "stopped")
+    assert len(chat.prompts) == 1
+
+
+async def test_a_stop_that_new_left_unconfirmed_still_shows(proxied):
+    chat = proxied.chat()
+    request, _ = await chat.begin("Go.")
+    await unconfirmed(chat, command="/new")
+    await chat.hears(await chat.say("/status"), "“Go.”: interrupted, but Codex has not confirmed it")
+    await chat.hears(await chat.say("/stop"), "not confirmed yet")
+    proxied.proxy.mend()
+    await chat.reaches(request, "stopped")
+
+
+async def test_a_continue_that_fails_to_start_while_it_is_being_stopped_blocks_nothing(proxied):
+    chat = proxied.chat()
+    await chat.held(await chat.ask("Go.", report("More.", blocked_on="A word."), Say("Stuck.")), "blocked")
+    preparing = proxied.proxy.spoil("hooks/list", "hold")
+    stopping = proxied.proxy.spoil("thread/backgroundTerminals/list", "hold")
+    await chat.say("/continue")
+    await until(lambda: preparing.hits)
+    stop = await chat.say("/stop")
+    await until(lambda: stopping.hits)
+    failures = len(proxied.log("turn_not_started"))
+    proxied.proxy.spoil("thread/turns/list", "refuse", times=1)
+    preparing.gate.set()
+    await until(lambda: len(proxied.log("turn_not_started")) > failures)
+    proxied.proxy.mend()
+    await chat.hears(stop, "Stopped")
+    await chat.reaches(await chat.ask("Next.", Say("Here.")), "done")

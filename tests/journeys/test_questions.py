@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from bot.demo.lark import Fault
 from bot.demo.lark.message import card_buttons
 from bot.demo.model import Say, Script, Tool, Wait, ask, escalated, patch, question, report, run
 from tests.journeys.world import ADMIN, until
@@ -127,14 +128,51 @@ async def test_other_words_approve_nothing_and_wait_their_turn(chat):
     assert not outside(chat).exists()
 
 
-async def test_a_yes_that_was_sent_before_the_approval_was_asked_does_not_count(chat):
-    chat.lark.advance(-60)
-    late = await chat.say("/approve", notify=False)
-    chat.lark.advance(60)
-    _, card = await approval(chat)
+async def test_a_yes_that_was_typed_for_an_earlier_card_approves_nothing_and_is_no_task(chat):
+    request, first = await approval(chat, escalated("touch second"))
+    late = await chat.say("yes", notify=False)
+    await chat.click(first, "Decline")
+    second = await chat.hears(request, "touch second")
     await chat.lark.redeliver(late.id)
-    await chat.hears(late, "No approval is waiting")
-    assert await chat.click(card, "Decline") == "Passed on to the agent."
+    await chat.hears(late, "changed nothing")
+    await chat.click(second, "Decline")
+    await chat.reaches(request, "done")
+    assert (chat.read("second"), chat.prompts) == (None, ["Go."])
+
+
+async def test_a_card_that_has_not_arrived_cannot_be_approved(chat):
+    down = chat.lark.inject(Fault("reply", status=502, times=None))
+    request = await chat.ask("Go.", escalated("touch unseen"), Say("Done."))
+    await until(lambda: down.hits)
+    early = await chat.say("ok")
+    chat.lark.faults.clear()
+    await chat.hears(early, "changed nothing")
+    await chat.click(await chat.hears(request, "Run this command?"), "Decline")
+    await chat.reaches(request, "done")
+    assert chat.read("unseen") is None
+
+
+async def test_what_lark_will_not_show_in_full_is_declined(chat):
+    chat.lark.inject(Fault("reply", code=230022))
+    request = await chat.ask("Go.", patch(f"*** Add File: {outside(chat)}\n+{'x' * 9000}"), Say("Done."))
+    await chat.hears(request, "would not show in full")
+    await chat.reaches(request, "done")
+    assert not outside(chat).exists()
+
+
+async def test_a_change_of_approvers_takes_back_what_was_allowed_for_the_session(chat):
+    request, card = await approval(chat)
+    await chat.click(card, "Allow for this session")
+    await chat.reaches(request, "done")
+    chat.set(approvals="admin")
+    await chat.reaches(await chat.ask("Again.", escalated(f"echo x >> {outside(chat)}"), Say("Done.")), "done")
+    assert outside(chat).read_text() == "x\n"
+
+
+async def test_a_task_that_quotes_an_answered_question_is_run(chat):
+    request = await chat.ask("Go.", WHICH, Say("Done."))
+    await chat.click(card := await chat.hears(request, "Which database?"), "SQLite")
+    await chat.reaches(await chat.ask("Use the other after all.", Say("Done."), quoting=card.id), "done")
 
 
 async def test_only_the_owner_or_an_admin_counts(world):
@@ -154,7 +192,9 @@ async def test_only_the_owner_or_an_admin_counts(world):
 
 @pytest.mark.parametrize("keys", [{"approvals": "admin"}, {"sandbox": "read-only"}])
 async def test_a_project_can_require_an_admin(world, keys):
-    chat = world.chat(**keys)
+    direct = world.chat(**keys)
+    await direct.hears(await direct.ask("Go.", escalated("touch x"), Say("Done.")), "none is in this chat")
+    chat = world.chat(group=True, **keys)
     request, card = await approval(chat)
     assert "An admin must allow" in card.text
     assert "only an admin" in await chat.click(card, "Allow")

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from bot.demo.model import Say, report, run
+from bot.demo.model import Say, Script, report, run
 from tests.journeys.world import ADMIN, until
 
 SERVER = run("sleep 600", yield_time_ms=250)
@@ -19,14 +19,15 @@ async def numbers(chat):
 
 async def test_ps_lists_and_kill_ends_just_the_one_named(either):
     await either.reaches(await either.ask("Serve.", SERVER, Say("It runs.")), "done")
-    _, gate = await either.begin("Watch.", run("tail -f /dev/null", yield_time_ms=250), then=[Say("Watching.")])
+    watching, gate = await either.begin("Watch.", run("tail -f /dev/null", yield_time_ms=250), then=[Say("Watching.")])
+    await either.hears(await either.say("/kill"), "Which one?")
     listed = await numbers(either)
     assert list(listed) == ["sleep 600", "tail -f /dev/null"]
-    await either.hears(await either.say("/kill"), "Which one?")
     await either.hears(await either.say(f"/kill {listed['sleep 600']}"), "Ended: sleep 600")
     await until(lambda: not either.running("sleep"))
     assert either.running("tail")
     gate.set()
+    await either.reaches(watching, "done")
 
     await either.hears(await either.say("/new"), "still run here (1)")
     await either.hears(await either.say("/kill"), "Ended: tail")
@@ -112,3 +113,18 @@ async def test_stopped_names_what_it_leaves_running(chat):
     await chat.begin("Go.")
     await chat.hears(await chat.say("/stop!"), "still run here (1)")
     await chat.hears(await chat.say("/kill"), "Ended")
+
+
+@pytest.mark.parametrize("cause", ["a change to the project", "a stop over a parked script"])
+async def test_a_terminal_that_ends_with_its_threads_unloading_is_told(world, cause):
+    chat = world.chat("code")
+    served = await chat.ask("Serve.", SERVER, Say("It runs."))
+    await chat.reaches(served, "done")
+    if cause == "a change to the project":
+        chat.set(network=True)
+        await chat.ask("Go.", Say("Done."))
+    else:
+        await chat.held(await chat.ask("Go.", Script("await yield_control(); text('x')"), *REPORT), "effect_unknown")
+        assert "still run" not in (await chat.hears(await chat.say("/stop"), "Stopped")).text
+    await chat.hears(served, "ended before it finished: sleep 600")
+    assert await numbers(chat) == {}

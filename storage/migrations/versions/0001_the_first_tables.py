@@ -355,6 +355,7 @@ def upgrade() -> None:
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("trying_since", sa.Float(), nullable=True),
         sa.Column("message_id", sa.String(), nullable=True),
+        sa.Column("shown_at", sa.Float(), nullable=True),
         sa.Column("parent_id", sa.String(), nullable=True),
         sa.Column("verdict", sa.String(32), nullable=True),
         sa.Column("problem", sa.String(), nullable=True),
