@@ -1,7 +1,7 @@
 """Telling a chat command, or an answer to an approval, from a task."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from storage.states import Choice
 
@@ -21,6 +21,8 @@ _CHOICES = {word: choice for choice, words in _WORDS.items() for word in words.s
 class Command:
     name: str
     argument: str
+    """In lower case."""
+    typed: str = field(default="", compare=False)
 
     @property
     def numbered(self) -> bool:
@@ -34,7 +36,7 @@ class Command:
 
 def parse(text: str) -> Command | None:
     found = _COMMAND.fullmatch(text.strip())
-    return Command(found[1].lower(), found[2].lower()) if found else None
+    return Command(found[1].lower(), found[2].lower(), found[2]) if found else None
 
 
 def choice(text: str) -> Choice | None:

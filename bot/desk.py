@@ -2,27 +2,23 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from bot import commands
-from bot.commands import Command
+from bot import commands, directory
+from bot.directory import Caller, Effect
 from bot.lark import content
 from bot.lark.api import LarkApi
-from bot.lark.events import ClickEvent, MessageEvent
+from bot.lark.events import ClickEvent, MessageEvent, OfferButton, QuestionButton, RequestButton
 from config.live import LiveConfig
-from config.settings import Settings
-from storage import answers, errands, inbox, notices, orders, questions
+from storage import admission, answers, buttons, inbox, notices, offers, orders, questions
 from storage.database import Database, Tx
-from storage.states import Choice, EntryKind, NoticeKind, Response
+from storage.states import EntryKind, NoticeKind, Response
 from storage.tables import Entry
-from storage.values import Origin
-
-Effect = Callable[[Tx], Response | None]
+from storage.values import Ask, Origin
 
 IN_FLIGHT_SECONDS = 1
-_START_TURNS = ("continue", "resume")
 
 
 class Desk:
@@ -40,114 +36,72 @@ class Desk:
     async def _effect(self, entry: Entry, payload: Any) -> Effect | None:
         match entry.kind:
             case EntryKind.RECALL:
-                return partial(orders.recall, message_id=entry.key)
+                return partial(admission.recall, message_id=entry.key)
             case EntryKind.CLICK:
-                click, settings = ClickEvent.model_validate(payload), await self._config.current()
-                button, sender = click.action.value, click.operator.open_id
-                return lambda tx: answers.click(tx, button.question, button.pick, sender, entry.chat_id, settings)
+                return await self._click(entry, ClickEvent.model_validate(payload))
             case EntryKind.MESSAGE:
-                return await self._message(entry, MessageEvent.model_validate(payload))
+                event = MessageEvent.model_validate(payload)
+                origin = _origin(entry, event)
+                return await self._message(origin, event, age=entry.received_at - origin.sent_at)
 
-    async def _message(self, entry: Entry, event: MessageEvent) -> Effect | None:
+    async def _click(self, entry: Entry, click: ClickEvent) -> Effect:
+        sender, settings = click.operator.open_id, await self._config.current()
+        match click.action.value:
+            case QuestionButton(question=question, pick=pick):
+                return lambda tx: answers.click(tx, question, pick, sender, entry.chat_id, settings)
+            case RequestButton(request=request, deed=deed):
+                card = Origin(
+                    entry.id, click.context.open_message_id, sender, entry.chat_id, "", False, entry.received_at
+                )
+                return lambda tx: buttons.press(tx, card, request, deed, settings)
+            case OfferButton(offer=message_id):
+                if (late := await self._db.read(offers.message, message_id)) and late[0].chat_id == entry.chat_id:
+                    event = MessageEvent.model_validate(late[1])
+                    origin = _origin(late[0], event)
+                    if effect := await self._message(origin, event, age=0):
+                        return partial(offers.take, origin=origin, sender=sender, effect=effect)
+                return lambda _: Response.STALE
+
+    async def _message(self, origin: Origin, event: MessageEvent, age: float) -> Effect | None:
         message, mentions = event.message, event.message.mentions or []
         bot_id = await self._api.bot_id() if mentions else ""
         addressed = not message.in_group or any(mention.open_id == bot_id for mention in mentions)
-        if not message.content:  # it was recalled before Lark delivered it
-            return None
         quoted = await self._db.read(questions.shown_by, message.parent_id) if message.parent_id else None
-        if not addressed and not quoted:
+        if not message.content or not (addressed or quoted):  # it has no content if it was recalled on its way
             return None
-        origin = Origin(
-            entry.id,
-            message.message_id,
-            event.sender.sender_id.open_id or "",
-            message.chat_id,
-            message.thread_id or "",
-            message.in_group,
-            sent_at=message.create_time / 1000 or entry.received_at,
-        )
-        written = content.read(message.message_type, message.content, mentions, bot_id)
-        settings, text = await self._config.current(), written.ask.text if written else ""
-        command = commands.parse(text)
-        otherwise = _decide(origin, message.message_type, written, command, message.parent_id, settings)
-        if command or not text:
+        caller = Caller(origin, await self._config.current(), message.parent_id)
+        ask = content.read(message.message_type, message.content, mentions, bot_id)
+        command = commands.parse(ask.text) if ask else None
+        otherwise = _decide(caller, message.message_type, ask, command, age)
+        if command or not ask or not ask.text or ask.attachments:
             return otherwise if addressed or command else None
 
         def answer_or_ask(tx: Tx) -> None:
-            if not answers.typed(tx, origin, text, commands.choice(text), message.parent_id, settings) and addressed:
+            answered = answers.typed(tx, origin, ask.text, commands.choice(ask.text), caller.quoted, caller.settings)
+            if addressed and not answered:
                 otherwise(tx)
 
         return answer_or_ask
 
 
-def _decide(
-    origin: Origin,
-    message_type: str,
-    written: content.Written | None,
-    command: Command | None,
-    quoted: str | None,
-    settings: Settings,
-) -> Effect:
-    granted = list(settings.granted(origin.sender, origin.group))
-    admin = origin.sender in settings.admins
-    if not granted and not (admin and command and command.name not in _START_TURNS):
-        stopping = command is not None and command.name == "stop"
+def _origin(entry: Entry, event: MessageEvent) -> Origin:
+    message, sender = event.message, event.sender.sender_id.open_id or ""
+    sent_at = message.create_time / 1000 or entry.received_at
+    return Origin(entry.id, entry.key, sender, message.chat_id, message.thread_id or "", message.in_group, sent_at)
+
+
+def _decide(caller: Caller, message_type: str, ask: Ask | None, command: commands.Command | None, age: float) -> Effect:
+    origin, settings = caller.origin, caller.settings
+    late = age > settings.chat.offer_after_seconds
+    if not caller.granted and not (caller.admin and command and command.name not in directory.NEED_A_GRANT):
+        stopping = command is not None and command.name == "stop" and not late
         return partial(orders.turn_away, origin=origin, project=next(iter(settings.projects), "app"), stopping=stopping)
-    if not written:
-        return partial(notices.answer, origin=origin, kind=NoticeKind.UNREADABLE, type=message_type[:40])
+    if not ask:
+        return caller.told(NoticeKind.UNREADABLE, type=message_type[:40])
+    if late:
+        return partial(offers.make, origin=origin, excerpt=ask.excerpt, age=age)
     if command:
-        typed = f"/{command.name[:40]}" + (" …" if command.argument else "")
-        return (
-            _about_requests(origin, command, admin, project=granted[0] if granted else "-")
-            or _about_approvals(origin, command, quoted, settings)
-            or _about_codex(origin, command, admin)
-            or partial(notices.answer, origin=origin, kind=NoticeKind.UNKNOWN_COMMAND, command=typed)
-        )
-    if not written.ask.text:
-        return partial(notices.answer, origin=origin, kind=NoticeKind.HELP)
-    return partial(orders.admit, origin=origin, ask=written.ask, granted=granted, left_out=written.left_out)
-
-
-def _about_requests(origin: Origin, command: Command, admin: bool, project: str) -> Effect | None:
-    match command.name, command.argument:
-        case "stop", "all" if not admin:
-            return partial(notices.answer, origin=origin, kind=NoticeKind.NEEDS_ADMIN)
-        case "stop", argument:  # whatever else follows it: a stop is never the wrong side to err on
-            return partial(orders.stop, origin=origin, everyone=argument == "all")
-        case "pause", _:
-            return partial(orders.pause, origin=origin)
-        case "resume", _ if command.numbered:
-            return partial(orders.resume, origin=origin, number=command.number)
-        case "continue", _ if command.numbered:
-            return partial(orders.carry_on, origin=origin, number=command.number)
-        case "new", "":
-            return partial(orders.start_afresh, origin=origin, admin=admin)
-        case "status", "":
-            return partial(orders.status, origin=origin, project=project)
-        case "help", _:
-            return partial(notices.answer, origin=origin, kind=NoticeKind.HELP)
-    return None
-
-
-def _about_approvals(origin: Origin, command: Command, quoted: str | None, settings: Settings) -> Effect | None:
-    choices = {
-        Command("approve", ""): Choice.ALLOW,
-        Command("approve", "session"): Choice.ALLOW_FOR_SESSION,
-        Command("deny", command.argument): Choice.DECLINE,
-    }
-    if command not in choices:
-        return None
-    return partial(answers.decide, origin=origin, choice=choices[command], quoted=quoted, settings=settings)
-
-
-def _about_codex(origin: Origin, command: Command, admin: bool) -> Effect | None:
-    match command.name, command.argument:
-        case "ps", "":
-            return partial(errands.list_terminals, origin=origin)
-        case "kill", _ if command.numbered:
-            return partial(errands.kill, origin=origin, number=command.number)
-        case "restart", _ if not admin:
-            return partial(notices.answer, origin=origin, kind=NoticeKind.NEEDS_ADMIN)
-        case "restart", ("" | "force") as argument:
-            return partial(errands.restart, origin=origin, force=bool(argument))
-    return None
+        return directory.effect(command, caller)
+    if not ask.text and (origin.topic or not caller.quoted):
+        return caller.told(NoticeKind.HELP)
+    return partial(admission.admit, origin=origin, ask=replace(ask, quoted=caller.quoted), settings=settings)

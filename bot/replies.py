@@ -1,4 +1,4 @@
-"""The reply worker: render, send, read back, and store the verdict, in order for each chat.
+"""The reply worker: render, send, read back, and store the verdict, in order for each lane.
 
 A failed send is retried under the same uuid. A reply that reads back wrong is never sent again.
 """
@@ -6,120 +6,111 @@ A failed send is retried under the same uuid. A reply that reads back wrong is n
 import time
 
 import structlog
-import tenacity
 
-from bot.lark import verify
-from bot.lark.api import Item, LarkApi
-from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
+from bot.lark import degrade, verify
+from bot.lark.api import LarkApi
+from bot.lark.errors import MAX_WAIT_SECONDS, MISSING_SCOPE, LarkError, Trouble
 from bot.lark.shapes import Outgoing
 from bot.render import render
+from bot.sender import Sender
 from bot.words import Words
 from config.live import LiveConfig
 from core.pump import backoff
 from storage import outbox
 from storage.database import Database
 from storage.outbox import Delivery
-from storage.states import ReplyStatus, Verdict
+from storage.states import NoticeKind, ReplyStatus, Verdict
 
 log = structlog.get_logger()
 
 UUID_SECONDS = 50 * 60  # Lark remembers a uuid for an hour
-CLOCK_SKEW_SECONDS = 300
 GIVE_UP_SECONDS = 7 * 24 * 3600
-MAX_WAIT_SECONDS = 60
+ASIDE_SECONDS = 300  # after that a receipt or a progress report is no news
 LOOKS_FOR_NEW_MESSAGE = 5
-
-
-def _pause(state: tenacity.RetryCallState) -> float:
-    error = state.outcome and state.outcome.exception()
-    asked = error.retry_after if isinstance(error, LarkError) else 0
-    return min(max(asked, backoff(state.attempt_number)), MAX_WAIT_SECONDS)
-
-
-_retried = tenacity.retry(
-    retry=tenacity.retry_if_exception(lambda error: isinstance(error, LarkError) and error.passing),
-    wait=_pause,
-    stop=tenacity.stop_after_attempt(4),
-    reraise=True,
-)
-
-
-Placed = tuple[str, float | None, str | None]
-"""A message's id, when Lark created it, and the id of the message that it answers."""
-
-
-def _placed(item: Item, parent_id: str | None) -> Placed:
-    return item.message_id, item.create_time / 1000, parent_id
 
 
 class Replies:
     def __init__(self, db: Database, config: LiveConfig, api: LarkApi) -> None:
-        self._db, self._config, self._api = db, config, api
+        self._db, self._config, self._api, self._sender = db, config, api, Sender(db, api)
 
-    async def step(self, chat_id: str) -> None:
-        for notice, params in await self._db.read(outbox.due_notices, chat_id):
-            parts = render(notice, params, Words.of(self._config.settings.language))
-            await self._db.write(outbox.rendered, notice.id, parts)
-        if delivery := await self._db.read(outbox.next_delivery, chat_id):
-            with structlog.contextvars.bound_contextvars(request=delivery.notice.request_id):
-                step = self._read_back if delivery.reply.status is ReplyStatus.SENT else self._send
-                await step(delivery, Outgoing(**delivery.content))
+    async def step(self, lane: str) -> None:
+        for notice, params in await self._db.read(outbox.due_notices, lane):
+            await self._db.write(outbox.rendered, notice.id, render(notice, params, self._say))
+        if not (delivery := await self._db.read(outbox.next_delivery, lane)):
+            return
+        message = Outgoing(**delivery.content)
+        with structlog.contextvars.bound_contextvars(request=delivery.notice.request_id):
+            if delivery.reply.status is ReplyStatus.SENT:
+                await self._read_back(delivery, message)
+            elif delivery.notice.kind.aside:
+                await self._send_aside(delivery, message)
+            else:
+                await self._send(delivery, message)
+
+    @property
+    def _say(self) -> Words:
+        return Words.of(self._config.settings.language)
 
     async def _send(self, delivery: Delivery, message: Outgoing) -> None:
         reply = delivery.reply
         looking = forgotten = reply.trying_since is not None and time.time() - reply.trying_since > UUID_SECONDS
         try:
-            placed = await self._find(delivery, message) if forgotten else None
+            if message.msg_type == "upload":
+                return await self._db.write(outbox.revise, reply.id, await self._sender.upload(message))
+            placed = await self._sender.find(delivery, message) if forgotten else None
             looking = False
             if not placed:
                 if forgotten or reply.status is ReplyStatus.UNSENT:
                     await self._db.write(outbox.sending, reply.id)
-                placed = await self._place(delivery, message)
+                placed = await self._sender.place(delivery, message)
+        except FileNotFoundError:
+            await self._db.write(outbox.close, reply.id, Verdict.MISSING, "file_gone")
         except LarkError as error:
-            log.warning("reply_not_sent", uuid=reply.uuid, error=str(error))
-            may_mend = error.passing or error.trouble is Trouble.SETUP
-            if looking and (error.trouble is Trouble.REFUSED or error.problem in MISSING_SCOPE):
-                # It may be there, so it is not sent again. Nor may it hold up the chat's other replies.
-                await self._db.write(outbox.close, reply.id, Verdict.UNREADABLE, error.problem)
-            elif may_mend and time.time() - delivery.notice.at < GIVE_UP_SECONDS:
-                await self._postpone(delivery, error)
-            else:
-                await self._db.write(outbox.close, reply.id, Verdict.MISSING, error.problem)
+            await self._not_sent(delivery, message, error, looking)
         else:
             await self._db.write(outbox.sent, reply.id, *placed)
-
-    @_retried
-    async def _place(self, delivery: Delivery, message: Outgoing) -> Placed:
-        notice, card = delivery.notice, delivery.replaces
-        if card and card.message_id:
-            try:
-                await self._api.patch(card.message_id, message)
-                return card.message_id, card.shown_at, card.parent_id
-            except LarkError as error:  # a card that is too old to change, or was removed, gets a successor
-                if error.passing:
-                    raise
-        try:
-            return _placed(await self._api.reply(notice.reply_to, message, delivery.reply.uuid), notice.reply_to)
-        except LarkError as error:
-            if error.trouble not in (Trouble.GONE, Trouble.UNKNOWN_MESSAGE):
-                raise
-        return _placed(await self._api.create(notice.chat_id, message, delivery.reply.uuid), None)
-
-    async def _find(self, delivery: Delivery, message: Outgoing) -> Placed | None:
-        """Once Lark has forgotten the uuid, only the chat can say whether a send in doubt arrived."""
-        notice = delivery.notice
-        start = (delivery.reply.trying_since or 0) - CLOCK_SKEW_SECONDS
-        for topic in {notice.topic, ""}:
-            async for item in self._api.since(notice.chat_id, topic, start):
-                for parent_id in (notice.reply_to, None):
-                    verdict, _ = verify.judge(item, message, self._address(delivery, parent_id))
-                    if verdict.verified and not await self._db.read(outbox.is_known, item.message_id):
-                        return _placed(item, parent_id)
         return None
+
+    async def _not_sent(self, delivery: Delivery, message: Outgoing, error: LarkError, looking: bool) -> None:
+        reply, answer = delivery.reply, delivery.notice.kind is NoticeKind.ANSWER
+        log.warning("reply_not_sent", uuid=reply.uuid, error=str(error))
+        # A scope that only looking or uploading needs must not hold up the chat's other replies.
+        optional = (looking or message.msg_type == "upload") and error.problem in MISSING_SCOPE
+        may_mend = error.passing or (error.trouble is Trouble.SETUP and not optional)
+        if may_mend and time.time() - delivery.notice.at < GIVE_UP_SECONDS:
+            await self._postpone(delivery, error)
+        elif looking:  # it may be there, so it is not sent again
+            await self._db.write(outbox.close, reply.id, Verdict.UNREADABLE, error.problem)
+        elif step := degrade.next_step(message, error.problem, reply.degraded, answer, self._say):
+            await self._db.write(outbox.revise, reply.id, step[1], degraded=step[0])
+        else:
+            await self._db.write(outbox.close, reply.id, Verdict.MISSING, error.problem)
+
+    async def _send_aside(self, delivery: Delivery, message: Outgoing) -> None:
+        """Nothing rests on a receipt or a progress report, so it is dropped rather than insisted on."""
+        reply, notice = delivery.reply, delivery.notice
+        if (delivery.overtaken and delivery.replaces) or time.time() - notice.at > ASIDE_SECONDS:
+            await self._db.write(outbox.dismiss, reply.id, "overtaken")
+            return
+        try:
+            if message.msg_type == "reaction":
+                await self._api.react(notice.reply_to, message.content["emoji"])
+                await self._db.write(outbox.dismiss, reply.id)
+            else:
+                await self._db.write(outbox.sent, reply.id, *await self._sender.place(delivery, message))
+        except LarkError as error:
+            log.info("aside_not_sent", uuid=reply.uuid, error=str(error))
+            if error.passing:
+                await self._postpone(delivery, error)
+            else:
+                await self._db.write(outbox.dismiss, reply.id, error.problem)
 
     async def _read_back(self, delivery: Delivery, message: Outgoing) -> None:
         reply = delivery.reply
         assert reply.message_id
+        if delivery.notice.kind.aside and delivery.replaces:  # an update of the progress card
+            await self._db.write(outbox.dismiss, reply.id)
+            return
         if delivery.replaces and delivery.replaces.id > reply.id:
             await self._db.write(outbox.close, reply.id, Verdict.UNREADABLE, "replaced")
             return
@@ -128,7 +119,7 @@ class Replies:
         except LarkError as error:
             await self._not_read(delivery, error)
             return
-        verdict, problem = verify.judge(item, message, self._address(delivery, reply.parent_id))
+        verdict, problem = verify.judge(item, message, self._sender.address(delivery, reply.parent_id))
         if item.message_id != reply.message_id:
             verdict, problem = Verdict.DIFFERENT, "id"
         await self._db.write(outbox.close, reply.id, verdict, problem, item.raw)
@@ -149,6 +140,3 @@ class Replies:
     async def _postpone(self, delivery: Delivery, error: LarkError) -> None:
         seconds = max(error.retry_after, backoff(delivery.reply.attempts, MAX_WAIT_SECONDS))
         await self._db.write(outbox.postpone, delivery.reply.id, seconds, error.problem)
-
-    def _address(self, delivery: Delivery, parent_id: str | None) -> verify.Address:
-        return verify.Address(self._api.app_id, delivery.notice.chat_id, delivery.notice.topic, parent_id)

@@ -12,17 +12,20 @@ import structlog
 from aiohttp import web
 
 from bot import logs
+from bot.catchup import CatchUp
 from bot.desk import Desk
+from bot.lark import events
 from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError
 from bot.lark.sources import LarkSources
-from bot.lark.webhook import MAX_BODY_BYTES, Webhook
+from bot.lark.webhook import Webhook
 from bot.replies import Replies
+from bot.words import Words
 from config.live import LiveConfig
 from core.codex import sandbox
 from core.engine import Engine
 from core.pump import Pump
-from storage import inbox, outbox
+from storage import gaps, inbox, outbox
 from storage.database import Database, Topic
 
 log = structlog.get_logger()
@@ -52,15 +55,18 @@ async def serve(config_file: Path) -> None:
         db = await stack.enter_async_context(contextlib.aclosing(Database.open(settings.database_file)))
         api = LarkApi(settings.lark)
         stack.callback(api.close)
-        engine = Engine(db, config, LarkSources(api))
+        engine = Engine(db, config, LarkSources(db, config, api))
         await engine.runtime.start()
         stack.push_async_callback(_leave_runtime, engine)
         await stack.enter_async_context(_listening(db, config))
+        catch_up = CatchUp(db, api, settings.data_dir / "listening")
         async with asyncio.TaskGroup() as tasks:
             workers = [
                 tasks.create_task(engine.run()),
                 tasks.create_task(Pump(db, Topic.INBOX, inbox.agenda, Desk(db, config, api).step).run()),
                 tasks.create_task(Pump(db, Topic.REPLIES, outbox.agenda, Replies(db, config, api).step).run()),
+                tasks.create_task(Pump(db, Topic.GAPS, gaps.agenda, catch_up.step).run()),
+                tasks.create_task(_receive(db, config, catch_up)),
                 tasks.create_task(_greet_lark(api)),
             ]
             await stop.wait()
@@ -99,8 +105,10 @@ async def _listening(db: Database, config: LiveConfig) -> AsyncIterator[None]:
     async def healthy(_: web.Request) -> web.Response:
         return web.json_response({"status": "ok"})
 
-    app = web.Application(client_max_size=MAX_BODY_BYTES)
-    app.add_routes([web.post("/lark/events", Webhook(db, config).handle), web.get("/healthz", healthy)])
+    app = web.Application(client_max_size=events.MAX_EVENT_BYTES)
+    app.router.add_get("/healthz", healthy)
+    if by_webhook := settings.lark.transport == "webhook":
+        app.router.add_post("/lark/events", Webhook(db, config).handle)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=3)
     await runner.setup()
     try:
@@ -112,10 +120,23 @@ async def _listening(db: Database, config: LiveConfig) -> AsyncIterator[None]:
                 f"Cannot listen on {settings.server.listen}: {error.strerror}. Change server.listen."
             ) from None
         host = f"[{host}]" if ":" in host else host
-        print(f"Carryon takes Lark's events at http://{host}:{runner.addresses[0][1]}/lark/events", flush=True)
+        url = f"http://{host}:{runner.addresses[0][1]}"
+        how = f"at {url}/lark/events" if by_webhook else f"over a long connection. Its health is at {url}/healthz"
+        print(f"Carryon takes Lark's events {how}", flush=True)
         yield
     finally:
         await runner.cleanup()
+
+
+async def _receive(db: Database, config: LiveConfig, catch_up: CatchUp) -> None:
+    if config.settings.lark.transport == "webhook":
+        return await catch_up.follow_webhook()
+    from bot.lark.socket import Socket  # here, since it brings the SDK with it
+
+    async def take_in(envelope: events.Envelope) -> dict[str, object]:
+        return await events.take_in(db, envelope, Words.of(config.settings.language))
+
+    return await Socket(config.settings.lark, take_in, catch_up.listening_again, catch_up.still_listening).run()
 
 
 async def _greet_lark(api: LarkApi) -> None:

@@ -76,10 +76,18 @@ class Table(BaseModel):
 class Lark(Table):
     app_id: Annotated[str, _shaped(r"cli_\w+", "an app id (cli_…); copy it from the developer console")]
     app_secret: Secret
-    encrypt_key: Secret
-    verification_token: Secret
+    transport: Literal["webhook", "websocket"] = "webhook"
+    encrypt_key: Secret | None = None
+    verification_token: Secret | None = None
     domain: Annotated[str, _shaped(r"feishu|lark|https?://\S+", '"feishu", "lark" or a URL')] = "feishu"
-    transport: Literal["webhook"] = "webhook"
+
+    @field_validator("encrypt_key", "verification_token")
+    @classmethod
+    def _needed_by_webhook(cls, secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if secret is None and info.data.get("transport") == "webhook":
+            name = f"{ENV_PREFIX}LARK__{str(info.field_name).upper()}"
+            raise ValueError(f'is missing; add it, or set {name}, or use transport = "websocket", which needs none')
+        return secret
 
     @property
     def url(self) -> str:
@@ -122,6 +130,14 @@ class Continuation(Table):
         return self
 
 
+class Chat(Table):
+    max_queued: int = Field(default=50, ge=1)
+    max_file_mb: float = Field(default=50, gt=0)
+    burst_seconds: float = Field(default=2, ge=0)
+    progress_seconds: float = Field(default=15, gt=0)
+    offer_after_seconds: float = Field(default=1800, gt=0)
+
+
 class Deadlines(Table):
     approval_seconds: float = Field(default=1800, gt=0)
     question_seconds: float = Field(default=3600, gt=0)
@@ -140,6 +156,7 @@ class Project(Table):
     env: tuple[Variable, ...] = ()
     failed_commands: FailedCommands | None = None
     approvals: Approvers | None = None
+    worktrees: bool = False
 
     @property
     def writable(self) -> bool:
@@ -185,6 +202,7 @@ class Settings(Store):
     server: Server = Server()
     codex: Codex = Field(default_factory=Codex)
     continuation: Continuation = Continuation()
+    chat: Chat = Chat()
     deadlines: Deadlines = Deadlines()
     projects: dict[str, Project] = {}
     grants: tuple[Grant, ...] = ()
@@ -207,6 +225,11 @@ class Settings(Store):
             if path.is_relative_to(self.data_dir):
                 raise ValueError(f"data_dir: it is hidden from commands, but holds {path}; give it its own folder")
         return self
+
+    @property
+    def shared_dir(self) -> Path:
+        """For what commands must be able to read, and so cannot be in `data_dir`: people's files, and worktrees."""
+        return self.data_dir.with_name(f"{self.data_dir.name}-shared")
 
     def granted(self, user: str, group: str | None) -> dict[str, Project]:
         """The projects that `user` may use in that group chat, or in a direct one, first grant first."""

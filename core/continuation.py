@@ -8,7 +8,7 @@ import structlog
 
 from config.live import LiveConfig
 from config.settings import Continuation, Project, Settings
-from core import workspace
+from core import workspace, worktrees
 from core.codex.rpc import CodexError
 from core.codex.runtime import Runtime, Unproven
 from core.evidence import Evidence, Gap, Source, Sources
@@ -20,7 +20,7 @@ from storage.case import Case
 from storage.database import Database
 from storage.states import Action, Reason, Release, WorkStatus
 from storage.tables import Work
-from storage.values import Ruling
+from storage.values import Ask, Ruling
 
 log = structlog.get_logger()
 
@@ -119,7 +119,7 @@ def _from_records(facts: Case, limits: Continuation) -> Evidence:
     return Evidence(
         stopped=facts.request.stopping_since is not None,
         session_changed=facts.session.closed_at is not None,
-        superseded=any(_gist(ask.canonical) == _gist(facts.ask.canonical) for ask in facts.later_asks),
+        superseded=any(_same(ask, facts.ask) for ask in facts.later_asks),
         withdrawn=left.withdrawn,
         budget_spent=facts.continued,
         reported=report is not None,
@@ -137,15 +137,20 @@ def _from_records(facts: Case, limits: Continuation) -> Evidence:
     )
 
 
-def _gist(text: str) -> list[str]:
-    return text.casefold().split()
+def _same(ask: Ask, other: Ask) -> bool:
+    """The same words about another quoted message, or other forwarded ones, ask something else."""
+    if ask.quoted != other.quoted or any(each.kind == "bundle" for each in ask.attachments):
+        return False
+    return ask.canonical.casefold().split() == other.canonical.casefold().split()
 
 
 def _granted_project(facts: Case, settings: Settings) -> Project | None:
     """The project, if the owner may still use it here, in the folder and sandbox that the turn had."""
     project = settings.granted(facts.request.owner, facts.session.group).get(facts.session.project)
-    turn = facts.turns[0]
-    return project if project and (str(project.path), project.writable) == (turn.folder, turn.writable) else None
+    if not project:
+        return None
+    turn, folder = facts.turns[0], worktrees.folder_of(settings, facts.session, project)
+    return project if (str(folder), project.writable) == (turn.folder, turn.writable) else None
 
 
 def _ruling(decision: Decision, file: _File, limits: Continuation) -> Ruling:

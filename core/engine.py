@@ -17,23 +17,23 @@ from core.runner import Runner
 from core.stopper import Stopper
 from core.terminals import look_at
 from core.watchdog import Watchdog
-from storage import deadlines, errands, questions, runtimes, stops, terminals, turns, work
+from storage import deadlines, errands, questions, runtimes, schedule, stops, terminals, work
 from storage.database import Database, Topic
 
 
 class Engine:
     def __init__(self, db: Database, config: LiveConfig, sources: Sources) -> None:
-        self._db, self._config = db, config
+        self._db, self._config, self._sources = db, config, sources
         spool = Spool(db, config.settings.data_dir / "witness")
         self._questions = Questions(db, config, spool)
-        self.runtime = Runtime(db, config, spool, partial(listener.handle, db, self._questions))
+        self.runtime = Runtime(db, config, spool, partial(listener.handle, db, config, self._questions))
         self._continuations = Continuations(db, config, self.runtime, sources)
 
     async def run(self) -> None:
         db, config, runtime = self._db, self._config, self.runtime
-        runner = Runner(db, config, runtime, self._continuations)
+        runner = Runner(db, config, runtime, self._continuations, self._sources)
         workers = [
-            Pump(db, Topic.TURNS, partial(turns.agenda, capacity=config.settings.codex.max_turns), runner.step).run(),
+            Pump(db, Topic.TURNS, lambda tx: schedule.agenda(tx, config.settings), runner.step).run(),
             Pump(db, Topic.TURNS, deadlines.agenda, Watchdog(db, config, runtime).step).run(),
             Pump(db, Topic.PLANS, work.agenda, self._continuations.step).run(),
             Pump(db, Topic.STOPS, stops.agenda, Stopper(db, config, runtime).step).run(),

@@ -1,19 +1,22 @@
-"""Carrying out /ps, /kill and /restart."""
+"""Carrying out the chat commands that need Codex."""
 
 import asyncio
+import contextlib
 
 from config.live import LiveConfig
-from core.codex import custody
+from core import worktrees
+from core.codex import custody, inspect
 from core.codex.launch import CannotStart
-from core.codex.rpc import CodexError
+from core.codex.rpc import CodexError, Refused
 from core.codex.runtime import Runtime, Unproven
 from core.terminals import look_at
-from storage import errands, runtimes, terminals
+from storage import errands, requests, runtimes, sessions, steers, terminals
 from storage.database import Database
 from storage.states import ErrandKind, NoticeKind
 from storage.tables import Errand
 
 LOOK_SECONDS = 0.05
+_ANY_EFFORT = ("none", "minimal", "low", "medium", "high", "xhigh")
 
 
 class Errands:
@@ -26,9 +29,16 @@ class Errands:
         if errand.kind in (ErrandKind.RESTART, ErrandKind.FORCE_RESTART):
             await self._restart(errand)
             return
+        doers = {
+            ErrandKind.LIST_TERMINALS: self._list,
+            ErrandKind.KILL_TERMINAL: self._kill,
+            ErrandKind.STEER: self._steer,
+            ErrandKind.MODEL: self._model,
+            ErrandKind.DIFF: self._diff,
+        }
         try:
             async with asyncio.timeout(self._config.settings.deadlines.interrupt_seconds):
-                await (self._kill if errand.kind is ErrandKind.KILL_TERMINAL else self._list)(errand)
+                await doers[errand.kind](errand)
         except (CodexError, TimeoutError):
             killing = errand.kind is ErrandKind.KILL_TERMINAL
             await self._db.write(
@@ -61,6 +71,41 @@ class Errands:
             await look_at(self._db, self._runtime, target)
             await asyncio.sleep(LOOK_SECONDS)
         await self._db.write(errands.close, errand)
+
+    async def _steer(self, errand: Errand) -> None:
+        """Whether the agent got it is told when the turn ends, by its history."""
+        steer_id = errands.origin_of(errand).message_id
+        while (claimed := await self._db.write(steers.claim, steer_id)) and claimed[1] is None:
+            await asyncio.sleep(LOOK_SECONDS)
+        while claimed and claimed[1]:
+            if await self._db.read(requests.still_live, claimed[0]) is None:
+                break
+            with contextlib.suppress(Refused):  # as it is just after the turn was accepted
+                await (await self._runtime.attach(start=False)).steer(claimed[0], steer_id, claimed[1])
+                await self._db.write(errands.close, errand, NoticeKind.STEERED)
+                return
+            await asyncio.sleep(LOOK_SECONDS)
+        await self._db.write(errands.close, errand)
+
+    async def _model(self, errand: Errand) -> None:
+        assert errand.target
+        models = await (await self._runtime.attach()).models()
+        match (await self._db.read(errands.argument_of, errand)).split():
+            case [name, *rest] if not rest or (len(rest) == 1 and rest[0].lower() in models.get(name, _ANY_EFFORT)):
+                effort = rest[0].lower() if rest else models.get(name, [None])[0]
+                await self._db.write(errands.choose_model, errand, name, effort, listed=name in models)
+            case words:
+                model, effort = await self._db.read(errands.model_in_use, errand.target)
+                how = "unclear" if words else "listed"
+                await self._db.write(
+                    errands.close, errand, NoticeKind.MODEL, how=how, model=model, effort=effort, models=models
+                )
+
+    async def _diff(self, errand: Errand) -> None:
+        settings, session = self._config.settings, await self._db.read(sessions.get, errand.target or 0)
+        folder = worktrees.folder_of(settings, session, settings.projects[session.project])
+        changes = await inspect.changes(await self._runtime.attach(), folder)
+        await self._db.write(errands.close, errand, NoticeKind.DIFF, changes=changes)
 
     async def _restart(self, errand: Errand) -> None:
         if errand.target and (await self._db.read(runtimes.get, errand.target)).ended_at is None:

@@ -1,9 +1,14 @@
-"""The two things that Carryon asks git, outside the sandbox. `rev-parse` runs nothing from the repository."""
+"""Running git outside the sandbox: only commands that run nothing that the agent could have written."""
 
 import asyncio
+import os
 import shutil
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
+
+
+class GitFailed(Exception):
+    pass
 
 
 async def head(folder: Path) -> str | None:
@@ -20,10 +25,21 @@ async def stores(folder: Path) -> tuple[Path, ...]:
     return (own.parent.parent, own) if own.parent.name == "worktrees" else (own,)
 
 
-async def _rev_parse(folder: Path, *options: str) -> str | None:
+async def run(folder: Path, *words: str) -> str:
     if not (git := shutil.which("git")):
+        raise GitFailed("git is not installed")
+    settings = ("safe.directory=*", "core.hooksPath=/dev/null", "core.fsmonitor=false")
+    command = [git, *(part for setting in settings for part in ("-c", setting)), "-C", str(folder), *words]
+    env = {name: os.environ[name] for name in ("HOME", "PATH") if name in os.environ}
+    process = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, env=env)
+    output, errors = await process.communicate()
+    if process.returncode:
+        raise GitFailed(errors.decode(errors="replace").strip())
+    return os.fsdecode(output).rstrip("\n")
+
+
+async def _rev_parse(folder: Path, *options: str) -> str | None:
+    try:
+        return await run(folder, "rev-parse", *options)
+    except GitFailed:
         return None
-    command = [git, "-c", "safe.directory=*", "-C", str(folder), "rev-parse", *options]
-    process = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, env={})
-    output, _ = await process.communicate()
-    return output.decode().rstrip("\n") if process.returncode == 0 else None

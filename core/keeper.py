@@ -1,4 +1,4 @@
-"""Looking after the runtime between turns: its processes, its idle threads, and its replacement when outdated."""
+"""Looking after the runtime: its processes, idle threads and worktrees, and its replacement when outdated."""
 
 import asyncio
 import contextlib
@@ -9,6 +9,7 @@ import structlog
 from sqlalchemy.exc import OperationalError
 
 from config.live import LiveConfig
+from core import worktrees
 from core.codex import custody
 from core.codex.launch import CannotStart
 from core.codex.rpc import CodexError
@@ -26,7 +27,7 @@ class Keeper:
     def __init__(self, db: Database, config: LiveConfig, runtime: Runtime) -> None:
         self._db, self._config, self._runtime = db, config, runtime
         self._known: int | None = None
-        self._chores_at = float("-inf")
+        self._chores_at, self._swept_at = float("-inf"), time.monotonic()
 
     async def run(self) -> None:
         while True:
@@ -57,6 +58,9 @@ class Keeper:
             await custody.capture(self._db, row)
         if chores and (needed or not await self._replace_if_outdated(row)):
             await self._unload_idle(idle_seconds)
+        if time.monotonic() - self._swept_at > idle_seconds:
+            self._swept_at = time.monotonic()
+            await worktrees.sweep(self._db, self._config.settings, await self._runtime.attach(start=False))
 
     async def _replace_if_outdated(self, row: tables.Runtime) -> bool:
         with contextlib.suppress(CannotStart):  # an old runtime that works is better than none

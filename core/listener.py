@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from config.live import LiveConfig
 from core import tools
 from core.codex.asking import KINDS, Asking
 from core.codex.rpc import Incoming, Refused
@@ -10,11 +11,11 @@ from storage import questions, terminals, work
 from storage.database import Database, Tx
 
 
-async def handle(db: Database, asker: Questions, runtime_id: int, message: Incoming) -> Any:
+async def handle(db: Database, config: LiveConfig, asker: Questions, runtime_id: int, message: Incoming) -> Any:
     params = message.params
     match message.method:
         case "item/tool/call":
-            accepted, text = await tools.answer(db, params["threadId"], params["tool"], params["arguments"])
+            accepted, text = await tools.answer(db, config, params)
             return {"success": accepted, "contentItems": [{"type": "inputText", "text": text}]}
         case method if method in KINDS:
             return await asker.ask(runtime_id, str(message.id), Asking(KINDS[method], params))

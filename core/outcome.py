@@ -29,18 +29,21 @@ def of(turn: NativeTurn | None, request_id: str, runtime_lost: bool, running: Se
     if not turn:
         return Outcome(TurnStatus.INTERRUPTED, failure=Failure.RUNTIME_LOST)
     report, withdrawn = tools.calls_in(turn, request_id)
+    inputs = tuple(filter(None, turn.client_ids))
     said = [item for item in turn.items if item.type == "agentMessage" and item.text.strip()]
     answer = "\n\n".join(item.text for item in said if item.phase in ("partial_answer", "final_answer"))
     if turn.status == "completed":
         # Some providers mark no phase. Then the last thing said is the answer.
         answer = answer or (said[-1].text if said else "")
-        return Outcome(TurnStatus.COMPLETED, answer, report, withdrawn, outlasting=(*running, *_late(turn)))
+        return Outcome(
+            TurnStatus.COMPLETED, answer, report, withdrawn, inputs=inputs, outlasting=(*running, *_late(turn))
+        )
     if turn.error:
         status, failure, detail = TurnStatus.FAILED, _cause(turn.error), turn.error.message
     else:
         status, detail = TurnStatus.INTERRUPTED, ""
         failure = Failure.RUNTIME_LOST if runtime_lost else Failure.INTERRUPTED
-    return Outcome(status, answer or None, report, withdrawn, failure, detail, outlasting=tuple(running))
+    return Outcome(status, answer or None, report, withdrawn, failure, detail, inputs=inputs, outlasting=tuple(running))
 
 
 def with_effects(lost: Outcome, turn: NativeTurn | None, calls: Sequence[Call]) -> Outcome:

@@ -5,7 +5,7 @@ import contextlib
 from dataclasses import dataclass
 
 from config.live import LiveConfig
-from core import git, prompts, tools
+from core import git, prompts, tools, worktrees
 from core.codex import rollout, sandbox
 from core.codex.launch import CannotStart
 from core.codex.rpc import Refused
@@ -45,6 +45,11 @@ async def prepare(db: Database, config: LiveConfig, runtime: Runtime, session: S
         raise NotReady(Failure.GRANT_REVOKED)
     if not await asyncio.to_thread(project.path.is_dir):
         raise NotReady(Failure.RUNTIME_UNAVAILABLE, f"The project's folder, {project.path}, is gone.")
+    try:
+        project = await worktrees.enter(db, settings, session, project)
+    except worktrees.GitFailed as error:
+        raise NotReady(Failure.WORKTREE, str(error)) from error
+    await asyncio.to_thread(settings.shared_dir.mkdir, mode=0o700, exist_ok=True)
     confined = await sandbox.for_project(project, settings, config.path)
     try:
         threads = await runtime.attach()
@@ -71,8 +76,8 @@ async def prepare(db: Database, config: LiveConfig, runtime: Runtime, session: S
         folder=str(project.path),
         writable=project.writable,
         head_before=await git.head(project.path),
-        model=loaded.model,
-        effort=loaded.effort,
+        model=session.model or loaded.model,
+        effort=session.effort if session.model else loaded.effort,
     )
     return Ready(threads, confined, launch)
 

@@ -12,10 +12,11 @@ from config.live import LiveConfig
 from core import prompts
 from core.codex.history import NativeTurn
 from core.codex.launch import CannotStart
-from core.codex.rpc import Disconnected, Refused, Unresponsive
+from core.codex.rpc import CALL_SECONDS, Disconnected, Refused, Unresponsive
 from core.codex.runtime import Runtime, Unproven
 from core.codex.threads import Threads
 from core.continuation import Continuations
+from core.evidence import Sources
 from core.follower import Follower, since
 from core.preparation import NotReady, Ready, ThreadBusy, prepare
 from storage import turns
@@ -23,7 +24,7 @@ from storage.database import Database
 from storage.states import Failure, TurnKind, TurnStatus
 from storage.tables import Request, Turn, Work
 from storage.turns import Job, Slot
-from storage.values import Outcome, Prompt
+from storage.values import Materials, Outcome, Prompt
 
 log = structlog.get_logger()
 
@@ -31,7 +32,10 @@ READS_APART_SECONDS = 1
 
 
 class Runner:
-    def __init__(self, db: Database, config: LiveConfig, runtime: Runtime, continuations: Continuations) -> None:
+    def __init__(
+        self, db: Database, config: LiveConfig, runtime: Runtime, continuations: Continuations, sources: Sources
+    ) -> None:
+        self._sources = sources
         self._db, self._config, self._runtime, self._continuations = db, config, runtime, continuations
         self._follower = Follower(db, config, runtime)
         self._capacity = config.settings.codex.max_turns
@@ -48,6 +52,10 @@ class Runner:
                 await self._start(job)
 
     async def _start(self, job: Job) -> None:
+        slot, brief = await self._db.read(turns.slot, job.request.id), await self._db.read(turns.brief, job.request)
+        materials = None
+        if slot.kind is TurnKind.FIRST and not brief.continues and (brief.ask.attachments or brief.ask.quoted):
+            materials = await self._sources.fetch(job.request.source_id, brief.ask)
         try:
             ready = await self._prepare(job)
         except NotReady as error:
@@ -57,8 +65,9 @@ class Runner:
         except Unresponsive:
             await self._db.write(turns.stalled, job.request.id)
             raise
-        prompt = await self._prompt(await self._db.read(turns.slot, job.request.id), job.request, ready)
-        if turn := await self._db.write(turns.begin, job.request.id, ready.launch, prompt, self._capacity):
+        prompt = await self._prompt(slot, job.request, ready, materials)
+        left_out = materials.left_out if materials else ()
+        if turn := await self._db.write(turns.begin, job.request.id, ready.launch, prompt, self._capacity, left_out):
             await self._send(turn, prompt, ready)
 
     async def _continue(self, job: Job, left: Work) -> None:
@@ -75,6 +84,10 @@ class Runner:
         threads = ready.threads
         ended = threads.next_change(turn.thread_id)
         try:
+            if turn.kind is TurnKind.COMPACT:
+                await threads.compact(turn.thread_id)
+                await self._await_compaction(turn, threads)
+                return
             native_id = await threads.start_turn(turn, prompt, ready.sandbox)
         except Refused as error:
             await self._follower.finish(turn, Outcome(TurnStatus.FAILED, failure=Failure.OTHER, detail=str(error)))
@@ -85,6 +98,13 @@ class Runner:
         turn = await self._db.write(turns.started, turn, native_id)
         log.info("turn_started", turn=turn.id)
         await self._follower.follow(turn, threads, ended)
+
+    async def _await_compaction(self, turn: Turn, threads: Threads) -> None:
+        """Codex names no turn in its reply, so the next step adopts it like any turn in doubt."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(CALL_SECONDS):
+                while not any(_is_ours(native, turn) for native in await since(turn, threads)):
+                    await asyncio.sleep(0.05)
 
     async def _recover(self, job: Job, turn: Turn) -> None:
         """Pick up a turn that an earlier step, or an earlier Carryon, left live."""
@@ -109,7 +129,7 @@ class Runner:
         quiet_reads = 0
         while True:
             later = await since(turn, threads)
-            if found := next((native for native in later if turn.id in native.client_ids), None):
+            if found := next((native for native in later if _is_ours(native, turn)), None):
                 return found
             # A turn shows as in progress a moment before it shows whose it is.
             quiet_reads = 0 if any(native.in_progress for native in later) else quiet_reads + 1
@@ -131,6 +151,12 @@ class Runner:
     async def _prepare(self, job: Job) -> Ready:
         return await prepare(self._db, self._config, self._runtime, job.session, job.request)
 
-    async def _prompt(self, slot: Slot, request: Request, ready: Ready) -> Prompt:
+    async def _prompt(self, slot: Slot, request: Request, ready: Ready, materials: Materials | None = None) -> Prompt:
         pending = await self._db.read(turns.pending_in_thread, ready.launch.thread_id)
-        return prompts.build(slot, await self._db.read(turns.brief, request), pending)
+        return prompts.build(slot, await self._db.read(turns.brief, request), pending, materials)
+
+
+def _is_ours(native: NativeTurn, turn: Turn) -> bool:
+    if turn.kind is not TurnKind.COMPACT:
+        return turn.id in native.client_ids
+    return native.id != turn.after_native_id and not native.client_ids  # a compaction has no input to bear our id

@@ -1,19 +1,24 @@
-"""The agent's two tools. Codex passes on whatever arguments the model wrote, so they are validated here.
+"""The agent's tools. Codex passes on whatever arguments the model wrote, so they are validated here.
 
-Answering a call changes nothing. What counts is read from the finished turn, so a call made while Carryon was
-down counts the same.
+Answering a report or a withdrawal changes nothing. What counts is read from the finished turn, so a call made while
+Carryon was down counts the same.
 """
 
+import asyncio
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
+from config.live import LiveConfig
+from core import outgoing
+from core.codex import sandbox
 from core.codex.history import NativeTurn
 from storage import requests, turns
 from storage.database import Database
 from storage.values import Report
 
-REPORT, WITHDRAW = "unfinished_work", "withdraw_work"
+REPORT, WITHDRAW, SEND = "unfinished_work", "withdraw_work", "send_file"
 MAX_REPORT_CHARACTERS = 4000
 
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_REPORT_CHARACTERS)]
@@ -39,14 +44,21 @@ class WithdrawWork(_Arguments):
     request_id: str = Field(description="The id of a pending request, or of this turn's own.")
 
 
-_TOOLS: dict[str, type[_Arguments]] = {REPORT: UnfinishedWork, WITHDRAW: WithdrawWork}
+class SendFile(_Arguments):
+    """Send an image or another file from the project to the chat. Links to local files do not work there."""
+
+    path: str = Field(min_length=1, description="Inside the project's folder; at most 30 MB.")
+
+
+_TOOLS: dict[str, type[_Arguments]] = {REPORT: UnfinishedWork, WITHDRAW: WithdrawWork, SEND: SendFile}
 SPECS = [
     {"type": "function", "name": name, "description": tool.__doc__, "inputSchema": tool.model_json_schema()}
     for name, tool in _TOOLS.items()
 ]
 
 
-async def answer(db: Database, thread_id: str, tool: str, arguments: Any) -> tuple[bool, str]:
+async def answer(db: Database, config: LiveConfig, params: dict[str, Any]) -> tuple[bool, str]:
+    thread_id, tool, arguments = params["threadId"], params["tool"], params["arguments"]
     if tool not in _TOOLS:
         return False, f"There is no tool {tool}."
     try:
@@ -54,6 +66,8 @@ async def answer(db: Database, thread_id: str, tool: str, arguments: Any) -> tup
     except ValidationError as error:
         faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         return False, f"Not recorded. Call it again with valid arguments. {faults}"
+    if isinstance(call, SendFile):
+        return await _send(db, config, thread_id, params["callId"], call.path)
     if isinstance(call, WithdrawWork):
         known = [brief.request_id for brief in await db.read(turns.pending_in_thread, thread_id)]
         if running := await db.read(requests.live_in_thread, thread_id):
@@ -62,6 +76,18 @@ async def answer(db: Database, thread_id: str, tool: str, arguments: Any) -> tup
             return False, f"No such request is pending. You can withdraw: {', '.join(known)}."
         return True, "Withdrawn."
     return True, "Recorded. Now end your turn with an answer that says what is done and what remains."
+
+
+async def _send(db: Database, config: LiveConfig, thread_id: str, call_id: str, path: str) -> tuple[bool, str]:
+    if not (turn := await db.read(requests.live_in_thread, thread_id)):
+        return False, "Not sent: no request from the chat is running."
+    hidden, store = sandbox.secrets(config.settings, config.path), config.settings.data_dir / "outgoing"
+    try:
+        file = await asyncio.to_thread(outgoing.copy, Path(turn.folder), path, hidden, store)
+    except outgoing.NotSendable as error:
+        return False, f"Not sent: {error}."
+    await db.insist(turns.send_file, turn, call_id, file)
+    return True, "It is on its way to the chat."
 
 
 def calls_in(turn: NativeTurn, own_id: str) -> tuple[Report | None, tuple[str, ...]]:

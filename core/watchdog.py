@@ -1,4 +1,4 @@
-"""Watching each live turn for its deadlines, and keeping its token count current.
+"""Watching each live turn for its deadlines, and keeping its token count and its progress card current.
 
 It runs beside the turn's follower, so that a Codex that has stopped answering is noticed too.
 """
@@ -14,7 +14,7 @@ from config.live import LiveConfig
 from core.codex import rollout
 from core.codex.rpc import CodexError
 from core.codex.runtime import Runtime
-from storage import deadlines, stops, usage, witness
+from storage import deadlines, progress, stops, usage, witness
 from storage.database import Database
 from storage.deadlines import Watched
 from storage.states import Halt
@@ -31,13 +31,20 @@ class Watchdog:
 
     async def step(self, turn_id: str) -> None:
         active = time.monotonic()  # what Codex said before we were here is unknown, so silence counts from now
+        shown = 0.0
         while True:
             await asyncio.sleep(LOOK_SECONDS)
             if not (watched := await self._db.read(deadlines.watched, turn_id)):
                 return
             await self._count(watched)
+            # Ever more seldom, since each update is an API call: an hour's turn takes about twenty.
+            due = shown + max(self._config.settings.chat.progress_seconds, shown / 4)
+            if watched.working and watched.seconds_worked >= due:
+                step = self._runtime.activity.steps.get(watched.turn.thread_id)
+                await self._db.write(progress.show, watched.turn, step)
+                shown = watched.seconds_worked
             limits = self._config.settings.deadlines
-            active = max(active, self._runtime.last_heard(watched.turn.thread_id))
+            active = max(active, self._runtime.activity.heard.get(watched.turn.thread_id, 0))
             if not watched.working:
                 active = time.monotonic()
             elif watched.seconds_worked > limits.turn_seconds:

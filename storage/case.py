@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlmodel import col, select
 
-from storage import outbox, questions, requests, sessions, terminals, work
+from storage import outbox, questions, requests, sessions, steers, terminals, work
 from storage.database import Tx
 from storage.states import Verdict
 from storage.tables import Request, Session, Turn, Work
@@ -25,6 +25,7 @@ class Case:
     continued: bool
     busy: bool
     reply: Verdict | None
+    steers: tuple[str, ...]
     declined: tuple[str, ...]
     killed: tuple[str, ...]
     """The calls of those turns that we declined, and those that their owner ended with /kill."""
@@ -50,6 +51,7 @@ def read(tx: Tx, left: Work) -> Case:
         continued=requests.was_continued(tx, request.id),
         busy=sessions.busy(tx, session),
         reply=reply.verdict if reply else None,
+        steers=tuple(steer.id for steer in steers.of_turns(tx, turns)),
         declined=questions.declined_calls(tx, turns),
         killed=terminals.killed_by_owner(tx, turns),
     )

@@ -40,6 +40,7 @@ class Topic(Enum):
     QUESTIONS = auto()
     TERMINALS = auto()
     ERRANDS = auto()
+    GAPS = auto()
     REPLIES = auto()
 
 

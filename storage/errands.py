@@ -1,14 +1,14 @@
-"""Chat commands that need Codex: /ps, /kill and /restart. Each is committed, run, and then answered once."""
+"""Chat commands that need Codex, such as /ps, /steer and /diff. Each is committed, run, and then answered once."""
 
 import time
 from dataclasses import asdict
 
 from sqlmodel import col, select
 
-from storage import journal, notices, requests, runtimes, sessions, terminals
+from storage import journal, notices, requests, runtimes, sessions, steers, terminals
 from storage.database import Topic, Tx
-from storage.states import Ending, ErrandKind, NoticeKind
-from storage.tables import Errand, Terminal, Turn
+from storage.states import Ending, ErrandKind, NoticeKind, Response, TurnKind
+from storage.tables import Errand, Request, Session, Terminal, Turn
 from storage.values import Origin
 
 
@@ -42,6 +42,47 @@ def aim(tx: Tx, seen: Errand, admin: bool) -> int | None:
 def restart(tx: Tx, origin: Origin, force: bool) -> None:
     runtime = runtimes.current(tx)
     _add(tx, ErrandKind.FORCE_RESTART if force else ErrandKind.RESTART, origin, runtime.id if runtime else None)
+
+
+def steer(tx: Tx, origin: Origin, text: str, admin: bool) -> None:
+    session = sessions.open_at(tx, origin)
+    turn = requests.live_turn(tx, session.id) if session else None
+    request = tx.lock(Request, turn.request_id) if turn and turn.kind is not TurnKind.COMPACT else None
+    if not turn or not request or request.stopping_since is not None:
+        notices.answer(tx, origin, NoticeKind.NOTHING_TO_STEER)
+    elif request.owner != origin.sender and not admin:
+        notices.answer(tx, origin, NoticeKind.RESPONSE, response=Response.NOT_YOURS)
+    else:
+        steers.add(tx, origin, turn, text)
+        _add(tx, ErrandKind.STEER, origin, None)
+
+
+def in_project(tx: Tx, origin: Origin, kind: ErrandKind, argument: str, granted: list[str]) -> None:
+    """/model or /diff, which take a grant for the session's project."""
+    session = sessions.open_at(tx, origin) or sessions.create(tx, origin, sessions.project_for(tx, origin, granted))
+    if session.project in granted:
+        _add(tx, kind, origin, session.id, journal.keep(tx, "errand", None, argument, errand=kind, by=origin.sender))
+    else:
+        notices.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=granted[0])
+
+
+def argument_of(tx: Tx, errand: Errand) -> str:
+    return str(journal.content(tx, errand.content_id)) if errand.content_id else ""
+
+
+def choose_model(tx: Tx, errand: Errand, model: str, effort: str | None, listed: bool) -> None:
+    if due(tx, errand.id):
+        session = tx.lock(Session, errand.target)
+        session.model, session.effort = model, effort
+        journal.record(tx, "model_chosen", None, session=session.id, by=origin_of(errand).sender)
+        close(tx, errand, NoticeKind.MODEL, how="chosen" if listed else "unlisted", model=model, effort=effort)
+
+
+def model_in_use(tx: Tx, session_id: int) -> tuple[str | None, str | None]:
+    session = tx.get_one(Session, session_id)
+    last = tx.exec(select(Turn).where(Turn.session_id == session_id).order_by(col(Turn.number).desc()).limit(1)).first()
+    known = session if session.model or not last else last
+    return known.model, known.effort
 
 
 def agenda(tx: Tx) -> dict[int, float]:
@@ -83,12 +124,13 @@ def close(tx: Tx, seen: Errand, kind: NoticeKind | None = None, /, **params: obj
     errand = tx.lock(Errand, seen.id)
     if errand.done_at is None:
         errand.done_at = time.time()
+        tx.wake(Topic.TURNS)
         if kind:
             notices.answer(tx, origin_of(errand), kind, **params)
 
 
-def _add(tx: Tx, kind: ErrandKind, origin: Origin, target: int | None) -> None:
-    tx.add(Errand(kind=kind, origin=asdict(origin), target=target))
+def _add(tx: Tx, kind: ErrandKind, origin: Origin, target: int | None, content_id: int | None = None) -> None:
+    tx.add(Errand(kind=kind, origin=asdict(origin), target=target, content_id=content_id))
     tx.wake(Topic.ERRANDS)
 
 

@@ -16,11 +16,15 @@ UNREAD = col(Entry.consumed_at).is_(None)
 
 def receive(tx: Tx, kind: EntryKind, key: str, chat_id: str, content: object) -> None:
     """Store an entry, unless it has ever been stored before."""
-    if tx.exists(select(Entry.id).where(Entry.kind == kind, Entry.key == key)):
+    if has(tx, kind, key):
         return
     content_id = journal.keep(tx, "received", None, content, entry=kind, key=key, chat=chat_id)
     tx.add(Entry(kind=kind, key=key, chat_id=chat_id, content_id=content_id))
     tx.wake(Topic.INBOX)
+
+
+def has(tx: Tx, kind: EntryKind, key: str) -> bool:
+    return tx.exists(select(Entry.id).where(Entry.kind == kind, Entry.key == key))
 
 
 def agenda(tx: Tx) -> dict[str, float]:

@@ -18,6 +18,12 @@ def answer(tx: Tx, origin: Origin, kind: NoticeKind, **params: object) -> None:
     _post(tx, kind, params, origin, origin.message_id)
 
 
+def show(tx: Tx, origin: Origin, kind: NoticeKind, card: str, params: dict[str, object]) -> None:
+    """Respond to such a message with a card, or bring that card up to date."""
+    overtake(tx, card)
+    _post(tx, kind, params, origin, origin.message_id, card=card)
+
+
 def tell(
     tx: Tx,
     request: Request,
@@ -50,6 +56,10 @@ def refuse(tx: Tx, origin: Origin, project: str) -> None:
 def card_of(tx: Tx, message_id: str) -> str | None:
     """The card that this message of ours shows."""
     return tx.exec(select(Notice.card).join(Reply).where(Reply.message_id == message_id)).first()
+
+
+def was_posted(tx: Tx, card: str) -> bool:
+    return tx.exists(select(Notice.id).where(Notice.card == card))
 
 
 def shown_by_then(tx: Tx, card: str, at: float) -> bool:
@@ -88,6 +98,7 @@ def _post(
             kind=kind,
             chat_id=place.chat_id,
             topic=place.topic,
+            lane=f"{place.chat_id}/aside" if kind.aside else place.chat_id,
             reply_to=reply_to,
             request_id=request_id,
             turn_id=turn_id,

@@ -26,27 +26,29 @@ class Delivery:
     content: Any
     replaces: Reply | None
     """The message that already shows this notice's card."""
+    overtaken: bool
+    """Whether the card has a newer notice."""
 
 
 def agenda(tx: Tx) -> dict[str, float]:
-    """When each chat next has something to render, send or read back."""
-    times = [(notice.chat_id, notice.due_at) for notice in tx.exec(select(Notice).where(_UNTOLD))]
-    times += [(reply.chat_id, reply.due_at) for reply in _in_line(tx.exec(select(Reply).where(_OWED)).all())]
+    """When each lane next has something to render, send or read back."""
+    times = [(notice.lane, notice.due_at) for notice in tx.exec(select(Notice).where(_UNTOLD))]
+    times += [(reply.lane, reply.due_at) for reply in _in_line(tx.exec(select(Reply).where(_OWED)).all())]
     soonest: dict[str, float] = {}
-    for chat_id, at in times:
-        soonest[chat_id] = min(at or 0, soonest.get(chat_id, at or 0))
+    for lane, at in times:
+        soonest[lane] = min(at or 0, soonest.get(lane, at or 0))
     return soonest
 
 
 def _in_line(owed: Sequence[Reply]) -> list[Reply]:
-    """A chat's parts are sent in order, so only its oldest unsent one counts. Readbacks hold nothing up."""
+    """A lane's parts are sent in order, so only its oldest unsent one counts. Readbacks hold nothing up."""
     oldest_first = sorted(owed, key=lambda reply: reply.id)
-    unsent = {reply.chat_id: reply for reply in reversed(oldest_first) if reply.status is not ReplyStatus.SENT}
-    return [reply for reply in oldest_first if reply.status is ReplyStatus.SENT or unsent[reply.chat_id] is reply]
+    unsent = {reply.lane: reply for reply in reversed(oldest_first) if reply.status is not ReplyStatus.SENT}
+    return [reply for reply in oldest_first if reply.status is ReplyStatus.SENT or unsent[reply.lane] is reply]
 
 
-def due_notices(tx: Tx, chat_id: str) -> list[tuple[Notice, Any]]:
-    due = select(Notice).where(Notice.chat_id == chat_id, _UNTOLD, col(Notice.due_at) <= time.time())
+def due_notices(tx: Tx, lane: str) -> list[tuple[Notice, Any]]:
+    due = select(Notice).where(Notice.lane == lane, _UNTOLD, col(Notice.due_at) <= time.time())
     return [(notice, journal.content(tx, notice.content_id)) for notice in tx.exec(due.order_by(col(Notice.id))).all()]
 
 
@@ -62,7 +64,7 @@ def rendered(tx: Tx, notice_id: int, parts: Sequence[object]) -> None:
             Reply(
                 notice_id=notice.id,
                 part=number,
-                chat_id=notice.chat_id,
+                lane=notice.lane,
                 uuid=key,
                 content_id=content_id,
                 due_at=0,
@@ -70,17 +72,19 @@ def rendered(tx: Tx, notice_id: int, parts: Sequence[object]) -> None:
         )
 
 
-def next_delivery(tx: Tx, chat_id: str) -> Delivery | None:
-    line = _in_line(tx.exec(select(Reply).where(Reply.chat_id == chat_id, _OWED)).all())
+def next_delivery(tx: Tx, lane: str) -> Delivery | None:
+    line = _in_line(tx.exec(select(Reply).where(Reply.lane == lane, _OWED)).all())
     if not (reply := next((reply for reply in line if (reply.due_at or 0) <= time.time()), None)):
         return None
     notice = tx.get_one(Notice, reply.notice_id)
-    replaces = None
+    replaces, newer = None, select(Notice.id).where(Notice.card == notice.card, Notice.id > notice.id)
     if notice.card:
         shown = select(Reply).join(Notice).where(Notice.card == notice.card, Notice.id != notice.id)
         shown = shown.where(col(Reply.message_id).is_not(None))
         replaces = tx.exec(shown.order_by(col(Reply.id).desc()).limit(1)).first()
-    return Delivery(reply, notice, journal.content(tx, reply.content_id), replaces)
+    return Delivery(
+        reply, notice, journal.content(tx, reply.content_id), replaces, bool(notice.card) and tx.exists(newer)
+    )
 
 
 def sending(tx: Tx, reply_id: int) -> None:
@@ -94,6 +98,34 @@ def sent(tx: Tx, reply_id: int, message_id: str, shown_at: float | None, parent_
     reply.status, reply.message_id, reply.parent_id = ReplyStatus.SENT, message_id, parent_id
     reply.shown_at, reply.attempts, reply.problem, reply.trying_since = shown_at, 0, None, time.time()
     journal.record(tx, "reply_sent", _request_id(tx, reply), uuid=reply.uuid, message=message_id)
+    notice = tx.get_one(Notice, reply.notice_id)
+    if parent_id is None and notice.kind is NoticeKind.ANSWER:
+        request, key = tx.get_one(Request, notice.request_id), f"gone/{notice.turn_id}"
+        if not notices.was_posted(tx, key):
+            excerpt = requests.ask_of(tx, request).excerpt
+            notices.tell(tx, request, NoticeKind.SOURCE_GONE, card=key, request_text=excerpt)
+
+
+def revise(tx: Tx, reply_id: int, content: object, degraded: str | None = None) -> None:
+    """Give a part that Lark does not have other content: its file's key, or a form that Lark may accept."""
+    reply = tx.lock(Reply, reply_id)
+    reply.uuid, reply.status, reply.trying_since = str(uuid.uuid4()), ReplyStatus.UNSENT, None
+    reply.degraded = degraded or reply.degraded
+    facts = {"notice": reply.notice_id, "part": reply.part, "uuid": reply.uuid, "degraded": degraded}
+    reply.content_id = journal.keep(tx, "reply_revised", _request_id(tx, reply), content, **facts)
+
+
+def dismiss(tx: Tx, reply_id: int, problem: str | None = None) -> None:
+    """Close a reaction, or an update of a progress card, without a verdict. Reading those back would spend quota."""
+    reply = tx.lock(Reply, reply_id)
+    reply.status, reply.due_at, reply.problem = ReplyStatus.CLOSED, None, problem
+
+
+def as_sent(tx: Tx, message_id: str) -> Any:
+    """What one of our own messages says. None if it is not ours."""
+    ours = select(Reply.content_id).where(Reply.message_id == message_id).order_by(col(Reply.id).desc())
+    content_id = tx.exec(ours.limit(1)).first()
+    return journal.content(tx, content_id) if content_id else None
 
 
 def postpone(tx: Tx, reply_id: int, seconds: float, problem: str) -> None:
@@ -116,6 +148,8 @@ def close(tx: Tx, reply_id: int, verdict: Verdict, problem: str | None, readback
     reply.readback_id = journal.keep(
         tx, "reply_checked", notice.request_id, readback, uuid=reply.uuid, verdict=verdict, problem=problem
     )
+    if notice.kind is NoticeKind.FILE and reply.message_id is None and notice.request_id:
+        notices.tell(tx, tx.get_one(Request, notice.request_id), NoticeKind.FILE_UNSENT, problem=problem)
     if notice.card and reply.message_id is None:
         answers.not_shown(tx, notice.card)
     if notice.kind is NoticeKind.ANSWER and notice.turn_id and (worst := worst_part(tx, notice.turn_id)):

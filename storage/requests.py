@@ -1,5 +1,6 @@
 """Requests: reading them, and moving them between states."""
 
+from pydantic import TypeAdapter
 from sqlmodel import col, select
 
 from storage import journal
@@ -11,6 +12,8 @@ from storage.values import Ask, Origin
 QUEUED = col(Request.state) == State.QUEUED
 STOPPING = col(Request.stopping_since).is_not(None)
 LIVE = col(Turn.ended_at).is_(None)
+IN_ORDER = (col(Request.sent_at), col(Request.entry_id))
+_ASK = TypeAdapter(Ask)
 
 
 class IllegalMove(Exception):
@@ -32,6 +35,7 @@ def create(tx: Tx, origin: Origin, session_id: int, ask: Ask, parent: Request | 
             source_id=source_id,
             parent_id=parent_id,
             content_id=content_id,
+            sent_at=origin.sent_at,
         )
     )
 
@@ -46,13 +50,16 @@ def move(tx: Tx, request: Request, to: State) -> None:
 
 
 def ask_of(tx: Tx, request: Request) -> Ask:
-    return Ask(**journal.content(tx, request.content_id))
+    return _ASK.validate_python(journal.content(tx, request.content_id))
 
 
 def queued(tx: Tx, session_id: int) -> list[Request]:
-    return list(
-        tx.exec(select(Request).where(Request.session_id == session_id, QUEUED).order_by(col(Request.entry_id)))
-    )
+    return list(tx.exec(select(Request).where(Request.session_id == session_id, QUEUED).order_by(*IN_ORDER)))
+
+
+def newest(tx: Tx, session_id: int) -> Request | None:
+    here = select(Request).where(Request.session_id == session_id)
+    return tx.exec(here.order_by(col(Request.entry_id).desc()).limit(1)).first()
 
 
 def turns_of(tx: Tx, request_id: str) -> list[Turn]:

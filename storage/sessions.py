@@ -1,18 +1,31 @@
 """Sessions: which one a message belongs to, and whether it may start a turn."""
 
+from collections.abc import Sequence
+
 from sqlmodel import col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from storage import journal, requests, terminals, work
 from storage.database import Tx
 from storage.states import State
-from storage.tables import Entry, Request, Session, Turn, Work
+from storage.tables import Entry, Request, Session, Terminal, Turn, Work
 from storage.values import Origin
 
 
 def open_at(tx: Tx, origin: Origin) -> Session | None:
     here = select(Session).where(Session.chat_id == origin.chat_id, Session.topic == origin.topic)
     return tx.exec(here.where(col(Session.closed_at).is_(None))).first()
+
+
+def project_for(tx: Tx, origin: Origin, granted: Sequence[str]) -> str:
+    """For a new session: the project that was last used in this chat, or else the sender's first."""
+    used = select(Session.project).where(Session.chat_id == origin.chat_id, col(Session.project).in_(granted))
+    latest = used.order_by(col(Session.closed_at).desc().nulls_first(), col(Session.id).desc())
+    return tx.exec(latest.limit(1)).first() or next(iter(granted), "-")
+
+
+def get(tx: Tx, session_id: int) -> Session:
+    return tx.get_one(Session, session_id)
 
 
 def create(tx: Tx, origin: Origin, project: str) -> Session:
@@ -33,6 +46,20 @@ def bind_thread(tx: Tx, session_id: int, thread_id: str, rollout: str, rollout_s
     journal.record(tx, "thread_loaded", None, session=session_id, thread=thread_id)
     terminals.nudge(tx)  # a reload ends them, and Codex does not say so
     return session
+
+
+def set_worktree(tx: Tx, session_id: int, path: str | None) -> None:
+    tx.lock(Session, session_id).worktree = path
+    journal.record(tx, "worktree_made" if path else "worktree_removed", None, session=session_id)
+
+
+def closed_with_worktree(tx: Tx) -> list[Session]:
+    """Those in which nothing runs, or is about to."""
+    closed = select(Session).where(col(Session.worktree).is_not(None), col(Session.closed_at).is_not(None))
+    running = select(Turn.session_id).join(Terminal).where(col(Terminal.ended_at).is_(None))
+    return [
+        session for session in tx.exec(closed.where(col(Session.id).not_in(running))).all() if not busy(tx, session)
+    ]
 
 
 def rollout_of(tx: Tx, session_id: int) -> str:

@@ -126,6 +126,7 @@ class TurnKind(StrEnum):
     FIRST = auto()
     WORK = auto()
     RESUME = auto()
+    COMPACT = auto()
 
 
 class TurnStatus(StrEnum):
@@ -161,6 +162,7 @@ class Failure(StrEnum):
     RUNTIME_UNAVAILABLE = auto()
     THREAD_UNAVAILABLE = auto()
     GRANT_REVOKED = auto()
+    WORKTREE = auto()
     OTHER = auto()
 
 
@@ -195,15 +197,34 @@ class Choice(StrEnum):
 
 
 class Response(StrEnum):
-    """What became of a person's attempt to answer."""
+    """What became of a click, or of an attempt to answer."""
 
     TAKEN = auto()
+    DONE = auto()
+    STOPPING = auto()
+    NOT_YET = auto()
+    OWNER_ONLY = auto()
     ALREADY_ANSWERED = auto()
     STALE = auto()
     NOT_YOURS = auto()
     ADMIN_ONLY = auto()
     WHICH = auto()
     NOTHING_ASKED = auto()
+
+
+class Deed(StrEnum):
+    """What a button on a request's card does."""
+
+    STOP = auto()
+    NOW = auto()
+    CONTINUE = auto()
+
+
+class SteerStatus(StrEnum):
+    ASKED = auto()
+    SENT = auto()
+    TAKEN = auto()
+    MISSED = auto()
 
 
 class Ending(StrEnum):
@@ -220,6 +241,9 @@ class ErrandKind(StrEnum):
     KILL_TERMINAL = auto()
     RESTART = auto()
     FORCE_RESTART = auto()
+    STEER = auto()
+    MODEL = auto()
+    DIFF = auto()
 
 
 class EntryKind(StrEnum):
@@ -274,6 +298,28 @@ class NoticeKind(StrEnum):
     QUEUE_FULL = auto()
     UNREADABLE = auto()
     LEFT_OUT = auto()
+    RECEIPT = auto()
+    PROGRESS = auto()
+    FILE = auto()
+    FILE_UNSENT = auto()
+    SOURCE_GONE = auto()
+    OFFER = auto()
+    QUEUE = auto()
+    PROJECTS = auto()
+    NEW_PROJECT = auto()
+    SESSIONS = auto()
+    BACK_IN_SESSION = auto()
+    MODEL = auto()
+    DIFF = auto()
+    STEERED = auto()
+    STEER_MISSED = auto()
+    NOTHING_TO_STEER = auto()
+    NOTHING_TO_COMPACT = auto()
+
+    @property
+    def aside(self) -> bool:
+        """Whether it goes out apart from the chat's other replies, so that its failure holds up none of them."""
+        return self in (NoticeKind.RECEIPT, NoticeKind.PROGRESS)
 
 
 class ReplyStatus(StrEnum):

@@ -5,10 +5,10 @@ from typing import Any
 
 from sqlmodel import col, select
 
-from storage import journal, questions, requests
+from storage import journal, questions, requests, steers
 from storage.database import Tx
 from storage.states import EntryKind
-from storage.tables import Decision, Entry, Notice, Question, Record, Reply, Request, Session, Turn, Witness
+from storage.tables import Decision, Entry, Notice, Question, Record, Reply, Request, Session, Steer, Turn, Witness
 from storage.values import Ask, Report, Subject
 
 
@@ -34,6 +34,7 @@ class Story:
     calls: list[tuple[Witness, str]]
     questions: list[tuple[Question, Subject, str | None]]
     """Each with the text of its answer."""
+    steers: list[tuple[Steer, str]]
     decisions: list[Decision]
     told: list[Told]
 
@@ -61,6 +62,7 @@ def read(tx: Tx, request_id: str) -> Story | None:
             (question, questions.subject_of(tx, question), content(question.answer_id))
             for question in questions.of_turns(tx, turns)
         ],
+        steers=[(steer, content(steer.content_id)) for steer in steers.of_turns(tx, turns)],
         decisions=list(tx.exec(select(Decision).where(Decision.request_id == request_id).order_by(col(Decision.id)))),
         told=[
             Told(notice, reply, content(reply.content_id), content(reply.readback_id))

@@ -25,6 +25,7 @@ from storage.states import (
     ReplyStatus,
     Response,
     State,
+    SteerStatus,
     TurnKind,
     TurnStatus,
     Verdict,
@@ -98,6 +99,20 @@ class Entry(SQLModel, table=True):
     consumed_at: float | None = None
     response: Response | None = _word(Response, default=None)
     """For a click, what its toast says."""
+    offered: bool = False
+    """For a message that came late, whether its button can still be pressed."""
+
+
+class Gap(SQLModel, table=True):
+    """A chat or topic whose messages since some time may not have been delivered."""
+
+    __tablename__ = "gaps"
+
+    chat_id: str = Field(primary_key=True)
+    topic: str = Field(primary_key=True)
+    in_group: bool
+    since: float
+    until: float = 0
 
 
 class Errand(SQLModel, table=True):
@@ -110,7 +125,8 @@ class Errand(SQLModel, table=True):
     kind: ErrandKind = _word(ErrandKind)
     origin: dict[str, Any] = Field(sa_type=sa.JSON)
     target: int | None = Field(sa_type=sa.BigInteger)
-    """The terminal or runtime that was meant when the command was read."""
+    """The terminal, runtime or session that was meant when the command was read."""
+    content_id: int | None = _link("contents")
     done_at: float | None = None
 
 
@@ -156,6 +172,10 @@ class Session(SQLModel, table=True):
     in_group: bool
     project: str
     thread_id: str | None = Field(default=None, unique=True)
+    model: str | None = None
+    effort: str | None = None
+    """As chosen with /model."""
+    worktree: str | None = Field(default=None, index=True)
     rollout: str | None = None
     rollout_start: int = Field(default=0, sa_type=sa.BigInteger)
     """The rollout file's size when the thread was last loaded. No script from before then is alive."""
@@ -182,7 +202,10 @@ class Request(SQLModel, table=True):
     parent_id: str | None = Field(default=None, foreign_key="requests.id", index=True)
     content_id: int = _link("contents")
     state: State = _word(State, default=State.QUEUED, index=True)
-    created_at: float = Field(default_factory=time.time)
+    created_at: float = Field(default_factory=time.time, index=True)
+    sent_at: float
+    """By Lark's clock, which alone knows the order of messages that arrive out of it."""
+    not_before: float = 0
     stopping_since: float | None = None
     """Set from a stop or pause being asked for until it is confirmed."""
     halt: Halt | None = _word(Halt, default=None)
@@ -225,6 +248,19 @@ class Turn(SQLModel, table=True):
     output_tokens: int = Field(default=0, sa_type=sa.BigInteger)
     started_at: float = Field(default_factory=time.time)
     ended_at: float | None = None
+
+
+class Steer(SQLModel, table=True):
+    """A correction to a running turn. Its id is its message's, and goes to Codex with it."""
+
+    __tablename__ = "steers"
+
+    id: str = Field(primary_key=True)
+    turn_id: str = Field(foreign_key="turns.id", index=True)
+    sender: str
+    content_id: int = _link("contents")
+    status: SteerStatus = _word(SteerStatus, default=SteerStatus.ASKED)
+    at: float = Field(default_factory=time.time)
 
 
 class Question(SQLModel, table=True):
@@ -336,13 +372,15 @@ class Notice(SQLModel, table=True):
     __tablename__ = "notices"
     __table_args__ = (
         sa.Index("ix_notices_chat", "chat_id", "kind"),
-        _partial("ix_notices_due", "chat_id", "due_at", where="due_at IS NOT NULL"),
+        _partial("ix_notices_due", "lane", "due_at", where="due_at IS NOT NULL"),
     )
 
     id: int = _serial()
     kind: NoticeKind = _word(NoticeKind)
     chat_id: str
     topic: str
+    lane: str
+    """Within a lane, messages go out in order. Each chat has two."""
     reply_to: str
     request_id: str | None = Field(foreign_key="requests.id", index=True)
     turn_id: str | None = Field(foreign_key="turns.id", index=True)
@@ -360,13 +398,13 @@ class Reply(SQLModel, table=True):
     __tablename__ = "replies"
     __table_args__ = (
         sa.UniqueConstraint("notice_id", "part"),
-        _partial("ix_replies_due", "chat_id", "id", where="due_at IS NOT NULL"),
+        _partial("ix_replies_due", "lane", "id", where="due_at IS NOT NULL"),
     )
 
     id: int = _serial()
     notice_id: int = _link("notices")
     part: int
-    chat_id: str
+    lane: str
     uuid: str = Field(unique=True)
     content_id: int = _link("contents")
     status: ReplyStatus = _word(ReplyStatus, default=ReplyStatus.UNSENT)
@@ -381,4 +419,6 @@ class Reply(SQLModel, table=True):
     """The message that it was sent in reply to. None if that was gone, and it went to the chat."""
     verdict: Verdict | None = _word(Verdict, default=None)
     problem: str | None = None
+    degraded: str | None = None
+    """How its content was changed, if Lark refused it as it was. The journal has each version."""
     readback_id: int | None = _link("contents", default=None)

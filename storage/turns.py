@@ -1,19 +1,32 @@
 """A turn's life: its intent, its start and its end, each committed before the next step is taken."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 import sqlalchemy as sa
 from sqlmodel import col, select
 
-from storage import journal, notices, questions, requests, runtimes, sessions, stops, terminals, usage, work
+from storage import (
+    journal,
+    notices,
+    progress,
+    questions,
+    requests,
+    schedule,
+    sessions,
+    steers,
+    stops,
+    terminals,
+    usage,
+    work,
+)
 from storage.database import Topic, Tx
 from storage.states import Failure, NoticeKind, State, TurnKind, TurnStatus, WorkStatus
 from storage.tables import Notice, Request, Session, Turn, Work
 from storage.values import Ask, Launch, Outcome, Prompt, Report, Ruling
 
-# A turn that waits for a person takes up no capacity.
-_WORKING = select(Turn.id).join(Request).where(requests.LIVE, Request.state != State.WAITING_INPUT)
+LONG_ANSWER_BYTES = 40_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +47,7 @@ class Brief:
     ask: Ask
     report: Report | None
     continues: bool
+    corrections: list[str]
 
 
 @dataclass(frozen=True)
@@ -46,19 +60,6 @@ class Slot:
     """For one that resumes it, the questions of its earlier turns, each with its answer if it had one."""
 
 
-def agenda(tx: Tx, capacity: int) -> dict[int, float]:
-    """The sessions with a live turn, then as many others as may start one, by how long they have waited."""
-    live = tx.exec(select(Turn.session_id).where(requests.LIVE)).all()
-    queued = select(Request.session_id).where(requests.QUEUED).order_by(col(Request.entry_id))
-    ready = select(Work.session_id).where(Work.status == WorkStatus.READY).order_by(col(Work.reported_at))
-    places = select(Session.chat_id, Session.topic).join(Request).where(requests.STOPPING)
-    blocked = set(tx.exec(select(Session.id).where(sa.tuple_(col(Session.chat_id), col(Session.topic)).in_(places))))
-    blocked.update(live)
-    waiting = dict.fromkeys(key for key in (*tx.exec(queued), *tx.exec(ready)) if key not in blocked)
-    room = 0 if runtimes.unproven(tx) else max(capacity - len(tx.exec(_WORKING).all()), 0)
-    return dict.fromkeys((*live, *list(waiting)[:room]), 0.0)
-
-
 def next_job(tx: Tx, session_id: int) -> Job | None:
     session = tx.get_one(Session, session_id)
     if turn := requests.live_turn(tx, session_id):
@@ -66,7 +67,7 @@ def next_job(tx: Tx, session_id: int) -> Job | None:
     if sessions.stopping(tx, session):
         return None
     if queued := requests.queued(tx, session_id):
-        return Job(session, queued[0])
+        return Job(session, queued[0]) if queued[0].not_before <= time.time() else None
     ready = (left for left in work.of_session(tx, session_id) if left.status is WorkStatus.READY)
     return next((Job(session, tx.get_one(Request, left.request_id), work=left) for left in ready), None)
 
@@ -74,16 +75,18 @@ def next_job(tx: Tx, session_id: int) -> Job | None:
 def slot(tx: Tx, request_id: str) -> Slot:
     """For a queued request."""
     earlier = requests.turns_of(tx, request_id)
-    if not earlier:
-        return Slot(request_id, TurnKind.FIRST, [])
-    number = 1 + sum(turn.kind is TurnKind.RESUME for turn in earlier)
-    return Slot(f"{request_id}/resume-{number}", TurnKind.RESUME, questions.kept_answers(tx, earlier))
+    number = sum(turn.kind is not TurnKind.WORK for turn in earlier)
+    turn_id = f"{request_id}/resume-{number}" if earlier else request_id
+    if requests.ask_of(tx, tx.get_one(Request, request_id)).compact:
+        return Slot(turn_id, TurnKind.COMPACT, [])
+    return Slot(turn_id, TurnKind.RESUME if earlier else TurnKind.FIRST, questions.kept_answers(tx, earlier))
 
 
 def brief(tx: Tx, request: Request) -> Brief:
     """A request that has work of its own goes on with that; one made by Continue, with its parent's."""
     left = tx.get(Work, request.id) or (tx.get(Work, request.parent_id) if request.parent_id else None)
-    return Brief(request.id, requests.ask_of(tx, request), work.report_of(tx, left) if left else None, bool(left))
+    report = work.report_of(tx, left) if left else None
+    return Brief(request.id, requests.ask_of(tx, request), report, bool(left), steers.taken(tx, request))
 
 
 def pending_in_thread(tx: Tx, thread_id: str) -> list[Brief]:
@@ -97,14 +100,18 @@ def prompt_of(tx: Tx, turn: Turn) -> Prompt:
     return Prompt(**journal.content(tx, turn.prompt_id))
 
 
-def begin(tx: Tx, request_id: str, launch: Launch, prompt: Prompt, capacity: int) -> Turn | None:
+def begin(
+    tx: Tx, request_id: str, launch: Launch, prompt: Prompt, capacity: int, left_out: Sequence[tuple[str, str]] = ()
+) -> Turn | None:
     """Commit the intent to run a request. None if it was stopped meanwhile, or may not start just now."""
     request = tx.lock(Request, request_id)
     if request.state is not State.QUEUED or sessions.stopping(tx, tx.get_one(Session, request.session_id)):
         return None
-    if not _has_room(tx, launch, capacity):
+    if not schedule.has_room(tx, launch, capacity):
         return None
-    if earlier := requests.turns_of(tx, request_id):
+    if left_out:
+        notices.tell(tx, request, NoticeKind.LEFT_OUT, things=left_out)
+    if earlier := requests.turns_of(tx, request_id):  # resumed, so with the model and effort that it had
         launch = replace(launch, model=earlier[-1].model, effort=earlier[-1].effort)
     return _insert(tx, request, slot(tx, request_id), launch, prompt)
 
@@ -115,7 +122,7 @@ def continuation(request_id: str) -> Slot:
 
 def dispatch(tx: Tx, seen: Work, ruling: Ruling, launch: Launch, prompt: Prompt, capacity: int) -> Turn | None:
     """Commit the intent to continue. None if anything has happened since the last check began."""
-    if not _has_room(tx, launch, capacity) or not (left := work.claim(tx, seen)):
+    if not schedule.has_room(tx, launch, capacity) or not (left := work.claim(tx, seen)):
         return None
     if sessions.busy(tx, tx.get_one(Session, left.session_id)):
         work.nudge_session(tx, left.session_id)
@@ -125,10 +132,6 @@ def dispatch(tx: Tx, seen: Work, ruling: Ruling, launch: Launch, prompt: Prompt,
     work.close(tx, request, left, "continued")
     work.nudge_session(tx, left.session_id)
     return _insert(tx, request, continuation(request.id), launch, prompt)
-
-
-def _has_room(tx: Tx, launch: Launch, capacity: int) -> bool:
-    return runtimes.get(tx, launch.runtime_id).in_service and len(tx.exec(_WORKING).all()) < capacity
 
 
 def _insert(tx: Tx, request: Request, free: Slot, launch: Launch, prompt: Prompt) -> Turn:
@@ -176,8 +179,10 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
     facts = {"status": outcome.status, "failure": outcome.failure, **asdict(usage.of([turn]))}
     journal.record(tx, "turn_ended", request.id, turn=turn.id, **facts)
     questions.void_all(tx, turn)
+    steers.settle(tx, turn, outcome.inputs)
+    progress.close(tx, turn)
     if outcome.answer is not None:
-        notices.tell(tx, request, NoticeKind.ANSWER, turn_id=turn.id, text=outcome.answer)
+        _answer(tx, request, turn, outcome.answer)
     halted = stops.takes_over(tx, request, outcome)
     if outcome.failure and (not halted or outcome.failure is Failure.RUNTIME_LOST):
         what = {"cause": outcome.failure, "detail": outcome.detail, "ran": outcome.ran, "unknown": outcome.unknown}
@@ -189,6 +194,19 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
         work.withdraw(tx, request_id, by=turn)
     work.nudge_session(tx, turn.session_id)
     tx.wake(Topic.TURNS, Topic.STOPS)
+
+
+def _answer(tx: Tx, request: Request, turn: Turn, text: str) -> None:
+    notices.tell(tx, request, NoticeKind.ANSWER, turn_id=turn.id, text=text, compacted=turn.kind is TurnKind.COMPACT)
+    if len(text.encode()) > LONG_ANSWER_BYTES:
+        notices.tell(tx, request, NoticeKind.FILE, turn_id=turn.id, file={"name": "answer.md", "text": text})
+
+
+def send_file(tx: Tx, seen: Turn, call_id: str, file: dict[str, str]) -> None:
+    """Once for each call, however often Codex asks."""
+    key = f"file/{seen.id}/{call_id}"
+    if requests.still_live(tx, seen) and not notices.was_posted(tx, key):
+        notices.tell(tx, tx.get_one(Request, seen.request_id), NoticeKind.FILE, turn_id=seen.id, card=key, file=file)
 
 
 def _conclude(tx: Tx, request: Request, turn: Turn, outcome: Outcome, delay: float) -> None:

@@ -24,6 +24,14 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class Attachment:
+    kind: str
+    """One of "image", "file", or "bundle" for forwarded messages. Any other cannot be passed on."""
+    key: str = ""
+    name: str = ""
+
+
+@dataclass(frozen=True)
 class Ask:
     """What a request asks."""
 
@@ -31,12 +39,36 @@ class Ask:
     """As the agent reads it."""
     canonical: str
     """Equal for two readings of the same message, and for two messages that are the same."""
+    attachments: tuple[Attachment, ...] = ()
+    quoted: str | None = None
+    """The message that it replies to."""
+    compact: bool = False
+    """Whether it is /compact, and no task."""
 
     @property
     def excerpt(self) -> str:
         """Enough to recognise it in a list."""
         line = " ".join(self.text.split())
         return line if len(line) <= 60 else line[:59] + "…"
+
+
+@dataclass(frozen=True)
+class Materials:
+    """What came with a request's text, fetched for its first turn."""
+
+    data: dict[str, object]
+    """For the agent: the quoted and forwarded messages, where each file is, and what is missing."""
+    images: tuple[str, ...] = ()
+    left_out: tuple[tuple[str, str], ...] = ()
+    """The name of each thing that could not be passed on, and why."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a running turn is doing."""
+
+    kind: str
+    text: str = ""
 
 
 @dataclass(frozen=True)
@@ -52,6 +84,7 @@ class Report:
 class Prompt:
     text: str
     context: str
+    images: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -114,6 +147,8 @@ class Outcome:
     detail: str = ""
     head: str | None = None
     usage: Usage | None = None
+    inputs: tuple[str, ...] = ()
+    """The ids of the inputs that it took."""
     outlasting: tuple[str, ...] = ()
     """The calls that were still running when it ended."""
     ran: tuple[str, ...] = ()

@@ -67,7 +67,7 @@ def withdraw(tx: Tx, request_id: str, by: Turn) -> None:
 
 
 def reconsider(tx: Tx, work: Work) -> None:
-    """Plan at once, even before the delay or under a standing hold. Only for a cause that rules out a dispatch."""
+    """Plan at once, even before the delay or under a standing hold. For Now, or a cause that rules out a dispatch."""
     work.not_before = 0
     _make_due(tx, work)
 
@@ -202,7 +202,7 @@ def announce(
 ) -> None:
     card = f"work/{request.id}"
     if notices.overtake(tx, card) or not only_update:
-        params |= {"stage": stage, "report": report_of(tx, work)}
+        params |= {"stage": stage, "report": report_of(tx, work), "owner": request.owner}
         notices.tell(
             tx, request, NoticeKind.WORK, turn_id=work.turn_id, reply_to=None, card=card, delay=delay, **params
         )

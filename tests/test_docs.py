@@ -36,6 +36,7 @@ def test_every_config_key_is_explained():
         "server.": settings.Server,
         "codex.": settings.Codex,
         "continuation.": settings.Continuation,
+        "chat.": settings.Chat,
         "deadlines.": settings.Deadlines,
         "projects.NAME.": settings.Project,
         "grants[].": settings.Grant,

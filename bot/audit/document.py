@@ -47,6 +47,11 @@ def _turn(turn: Turn, story: Story) -> dict[str, Any]:
             for call, command in story.calls
             if call.native_turn_id == turn.native_id
         ],
+        "steers": [
+            {"message_id": steer.id, "by": steer.sender, "text": text, "status": steer.status}
+            for steer, text in story.steers
+            if steer.turn_id == turn.id
+        ],
         "report": asdict(report) if report else None,
     }
 
@@ -84,6 +89,7 @@ def _told(told: Told) -> dict[str, Any]:
         "message_id": told.reply.message_id,
         "verdict": told.reply.verdict,
         "problem": told.reply.problem,
+        "degraded": told.reply.degraded,
         "at": _time(told.notice.at),
         "sent": told.sent,
         "read_back": told.read_back,

@@ -38,6 +38,7 @@ def _events(story: Json) -> Iterator[Event]:
     )
     for turn in story["turns"]:
         lines = [f"{call['tool']}: {call['command']}" if call["command"] else call["tool"] for call in turn["calls"]]
+        lines += [f"steered by {steer['by']} ({steer['status']}): {steer['text']}" for steer in turn["steers"]]
         if turn["report"]:
             lines.append(f"reported as remaining: {turn['report']['remaining']}")
         yield turn["at"], f"Turn {turn['id']}: {turn['status']}", lines
@@ -49,7 +50,10 @@ def _events(story: Json) -> Iterator[Event]:
     for decision in story["decisions"]:
         yield decision["at"], *_decision(decision)
     for told in (*story["replies"], *story["notices"]):
-        verdict = ", ".join(filter(None, [told["verdict"] or "not read back yet", told["problem"]]))
+        if told["sent"]["msg_type"] == "reaction":
+            continue
+        changed = told["degraded"] and f"sent as {told['degraded']}"
+        verdict = ", ".join(filter(None, [told["verdict"] or "not read back", told["problem"], changed]))
         heading = f"{'Reply' if told['kind'] == 'answer' else 'Notice'} {told['message_id'] or '(not sent)'}: {verdict}"
         yield told["at"], heading, [Outgoing(**told["sent"]).text]
 

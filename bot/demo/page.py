@@ -18,10 +18,11 @@ from bot.demo.lark.message import Json, card_buttons, card_texts, node_text, unw
 
 _STATIC = Path(__file__).with_name("static")
 _TEXT_LIMIT = 150 * 1024  # bytes, as in Lark
+_FILE_LIMIT = 30 * 1000 * 1000
 _QUOTE_LENGTH = 120
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; connect-src 'self'; "
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
         "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     ),
     "Referrer-Policy": "no-referrer",  # the URL holds the token
@@ -48,7 +49,7 @@ class ChatPage:
 
     async def __aenter__(self) -> Self:
         self._token = secrets.token_urlsafe(24)
-        application = web.Application(middlewares=[self._require_token])
+        application = web.Application(middlewares=[self._require_token], client_max_size=_FILE_LIMIT)
         application.on_response_prepare.append(_add_headers)
         application.add_routes(
             [
@@ -60,6 +61,8 @@ class ChatPage:
                 web.put("/{token}/messages/{id}", self._edit),
                 web.delete("/{token}/messages/{id}", self._recall),
                 web.post("/{token}/messages/{id}/click", self._click),
+                web.post("/{token}/attachments", self._attach),
+                web.get("/{token}/attachments/{key}", self._attachment),
             ]
         )
         self._runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
@@ -107,6 +110,21 @@ class ChatPage:
         await self.sim.recall(self._own(request).id)
         return web.Response(status=204)
 
+    async def _attach(self, request: web.Request) -> web.Response:
+        name, data = request.query.get("name", "file"), await request.read()
+        if request.content_type in ("image/png", "image/jpeg", "image/gif", "image/webp"):
+            kind, content = "image", {"image_key": self.sim.upload("img", data, name)}
+        else:
+            kind, content = "file", {"file_key": self.sim.upload("file", data, name), "file_name": name}
+        message = await self.sim.post(kind, content, sender=self.sender, chat=self.chat)
+        return web.json_response({"id": message.id}, status=201)
+
+    async def _attachment(self, request: web.Request) -> web.Response:
+        """As bare bytes, so that no file is ever shown as a page."""
+        if not (found := self.sim.resources.get(request.match_info["key"])):
+            raise web.HTTPNotFound(text="There is no such file.")
+        return web.Response(body=found[1], headers={"Content-Disposition": "attachment"})
+
     async def _click(self, request: web.Request) -> web.Response:
         label, card = await _text_of(request), self.sim.by_id.get(request.match_info["id"])
         if card is None or card.chat != self.chat or label not in card_buttons(card.content):
@@ -132,6 +150,7 @@ class ChatPage:
             "header": _card_header(message.content) if message.msg_type == "interactive" else None,
             "blocks": list(_blocks(message)),
             "buttons": list(card_buttons(message.content)),
+            "seen": bool(message.reactions),
             "changed": len(message.versions) > 1,
             "editable_text": message.text if self._can_change(message) else None,
         }
@@ -156,7 +175,7 @@ async def _text_of(request: web.Request) -> str:
 
 
 def _quote(message: Message) -> str:
-    return "Recalled message" if message.recalled else message.text[:_QUOTE_LENGTH]
+    return "Recalled message" if message.recalled else message.text[:_QUOTE_LENGTH] or f"[{message.msg_type}]"
 
 
 def _card_header(card: Json) -> Json | None:
@@ -169,8 +188,14 @@ def _blocks(message: Message) -> Iterator[dict[str, str]]:
     """A message's paragraphs. The page shows `html` as markup, and `text` and `code` literally."""
     if message.msg_type == "interactive":
         for element in message.content.get("body", message.content)["elements"]:
-            if element["tag"] != "button":
+            if element["tag"] == "person":
+                yield {"text": element["user_id"]}
+            elif element["tag"] != "button":
                 yield from ({"text": AT.sub("@you", text)} for text in card_texts({"body": element}))
+    elif message.msg_type == "image":
+        yield {"image": message.content["image_key"]}
+    elif message.msg_type == "file":
+        yield {"file": message.content["file_key"], "text": message.content["file_name"]}
     elif message.msg_type == "post" and message.from_bot:
         yield from _post_blocks(unwrap(message.content))
     else:

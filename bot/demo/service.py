@@ -90,11 +90,11 @@ class Service:
             )
         assert self.process.stdout
         line = (await self.process.stdout.readline()).decode()
-        if not line.endswith("/lark/events\n"):
+        if not line.startswith("Carryon takes"):
             await self.process.wait()
             said = [line for line in self.log.read_text("utf-8").splitlines() if not line.startswith("{")]
             raise DidNotStart("\n".join(said))
-        self.lark.webhook = line.split()[-1]
+        self.lark.webhook = line.split()[-1] if line.endswith("/lark/events\n") else None
 
     async def stop(self, how: signal.Signals = signal.SIGTERM) -> str:
         """End Carryon, and return its last words."""

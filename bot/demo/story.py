@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bot.demo.lark import Message
-from bot.demo.model import Call, Say, ScriptedModel, Step, Wait, ask, patch, question, report, run
+from bot.demo.model import Call, Say, ScriptedModel, Step, Tool, Wait, ask, patch, question, report, run
 from bot.demo.service import Service, until
 
 YOU, CHAT = "ou_you", "oc_demo"
@@ -18,8 +18,9 @@ MIGRATE = "Run the data migration, then note it in the changelog."
 RENAME = "Draft the release notes, then publish them."
 SLOW = "Run the slow build."
 CLEAN = "Clear out the build folder."
+SEND = "Send me the changelog."
 SERVE = "Start the dev server."
-SUGGESTIONS = (GREET, QUESTION, MIGRATE, SLOW, CLEAN, SERVE, "/status", "/stop", "/pause", "/resume", "/ps", "/help")
+SUGGESTIONS = (GREET, QUESTION, MIGRATE, SLOW, CLEAN, SEND, SERVE, "/status", "/stop", "/help")
 
 _FIRST: dict[str, Sequence[Step]] = {
     GREET: [
@@ -44,6 +45,7 @@ _FIRST: dict[str, Sequence[Step]] = {
         run("rm -rf build"),  # Codex wants this approved
         Say("That is all. Being a script, I did not read your answers; a model gets them."),
     ],
+    SEND: [Tool("send_file", {"path": "CHANGELOG.md"}), Say("Here is the changelog.")],
     SERVE: [run("sleep 90; echo 'The server has stopped.'", yield_time_ms=500), Say("It runs in the background.")],
 }
 _REST: dict[str, Sequence[Step]] = {

@@ -76,9 +76,24 @@ class LarkApi:
         await self._call(lambda sdk, token: sdk.patch(token, message_id, card.json))
 
     async def get(self, message_id: str) -> Item:
-        if not (items := _items(await self._call(lambda sdk, token: sdk.get(token, message_id)))):
-            raise LarkError(None, "the answer lists no message")
-        return items[0]
+        """A card comes back as it was sent."""
+        return _some(await self._call(lambda sdk, token: sdk.get(token, message_id, cards=True)))[0]
+
+    async def get_with_forwarded(self, message_id: str) -> list[Item]:
+        """A message, then those forwarded in it. Lark often fails on a bundle if it is asked for cards too."""
+        return _some(await self._call(lambda sdk, token: sdk.get(token, message_id, cards=False)))
+
+    async def react(self, message_id: str, emoji: str) -> None:
+        await self._call(lambda sdk, token: sdk.react(token, message_id, emoji))
+
+    async def download(self, message_id: str, key: str, kind: str) -> bytes:
+        return bytes(await self._call(lambda sdk, token: sdk.download(token, message_id, key, kind)))
+
+    async def upload_image(self, data: bytes) -> str:
+        return str((await self._call(lambda sdk, token: sdk.upload_image(token, data)))["data"]["image_key"])
+
+    async def upload_file(self, name: str, data: bytes) -> str:
+        return str((await self._call(lambda sdk, token: sdk.upload_file(token, name, data)))["data"]["file_key"])
 
     async def since(self, chat_id: str, topic: str, start: float) -> AsyncIterator[Item]:
         """The messages of a chat or topic, newest first, back to a time."""
@@ -117,6 +132,8 @@ class LarkApi:
     async def _run(self, request: "Callable[[Sdk], Response]") -> Any:
         try:
             response = await asyncio.get_running_loop().run_in_executor(self._threads, lambda: request(self._load()))
+            if response.is_file:
+                return response.body
             answer = json.loads(response.body)
             code = answer["code"]
         except (OSError, ValueError, LookupError, TypeError) as error:  # no answer, or a proxy's error page
@@ -134,6 +151,12 @@ class LarkApi:
 
             self._sdk = Sdk(self._app)
         return self._sdk
+
+
+def _some(answer: Any) -> list[Item]:
+    if not (items := _items(answer)):
+        raise LarkError(None, "the answer lists no message")
+    return items
 
 
 def _items(answer: Any) -> list[Item]:

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 from pydantic import BaseModel, ValidationError
 
 from bot.lark.events import Mention
-from storage.values import Ask
+from storage.values import Ask, Attachment
 
 _MENTION_KEY = re.compile(r"@_user_[0-9]+")
 _EDITED = re.compile(r"<p>(.*)</p>", re.DOTALL)
@@ -35,32 +35,45 @@ class _Text(BaseModel):
     text: str
 
 
-@dataclass(frozen=True)
-class Written:
-    ask: Ask
-    left_out: tuple[str, ...]
-    """The tags of the nodes that cannot be passed on to the agent."""
+class _Resource(BaseModel):
+    image_key: str = ""
+    file_key: str = ""
+    file_name: str = ""
 
 
-def read(message_type: str, content: str, mentions: Sequence[Mention], bot_id: str = "") -> Written | None:
-    """None for anything but a well-formed text or post. The mention of `bot_id` is left out of the text."""
+def read(message_type: str, content: str, mentions: Sequence[Mention], bot_id: str = "") -> Ask | None:
+    """None if nothing of it can be passed on. The mention of `bot_id` is left out of the text."""
     try:
-        if message_type == "text":
-            text = _Text.model_validate_json(content).text
-            plain = "\n".join(edited[1].split("</p><p>")) if (edited := _EDITED.fullmatch(text)) else text
-            return Written(_ask(text, plain, mentions, bot_id), ())
-        if message_type == "post":
-            post = Post.model_validate_json(content)
-            keys = [node.image_key + node.file_key for row in post.content for node in row]
-            lines = [*filter(None, [post.title]), *("".join(map(_markdown, row)) for row in post.content)]
-            tags = (node.tag for row in post.content for node in row if node.tag not in _AS_MARKDOWN)
-            text = "\n".join(lines)
-            return Written(_ask(text, text + "".join(keys), mentions, bot_id), tuple(dict.fromkeys(tags)))
+        match message_type:
+            case "text":
+                text = _Text.model_validate_json(content).text
+                plain = "\n".join(edited[1].split("</p><p>")) if (edited := _EDITED.fullmatch(text)) else text
+                return _ask(text, plain, mentions, bot_id)
+            case "post":
+                return _post(Post.model_validate_json(content), mentions, bot_id)
+            case "image" | "file" | "audio" | "media":
+                sent = _Resource.model_validate_json(content)
+                kind, key = ("image", sent.image_key) if message_type == "image" else ("file", sent.file_key)
+                name = sent.file_name or message_type
+                return Ask(f"[{name}]", key, (Attachment(kind, key, name),)) if key else None
+            case "merge_forward":
+                return Ask("[forwarded messages]", message_type, (Attachment("bundle"),))
     except ValidationError:
         pass
     return None
 
 
+def _post(post: Post, mentions: Sequence[Mention], bot_id: str) -> Ask:
+    others = [node for row in post.content for node in row if node.tag not in _AS_MARKDOWN]
+    attachments = tuple(
+        Attachment(_KINDS.get(node.tag, node.tag[:40]), node.file_key or node.image_key) for node in others
+    )
+    text = "\n".join([*filter(None, [post.title]), *("".join(map(_markdown, row)) for row in post.content)])
+    ask = _ask(text, text + "".join(each.key for each in attachments), mentions, bot_id)
+    return replace(ask, attachments=attachments)
+
+
+_KINDS = {"img": "image", "media": "file"}
 _AS_MARKDOWN: dict[str, Callable[[Node], str]] = {
     "text": lambda node: node.text,
     "md": lambda node: node.text,
@@ -73,7 +86,7 @@ _AS_MARKDOWN: dict[str, Callable[[Node], str]] = {
 
 
 def _markdown(node: Node) -> str:
-    return _AS_MARKDOWN[node.tag](node) if node.tag in _AS_MARKDOWN else f"[{node.tag}: attached, but not passed on]"
+    return _AS_MARKDOWN[node.tag](node) if node.tag in _AS_MARKDOWN else f"[{_KINDS.get(node.tag, node.tag)}]"
 
 
 def _ask(text: str, plain: str, mentions: Sequence[Mention], bot_id: str) -> Ask:

@@ -2,6 +2,12 @@
 
 from enum import Enum, auto
 
+import tenacity
+
+from core.pump import backoff
+
+MAX_WAIT_SECONDS = 60
+
 
 class Trouble(Enum):
     PASSING = auto()
@@ -42,3 +48,16 @@ class LarkError(Exception):
     @property
     def passing(self) -> bool:
         return self.trouble in (Trouble.PASSING, Trouble.TOKEN)
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    error = state.outcome and state.outcome.exception()
+    asked = error.retry_after if isinstance(error, LarkError) else 0
+    return min(max(asked, backoff(state.attempt_number)), MAX_WAIT_SECONDS)
+
+
+_PASSING = tenacity.retry_if_exception(lambda error: isinstance(error, LarkError) and error.passing)
+retried = tenacity.retry(retry=_PASSING, wait=_pause, stop=tenacity.stop_after_attempt(4), reraise=True)
+"""For a call that a row will bring up again if it still fails."""
+patiently = tenacity.retry(retry=_PASSING, wait=_pause, stop=tenacity.stop_after_delay(60), reraise=True)
+"""For one that is then given up."""

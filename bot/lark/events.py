@@ -9,9 +9,11 @@ from pydantic import BaseModel, StringConstraints
 from bot.words import Words
 from storage import inbox, questions
 from storage.database import Database
-from storage.states import Choice, EntryKind, Response
+from storage.states import Choice, Deed, EntryKind, Response
 
+MAX_EVENT_BYTES = 1024 * 1024
 TOAST_SECONDS = 1.5  # Lark waits for 3 s, and never sends a click again
+_WELCOME = (Response.TAKEN, Response.DONE, Response.STOPPING)
 
 Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,128}$")]
 
@@ -19,7 +21,7 @@ Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,128}$")]
 class Header(BaseModel):
     event_id: str
     event_type: str
-    token: str
+    token: str = ""
     app_id: str
 
 
@@ -37,6 +39,10 @@ class Mention(BaseModel):
     id: UserIds | str  # an event nests the id, and the API does not
     name: str = ""
     mentioned_type: str | None = None
+
+    @property
+    def may_be_a_bot(self) -> bool:
+        return self.mentioned_type != "user" and self.key != "@_all"
 
     @property
     def open_id(self) -> str:
@@ -80,15 +86,25 @@ class Operator(BaseModel):
 
 class ClickContext(BaseModel):
     open_chat_id: Id
+    open_message_id: Id
 
 
-class ButtonValue(BaseModel):
+class QuestionButton(BaseModel):
     question: Id
     pick: Choice | int
 
 
+class RequestButton(BaseModel):
+    request: str
+    deed: Deed
+
+
+class OfferButton(BaseModel):
+    offer: Id
+
+
 class ClickAction(BaseModel):
-    value: ButtonValue
+    value: QuestionButton | RequestButton | OfferButton
 
 
 class ClickEvent(BaseModel):
@@ -104,10 +120,7 @@ async def take_in(db: Database, envelope: Envelope, say: Words) -> dict[str, obj
     """
     match envelope.header.event_type:
         case "im.message.receive_v1":
-            event = MessageEvent.model_validate(envelope.event)
-            message = event.message
-            if event.sender.sender_type == "user" and event.sender.sender_id.open_id and await _for_us(db, message):
-                await db.write(inbox.receive, EntryKind.MESSAGE, message.message_id, message.chat_id, envelope.event)
+            await take_message(db, envelope.event)
         case "im.message.recalled_v1":
             recall = RecallEvent.model_validate(envelope.event)
             await db.write(inbox.receive, EntryKind.RECALL, recall.message_id, recall.chat_id, envelope.event)
@@ -115,14 +128,21 @@ async def take_in(db: Database, envelope: Envelope, say: Words) -> dict[str, obj
             click, key = ClickEvent.model_validate(envelope.event), envelope.header.event_id
             await db.write(inbox.receive, EntryKind.CLICK, key, click.context.open_chat_id, click)
             response = await _response_to(db, key)
-            kind = {Response.TAKEN: "success", None: "info"}.get(response, "warning")
+            kind = "success" if response in _WELCOME else "warning" if response else "info"
             return {"toast": {"type": kind, "content": say(f"response.{response or 'received'}")}}
     return {}
 
 
+async def take_message(db: Database, raw: dict[str, Any]) -> None:
+    event = MessageEvent.model_validate(raw)
+    message = event.message
+    if event.sender.sender_type == "user" and event.sender.sender_id.open_id and await _for_us(db, message):
+        await db.write(inbox.receive, EntryKind.MESSAGE, message.message_id, message.chat_id, raw)
+
+
 async def _for_us(db: Database, message: Message) -> bool:
     """The scope that reading back needs also delivers a group's whole conversation, which is not ours to keep."""
-    if not message.in_group or any(mention.mentioned_type != "user" for mention in message.mentions or []):
+    if not message.in_group or any(mention.may_be_a_bot for mention in message.mentions or []):
         return True
     return bool(message.parent_id and await db.read(questions.shown_by, message.parent_id))
 

@@ -1,4 +1,4 @@
-"""The three shapes in which the bot writes. All text passes through here, and none of it can mention anyone."""
+"""The shapes in which the bot writes. All text passes through here, and none of it can mention anyone."""
 
 import json
 import re
@@ -16,6 +16,8 @@ _CALL = re.compile(r"<at id=([\w-]+)></at>")
 class Outgoing:
     msg_type: str
     content: dict[str, Any]
+    file: dict[str, str] | None = None
+    """The name and digest of what was uploaded for it."""
 
     @property
     def json(self) -> str:
@@ -23,7 +25,7 @@ class Outgoing:
 
     @property
     def text(self) -> str:
-        return "\n".join(texts_in(self.content))
+        return f"[{self.file['file_name']}]" if self.file else "\n".join(texts_in(self.content))
 
     @property
     def mentions(self) -> set[str]:
@@ -58,12 +60,32 @@ def note(text: str, code: str = "") -> Outgoing:
     return _post(rows + ([[{"tag": "code_block", "language": "PLAIN_TEXT", "text": _inert(code)}]] if code else []))
 
 
+def plain(lead: str, text: str) -> Outgoing:
+    """As `note`, but no heavier for having many lines."""
+    return _post([[{"tag": "text", "text": _inert(part)}] for part in (lead, text)])
+
+
+def file(source: dict[str, str]) -> Outgoing:
+    """A name, and either its text or the path of its copy. It becomes a message once it is uploaded."""
+    return Outgoing("upload", source)
+
+
+def reaction(emoji: str) -> Outgoing:
+    return Outgoing("reaction", {"emoji": emoji})
+
+
 def card(
-    title: str, colour: str, paragraphs: list[str], buttons: Sequence[Button] = (), calling: str | None = None
+    title: str,
+    colour: str,
+    paragraphs: list[str],
+    buttons: Sequence[Button] = (),
+    calling: str | None = None,
+    showing: str | None = None,
 ) -> Outgoing:
-    """A notice that can be brought up to date in place. `calling` is the open id of a person to mention."""
+    """A notice that can be brought up to date in place. It mentions the person `calling`, and only names `showing`."""
     elements: list[dict[str, Any]] = [{"tag": "markdown", "content": f"<at id={calling}></at>"}] if calling else []
     elements += [{"tag": "div", "text": _plain(paragraph)} for paragraph in paragraphs]
+    elements += [{"tag": "person", "user_id": showing, "show_name": True, "size": "small"}] if showing else []
     elements += [
         {
             "tag": "button",

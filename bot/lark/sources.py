@@ -1,18 +1,27 @@
-"""Checking for the core that a request's message still stands as it was received."""
+"""What the core asks about a request's message: what came with it, and whether it still stands as received."""
 
 from bot.lark import content
 from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError, Trouble
+from bot.lark.materials import Fetch
+from config.live import LiveConfig
 from core.evidence import Gap, Source
+from storage.database import Database
+from storage.values import Ask, Materials
 
 
 class LarkSources:
-    def __init__(self, api: LarkApi) -> None:
-        self._api = api
+    def __init__(self, db: Database, config: LiveConfig, api: LarkApi) -> None:
+        self._db, self._config, self._api = db, config, api
+
+    async def fetch(self, message_id: str, ask: Ask) -> Materials:
+        settings = self._config.settings
+        folder = settings.shared_dir / "files" / message_id
+        return await Fetch(self._db, self._api, folder, settings.chat.max_file_mb * 1e6).all_of(message_id, ask)
 
     async def check(self, message_id: str, sender: str, chat_id: str, canonical: str) -> Source | Gap:
         try:
-            item = await self._api.get(message_id)
+            item, *_ = await self._api.get_with_forwarded(message_id)
         except LarkError as error:
             if error.trouble is Trouble.GONE:
                 return Source.RECALLED
@@ -24,5 +33,5 @@ class LarkSources:
         written = content.read(item.msg_type, item.content, item.mentions or [])
         if not (written and item.sender.id and item.chat_id):
             return Gap.SOURCE_UNREACHABLE
-        same = (item.sender.id, item.chat_id, written.ask.canonical) == (sender, chat_id, canonical)
+        same = (item.sender.id, item.chat_id, written.canonical) == (sender, chat_id, canonical)
         return Source.SAME if same else Source.CHANGED

@@ -35,7 +35,7 @@ def judge(item: Item, sent: Outgoing, address: Address) -> tuple[Verdict, str | 
     if wrong := next(_misplaced(item, sent, address), None):
         return Verdict.DIFFERENT, wrong
     try:
-        verdict = _grade_card(item, sent) if sent.msg_type == "interactive" else _grade_post(item, sent)
+        verdict = {"interactive": _grade_card, "post": _grade_post}.get(sent.msg_type, _grade_file)(item, sent)
     except ValueError:
         return Verdict.UNREADABLE, "content"
     return verdict, None if verdict.verified else "content"
@@ -62,6 +62,15 @@ def _grade_card(item: Item, sent: Outgoing) -> Verdict:
         return Verdict.EXACT
     same = sorted(map(_squeeze, texts_in(card))) == sorted(map(_squeeze, texts_in(sent.content)))
     return Verdict.EQUIVALENT if same else Verdict.DIFFERENT
+
+
+def _grade_file(item: Item, sent: Outgoing) -> Verdict:
+    """Lark may give a file a key of its own in each message. The bytes are not fetched back."""
+    shown = json.loads(item.content)
+    if all(shown.get(name) == key for name, key in sent.content.items()):
+        return Verdict.EXACT
+    named = sent.msg_type == "image" or shown.get("file_name") == (sent.file or {}).get("file_name")
+    return Verdict.EQUIVALENT if named else Verdict.DIFFERENT
 
 
 def _grade_post(item: Item, sent: Outgoing) -> Verdict:

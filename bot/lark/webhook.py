@@ -23,8 +23,6 @@ from storage.database import Database
 
 log = structlog.get_logger()
 
-MAX_BODY_BYTES = 1024 * 1024
-
 
 class _Sealed(BaseModel):
     encrypt: str
@@ -46,7 +44,9 @@ class _Forged(ValueError):
 class Webhook:
     def __init__(self, db: Database, config: LiveConfig) -> None:
         self._db, self._config, self._app = db, config, config.settings.lark
+        assert self._app.encrypt_key and self._app.verification_token
         self._key = self._app.encrypt_key.get_secret_value().encode()
+        self._token = self._app.verification_token.get_secret_value()
 
     async def handle(self, request: web.Request) -> web.Response:
         body = await request.read()
@@ -68,13 +68,12 @@ class Webhook:
             _require(signature, expected, "the signature does not match lark.encrypt_key")
         plain = self._decrypt(_Sealed.model_validate_json(body).encrypt)
         payload = _Payload.validate_json(plain)
-        token = self._app.verification_token.get_secret_value()
         if isinstance(payload, _UrlCheck):  # the one thing that Lark sends unsigned
-            _require(payload.token, token, "the token is not lark.verification_token")
+            _require(payload.token, self._token, "the token is not lark.verification_token")
             return {"challenge": payload.challenge}
         if not signature:
             raise _Forged("the event is not signed")
-        _require(payload.header.token, token, "the token is not lark.verification_token")
+        _require(payload.header.token, self._token, "the token is not lark.verification_token")
         _require(payload.header.app_id, self._app.app_id, "the event is for another app than lark.app_id")
         return await take_in(self._db, payload, Words.of(self._config.settings.language))
 

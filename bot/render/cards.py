@@ -1,11 +1,11 @@
-"""The notices that are kept up to date in place: remaining work, and what a turn asks of a person."""
+"""The notices that are cards, most of them with buttons and kept up to date in place."""
 
 from bot.lark import shapes, split
 from bot.lark.shapes import Button, Outgoing
 from bot.render.phrases import Params, clip, duration
 from bot.text import printable
 from bot.words import Words
-from storage.states import Choice, QuestionKind, QuestionStatus
+from storage.states import Choice, Deed, QuestionKind, QuestionStatus
 
 MAX_SHOWN_BYTES = 8000
 MAX_BUTTONS = 8
@@ -20,6 +20,8 @@ _COLOURS = {
     "allow_for_session": "green",
     "answered": "green",
 }
+_ON_HOLD = {"continue": Deed.CONTINUE, "dismiss": Deed.STOP}
+_DEEDS = {"pending": {"now": Deed.NOW, "stop": Deed.STOP}, "itself": _ON_HOLD, "person": _ON_HOLD}
 _STYLES = {Choice.ALLOW: "primary", Choice.ALLOW_FOR_SESSION: "default", Choice.DECLINE: "danger"}
 
 
@@ -39,7 +41,42 @@ def work(params: Params, say: Words) -> Outgoing:
         paragraphs = [" ".join(why), *quotes, say(f"work.release.{stage}")]
     else:
         paragraphs = [*quotes, say(f"work.{stage}", **params)]
-    return shapes.card(say(f"work.title.{stage}"), _COLOURS[stage], paragraphs)
+    buttons = [_button(params, label, deed, say) for label, deed in _DEEDS.get(stage, {}).items()]
+    calling = params["owner"] if stage == "person" else None
+    return shapes.card(say(f"work.title.{stage}"), _COLOURS[stage], paragraphs, buttons, calling)
+
+
+def progress(params: Params, say: Words) -> Outgoing:
+    time = duration(params["seconds"], say)
+    if params["ended"]:
+        return shapes.card(say(f"progress.{params['ended']}"), "grey", [say("progress.took", time=time)])
+    step = params["step"] or {"kind": "thinking", "text": ""}
+    doing = say(f"progress.step.{step['kind']}", text=printable(step["text"]))
+    stop = _button(params, "stop", Deed.STOP, say)
+    return shapes.card(say("progress.running", time=time), "blue", [doing], [stop])
+
+
+def receipt(params: Params, say: Words) -> Outgoing:
+    """A reaction costs one API call and no space, so words are only for a request that must wait."""
+    if not (wait := params["wait"]):
+        return shapes.reaction("OnIt")
+    if wait["folder_holder"]:
+        lines = [*([say("receipt.ahead", count=wait["ahead"])] if wait["ahead"] else []), say("receipt.folder")]
+        return shapes.card(say("receipt.title"), "grey", lines, showing=wait["folder_holder"])
+    why = say("receipt.ahead", count=wait["ahead"]) if wait["ahead"] else say("receipt.crowded")
+    return shapes.note(f"{say('receipt.title')} {why}")
+
+
+def offer(params: Params, say: Words) -> Outgoing:
+    if params["taken"]:
+        return shapes.card(say("offer.taken"), "green", [say("offer.now")])
+    text = say("offer.text", text=params["excerpt"], time=duration(params["seconds"], say))
+    return shapes.card(say("offer.title"), "orange", [text], [Button(say("button.run"), {"offer": params["message"]})])
+
+
+def _button(params: Params, label: str, deed: Deed, say: Words) -> Button:
+    style = "danger" if deed is Deed.STOP else "primary"
+    return Button(say(f"button.{label}"), {"request": params["request"], "deed": deed}, style)
 
 
 def question(params: Params, say: Words) -> list[Outgoing]:

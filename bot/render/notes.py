@@ -6,6 +6,7 @@ from collections.abc import Callable
 from bot.lark import shapes
 from bot.lark.errors import MISSING_SCOPE
 from bot.lark.shapes import Outgoing
+from bot.render import lists
 from bot.render.phrases import Params, clip, duration, listed, one_line
 from bot.text import printable
 from bot.words import Words
@@ -13,7 +14,13 @@ from storage.states import Failure, NoticeKind, Verdict
 
 MAX_COMMANDS = 15
 # For the other causes the provider's words add nothing to the advice, and may hold its address or part of a key.
-_EXPLAINED = {Failure.USAGE_LIMIT, Failure.RUNTIME_UNAVAILABLE, Failure.THREAD_UNAVAILABLE, Failure.OTHER}
+_EXPLAINED = {
+    Failure.USAGE_LIMIT,
+    Failure.RUNTIME_UNAVAILABLE,
+    Failure.THREAD_UNAVAILABLE,
+    Failure.WORKTREE,
+    Failure.OTHER,
+}
 
 
 def note(kind: NoticeKind, params: Params, say: Words) -> Outgoing:
@@ -72,6 +79,12 @@ def _stopped(params: Params, say: Words) -> list[str]:
     return [head, *listed([f"• {name}" for name in params["requests"]], say), *_left_running(params, say)]
 
 
+def _left_out(params: Params, say: Words) -> list[str]:
+    names = {name: say(f"left_out.{name}") for name in ("quote", "bundle")}
+    lines = [f"• {names.get(name, one_line(name))}: {say(f'left_out.why.{why}')}" for name, why in params["things"]]
+    return [say("left_out.head"), *listed(lines, say)]
+
+
 def _left_running(params: Params, say: Words) -> list[str]:
     return [say("terminal.left", count=params["terminals"])] if params["terminals"] else []
 
@@ -107,7 +120,13 @@ _LINES: dict[NoticeKind, Callable[[Params, Words], list[str]]] = {
     NoticeKind.WHICH_TO_RESUME: _numbered("which_to_resume"),
     NoticeKind.NEW_SESSION: lambda p, say: [say("new_session"), *_left_running(p, say)],
     NoticeKind.UNKNOWN_COMMAND: lambda p, say: [say("unknown_command", command=clip(p["command"])), "", say("help")],
-    NoticeKind.LEFT_OUT: lambda p, say: [say("left_out", kinds=clip(", ".join(p["kinds"])))],
+    NoticeKind.NEW_PROJECT: lambda p, say: [say("project.new", **p), *_left_running(p, say)],
+    NoticeKind.BACK_IN_SESSION: lambda p, say: [say("session.back", **p), *_left_running(p, say)],
+    NoticeKind.QUEUE: lists.queue,
+    NoticeKind.PROJECTS: lists.projects,
+    NoticeKind.SESSIONS: lists.sessions,
+    NoticeKind.MODEL: lists.model,
+    NoticeKind.LEFT_OUT: _left_out,
     NoticeKind.RESPONSE: lambda p, say: [say(f"response.{p['response']}")],
     NoticeKind.PAUSED: lambda p, say: [say(f"paused.{p['why']}", **p), say("paused.next")],
     NoticeKind.RESTARTED: lambda p, say: [say(f"restarted.{p['how']}", detail=clip(p.get("detail", "")))],

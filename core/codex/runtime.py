@@ -13,6 +13,7 @@ import structlog
 
 from config.live import LiveConfig
 from core.codex import checks, custody, witness
+from core.codex.activity import Activity
 from core.codex.launch import Launch, exited
 from core.codex.process import Child, Domain
 from core.codex.rpc import CALL_SECONDS, CodexError, Connection, Disconnected, Incoming, Refused, Unresponsive
@@ -80,9 +81,9 @@ class Runtime:
     async def serves(self, runtime_id: int) -> bool:
         return _serves(await self._db.read(runtimes.get, runtime_id))
 
-    def last_heard(self, thread_id: str) -> float:
-        """When Codex last said anything about the thread, on the monotonic clock."""
-        return self._threads.heard.get(thread_id, 0) if self._threads else 0
+    @property
+    def activity(self) -> Activity:
+        return self._threads.activity if self._threads else Activity()
 
     async def check_hooks(self, threads: Threads, folder: Path) -> None:
         await checks.hooks_are_active(threads.rpc, self._hook, folder)

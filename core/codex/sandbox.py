@@ -68,6 +68,9 @@ async def for_project(project: Project, settings: Settings, config_file: Path) -
     if project.writable:
         rules |= dict.fromkeys(project.writable_roots, "write")
         rules |= _pins([*denied, settings.codex.home], project.folders)
+        rules |= _pins([settings.shared_dir], project.folders)
+        rules[settings.shared_dir] = "read"  # we write people's files there, and must meet no planted link
+        rules[project.path] = "write"
         rules[settings.codex.home] = "read"  # its history is our evidence
     if project.writable and project.git_write:
         for store in await git.stores(project.path):

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from core.codex.activity import Activity
 from core.codex.history import Item, NativeTurn
 from core.codex.rpc import CALL_SECONDS, CodexError, Connection, Incoming, Refused
 from core.codex.sandbox import Sandbox
-from storage.states import TurnKind
 from storage.tables import Turn
 from storage.values import Prompt
 
@@ -47,7 +47,7 @@ class Threads:
     def __init__(self, runtime_id: int, rpc: Connection) -> None:
         self.runtime_id, self.rpc = runtime_id, rpc
         self.subscribed: dict[str, Loaded] = {}
-        self.heard: dict[str, float] = {}
+        self.activity = Activity()
         self._watchers: weakref.WeakValueDictionary[str, asyncio.Event] = weakref.WeakValueDictionary()
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
         rpc.listening.add_done_callback(self._wake_all)
@@ -67,10 +67,9 @@ class Threads:
     def hear(self, message: Incoming) -> None:
         if not (isinstance(message.params, dict) and (thread_id := message.params.get("threadId"))):
             return
-        self.heard[thread_id] = time.monotonic()
+        self.activity.note(thread_id, message)
         if message.method == "thread/closed":
             self.subscribed.pop(thread_id, None)
-            del self.heard[thread_id]
         if message.method in ("turn/completed", "thread/closed") and (event := self._watchers.pop(thread_id, None)):
             event.set()
 
@@ -124,19 +123,44 @@ class Threads:
         return "a background terminal" if await self._terminals(thread_id) else None
 
     async def start_turn(self, turn: Turn, prompt: Prompt, sandbox: Sandbox) -> str:
-        # A resumed request goes on with the model and effort that it had, whatever the config says by now.
-        kept = {"model": turn.model, "effort": turn.effort} if turn.kind is TurnKind.RESUME else {}
         reply = await self.rpc.call(
             "turn/start",
             timeout=CALL_SECONDS,
             threadId=turn.thread_id,
             clientUserMessageId=turn.id,
-            input=[{"type": "text", "text": prompt.text}],
+            input=[
+                {"type": "text", "text": prompt.text},
+                *({"type": "localImage", "path": it} for it in prompt.images),
+            ],
             additionalContext={"carryon": {"kind": "application", "value": prompt.context}},
+            model=turn.model,
+            effort=turn.effort,
             **_confinement(sandbox),
-            **kept,
         )
         return str(reply["turn"]["id"])
+
+    async def steer(self, turn: Turn, steer_id: str, text: str) -> None:
+        await self.rpc.call(
+            "turn/steer",
+            threadId=turn.thread_id,
+            expectedTurnId=turn.native_id,
+            clientUserMessageId=steer_id,
+            input=[{"type": "text", "text": text}],
+        )
+
+    async def compact(self, thread_id: str) -> None:
+        await self.rpc.call("thread/compact/start", threadId=thread_id)
+
+    async def models(self) -> dict[str, list[str]]:
+        """Each model that Codex offers, with its efforts, the default first."""
+        return {
+            raw["model"]: [
+                *dict.fromkeys(
+                    [raw["defaultReasoningEffort"], *(it["reasoningEffort"] for it in raw["supportedReasoningEfforts"])]
+                )
+            ]
+            async for raw in self._pages("model/list")
+        }
 
     async def interrupt(self, thread_id: str, native_id: str) -> None:
         assert native_id, "an empty id would interrupt whatever is running"

@@ -30,6 +30,7 @@ NO_EFFECT = frozenset(
         "request_permissions",
         "request_user_input",
         "request_user_input_async",
+        "send_file",
         "unfinished_work",
         "update_plan",
         "view_image",

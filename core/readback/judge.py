@@ -48,6 +48,8 @@ class Inventory:
     terminals: tuple[str, ...] = ()
     queue: tuple[str, ...] = ()
     rollout: Rollout = field(default_factory=Rollout)
+    steers: tuple[str, ...] = ()
+    """The ids of the corrections that we sent into those turns."""
     declined: tuple[str, ...] = ()
     """Calls whose approval we declined."""
     killed: tuple[str, ...] = ()
@@ -86,7 +88,10 @@ def _of_turns(inventory: Inventory) -> Iterator[Finding]:
     ours = dict(inventory.ours)
     for turn in inventory.turns:
         # A turn that failed at once may have stored no input. It is held as failed, not as foreign.
-        if turn.id not in ours or turn.client_ids not in ((ours[turn.id],), ()):
+        if turn.id not in ours or [i for i in turn.client_ids if i not in inventory.steers] not in (
+            [ours[turn.id]],
+            [],
+        ):
             yield Finding(reason=Reason.FOREIGN_INPUT, what="turn", ref=turn.id)
         if turn.status != "completed":
             yield Finding(reason=Reason.TURN_FAILED, what="turn", ref=turn.id)

@@ -67,6 +67,7 @@ async def _read(db: Database, threads: Threads, spool: Spool, case: Case) -> Inv
         terminals=tuple(sorted(terminal.item_id for terminal in terminals)),
         queue=tuple(queue),
         rollout=scripts,
+        steers=case.steers,
         declined=case.declined,
         killed=case.killed,
     )

@@ -134,7 +134,16 @@ def test_the_example_shows_every_key_with_its_default(path):
     assert shown.approvers(shown.projects["app"]) == defaults.approvers(defaults.projects["app"])
     derived = {"projects": {"app": {"approvals"}}}
     assert shown.model_dump(exclude=derived) == defaults.model_dump(exclude=derived)
-    tables = [shown, shown.lark, shown.server, shown.codex, shown.continuation, shown.deadlines, shown.projects["app"]]
+    tables = [
+        shown,
+        shown.lark,
+        shown.server,
+        shown.codex,
+        shown.continuation,
+        shown.chat,
+        shown.deadlines,
+        shown.projects["app"],
+    ]
     unshown = [key for table in tables for key in type(table).model_fields if key not in table.model_fields_set]
     assert unshown == ["database", "grants", "failed_commands"]
 

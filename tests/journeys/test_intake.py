@@ -9,8 +9,7 @@ import tomllib
 import aiohttp
 import pytest
 
-from bot.demo.lark import Quirks
-from bot.demo.model import Say, report
+from bot.demo.model import Say
 from tests.journeys.world import until
 
 
@@ -134,32 +133,20 @@ async def test_a_topic_is_a_session_of_its_own(world, parent_is_root):
     assert len(chat.project.threads) == 2
 
 
-async def test_a_post_reaches_the_agent_and_what_cannot_is_named(chat):
-    chat.lark.quirks = Quirks(enriches_messages=True, event_body_equals_get=False, sends_per_second=None)
-    rows = [
-        [{"tag": "text", "text": "See "}, {"tag": "a", "text": "this", "href": "https://example.invalid/a"}],
-        [{"tag": "code_block", "language": "PYTHON", "text": "print('é')\n"}],
-        [{"tag": "img", "image_key": "img_1"}],
-    ]
-    chat.expect(report("More."), Say("Half."))
-    chat.expect(Say("Done."))
-    request = await chat.lark.post("post", {"title": "A bug", "content": rows}, sender=chat.user, chat=chat.id)
-    await chat.reaches(request, "done")
-
-    assert chat.prompts[0] == (
-        "A bug\nSee [this](https://example.invalid/a)\n```python\nprint('é')\n```\n[img: attached, but not passed on]"
-    )
-    await chat.hears(request, "cannot see what was attached to it (img)")
-
-
-async def test_other_kinds_of_message_are_turned_down_in_words(chat):
-    await chat.hears(await chat.lark.post("audio", {"file_key": "f"}, sender=chat.user, chat=chat.id), "(audio)")
-    assert chat.model_calls == []
-
-
-async def test_one_person_cannot_queue_without_end(chat):
+async def test_one_person_cannot_queue_without_end(world, chat):
+    world.configure_chat(max_queued=3)
     await chat.begin("Go.", then=[Say("Never said.")])
-    queued = [await chat.say(f"Task {number}.") for number in range(51)]
-    await chat.hears(queued[-1], "already have 50")
-    await chat.hears(await chat.say("/stop"), "and 21 more")
+    queued = [await chat.say(f"Task {number}.") for number in range(4)]
+    await chat.hears(queued[-1], "already have 3")
+    await chat.hears(await chat.say("/stop"), "Task 2.")
     assert chat.prompts == ["Go."]
+
+
+async def test_a_mention_of_everyone_or_of_a_colleague_is_neither_run_nor_kept(world):
+    chat = world.chat(group=True)
+    chat.lark.quirks.everyone_listed = True
+    for whom in ("all", "ou_colleague"):
+        rows = [[{"tag": "at", "user_id": whom}, {"tag": "text", "text": " lunch?"}]]
+        await chat.post("post", {"content": rows}, group=True)
+    await chat.hears(await chat.say("  ／STATUS "), "Nothing is running")
+    assert len(world.rows("SELECT id FROM inbox WHERE chat_id = ?", chat.id)) == 1

@@ -76,7 +76,7 @@ class World:
 
         def as_expected(call):
             body = json.dumps(call.body)
-            project = next(project for project in world.projects if f"{project.path}<" in body)
+            project = next(project for project in world.projects if any(f"{it}<" in body for it in project.folders))
             project.threads.add(call.thread_id)
             return project.scripts.pop(0) if project.scripts else [Say("No turn was expected.")]
 
@@ -85,6 +85,7 @@ class World:
                 "admins": [ADMIN],
                 "codex": {"home": str(folder / "codex")},
                 "continuation": {"delay_seconds": 0},
+                "chat": {"progress_seconds": 3600, "burst_seconds": 0},
                 "projects": {},
                 "grants": [],
             }
@@ -114,6 +115,10 @@ class World:
 
     def configure(self, **continuation):
         self.settings["continuation"].update(continuation)
+        self.service.save()
+
+    def configure_chat(self, **keys):
+        self.settings["chat"].update(keys)
         self.service.save()
 
     def deadlines(self, **seconds):
@@ -167,6 +172,11 @@ class Project:
         git(self.path, "config", "user.email", "test@example.invalid")
         git(self.path, "add", ".")
         git(self.path, "commit", "--quiet", "--message", "Start")
+
+    @property
+    def folders(self):
+        links = (self.path / ".git" / "worktrees").glob("*/gitdir")
+        return [self.path, *(Path(link.read_text().strip()).parent for link in links)]
 
 
 class Chat:
@@ -248,7 +258,16 @@ class Chat:
         await self.hears(await self.say("/help"), "/status")
 
     def replies(self, message):
-        return self.lark.replies_to(message.id)
+        """Without its receipt, which goes out apart from the rest."""
+        return [reply for reply in self.lark.replies_to(message.id) if not reply.text.startswith("Queued.")]
+
+    async def receipt(self, message):
+        return await until(lambda: next((m for m in self.lark.replies_to(message.id) if "Queued." in m.text), None))
+
+    async def post(self, kind, content, *steps, **how):
+        if steps:
+            self.expect(*steps)
+        return await self.lark.post(kind, content, **{"sender": self.user, "chat": self.id} | how)
 
     def answers(self, message):
         return [reply.text for reply in self.replies(message) if reply.msg_type == "post"]

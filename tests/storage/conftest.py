@@ -3,7 +3,7 @@ import sqlite3
 
 import pytest
 
-from storage import inbox, orders, runtimes, turns
+from storage import inbox, requests, runtimes, sessions, turns
 from storage.database import Database
 from storage.states import EntryKind
 from storage.tables import Runtime
@@ -20,7 +20,8 @@ async def db(tmp_path):
 @pytest.fixture
 async def turn(db):
     await db.write(inbox.receive, EntryKind.MESSAGE, "om_1", "oc_1", {})
-    await db.write(orders.admit, Origin(1, "om_1", "ou_1", "oc_1", "", False, 0), Ask("Go.", "Go."), ["app"], [])
+    origin = Origin(1, "om_1", "ou_1", "oc_1", "", False, 0)
+    await db.write(requests.create, origin, (await db.write(sessions.create, origin, "app")).id, Ask("Go.", "Go."))
     runtime = Runtime(pid=1, birth="b", domain={}, socket="s", launch_sha256="l", checked=True)
     launch = Launch((await db.write(runtimes.started, runtime)).id, "T", None, 0, "/p", True, None, "model", None)
     return await db.write(turns.begin, "om_1", launch, Prompt("Go.", ""), capacity=1)

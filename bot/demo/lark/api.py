@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from . import shapes
-from .content import accept, is_card_v2, read_back
+from .content import accept, is_card_v2, read_back, screen
 from .errors import Code, LarkError
 from .message import Json, Message
 from .tenant import BOT_NAME, GROUP_SCOPE, Tenant, new_id
 
+_IMAGES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"BM")
 _UUID_LENGTH = 50
 _UUID_WINDOW = 3600
 _CARD_EDIT_WINDOW = 14 * 86400
@@ -21,6 +22,7 @@ class Request:
     query: Mapping[str, str]
     body: Json
     size: int
+    key: str = ""
 
     def field(self, name: str) -> str:
         value = self.body.get(name) or ""
@@ -67,7 +69,35 @@ class Api:
             raise LarkError(Code.UNKNOWN_MESSAGE, "no message has this id")
         if message.recalled and quirks.recalled_get_is_error:
             raise LarkError(Code.MESSAGE_DELETED, "the message was deleted")
-        return {"data": {"items": [shapes.item(self._tenant, message, card_json=request.wants_card_json)]}}
+        if message.forwarded and request.wants_card_json:
+            raise LarkError(2200, "internal error")
+        inner = [shapes.item(self._tenant, each) | {"upper_message_id": message.id} for each in message.forwarded]
+        return {"data": {"items": [shapes.item(self._tenant, message, card_json=request.wants_card_json), *inner]}}
+
+    def react(self, request: Request) -> Json:
+        emoji = request.body.get("reaction_type", {}).get("emoji_type")
+        _require(emoji in ("OnIt", "Typing", "DONE"), "unknown emoji_type")
+        message = self._standing(request.message_id)
+        message.reactions = [*dict.fromkeys([*message.reactions, emoji])]
+        return {"data": {"reaction_id": new_id("")}}
+
+    def download(self, request: Request) -> Json:
+        message = self._standing(request.message_id)
+        if message.forwarded and not self._tenant.quirks.forwarded_files_readable:
+            raise LarkError(Code.FORWARDED_RESOURCE, "the files of forwarded messages cannot be downloaded")
+        held = any(request.key in str(each.content) for each in (message, *message.forwarded))
+        if not held or request.key not in self._tenant.resources:
+            raise LarkError(Code.NO_SUCH_RESOURCE, "the message has no such file")
+        _require(request.query.get("type") == ("image" if request.key.startswith("img_") else "file"), "wrong type")
+        return {"bytes": self._tenant.resources[request.key][1]}
+
+    def upload(self, request: Request) -> Json:
+        match request.body:
+            case {"image_type": "message", "image": bytes(data)} if data.startswith(_IMAGES) and len(data) <= 10**7:
+                return {"data": {"image_key": self._tenant.upload("img", data)}}
+            case {"file_type": "stream", "file_name": str(name), "file": bytes(data)} if 0 < len(data) <= 3 * 10**7:
+                return {"data": {"file_key": self._tenant.upload("file", data, name)}}
+        raise LarkError(Code.BAD_UPLOAD, "the upload is empty, too large, or not what it claims to be")
 
     def list_messages(self, request: Request) -> Json:
         order = request.query.get("sort_type", "ByCreateTimeAsc")
@@ -108,6 +138,10 @@ class Api:
     def _send(self, request: Request, chat: str, target: Message | None = None) -> Message:
         tenant, msg_type = self._tenant, request.field("msg_type")
         content = accept(msg_type, request.field("content"), request.size)
+        screen(msg_type, content, tenant.quirks)
+        if msg_type in ("file", "image"):
+            _require(content[f"{msg_type}_key"] in tenant.resources, "nothing was uploaded under this key")
+            content |= {"file_name": tenant.resources[content["file_key"]][0]} if msg_type == "file" else {}
         self._throttle(chat)
         if target and request.body.get("reply_in_thread"):
             target.thread_id = target.thread_id or new_id("omt_")

@@ -17,6 +17,9 @@ _ANY_OF = {
     "patch": [*_SEND, "im:message:update"],
     "get": _READ,
     "list": _READ,
+    "download": _READ,
+    "react": ["im:message", "im:message.reactions:write_only"],
+    "upload": ["im:resource"],
 }
 
 

@@ -9,7 +9,7 @@ from .markup import URL, Mentions, expand_markdown, link_urls, rewrite_tables, t
 from .message import Json, card_elements, card_texts, unwrap
 from .quirks import Quirks
 
-_REQUEST_LIMITS = {"text": 150 * 1024, "post": 30 * 1024, "interactive": 30 * 1024}
+_REQUEST_LIMITS = {"text": 150 * 1024, "post": 30 * 1024, "interactive": 30 * 1024, "file": 1024, "image": 1024}
 _CARD_ELEMENT_LIMIT = 200
 _NODE_FIELDS = {
     "text": ["text"],
@@ -33,9 +33,21 @@ def accept(msg_type: str, encoded: str, request_size: int) -> Json:
     content = json_object(encoded)
     if msg_type == "interactive":
         _check_card(content)
+    elif msg_type in ("file", "image"):
+        if f"{msg_type}_key" not in content:
+            raise LarkError(Code.BAD_PARAMETER, f"the {msg_type} has no key")
     elif not (_is_post(content) if msg_type == "post" else _is_text(content)):
         raise LarkError(Code.BAD_PARAMETER, f"invalid content for a {msg_type} message")
     return content
+
+
+def screen(msg_type: str, content: Json, quirks: Quirks) -> None:
+    """Refuse what is well-formed, but not wanted."""
+    if quirks.screens_addresses and re.search(r"\w@\w+\.\w", str(content)):
+        raise LarkError(Code.SCREENED, "the content did not pass the audit")
+    rows = unwrap(content)["content"] if msg_type == "post" and quirks.foreign_images_refused else []
+    if any(node["tag"] == "md" and re.search(r"!\[[^]]*\]\((?!img_)", node["text"]) for row in rows for node in row):
+        raise LarkError(Code.BAD_PARAMETER, "the image key is invalid")
 
 
 def json_object(encoded: str | bytes) -> Json:
@@ -80,6 +92,8 @@ def _check_card(card: Json) -> None:
 def read_back(msg_type: str, sent: Json, quirks: Quirks) -> tuple[Json, Mentions]:
     """The content that GET returns for what the bot sent, and whom it mentions."""
     mentions = Mentions()
+    if msg_type in ("file", "image"):
+        return sent, mentions
     read = {"text": _read_text, "post": _read_post, "interactive": _read_card}[msg_type]
     return read(sent, mentions, quirks), mentions
 

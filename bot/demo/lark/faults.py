@@ -7,7 +7,7 @@ from typing import Literal
 
 from .message import Json
 
-ApiName = Literal["token", "bot_info", "reply", "create", "get", "list", "patch"]
+ApiName = Literal["token", "bot_info", "reply", "create", "get", "list", "patch", "react", "download", "upload"]
 
 
 @dataclass

@@ -33,6 +33,9 @@ class Gateway:
             ("get", "GET", "/im/v1/messages/{id}", api.get),
             ("list", "GET", "/im/v1/messages", api.list_messages),
             ("patch", "PATCH", "/im/v1/messages/{id}", api.patch),
+            ("react", "POST", "/im/v1/messages/{id}/reactions", api.react),
+            ("download", "GET", "/im/v1/messages/{id}/resources/{key}", api.download),
+            ("upload", "POST", "/im/v1/{kind:images|files}", api.upload),
         ]
         # Roomy, so that an oversized message gets Lark's error rather than aiohttp's.
         application = web.Application(client_max_size=64 * 2**20)
@@ -42,10 +45,13 @@ class Gateway:
 
     async def _serve(self, api: ApiName, operation: Operation, http: web.Request) -> web.Response:
         try:
-            raw = await http.read()
+            raw = b"" if api == "upload" else await http.read()
+            form = await http.post() if api == "upload" else {}
         except ConnectionError:  # the caller died half-way
             return web.Response()
-        request = Request(http.match_info.get("id", ""), http.query, json_object(raw), len(raw))
+        body = {name: part.file.read() if isinstance(part, web.FileField) else part for name, part in form.items()}
+        place = http.match_info
+        request = Request(place.get("id", ""), http.query, body or json_object(raw), len(raw), place.get("key", ""))
         call = Call(api, request.message_id or None, self._chat_of(request), request.body.get("uuid"))
         self.calls.append(call)
         fault = next((fault for fault in self.faults if fault.matches(call)), None) or Fault(api)
@@ -85,6 +91,8 @@ def _respond(outcome: Json | LarkError, fault: Fault) -> web.Response:
     if isinstance(outcome, LarkError):
         body = {"code": outcome.code, "msg": str(outcome)}
         return web.json_response(body, status=fault.status or outcome.status, headers=headers | outcome.headers)
+    if "bytes" in outcome:
+        return web.Response(body=outcome["bytes"], headers=headers)
     if fault.rewrite:
         for item in outcome.get("data", {}).get("items", []):
             fault.rewrite(item)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 Json = dict[str, Any]
@@ -34,6 +34,8 @@ class Message:
     root_id: str | None = None
     thread_id: str | None = None
     recalled: bool = False
+    reactions: list[str] = field(default_factory=list)
+    forwarded: list["Message"] = field(default_factory=list)
 
     @property
     def content(self) -> Json:

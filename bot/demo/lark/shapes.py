@@ -7,6 +7,7 @@ from .message import EVERYONE, Json, Mention, Message
 from .tenant import Tenant, new_id
 
 _TENANT_KEY = "simulated"
+_FORWARDED = "Merged and Forwarded Message"
 
 
 def envelope(tenant: Tenant, event_type: str, event: Json) -> Json:
@@ -36,7 +37,11 @@ def message_event(tenant: Tenant, message: Message) -> Json:
     body = _common(message) | {
         "chat_type": "group" if tenant.is_group[message.chat] else "p2p",
         "message_type": message.msg_type,
-        "content": _encode(message.content) if same_bytes else json.dumps(message.content, sort_keys=True),
+        "content": _FORWARDED
+        if message.forwarded
+        else _encode(message.content)
+        if same_bytes
+        else json.dumps(message.content, sort_keys=True),
         "mentions": mentions or None,
     }
     sender = {"sender_id": _user_ids(message.sender), "sender_type": message.sender_type}
@@ -73,7 +78,9 @@ def item(tenant: Tenant, message: Message, *, card_json: bool = False) -> Json:
     if tenant.quirks.enriches_messages and message.changed is None:
         fields |= {"updated": True, "update_time": _milliseconds(message.created + 2)}
     if not message.recalled:
-        fields["body"] = {"content": _encode(_item_content(tenant, message, card_json))}
+        fields["body"] = {
+            "content": _FORWARDED if message.forwarded else _encode(_item_content(tenant, message, card_json))
+        }
         fields["mentions"] = [
             {"key": m.key, "id": m.id, "id_type": "open_id", "name": m.name, "tenant_key": _TENANT_KEY}
             for m in _listed(tenant, message.mentions)

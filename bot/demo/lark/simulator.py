@@ -9,6 +9,7 @@ from aiohttp import web
 
 from . import people, shapes, webhook
 from .auth import Auth
+from .connection import LongConnection
 from .faults import Fault
 from .gateway import Gateway
 from .message import Json, Message, card_buttons
@@ -17,7 +18,7 @@ from .webhook import Delivery, Sealed
 
 
 class LarkSimulator(Tenant):
-    """Serves Lark's API at `url` and delivers events to `webhook`, inside an `async with` block."""
+    """Serves Lark's API at `url` inside an `async with` block. Events go to `webhook`, or a long connection."""
 
     url: str
 
@@ -33,7 +34,9 @@ class LarkSimulator(Tenant):
         self._events: dict[str, Json] = {}
         self._background: set[asyncio.Task[None]] = set()
         # A call may be waiting at a gate that never opens.
-        self._runner = web.AppRunner(gateway.application(), access_log=None, shutdown_timeout=0.05)
+        self.connection, application = LongConnection(self), gateway.application()
+        application.add_routes(self.connection.routes())
+        self._runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.05)
 
     async def __aenter__(self) -> Self:
         await self._runner.setup()
@@ -65,6 +68,7 @@ class LarkSimulator(Tenant):
         thread_id: str | None = None,
         quoting: str | None = None,
         sender_type: str = "user",
+        forwarding: Sequence[Message] = (),
         notify: bool = True,
     ) -> Message:
         """Send any message, and return after the first attempt to deliver it.
@@ -84,7 +88,7 @@ class LarkSimulator(Tenant):
             sender_type=sender_type,
             answering=answering,
         )
-        message.thread_id = message.thread_id or thread_id
+        message.thread_id, message.forwarded = message.thread_id or thread_id, list(forwarding)
         self._events[message.id] = shapes.message_event(self, message)
         if notify and self._bot_hears(message):
             await self._deliver(self.event(message.id))
@@ -174,7 +178,10 @@ class LarkSimulator(Tenant):
     async def _attempt(
         self, payload: Json, sealed: Sealed, patience: float = webhook.ACK_SECONDS
     ) -> tuple[int | None, Any]:
-        status, answer = await webhook.send(self.webhook, sealed, patience)
+        by_socket = self.connection.is_open and not self.webhook
+        status, answer = await (
+            self.connection.send(payload) if by_socket else webhook.send(self.webhook, sealed, patience)
+        )
         self.deliveries.append(Delivery(webhook.message_id_of(payload), status))
         return status, answer
 

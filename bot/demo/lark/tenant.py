@@ -24,10 +24,11 @@ class Tenant:
         self.encrypt_key = secrets.token_hex(16)
         self.verification_token = secrets.token_hex(16)
         self.bot_open_id = new_id("ou_")
-        self.scopes = {"im:message", DIRECT_SCOPE, GROUP_MENTION_SCOPE, GROUP_SCOPE}
+        self.scopes = {"im:message", "im:resource", DIRECT_SCOPE, GROUP_MENTION_SCOPE, GROUP_SCOPE}
         self.quirks = Quirks()
         self.is_group: dict[str, bool] = {}  # by chat id, for every chat the bot is in
         self.by_id: dict[str, Message] = {}
+        self.resources: dict[str, tuple[str, bytes]] = {}  # each file's or image's name and bytes, by key
         self._clock_offset = 0.0
 
     def now(self) -> float:
@@ -36,6 +37,12 @@ class Tenant:
     def advance(self, seconds: float) -> None:
         """Move the clock that tokens, uuids, rate limits and message times go by."""
         self._clock_offset += seconds
+
+    def upload(self, kind: str, data: bytes, name: str = "") -> str:
+        """Returns the key of a new "img" or "file"."""
+        key = new_id(f"{kind}_")
+        self.resources[key] = name, data
+        return key
 
     def messages(self, chat: str | None = None) -> list[Message]:
         """Everyone's messages, oldest first."""

@@ -53,6 +53,15 @@ async function press(id, label) {
   }
 }
 
+$("attach").onclick = () => $("picker").click();
+$("picker").onchange = async ({ target }) => {
+  for (const file of target.files) {
+    const sent = await fetch(`attachments?name=${encodeURIComponent(file.name)}`, { method: "POST", body: file });
+    report(sent.ok ? "" : `${file.name} could not be sent. The limit is 30 MB.`);
+  }
+  target.value = "";
+};
+
 // Drawing
 
 const drawn = new WeakMap();
@@ -74,7 +83,9 @@ function sync(parent, items, draw) {
   return changed;
 }
 
-function drawBlock({ html, code, text }) {
+function drawBlock({ html, code, text, image, file }) {
+  if (image) return Object.assign(element("img", "picture"), { src: `attachments/${image}`, alt: "An image" });
+  if (file) return Object.assign(element("a", "file", text), { href: `attachments/${file}`, download: text });
   if (html !== undefined) return Object.assign(element("div", "markdown"), { innerHTML: html });
   return code !== undefined ? element("pre", "", code) : element("p", "plain", text);
 }
@@ -91,6 +102,7 @@ function drawMessage(message) {
   const footer = element(
     "footer",
     "",
+    message.seen && element("span", "", "On it"),
     message.changed && element("span", "", fromBot ? "Updated" : "Edited"),
     text && button("Edit", () => startEditing(id, text)),
     text && button("Recall", () => recall(id)),

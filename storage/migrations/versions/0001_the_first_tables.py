@@ -17,21 +17,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_contents")),
     )
     op.create_table(
-        "errands",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
-        sa.Column("kind", sa.String(32), nullable=False),
-        sa.Column("origin", sa.JSON(), nullable=False),
-        sa.Column("target", sa.BigInteger(), nullable=True),
-        sa.Column("done_at", sa.Float(), nullable=True),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_errands")),
-    )
-    op.create_index(
-        "ix_errands_due",
-        "errands",
-        ["id"],
-        unique=False,
-        sqlite_where=sa.text("done_at IS NULL"),
-        postgresql_where=sa.text("done_at IS NULL"),
+        "gaps",
+        sa.Column("chat_id", sa.String(), nullable=False),
+        sa.Column("topic", sa.String(), nullable=False),
+        sa.Column("in_group", sa.Boolean(), nullable=False),
+        sa.Column("since", sa.Float(), nullable=False),
+        sa.Column("until", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("chat_id", "topic", name=op.f("pk_gaps")),
     )
     op.create_table(
         "runtimes",
@@ -66,6 +58,9 @@ def upgrade() -> None:
         sa.Column("in_group", sa.Boolean(), nullable=False),
         sa.Column("project", sa.String(), nullable=False),
         sa.Column("thread_id", sa.String(), nullable=True),
+        sa.Column("model", sa.String(), nullable=True),
+        sa.Column("effort", sa.String(), nullable=True),
+        sa.Column("worktree", sa.String(), nullable=True),
         sa.Column("rollout", sa.String(), nullable=True),
         sa.Column("rollout_start", sa.BigInteger(), nullable=False),
         sa.Column("opened_at", sa.Float(), nullable=False),
@@ -74,6 +69,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("thread_id", name=op.f("uq_sessions_thread_id")),
     )
     op.create_index("ix_sessions_place", "sessions", ["chat_id", "topic"], unique=False)
+    op.create_index(op.f("ix_sessions_worktree"), "sessions", ["worktree"], unique=False)
     op.create_index(
         "one_open_session",
         "sessions",
@@ -81,6 +77,25 @@ def upgrade() -> None:
         unique=True,
         sqlite_where=sa.text("closed_at IS NULL"),
         postgresql_where=sa.text("closed_at IS NULL"),
+    )
+    op.create_table(
+        "errands",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("kind", sa.String(32), nullable=False),
+        sa.Column("origin", sa.JSON(), nullable=False),
+        sa.Column("target", sa.BigInteger(), nullable=True),
+        sa.Column("content_id", sa.BigInteger(), nullable=True),
+        sa.Column("done_at", sa.Float(), nullable=True),
+        sa.ForeignKeyConstraint(["content_id"], ["contents.id"], name=op.f("fk_errands_content_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_errands")),
+    )
+    op.create_index(
+        "ix_errands_due",
+        "errands",
+        ["id"],
+        unique=False,
+        sqlite_where=sa.text("done_at IS NULL"),
+        postgresql_where=sa.text("done_at IS NULL"),
     )
     op.create_table(
         "inbox",
@@ -92,6 +107,7 @@ def upgrade() -> None:
         sa.Column("received_at", sa.Float(), nullable=False),
         sa.Column("consumed_at", sa.Float(), nullable=True),
         sa.Column("response", sa.String(32), nullable=True),
+        sa.Column("offered", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["content_id"], ["contents.id"], name=op.f("fk_inbox_content_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_inbox")),
         sa.UniqueConstraint("kind", "key", name=op.f("uq_inbox_kind_key")),
@@ -146,6 +162,8 @@ def upgrade() -> None:
         sa.Column("content_id", sa.BigInteger(), nullable=False),
         sa.Column("state", sa.String(32), nullable=False),
         sa.Column("created_at", sa.Float(), nullable=False),
+        sa.Column("sent_at", sa.Float(), nullable=False),
+        sa.Column("not_before", sa.Float(), nullable=False),
         sa.Column("stopping_since", sa.Float(), nullable=True),
         sa.Column("halt", sa.String(32), nullable=True),
         sa.Column("stopped_by", sa.String(), nullable=True),
@@ -156,6 +174,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["session_id"], ["sessions.id"], name=op.f("fk_requests_session_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_requests")),
     )
+    op.create_index(op.f("ix_requests_created_at"), "requests", ["created_at"], unique=False)
     op.create_index("ix_requests_order", "requests", ["session_id", "entry_id"], unique=False)
     op.create_index(op.f("ix_requests_owner"), "requests", ["owner"], unique=False)
     op.create_index(op.f("ix_requests_parent_id"), "requests", ["parent_id"], unique=False)
@@ -239,6 +258,7 @@ def upgrade() -> None:
         sa.Column("kind", sa.String(32), nullable=False),
         sa.Column("chat_id", sa.String(), nullable=False),
         sa.Column("topic", sa.String(), nullable=False),
+        sa.Column("lane", sa.String(), nullable=False),
         sa.Column("reply_to", sa.String(), nullable=False),
         sa.Column("request_id", sa.String(), nullable=True),
         sa.Column("turn_id", sa.String(), nullable=True),
@@ -256,7 +276,7 @@ def upgrade() -> None:
     op.create_index(
         "ix_notices_due",
         "notices",
-        ["chat_id", "due_at"],
+        ["lane", "due_at"],
         unique=False,
         sqlite_where=sa.text("due_at IS NOT NULL"),
         postgresql_where=sa.text("due_at IS NOT NULL"),
@@ -293,6 +313,19 @@ def upgrade() -> None:
         sqlite_where=sa.text("status = 'open'"),
         postgresql_where=sa.text("status = 'open'"),
     )
+    op.create_table(
+        "steers",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("turn_id", sa.String(), nullable=False),
+        sa.Column("sender", sa.String(), nullable=False),
+        sa.Column("content_id", sa.BigInteger(), nullable=False),
+        sa.Column("status", sa.String(32), nullable=False),
+        sa.Column("at", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["content_id"], ["contents.id"], name=op.f("fk_steers_content_id")),
+        sa.ForeignKeyConstraint(["turn_id"], ["turns.id"], name=op.f("fk_steers_turn_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_steers")),
+    )
+    op.create_index(op.f("ix_steers_turn_id"), "steers", ["turn_id"], unique=False)
     op.create_table(
         "terminals",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -347,7 +380,7 @@ def upgrade() -> None:
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("notice_id", sa.BigInteger(), nullable=False),
         sa.Column("part", sa.Integer(), nullable=False),
-        sa.Column("chat_id", sa.String(), nullable=False),
+        sa.Column("lane", sa.String(), nullable=False),
         sa.Column("uuid", sa.String(), nullable=False),
         sa.Column("content_id", sa.BigInteger(), nullable=False),
         sa.Column("status", sa.String(32), nullable=False),
@@ -359,6 +392,7 @@ def upgrade() -> None:
         sa.Column("parent_id", sa.String(), nullable=True),
         sa.Column("verdict", sa.String(32), nullable=True),
         sa.Column("problem", sa.String(), nullable=True),
+        sa.Column("degraded", sa.String(), nullable=True),
         sa.Column("readback_id", sa.BigInteger(), nullable=True),
         sa.ForeignKeyConstraint(["content_id"], ["contents.id"], name=op.f("fk_replies_content_id")),
         sa.ForeignKeyConstraint(["notice_id"], ["notices.id"], name=op.f("fk_replies_notice_id")),
@@ -370,7 +404,7 @@ def upgrade() -> None:
     op.create_index(
         "ix_replies_due",
         "replies",
-        ["chat_id", "id"],
+        ["lane", "id"],
         unique=False,
         sqlite_where=sa.text("due_at IS NOT NULL"),
         postgresql_where=sa.text("due_at IS NOT NULL"),

@@ -7,7 +7,7 @@ from bot.lark.events import Mention
 
 
 def read(text, mentions=()):
-    return content.read("text", json.dumps({"text": text}), mentions, "ou_bot").ask
+    return content.read("text", json.dumps({"text": text}), mentions, "ou_bot")
 
 
 def test_whole_mention_keys_are_replaced_and_the_bots_is_dropped():
@@ -36,7 +36,7 @@ def test_the_agent_gets_markup_as_it_was_typed(typed):
 
 def test_swapping_a_posts_image_changes_it():
     posts = [json.dumps({"content": [[{"tag": "img", "image_key": key}]]}) for key in ("img_1", "img_2")]
-    assert len({content.read("post", post, []).ask.canonical for post in posts}) == 2
+    assert len({content.read("post", post, []).canonical for post in posts}) == 2
 
 
 @pytest.mark.parametrize(("kind", "body"), [("text", "not JSON"), ("text", '{"text": 1}'), ("post", "[" * 9999)])

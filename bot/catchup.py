@@ -1,0 +1,95 @@
+"""Fetching the messages that were sent while Carryon was not listening. Lark gives up on those after seven hours.
+
+They go through the same intake as events, so one that is also delivered counts once.
+"""
+
+import asyncio
+import contextlib
+import time
+from pathlib import Path
+from typing import Any
+
+import structlog
+
+from bot.lark import events
+from bot.lark.api import Item, LarkApi
+from bot.lark.errors import LarkError
+from storage import gaps, inbox
+from storage.database import Database
+from storage.states import EntryKind
+from storage.tables import Gap
+
+log = structlog.get_logger()
+
+OVERLAP_SECONDS = 300  # more than the mark's lag and the two clocks' difference
+MAX_DAYS = 7
+MAX_MESSAGES = 2000
+MARK_SECONDS = 60
+RETRY_SECONDS = 30
+
+
+class CatchUp:
+    def __init__(self, db: Database, api: LarkApi, mark: Path) -> None:
+        """`mark` is a file whose time says when Carryon was last known to be listening."""
+        self._db, self._api, self._mark = db, api, mark
+
+    async def listening_again(self) -> None:
+        if self._mark.exists():
+            since = max(self._mark.stat().st_mtime - OVERLAP_SECONDS, time.time() - MAX_DAYS * 86400)
+            await self._db.insist(gaps.open_all, since)
+        self.still_listening()
+
+    def still_listening(self) -> None:
+        with contextlib.suppress(OSError):
+            self._mark.touch()
+
+    async def follow_webhook(self) -> None:
+        await self.listening_again()
+        while True:
+            await asyncio.sleep(MARK_SECONDS)
+            self.still_listening()
+
+    async def step(self, chat_id: str) -> None:
+        if not (gap := await self._db.read(gaps.first, chat_id)):
+            return
+        try:
+            bot_id = await self._api.bot_id()
+            for item in reversed(await self._missed(gap)):
+                await self._take_in(item, gap, bot_id)
+        except LarkError as error:
+            log.warning("catch_up_failed", chat=chat_id, error=str(error))
+            if error.passing:
+                await asyncio.sleep(RETRY_SECONDS)
+                return
+        await self._db.write(gaps.close, gap)
+
+    async def _missed(self, gap: Gap) -> list[Item]:
+        items = []
+        async for item in self._api.since(gap.chat_id, gap.topic, gap.since):
+            items.append(item)
+            if len(items) == MAX_MESSAGES:
+                log.warning("catch_up_cut_short", chat=gap.chat_id, messages=MAX_MESSAGES)
+                break
+        return items
+
+    async def _take_in(self, item: Item, gap: Gap, bot_id: str) -> None:
+        if item.thread_id and not gap.topic:  # a chat's listing has only each topic's first message
+            await self._db.write(gaps.open_one, gap.chat_id, item.thread_id, gap.in_group, gap.since)
+        if not item.deleted:
+            with contextlib.suppress(ValueError):
+                await events.take_message(self._db, _as_event(item, gap, bot_id))
+        elif await self._db.read(inbox.has, EntryKind.MESSAGE, item.message_id):
+            await self._db.write(inbox.receive, EntryKind.RECALL, item.message_id, gap.chat_id, item.raw)
+
+
+def _as_event(item: Item, gap: Gap, bot_id: str) -> dict[str, Any]:
+    mentions = [
+        mention.model_dump() | {"mentioned_type": "bot" if mention.open_id == bot_id else "user"}
+        for mention in item.mentions or []
+    ]
+    message = item.model_dump(include={"message_id", "chat_id", "thread_id", "parent_id", "create_time"})
+    message |= {"chat_type": "group" if gap.in_group else "p2p", "message_type": item.msg_type}
+    return {
+        "sender": {"sender_id": {"open_id": item.sender.id}, "sender_type": item.sender.sender_type},
+        "message": message | {"content": item.content, "mentions": mentions},
+    }

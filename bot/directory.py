@@ -1,0 +1,116 @@
+"""Which transaction each chat command is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from bot.commands import Command
+from config.settings import Settings
+from storage import admission, answers, errands, notices, orders, standing, switches
+from storage.database import Tx
+from storage.states import Choice, ErrandKind, NoticeKind, Response
+from storage.values import Ask, Origin
+
+Effect = Callable[[Tx], Response | None]
+
+NEED_A_GRANT = ("compact", "continue", "diff", "model", "project", "resume", "sessions", "steer")
+"""An admin without one may use all the others."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    origin: Origin
+    settings: Settings
+    quoted: str | None
+
+    @property
+    def granted(self) -> list[str]:
+        return list(self.settings.granted(self.origin.sender, self.origin.group))
+
+    @property
+    def admin(self) -> bool:
+        return self.origin.sender in self.settings.admins
+
+    def told(self, kind: NoticeKind, **params: object) -> Effect:
+        return lambda tx: notices.answer(tx, self.origin, kind, **params)
+
+
+def effect(command: Command, caller: Caller) -> Effect:
+    groups = (_about_work, _about_the_queue, _about_sessions, _about_approvals, _about_codex)
+    known = next(filter(None, (group(command, caller) for group in groups)), None)
+    if known or command.name == "help":
+        return known or caller.told(NoticeKind.HELP)
+    return caller.told(NoticeKind.UNKNOWN_COMMAND, command=f"/{command.name[:40]}" + (" …" if command.argument else ""))
+
+
+def _about_work(command: Command, caller: Caller) -> Effect | None:
+    origin = caller.origin
+    match command.name, command.argument:
+        case "stop", "all" if not caller.admin:
+            return caller.told(NoticeKind.NEEDS_ADMIN)
+        case "stop", argument:  # whatever else follows it: a stop is never the wrong side to err on
+            return partial(orders.stop, origin=origin, everyone=argument == "all")
+        case "pause", _:
+            return partial(orders.pause, origin=origin)
+        case "resume", _ if command.numbered:
+            return partial(orders.resume, origin=origin, number=command.number)
+        case "continue", _ if command.numbered:
+            return partial(orders.carry_on, origin=origin, number=command.number)
+        case "steer", argument if argument:
+            return partial(errands.steer, origin=origin, text=command.typed, admin=caller.admin)
+    return None
+
+
+def _about_the_queue(command: Command, caller: Caller) -> Effect | None:
+    match command.name, command.argument.split():
+        case "status", []:
+            return partial(standing.status, origin=caller.origin, granted=caller.granted)
+        case "queue", []:
+            return partial(standing.queue, origin=caller.origin)
+        case "queue", ["clear"]:
+            return partial(standing.drop_queued, origin=caller.origin, number=None, admin=caller.admin)
+        case "queue", ["drop", word] if (which := Command("drop", word)).numbered and which.number:
+            return partial(standing.drop_queued, origin=caller.origin, number=which.number, admin=caller.admin)
+    return None
+
+
+def _about_sessions(command: Command, caller: Caller) -> Effect | None:
+    origin, granted, admin = caller.origin, caller.granted, caller.admin
+    match command.name, command.argument:
+        case "new", "":
+            return partial(switches.start_afresh, origin=origin, admin=admin)
+        case "project", _:
+            return partial(switches.to_project, origin=origin, name=command.typed, granted=granted, admin=admin)
+        case "sessions", _ if command.numbered:
+            return partial(switches.to_session, origin=origin, number=command.number, granted=granted, admin=admin)
+        case "compact", "":
+            ask = Ask("/compact", "/compact", compact=True)
+            return partial(admission.admit, origin=origin, ask=ask, settings=caller.settings)
+        case ("model", _) | ("diff", ""):
+            kind = ErrandKind(command.name)
+            return partial(errands.in_project, origin=origin, kind=kind, argument=command.typed[:200], granted=granted)
+    return None
+
+
+def _about_approvals(command: Command, caller: Caller) -> Effect | None:
+    choices = {
+        Command("approve", ""): Choice.ALLOW,
+        Command("approve", "session"): Choice.ALLOW_FOR_SESSION,
+        Command("deny", command.argument): Choice.DECLINE,
+    }
+    if not (choice := choices.get(command)):
+        return None
+    return partial(answers.decide, origin=caller.origin, choice=choice, quoted=caller.quoted, settings=caller.settings)
+
+
+def _about_codex(command: Command, caller: Caller) -> Effect | None:
+    match command.name, command.argument:
+        case "ps", "":
+            return partial(errands.list_terminals, origin=caller.origin)
+        case "kill", _ if command.numbered:
+            return partial(errands.kill, origin=caller.origin, number=command.number)
+        case "restart", _ if not caller.admin:
+            return caller.told(NoticeKind.NEEDS_ADMIN)
+        case "restart", ("" | "force") as argument:
+            return partial(errands.restart, origin=caller.origin, force=bool(argument))
+    return None

@@ -1,0 +1,115 @@
+"""Fetching what came with a message: its files, the messages forwarded in it, and the one that it quotes."""
+
+import asyncio
+import re
+import shutil
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bot.lark import content
+from bot.lark.api import Item, LarkApi
+from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble, patiently
+from bot.lark.shapes import Outgoing
+from storage import outbox
+from storage.database import Database
+from storage.values import Ask, Attachment, Materials
+
+MAX_FILES = 30
+MAX_FORWARDED = 500
+MAX_NAME_BYTES = 120
+KEEP_DAYS = 30
+_IMAGE_TYPES = {b"\x89PNG": ".png", b"\xff\xd8\xff": ".jpg", b"GIF8": ".gif", b"RIFF": ".webp"}
+
+
+@dataclass
+class Fetch:
+    """The materials of one request. Its files go in `folder`, numbered in the order in which they were sent."""
+
+    db: Database
+    api: LarkApi
+    folder: Path
+    max_bytes: float
+    _images: list[str] = field(default_factory=list)
+    _left_out: list[tuple[str, str]] = field(default_factory=list)
+    _files: int = 0
+
+    async def all_of(self, message_id: str, ask: Ask) -> Materials:
+        await asyncio.to_thread(_clear, self.folder)
+        data: dict[str, object] = {"quoted_message": await self._quoted(ask.quoted)} if ask.quoted else {}
+        if ask.attachments:
+            data["attached"] = [await self._attached(message_id, each) for each in ask.attachments]
+        return Materials(data, tuple(self._images), tuple(self._left_out))
+
+    async def _quoted(self, message_id: str) -> object:
+        if ours := await self.db.read(outbox.as_sent, message_id):
+            return {"from": "you", "text": Outgoing(**ours).text}
+        try:
+            item, *_ = await patiently(self.api.get_with_forwarded)(message_id)
+        except LarkError as error:
+            return self._missing("quote", _why(error))
+        return self._missing("quote", "gone") if item.deleted else await self._message(item, item.message_id)
+
+    async def _message(self, item: Item, holder: str) -> dict[str, object]:
+        """`holder` is the message from which its files can be downloaded."""
+        told: dict[str, object] = {"from": item.sender.id}
+        if not (written := content.read(item.msg_type, item.content, item.mentions or [])):
+            return told | self._missing(item.msg_type, "kind")
+        # The messages of a bundle within a bundle are in the same list.
+        attachments = [each for each in written.attachments if each.kind != "bundle" or holder == item.message_id]
+        attached = [await self._attached(holder, each) for each in attachments]
+        return told | {"text": written.text} | ({"attached": attached} if attached else {})
+
+    async def _attached(self, message_id: str, attachment: Attachment) -> dict[str, object]:
+        name = attachment.name or attachment.kind
+        try:
+            if attachment.kind == "bundle":
+                _, *items = await patiently(self.api.get_with_forwarded)(message_id)
+                forwarded = [await self._message(item, message_id) for item in items[:MAX_FORWARDED]]
+                return {"forwarded": forwarded} | (self._missing(name, "many") if items[MAX_FORWARDED:] else {})
+            if attachment.kind not in ("image", "file"):
+                return self._missing(name, "kind")
+            if self._files == MAX_FILES:
+                return self._missing(name, "many")
+            data = await patiently(self.api.download)(message_id, attachment.key, attachment.kind)
+        except LarkError as error:
+            return self._missing(name, _why(error))
+        if len(data) > self.max_bytes:
+            return self._missing(name, "large")
+        return await self._keep(attachment, data)
+
+    async def _keep(self, attachment: Attachment, data: bytes) -> dict[str, object]:
+        self._files += 1
+        shown = attachment.kind == "image" and next((it for at, it in _IMAGE_TYPES.items() if data.startswith(at)), "")
+        path = self.folder / f"{self._files}-{safe_name(attachment.name or attachment.kind)}{shown or ''}"
+        try:
+            await asyncio.to_thread(self.folder.mkdir, parents=True, exist_ok=True)
+            await asyncio.to_thread(path.write_bytes, data)
+        except OSError:
+            return self._missing(attachment.name or attachment.kind, "disk")
+        if shown:
+            self._images.append(str(path))
+        return {attachment.kind: str(path)}
+
+    def _missing(self, name: str, why: str) -> dict[str, object]:
+        self._left_out.append((name, why))
+        return {"not_passed_on": name}
+
+
+def safe_name(name: str) -> str:
+    """Letters of any script stay. Nothing is left that a shell or a path would read as more than a name."""
+    plain = re.sub(r"[^\w.-]", "_", re.split(r"[/\\]", name)[-1])
+    return plain.encode()[-MAX_NAME_BYTES:].decode(errors="ignore") or "file"
+
+
+def _why(error: LarkError) -> str:
+    if error.problem in MISSING_SCOPE:
+        return "scope"
+    return "gone" if error.trouble in (Trouble.GONE, Trouble.UNKNOWN_MESSAGE) else "refused"
+
+
+def _clear(folder: Path) -> None:
+    """Of an earlier try's files, and its neighbours once they are old."""
+    for other in folder.parent.glob("*"):
+        if other == folder or time.time() - other.stat().st_mtime > KEEP_DAYS * 86400:
+            shutil.rmtree(other, ignore_errors=True)

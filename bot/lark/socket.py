@@ -1,0 +1,127 @@
+"""Lark's long connection, for those who have no public URL. As on the webhook, an event is committed, then acked."""
+
+import asyncio
+import base64
+import contextlib
+import json
+import random
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+import aiohttp
+import structlog
+from pydantic import BaseModel, Field
+from sqlalchemy.exc import SQLAlchemyError
+from yarl import URL
+
+from bot.lark.events import MAX_EVENT_BYTES, Envelope
+from bot.lark.sdk import CONTROL, Frame
+from config.settings import Lark
+from core.pump import backoff
+
+log = structlog.get_logger()
+
+CONNECT_SECONDS = 10
+PING_SECONDS = 30  # Lark asks for one in 120 s; a dead socket should be noticed sooner
+MAX_SPLIT_EVENTS = 16
+
+
+class _Pace(BaseModel):
+    ping_seconds: float = Field(default=PING_SECONDS, alias="PingInterval", gt=0)
+
+
+class _Endpoint(BaseModel):
+    url: str = Field(alias="URL")
+    pace: _Pace = Field(default=_Pace(), alias="ClientConfig")
+
+
+class _Rejected(Exception):
+    pass
+
+
+class Socket:
+    def __init__(
+        self,
+        app: Lark,
+        take_in: Callable[[Envelope], Awaitable[dict[str, object]]],
+        on_open: Callable[[], Awaitable[None]],
+        on_heard: Callable[[], None],
+    ) -> None:
+        self._app, self._take_in, self._on_open, self._on_heard = app, take_in, on_open, on_heard
+        self._pieces: dict[str, dict[int, bytes]] = {}
+
+    async def run(self) -> None:
+        failures = 0
+        async with aiohttp.ClientSession(trust_env=True) as http, asyncio.TaskGroup() as acks:
+            while True:
+                began, cause = time.monotonic(), "Lark closed it"
+                try:
+                    await self._listen(http, acks)
+                except _Rejected as error:
+                    cause = f"{error}; check lark.app_id and lark.app_secret, and that the app uses the long connection"
+                except TimeoutError:
+                    cause = "it fell silent"
+                except (aiohttp.ClientError, OSError, ValueError, LookupError, TypeError) as error:
+                    cause = type(error).__name__  # its text may hold the URL, which is a credential
+                failures = 0 if time.monotonic() - began > PING_SECONDS else failures + 1
+                log.warning("long_connection_down", cause=cause, failures=failures)
+                await asyncio.sleep(backoff(failures, most=120) * random.uniform(0.5, 1))
+
+    async def _listen(self, http: aiohttp.ClientSession, acks: asyncio.TaskGroup) -> None:
+        async with asyncio.timeout(CONNECT_SECONDS):
+            endpoint = await self._discover(http)
+            socket = await http.ws_connect(endpoint.url, max_msg_size=2 * MAX_EVENT_BYTES)
+        every = min(endpoint.pace.ping_seconds, PING_SECONDS)
+        pings = asyncio.create_task(_ping(socket, int(URL(endpoint.url).query["service_id"]), every))
+        try:
+            await self._on_open()
+            log.info("long_connection_up")
+            while (message := await socket.receive(timeout=2.5 * every)).type is aiohttp.WSMsgType.BINARY:
+                self._on_heard()
+                frame = Frame.decode(message.data)
+                if frame.method != CONTROL and (payload := self._whole(frame)) is not None:
+                    acks.create_task(self._acknowledge(socket, frame, payload))
+        finally:
+            pings.cancel()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(socket.close(), 1)
+
+    async def _discover(self, http: aiohttp.ClientSession) -> _Endpoint:
+        credentials = {"AppID": self._app.app_id, "AppSecret": self._app.app_secret.get_secret_value()}
+        async with http.post(f"{self._app.url}/callback/ws/endpoint", json=credentials) as response:
+            answer = await response.json()
+        if answer["code"]:
+            raise _Rejected(f"Lark answered {answer['code']}: {answer.get('msg')}")
+        return _Endpoint.model_validate(answer["data"])
+
+    def _whole(self, frame: Frame) -> bytes | None:
+        """A large event comes in pieces. One that is dropped here is not acked, so Lark sends it again."""
+        key = frame.headers.get("message_id", "")
+        pieces = self._pieces.pop(key, {}) | {int(frame.headers.get("seq", 0)): frame.payload}
+        if len(pieces) >= int(frame.headers.get("sum", 1)):
+            return b"".join(pieces[number] for number in sorted(pieces))
+        if sum(map(len, pieces.values())) <= MAX_EVENT_BYTES:
+            self._pieces = dict(list(self._pieces.items())[-MAX_SPLIT_EVENTS:]) | {key: pieces}
+        return None
+
+    async def _acknowledge(self, socket: aiohttp.ClientWebSocketResponse, frame: Frame, payload: bytes) -> None:
+        verdict: dict[str, object] = {"code": 200}
+        try:
+            if answer := await self._take_in(Envelope.model_validate_json(payload)):
+                verdict["data"] = base64.b64encode(json.dumps(answer).encode()).decode()
+        except ValueError:
+            log.warning("event_refused", cause="it is not in the known form")
+            verdict["code"] = 500
+        except SQLAlchemyError as error:
+            log.error("event_not_stored", error=str(error))
+            verdict["code"] = 500
+        with contextlib.suppress(aiohttp.ClientError, OSError):
+            await socket.send_bytes(replace(frame, payload=json.dumps(verdict).encode()).encode())
+
+
+async def _ping(socket: aiohttp.ClientWebSocketResponse, service: int, every: float) -> None:
+    with contextlib.suppress(aiohttp.ClientError, OSError):
+        while True:
+            await socket.send_bytes(Frame(service, CONTROL, {"type": "ping"}).encode())
+            await asyncio.sleep(every)

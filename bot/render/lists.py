@@ -1,0 +1,45 @@
+"""What the commands that list or switch things answer."""
+
+from bot.lark import shapes, split
+from bot.lark.shapes import Outgoing
+from bot.render.phrases import Params, clip, duration, listed
+from bot.text import printable
+from bot.words import Words
+
+MAX_DIFF_SHOWN_BYTES = 8000
+
+
+def queue(params: Params, say: Words) -> list[str]:
+    lines = [f"{line['number']}. {line['text']}" for line in params["requests"]]
+    return [say("queue.head"), *listed(lines, say)] if lines else [say("queue.empty")]
+
+
+def projects(params: Params, say: Words) -> list[str]:
+    lines = [f"• {name}" + (say("current") if name == params["current"] else "") for name in params["yours"]]
+    return [*([say("project.unknown")] if params["unknown"] else []), say("project.head"), *listed(lines, say)]
+
+
+def sessions(params: Params, say: Words) -> list[str]:
+    lines = [
+        say("session.line", **line, time=duration(line["seconds"], say)) + (say("current") if line["open"] else "")
+        for line in params["sessions"]
+    ]
+    return [say("session.head"), *lines] if lines else [say("session.none")]
+
+
+def model(params: Params, say: Words) -> list[str]:
+    name = " ".join(filter(None, [params["model"], params["effort"]])) or say("model.default")
+    lines = [f"• {offered} ({', '.join(efforts)})" for offered, efforts in params.get("models", {}).items()]
+    return [say(f"model.{params['how']}", model=name), *listed(lines, say)]
+
+
+def diff(params: Params, say: Words) -> list[Outgoing]:
+    """A long one comes as a file, since nobody reads it in a chat."""
+    changes = params["changes"]
+    if not changes or not changes["summary"]:
+        return [shapes.note(say("diff.none" if changes else "diff.no_repository"))]
+    files = listed([clip(printable(line), 100) for line in changes["summary"].splitlines()], say)
+    head, shown = "\n".join([say("diff.cut" if changes["cut"] else "diff.head"), *files]), printable(changes["diff"])
+    if split.weight(shown) <= MAX_DIFF_SHOWN_BYTES:
+        return [shapes.note(head, code=shown)]
+    return [shapes.note(head), shapes.file({"name": "changes.diff", "text": changes["diff"]})]

@@ -1,0 +1,53 @@
+"""Taking a message on as a request, with a receipt, and taking it back if it is recalled."""
+
+import time
+from dataclasses import asdict, replace
+
+from sqlmodel import select
+
+from config.settings import Settings
+from storage import notices, requests, runtimes, schedule, sessions, stops, work
+from storage.database import Tx
+from storage.states import NoticeKind, State
+from storage.tables import Request, Session, Work
+from storage.values import Ask, Origin
+
+
+def admit(tx: Tx, origin: Origin, ask: Ask, settings: Settings) -> None:
+    if requests.recalled(tx, origin.message_id):  # Lark may deliver a recall ahead of its message
+        return
+    granted, limit = list(settings.granted(origin.sender, origin.group)), settings.chat.max_queued
+    session = sessions.open_at(tx, origin) or sessions.create(tx, origin, sessions.project_for(tx, origin, granted))
+    if session.project not in granted:
+        notices.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=granted[0])
+    elif ask.compact and not sessions.has_history(tx, session.id):
+        notices.answer(tx, origin, NoticeKind.NOTHING_TO_COMPACT)
+    elif len(tx.exec(select(Request.id).where(Request.owner == origin.sender, requests.QUEUED)).all()) >= limit:
+        notices.answer(tx, origin, NoticeKind.QUEUE_FULL, limit=limit)
+    else:
+        # In a topic every message names the first as its parent, which only a new session has yet to see.
+        if origin.topic and requests.newest(tx, session.id):
+            ask = replace(ask, quoted=None)
+        request = requests.create(tx, origin, session.id, ask)
+        if ask.attachments:  # the rest of a burst may still be on its way, in any order
+            request.not_before = time.time() + settings.chat.burst_seconds
+        _receipt(tx, request, session, settings)
+
+
+def _receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> None:
+    if code := runtimes.unproven(tx):
+        notices.tell(tx, request, NoticeKind.RUNTIME_UNPROVEN, code=code)
+    elif sessions.in_doubt(tx, session):
+        notices.tell(tx, request, NoticeKind.QUEUED_BEHIND_DOUBT)
+    else:
+        wait = schedule.wait_of(tx, request, settings)
+        notices.tell(tx, request, NoticeKind.RECEIPT, wait=asdict(wait) if wait else None)
+
+
+def recall(tx: Tx, message_id: str) -> None:
+    """Cancel the message's request if it is waiting, and have the planner close whatever work it left."""
+    request = tx.get(Request, message_id)
+    if request and request.state in (State.QUEUED, State.PAUSED) and not request.parent_id:
+        stops.ask(tx, request, by=message_id)
+    for left in tx.exec(select(Work).join(Request).where(Request.source_id == message_id, work.OPEN)).all():
+        work.reconsider(tx, left)

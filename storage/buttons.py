@@ -1,0 +1,45 @@
+"""The buttons on a request's cards: Stop, Dismiss, Now and Continue."""
+
+from dataclasses import replace
+
+from sqlmodel import select
+
+from config.settings import Settings
+from storage import orders, runtimes, sessions, work
+from storage.database import Tx
+from storage.states import Deed, Halt, Response, WorkStatus
+from storage.tables import Request, Session
+from storage.values import Origin
+
+
+def press(tx: Tx, click: Origin, request_id: str, deed: Deed, settings: Settings) -> Response:
+    """`click` has the card for its message."""
+    request = tx.get(Request, request_id, with_for_update=True)
+    session = tx.get_one(Session, request.session_id) if request else None
+    if not request or not session or session.chat_id != click.chat_id:
+        return Response.STALE
+    origin, owner = replace(click, topic=session.topic, in_group=session.in_group), request.owner == click.sender
+    if deed is Deed.STOP:
+        if not owner and click.sender not in settings.admins:
+            return Response.NOT_YOURS
+        if request.halt is Halt.STOP or request not in orders.unfinished(tx, session):
+            return Response.STALE
+        orders.stop_all(tx, origin, session, [request])
+        return Response.STOPPING
+    if not owner or session.project not in settings.granted(click.sender, session.group):
+        return Response.OWNER_ONLY
+    return _go_on(tx, origin, request, session, deed)
+
+
+def _go_on(tx: Tx, origin: Origin, request: Request, session: Session, deed: Deed) -> Response:
+    left = work.of_request(tx, request.id)
+    if not left or session.closed_at is not None or (deed is Deed.NOW and left.status is WorkStatus.HELD):
+        return Response.STALE
+    if deed is Deed.NOW:
+        work.reconsider(tx, left)
+    elif sessions.stopping(tx, session) or runtimes.unproven(tx):
+        return Response.NOT_YET
+    else:
+        number = 1 + len(tx.exec(select(Request.id).where(Request.parent_id == request.id)).all())
+        orders.hand_over(tx, replace(origin, message_id=f"{request.id}+{number}"), request, left)
+    return Response.DONE

@@ -1,0 +1,39 @@
+"""Messages that reach us late. What was wanted hours ago may not be now, so each is offered with a button."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlmodel import select
+
+from storage import journal, notices, requests
+from storage.database import Tx
+from storage.states import EntryKind, NoticeKind, Response
+from storage.tables import Entry
+from storage.values import Origin
+
+
+def make(tx: Tx, origin: Origin, excerpt: str, age: float) -> None:
+    tx.lock(Entry, origin.entry_id).offered = True
+    _show(tx, origin, excerpt=excerpt, seconds=age, taken=False)
+
+
+def message(tx: Tx, message_id: str) -> tuple[Entry, Any] | None:
+    entry = tx.exec(select(Entry).where(Entry.kind == EntryKind.MESSAGE, Entry.key == message_id)).first()
+    return (entry, journal.content(tx, entry.content_id)) if entry else None
+
+
+def take(tx: Tx, origin: Origin, sender: str, effect: Callable[[Tx], object]) -> Response:
+    """Treat the message as if it had just come."""
+    entry = tx.lock(Entry, origin.entry_id)
+    if sender != origin.sender:
+        return Response.OWNER_ONLY
+    if not entry.offered or requests.recalled(tx, origin.message_id):
+        return Response.STALE
+    entry.offered = False
+    _show(tx, origin, taken=True)
+    effect(tx)
+    return Response.DONE
+
+
+def _show(tx: Tx, origin: Origin, **params: object) -> None:
+    notices.show(tx, origin, NoticeKind.OFFER, f"offer/{origin.message_id}", params | {"message": origin.message_id})

@@ -1,0 +1,62 @@
+"""Telling a chat where things stand: /status and /queue."""
+
+from storage import notices, orders, requests, runtimes, sessions, usage, work
+from storage.database import Tx
+from storage.states import Halt, NoticeKind, State, WorkStatus
+from storage.tables import Request
+from storage.values import Origin
+
+
+def status(tx: Tx, origin: Origin, granted: list[str]) -> None:
+    session = sessions.open_at(tx, origin)
+    lines = [
+        _line(tx, request, origin.sender)
+        for request in (*sessions.left_stopping(tx, origin), *orders.unfinished(tx, session))
+    ]
+    last = requests.newest(tx, session.id) if session and not lines else None
+    notices.answer(
+        tx,
+        origin,
+        NoticeKind.STATUS,
+        project=session.project if session else sessions.project_for(tx, origin, granted),
+        requests=lines,
+        last=_line(tx, last, origin.sender) if last else None,
+        usage=usage.of_owner(tx, origin.sender),
+        unproven=runtimes.unproven(tx),
+    )
+
+
+def queue(tx: Tx, origin: Origin) -> None:
+    """Each request is numbered by its entry, so that a number means the same however the queue has moved."""
+    session = sessions.open_at(tx, origin)
+    queued = requests.queued(tx, session.id) if session else []
+    lines = [{"number": request.entry_id, "text": requests.ask_of(tx, request).excerpt} for request in queued]
+    notices.answer(tx, origin, NoticeKind.QUEUE, requests=lines)
+
+
+def drop_queued(tx: Tx, origin: Origin, number: int | None, admin: bool) -> None:
+    """Without a number, all of the sender's."""
+    session = sessions.open_at(tx, origin)
+    queued = requests.queued(tx, session.id) if session else []
+    meant = [each for each in queued if (each.entry_id == number if number else each.owner == origin.sender)]
+    if not session or not meant:
+        queue(tx, origin)
+    elif not admin and any(request.owner != origin.sender for request in meant):
+        notices.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
+    else:
+        orders.stop_all(tx, origin, session, meant)
+
+
+def _line(tx: Tx, request: Request, reader: str) -> dict[str, object]:
+    left = work.of_request(tx, request.id)
+    stage: str = request.state
+    if request.stopping_since is not None and request.state is not State.INTERRUPTION_UNCONFIRMED:
+        stage = "stopping" if request.halt is Halt.STOP else "pausing"
+    elif left and left.status is not WorkStatus.HELD:
+        stage = "pending"
+    return {
+        "text": requests.ask_of(tx, request).excerpt,
+        "stage": stage,
+        "reason": left.reason if left else None,
+        "usage": usage.of(requests.turns_of(tx, request.id)) if request.owner == reader else None,
+    }

@@ -1,0 +1,47 @@
+"""Corrections to a running turn. Each is sent at most once, and the turn's own history says whether it arrived."""
+
+from collections.abc import Sequence
+
+from sqlmodel import col, select
+
+from storage import journal, notices, requests
+from storage.database import Tx
+from storage.states import NoticeKind, SteerStatus
+from storage.tables import Request, Steer, Turn
+from storage.values import Origin
+
+
+def add(tx: Tx, origin: Origin, turn: Turn, text: str) -> None:
+    content_id = journal.keep(tx, "steered", turn.request_id, text, turn=turn.id, by=origin.sender)
+    tx.insert(Steer(id=origin.message_id, turn_id=turn.id, sender=origin.sender, content_id=content_id))
+
+
+def claim(tx: Tx, steer_id: str) -> tuple[Turn, str | None] | None:
+    """Its turn and, once that is known to Codex, its text. None if it was sent before, or is too late."""
+    steer = tx.lock(Steer, steer_id)
+    turn = tx.get_one(Turn, steer.turn_id)
+    if steer.status is not SteerStatus.ASKED:
+        return None
+    if not turn.native_id:
+        return turn, None
+    steer.status = SteerStatus.SENT
+    return turn, journal.content(tx, steer.content_id)
+
+
+def settle(tx: Tx, turn: Turn, inputs: Sequence[str]) -> None:
+    """The turn has ended, and had these inputs."""
+    for steer in of_turns(tx, [turn]):
+        steer.status = SteerStatus.TAKEN if steer.id in inputs else SteerStatus.MISSED
+        journal.record(tx, "steer_settled", turn.request_id, steer=steer.id, status=steer.status)
+        if steer.status is SteerStatus.MISSED:
+            notices.tell(tx, tx.get_one(Request, turn.request_id), NoticeKind.STEER_MISSED, reply_to=steer.id)
+
+
+def of_turns(tx: Tx, turns: Sequence[Turn]) -> Sequence[Steer]:
+    steers = select(Steer).where(col(Steer.turn_id).in_([turn.id for turn in turns]))
+    return tx.exec(steers.order_by(col(Steer.at))).all()
+
+
+def taken(tx: Tx, request: Request) -> list[str]:
+    steers = of_turns(tx, requests.lineage(tx, request))
+    return [journal.content(tx, steer.content_id) for steer in steers if steer.status is SteerStatus.TAKEN]

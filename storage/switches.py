@@ -1,0 +1,69 @@
+"""Leaving a session for another: /new, /project and /sessions."""
+
+import time
+
+from sqlmodel import col, select
+
+from storage import journal, notices, orders, requests, sessions, terminals, work
+from storage.database import Tx
+from storage.states import NoticeKind
+from storage.tables import Request, Session
+from storage.values import Origin
+
+MAX_LISTED = 10
+
+
+def start_afresh(tx: Tx, origin: Origin, admin: bool) -> None:
+    _leave(tx, origin, admin, NoticeKind.NEW_SESSION)
+
+
+def to_project(tx: Tx, origin: Origin, name: str, granted: list[str], admin: bool) -> None:
+    session = sessions.open_at(tx, origin)
+    current = session.project if session else sessions.project_for(tx, origin, granted)
+    meant = name if name in granted else next((other for other in granted if other.lower() == name.lower()), None)
+    if meant in (None, current):
+        notices.answer(tx, origin, NoticeKind.PROJECTS, current=current, yours=granted, unknown=name and not meant)
+    elif meant and _leave(tx, origin, admin, NoticeKind.NEW_PROJECT, project=meant):
+        sessions.create(tx, origin, meant)
+
+
+def to_session(tx: Tx, origin: Origin, number: int | None, granted: list[str], admin: bool) -> None:
+    """A session's number is its id, so that it means the same however the list has changed."""
+    here = select(Session).where(Session.chat_id == origin.chat_id, Session.topic == origin.topic)
+    here = here.where(col(Session.project).in_(granted), col(Session.thread_id).is_not(None))
+    meant = tx.exec(here.where(Session.id == number, col(Session.closed_at).is_not(None))).first() if number else None
+    if not meant:
+        newest = tx.exec(here.order_by(col(Session.id).desc()).limit(MAX_LISTED)).all()
+        notices.answer(tx, origin, NoticeKind.SESSIONS, sessions=[_line(tx, session) for session in newest])
+    elif _leave(tx, origin, admin, NoticeKind.BACK_IN_SESSION, **_line(tx, meant)):
+        meant.closed_at = None
+        journal.record(tx, "session_reopened", None, session=meant.id, by=origin.message_id)
+
+
+def _leave(tx: Tx, origin: Origin, admin: bool, saying: NoticeKind, /, **params: object) -> bool:
+    """Close the open session, and end its work. False if the sender may not."""
+    session = sessions.open_at(tx, origin)
+    unfinished = orders.unfinished(tx, session)
+    if not admin and any(request.owner != origin.sender for request in unfinished):
+        notices.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
+        return False
+    notices.answer(tx, origin, saying, terminals=len(terminals.at(tx, origin)), **params)
+    if session:
+        session.closed_at = time.time()
+        journal.record(tx, "session_closed", None, session=session.id, by=origin.message_id)
+        orders.stop_all(tx, origin, session, [request for request in unfinished if not work.of_request(tx, request.id)])
+        for left in work.of_session(tx, session.id):
+            work.reconsider(tx, left)
+        tx.flush()
+    return True
+
+
+def _line(tx: Tx, session: Session) -> dict[str, object]:
+    first = tx.exec(select(Request).where(Request.session_id == session.id).order_by(*requests.IN_ORDER).limit(1)).one()
+    return {
+        "number": session.id,
+        "project": session.project,
+        "text": requests.ask_of(tx, first).excerpt,
+        "seconds": time.time() - session.opened_at,
+        "open": session.closed_at is None,
+    }

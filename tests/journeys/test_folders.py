@@ -1,0 +1,55 @@
+"""Several people, one repository."""
+
+from bot.demo.model import Say, report, run
+from tests.journeys.world import git, until
+
+DONE = Say("Done.")
+
+
+async def test_sessions_take_turns_on_a_folder_oldest_first_and_the_receipt_says_who_has_it(world, chat):
+    second, third = (world.chat(project=chat.project) for _ in range(2))
+    _, gate = await chat.begin("One.", then=[DONE])
+    waiting = await third.ask("Two.", DONE)
+    receipt = await third.receipt(waiting)
+    await chat.ask("Three.", DONE)
+    last = await second.ask("Four.", DONE)
+    await second.receipt(last)
+    assert "sessions take turns" in receipt.text
+    assert (receipt.content["body"]["elements"][-1]["user_id"], receipt.mentions) == (chat.user, [])
+    assert chat.prompts == ["One."]
+    gate.set()
+    await second.reaches(last, "done")
+    assert chat.prompts == ["One.", "Two.", "Three.", "Four."]
+
+
+async def test_with_worktrees_sessions_work_at_once_and_unsaved_work_is_never_removed(world):
+    saved = world.chat(worktrees=True)
+    unsaved = world.chat(project=saved.project)
+    commit = run("echo saved > file && git add file && git commit -qm Saved")
+    first, gate = await saved.begin("Commit.", commit, then=[report("The rest."), Say("Half done.")])
+    await unsaved.reaches(await unsaved.ask("Draft.", run("echo unsaved > file"), DONE), "done")
+    saved.expect(DONE)
+    gate.set()
+    await saved.reaches(first, "done")
+    folders = {(folder / "file").read_text().strip(): folder for folder in saved.project.folders[1:]}
+    assert (sorted(folders), saved.read("file")) == (["saved", "unsaved"], None)
+    await unsaved.hears(await unsaved.say("/diff"), "?? file")
+
+    for chat in (unsaved, saved):
+        await chat.hears(await chat.say("/new"), "New session")
+    world.deadlines(idle_thread=1)
+    await until(lambda: not folders["saved"].exists())
+    world.deadlines(idle_thread=3600)
+    assert (folders["unsaved"] / "file").exists()
+    assert git(saved.path, "show", f"carryon/{folders['saved'].name}:file") == "saved"
+
+    number = (await saved.hears(await saved.say("/sessions"), "Commit.")).text.splitlines()[1].split(".")[0]
+    await saved.say(f"/sessions {number}")
+    await saved.reaches(await saved.ask("Still there?", run("cat file"), DONE), "done")
+    assert saved.model_calls[-1].outputs[-1].endswith("saved\n")
+
+
+async def test_worktrees_need_a_repository(world, chat):
+    (chat.path / "inner").mkdir()
+    chat.set(worktrees=True, path=str(chat.path / "inner"))
+    await chat.hears(await chat.say("Go."), "is not the top of its repository")

@@ -1,0 +1,115 @@
+"""Steering, the queue, and choosing the project, model and session."""
+
+from bot.demo.model import CODE_MODE_MODEL, DIRECT_MODEL, Say, Wait, report, run
+from tests.journeys.world import until
+
+DONE = Say("Done.")
+
+
+async def test_a_correction_reaches_the_running_turn_and_is_part_of_its_record(either):
+    waits = run("touch begun; until test -e go; do sleep 0.05; done", yield_time_ms=30_000)
+    request = await either.ask("Go.", waits, report("The rest."), Say("Half done."))
+    either.expect(DONE)
+    await until(lambda: either.read("begun") is not None)
+    steer = await either.say("/Steer Use TABS.")
+    await either.hears(steer, "Passed on")
+    (either.path / "go").touch()
+    story = await either.reaches(request, "done")
+    assert story["turns"][0]["steers"] == [
+        {"message_id": steer.id, "by": either.user, "text": "Use TABS.", "status": "taken"}
+    ]
+    assert either.prompts[0] == "Use TABS."
+    assert '"corrections": [\n  "Use TABS."' in either.prompts[1]
+    await either.hears(await either.say("/steer Too late."), "No turn is running")
+
+
+async def test_a_correction_that_the_agent_never_read_is_told(proxied):
+    chat = proxied.chat()
+    request, gate = await chat.begin("Go.", then=[DONE])
+    lost = proxied.proxy.spoil("turn/steer", "cut_first", times=1)
+    steer = await chat.say("/steer Use tabs.")
+    await until(lambda: lost.hits)
+    gate.set()
+    await chat.hears(steer, "ended before the agent read this")
+    await chat.reaches(request, "done")
+    assert len(proxied.proxy.calls("turn/steer")) == 1
+
+
+async def test_the_queue_is_listed_and_one_request_dropped(chat):
+    await chat.hears(await chat.say("/queue"), "Nothing is queued")
+    await chat.begin("Running.")
+    queued = [await chat.say(text) for text in ("One.", "Two.", "Three.")]
+    assert [(await chat.receipt(request)).text[-2] for request in queued] == ["1", "2", "3"]
+    lines = (await chat.hears(await chat.say("/queue"), "Waiting")).text.splitlines()[1:]
+    assert [line.split()[1] for line in lines] == ["One.", "Two.", "Three."]
+    await chat.hears(await chat.say(f"/queue drop {lines[1].split('.')[0]}"), "Stopped:\n• Two.")
+    await chat.hears(await chat.say("/queue clear"), "Stopped:\n• One.\n• Three.")
+    await chat.hears(await chat.say("/stop"), "Stopped:\n• Running.")
+
+
+async def test_project_and_sessions_switch_and_new_stays_on_the_project(world, chat):
+    other, foreign = world.chat(), world.chat()
+    other.grant["users"].append(chat.user)
+    world.service.save()
+    await chat.reaches(await chat.ask("Remember me.", DONE), "done")
+    await chat.hears(await chat.say("/project"), f"• {chat.project.name} (current)\n• {other.project.name}")
+    await chat.hears(await chat.say(f"/project {foreign.project.name}"), "no project of that name")
+    await chat.hears(await chat.say(f"/project {other.project.name.upper()}"), "New session, on")
+    await chat.hears(await chat.say("/status"), other.project.name)
+    await chat.say("/new")
+    other.expect(run("touch here"), DONE)
+    await chat.reaches(await chat.say("Over there."), "done")
+    assert other.read("here") == ""
+
+    newest, oldest = (await chat.hears(await chat.say("/sessions"), "Sessions here")).text.splitlines()[1:]
+    assert newest.endswith("Over there. (current)") and oldest.endswith("Remember me.")
+    await other.hears(await other.say(f"/sessions {oldest.split('.')[0]}"), "no session here")
+    await chat.hears(await chat.say(f"/sessions {oldest.split('.')[0]}"), "Back in the session")
+    await chat.reaches(await chat.ask("Who am I?", DONE), "done")
+    assert (len(chat.project.threads), "Remember me." in str(chat.model_calls[-1].body)) == (1, True)
+
+
+async def test_model_lists_and_switches_from_the_next_turn(chat):
+    await chat.reaches(await chat.ask("One.", DONE), "done")
+    listing = await chat.hears(await chat.say("/model"), f"This session uses {DIRECT_MODEL}.")
+    assert f"• {CODE_MODE_MODEL} (" in listing.text
+    await chat.hears(await chat.say(f"/model {CODE_MODE_MODEL} sideways"), "not a model and one of its efforts")
+    await chat.say(f"/model {CODE_MODE_MODEL} High")
+    await chat.reaches(await chat.ask("Two.", DONE), "done")
+    body = chat.model_calls[-1].body
+    assert (body["model"], body["reasoning"]["effort"]) == (CODE_MODE_MODEL, "high")
+    await chat.hears(await chat.say("/model My-Own"), "uses My-Own. Codex does not list that one")
+
+
+async def test_diff_shows_what_is_not_committed_and_runs_nothing_outside_the_sandbox(world, chat):
+    await chat.hears(await chat.say("/diff"), "no uncommitted changes")
+    config, escaped = chat.path / ".codex" / "config.toml", world.folder / f"escaped-{chat.id}"
+    config.write_text(config.read_text() + "# 改动\n")
+    (chat.path / "新.txt").touch()
+    with (chat.path / ".git" / "config").open("a") as git_config:
+        git_config.write(f"[core]\nfsmonitor = touch {escaped}; false\n")
+    shown = await chat.hears(await chat.say("/diff"), "Not committed")
+    assert "?? 新.txt" in shown.text and "+# 改动" in shown.text
+    assert not escaped.exists()
+
+    config.write_text("# long\n" * 2000)
+    asked = await chat.say("/diff")
+    (file,) = await until(lambda: [reply for reply in chat.replies(asked) if reply.msg_type == "file"])
+    assert chat.lark.resources[file.content["file_key"]][1].count(b"+# long") == 2000
+
+
+async def test_a_compaction_is_our_own_turn_and_holds_no_pending_work(world, chat):
+    await chat.hears(await chat.say("/compact"), "no conversation to compact")
+    world.configure(delay_seconds=3600)
+    request = await chat.ask("Go.", run("echo first >> effects"), report("The rest."), Say("Half done."))
+    card = await chat.hears(request, "Work remains")
+    compact = await chat.ask("/compact", summing := Wait(), Say("The summary."))
+    await chat.story(compact, lambda story: story["turns"] and story["turns"][0]["native_turn_id"])
+    summing.gate.set()
+    await chat.reaches(compact, "done")
+    assert chat.answers(compact)[0].startswith("The conversation is compacted")
+
+    chat.expect(DONE)
+    await chat.click(card, "Now")
+    assert (await chat.reaches(request, "done"))["turns"][1]["id"] == f"{request.id}/work-1"
+    assert "The summary." in str(chat.model_calls[-1].body)
