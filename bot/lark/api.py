@@ -59,13 +59,21 @@ class LarkApi:
         self._signing_in = asyncio.Lock()
         self._bot_id = ""
 
+    async def check_credentials(self) -> None:
+        await self._sign_in()
+
+    async def bot_info(self) -> Any:
+        return (await self._call(lambda sdk, token: sdk.bot_info(token)))["bot"]
+
     async def bot_id(self) -> str:
         if not self._bot_id:
-            self._bot_id = (await self._call(lambda sdk, token: sdk.bot_info(token)))["bot"]["open_id"]
+            self._bot_id = (await self.bot_info())["open_id"]
         return self._bot_id
 
-    async def reply(self, message_id: str, message: Outgoing, uuid: str) -> Item:
-        sent = await self._call(lambda sdk, token: sdk.reply(token, message_id, message.msg_type, message.json, uuid))
+    async def reply(self, message_id: str, message: Outgoing, uuid: str, in_thread: bool = False) -> Item:
+        sent = await self._call(
+            lambda sdk, token: sdk.reply(token, message_id, message.msg_type, message.json, uuid, in_thread)
+        )
         return Item.model_validate(sent["data"])
 
     async def create(self, chat_id: str, message: Outgoing, uuid: str) -> Item:

@@ -84,8 +84,9 @@ class Sdk:
         request = lark.BaseRequest.builder().http_method(lark.HttpMethod.GET).uri("/open-apis/bot/v3/info")
         return self._send(request, token)
 
-    def reply(self, token: str, message_id: str, msg_type: str, content: str, uuid: str) -> Response:
+    def reply(self, token: str, message_id: str, msg_type: str, content: str, uuid: str, in_thread: bool) -> Response:
         body = im.ReplyMessageRequestBody.builder().msg_type(msg_type).content(content).uuid(uuid)
+        body = body.reply_in_thread(True) if in_thread else body
         return self._send(im.ReplyMessageRequest.builder().message_id(message_id).request_body(body.build()), token)
 
     def create(self, token: str, chat_id: str, msg_type: str, content: str, uuid: str) -> Response:
