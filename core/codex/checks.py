@@ -5,10 +5,11 @@ import json
 import shutil
 from pathlib import Path
 from subprocess import PIPE
+from typing import Any, Protocol
 
 from core.codex import witness
 from core.codex.launch import FALLBACK_PROFILE, CannotStart
-from core.codex.rpc import Connection, Refused
+from core.codex.rpc import Refused
 
 SANDBOX_FIX = (
     "On Linux it needs bubblewrap and unprivileged user namespaces: install your distribution's bubblewrap "
@@ -17,7 +18,13 @@ SANDBOX_FIX = (
 )
 
 
-async def sandbox_confines(rpc: Connection, secret: Path) -> None:
+class Caller(Protocol):
+    """The runtime's connection, or any other way to put questions to a Codex."""
+
+    async def call(self, method: str, **params: Any) -> Any: ...
+
+
+async def sandbox_confines(rpc: Caller, secret: Path) -> None:
     """Run a command in the sandbox, and see that it cannot read `secret`."""
     probe = [
         "/bin/sh",
@@ -35,7 +42,7 @@ async def sandbox_confines(rpc: Connection, secret: Path) -> None:
         raise CannotStart(f"The sandbox cannot start: {ran['stderr'].strip()[-500:]}\n{SANDBOX_FIX}")
 
 
-async def hooks_are_active(rpc: Connection, hook: str, folder: Path) -> None:
+async def hooks_are_active(rpc: Caller, hook: str, folder: Path) -> None:
     """A project's or an administrator's Codex config can switch hooks off, and Codex would not say so."""
     listed = (await rpc.call("hooks/list", cwds=[str(folder)]))["data"][0]
     active = [
@@ -53,11 +60,11 @@ async def hooks_are_active(rpc: Connection, hook: str, folder: Path) -> None:
         )
 
 
-async def hook_can_write(spool: witness.Spool, env: dict[str, str]) -> None:
+async def hook_can_write(spool: Path, env: dict[str, str]) -> None:
     """Run the hook as Codex would, into a folder of its own beside the records."""
-    trial = spool.folder.with_name("witness-trial")
+    trial = spool.with_name("witness-trial")
     try:
-        for folder in (spool.folder, trial):
+        for folder in (spool, trial):
             folder.mkdir(exist_ok=True)
     except OSError as error:
         raise CannotStart(
@@ -70,5 +77,5 @@ async def hook_can_write(spool: witness.Spool, env: dict[str, str]) -> None:
     if process.returncode or not written:
         raise CannotStart(
             f"The witness cannot start: {errors.decode(errors='replace').strip()}\n"
-            f"It needs mktemp, cat and mv on PATH, and free space in {spool.folder.parent}."
+            f"It needs mktemp, cat and mv on PATH, and free space in {spool.parent}."
         )

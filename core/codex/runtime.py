@@ -126,7 +126,7 @@ class Runtime:
 
     async def _start_new(self) -> Threads:
         launch, folder = self.launch(), self._config.settings.data_dir
-        await checks.hook_can_write(self.spool, launch.env)
+        await checks.hook_can_write(self.spool.folder, launch.env)
         socket, output = folder / f"codex-{secrets.token_hex(4)}.sock", folder / "codex.log"
         argv = (await launch.trusting_hooks()).argv(f"unix://{socket}")
         child = self._child = Child(argv, launch.env, launch.cwd, output)
