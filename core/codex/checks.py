@@ -18,6 +18,12 @@ SANDBOX_FIX = (
 )
 
 
+class Unfit(CannotStart):
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(f"{cause}\n{fix}")
+        self.cause, self.fix = cause, fix
+
+
 class Caller(Protocol):
     """The runtime's connection, or any other way to put questions to a Codex."""
 
@@ -37,9 +43,9 @@ async def sandbox_confines(rpc: Caller, secret: Path) -> None:
     except Refused as error:
         ran = {"stdout": "", "stderr": str(error)}
     if ran["stdout"].strip() == "exposed":
-        raise CannotStart(f"The sandbox does not hide {secret} from commands. {SANDBOX_FIX}")
+        raise Unfit(f"The sandbox does not hide {secret} from commands.", SANDBOX_FIX)
     if ran["stdout"].strip() != "confined":
-        raise CannotStart(f"The sandbox cannot start: {ran['stderr'].strip()[-500:]}\n{SANDBOX_FIX}")
+        raise Unfit(f"The sandbox cannot start: {ran['stderr'].strip()[-500:]}", SANDBOX_FIX)
 
 
 async def hooks_are_active(rpc: Caller, hook: str, folder: Path) -> None:
@@ -54,9 +60,10 @@ async def hooks_are_active(rpc: Caller, hook: str, folder: Path) -> None:
     ]
     if len(active) != len(witness.EVENTS):
         said = json.dumps(listed["errors"] + listed["warnings"], ensure_ascii=False)
-        raise CannotStart(
-            f"The witness cannot start: Codex does not run Carryon's hooks in {folder} (it said: {said}). Correct "
-            "the project's .codex/config.toml, or ask whoever manages Codex here to allow hooks that are not managed."
+        raise Unfit(
+            f"The witness cannot start: Codex does not run Carryon's hooks in {folder} (it said: {said}).",
+            "Correct the project's .codex/config.toml, or ask whoever manages Codex here to allow hooks that are not "
+            "managed.",
         )
 
 
@@ -67,15 +74,13 @@ async def hook_can_write(spool: Path, env: dict[str, str]) -> None:
         for folder in (spool, trial):
             folder.mkdir(exist_ok=True)
     except OSError as error:
-        raise CannotStart(
-            f"The witness cannot start: {error}. Make that path a folder that Carryon can write."
-        ) from None
+        raise Unfit(f"The witness cannot start: {error}.", "Make that path a folder that Carryon can write.") from None
     process = await asyncio.create_subprocess_shell(witness.command(trial), stdin=PIPE, stderr=PIPE, env=env)
     _, errors = await process.communicate(b"{}")
     written = any(trial.iterdir())
     shutil.rmtree(trial)
     if process.returncode or not written:
-        raise CannotStart(
-            f"The witness cannot start: {errors.decode(errors='replace').strip()}\n"
-            f"It needs mktemp, cat and mv on PATH, and free space in {spool.parent}."
+        raise Unfit(
+            f"The witness cannot start: {errors.decode(errors='replace').strip()}",
+            f"It needs mktemp, cat and mv on PATH, and free space in {spool.parent}.",
         )
