@@ -1,0 +1,65 @@
+"""Whether the database is fit for use. Nothing is created, changed or upgraded, so a service may be running on it."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import sqlalchemy as sa
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy.exc import DatabaseError
+
+from storage import database, migrations
+
+LEAST_FREE_BYTES = 16 * 2**20
+_RESTORE = "Stop Carryon. Restore the file from a backup, or move it and its -wal and -shm files away to start afresh."
+_PERMIT = "Give it to the user who runs Carryon, or set data_dir to a folder that this user can write."
+_FIXES = {
+    "SQLITE_BUSY": "Close the program that holds a transaction open on it.",
+    "SQLITE_CORRUPT": _RESTORE,
+    "SQLITE_NOTADB": _RESTORE,
+}
+
+
+class Unfit(Exception):
+    def __init__(self, cause: str, fix: str) -> None:
+        self.cause, self.fix = cause, fix
+
+
+def check(path: Path) -> str:
+    """Returns a sentence on its state, or raises `Unfit`."""
+    try:
+        folder = next(folder for folder in path.parents if folder.exists())
+        tempfile.TemporaryFile(dir=folder).close()
+        free = shutil.disk_usage(folder).free
+    except OSError as error:
+        raise Unfit(f"{path.parent} cannot be written: {error.strerror}.", _PERMIT) from None
+    if free < LEAST_FREE_BYTES:
+        raise Unfit(f"The disk of {folder} has only {free // 1024} KiB free.", "Free some space, or move data_dir.")
+    if not path.exists():
+        return f"There is none yet. `carryon serve` can create {path}."
+    if not os.access(path, os.R_OK | os.W_OK):
+        raise Unfit(f"{path} cannot be written.", _PERMIT)
+    engine = database.connect(path)
+    try:
+        return _examine(engine, path)
+    except DatabaseError as error:
+        kind = "_".join(getattr(error.orig, "sqlite_errorname", "").split("_")[:2])
+        raise Unfit(f"{path} cannot be used: {error.orig}.", _FIXES.get(kind, _PERMIT)) from None
+    finally:
+        engine.dispose()
+
+
+def _examine(engine: sa.Engine, path: Path) -> str:
+    with engine.connect() as connection:
+        if (verdict := connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar()) != "ok":
+            raise Unfit(f"{path} is damaged: {verdict}", _RESTORE)
+        schema = MigrationContext.configure(connection).get_current_revision()
+    scripts = ScriptDirectory.from_config(migrations.alembic_config())
+    if schema and schema not in {script.revision for script in scripts.walk_revisions()}:
+        raise Unfit(f"{path} has schema {schema}, from a later Carryon.", "Upgrade Carryon.")
+    with engine.execution_options(writes=True).connect() as connection:
+        connection.begin().rollback()  # takes the write lock, and gives it straight back
+    upgrade = "" if schema == scripts.get_current_head() else " The next `carryon serve` upgrades its schema."
+    return f"{path} is intact and can be written.{upgrade}"
