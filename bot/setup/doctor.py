@@ -1,0 +1,118 @@
+"""`carryon doctor`: every check in order, each run as long as its own part of the config can be read."""
+
+import asyncio
+import contextlib
+import re
+import shlex
+import stat
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import Field
+
+from bot.lark.api import LarkApi
+from bot.setup import CannotSetUp, codex_checks, lark_checks, live
+from bot.setup.findings import Finding, Status, skipped
+from config import reader
+from config.settings import Codex, Lark, Settings, Store
+from core.codex import sandbox
+from storage import health
+
+S = TypeVar("S", bound=Store)
+
+_BROKEN = "the config has a fault"
+
+
+class _LarkPart(Store):
+    lark: Lark
+
+
+class _CodexPart(Store):
+    codex: Codex = Field(default_factory=Codex)
+
+
+async def examine(config_file: Path, live_chat: str | None) -> AsyncIterator[Finding]:
+    if live_chat is not None and not re.fullmatch(r"oc_[\w-]+", live_chat):
+        raise CannotSetUp(f"--live: {live_chat!r} is not a chat id (oc_…). {live.WHERE_CHAT_IDS_ARE}")
+    settings = _read(config_file, Settings)
+    for finding in _config(config_file):
+        yield finding
+    for finding in await _machine(config_file, settings):
+        yield finding
+    async for finding in _lark(config_file, settings, live_chat):
+        yield finding
+
+
+def _config(path: Path) -> Iterator[Finding]:
+    try:
+        settings = reader.read(path, Settings)
+    except reader.ConfigError as error:
+        fix = "Correct the file as that says." if path.exists() else "Run `carryon init`, or pass --config."
+        yield Finding("config", Status.FAULT, str(error), fix)
+    else:
+        yield Finding("config", Status.OK, f"{path} is valid.")
+        if not any(grant.users for grant in settings.grants):
+            fix = "Message the bot while `carryon serve` runs, and paste the grant from its refusal into the config."
+            yield Finding("config", Status.WARNING, "Nobody is granted a project.", fix)
+        if needed := sandbox.config_folder_is_needed(settings, path):
+            found = f"Commands need {needed}, so the config's folder cannot be hidden from them, only the file."
+            yield Finding("config", Status.WARNING, found, "Move the config into a folder of its own.")
+    if path.is_file():
+        yield _mode(path)
+
+
+def _mode(path: Path) -> Finding:
+    mode, folder = stat.S_IMODE(path.stat().st_mode), path.resolve().parent
+    if mode & 0o066:
+        found = f"Other users may read or change the config (mode {mode:04o})."
+        return Finding("config mode", Status.FAULT, found, f"chmod 600 {shlex.quote(str(path))}")
+    if (shared := folder.stat().st_mode) & 0o022 and not shared & stat.S_ISVTX:
+        found = "Other users may write the config's folder, and so replace the file."
+        return Finding("config mode", Status.WARNING, found, f"chmod go-w {shlex.quote(str(folder))}")
+    return Finding("config mode", Status.OK, f"Only its owner can read it ({mode:04o}).")
+
+
+async def _machine(config_file: Path, settings: Settings | None) -> list[Finding]:
+    store = settings or _read(config_file, Store)
+    findings = [await asyncio.to_thread(_database, store.database_file)] if store else skipped(_BROKEN, "database")
+    if not settings and (part := _read(config_file, _CodexPart)):
+        settings = Settings.model_construct(**dict(part))  # Codex is started without a look at [lark]
+    if not settings:
+        return findings + skipped(_BROKEN, *codex_checks.NAMES)
+    return findings + await codex_checks.run(settings, config_file)
+
+
+def _database(path: Path) -> Finding:
+    try:
+        return Finding("database", Status.OK, health.check(path))
+    except health.Unfit as unfit:
+        return Finding("database", Status.FAULT, unfit.cause, unfit.fix)
+
+
+async def _lark(config_file: Path, settings: Settings | None, live_chat: str | None) -> AsyncIterator[Finding]:
+    asked_for = ["live"] if live_chat else []
+    if not (part := settings or _read(config_file, _LarkPart)):
+        for finding in skipped(_BROKEN, "credentials", "bot", "scopes", *asked_for):
+            yield finding
+        return
+    groups = sorted({chat for grant in settings.grants for chat in grant.chats}) if settings else []
+    with contextlib.closing(LarkApi(part.lark)) as api:
+        yield (signed_in := await lark_checks.credentials(api, part.lark.url))
+        if signed_in.status is not Status.OK:
+            for finding in skipped("Carryon cannot sign in", "bot", "scopes", *asked_for):
+                yield finding
+            return
+        yield await lark_checks.bot(api)
+        async for finding in lark_checks.scopes(api, groups):
+            yield finding
+        if live_chat:
+            async for finding in live.run(api, live_chat):
+                yield finding
+
+
+def _read(path: Path, schema: type[S]) -> S | None:
+    try:
+        return reader.read(path, schema)
+    except reader.ConfigError:
+        return None

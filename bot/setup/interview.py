@@ -1,0 +1,152 @@
+"""`carryon init`: from a few answers to a config that works."""
+
+import asyncio
+import os
+import sys
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bot.lark.api import LarkApi
+from bot.setup import CannotSetUp, asking, draft, lark_checks, needs, program
+from bot.setup.draft import Draft
+from bot.setup.findings import Finding, Status
+from bot.setup.hosts import DOMAIN, Hosts
+from config.settings import ENV_PREFIX, Lark, Settings
+from core.codex import sandbox
+
+_APP_ID = asking.shaped(r"(cli_\w+)?", "an App ID (cli_…). Copy it from the developer console, under Credentials")
+_OPEN_ID = asking.shaped(r"(ou_[\w-]+)?", "an open id (ou_…). Leave it out if you do not know yours")
+_DOMAIN = asking.shaped(f"({DOMAIN})?", "feishu, lark or a URL")
+_SECRET = asking.shaped(r".*[^…. ].*", "a value. Copy it from the developer console")
+_STAND_IN = {"app_id": "cli_0", "app_secret": "-", "transport": "websocket"}
+
+
+@dataclass(frozen=True)
+class Given:
+    """What the options answered already."""
+
+    project: Path | None
+    scan: bool
+    app_id: str | None
+    user: str | None
+    transport: str
+    hosts: Hosts
+
+
+def run(config_file: Path, given: Given, force: bool, config_option: list[str]) -> None:
+    draft.check_room(config_file, force)
+    user = asking.option("--user", given.user or "", _OPEN_ID)
+    home = Path(named).expanduser().resolve() if (named := os.environ.get("CODEX_HOME")) else None
+    new = Draft(_project(given), _STAND_IN, user, home)
+    new.settings(config_file)  # whatever else is wrong shows before an app is created
+    app_id = _app_id(given)
+    new = _typed(new, app_id, given.hosts, config_file) if app_id else _scanned(new, given.hosts)
+    new = replace(new, lark=new.lark | _transport(given.transport), user=new.user or _own_open_id())
+    settings = new.settings(config_file)
+    draft.save(config_file, new.text, force)
+    print(f"\nWrote {config_file}, which only you can read.")
+    if new.user:
+        print(f"You ({new.user}) are its admin, and may use the project {new.project_name}.")
+    for caution in _cautions(settings, config_file):
+        print(caution)
+    print("\nNext:")
+    for number, step in enumerate(_next_steps(settings, bool(app_id), config_option), 1):
+        print(f"{number}. {step}".replace("\n", "\n   "))
+
+
+def _project(given: Given) -> Path:
+    if given.project:
+        return asking.option("--project", given.project, asking.folder)
+    return asking.ask("The project's folder", asking.folder, "pass --project")
+
+
+def _app_id(given: Given) -> str:
+    """Empty if an app is to be created."""
+    if given.scan or given.app_id:
+        return asking.option("--app-id", given.app_id or "", _APP_ID)
+    question = "Press Enter to create a Lark app by QR scan, or type an existing app's App ID"
+    return asking.ask(question, _APP_ID, "pass --scan or --app-id")
+
+
+def _scanned(new: Draft, hosts: Hosts) -> Draft:
+    """The credentials are not tried: a new app may still await approval, and its secret must not be lost."""
+    from bot.setup import scan
+
+    app = scan.register(hosts)
+    print(f"Lark created the app {app.app_id}.")
+    lark = {"app_id": app.app_id, "app_secret": app.app_secret, "domain": app.domain}
+    return replace(new, lark=lark, user=new.user or app.scanner)
+
+
+def _typed(new: Draft, app_id: str, hosts: Hosts, config_file: Path) -> Draft:
+    domain = hosts.domain or asking.ask("Is the app on feishu or lark? [feishu]", _DOMAIN, "pass --domain") or "feishu"
+    new = replace(new, lark=_STAND_IN | {"app_id": app_id, "app_secret": _secret("App Secret"), "domain": domain})
+    found = asyncio.run(_try_credentials(new.settings(config_file).lark))
+    if found.status is Status.FAULT:
+        raise CannotSetUp(f"{found.found}\n{found.fix}\nNothing was written.")
+    print(found.found)
+    return new
+
+
+async def _try_credentials(app: Lark) -> Finding:
+    with closing(LarkApi(app)) as api:
+        return await lark_checks.credentials(api, app.url, names=("the App ID", "the App Secret", "--domain"))
+
+
+def _transport(transport: str) -> dict[str, str]:
+    if transport != "webhook":
+        return {"transport": transport}
+    print(
+        "A webhook needs two more values. In the developer console, under the events' encryption, set an Encrypt Key."
+    )
+    keys = {"encrypt_key": _secret("Encrypt Key"), "verification_token": _secret("Verification Token")}
+    return {"transport": transport, **keys}
+
+
+def _secret(name: str) -> str:
+    return asking.ask(f"{name} (not shown)", _SECRET, "pipe it in on a line of its own", hidden=True)
+
+
+def _own_open_id() -> str | None:
+    if not sys.stdin.isatty():
+        return None
+    return asking.ask("Your open id (ou_…), or Enter if you do not know it", _OPEN_ID, "pass --user") or None
+
+
+def _cautions(settings: Settings, config_file: Path) -> list[str]:
+    cautions = []
+    if overriding := sorted(name for name in os.environ if name.upper().startswith(ENV_PREFIX)):
+        cautions.append(f"These variables override the file while they are set: {', '.join(overriding)}.")
+    if needed := sandbox.config_folder_is_needed(settings, config_file):
+        cautions.append(f"Move it into a folder of its own: this one holds {needed}, so commands cannot be denied it.")
+    return cautions
+
+
+def _next_steps(settings: Settings, by_hand: bool, config_option: list[str]) -> list[str]:
+    def command(name: str) -> str:
+        return program.typed(name, *config_option)
+
+    webhook = settings.lark.transport == "webhook"
+    steps = []
+    if by_hand:
+        steps.append(f"In the developer console, switch on the app's bot and add its scopes:\n{' '.join(needs.SCOPES)}")
+    steps += [
+        f"Log in to Codex, unless it is logged in already:\n{command('login')}",
+        f"Check the set-up:\n{command('doctor')}",
+        f"Start Carryon:\n{command('serve')}",
+    ]
+    if by_hand or webhook:
+        way = f"https://YOUR-HOST/lark/events, through an HTTPS proxy in front of {settings.server.listen}"
+        steps.append(
+            f"While it runs, have the console send these {f'to {way}' if webhook else 'over the long connection'}, "
+            f"and publish a version:\nevents: {' '.join(needs.EVENTS)}\ncallbacks: {' '.join(needs.CALLBACKS)}"
+        )
+    if settings.grants:
+        steps.append("Send the bot a task in a direct chat.")
+    else:
+        steps.append(
+            "Send the bot any message. Nobody is let in yet, so it refuses, with a grant that holds your open id.\n"
+            "Paste that at the end of the config, and put the id in `admins` too. It applies as soon as you save."
+        )
+    return [*steps, f"To keep Carryon running, install the unit that this prints:\n{command('service')}"]

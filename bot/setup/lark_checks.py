@@ -1,0 +1,104 @@
+"""What can be learned about the Lark app without anything showing in a chat."""
+
+import time
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Sequence
+
+from bot.lark import shapes
+from bot.lark.api import LarkApi
+from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
+from bot.setup import needs
+from bot.setup.findings import Finding, Status
+
+BOT_ENABLED = 2
+NOT_IN_CHAT = "230002"
+_NO_MESSAGE = "om_" + "0" * 32
+_SWITCH_ON = "In the developer console, add the Bot feature and publish a version. An admin may have to approve it."
+_FIXES = {
+    "no_answer": "Check the network and any proxy, and that the domain is right.",
+    "230006": _SWITCH_ON,
+    NOT_IN_CHAT: "Add the bot to that chat, or correct the chat's id.",
+    "230013": "In the developer console, widen the app's availability to that person, and publish a version.",
+    "230018": "Ask the group's owner to let the bot post.",
+    "230035": "Ask the group's owner to let the bot post.",
+    "230027": f"In the developer console, add the scope {needs.GROUP_SCOPE} and publish a version.",
+    "99991672": f"In the developer console, add the scope {needs.MESSAGE_SCOPE} and publish a version.",
+    "99991401": "In the developer console, add this machine's address to the app's IP allow-list.",
+    "99991403": "The tenant's monthly quota of API calls is spent. Ask its admin to raise it.",
+}
+
+
+def fix_for(error: LarkError, otherwise: str = "Look that code up in Lark's list of error codes.") -> str:
+    return _FIXES.get(error.problem) or ("Lark is busy or failing. Try again shortly." if error.passing else otherwise)
+
+
+async def credentials(
+    api: LarkApi, url: str, names: tuple[str, str, str] = ("lark.app_id", "lark.app_secret", "lark.domain")
+) -> Finding:
+    """`names` are what the person knows the app's id, secret and domain as."""
+    if not (error := await _refusal(api.check_credentials())):
+        return Finding("credentials", Status.OK, f"{url} accepts the credentials of {api.app_id}.")
+    found = "gave no answer of Lark's" if error.problem == "no_answer" else f"did not sign in {api.app_id}"
+    fix = "Copy {} and {} from the developer console, and check {}: feishu and lark each have their own apps."
+    return Finding("credentials", Status.FAULT, f"{url} {found} ({error}).", fix_for(error, fix.format(*names)))
+
+
+async def bot(api: LarkApi) -> Finding:
+    try:
+        info = await api.bot_info()
+    except LarkError as error:
+        return Finding("bot", Status.FAULT, f"Lark shows no bot for this app ({error}).", fix_for(error, _SWITCH_ON))
+    if (status := info.get("activate_status")) != BOT_ENABLED:
+        return Finding("bot", Status.FAULT, f"The bot is not switched on (its status is {status}).", _SWITCH_ON)
+    return Finding("bot", Status.OK, f"{info.get('app_name')} is switched on.")
+
+
+async def scopes(api: LarkApi, groups: Sequence[str]) -> AsyncIterator[Finding]:
+    yield await _message_scope(api)
+    for group in groups:
+        yield await _group_scope(api, group)
+    if not groups:
+        found = f"{needs.GROUP_SCOPE} shows only in a group, and no grant names one. `--live CHAT` tries it in any."
+        yield Finding("scopes", Status.UNCHECKED, found)
+    others = [scope for scope in needs.SCOPES if scope not in (needs.MESSAGE_SCOPE, needs.GROUP_SCOPE)]
+    yield Finding(
+        "scopes",
+        Status.UNCHECKED,
+        f"These cannot be checked from here; see that the developer console has them.\nscopes: {' '.join(others)}\n"
+        f"events: {' '.join(needs.EVENTS)}\ncallbacks: {' '.join(needs.CALLBACKS)}",
+    )
+
+
+async def listing_refusal(api: LarkApi, chat: str) -> LarkError | None:
+    return await _refusal(anext(api.since(chat, "", time.time()), None))
+
+
+async def _message_scope(api: LarkApi) -> Finding:
+    """Read and answer a message that does not exist. Only an app with the scope gets to hear that it does not."""
+    answers = {
+        "read": await _refusal(api.get(_NO_MESSAGE)),
+        "send": await _refusal(api.reply(_NO_MESSAGE, shapes.note("carryon doctor"), uuid.uuid4().hex)),
+    }
+    errors = {verb: error for verb, error in answers.items() if error}
+    if denied := [verb for verb, error in errors.items() if error.problem in MISSING_SCOPE]:
+        found = f"{needs.MESSAGE_SCOPE} is missing: the bot may not {' or '.join(denied)} messages."
+        return Finding("scopes", Status.FAULT, found, _FIXES["99991672"])
+    for error in errors.values():
+        if error.passing or error.trouble is Trouble.SETUP:
+            return Finding("scopes", Status.FAULT, f"The bot cannot use messages ({error}).", fix_for(error))
+    return Finding("scopes", Status.OK, f"{needs.MESSAGE_SCOPE}: the bot may read and send messages.")
+
+
+async def _group_scope(api: LarkApi, group: str) -> Finding:
+    if not (error := await listing_refusal(api, group)):
+        return Finding("scopes", Status.OK, f"{needs.GROUP_SCOPE}: the bot may read {group}.")
+    status = Status.WARNING if error.problem == NOT_IN_CHAT else Status.FAULT
+    return Finding("scopes", status, f"The bot cannot read the granted group {group} ({error}).", fix_for(error))
+
+
+async def _refusal(call: Awaitable[object]) -> LarkError | None:
+    try:
+        await call
+    except LarkError as error:
+        return error
+    return None

@@ -1,0 +1,7 @@
+"""What the Lark app must have. docs/lark.md is checked against this."""
+
+MESSAGE_SCOPE = "im:message"
+GROUP_SCOPE = "im:message.group_msg"
+SCOPES = (MESSAGE_SCOPE, "im:message.p2p_msg:readonly", "im:message.group_at_msg:readonly", GROUP_SCOPE, "im:resource")
+EVENTS = ("im.message.receive_v1", "im.message.recalled_v1")
+CALLBACKS = ("card.action.trigger",)

@@ -1,0 +1,97 @@
+"""Creating the Lark app with one scan of a QR code."""
+
+import io
+import queue
+import sys
+import threading
+from dataclasses import dataclass, field
+from typing import Any
+
+import segno
+import typer
+
+from bot.lark.sdk import RegisterAppError, register_app
+from bot.setup import CannotSetUp, needs
+from bot.setup.hosts import Host, Hosts
+
+ANSWER_SECONDS = 30
+_BY_HAND = "create an app in the developer console and pass its --app-id"
+_REFUSALS = {
+    "access_denied": f"The new app was declined in Lark. Run this again, or {_BY_HAND}.",
+    "expired_token": "The QR code expired before it was confirmed. Run this again for a new one.",
+}
+
+
+@dataclass(frozen=True)
+class Registered:
+    app_id: str
+    app_secret: str = field(repr=False)
+    domain: str
+    scanner: str | None
+
+
+def register(hosts: Hosts) -> Registered:
+    """The SDK's requests have no timeout, so it runs in a thread that can be left behind."""
+    news: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_run_flow, args=(hosts, news), daemon=True).start()
+    host, patience = hosts.first, ANSWER_SECONDS
+    while True:
+        try:
+            heard = news.get(timeout=patience)
+        except queue.Empty:
+            heard = TimeoutError()
+        match heard:
+            case Exception():
+                raise _explained(heard, host)
+            case {"url": url, "expire_in": seconds}:
+                _show(url, seconds)
+                patience += seconds
+            case {"status": "domain_switched"}:
+                host = hosts.international
+            case {"client_id": app_id, "client_secret": secret}:
+                person = heard.get("user_info", {})
+                host = hosts.international if person.get("tenant_brand") == "lark" else host
+                return Registered(app_id, secret, host.domain, person.get("open_id"))
+
+
+def _run_flow(hosts: Hosts, news: queue.SimpleQueue[Any]) -> None:
+    try:
+        app = register_app(
+            on_qr_code=news.put,
+            on_status_change=news.put,
+            source="carryon",
+            domain=hosts.first.accounts,
+            lark_domain=hosts.international.accounts,
+            app_preset={"name": "Carryon", "desc": "Runs the Codex coding agent"},
+            addons={
+                "scopes": {"tenant": list(needs.SCOPES)},
+                "events": {"items": {"tenant": list(needs.EVENTS)}},
+                "callbacks": {"items": list(needs.CALLBACKS)},
+            },
+            create_only=True,  # an existing app may have another program that takes a share of its events
+        )
+    except Exception as error:
+        news.put(error)
+    else:
+        news.put(app)
+
+
+def _explained(error: Exception, host: Host) -> CannotSetUp:
+    if isinstance(error, RegisterAppError) and error.code:
+        return CannotSetUp(_REFUSALS.get(error.code, f"Lark did not create the app ({error}). Instead, {_BY_HAND}."))
+    answered = not isinstance(error, OSError) or isinstance(error, ValueError)
+    cause = "does not answer as Lark's app registration does" if answered else "cannot be reached"
+    return CannotSetUp(
+        f"{host.accounts} {cause} ({type(error).__name__}). Check the network, any proxy, --domain and "
+        "--accounts-url. If you had confirmed already, the app is in the developer console: pass its --app-id."
+    )
+
+
+def _show(url: str, seconds: int) -> None:
+    drawing = io.StringIO()
+    blocks = (sys.stdout.encoding or "").lower().startswith("utf")
+    segno.make_qr(url, error="L").terminal(drawing, border=2, compact=blocks)
+    typer.echo("\nScan this with Lark or Feishu on your phone, and confirm the new app:\n")
+    for line in drawing.getvalue().splitlines():  # in fixed colours, or a light terminal would show its negative
+        typer.secho(line, fg="bright_white", bg="black", color=None if blocks else True)
+    typer.echo(f"\nOr open this link:\n{url}\n\nWaiting, for up to {max(1, round(seconds / 60))} min. Ctrl-C gives up.")

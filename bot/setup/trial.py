@@ -1,0 +1,69 @@
+"""A Codex of the doctor's own. It is on no record, and ends with its standard input however the doctor ends."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import tempfile
+from collections.abc import AsyncIterator
+from subprocess import PIPE
+from typing import Any
+
+from core.codex import tree
+from core.codex.launch import Launch, exited
+from core.codex.process import Domain, Entry, Process, look_up
+from core.codex.rpc import CALL_SECONDS, GREETING, MAX_MESSAGE_BYTES, CodexError, Disconnected, Refused, Unresponsive
+
+
+class Trial:
+    """Takes one call at a time."""
+
+    def __init__(self, calls: asyncio.StreamWriter, replies: asyncio.StreamReader) -> None:
+        self._calls, self._replies = calls, replies
+        self._ids = itertools.count(1)
+
+    async def call(self, method: str, **params: Any) -> Any:
+        number = next(self._ids)
+        self._calls.write(json.dumps({"id": number, "method": method, "params": params}).encode() + b"\n")
+        try:
+            async with asyncio.timeout(CALL_SECONDS):
+                async for line in self._replies:
+                    if (reply := json.loads(line)).get("id") == number and "method" not in reply:
+                        if "error" in reply:
+                            raise Refused(reply["error"]["message"])
+                        return reply["result"]
+        except TimeoutError:
+            raise Unresponsive(f"Codex did not answer {method} within {CALL_SECONDS} s") from None
+        raise Disconnected(f"Codex ended during {method}")
+
+
+@contextlib.asynccontextmanager
+async def started(launch: Launch, mark: str) -> AsyncIterator[Trial]:
+    """`mark` is text that only this Codex's helpers have in their command line."""
+    argv = (await launch.trusting_hooks()).argv("stdio://")
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        child = await asyncio.create_subprocess_exec(
+            *argv,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=output,
+            env=launch.env,
+            cwd=launch.cwd,
+            limit=MAX_MESSAGE_BYTES,
+            start_new_session=True,
+        )
+        assert child.stdin and child.stdout
+        root = Process(child.pid, (look_up(child.pid) or Entry()).birth or "")
+        try:
+            trial = Trial(child.stdin, child.stdout)
+            try:
+                await trial.call("initialize", **GREETING)
+            except CodexError as error:
+                output.seek(0)
+                raise exited(launch.env["CODEX_HOME"], output.read() or str(error)) from error
+            yield trial
+        finally:
+            child.stdin.close()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(child.wait(), tree.GRACE_SECONDS)
+            await tree.end(tree.Tree(Domain.here(), root, frozenset(), mark), keep=lambda _: asyncio.sleep(0))
