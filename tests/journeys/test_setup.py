@@ -1,0 +1,253 @@
+"""`carryon init` and `carryon service`, as a new user runs them."""
+
+import asyncio
+import os
+import plistlib
+import pty
+import shlex
+import signal
+import socket
+import stat
+import sys
+from subprocess import PIPE
+
+import pytest
+import segno
+
+from bot.demo.lark.registration import RegistrationSimulator
+from bot.demo.model import Say
+from bot.setup import needs
+from bot.setup.hosts import Hosts
+from config import reader
+from config.settings import Settings
+from tests.journeys.world import Project, until
+from tests.test_docs import codes, rows
+
+AWKWARD = """项目 100% "it's" $HOME \\ #1"""
+
+
+class Newcomer:
+    """Someone with an empty home folder and a project."""
+
+    def __init__(self, world):
+        self.world, self.lark = world, world.lark
+        self.env = world.service.env | {"CODEX_HOME": str(world.home)}
+        self.config = world.folder / "user" / ".config" / "carryon" / "carryon.toml"
+        self.project = world.folder / AWKWARD
+        self.project.mkdir()
+
+    async def start(self, *words, stdin=PIPE, output=PIPE):
+        command = [sys.executable, "-P", "-m", "bot", *map(str, words)]
+        return await asyncio.create_subprocess_exec(
+            *command, stdin=stdin, stdout=output, stderr=output, env=self.env, start_new_session=True
+        )
+
+    async def finish(self, process, typed=""):
+        out, errors = await process.communicate(typed.encode())
+        assert b"Traceback" not in errors, errors.decode()
+        return process.returncode, out.decode(), errors.decode()
+
+    async def run(self, *words, typed=""):
+        return await self.finish(await self.start(*words), typed)
+
+    async def type_in(self, *words, typed=None):
+        app = ["--app-id", self.lark.app_id, "--domain", self.lark.url]
+        typed = f"{self.lark.app_secret}\n" if typed is None else typed
+        return await self.run("init", "--project", self.project, *app, *words, typed=typed)
+
+    async def begin_scan(self, accounts, *words):
+        """Returns the process, its link, and the lines above that."""
+        hosts = ["--domain", self.lark.url, "--accounts-url", accounts.urls["feishu"]]
+        process = await self.start("init", "--scan", "--project", self.project, *hosts, *words)
+        lines = []
+        async for line in process.stdout:
+            if line.startswith(b"http"):
+                return process, line.decode().strip(), lines
+            lines.append(line.decode().rstrip("\n"))
+        raise AssertionError(await self.finish(process))
+
+    @property
+    def settings(self):
+        return reader.read(self.config, Settings)
+
+
+@pytest.fixture
+def newcomer(own_world):
+    return Newcomer(own_world)
+
+
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+def dark_modules(lines):
+    """Each character shows two modules, and is drawn where they are light."""
+    drawn = [line for line in lines if line.startswith("█")]
+    grid = [[char not in light for char in line] for line in drawn for light in ("█▀", "█▄")]
+    return [row[2:-2] for row in grid[2 : len(grid[0]) - 2]]
+
+
+async def test_one_scan_gives_a_config_that_the_doctor_passes(newcomer):
+    async with RegistrationSimulator(newcomer.lark) as accounts:
+        process, link, above = await newcomer.begin_scan(accounts)
+        accounts.confirm(link, "ou_ann")
+        code, said, _ = await newcomer.finish(process)
+    assert code == 0 and " doctor\n" in said and " serve\n" in said and newcomer.lark.app_secret not in said
+    assert dark_modules(above) == [list(map(bool, row)) for row in segno.make_qr(link, error="L").matrix]
+    assert accounts.addons == {
+        "scopes": {"tenant": list(needs.SCOPES)},
+        "events": {"items": {"tenant": list(needs.EVENTS)}},
+        "callbacks": {"items": list(needs.CALLBACKS)},
+    }
+    settings = newcomer.settings
+    assert [project.path for project in settings.granted("ou_ann", None).values()] == [newcomer.project]
+    assert (settings.admins, settings.lark.transport) == (("ou_ann",), "websocket")
+    assert (mode(newcomer.config), mode(newcomer.config.parent)) == (0o600, 0o700)
+    assert "# delay_seconds = 30" in newcomer.config.read_text()
+    code, said, _ = await newcomer.run("doctor")
+    assert code == 0 and said.endswith("No fault was found.\n"), said
+    assert not settings.data_dir.exists()
+
+
+async def test_a_scan_follows_a_tenant_to_international_lark(newcomer):
+    async with RegistrationSimulator(newcomer.lark, "lark") as accounts:
+        abroad = ["--lark-domain", f"{newcomer.lark.url}/abroad", "--lark-accounts-url", accounts.urls["lark"]]
+        process, link, _ = await newcomer.begin_scan(accounts, *abroad)
+        accounts.confirm(link, scanner=None)
+        code, said, _ = await newcomer.finish(process)
+    assert code == 0 and "it refuses, with a grant that holds your open id" in said
+    assert (newcomer.settings.lark.domain, newcomer.settings.grants) == (f"{newcomer.lark.url}/abroad", ())
+
+
+def test_only_the_public_feishu_gives_way_to_the_public_lark():
+    public, private = Hosts(None, None, None, None), Hosts("https://lark.example/", None, None, None)
+    assert (public.first.domain, public.first.accounts) == ("feishu", "https://accounts.feishu.cn")
+    assert (public.international.domain, public.international.accounts) == ("lark", "https://accounts.larksuite.com")
+    assert private.international == private.first and private.first.accounts == "https://lark.example"
+
+
+@pytest.mark.parametrize(("ending", "words"), [("decline", "was declined"), ("expire", "expired"), ("ctrl-c", "")])
+async def test_a_scan_that_is_not_confirmed_writes_nothing(newcomer, ending, words):
+    async with RegistrationSimulator(newcomer.lark) as accounts:
+        accounts.expires_in = 0 if ending == "expire" else 600
+        process, link, _ = await newcomer.begin_scan(accounts)
+        if ending == "decline":
+            accounts.decline(link)
+        elif ending == "ctrl-c":
+            process.send_signal(signal.SIGINT)
+        code, _, errors = await newcomer.finish(process)
+    assert code != 0 and words in errors and not newcomer.config.parent.exists()
+
+
+async def test_a_host_that_registers_no_apps_is_named(newcomer):
+    scan = ["init", "--scan", "--project", newcomer.project, "--domain"]
+    assert f"{newcomer.lark.url} does not answer as" in (await newcomer.run(*scan, newcomer.lark.url))[2]
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        assert f"{url} cannot be reached" in (await newcomer.run(*scan, url))[2]
+
+
+async def test_at_a_terminal_it_asks_again_and_never_shows_the_secret(newcomer):
+    lark, (keyboard, terminal), screen = newcomer.lark, pty.openpty(), bytearray()
+    process = await newcomer.start("init", stdin=terminal, output=terminal)
+    asyncio.get_running_loop().add_reader(keyboard, lambda: screen.extend(os.read(keyboard, 4096)))
+    try:
+        for question, answer in [
+            ("folder: ", "~/nowhere"),
+            ("correct the path.\r\nThe project's folder: ", newcomer.project),
+            ("App ID: ", lark.app_id),
+            ("[feishu]: ", lark.url),
+            ("(not shown): ", lark.app_secret),
+            ("know it: ", "ou_ann"),
+        ]:
+            await until(lambda question=question: screen.endswith(question.encode()))
+            os.write(keyboard, f"{answer}\n".encode())
+        assert await process.wait() == 0
+    finally:
+        asyncio.get_running_loop().remove_reader(keyboard)
+        os.close(keyboard)
+        os.close(terminal)
+    assert lark.app_secret.encode() not in screen and newcomer.settings.admins == ("ou_ann",)
+
+
+async def test_typed_credentials_give_a_config_that_serves_its_author(newcomer):
+    world, lark = newcomer.world, newcomer.lark
+    lark.app_secret = """a "quoted' \\ 密 # secret"""
+    world.projects.append(project := Project(world, "app one", "direct"))
+    newcomer.project, newcomer.config = project.path, world.service.config_file
+    typed = f"{lark.app_secret}\n{lark.encrypt_key}\n{lark.verification_token}\n"
+    options = ["--transport", "webhook", "--user", "ou_ann", "--config", newcomer.config]
+    code, said, _ = await newcomer.type_in(*options, typed=typed)
+    assert code == 0 and "/lark/events" in said and f"serve --config {newcomer.config}" in said
+
+    world.service.save = lambda: None
+    world.service.env |= {"CARRYON_SERVER__LISTEN": "127.0.0.1:0", "CARRYON_DATA_DIR": str(world.service.data_dir)}
+    await world.service.start()
+    project.scripts.append([Say("Hello, Ann.")])
+    request = await lark.say("Say hello.", sender="ou_ann")
+    await until(lambda: any("Hello, Ann." in reply.text for reply in lark.replies_to(request.id)))
+
+
+async def test_a_config_is_replaced_only_by_force_and_only_by_one_that_works(newcomer):
+    newcomer.config.parent.mkdir(parents=True)
+    newcomer.config.write_text("# mine")
+    code, _, errors = await newcomer.type_in()
+    assert code == 1 and "--force" in errors
+    code, _, errors = await newcomer.type_in("--force", typed="not-the-secret\n")
+    assert code == 1 and "App Secret" in errors and "not-the-secret" not in errors
+    assert newcomer.config.read_text() == "# mine"
+    assert (await newcomer.type_in("--force"))[0] == 0 and newcomer.settings.lark.app_id == newcomer.lark.app_id
+    assert (mode(newcomer.config), mode(newcomer.config.parent)) == (0o600, 0o700)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ([], "pipe it in"),
+        (["--user", "ann"], "--user: That is not an open id"),
+        (["--domain", "larksuite"], "is not feishu, lark or a URL"),
+        (["--config", f"{__file__}/carryon.toml"], "Cannot write"),
+    ],
+)
+async def test_bad_input_is_named_before_lark_is_asked(newcomer, options, words):
+    code, _, errors = await newcomer.type_in(*options, typed="")
+    assert code == 1 and words in errors and newcomer.lark.calls == []
+
+
+@pytest.fixture
+def installed(newcomer):
+    """With awkward characters wherever a unit must quote them."""
+    service = newcomer.world.service
+    service.config_file = newcomer.project / "carryon.toml"
+    service.save()
+    newcomer.env |= {"PATH": f"{newcomer.project}:.:/usr/bin:/usr/bin", "CARRYON_LARK__APP_SECRET": "the-secret"}
+    return [sys.executable, "-P", "-m", "bot", "serve", "--config", str(service.config_file)]
+
+
+async def test_the_systemd_unit_restarts_carryon_and_spares_codex(newcomer, installed):
+    code, unit, steps = await newcomer.run("service", "--manager", "systemd", *installed[-2:])
+    keys = dict(line.split("=", 1) for line in unit.splitlines() if "=" in line)
+    assert code == 0 and (keys["KillMode"], keys["Restart"]) == ("process", "always")
+    assert shlex.split(keys["ExecStart"]) == [word.replace("%", "%%").replace("$", "$$") for word in installed]
+    assert shlex.split(keys["Environment"]) == [f"PATH={newcomer.project}:/usr/bin".replace("%", "%%")]
+    assert "systemctl --user enable" in steps and "CARRYON_LARK__APP_SECRET" in steps
+    assert "the-secret" not in unit + steps
+
+
+async def test_the_launchd_agent_restarts_carryon_and_spares_codex(newcomer, installed):
+    code, plist, steps = await newcomer.run("service", "--manager", "launchd", *installed[-2:])
+    agent = plistlib.loads(plist.encode())
+    assert code == 0 and agent["KeepAlive"] and agent["AbandonProcessGroup"] and "launchctl bootstrap" in steps
+    assert agent["ProgramArguments"] == installed
+    assert agent["EnvironmentVariables"] == {"PATH": f"{newcomer.project}:/usr/bin"}
+
+
+async def test_there_is_no_unit_without_a_config(newcomer):
+    code, unit, errors = await newcomer.run("service")
+    assert (code, unit) == (1, "") and "carryon init" in errors
+
+
+def test_the_docs_list_what_the_app_needs():
+    listed = [codes(row[0])[0] for row in rows("lark.md", "What the app needs")]
+    assert listed == [*needs.SCOPES, *needs.EVENTS, *needs.CALLBACKS]
