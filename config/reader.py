@@ -39,11 +39,11 @@ def read(path: Path, schema: type[S]) -> S:
     try:
         written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         if not written:  # as it is for a moment while some editors save it
-            raise ConfigError(f"{path}: is empty; start from a copy of {EXAMPLE}")
+            raise ConfigError(f"{path}: is empty; run `carryon init --force`, or start from a copy of {EXAMPLE}")
         overrides = EnvSettingsSource(_Environment)()
         return schema.model_validate(_merge(written, overrides), context=path.absolute().parent)
     except FileNotFoundError:
-        raise ConfigError(f"{path}: no such file; pass --config, or start from a copy of {EXAMPLE}") from None
+        raise ConfigError(f"{path}: no such file; run `carryon init`, or pass --config") from None
     except OSError as error:
         raise ConfigError(f"{path}: cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:

@@ -50,11 +50,11 @@ class _Chat:
     async def send(self, message: Outgoing, to: _Sent | None = None, in_thread: bool = False) -> _Sent:
         key = uuid.uuid4().hex
         await asyncio.sleep(self._sent_at + PACE_SECONDS - time.monotonic())
-        message_id = await _patiently(
+        placed = await _patiently(
             lambda: self.api.reply(to.id, message, key, in_thread) if to else self.api.create(self.id, message, key)
         )
         self._sent_at = time.monotonic()
-        return _Sent(message_id, message, to.id if to else None, key)
+        return _Sent(placed.message_id, message, to.id if to else None, key)
 
     async def read(self, sent: _Sent) -> Item:
         def look() -> Awaitable[Item]:
@@ -141,7 +141,7 @@ async def _content_v2(chat: _Chat, first: _Sent) -> Outcome:
 
 async def _repeated_uuid(chat: _Chat, first: _Sent) -> Outcome:
     sent = await chat.send(shapes.note("This is sent twice under one uuid, and should show once."), first)
-    if await _patiently(lambda: chat.api.reply(first.id, sent.message, sent.uuid)) == sent.id:
+    if (await _patiently(lambda: chat.api.reply(first.id, sent.message, sent.uuid))).message_id == sent.id:
         return Status.OK, "A repeated uuid gave the first message again.", None, "A retried reply shows only once."
     meaning = "A reply that is retried after a lost answer or a crash may show twice."
     return Status.WARNING, "A repeated uuid made a second message.", _REPORT, meaning
