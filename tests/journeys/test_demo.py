@@ -4,14 +4,19 @@ import asyncio
 import contextlib
 import os
 import re
+import shutil
 import signal
 import sys
 from subprocess import PIPE
 
 import aiohttp
 import psutil
+import pytest
+from playwright.async_api import async_playwright
 
+from bot.demo import story
 from bot.demo.model import Say, run
+from tests.journeys.test_materials import png
 from tests.journeys.world import until
 
 
@@ -46,14 +51,6 @@ async def converse(page, text, answer):
         await until(answered)
 
 
-async def test_the_demo_plays_its_story_then_takes_messages(own_world):
-    async with demo(own_world) as (page, output):
-        assert "simulated" in output
-        assert output.count("✓") == 5
-        assert "- Add greet.sh" in output
-        await converse(page, "/continue", "The changelog now notes the migration.")
-
-
 async def test_with_a_project_the_page_drives_the_users_own_codex(own_world):
     chat = own_world.chat()
     chat.expect(run("echo x > made"), Say("I made the file."))
@@ -61,3 +58,37 @@ async def test_with_a_project_the_page_drives_the_users_own_codex(own_world):
         assert "Only Lark is simulated" in output
         await converse(page, "Make a file.", "I made the file.")
     assert chat.read("made") == "x\n"
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+async def test_the_demo_plays_its_story_and_its_page_shows_cards_buttons_and_files(own_world):
+    """CARRYON_SCREENSHOT=docs/demo.png renews the README's picture."""
+    async with demo(own_world) as (url, output), async_playwright() as playwright:
+        assert ("simulated" in output, output.count("✓"), "- Add greet.sh" in output) == (True, 5, True)
+        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = await browser.new_page(viewport={"width": 1000, "height": 1240})
+        errors = []
+        page.on("pageerror", errors.append)
+        await page.goto(url)
+        chat = page.get_by_role("log")
+
+        await page.get_by_role("button", name=story.SEND).click()
+        async with page.expect_download() as download:
+            await chat.get_by_role("link", name="CHANGELOG.md").click()
+        assert "- Add greet.sh" in (await (await download.value).path()).read_text()
+        await page.get_by_role("button", name=story.CLEAN).click()
+        await chat.get_by_role("button", name="Keep it").click()
+        await chat.get_by_text("Run this command?").wait_for()
+        if picture := os.environ.get("CARRYON_SCREENSHOT"):
+            await page.screenshot(path=picture)
+        await chat.get_by_role("button", name="Decline").click()
+        await chat.get_by_text("Declined").wait_for()
+        await chat.get_by_role("button", name="Continue").click()
+        await chat.get_by_text("The changelog now notes the migration.").wait_for()
+
+        markup = {"name": "<b>x.txt", "mimeType": "text/html", "buffer": b"<b>"}
+        await page.set_input_files("#picker", [{"name": "a.png", "mimeType": "image/png", "buffer": png(9)}, markup])
+        await page.wait_for_selector("img.picture")
+        await until(lambda: page.locator("img.picture").evaluate("image => image.naturalWidth === 9"))
+        await chat.get_by_role("link", name="<b>x.txt").wait_for()
+        assert errors == []
