@@ -13,7 +13,7 @@ import structlog
 
 from bot.lark import events
 from bot.lark.api import Item, LarkApi
-from bot.lark.errors import LarkError
+from bot.lark.errors import LarkError, Trouble
 from storage import gaps, inbox
 from storage.database import Database
 from storage.states import EntryKind
@@ -25,7 +25,8 @@ OVERLAP_SECONDS = 300  # more than the mark's lag and the two clocks' difference
 MAX_DAYS = 7
 MAX_MESSAGES = 2000
 MARK_SECONDS = 60
-RETRY_SECONDS = 30
+MAX_ATTEMPTS = 14  # some hours, with the waits doubling
+READ_SECONDS = 5
 
 
 class CatchUp:
@@ -35,8 +36,7 @@ class CatchUp:
 
     async def listening_again(self) -> None:
         if self._mark.exists():
-            since = max(self._mark.stat().st_mtime - OVERLAP_SECONDS, time.time() - MAX_DAYS * 86400)
-            await self._db.insist(gaps.open_all, since)
+            await self._db.insist(gaps.open_all, self._mark.stat().st_mtime - OVERLAP_SECONDS)
         self.still_listening()
 
     def still_listening(self) -> None:
@@ -44,28 +44,34 @@ class CatchUp:
             self._mark.touch()
 
     async def follow_webhook(self) -> None:
-        await self.listening_again()
         while True:
+            before = time.time()
             await asyncio.sleep(MARK_SECONDS)
+            if time.time() - before > 2 * MARK_SECONDS:  # the machine was asleep
+                await self.listening_again()
             self.still_listening()
 
-    async def step(self, chat_id: str) -> None:
-        if not (gap := await self._db.read(gaps.first, chat_id)):
+    async def step(self, place: tuple[str, str]) -> None:
+        if not (gap := await self._db.read(gaps.due, place)):
             return
         try:
             bot_id = await self._api.bot_id()
             for item in reversed(await self._missed(gap)):
                 await self._take_in(item, gap, bot_id)
         except LarkError as error:
-            log.warning("catch_up_failed", chat=chat_id, error=str(error))
-            if error.passing:
-                await asyncio.sleep(RETRY_SECONDS)
-                return
-        await self._db.write(gaps.close, gap)
+            log.warning("catch_up_failed", chat=gap.chat_id, error=str(error))
+            again = time.time() + 2**gap.attempts if error.passing and gap.attempts < MAX_ATTEMPTS else None
+            await self._db.write(gaps.settle, gap, not error.passing and error.trouble is not Trouble.SETUP, again)
+            return
+        with contextlib.suppress(TimeoutError):  # what was found is to have its effect before any turn starts
+            async with asyncio.timeout(READ_SECONDS):
+                while await self._db.read(inbox.oldest, gap.chat_id):
+                    await asyncio.sleep(0.02)
+        await self._db.write(gaps.settle, gap, done=True)
 
     async def _missed(self, gap: Gap) -> list[Item]:
-        items = []
-        async for item in self._api.since(gap.chat_id, gap.topic, gap.since):
+        items, since = [], max(gap.since, time.time() - MAX_DAYS * 86400)
+        async for item in self._api.since(gap.chat_id, gap.topic, since, cards=False):
             items.append(item)
             if len(items) == MAX_MESSAGES:
                 log.warning("catch_up_cut_short", chat=gap.chat_id, messages=MAX_MESSAGES)

@@ -5,9 +5,18 @@ from dataclasses import dataclass, field
 
 from storage.states import Choice
 
-# A name ends at a space, so that a path such as /etc/hosts is ordinary text. A hurried "/stop!" still stops.
+NAMES = (
+    *("approve", "compact", "continue", "deny", "diff", "help", "kill", "model", "new", "pause", "project", "ps"),
+    *("queue", "restart", "resume", "sessions", "status", "steer", "stop"),
+)
+# A name ends at a space, so that a path such as /etc/hosts is ordinary text. One that we know may also follow a stray
+# space or end in punctuation, and a stop counts even if Chinese follows without a space.
 _COMMAND = re.compile(
-    r"[/／]((?:stop|pause)(?=[!?,;]|\.+(?:\s|$)|[^\x00-\x7f])|[a-z]+(?=\s|$))\s*(.*)", re.DOTALL | re.IGNORECASE
+    rf"""[/／](?:
+        \s*((?:stop|pause)(?=[!?,;]|[^\x00-\x7f]) | (?:{"|".join(NAMES)})(?=\s|[.!?。！？]*$))
+      | ([a-z]+)(?=\s|$)
+    )(?:[.!?。！？]*$)?\s*(.*)""",
+    re.DOTALL | re.IGNORECASE | re.VERBOSE,
 )
 _WORDS = {
     Choice.ALLOW: "allow|approve|ok|y|yes|允许|可以|同意|好|是",
@@ -36,7 +45,7 @@ class Command:
 
 def parse(text: str) -> Command | None:
     found = _COMMAND.fullmatch(text.strip())
-    return Command(found[1].lower(), found[2].lower(), found[2]) if found else None
+    return Command((found[1] or found[2]).lower(), found[3].lower(), found[3]) if found else None
 
 
 def choice(text: str) -> Choice | None:

@@ -57,7 +57,7 @@ class Desk:
             case OfferButton(offer=message_id):
                 if (late := await self._db.read(offers.message, message_id)) and late[0].chat_id == entry.chat_id:
                     event = MessageEvent.model_validate(late[1])
-                    origin = _origin(late[0], event)
+                    origin = replace(_origin(late[0], event), sent_at=entry.received_at)
                     if effect := await self._message(origin, event, age=0):
                         return partial(offers.take, origin=origin, sender=sender, effect=effect)
                 return lambda _: Response.STALE
@@ -101,7 +101,7 @@ def _decide(caller: Caller, message_type: str, ask: Ask | None, command: command
     if late:
         return partial(offers.make, origin=origin, excerpt=ask.excerpt, age=age)
     if command:
-        return directory.effect(command, caller)
+        return directory.effect(command, caller, ask.attachments)
     if not ask.text and (origin.topic or not caller.quoted):
         return caller.told(NoticeKind.HELP)
     return partial(admission.admit, origin=origin, ask=replace(ask, quoted=caller.quoted), settings=settings)

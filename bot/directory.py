@@ -1,15 +1,15 @@
 """Which transaction each chat command is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from bot.commands import Command
+from bot.commands import NAMES, Command
 from config.settings import Settings
 from storage import admission, answers, errands, notices, orders, standing, switches
 from storage.database import Tx
 from storage.states import Choice, ErrandKind, NoticeKind, Response
-from storage.values import Ask, Origin
+from storage.values import Ask, Attachment, Origin
 
 Effect = Callable[[Tx], Response | None]
 
@@ -35,11 +35,15 @@ class Caller:
         return lambda tx: notices.answer(tx, self.origin, kind, **params)
 
 
-def effect(command: Command, caller: Caller) -> Effect:
+def effect(command: Command, caller: Caller, attachments: Sequence[Attachment]) -> Effect:
+    if command.name == "steer" and (attachments or (caller.quoted and not caller.origin.topic)):
+        return caller.told(NoticeKind.MISUSED_COMMAND, command="steer", only_text=True)
     groups = (_about_work, _about_the_queue, _about_sessions, _about_approvals, _about_codex)
     known = next(filter(None, (group(command, caller) for group in groups)), None)
     if known or command.name == "help":
         return known or caller.told(NoticeKind.HELP)
+    if command.name in NAMES:
+        return caller.told(NoticeKind.MISUSED_COMMAND, command=command.name, only_text=False)
     return caller.told(NoticeKind.UNKNOWN_COMMAND, command=f"/{command.name[:40]}" + (" …" if command.argument else ""))
 
 
@@ -57,7 +61,7 @@ def _about_work(command: Command, caller: Caller) -> Effect | None:
         case "continue", _ if command.numbered:
             return partial(orders.carry_on, origin=origin, number=command.number)
         case "steer", argument if argument:
-            return partial(errands.steer, origin=origin, text=command.typed, admin=caller.admin)
+            return partial(errands.steer, origin=origin, text=command.typed, granted=caller.granted, admin=caller.admin)
     return None
 
 

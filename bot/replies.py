@@ -27,6 +27,7 @@ UUID_SECONDS = 50 * 60  # Lark remembers a uuid for an hour
 GIVE_UP_SECONDS = 7 * 24 * 3600
 ASIDE_SECONDS = 300  # after that a receipt or a progress report is no news
 LOOKS_FOR_NEW_MESSAGE = 5
+UPLOAD_RETRIES = 1
 
 
 class Replies:
@@ -74,9 +75,15 @@ class Replies:
     async def _not_sent(self, delivery: Delivery, message: Outgoing, error: LarkError, looking: bool) -> None:
         reply, answer = delivery.reply, delivery.notice.kind is NoticeKind.ANSWER
         log.warning("reply_not_sent", uuid=reply.uuid, error=str(error))
-        # A scope that only looking or uploading needs must not hold up the chat's other replies.
-        optional = (looking or message.msg_type == "upload") and error.problem in MISSING_SCOPE
-        may_mend = error.passing or (error.trouble is Trouble.SETUP and not optional)
+        if answer and error.problem in degrade.SCREENED:
+            await self._db.write(outbox.withhold_copy, delivery.notice.turn_id)
+        # Neither an upload nor a scope that only looking needs may hold up the chat's other replies for long.
+        if message.msg_type == "upload":
+            may_mend = error.passing and reply.attempts < UPLOAD_RETRIES
+        else:
+            may_mend = error.passing or (
+                error.trouble is Trouble.SETUP and not (looking and error.problem in MISSING_SCOPE)
+            )
         if may_mend and time.time() - delivery.notice.at < GIVE_UP_SECONDS:
             await self._postpone(delivery, error)
         elif looking:  # it may be there, so it is not sent again

@@ -60,6 +60,7 @@ async def serve(config_file: Path) -> None:
         stack.push_async_callback(_leave_runtime, engine)
         await stack.enter_async_context(_listening(db, config))
         catch_up = CatchUp(db, api, settings.data_dir / "listening")
+        await catch_up.listening_again()
         async with asyncio.TaskGroup() as tasks:
             workers = [
                 tasks.create_task(engine.run()),

@@ -91,7 +91,9 @@ class Errands:
         assert errand.target
         models = await (await self._runtime.attach()).models()
         match (await self._db.read(errands.argument_of, errand)).split():
-            case [name, *rest] if not rest or (len(rest) == 1 and rest[0].lower() in models.get(name, _ANY_EFFORT)):
+            case [name, *rest] if name.lower() != "default" and (
+                not rest or (len(rest) == 1 and rest[0].lower() in models.get(name, _ANY_EFFORT))
+            ):
                 effort = rest[0].lower() if rest else models.get(name, [None])[0]
                 await self._db.write(errands.choose_model, errand, name, effort, listed=name in models)
             case words:
@@ -103,8 +105,9 @@ class Errands:
 
     async def _diff(self, errand: Errand) -> None:
         settings, session = self._config.settings, await self._db.read(sessions.get, errand.target or 0)
-        folder = worktrees.folder_of(settings, session, settings.projects[session.project])
-        changes = await inspect.changes(await self._runtime.attach(), folder)
+        project = settings.projects[session.project]
+        folder = worktrees.folder_of(settings, session, project)
+        changes = await inspect.changes(await self._runtime.attach(), folder if session.worktree else project.path)
         await self._db.write(errands.close, errand, NoticeKind.DIFF, changes=changes)
 
     async def _restart(self, errand: Errand) -> None:

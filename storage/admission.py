@@ -26,7 +26,7 @@ def admit(tx: Tx, origin: Origin, ask: Ask, settings: Settings) -> None:
         notices.answer(tx, origin, NoticeKind.QUEUE_FULL, limit=limit)
     else:
         # In a topic every message names the first as its parent, which only a new session has yet to see.
-        if origin.topic and requests.newest(tx, session.id):
+        if origin.topic and sessions.has_history(tx, session.id):
             ask = replace(ask, quoted=None)
         request = requests.create(tx, origin, session.id, ask)
         if ask.attachments:  # the rest of a burst may still be on its way, in any order

@@ -44,13 +44,13 @@ def restart(tx: Tx, origin: Origin, force: bool) -> None:
     _add(tx, ErrandKind.FORCE_RESTART if force else ErrandKind.RESTART, origin, runtime.id if runtime else None)
 
 
-def steer(tx: Tx, origin: Origin, text: str, admin: bool) -> None:
+def steer(tx: Tx, origin: Origin, text: str, granted: list[str], admin: bool) -> None:
     session = sessions.open_at(tx, origin)
     turn = requests.live_turn(tx, session.id) if session else None
     request = tx.lock(Request, turn.request_id) if turn and turn.kind is not TurnKind.COMPACT else None
     if not turn or not request or request.stopping_since is not None:
         notices.answer(tx, origin, NoticeKind.NOTHING_TO_STEER)
-    elif request.owner != origin.sender and not admin:
+    elif (request.owner != origin.sender and not admin) or (session and session.project not in granted):
         notices.answer(tx, origin, NoticeKind.RESPONSE, response=Response.NOT_YOURS)
     else:
         steers.add(tx, origin, turn, text)

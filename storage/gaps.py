@@ -4,11 +4,14 @@ import time
 
 from sqlmodel import col, select
 
+from storage import work
 from storage.database import Topic, Tx
 from storage.tables import Gap, Request, Session
 
 ACTIVE_DAYS = 14
 """Every chat costs an API call after every restart, so those that have long been quiet are left out."""
+BEING_READ = col(Gap.due_at).is_not(None) & (col(Gap.attempts) < 4)
+"""Until then the chat starts no turn, since a /stop or a recall may be among what was missed."""
 
 
 def open_all(tx: Tx, since: float) -> None:
@@ -21,19 +24,26 @@ def open_all(tx: Tx, since: float) -> None:
 
 def open_one(tx: Tx, chat_id: str, topic: str, in_group: bool, since: float) -> None:
     gap = tx.get(Gap, (chat_id, topic)) or tx.insert(Gap(chat_id=chat_id, topic=topic, in_group=in_group, since=since))
-    gap.since, gap.until = min(gap.since, since), time.time()
+    gap.since, gap.until, gap.attempts, gap.due_at = min(gap.since, since), time.time(), 0, 0
     tx.wake(Topic.GAPS)
 
 
-def agenda(tx: Tx) -> dict[str, float]:
-    return dict.fromkeys(tx.exec(select(Gap.chat_id).distinct()), 0.0)
+def agenda(tx: Tx) -> dict[tuple[str, str], float]:
+    return {(gap.chat_id, gap.topic): gap.due_at for gap in tx.exec(select(Gap)) if gap.due_at is not None}
 
 
-def first(tx: Tx, chat_id: str) -> Gap | None:
-    return tx.exec(select(Gap).where(Gap.chat_id == chat_id).order_by(col(Gap.topic))).first()
+def due(tx: Tx, place: tuple[str, str]) -> Gap | None:
+    gap = tx.get(Gap, place)
+    return gap if gap and gap.due_at is not None and gap.due_at <= time.time() else None
 
 
-def close(tx: Tx, seen: Gap) -> None:
-    """Unless it has been widened since."""
-    if (gap := tx.get(Gap, (seen.chat_id, seen.topic))) and gap.until == seen.until:
+def settle(tx: Tx, seen: Gap, done: bool, again_at: float | None = None) -> None:
+    """One that is not done, and has no time to be tried again, waits for the next restart or reconnect."""
+    if not (gap := tx.get(Gap, (seen.chat_id, seen.topic))) or gap.until != seen.until:  # it was widened since
+        return
+    if done:
         tx.delete(gap)
+    else:
+        gap.attempts, gap.due_at = gap.attempts + 1, again_at
+    work.nudge_chat(tx, seen.chat_id)
+    tx.wake(Topic.TURNS)

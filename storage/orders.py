@@ -20,6 +20,7 @@ def turn_away(tx: Tx, origin: Origin, project: str, stopping: bool) -> None:
 def stop(tx: Tx, origin: Origin, everyone: bool) -> None:
     session = sessions.open_at(tx, origin)
     targets = [request for request in unfinished(tx, session) if everyone or request.owner == origin.sender]
+    targets = [request for request in targets if not requests.came_after(request, origin)]
     if not session or not targets:
         notices.answer(
             tx, origin, NoticeKind.STILL_STOPPING if sessions.left_stopping(tx, origin) else NoticeKind.NOTHING_TO_STOP

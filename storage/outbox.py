@@ -102,8 +102,7 @@ def sent(tx: Tx, reply_id: int, message_id: str, shown_at: float | None, parent_
     if parent_id is None and notice.kind is NoticeKind.ANSWER:
         request, key = tx.get_one(Request, notice.request_id), f"gone/{notice.turn_id}"
         if not notices.was_posted(tx, key):
-            excerpt = requests.ask_of(tx, request).excerpt
-            notices.tell(tx, request, NoticeKind.SOURCE_GONE, card=key, request_text=excerpt)
+            notices.tell(tx, request, NoticeKind.SOURCE_GONE, card=key)
 
 
 def revise(tx: Tx, reply_id: int, content: object, degraded: str | None = None) -> None:
@@ -119,6 +118,13 @@ def dismiss(tx: Tx, reply_id: int, problem: str | None = None) -> None:
     """Close a reaction, or an update of a progress card, without a verdict. Reading those back would spend quota."""
     reply = tx.lock(Reply, reply_id)
     reply.status, reply.due_at, reply.problem = ReplyStatus.CLOSED, None, problem
+
+
+def withhold_copy(tx: Tx, turn_id: str | None) -> None:
+    """The tenant's screening has refused a part of this answer, so the whole must not follow as a file."""
+    notices.overtake(tx, card := f"copy/{turn_id}")
+    for reply_id in tx.exec(select(Reply.id).join(Notice).where(Notice.card == card, _OWED)).all():
+        dismiss(tx, reply_id, "withheld")
 
 
 def as_sent(tx: Tx, message_id: str) -> Any:

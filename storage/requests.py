@@ -57,6 +57,11 @@ def queued(tx: Tx, session_id: int) -> list[Request]:
     return list(tx.exec(select(Request).where(Request.session_id == session_id, QUEUED).order_by(*IN_ORDER)))
 
 
+def came_after(request: Request, origin: Origin) -> bool:
+    """Lark may deliver a command minutes late. A request made by a click has our time, which cannot be compared."""
+    return request.parent_id is None and request.sent_at > origin.sent_at
+
+
 def newest(tx: Tx, session_id: int) -> Request | None:
     here = select(Request).where(Request.session_id == session_id)
     return tx.exec(here.order_by(col(Request.entry_id).desc()).limit(1)).first()

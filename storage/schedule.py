@@ -9,10 +9,10 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from config.settings import Settings
-from storage import requests, runtimes
+from storage import gaps, requests, runtimes
 from storage.database import Tx
 from storage.states import ErrandKind, State, WorkStatus
-from storage.tables import Errand, Request, Session, Turn, Work
+from storage.tables import Errand, Gap, Request, Session, Turn, Work
 from storage.values import Launch
 
 
@@ -80,6 +80,7 @@ def _waiting(tx: Tx) -> list[tuple[Session, float]]:
     stopping = set(tx.exec(select(Session.chat_id, Session.topic).join(Request).where(requests.STOPPING)))
     choosing = select(Errand.target).where(Errand.kind == ErrandKind.MODEL, col(Errand.done_at).is_(None))
     queued = queued.where(col(Session.id).not_in(choosing))  # a task sent straight after /model is meant for that model
+    queued = queued.where(col(Session.chat_id).not_in(select(Gap.chat_id).where(gaps.BEING_READ)))
     waiting = (*tx.exec(queued), *tx.exec(ready.order_by(col(Work.reported_at))))
     return [(session, at) for session, at in waiting if (session.chat_id, session.topic) not in stopping]
 

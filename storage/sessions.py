@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from sqlmodel import col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from storage import journal, requests, terminals, work
+from storage import gaps, journal, requests, terminals, work
 from storage.database import Tx
 from storage.states import State
-from storage.tables import Entry, Request, Session, Terminal, Turn, Work
+from storage.tables import Entry, Gap, Request, Session, Terminal, Turn, Work
 from storage.values import Origin
 
 
@@ -105,4 +105,5 @@ def busy(tx: Tx, session: Session) -> bool:
         or requests.queued(tx, session.id)
         or stopping(tx, session)
         or tx.exists(unread)
+        or tx.exists(select(Gap.topic).where(Gap.chat_id == session.chat_id, gaps.BEING_READ))
     )

@@ -19,6 +19,7 @@ def status(tx: Tx, origin: Origin, granted: list[str]) -> None:
         origin,
         NoticeKind.STATUS,
         project=session.project if session else sessions.project_for(tx, origin, granted),
+        worktree=session.worktree if session else None,
         requests=lines,
         last=_line(tx, last, origin.sender) if last else None,
         usage=usage.of_owner(tx, origin.sender),
@@ -39,6 +40,7 @@ def drop_queued(tx: Tx, origin: Origin, number: int | None, admin: bool) -> None
     session = sessions.open_at(tx, origin)
     queued = requests.queued(tx, session.id) if session else []
     meant = [each for each in queued if (each.entry_id == number if number else each.owner == origin.sender)]
+    meant = [request for request in meant if not requests.came_after(request, origin)]
     if not session or not meant:
         queue(tx, origin)
     elif not admin and any(request.owner != origin.sender for request in meant):

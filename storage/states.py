@@ -304,6 +304,8 @@ class NoticeKind(StrEnum):
     FILE_UNSENT = auto()
     SOURCE_GONE = auto()
     OFFER = auto()
+    OVERTAKEN = auto()
+    MISUSED_COMMAND = auto()
     QUEUE = auto()
     PROJECTS = auto()
     NEW_PROJECT = auto()

@@ -47,6 +47,9 @@ def _leave(tx: Tx, origin: Origin, admin: bool, saying: NoticeKind, /, **params:
     if not admin and any(request.owner != origin.sender for request in unfinished):
         notices.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
         return False
+    if any(requests.came_after(request, origin) for request in unfinished):
+        notices.answer(tx, origin, NoticeKind.OVERTAKEN)
+        return False
     notices.answer(tx, origin, saying, terminals=len(terminals.at(tx, origin)), **params)
     if session:
         session.closed_at = time.time()

@@ -113,6 +113,8 @@ class Gap(SQLModel, table=True):
     in_group: bool
     since: float
     until: float = 0
+    attempts: int = 0
+    due_at: float | None = None
 
 
 class Errand(SQLModel, table=True):

@@ -199,7 +199,14 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
 def _answer(tx: Tx, request: Request, turn: Turn, text: str) -> None:
     notices.tell(tx, request, NoticeKind.ANSWER, turn_id=turn.id, text=text, compacted=turn.kind is TurnKind.COMPACT)
     if len(text.encode()) > LONG_ANSWER_BYTES:
-        notices.tell(tx, request, NoticeKind.FILE, turn_id=turn.id, file={"name": "answer.md", "text": text})
+        notices.tell(
+            tx,
+            request,
+            NoticeKind.FILE,
+            turn_id=turn.id,
+            card=f"copy/{turn.id}",
+            file={"name": "answer.md", "text": text},
+        )
 
 
 def send_file(tx: Tx, seen: Turn, call_id: str, file: dict[str, str]) -> None:

@@ -35,7 +35,7 @@ async def until(condition: Callable[[], Awaitable[T | None]], seconds: float = P
     """Wait for a condition to give something true, and return that. Raises TimeoutError."""
     async with asyncio.timeout(seconds):
         while not (found := await condition()):
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.1)
     return found
 
 

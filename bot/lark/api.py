@@ -103,11 +103,11 @@ class LarkApi:
     async def upload_file(self, name: str, data: bytes) -> str:
         return str((await self._call(lambda sdk, token: sdk.upload_file(token, name, data)))["data"]["file_key"])
 
-    async def since(self, chat_id: str, topic: str, start: float) -> AsyncIterator[Item]:
+    async def since(self, chat_id: str, topic: str, start: float, cards: bool = True) -> AsyncIterator[Item]:
         """The messages of a chat or topic, newest first, back to a time."""
         page = ""
         while True:
-            listed = await self._call(lambda sdk, token: sdk.list(token, chat_id, topic, page))  # noqa: B023
+            listed = await self._call(lambda sdk, token: sdk.list(token, chat_id, topic, page, cards))  # noqa: B023
             for item in _items(listed):
                 if item.create_time < start * 1000:
                     return

@@ -7,7 +7,7 @@ from bot.lark.shapes import Outgoing
 from bot.words import Words
 
 _MALFORMED = ("230001", "230025", "230099")
-_SCREENED = ("230022", "230028")
+SCREENED = ("230022", "230028")
 _CONTACT = re.compile(r"[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}|\+?[0-9][0-9 ()-]{5,18}[0-9]")
 
 
@@ -17,12 +17,15 @@ def next_step(
     """The step's name and its message, or None if there is none left."""
     if message.msg_type not in ("post", "interactive"):
         return None
+    if problem in _MALFORMED and message.msg_type == "interactive":
+        parts = [message.content["header"], *(it for it in message.content["body"]["elements"] if it["tag"] == "div")]
+        return "plain", shapes.plain(say("degraded.card"), "\n".join(shapes.texts_in(parts)))
     if problem in _MALFORMED and last is None:
         return "plain", shapes.plain(say("degraded.plain"), message.text)
     if problem in _MALFORMED and answer:
         return "file", shapes.file({"name": "answer.md", "text": message.text})
     # What the tenant's screening objects to is left out, and never got past it in another form. Only from an
     # answer: nobody should approve a command of which a part is hidden.
-    if problem in _SCREENED and answer and last != "masked" and _CONTACT.search(message.text):
+    if problem in SCREENED and answer and last != "masked" and _CONTACT.search(message.text):
         return "masked", shapes.plain(say("degraded.masked"), _CONTACT.sub("███", message.text))
     return None

@@ -42,7 +42,8 @@ class Fetch:
         return Materials(data, tuple(self._images), tuple(self._left_out))
 
     async def _quoted(self, message_id: str) -> object:
-        if ours := await self.db.read(outbox.as_sent, message_id):
+        ours = await self.db.read(outbox.as_sent, message_id)
+        if ours and not ours["file"]:
             return {"from": "you", "text": Outgoing(**ours).text}
         try:
             item, *_ = await patiently(self.api.get_with_forwarded)(message_id)

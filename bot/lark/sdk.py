@@ -122,11 +122,11 @@ class Sdk:
         form = {"file_type": "stream", "file_name": name, "file": ("file", io.BytesIO(data))}
         return self._send(im.CreateFileRequest.builder(), token, MultipartEncoder(form))
 
-    def list(self, token: str, chat_id: str, topic: str, page: str) -> Response:
+    def list(self, token: str, chat_id: str, topic: str, page: str, cards: bool) -> Response:
         request = im.ListMessageRequest.builder().container_id_type("thread" if topic else "chat")
         request = request.container_id(topic or chat_id).sort_type("ByCreateTimeDesc").page_size(50)
         request = request.page_token(page) if page else request
-        return self._send(request.card_msg_content_type(_CARD_AS_SENT), token)
+        return self._send(request.card_msg_content_type(_CARD_AS_SENT) if cards else request, token)
 
     def _send(self, builder: Any, token: str, form: Any = None) -> Response:
         option = lark.RequestOption.builder().tenant_access_token(token)

@@ -68,6 +68,7 @@ def _status(params: Params, say: Words) -> list[str]:
         return " ".join(parts + ([say("status.tokens", count=used)] if used else []))
 
     lines = [say("status.project", project=params["project"])]
+    lines += [say("status.branch", name=params["worktree"].rpartition("/")[2])] if params["worktree"] else []
     lines += listed([f"• {line(request)}" for request in params["requests"]], say) or [say("status.idle")]
     lines += [say("status.last", line=line(params["last"]))] if params["last"] else []
     lines += [say("status.usage", **params["usage"])] if any(params["usage"].values()) else []
@@ -122,6 +123,9 @@ _LINES: dict[NoticeKind, Callable[[Params, Words], list[str]]] = {
     NoticeKind.UNKNOWN_COMMAND: lambda p, say: [say("unknown_command", command=clip(p["command"])), "", say("help")],
     NoticeKind.NEW_PROJECT: lambda p, say: [say("project.new", **p), *_left_running(p, say)],
     NoticeKind.BACK_IN_SESSION: lambda p, say: [say("session.back", **p), *_left_running(p, say)],
+    NoticeKind.MISUSED_COMMAND: lambda p, say: (
+        [say("steer_only_text")] if p["only_text"] else [say("misused_command", **p), "", say("help")]
+    ),
     NoticeKind.QUEUE: lists.queue,
     NoticeKind.PROJECTS: lists.projects,
     NoticeKind.SESSIONS: lists.sessions,

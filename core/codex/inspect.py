@@ -19,16 +19,20 @@ class Changes:
 
 async def changes(threads: Threads, folder: Path) -> Changes | None:
     """What is not committed. None if the folder is no repository."""
-    if (summary := await _git(threads, folder, "status", "--short")) is None:
+    if (summary := await _git(threads, folder, "status", "--short", ".")) is None:
         return None
-    diff = await _git(threads, folder, "diff", "--no-ext-diff", "--no-color", "HEAD") or ""
+    diff = await _git(threads, folder, "diff", "--no-ext-diff", "--no-color", "HEAD", "--", ".") or ""
     return Changes(summary, diff, cut=len(diff.encode()) >= MAX_DIFF_BYTES)
 
 
 async def all_is_saved(threads: Threads, folder: Path) -> bool:
     """Whether the folder holds nothing that its branch does not. An ignored file may be someone's work too."""
     listed = await _git(threads, folder, "status", "--porcelain", "--ignored", "--untracked-files=all")
-    return listed == "" and await _git(threads, folder, "symbolic-ref", "HEAD") is not None
+    if listed != "" or await _git(threads, folder, "symbolic-ref", "HEAD") is None:
+        return False
+    # Of a repository within it, the branch has only the id of a commit.
+    modes = await _git(threads, folder, "ls-files", "--format=%(objectmode)")
+    return modes is not None and len(modes) < MAX_DIFF_BYTES and "160000" not in modes
 
 
 async def _git(threads: Threads, folder: Path, *words: str) -> str | None:

@@ -4,7 +4,7 @@ import asyncio
 
 from bot.demo.lark import Fault, Quirks
 from bot.demo.lark.message import card_buttons
-from bot.demo.model import Fail, Say, report, run
+from bot.demo.model import Fail, Say, escalated, report, run
 from tests.journeys.world import ADMIN, until
 
 DONE = Say("Done.")
@@ -119,6 +119,18 @@ async def test_refused_content_is_degraded_step_by_step_on_the_record(chat):
     assert (await chat.reaches(masked, "done"))["replies"][0]["degraded"] == "masked"
     assert chat.answers(masked)[0].endswith("Write to ███ today.")
 
+    long = await chat.ask("Long.", Say("Some words.\n\n" * 3200 + "someone@example.invalid"))
+    await chat.reaches(long, "done")
+    await chat.settle()
+    assert {reply.msg_type for reply in chat.replies(long)} == {"post"}
+
+    chat.lark.inject(Fault("reply", code=230099))
+    held = await chat.hears(await chat.ask("Ask.", escalated("true"), DONE), "has no buttons")
+    assert "at id" not in held.text and "Allow for this session" not in held.text
+    await chat.hears(await chat.say("no"), "Passed on")
+    await until(lambda: "Done." in [reply.text for reply in chat.lark.messages(chat.id)])
+    await chat.settle()
+
     chat.lark.inject(Fault("reply", code=230025, times=2))
     filed = await chat.ask("Three.", Say("Too much markup."))
     assert (await chat.reaches(filed, "done"))["replies"][0]["degraded"] == "file"
@@ -131,4 +143,4 @@ async def test_when_the_source_is_gone_the_answer_comes_to_the_chat_and_says_so(
     gate.set()
     await until(lambda: len(chat.lark.messages(chat.id)) == 3)
     _, answer, note = chat.lark.messages(chat.id)
-    assert (answer.text, note.text.startswith("The answer above is to “Go.”")) == ("Done.", True)
+    assert (answer.text, note.text.startswith("The message that the answer above")) == ("Done.", True)

@@ -25,22 +25,28 @@ async def test_sessions_take_turns_on_a_folder_oldest_first_and_the_receipt_says
 async def test_with_worktrees_sessions_work_at_once_and_unsaved_work_is_never_removed(world):
     saved = world.chat(worktrees=True)
     unsaved = world.chat(project=saved.project)
+    await saved.hears(await saved.say("/diff"), "no uncommitted changes")
     commit = run("echo saved > file && git add file && git commit -qm Saved")
     first, gate = await saved.begin("Commit.", commit, then=[report("The rest."), Say("Half done.")])
     await unsaved.reaches(await unsaved.ask("Draft.", run("echo unsaved > file"), DONE), "done")
+    nested = world.chat(project=saved.project)
+    inner = "git init -q lib && git -C lib -c user.name=T -c user.email=t@example.invalid commit -qm One --allow-empty"
+    nest = run(f"{inner} && echo nested > file && git add -A && git commit -qm Nested")
+    await nested.reaches(await nested.ask("Nest.", nest, DONE), "done")
     saved.expect(DONE)
     gate.set()
     await saved.reaches(first, "done")
     folders = {(folder / "file").read_text().strip(): folder for folder in saved.project.folders[1:]}
-    assert (sorted(folders), saved.read("file")) == (["saved", "unsaved"], None)
+    assert (sorted(folders), saved.read("file")) == (["nested", "saved", "unsaved"], None)
     await unsaved.hears(await unsaved.say("/diff"), "?? file")
 
-    for chat in (unsaved, saved):
+    await saved.hears(await saved.say("/status"), f"Branch: carryon/{folders['saved'].name}")
+    for chat in (nested, unsaved, saved):
         await chat.hears(await chat.say("/new"), "New session")
     world.deadlines(idle_thread=1)
     await until(lambda: not folders["saved"].exists())
     world.deadlines(idle_thread=3600)
-    assert (folders["unsaved"] / "file").exists()
+    assert (folders["unsaved"] / "file").exists() and (folders["nested"] / "lib" / ".git").exists()
     assert git(saved.path, "show", f"carryon/{folders['saved'].name}:file") == "saved"
 
     number = (await saved.hears(await saved.say("/sessions"), "Commit.")).text.splitlines()[1].split(".")[0]

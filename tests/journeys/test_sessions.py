@@ -113,3 +113,26 @@ async def test_a_compaction_is_our_own_turn_and_holds_no_pending_work(world, cha
     await chat.click(card, "Now")
     assert (await chat.reaches(request, "done"))["turns"][1]["id"] == f"{request.id}/work-1"
     assert "The summary." in str(chat.model_calls[-1].body)
+
+
+async def test_a_command_that_arrives_late_ends_nothing_that_was_sent_after_it(chat):
+    stop, new = [await chat.say(command, notify=False) for command in ("/stop", "/new")]
+    chat.lark.advance(1)
+    request, gate = await chat.begin("Sent afterwards.", then=[DONE])
+    for late, words in ((stop, "no running, queued or pending request"), (new, "after a later request")):
+        await chat.lark.redeliver(late.id)
+        await chat.hears(late, words)
+    gate.set()
+    await chat.reaches(request, "done")
+
+
+async def test_a_correction_needs_words_alone_and_a_grant_for_the_project(world, chat):
+    world.chat().grant["users"].append(chat.user)
+    await chat.begin("Go.")
+    await chat.hears(await chat.say("/steer"), "not how /steer goes")
+    rows = [[{"tag": "text", "text": "/steer Like this:"}, {"tag": "img", "image_key": "img_1"}]]
+    await chat.hears(await chat.post("post", {"content": rows}), "takes only text")
+    chat.grant["users"] = []
+    world.service.save()
+    await chat.hears(await chat.say("/steer Use tabs."), "Only the person")
+    await chat.hears(await chat.say("/stop"), "Stopped")

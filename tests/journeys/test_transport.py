@@ -4,7 +4,8 @@ import signal
 
 import pytest
 
-from bot.demo.model import Say, escalated, run
+from bot.demo.lark import Fault
+from bot.demo.model import Say, escalated, report, run
 from tests.journeys.test_storage_faults import locked
 from tests.journeys.world import World, until
 
@@ -58,14 +59,20 @@ async def test_a_silent_socket_is_noticed_and_what_it_swallowed_is_fetched(conne
 
 async def test_after_downtime_missed_messages_run_in_order_and_an_old_one_is_offered(own_world):
     lark = own_world.lark
-    direct, group = own_world.chat(), own_world.chat(group=True)
+    direct, group, pending = own_world.chat(), own_world.chat(group=True), own_world.chat()
     await own_world.service.start()
     await group.reaches(await group.ask("Root.", Say("Done."), thread_id="omt_known"), "done")
     _, gate = await direct.begin("Long.", then=[Say("Done.")])
     recalled = await direct.say("Recalled meanwhile.")
     await direct.receipt(recalled)
+    own_world.configure(delay_seconds=3600)
+    halved = await pending.ask("Halve.", report("The rest."), Say("Half done."))
+    await pending.hears(halved, "Half done.")
     await own_world.service.stop(signal.SIGKILL)
 
+    own_world.rows("UPDATE work SET not_before = 0, due_at = 0")
+    await pending.say("/stop", notify=False)
+    lark.inject(Fault("list", code=2200, chat=pending.id, times=2))
     await lark.recall(recalled.id, notify=False)
     missed = [await direct.ask(text, Say("Done."), notify=False) for text in ("First.", "Second.")]
     await group.say("Chatter.", mention_bot=False, notify=False)
@@ -89,6 +96,8 @@ async def test_after_downtime_missed_messages_run_in_order_and_an_old_one_is_off
         assert chat.answers(request) == ["Done."]
     assert direct.prompts == ["Long.", "First.", "Second."]
     assert lark.replies_to(old.id) == []
+    await pending.reaches(halved, "stopped")
+    assert pending.prompts == ["Halve."]
 
     offer = await group.hears(late, "This reached me late")
     assert len(group.prompts) == 3

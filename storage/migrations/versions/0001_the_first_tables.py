@@ -23,6 +23,8 @@ def upgrade() -> None:
         sa.Column("in_group", sa.Boolean(), nullable=False),
         sa.Column("since", sa.Float(), nullable=False),
         sa.Column("until", sa.Float(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("due_at", sa.Float(), nullable=True),
         sa.PrimaryKeyConstraint("chat_id", "topic", name=op.f("pk_gaps")),
     )
     op.create_table(
