@@ -11,7 +11,9 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Carryon needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	@# Compiles what is used. Lark's SDK alone has 11,000 modules, which would take a minute.
+	@$(BIN)/python -c 'import bot.cli, bot.demo.show, bot.lark.sdk, bot.service'
 	@touch $@
 
 demo: install
@@ -31,8 +33,8 @@ lint: install
 	$(BIN)/lint-imports --no-logo
 
 # Installs a wheel, and the last commit by its git URL, and plays the demo with each outside the checkout.
-package: install
-	PYTHON=$(BIN)/python bash .ci/package
+package:
+	PYTHON=$(PYTHON) bash .ci/package
 
 # Pins what .venv has now. To upgrade, install the new versions there first.
 constraints:

@@ -87,7 +87,9 @@ class Desk:
 def _origin(entry: Entry, event: MessageEvent) -> Origin:
     message, sender = event.message, event.sender.sender_id.open_id or ""
     sent_at = message.create_time / 1000 or entry.received_at
-    return Origin(entry.id, entry.key, sender, message.chat_id, message.thread_id or "", message.in_group, sent_at)
+    return Origin(
+        entry.id, message.message_id, sender, message.chat_id, message.thread_id or "", message.in_group, sent_at
+    )
 
 
 def _decide(caller: Caller, message_type: str, ask: Ask | None, command: commands.Command | None, age: float) -> Effect:

@@ -44,9 +44,8 @@ class Plan:
     """Beside those at each commit boundary that is crossed for the first time."""
     chats: int = 6
     kinds: tuple = tuple(KINDS)
-    every_boundary: bool = True
-    aim: str | None = None
-    """A boundary to die at, once."""
+    boundaries: str = "."
+    """A pattern for the commit boundaries to die at when they are first crossed."""
     duplicates: float = 0.3
     lark_faults: float = 0.3
     faults: tuple = tuple((api, how) for api in ("reply", "reply", "get", "patch", "token") for how in LARK_FAULTS)
@@ -74,15 +73,16 @@ class Campaign:
 
     async def play(self):
         self.wire.mkdir()
-        (self.wire / "hit").write_text("" if self.plan.every_boundary else "all\n")
-        (self.wire / "aim").write_text(self.plan.aim or "")
-        (self.wire / "armed").touch()
+        (self.wire / "hit").touch()
+        (self.wire / "aim").touch()
+        (self.wire / "armed").write_text(self.plan.boundaries)
         self.lark.redelivery_delays = [0.3] * 1000
         async with asyncio.TaskGroup() as group:
             group.create_task(self.keep_serving())
             people = [self.work_through(chat) for chat in dict.fromkeys(task.chat for task in self.tasks)]
             await asyncio.gather(self.kill(), *people)
-            (self.wire / "armed").unlink()
+            for trigger in ("armed", "aim"):
+                (self.wire / trigger).write_text("")
             self.lark.faults[:] = [fault for fault in self.lark.faults if fault.hits]
             for chat in {task.chat for task in self.tasks}:
                 with contextlib.suppress(AssertionError):  # a chat that is stuck has lost requests to show for it
@@ -90,7 +90,7 @@ class Campaign:
             await until(lambda: self.carryon)
             self.over = True
             os.kill(self.carryon, signal.SIGTERM)
-        boundaries = [line for line in (self.wire / "hit").read_text().splitlines() if line != "all"]
+        boundaries = (self.wire / "hit").read_text().splitlines()
         self.dealt["kills at a commit"] = len(boundaries)
         self.dealt["Lark faults"] = sum(fault.hits for fault in self.lark.faults)
         self.dealt["ended as planned"] = sum(task.as_planned for task in self.tasks)

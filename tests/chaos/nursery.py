@@ -7,6 +7,7 @@ A line on standard input starts a life. Standard output says "born PID" and "die
 """
 
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -19,14 +20,14 @@ from tests.chaos.sabotage import GUARDS
 
 
 def trip_at_commits(folder):
-    """Dies at each boundary that `folder/hit` does not list yet, and at the one that `folder/aim` names."""
+    """Dies once at each boundary that matches `folder/armed`, and at the one that `folder/aim` names."""
     hit, aim, write = set((folder / "hit").read_text().splitlines()), folder / "aim", Database.write
 
     def cross(boundary):
-        aimed = aim.exists() and aim.read_text() == boundary
-        if (folder / "armed").exists() and (aimed or (boundary not in hit and "all" not in hit)):
+        aimed = aim.read_text() == boundary
+        if aimed or (boundary not in hit and re.search((folder / "armed").read_text() or "^$", boundary)):
             if aimed:
-                aim.unlink()
+                aim.write_text("")
             with (folder / "hit").open("a") as log:
                 print(boundary, file=log)
             os.kill(os.getpid(), signal.SIGKILL)

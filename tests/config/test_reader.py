@@ -107,7 +107,7 @@ def test_a_file_that_is_missing_or_not_utf8_is_named(path):
     path.write_text(VALID, encoding="utf-16")
     with pytest.raises(ConfigError, match="save it as UTF-8"):
         read(path, Settings)
-    with pytest.raises(ConfigError, match="no such file; pass --config"):
+    with pytest.raises(ConfigError, match="no such file; run `carryon init`"):
         read(path.with_name("other"), Settings)
 
 

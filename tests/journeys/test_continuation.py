@@ -159,7 +159,7 @@ async def test_the_delay_is_announced_and_one_card_is_kept_up_to_date(world, cha
     assert "In 2 s" in json.dumps(card.versions[0])
     assert "started the one automatic continuation" in card.text
     assert story["decisions"][0]["evidence"]["age_seconds"] >= 2
-    assert [notice["verdict"] for notice in story["notices"]] == ["exact", "exact"]
+    assert [notice["verdict"] for notice in story["notices"] if notice["kind"] == "work"] == ["exact", "exact"]
 
 
 async def test_sessions_run_at_once_up_to_the_cap(own_world):
@@ -185,4 +185,6 @@ async def test_a_session_runs_its_turns_in_order(chat):
     await chat.reaches(requests[-1], "done")
 
     assert chat.prompts == ["0", "1", "2", "3", "4"]
-    assert [m.text for m in chat.lark.messages(chat.id) if m.from_bot] == [f"answer {n}" for n in range(5)]
+    assert [m.text for m in chat.lark.messages(chat.id) if m.from_bot and "Queued" not in m.text] == [
+        f"answer {n}" for n in range(5)
+    ]

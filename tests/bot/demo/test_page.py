@@ -133,6 +133,7 @@ async def test_bad_input_is_refused(sim, browser, body):
 
 async def test_markdown_is_rendered_without_html_images_or_local_links(sim, browser):
     source = f"{MARKUP} ![x](https://example.com/x.png) [a](javascript:void(0)) [b](./b.md)\n\n|n|\n|-:|\n|1|"
+    sim.quirks.foreign_images_refused = False
     await bot_answers(sim, "post", {"zh_cn": {"content": [[{"tag": "md", "text": source}]]}})
     _, answer = await read(browser, "messages")
     html = answer["blocks"][0]["html"]
