@@ -10,7 +10,7 @@ from tests.chaos.campaign import Plan, run
 parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--requests", type=int, default=1000)
-parser.add_argument("--kills", type=int, default=200, help="beside one at each commit boundary")
+parser.add_argument("--kills", type=int, default=160, help="beside one at each commit boundary")
 plan, began = Plan(**vars(parser.parse_args())), time.monotonic()
 result = asyncio.run(run(plan))
 

@@ -149,6 +149,7 @@ async def test_a_continue_that_fails_hands_the_work_back(chat):
 async def test_a_recall_cancels_a_queued_request_even_if_it_arrives_first(chat):
     _, gate = await chat.begin("One.", then=[Say("Done.")])
     queued, overtaken = await chat.say("Delete the data."), await chat.say("Delete more.", notify=False)
+    await chat.receipt(queued)
     await chat.lark.recall(queued.id)
     await chat.lark.recall(overtaken.id)
     await chat.lark.redeliver(overtaken.id)
