@@ -6,21 +6,21 @@ from tests.journeys.world import until
 DONE = Say("Done.")
 
 
-async def test_a_correction_reaches_the_running_turn_and_is_part_of_its_record(either):
+async def test_a_correction_reaches_the_running_turn_and_is_part_of_its_record(chat):
     waits = run("touch begun; until test -e go; do sleep 0.05; done", yield_time_ms=30_000)
-    request = await either.ask("Go.", waits, report("The rest."), Say("Half done."))
-    either.expect(DONE)
-    await until(lambda: either.read("begun") is not None)
-    steer = await either.say("/Steer Use TABS.")
-    await either.hears(steer, "Passed on")
-    (either.path / "go").touch()
-    story = await either.reaches(request, "done")
+    request = await chat.ask("Go.", waits, report("The rest."), Say("Half done."))
+    chat.expect(DONE)
+    await until(lambda: chat.read("begun") is not None)
+    steer = await chat.say("/Steer Use TABS.")
+    await chat.hears(steer, "Passed on")
+    (chat.path / "go").touch()
+    story = await chat.reaches(request, "done")
     assert story["turns"][0]["steers"] == [
-        {"message_id": steer.id, "by": either.user, "text": "Use TABS.", "status": "taken"}
+        {"message_id": steer.id, "by": chat.user, "text": "Use TABS.", "status": "taken"}
     ]
-    assert either.prompts[0] == "Use TABS."
-    assert '"corrections": [\n  "Use TABS."' in either.prompts[1]
-    await either.hears(await either.say("/steer Too late."), "No turn is running")
+    assert chat.prompts[0] == "Use TABS."
+    assert '"corrections": [\n  "Use TABS."' in chat.prompts[1]
+    await chat.hears(await chat.say("/steer Too late."), "No turn is running")
 
 
 async def test_a_correction_that_the_agent_never_read_is_told(proxied):
