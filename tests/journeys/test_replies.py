@@ -56,7 +56,11 @@ async def test_text_from_people_or_the_model_mentions_nobody(chat):
     request = await chat.ask(tag, report(tag, blocked_on=tag), Say(tag))
     await chat.hears(request, "Held")
     await chat.hears(await chat.say("/status"), "{remaining}")
-    assert [list(message.mentions) for message in chat.lark.messages(chat.id) if message.from_bot] == [[], [], []]
+    assert [[it.id for it in sent.mentions] for sent in chat.lark.messages(chat.id) if sent.from_bot] == [
+        [],
+        [chat.user],
+        [],
+    ]
 
 
 async def test_a_long_answer_arrives_whole_and_in_order(chat):

@@ -99,7 +99,6 @@ async def test_without_proof_nothing_starts_until_an_admin_overrides_on_the_reco
     await chat.hears(request, "cannot prove that all its processes have ended (birth_domain_mismatch)")
     await chat.held(request, "owner_lost")
     await finished.hears(answered, "Done in time.")
-    await finished.hears(answered, "how far it got is unknown: sleep 600")
     queued = await chat.ask("Next.", Say("Here."))
     await chat.hears(queued, "cannot prove")
     await chat.hears(await chat.say("/continue"), "cannot prove")
@@ -111,6 +110,7 @@ async def test_without_proof_nothing_starts_until_an_admin_overrides_on_the_reco
     overridden = await own_world.cli("runtime", "stop", "--override")
     assert (overridden.returncode, "Its exit is not proven" in overridden.stdout) == (0, True)
     await chat.reaches(queued, "done")
+    await finished.hears(answered, "how far it got is unknown: sleep 600")
     (facts,) = (
         json.loads(facts) for (facts,) in own_world.rows("SELECT facts FROM records WHERE kind = 'runtime_ended'")
     )

@@ -1,0 +1,4 @@
+import signal
+
+# A shell starts its background jobs with Ctrl-C ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
