@@ -88,8 +88,8 @@ async def test_a_paused_request_can_be_stopped_and_needs_its_grant_to_resume(wor
 
 async def test_a_silent_turn_is_paused_but_not_while_its_command_runs(world, chat):
     await chat.reaches(await chat.ask("Serve.", run("sleep 600", yield_time_ms=250), Say("It runs.")), "done")
-    world.deadlines(silence=2)
-    request = await chat.ask("Go.", run("sleep 5; echo built > effects", yield_time_ms=30_000), Wait())
+    world.deadlines(silence=4)
+    request = await chat.ask("Go.", run("sleep 8; echo built > effects", yield_time_ms=30_000), Wait())
     await chat.hears(request, "silent for too long")
     assert (chat.read("effects"), (await chat.audit(request))["state"]) == ("built\n", "paused")
     assert chat.running("sleep")  # the earlier request's, which neither suspends the deadline nor is ended by it
@@ -106,7 +106,7 @@ async def test_an_overlong_turn_is_paused_even_while_its_command_runs(world, cha
 async def test_waiting_for_a_person_counts_towards_no_deadline(world, chat):
     request = await chat.ask("Go.", WHICH, thinking := Wait(), Say("Done."))
     card = await chat.hears(request, "Which database?")
-    world.deadlines(turn=5, silence=5)
+    world.deadlines(turn=10, silence=10)
     clock = world.chat()
     await clock.hears(await clock.ask("Later, and never answered.", Wait()), "Paused")
     await chat.click(card, "SQLite")

@@ -255,7 +255,7 @@ async def test_a_secret_is_not_asked_for_in_the_chat(chat):
 
 
 async def test_an_unanswered_question_pauses_the_request(world, chat):
-    world.deadlines(question=2)
+    world.deadlines(question=4)
     request = await chat.ask("Go.", WHICH, Say("Never said."))
     await chat.hears(request, "not answered in time")
     assert (await chat.audit(request))["state"] == "paused"

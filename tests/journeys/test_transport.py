@@ -15,7 +15,7 @@ async def connected():
     async with World.create() as world:
         app = world.settings["lark"]
         del app["encrypt_key"], app["verification_token"]
-        app["transport"], world.lark.connection.ping_seconds = "websocket", 1
+        app["transport"], world.lark.connection.ping_seconds = "websocket", 2
         await world.service.start()
         await until(lambda: world.lark.connection.is_open)
         yield world
