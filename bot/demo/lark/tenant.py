@@ -29,6 +29,7 @@ class Tenant:
         self.is_group: dict[str, bool] = {}  # by chat id, for every chat the bot is in
         self.by_id: dict[str, Message] = {}
         self.resources: dict[str, tuple[str, bytes]] = {}  # each file's or image's name and bytes, by key
+        self._answers: dict[str, list[Message]] = {}
         self._clock_offset = 0.0
 
     def now(self) -> float:
@@ -50,7 +51,7 @@ class Tenant:
 
     def replies_to(self, message_id: str) -> list[Message]:
         """The bot's replies to a message, oldest first."""
-        return [m for m in self.by_id.values() if m.from_bot and m.reply_to == message_id]
+        return [message for message in self._answers.get(message_id, []) if message.from_bot]
 
     def thread(self, thread_id: str) -> list[Message]:
         """A thread's messages, its root first."""
@@ -86,6 +87,7 @@ class Tenant:
         if answering:
             message.reply_to = message.parent_id = answering.id
             message.root_id = answering.root_id or answering.id
+            self._answers.setdefault(answering.id, []).append(message)
         if answering and answering.thread_id:
             message.thread_id = answering.thread_id
             message.root_id = self.thread(answering.thread_id)[0].id
