@@ -45,7 +45,8 @@ class Task:
 
     @property
     def as_planned(self):
-        return self.sees(KINDS[self.kind][1])
+        # A continuation that is lost with its runtime spends the budget too, but has not had its effect.
+        return self.sees(KINDS[self.kind][1]) and (self.kind != "endless" or self.sees("Most of"))
 
     @property
     def visibly_over(self):
