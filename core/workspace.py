@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from core import git
-from storage import witness
+from storage import schedule, witness
 from storage.database import Database
 from storage.tables import Turn
 
@@ -12,7 +12,7 @@ async def changed(db: Database, turns: list[Turn]) -> bool:
     """`turns` are the reporting turn and the session's later ones."""
     folder = Path(turns[0].folder)
     written = map(Path, await db.read(witness.folders_written, turns[0]))
-    if any(other.is_relative_to(folder) or folder.is_relative_to(other) for other in written):
+    if schedule.overlaps(folder, written):
         return True
     left_at = [turn.head_after for turn in turns]
     found_at = [*(turn.head_before for turn in turns[1:]), await git.head(folder)]

@@ -129,7 +129,7 @@ def _option(tx: Tx, question: Question, number: str) -> str | None:
 
 
 def _session_of(tx: Tx, question: Question) -> Session:
-    return tx.get_one(Session, tx.get_one(Turn, question.turn_id).session_id)
+    return questions.session_of(tx, tx.get_one(Turn, question.turn_id))
 
 
 def _respond(tx: Tx, origin: Origin, response: Response) -> None:

@@ -37,7 +37,7 @@ def agenda(tx: Tx, settings: Settings) -> dict[int, float]:
         if room <= 0:
             break
         folder = _shared_folder(session, settings)
-        if session.id not in due and not (folder and _overlaps(folder, taken)):
+        if session.id not in due and not (folder and overlaps(folder, taken)):
             due[session.id] = at
             if at <= time.time():
                 room, taken = room - 1, [*taken, folder] if folder else taken
@@ -47,7 +47,7 @@ def agenda(tx: Tx, settings: Settings) -> dict[int, float]:
 def has_room(tx: Tx, launch: Launch, capacity: int) -> bool:
     """The agenda may have been stale, so this is asked again in the transaction that begins the turn."""
     live = _live(tx)
-    clash = launch.writable and _overlaps(Path(launch.folder), (Path(turn.folder) for turn, _ in live if turn.writable))
+    clash = launch.writable and overlaps(Path(launch.folder), (Path(turn.folder) for turn, _ in live if turn.writable))
     return runtimes.get(tx, launch.runtime_id).in_service and _working(live) < capacity and not clash
 
 
@@ -58,7 +58,7 @@ def wait_of(tx: Tx, request: Request, settings: Settings) -> Wait | None:
     holders = (
         other.owner
         for turn, other in live
-        if folder and turn.writable and turn.session_id != request.session_id and _overlaps(folder, [Path(turn.folder)])
+        if folder and turn.writable and turn.session_id != request.session_id and overlaps(folder, [Path(turn.folder)])
     )
     wait = Wait(ahead, next(holders, None), _working(live) >= settings.codex.max_turns)
     return wait if wait.ahead or wait.folder_holder or wait.crowded else None
@@ -90,5 +90,5 @@ def _shared_folder(session: Session, settings: Settings) -> Path | None:
     return project.path if project and project.writable and not project.worktrees else None
 
 
-def _overlaps(folder: Path, others: Iterable[Path]) -> bool:
+def overlaps(folder: Path, others: Iterable[Path]) -> bool:
     return any(other.is_relative_to(folder) or folder.is_relative_to(other) for other in others)
