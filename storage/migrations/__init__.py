@@ -1,6 +1,6 @@
 """Bringing a database up to this release's schema.
 
-To add a revision, change `storage/tables.py`, then run `python -m storage.migrations "what it adds"`.
+To add a revision, change `storage/tables`, then run `python -m storage.migrations "what it adds"`.
 """
 
 from pathlib import Path

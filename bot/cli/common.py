@@ -1,0 +1,45 @@
+"""The options and the error handling that all commands share."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+DEFAULT_CONFIG = Path("~/.config/carryon/carryon.toml")
+ConfigFile = Annotated[Path, typer.Option("--config", callback=Path.expanduser, help="The config file.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def codex_home(config: Path) -> Path:
+    """The config's Codex home. Before there is a config, the one that Codex itself would use."""
+    from config import reader
+    from config.settings import Settings
+
+    if config == DEFAULT_CONFIG.expanduser() and not config.exists():
+        return Path(os.environ.get("CODEX_HOME", "~/.codex")).expanduser().resolve()
+    return reader.read(config, Settings).codex.home
+
+
+@contextlib.contextmanager
+def explained(*errors: type[Exception]) -> Iterator[None]:
+    """These errors carry a whole message for a person, so they end the command without a traceback."""
+    from sqlalchemy.exc import OperationalError
+
+    from config.reader import ConfigError
+    from storage.database import CannotOpen
+
+    errors += (ConfigError, CannotOpen)
+    try:
+        yield
+    except errors as error:
+        fail(str(error))
+    except OperationalError as error:
+        fail(f"The database cannot be used: {error.orig}. Check for a full disk, or another program that locks it.")
+
+
+def fail(message: str) -> NoReturn:
+    typer.echo(message, err=True)
+    raise typer.Exit(1)

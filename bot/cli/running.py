@@ -1,0 +1,74 @@
+"""The commands that run the service, or look after its Codex."""
+
+import asyncio
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.cli.common import DEFAULT_CONFIG, AsJson, ConfigFile, codex_home, explained, fail
+
+app = typer.Typer()
+runtime = typer.Typer(help="See or stop the Codex process, which outlives the service.", no_args_is_help=True)
+app.add_typer(runtime, name="runtime")
+
+
+@app.command()
+def serve(config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Take Lark's events and run them on Codex, until SIGTERM or Ctrl-C."""
+    from bot import service
+    from core.codex.rpc import CodexError
+
+    with explained(service.CannotServe, CodexError):
+        asyncio.run(service.serve(config))
+
+
+@app.command()
+def demo(
+    check: Annotated[bool, typer.Option("--check", help="Play the story, and exit with 0 or 1.")] = False,
+    project: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="Instead, drive your own Codex login on this real project."),
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The chat page's port; 0 takes a free one.")] = 0,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """See Carryon work with no account or network: real service and Codex, simulated Lark and model."""
+    from bot.demo import show
+    from bot.demo.service import DidNotStart
+
+    if check and project:
+        fail("--check plays a scripted story in a folder of its own, so it cannot go with --project.")
+    with explained(DidNotStart):
+        playing = show.on_project(project.resolve(), codex_home(config), port) if project else show.play(check, port)
+        raise typer.Exit(0 if asyncio.run(show.until_interrupted(playing, expected=not check)) else 1)
+
+
+@runtime.command("status")
+def runtime_status(config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+    """Show whether Codex runs, what needs it, and how its last clean-up went. Changes nothing."""
+    from bot.runtime import in_words, status
+
+    with explained():
+        seen = asyncio.run(status(config))
+    print(json.dumps(seen, indent=2) if as_json else in_words(seen))
+
+
+@runtime.command("stop")
+def runtime_stop(
+    config: ConfigFile = DEFAULT_CONFIG,
+    override: Annotated[
+        bool, typer.Option("--override", help="If its exit cannot be proven, go on without proof, on the record.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """End Codex and all that it started, whatever is running. Exits with 1 unless its record is then closed."""
+    from bot import logs
+    from bot.runtime import in_words, stop
+
+    logs.drop()
+    with explained():
+        seen = asyncio.run(stop(config, override))
+    print(json.dumps(seen, indent=2) if as_json else in_words(seen))
+    raise typer.Exit(1 if seen["state"] == "unproven" else 0)

@@ -1,0 +1,104 @@
+"""The commands that get Carryon ready."""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from bot.cli.common import DEFAULT_CONFIG, AsJson, ConfigFile, codex_home, explained, fail
+
+app = typer.Typer()
+_OTHER_HOSTS = "For a private deployment or a gateway"
+
+
+@app.command()
+def init(
+    project: Annotated[Path | None, typer.Option(help="The folder that the agent works in.")] = None,
+    scan: Annotated[bool, typer.Option("--scan", help="Create a new app by scanning a QR code.")] = False,
+    app_id: Annotated[str | None, typer.Option(help="Instead, use this app. Its secret is asked for.")] = None,
+    user: Annotated[str | None, typer.Option(help="Your open id (ou_…), which a scan gives by itself.")] = None,
+    transport: Annotated[
+        Literal["websocket", "webhook"], typer.Option(help="How events arrive. A webhook needs a public URL.")
+    ] = "websocket",
+    domain: Annotated[str | None, typer.Option(help="feishu, lark, or the URL of the API.")] = None,
+    accounts_url: Annotated[
+        str | None, typer.Option(help="Where apps are registered, if not at --domain.", rich_help_panel=_OTHER_HOSTS)
+    ] = None,
+    lark_domain: Annotated[
+        str | None,
+        typer.Option(help="Replaces --domain if the scan finds international Lark.", rich_help_panel=_OTHER_HOSTS),
+    ] = None,
+    lark_accounts_url: Annotated[
+        str | None, typer.Option(help="Replaces --accounts-url in that case.", rich_help_panel=_OTHER_HOSTS)
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the config file if there is one.")] = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Write a config for a new or an existing Lark app, and let yourself in. Asks for what the options leave out."""
+    from bot import logs
+    from bot.setup import CannotSetUp, interview
+    from bot.setup.hosts import Hosts
+
+    if scan and app_id:
+        fail("--scan creates a new app, so it cannot go with --app-id.")
+    logs.drop()
+    with explained(CannotSetUp):
+        hosts = Hosts(domain, accounts_url, lark_domain, lark_accounts_url)
+        given = interview.Given(project, scan, app_id, user, transport, hosts)
+        interview.run(config.absolute(), given, force, _option_for(config))
+
+
+@app.command()
+def doctor(
+    live: Annotated[
+        str | None,
+        typer.Option(metavar="CHAT", help="Also send a few messages to this chat (oc_…), to see what Lark does."),
+    ] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Check the config, the Lark app, Codex and the database, and say how to mend each fault. Exits with 1 on any."""
+    from bot import logs
+    from bot.setup import CannotSetUp, findings
+    from bot.setup.doctor import examine
+
+    logs.drop()
+    with explained(CannotSetUp):
+        healthy = asyncio.run(findings.report(examine(config.absolute(), live), as_json))
+    raise typer.Exit(0 if healthy else 1)
+
+
+@app.command("service")
+def print_service(
+    manager: Annotated[
+        Literal["systemd", "launchd"], typer.Option(help="The service manager to write for.")
+    ] = "launchd" if sys.platform == "darwin" else "systemd",
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Print a unit that keeps Carryon running, and lets Codex outlive a restart. How to install it goes to stderr."""
+    from bot.setup import CannotSetUp, units
+
+    with explained(CannotSetUp):
+        job = units.Job.here(config.absolute())
+        unit, steps = units.launchd(job) if manager == "launchd" else units.systemd(job)
+    typer.echo(unit, nl=False)
+    typer.echo(steps, err=True)
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def login(context: typer.Context, config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Run `codex login` with the Codex that Carryon uses. Other options go to it, such as --device-auth."""
+    from codex_cli_bin import bundled_codex_path
+
+    with explained():
+        home = codex_home(config)
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    os.execve(bundled_codex_path(), ["codex", "login", *context.args], os.environ | {"CODEX_HOME": str(home)})
+
+
+def _option_for(config: Path) -> list[str]:
+    """What another command needs to find this config."""
+    return [] if config == DEFAULT_CONFIG.expanduser() else ["--config", str(config.absolute())]

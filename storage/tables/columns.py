@@ -1,0 +1,33 @@
+"""The kinds of column and index that the tables share."""
+
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+from sqlmodel import Field, SQLModel
+
+SQLModel.metadata.naming_convention = {
+    "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+    "fk": "fk_%(table_name)s_%(column_0_name)s",
+    "pk": "pk_%(table_name)s",
+}
+
+
+def serial() -> Any:
+    return Field(default=None, primary_key=True, sa_type=sa.BigInteger().with_variant(sa.Integer(), "sqlite"))
+
+
+def link(table: str, **options: Any) -> Any:
+    """A reference to a table whose key is a serial number."""
+    return Field(foreign_key=f"{table}.id", sa_type=sa.BigInteger, **options)
+
+
+def word(words: type[StrEnum], **options: Any) -> Any:
+    """An enum kept as its plain value, so that a new member needs no migration."""
+    column = sa.Enum(words, native_enum=False, length=32, values_callable=lambda enum: [*map(str, enum)])
+    return Field(sa_type=column, **options)
+
+
+def partial(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:
+    return sa.Index(name, *columns, unique=unique, sqlite_where=sa.text(where), postgresql_where=sa.text(where))

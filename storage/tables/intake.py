@@ -1,0 +1,65 @@
+"""What people have sent, and what may have been missed."""
+
+import time
+from typing import Any
+
+import sqlalchemy as sa
+from sqlmodel import Field, SQLModel
+
+from storage.states import (
+    EntryKind,
+    ErrandKind,
+    Response,
+)
+from storage.tables.columns import link, partial, serial, word
+
+
+class Entry(SQLModel, table=True):
+    """Something a person did in a chat. The row stays for good, as the proof against redelivery."""
+
+    __tablename__ = "inbox"
+    __table_args__ = (
+        sa.UniqueConstraint("kind", "key"),
+        partial("ix_inbox_unread", "chat_id", "id", where="consumed_at IS NULL"),
+    )
+
+    id: int = serial()
+    kind: EntryKind = word(EntryKind)
+    key: str
+    chat_id: str
+    content_id: int = link("contents")
+    received_at: float = Field(default_factory=time.time)
+    consumed_at: float | None = None
+    response: Response | None = word(Response, default=None)
+    """For a click, what its toast says."""
+    offered: bool = False
+    """For a message that came late, whether its button can still be pressed."""
+
+
+class Gap(SQLModel, table=True):
+    """A chat or topic whose messages since some time may not have been delivered."""
+
+    __tablename__ = "gaps"
+
+    chat_id: str = Field(primary_key=True)
+    topic: str = Field(primary_key=True)
+    in_group: bool
+    since: float
+    until: float = 0
+    attempts: int = 0
+    due_at: float | None = None
+
+
+class Errand(SQLModel, table=True):
+    """A chat command that needs Codex. It is run apart from the inbox, so a Codex that hangs holds up no other."""
+
+    __tablename__ = "errands"
+    __table_args__ = (partial("ix_errands_due", "id", where="done_at IS NULL"),)
+
+    id: int = serial()
+    kind: ErrandKind = word(ErrandKind)
+    origin: dict[str, Any] = Field(sa_type=sa.JSON)
+    target: int | None = Field(sa_type=sa.BigInteger)
+    """The terminal, runtime or session that was meant when the command was read."""
+    content_id: int | None = link("contents")
+    done_at: float | None = None

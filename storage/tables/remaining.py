@@ -1,0 +1,50 @@
+"""Work that a turn left, and what was decided about it."""
+
+import time
+from typing import Any
+
+import sqlalchemy as sa
+from sqlmodel import Field, SQLModel
+
+from storage.states import (
+    Action,
+    Reason,
+    Release,
+    WorkStatus,
+)
+from storage.tables.columns import link, serial, word
+
+
+class Work(SQLModel, table=True):
+    """What remains of a request."""
+
+    __tablename__ = "work"
+
+    request_id: str = Field(primary_key=True, foreign_key="requests.id")
+    session_id: int = link("sessions", index=True)
+    turn_id: str = Field(foreign_key="turns.id")
+    report_id: int | None = link("contents")
+    """None if the turn was lost before it could report. Only a person continues such work."""
+    status: WorkStatus = word(WorkStatus, default=WorkStatus.WAITING, index=True)
+    revision: int = 0
+    """Rises whenever the evidence may have changed. A plan made on an older revision is dropped."""
+    reported_at: float
+    not_before: float
+    due_at: float | None
+    withdrawn: bool = False
+    reason: Reason | None = word(Reason, default=None)
+    reason_since: float | None = None
+    planned_sha256: str | None = None
+
+
+class Decision(SQLModel, table=True):
+    __tablename__ = "decisions"
+
+    id: int = serial()
+    request_id: str = Field(foreign_key="requests.id", index=True)
+    at: float = Field(default_factory=time.time)
+    action: Action = word(Action)
+    reason: Reason | None = word(Reason)
+    release: Release | None = word(Release)
+    inventory_sha256: str | None
+    evidence: dict[str, Any] = Field(sa_type=sa.JSON)

@@ -1,0 +1,136 @@
+"""Requests, and the sessions, runtimes and turns that carry them out."""
+
+import time
+from typing import Any
+
+import sqlalchemy as sa
+from sqlmodel import Field, SQLModel
+
+from storage.states import (
+    Ending,
+    Halt,
+    State,
+    TurnKind,
+    TurnStatus,
+)
+from storage.tables.columns import link, partial, serial, word
+
+
+class Runtime(SQLModel, table=True):
+    __tablename__ = "runtimes"
+    __table_args__ = (partial("ix_runtimes_current", "id", where="ended_at IS NULL"),)
+
+    id: int = serial()
+    pid: int
+    birth: str
+    socket: str
+    launch_sha256: str
+    domain: dict[str, str] = Field(sa_type=sa.JSON)
+    """Where its pids mean something: the host, the boot and the pid namespace."""
+    descendants: dict[str, str] = Field(default_factory=dict, sa_type=sa.JSON)
+    """The birth of each captured process, by pid."""
+    started_at: float = Field(default_factory=time.time)
+    checked: bool = False
+    """Whether its sandbox and witness were seen to work."""
+    stopped_by: str | None = None
+    """Once this is set, it takes no more turns."""
+    diagnostic: dict[str, Any] | None = Field(default=None, sa_type=sa.JSON)
+    """Of the latest attempt to clean it up. While the record is open, that attempt failed."""
+    ended_at: float | None = None
+    ending: Ending | None = word(Ending, default=None)
+
+    @property
+    def in_service(self) -> bool:
+        return self.checked and not self.stopped_by and not self.diagnostic and self.ended_at is None
+
+
+class Session(SQLModel, table=True):
+    __tablename__ = "sessions"
+    __table_args__ = (
+        sa.Index("ix_sessions_place", "chat_id", "topic"),
+        partial("one_open_session", "chat_id", "topic", where="closed_at IS NULL", unique=True),
+    )
+
+    id: int = serial()
+    chat_id: str
+    topic: str
+    """Empty outside a topic."""
+    in_group: bool
+    project: str
+    thread_id: str | None = Field(default=None, unique=True)
+    model: str | None = None
+    effort: str | None = None
+    """As chosen with /model."""
+    worktree: str | None = Field(default=None, index=True)
+    rollout: str | None = None
+    rollout_start: int = Field(default=0, sa_type=sa.BigInteger)
+    """The rollout file's size when the thread was last loaded. No script from before then is alive."""
+    opened_at: float = Field(default_factory=time.time)
+    closed_at: float | None = None
+
+    @property
+    def group(self) -> str | None:
+        return self.chat_id if self.in_group else None
+
+
+class Request(SQLModel, table=True):
+    __tablename__ = "requests"
+    __table_args__ = (
+        sa.Index("ix_requests_order", "session_id", "entry_id"),
+        partial("ix_requests_stopping", "session_id", where="stopping_since IS NOT NULL"),
+    )
+
+    id: str = Field(primary_key=True)
+    entry_id: int = link("inbox")
+    session_id: int = link("sessions")
+    owner: str = Field(index=True)
+    source_id: str = Field(index=True)
+    parent_id: str | None = Field(default=None, foreign_key="requests.id", index=True)
+    content_id: int = link("contents")
+    state: State = word(State, default=State.QUEUED, index=True)
+    created_at: float = Field(default_factory=time.time, index=True)
+    sent_at: float
+    """By Lark's clock, which alone knows the order of messages that arrive out of it."""
+    not_before: float = 0
+    stopping_since: float | None = None
+    """Set from a stop or pause being asked for until it is confirmed."""
+    halt: Halt | None = word(Halt, default=None)
+    stopped_by: str | None = None
+    """The message that asked, unless it was a deadline."""
+    resumed_by: str | None = None
+    """A /resume that waits for the interrupt to be confirmed."""
+
+
+class Turn(SQLModel, table=True):
+    __tablename__ = "turns"
+    __table_args__ = (
+        sa.UniqueConstraint("session_id", "number"),
+        partial("one_live_turn", "session_id", where="ended_at IS NULL", unique=True),
+        partial("one_continuation", "request_id", where="kind = 'work'", unique=True),
+    )
+
+    id: str = Field(primary_key=True)
+    request_id: str = Field(foreign_key="requests.id", index=True)
+    session_id: int = link("sessions")
+    number: int
+    """Its place among the session's turns."""
+    kind: TurnKind = word(TurnKind)
+    status: TurnStatus = word(TurnStatus, default=TurnStatus.STARTING)
+    prompt_id: int = link("contents")
+    runtime_id: int = link("runtimes")
+    thread_id: str
+    native_id: str | None = Field(default=None, index=True)
+    after_native_id: str | None
+    """The thread's newest turn just before this one was sent: where a search for it may end."""
+    rollout_start: int = Field(sa_type=sa.BigInteger)
+    folder: str
+    writable: bool
+    head_before: str | None
+    head_after: str | None = None
+    model: str | None
+    effort: str | None
+    input_tokens: int = Field(default=0, sa_type=sa.BigInteger)
+    cached_tokens: int = Field(default=0, sa_type=sa.BigInteger)
+    output_tokens: int = Field(default=0, sa_type=sa.BigInteger)
+    started_at: float = Field(default_factory=time.time)
+    ended_at: float | None = None
