@@ -44,6 +44,7 @@ class Engine:
             self._look_again_after(config.changed),
             self._look_again_after(runtime.link_changed),
             config.watch(),
+            db.watch(),
         ]
         async with asyncio.TaskGroup() as tasks:
             for worker in workers:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from core import tools
 from core.codex.history import NativeTurn, TurnError
@@ -32,18 +33,18 @@ def of(turn: NativeTurn | None, request_id: str, runtime_lost: bool, running: Se
     inputs = tuple(filter(None, turn.client_ids))
     said = [item for item in turn.items if item.type == "agentMessage" and item.text.strip()]
     answer = "\n\n".join(item.text for item in said if item.phase in ("partial_answer", "final_answer"))
+    items = tuple((item.id, item.status, item.exit_code) for item in turn.items if item.status)
+    told = partial(Outcome, report=report, withdrawn=withdrawn, inputs=inputs, items=items)
     if turn.status == "completed":
         # Some providers mark no phase. Then the last thing said is the answer.
         answer = answer or (said[-1].text if said else "")
-        return Outcome(
-            TurnStatus.COMPLETED, answer, report, withdrawn, inputs=inputs, outlasting=(*running, *_late(turn))
-        )
+        return told(TurnStatus.COMPLETED, answer, outlasting=(*running, *_late(turn)))
     if turn.error:
         status, failure, detail = TurnStatus.FAILED, _cause(turn.error), turn.error.message
     else:
         status, detail = TurnStatus.INTERRUPTED, ""
         failure = Failure.RUNTIME_LOST if runtime_lost else Failure.INTERRUPTED
-    return Outcome(status, answer or None, report, withdrawn, failure, detail, inputs=inputs, outlasting=tuple(running))
+    return told(status, answer or None, failure=failure, detail=detail, outlasting=tuple(running))
 
 
 def with_effects(lost: Outcome, turn: NativeTurn | None, calls: Sequence[Call]) -> Outcome:

@@ -5,8 +5,10 @@ fsync; each has a savepoint, so one that raises leaves the others whole.
 """
 
 import asyncio
+import contextlib
+import sqlite3
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -24,6 +26,7 @@ T = TypeVar("T")
 
 LOCK_WAIT_SECONDS = 2  # short enough to answer a webhook with an error before its sender gives up
 READERS = 4
+WATCH_SECONDS = 1
 
 
 class CannotOpen(Exception):
@@ -99,7 +102,7 @@ def connect(path: Path) -> sa.Engine:
 class Database:
     def __init__(self, engine: sa.Engine) -> None:
         self._engine = engine
-        self._writing_engine = engine.execution_options(writes=True)
+        self._pen: sa.Connection | None = None
         self._writer = ThreadPoolExecutor(1, "db-writer")
         self._readers = ThreadPoolExecutor(READERS, "db-reader")
         self._waiting: list[_Job] = []
@@ -118,6 +121,15 @@ class Database:
 
     def listen(self, topic: Topic, wake: Callable[[], None]) -> None:
         self._listeners[topic].append(wake)
+
+    async def watch(self) -> None:
+        """Wake every worker when another process has committed, such as a command in a shell."""
+        loop, seen = asyncio.get_running_loop(), None
+        while True:
+            with contextlib.suppress(sqlite3.Error):
+                if seen != (seen := await loop.run_in_executor(self._writer, self._version)):
+                    self._wake(Topic)
+            await asyncio.sleep(WATCH_SECONDS)
 
     async def read(self, query: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         def run() -> T:
@@ -147,6 +159,8 @@ class Database:
             await self._committing
         self._writer.shutdown()
         self._readers.shutdown()
+        if self._pen:
+            self._pen.close()
         self._engine.dispose()
 
     async def _drain(self) -> None:
@@ -160,8 +174,23 @@ class Database:
             for job in group:
                 self._report(job)
 
+    def _writing(self) -> sa.Connection:
+        self._pen = self._pen or self._engine.connect().execution_options(writes=True)
+        return self._pen
+
+    def _version(self) -> object:
+        """SQLite changes it for the commits of every connection but the one that asks."""
+        driver: Any = self._writing().connection.driver_connection
+        return driver.execute("PRAGMA data_version").fetchone()
+
+    def _wake(self, topics: Iterable[Topic]) -> None:
+        for topic in topics:
+            for wake in self._listeners[topic]:
+                wake()
+
     def _commit(self, group: list[_Job]) -> None:
-        with self._writing_engine.begin() as connection:
+        connection = self._writing()
+        with connection.begin():
             for job in group:
                 try:
                     with Tx(connection) as tx, tx.begin():
@@ -172,9 +201,7 @@ class Database:
                     job.error = error
 
     def _report(self, job: _Job) -> None:
-        for topic in job.topics:
-            for wake in self._listeners[topic]:
-                wake()
+        self._wake(job.topics)
         if job.future.cancelled():
             return
         if job.error:

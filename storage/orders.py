@@ -2,7 +2,7 @@
 
 from sqlmodel import col, select
 
-from storage import notices, requests, runtimes, sessions, stops, work
+from storage import journal, notices, requests, runtimes, sessions, stops, work
 from storage.database import Tx
 from storage.states import Halt, NoticeKind, State
 from storage.tables import Request, Session, Work
@@ -29,6 +29,16 @@ def stop(tx: Tx, origin: Origin, everyone: bool) -> None:
     if any(stops.may_be_running(request) for request in targets):
         notices.answer(tx, origin, NoticeKind.STOPPING)
     stop_all(tx, origin, session, targets)
+
+
+def dismiss(tx: Tx, request_id: str, by: str) -> bool:
+    """Drop a request's held work on an admin's word, as its Dismiss button would. False if it has none."""
+    left = work.of_request(tx, request_id)
+    if not left or left.reason is None or (request := tx.lock(Request, request_id)).halt is Halt.STOP:
+        return False
+    journal.record(tx, "dismissed", request_id, by=by, reason=left.reason)
+    stops.ask(tx, request, by=request.source_id)
+    return True
 
 
 def pause(tx: Tx, origin: Origin) -> None:

@@ -13,6 +13,8 @@ QUEUED = col(Request.state) == State.QUEUED
 STOPPING = col(Request.stopping_since).is_not(None)
 LIVE = col(Turn.ended_at).is_(None)
 IN_ORDER = (col(Request.sent_at), col(Request.entry_id))
+ERASED = Ask("…", "")
+
 _ASK = TypeAdapter(Ask)
 
 
@@ -50,7 +52,8 @@ def move(tx: Tx, request: Request, to: State) -> None:
 
 
 def ask_of(tx: Tx, request: Request) -> Ask:
-    return _ASK.validate_python(journal.content(tx, request.content_id))
+    kept = journal.content(tx, request.content_id)
+    return ERASED if kept is None else _ASK.validate_python(kept)
 
 
 def queued(tx: Tx, session_id: int) -> list[Request]:

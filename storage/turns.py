@@ -176,7 +176,7 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
     if outcome.usage:
         usage.note(tx, turn, outcome.usage)
     turn.status, turn.head_after, turn.ended_at = outcome.status, outcome.head, time.time()
-    facts = {"status": outcome.status, "failure": outcome.failure, **asdict(usage.of([turn]))}
+    facts = {"status": outcome.status, "failure": outcome.failure, "items": outcome.items, **asdict(usage.of([turn]))}
     journal.record(tx, "turn_ended", request.id, turn=turn.id, **facts)
     questions.void_all(tx, turn)
     steers.settle(tx, turn, outcome.inputs)

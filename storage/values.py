@@ -149,6 +149,8 @@ class Outcome:
     usage: Usage | None = None
     inputs: tuple[str, ...] = ()
     """The ids of the inputs that it took."""
+    items: tuple[tuple[str, str | None, int | None], ...] = ()
+    """The id, status and exit code of each tool call that its history has."""
     outlasting: tuple[str, ...] = ()
     """The calls that were still running when it ended."""
     ran: tuple[str, ...] = ()

@@ -44,7 +44,7 @@ async def test_stop_closes_pending_work_and_ends_its_terminal(world, chat):
     await until(lambda: not chat.running("sleep"))
     story = await chat.audit(request)
     assert (story["state"], story["decisions"][-1]["reason"]) == ("stopped", "stopped")
-    await chat.hears(request, "cancelled with /stop")
+    await chat.hears(request, "stopped or dismissed")
     await chat.hears(await chat.say("/continue"), "no held or pending work")
     assert len(chat.prompts) == 1
 

@@ -187,7 +187,7 @@ async def test_a_card_that_cannot_be_updated_gets_a_successor(world, chat):
     await chat.hears(request, "Work remains")
     chat.lark.inject(Fault("patch", chat=chat.id, code=230031))
     await chat.say("/stop")
-    await chat.hears(request, "cancelled with /stop")
+    await chat.hears(request, "stopped or dismissed")
 
 
 async def test_audit_show_tells_the_story_to_people_and_programs(world, chat):
