@@ -44,7 +44,21 @@ class Sender:
         except LarkError as error:
             if error.trouble not in (Trouble.GONE, Trouble.UNKNOWN_MESSAGE) or notice.kind.aside:
                 raise
+        if notice.topic and (placed := await self._place_in_topic(delivery, message)):
+            return placed
         return _placed(await self._api.create(notice.chat_id, message, delivery.reply.uuid), None)
+
+    async def _place_in_topic(self, delivery: Delivery, message: Outgoing) -> Placed | None:
+        """The only way into a topic is to reply to one of its messages."""
+        try:
+            async for item in self._api.since(delivery.notice.chat_id, delivery.notice.topic, 0, cards=False):
+                if not item.deleted:
+                    sent = await self._api.reply(item.message_id, message, delivery.reply.uuid)
+                    return _placed(sent, item.message_id)
+        except LarkError as error:
+            if error.passing:
+                raise
+        return None
 
     async def find(self, delivery: Delivery, message: Outgoing) -> Placed | None:
         """Once Lark has forgotten the uuid, only the chat can say whether a send in doubt arrived."""

@@ -23,7 +23,7 @@ from storage import turns
 from storage.database import Database
 from storage.states import Failure, TurnKind, TurnStatus
 from storage.tables import Request, Turn, Work
-from storage.turns import Job, Slot
+from storage.turns import Brief, Job, Slot
 from storage.values import Materials, Outcome, Prompt
 
 log = structlog.get_logger()
@@ -39,6 +39,8 @@ class Runner:
         self._db, self._config, self._runtime, self._continuations = db, config, runtime, continuations
         self._follower = Follower(db, config, runtime)
         self._capacity = config.settings.codex.max_turns
+        self._fetched: dict[int, tuple[str, Materials]] = {}
+        """For each session, what came with the request that is trying to start. Each download spends quota."""
 
     async def step(self, session_id: int) -> None:
         if not (job := await self._db.read(turns.next_job, session_id)):
@@ -53,9 +55,7 @@ class Runner:
 
     async def _start(self, job: Job) -> None:
         slot, brief = await self._db.read(turns.slot, job.request.id), await self._db.read(turns.brief, job.request)
-        materials = None
-        if slot.kind is TurnKind.FIRST and not brief.continues and (brief.ask.attachments or brief.ask.quoted):
-            materials = await self._sources.fetch(job.request.source_id, brief.ask)
+        materials = await self._materials(job, slot, brief)
         try:
             ready = await self._prepare(job)
         except NotReady as error:
@@ -68,7 +68,17 @@ class Runner:
         prompt = await self._prompt(slot, job.request, ready, materials)
         left_out = materials.left_out if materials else ()
         if turn := await self._db.write(turns.begin, job.request.id, ready.launch, prompt, self._capacity, left_out):
+            self._fetched.pop(job.session.id, None)
             await self._send(turn, prompt, ready)
+
+    async def _materials(self, job: Job, slot: Slot, brief: Brief) -> Materials | None:
+        if slot.kind is not TurnKind.FIRST or brief.continues or not (brief.ask.attachments or brief.ask.quoted):
+            return None
+        request_id, fetched = self._fetched.get(job.session.id, (None, None))
+        if request_id != job.request.id:
+            fetched = await self._sources.fetch(job.request.source_id, brief.ask)
+            self._fetched[job.session.id] = job.request.id, fetched
+        return fetched
 
     async def _continue(self, job: Job, left: Work) -> None:
         ready = None

@@ -45,9 +45,9 @@ def _receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> 
 
 
 def recall(tx: Tx, message_id: str) -> None:
-    """Cancel the message's request if it is waiting, and have the planner close whatever work it left."""
-    request = tx.get(Request, message_id)
-    if request and request.state in (State.QUEUED, State.PAUSED) and not request.parent_id:
-        stops.ask(tx, request, by=message_id)
+    """Cancel the message's requests that are waiting, and have the planner close whatever work it left."""
+    for request in tx.exec(select(Request).where(Request.source_id == message_id)).all():
+        if request.state in (State.QUEUED, State.PAUSED):
+            stops.ask(tx, request, by=message_id)
     for left in tx.exec(select(Work).join(Request).where(Request.source_id == message_id, work.OPEN)).all():
         work.reconsider(tx, left)

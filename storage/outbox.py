@@ -99,7 +99,7 @@ def sent(tx: Tx, reply_id: int, message_id: str, shown_at: float | None, parent_
     reply.shown_at, reply.attempts, reply.problem, reply.trying_since = shown_at, 0, None, time.time()
     journal.record(tx, "reply_sent", _request_id(tx, reply), uuid=reply.uuid, message=message_id)
     notice = tx.get_one(Notice, reply.notice_id)
-    if parent_id is None and notice.kind is NoticeKind.ANSWER:
+    if parent_id != notice.reply_to and notice.kind is NoticeKind.ANSWER:
         request, key = tx.get_one(Request, notice.request_id), f"gone/{notice.turn_id}"
         if not notices.was_posted(tx, key):
             notices.tell(tx, request, NoticeKind.SOURCE_GONE, card=key)

@@ -23,7 +23,7 @@ class Wait:
     ahead: int
     """Requests before it in its own session."""
     folder_holder: str | None
-    """Whose turn, in another session, is writing to the project's folder."""
+    """Whose request, in another session, has the project's folder or is about to."""
     crowded: bool
 
 
@@ -52,15 +52,18 @@ def has_room(tx: Tx, launch: Launch, capacity: int) -> bool:
 
 
 def wait_of(tx: Tx, request: Request, settings: Settings) -> Wait | None:
-    live, folder = _live(tx), _shared_folder(tx.get_one(Session, request.session_id), settings)
-    ahead = requests.queued(tx, request.session_id).index(request)
+    live = _live(tx)
+    earlier = requests.QUEUED & (sa.tuple_(*requests.IN_ORDER) < (request.sent_at, request.entry_id))
+    ahead = tx.exec(select(sa.func.count()).where(earlier, Request.session_id == request.session_id)).one()
     ahead += any(turn.session_id == request.session_id for turn, _ in live)
-    holders = (
-        other.owner
-        for turn, other in live
-        if folder and turn.writable and turn.session_id != request.session_id and overlaps(folder, [Path(turn.folder)])
-    )
-    wait = Wait(ahead, next(holders, None), _working(live) >= settings.codex.max_turns)
+    holder = None
+    if folder := _shared_folder(tx.get_one(Session, request.session_id), settings):
+        queued = tx.exec(select(Request, Session).join(Session).where(earlier).order_by(*requests.IN_ORDER))
+        claims = [(other, Path(turn.folder) if turn.writable else None) for turn, other in live]
+        claims += [(other, _shared_folder(session, settings)) for other, session in queued]
+        first = next((other for other, claimed in claims if claimed and overlaps(folder, [claimed])), None)
+        holder = first.owner if first and first.session_id != request.session_id else None
+    wait = Wait(ahead, holder, _working(live) >= settings.codex.max_turns)
     return wait if wait.ahead or wait.folder_holder or wait.crowded else None
 
 

@@ -34,7 +34,8 @@ def to_session(tx: Tx, origin: Origin, number: int | None, granted: list[str], a
     meant = tx.exec(here.where(Session.id == number, col(Session.closed_at).is_not(None))).first() if number else None
     if not meant:
         newest = tx.exec(here.order_by(col(Session.id).desc()).limit(MAX_LISTED)).all()
-        notices.answer(tx, origin, NoticeKind.SESSIONS, sessions=[_line(tx, session) for session in newest])
+        lines, unknown = [_line(tx, session) for session in newest], number not in (None, *(it.id for it in newest))
+        notices.answer(tx, origin, NoticeKind.SESSIONS, sessions=lines, unknown=unknown)
     elif _leave(tx, origin, admin, NoticeKind.BACK_IN_SESSION, **_line(tx, meant)):
         meant.closed_at = None
         journal.record(tx, "session_reopened", None, session=meant.id, by=origin.message_id)
@@ -50,13 +51,14 @@ def _leave(tx: Tx, origin: Origin, admin: bool, saying: NoticeKind, /, **params:
     if any(requests.came_after(request, origin) for request in unfinished):
         notices.answer(tx, origin, NoticeKind.OVERTAKEN)
         return False
-    notices.answer(tx, origin, saying, terminals=len(terminals.at(tx, origin)), **params)
+    left = {"terminals": len(terminals.at(tx, origin)), "worktree": session and session.worktree}
+    notices.answer(tx, origin, saying, **left, **params)
     if session:
         session.closed_at = time.time()
         journal.record(tx, "session_closed", None, session=session.id, by=origin.message_id)
         orders.stop_all(tx, origin, session, [request for request in unfinished if not work.of_request(tx, request.id)])
-        for left in work.of_session(tx, session.id):
-            work.reconsider(tx, left)
+        for pending in work.of_session(tx, session.id):
+            work.reconsider(tx, pending)
         tx.flush()
     return True
 

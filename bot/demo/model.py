@@ -6,6 +6,7 @@ both of Codex's tool modes: where Codex offers only `exec`, each tool call is wr
 
 import asyncio
 import json
+import re
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -60,7 +61,12 @@ class Wait:
     reached: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-Step = Say | Tool | Script | Fail | Wait
+@dataclass(frozen=True)
+class Collect:
+    """Wait for the script that has just yielded. If none has, go on to the next step."""
+
+
+Step = Say | Tool | Script | Fail | Wait | Collect
 
 
 def run(command: str, **options: object) -> Tool:
@@ -143,9 +149,12 @@ class ScriptedModel:
             self._scripts[call.turn_id] = list(self._direct(call))
         steps = self._scripts[call.turn_id]
         step = steps.pop(0) if steps else Say("The script has ended.")
-        while isinstance(step, Wait):
-            step.reached.set()
-            await step.gate.wait()
+        while isinstance(step, Wait | Collect):
+            if isinstance(step, Wait):
+                step.reached.set()
+                await step.gate.wait()
+            elif cell := re.match(r"Script running with cell ID (\S+)", call.outputs[-1]):
+                steps.insert(0, Tool("wait", {"cell_id": cell[1], "yield_time_ms": 30_000}))
             step = steps.pop(0)
         if not isinstance(step, Fail):
             done = {"type": "response.output_item.done", "item": _item(step, call.code_mode)}

@@ -24,7 +24,8 @@ def sessions(params: Params, say: Words) -> list[str]:
         say("session.line", **line, time=duration(line["seconds"], say)) + (say("current") if line["open"] else "")
         for line in params["sessions"]
     ]
-    return [say("session.head"), *lines] if lines else [say("session.none")]
+    unknown = [say("session.unknown")] if params.get("unknown") else []
+    return [*unknown, say("session.head"), *lines] if lines else [say("session.none")]
 
 
 def model(params: Params, say: Words) -> list[str]:

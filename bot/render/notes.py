@@ -77,7 +77,7 @@ def _status(params: Params, say: Words) -> list[str]:
 
 def _stopped(params: Params, say: Words) -> list[str]:
     head = say("stopped_by_override" if params["overridden"] else "stopped")
-    return [head, *listed([f"• {name}" for name in params["requests"]], say), *_left_running(params, say)]
+    return [head, *listed([f"• {name}" for name in params["requests"]], say), *_left_behind(params, say)]
 
 
 def _left_out(params: Params, say: Words) -> list[str]:
@@ -86,8 +86,11 @@ def _left_out(params: Params, say: Words) -> list[str]:
     return [say("left_out.head"), *listed(lines, say)]
 
 
-def _left_running(params: Params, say: Words) -> list[str]:
-    return [say("terminal.left", count=params["terminals"])] if params["terminals"] else []
+def _left_behind(params: Params, say: Words) -> list[str]:
+    lines = [say("terminal.left", count=params["terminals"])] if params["terminals"] else []
+    if worktree := params.get("worktree"):
+        lines.append(say("session.worktree", name=worktree.rpartition("/")[2], path=worktree))
+    return lines
 
 
 def _terminals(head: str) -> Callable[[Params, Words], list[str]]:
@@ -119,10 +122,10 @@ _LINES: dict[NoticeKind, Callable[[Params, Words], list[str]]] = {
     NoticeKind.WHICH_TO_KILL: _terminals("terminal.which"),
     NoticeKind.WHICH_TO_CONTINUE: _numbered("which_to_continue"),
     NoticeKind.WHICH_TO_RESUME: _numbered("which_to_resume"),
-    NoticeKind.NEW_SESSION: lambda p, say: [say("new_session"), *_left_running(p, say)],
+    NoticeKind.NEW_SESSION: lambda p, say: [say("new_session"), *_left_behind(p, say)],
     NoticeKind.UNKNOWN_COMMAND: lambda p, say: [say("unknown_command", command=clip(p["command"])), "", say("help")],
-    NoticeKind.NEW_PROJECT: lambda p, say: [say("project.new", **p), *_left_running(p, say)],
-    NoticeKind.BACK_IN_SESSION: lambda p, say: [say("session.back", **p), *_left_running(p, say)],
+    NoticeKind.NEW_PROJECT: lambda p, say: [say("project.new", **p), *_left_behind(p, say)],
+    NoticeKind.BACK_IN_SESSION: lambda p, say: [say("session.back", **p), *_left_behind(p, say)],
     NoticeKind.MISUSED_COMMAND: lambda p, say: (
         [say("steer_only_text")] if p["only_text"] else [say("misused_command", **p), "", say("help")]
     ),

@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Awaitable, Iterator
 from pathlib import Path
 
-from bot.setup import trial
 from bot.setup.findings import Finding, Status, skipped
 from config.settings import Settings
 from core.codex import checks, witness
@@ -23,7 +22,7 @@ async def run(settings: Settings, config_file: Path) -> list[Finding]:
         with _scratch(settings.data_dir) as scratch:
             hook = witness.command(scratch / "witness")
             launch = Launch.plan(settings.model_copy(update={"data_dir": scratch}), config_file, hook)
-            async with trial.started(launch, mark=str(scratch)) as codex:
+            async with (await launch.trusting_hooks()).trial(mark=str(scratch)) as codex:
                 return [
                     Finding("codex", Status.OK, f"It starts, with its home at {settings.codex.home}."),
                     await _outcome("login", _login(codex, launch.env)),

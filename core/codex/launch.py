@@ -1,21 +1,22 @@
 """How the app-server is started: its flags and its environment. The user's Codex config is never edited."""
 
-import asyncio
+import contextlib
 import json
 import os
 import tomllib
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
-from subprocess import PIPE
 from typing import Any, Self
 
 from codex_cli_bin import bundled_codex_path
 
 from config.settings import ENV_PREFIX, Settings
-from core.codex import sandbox, witness
+from core.codex import sandbox, trial, witness
 from core.codex.history import NativeTurn, sha256
-from core.codex.rpc import CALL_SECONDS, GREETING, MAX_MESSAGE_BYTES, CodexError
+from core.codex.rpc import CodexError
+from core.codex.trial import Trial
 
 FALLBACK_PROFILE = "carryon"
 ALLOWED_VARIABLES = (
@@ -78,48 +79,31 @@ class Launch:
 
     async def trusting_hooks(self) -> Self:
         """Codex skips a hook unless it is given that hook's hash, which only Codex can compute."""
-        listed = await self._ask_once("hooks/list", {"cwds": [str(self.cwd)]})
+        listed = await self._ask_once("hooks/list", cwds=[str(self.cwd)])
         ours = [hook for hook in listed["data"][0]["hooks"] if hook["source"] == "sessionFlags"]
         state = {hook["key"]: {"trusted_hash": hook["currentHash"], "enabled": True} for hook in ours}
         return replace(self, flags=self.flags | {"hooks.state": state})
 
     async def newest_turn(self, thread_id: str) -> NativeTurn | None:
         """Read from disk, without a runtime. Nothing is loaded, so nothing can run."""
-        page = await self._ask_once("thread/turns/list", {"threadId": thread_id, "limit": 1, "itemsView": "full"})
+        page = await self._ask_once("thread/turns/list", threadId=thread_id, limit=1, itemsView="full")
         return next(map(NativeTurn.parse, page["data"]), None)
 
-    async def _ask_once(self, method: str, params: object) -> Any:
-        """Put one question to a short-lived server, which ends with its standard input."""
-        process = await asyncio.create_subprocess_exec(
-            *self.argv("stdio://"),
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=PIPE,
-            env=self.env,
-            cwd=self.cwd,
-            limit=MAX_MESSAGE_BYTES,
-        )
-        assert process.stdin and process.stdout
-        calls = [
-            {"id": 1, "method": "initialize", "params": GREETING},
-            {"id": 2, "method": method, "params": params},
-        ]
-        process.stdin.write("".join(json.dumps(call) + "\n" for call in calls).encode())
-        reply: dict[str, Any] = {}
-        try:
-            async with asyncio.timeout(CALL_SECONDS):
-                while reply.get("id") != 2 and (line := await process.stdout.readline()):
-                    reply = json.loads(line)
-                process.stdin.close()
-                _, errors = await process.communicate()
-        except TimeoutError:
-            errors = f"no answer within {CALL_SECONDS} s".encode()
-        finally:
-            if process.returncode is None:
-                process.kill()
-        if reply.get("id") != 2 or "result" not in reply:
-            raise exited(self.env["CODEX_HOME"], str(reply.get("error") or errors.decode(errors="replace")))
-        return reply["result"]
+    @contextlib.asynccontextmanager
+    async def trial(self, mark: str) -> AsyncIterator[Trial]:
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                codex = await stack.enter_async_context(trial.started(self.argv("stdio://"), self.env, self.cwd, mark))
+            except CodexError as error:
+                raise exited(self.env["CODEX_HOME"], str(error)) from error
+            yield codex
+
+    async def _ask_once(self, method: str, **params: object) -> Any:
+        async with self.trial(mark=str(bundled_codex_path())) as codex:
+            try:
+                return await codex.call(method, **params)
+            except CodexError as error:
+                raise exited(self.env["CODEX_HOME"], str(error)) from error
 
 
 def exited(home: str | Path, output: str) -> CannotStart:

@@ -63,7 +63,7 @@ class Reply(SQLModel, table=True):
     shown_at: float | None = None
     """When the message was created, by Lark's clock."""
     parent_id: str | None = None
-    """The message that it was sent in reply to. None if that was gone, and it went to the chat."""
+    """The message that it was sent in reply to. If the intended one was gone, another in its topic, or None."""
     verdict: Verdict | None = word(Verdict, default=None)
     problem: str | None = None
     degraded: str | None = None

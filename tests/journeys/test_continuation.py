@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bot.demo.model import Say, Script, Tool, patch, report, run
+from bot.demo.model import Collect, Say, Script, Tool, patch, report, run
 from tests.journeys.world import git, until
 
 FIRST = (run("echo first >> effects"), report("Do the second half."), Say("Half done."))
@@ -95,11 +95,10 @@ async def test_a_command_that_codex_refused_does_not_hold(either):
     assert "rejected" in either.model_calls[1].outputs[-1]
 
 
-async def test_a_script_that_was_waited_for_does_not_hold(own_world):
-    await own_world.service.start()  # cells are numbered through a runtime's life, and the script names cell 1
-    chat = own_world.chat("code")
+async def test_a_script_that_was_waited_for_does_not_hold(world):
+    chat = world.chat("code")
     source = "await yield_control(); await tools.exec_command({cmd: 'echo first >> effects'})"
-    request = await chat.ask("Go.", Script(source), Tool("wait", {"cell_id": "1"}), *FIRST[1:])
+    request = await chat.ask("Go.", Script(source), Collect(), *FIRST[1:])
     chat.expect(*REST)
     await chat.reaches(request, "done")
     assert "Script running" in chat.model_calls[1].outputs[-1]

@@ -42,7 +42,7 @@ async def test_with_worktrees_sessions_work_at_once_and_unsaved_work_is_never_re
 
     await saved.hears(await saved.say("/status"), f"Branch: carryon/{folders['saved'].name}")
     for chat in (nested, unsaved, saved):
-        await chat.hears(await chat.say("/new"), "New session")
+        await chat.hears(await chat.say("/new"), "did not commit stays in")
     world.deadlines(idle_thread=1)
     await until(lambda: not folders["saved"].exists())
     world.deadlines(idle_thread=3600)
@@ -59,3 +59,16 @@ async def test_worktrees_need_a_repository(world, chat):
     (chat.path / "inner").mkdir()
     chat.set(worktrees=True, path=str(chat.path / "inner"))
     await chat.hears(await chat.say("Go."), "is not the top of its repository")
+
+
+async def test_the_receipt_names_a_holder_whose_turn_is_still_being_prepared(proxied):
+    first = proxied.chat()
+    second = proxied.chat(project=first.project)
+    opening = proxied.proxy.spoil("thread/start", "hold", times=1)
+    await first.ask("One.", DONE)
+    await until(lambda: opening.hits)
+    waiting = await second.ask("Two.", DONE)
+    assert (await second.receipt(waiting)).content["body"]["elements"][-1]["user_id"] == first.user
+    opening.gate.set()
+    await second.reaches(waiting, "done")
+    assert first.prompts == ["One.", "Two."]

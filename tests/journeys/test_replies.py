@@ -203,3 +203,15 @@ async def test_audit_show_tells_the_story_to_people_and_programs(world, chat):
     unknown = await world.cli("audit", "show", "om_unknown")
     assert (unknown.returncode, unknown.stdout) == (1, "")
     assert unknown.stderr.startswith("om_unknown is not on record")
+
+
+async def test_an_answer_whose_source_is_gone_stays_in_its_topic(world):
+    chat = world.chat(group=True)
+    await chat.reaches(await chat.ask("First.", Say("One."), thread_id="omt_gone"), "done")
+    request, gate = await chat.begin("Second.", then=[Say("Two.")], thread_id="omt_gone")
+    await world.lark.recall(request.id)
+    gate.set()
+    await chat.reaches(request, "done")
+    await until(lambda: "is gone" in world.lark.thread("omt_gone")[-1].text)
+    assert world.lark.thread("omt_gone")[-2].text == "Two."
+    assert {message.thread_id for message in world.lark.messages(chat.id)} == {"omt_gone"}

@@ -1,14 +1,16 @@
 """Steering, the queue, and choosing the project, model and session."""
 
-from bot.demo.model import CODE_MODE_MODEL, DIRECT_MODEL, Say, Wait, report, run
+from bot.demo.model import CODE_MODE_MODEL, DIRECT_MODEL, Collect, Say, Wait, report, run
 from tests.journeys.world import until
 
 DONE = Say("Done.")
 
 
-async def test_a_correction_reaches_the_running_turn_and_is_part_of_its_record(chat):
+async def test_a_correction_reaches_the_running_turn_and_is_part_of_its_record(either):
+    chat = either
     waits = run("touch begun; until test -e go; do sleep 0.05; done", yield_time_ms=30_000)
-    request = await chat.ask("Go.", waits, report("The rest."), Say("Half done."))
+    # A correction makes a script yield at once, so a model in code mode has to wait for it.
+    request = await chat.ask("Go.", waits, Collect(), report("The rest."), Say("Half done."))
     chat.expect(DONE)
     await until(lambda: chat.read("begun") is not None)
     steer = await chat.say("/Steer Use TABS.")
@@ -52,6 +54,7 @@ async def test_project_and_sessions_switch_and_new_stays_on_the_project(world, c
     other.grant["users"].append(chat.user)
     world.service.save()
     await chat.reaches(await chat.ask("Remember me.", DONE), "done")
+    await chat.hears(await chat.say("/sessions 99999"), "No session here has that number")
     await chat.hears(await chat.say("/project"), f"• {chat.project.name} (current)\n• {other.project.name}")
     await chat.hears(await chat.say(f"/project {foreign.project.name}"), "no project of that name")
     await chat.hears(await chat.say(f"/project {other.project.name.upper()}"), "New session, on")

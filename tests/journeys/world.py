@@ -226,7 +226,10 @@ class Chat:
         try:
             return await until(look)
         except TimeoutError:
-            raise AssertionError(f"It never happened. {json.dumps(await self.audit(request), indent=1)}") from None
+            story = await self.audit(request) or {}
+            told = [reply.text for reply in self.lark.replies_to(story.get("source_id", request.id))]
+            gist = {key: story.get(key) for key in ("state", "turns", "decisions")}
+            raise AssertionError(f"It never happened. {told} {gist} {self.world.log(*CRASHES)}") from None
 
     async def reaches(self, request, state):
         return await self.story(request, lambda story: story["state"] == state)

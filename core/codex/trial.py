@@ -1,4 +1,4 @@
-"""A Codex of the doctor's own. It is on no record, and ends with its standard input however the doctor ends."""
+"""A short-lived Codex, for a few questions. It is on no record, and ends with its standard input however we end."""
 
 import asyncio
 import contextlib
@@ -6,11 +6,11 @@ import itertools
 import json
 import tempfile
 from collections.abc import AsyncIterator
+from pathlib import Path
 from subprocess import PIPE
 from typing import Any
 
 from core.codex import tree
-from core.codex.launch import Launch, exited
 from core.codex.process import Domain, Entry, Process, look_up
 from core.codex.rpc import CALL_SECONDS, GREETING, MAX_MESSAGE_BYTES, CodexError, Disconnected, Refused, Unresponsive
 
@@ -38,17 +38,16 @@ class Trial:
 
 
 @contextlib.asynccontextmanager
-async def started(launch: Launch, mark: str) -> AsyncIterator[Trial]:
-    """`mark` is text that only this Codex's helpers have in their command line."""
-    argv = (await launch.trusting_hooks()).argv("stdio://")
+async def started(argv: list[str], env: dict[str, str], cwd: Path, mark: str) -> AsyncIterator[Trial]:
+    """`mark` is text that this Codex's sandbox helpers have in their command line."""
     with tempfile.TemporaryFile("w+", errors="replace") as output:
         child = await asyncio.create_subprocess_exec(
             *argv,
             stdin=PIPE,
             stdout=PIPE,
             stderr=output,
-            env=launch.env,
-            cwd=launch.cwd,
+            env=env,
+            cwd=cwd,
             limit=MAX_MESSAGE_BYTES,
             start_new_session=True,
         )
@@ -60,7 +59,7 @@ async def started(launch: Launch, mark: str) -> AsyncIterator[Trial]:
                 await trial.call("initialize", **GREETING)
             except CodexError as error:
                 output.seek(0)
-                raise exited(launch.env["CODEX_HOME"], output.read() or str(error)) from error
+                raise Disconnected(output.read() or str(error)) from error
             yield trial
         finally:
             child.stdin.close()
