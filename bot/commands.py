@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from storage.states import Choice
 
 NAMES = (
-    *("approve", "compact", "continue", "deny", "diff", "help", "kill", "model", "new", "pause", "project", "ps"),
-    *("queue", "restart", "resume", "sessions", "status", "steer", "stop"),
+    *("approve", "compact", "continue", "deny", "diff", "fork", "handoff", "help", "kill", "model", "new"),
+    *("pause", "plan", "project", "ps", "queue", "restart", "resume", "review", "sessions", "status", "steer", "stop"),
 )
 # A name ends at a space, so that a path such as /etc/hosts is ordinary text. One that we know may also follow a stray
-# space or end in punctuation, and a stop counts even if Chinese follows without a space.
+# space or end in punctuation, and one that forbids writing counts even if Chinese follows without a space.
 _COMMAND = re.compile(
     rf"""[/／](?:
-        \s*((?:stop|pause)(?=[!?,;]|[^\x00-\x7f]) | (?:{"|".join(NAMES)})(?=\s|[.!?。！？]*$))
+        \s*((?:stop|pause|plan|review)(?=[!?,;:]|[^\x00-\x7f]) | (?:{"|".join(NAMES)})(?=\s|[.!?。！？]*$))
       | ([a-z]+)(?=\s|$)
     )(?:[.!?。！？]*$)?\s*(.*)""",
     re.DOTALL | re.IGNORECASE | re.VERBOSE,

@@ -12,7 +12,8 @@ from bot.lark import content
 from bot.lark.api import LarkApi
 from bot.lark.events import ClickEvent, MessageEvent, OfferButton, QuestionButton, RequestButton
 from config.live import LiveConfig
-from storage import admission, answers, buttons, inbox, notices, offers, orders, questions
+from core import reviews
+from storage import admission, answers, buttons, inbox, notices, offers, orders, proposals, questions
 from storage.database import Database, Tx
 from storage.states import EntryKind, NoticeKind, Response
 from storage.tables import Entry
@@ -50,6 +51,8 @@ class Desk:
             case QuestionButton(question=question, pick=pick):
                 return lambda tx: answers.click(tx, question, pick, sender, entry.chat_id, settings)
             case RequestButton(request=request, deed=deed):
+                if folder := await self._db.read(proposals.folder_of, request):
+                    await reviews.recheck(self._db, folder)
                 card = Origin(
                     entry.id, click.context.open_message_id, sender, entry.chat_id, "", False, entry.received_at
                 )
@@ -103,7 +106,7 @@ def _decide(caller: Caller, message_type: str, ask: Ask | None, command: command
     if late:
         return partial(offers.make, origin=origin, excerpt=ask.excerpt, age=age)
     if command:
-        return directory.effect(command, caller, ask.attachments)
+        return directory.effect(command, caller, ask)
     if not ask.text and (origin.topic or not caller.quoted):
         return caller.told(NoticeKind.HELP)
     return partial(admission.admit, origin=origin, ask=replace(ask, quoted=caller.quoted), settings=settings)

@@ -1,19 +1,32 @@
 """Which transaction each chat command is."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 
 from bot.commands import NAMES, Command
 from config.settings import Settings
-from storage import admission, answers, errands, notices, orders, standing, switches
+from storage import admission, answers, errands, handoffs, notices, orders, standing, switches
 from storage.database import Tx
-from storage.states import Choice, ErrandKind, NoticeKind, Response
-from storage.values import Ask, Attachment, Origin
+from storage.states import Choice, ErrandKind, NoticeKind, Purpose, Response
+from storage.values import Ask, Origin
 
 Effect = Callable[[Tx], Response | None]
 
-NEED_A_GRANT = ("compact", "continue", "diff", "model", "project", "resume", "sessions", "steer")
+NEED_A_GRANT = (
+    "compact",
+    "continue",
+    "diff",
+    "fork",
+    "handoff",
+    "model",
+    "plan",
+    "project",
+    "resume",
+    "review",
+    "sessions",
+    "steer",
+)
 """An admin without one may use all the others."""
 
 
@@ -35,10 +48,17 @@ class Caller:
         return lambda tx: notices.answer(tx, self.origin, kind, **params)
 
 
-def effect(command: Command, caller: Caller, attachments: Sequence[Attachment]) -> Effect:
-    if command.name == "steer" and (attachments or (caller.quoted and not caller.origin.topic)):
+def effect(command: Command, caller: Caller, message: Ask) -> Effect:
+    if command.name == "steer" and (message.attachments or (caller.quoted and not caller.origin.topic)):
         return caller.told(NoticeKind.MISUSED_COMMAND, command="steer", only_text=True)
-    groups = (_about_work, _about_the_queue, _about_sessions, _about_approvals, _about_codex)
+    groups = (
+        partial(_about_forks, message=message),
+        _about_work,
+        _about_the_queue,
+        _about_sessions,
+        _about_approvals,
+        _about_codex,
+    )
     known = next(filter(None, (group(command, caller) for group in groups)), None)
     if known or command.name == "help":
         return known or caller.told(NoticeKind.HELP)
@@ -94,6 +114,22 @@ def _about_sessions(command: Command, caller: Caller) -> Effect | None:
             kind = ErrandKind(command.name)
             return partial(errands.in_project, origin=origin, kind=kind, argument=command.typed[:200], granted=granted)
     return None
+
+
+def _about_forks(command: Command, caller: Caller, message: Ask) -> Effect | None:
+    typed = command.typed.lstrip(":：,， \n")
+    match command.name, typed.split():
+        case "handoff", []:
+            return partial(handoffs.ask, origin=caller.origin, granted=caller.granted, admin=caller.admin)
+        case "plan", words if words or message.attachments or (caller.quoted and not caller.origin.topic):
+            ask = replace(message, text=f"/plan {typed}", quoted=caller.quoted, purpose=Purpose.PLAN)
+        case "review", [] | [_]:
+            ask = replace(message, text=f"/review {typed}".strip(), quoted=caller.quoted, purpose=Purpose.REVIEW)
+        case "fork", []:
+            ask = Ask("/fork", message.canonical, purpose=Purpose.FORK)
+        case _:
+            return None
+    return partial(admission.admit, origin=caller.origin, ask=ask, settings=caller.settings)
 
 
 def _about_approvals(command: Command, caller: Caller) -> Effect | None:

@@ -12,15 +12,17 @@ from bot.lark.errors import LarkError, Trouble, retried
 from bot.lark.shapes import Outgoing
 from storage import outbox
 from storage.database import Database
+from storage.notices import IN_THE_CHAT
 from storage.outbox import Delivery
+from storage.states import NoticeKind
 
 CLOCK_SKEW_SECONDS = 300
 SENDS_PER_SECOND = 4  # Lark allows five in a chat, shared with any other bot there
 MAX_IMAGE_BYTES = 10 * 1000 * 1000
 _IMAGES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".webp")
 
-Placed = tuple[str, float | None, str | None]
-"""A message's id, when Lark created it, and the id of the message that it answers."""
+Placed = tuple[str, float | None, str | None, str | None]
+"""A message's id, when Lark created it, the id of the message that it answers, and its topic."""
 
 
 class Sender:
@@ -34,17 +36,20 @@ class Sender:
         if card and card.message_id and message.msg_type == "interactive":
             try:
                 await self._api.patch(card.message_id, message)
-                return card.message_id, card.shown_at, card.parent_id
+                return card.message_id, card.shown_at, card.parent_id, None
             except LarkError as error:  # a card that is too old to change, or was removed, gets a successor
                 if error.passing or notice.kind.aside:
                     raise
         await self._pace(notice.chat_id)
+        opening = notice.kind is NoticeKind.NEW_TOPIC
         try:
-            return _placed(await self._api.reply(notice.reply_to, message, delivery.reply.uuid), notice.reply_to)
+            if notice.reply_to != IN_THE_CHAT:
+                sent = await self._api.reply(notice.reply_to, message, delivery.reply.uuid, in_thread=opening)
+                return _placed(sent, notice.reply_to)
         except LarkError as error:
             if error.trouble not in (Trouble.GONE, Trouble.UNKNOWN_MESSAGE) or notice.kind.aside:
                 raise
-        if notice.topic and (placed := await self._place_in_topic(delivery, message)):
+        if notice.topic and not opening and (placed := await self._place_in_topic(delivery, message)):
             return placed
         return _placed(await self._api.create(notice.chat_id, message, delivery.reply.uuid), None)
 
@@ -64,7 +69,10 @@ class Sender:
         """Once Lark has forgotten the uuid, only the chat can say whether a send in doubt arrived."""
         notice = delivery.notice
         start = (delivery.reply.trying_since or 0) - CLOCK_SKEW_SECONDS
-        for topic in {notice.topic, ""}:
+        topics = {notice.topic, ""}
+        if notice.kind is NoticeKind.NEW_TOPIC and notice.reply_to != IN_THE_CHAT:
+            topics.add((await self._api.get(notice.reply_to)).thread_id or "")
+        for topic in topics:
             async for item in self._api.since(notice.chat_id, topic, start):
                 for parent_id in (notice.reply_to, None):
                     verdict, _ = verify.judge(item, message, self.address(delivery, parent_id))
@@ -98,4 +106,4 @@ class Sender:
 
 
 def _placed(item: Item, parent_id: str | None) -> Placed:
-    return item.message_id, item.create_time / 1000, parent_id
+    return item.message_id, item.create_time / 1000, parent_id, item.thread_id

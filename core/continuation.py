@@ -118,7 +118,7 @@ def _from_records(facts: Case, limits: Continuation) -> Evidence:
     held = left.status is WorkStatus.HELD
     return Evidence(
         stopped=facts.request.stopping_since is not None,
-        session_changed=facts.session.closed_at is not None,
+        session_changed=facts.session.closed_at is not None or (facts.session.handed_off_at or 0) >= left.reported_at,
         superseded=any(_same(ask, facts.ask) for ask in facts.later_asks),
         withdrawn=left.withdrawn,
         budget_spent=facts.continued,
@@ -139,7 +139,9 @@ def _from_records(facts: Case, limits: Continuation) -> Evidence:
 
 def _same(ask: Ask, other: Ask) -> bool:
     """The same words about another quoted message, or other forwarded ones, ask something else."""
-    if ask.quoted != other.quoted or any(each.kind == "bundle" for each in ask.attachments):
+    if (ask.quoted, ask.purpose) != (other.quoted, other.purpose) or any(
+        each.kind == "bundle" for each in ask.attachments
+    ):
         return False
     return ask.canonical.casefold().split() == other.canonical.casefold().split()
 
@@ -150,7 +152,8 @@ def _granted_project(facts: Case, settings: Settings) -> Project | None:
     if not project:
         return None
     turn, folder = facts.turns[0], worktrees.folder_of(settings, facts.session, project)
-    return project if (str(folder), project.writable) == (turn.folder, turn.writable) else None
+    writable = project.writable and not facts.ask.purpose.read_only
+    return project if (str(folder), writable) == (turn.folder, turn.writable) else None
 
 
 def _ruling(decision: Decision, file: _File, limits: Continuation) -> Ruling:

@@ -10,6 +10,7 @@ from core.codex.witness import Spool
 from core.continuation import Continuations
 from core.errands import Errands
 from core.evidence import Sources
+from core.forker import Forker
 from core.keeper import Keeper
 from core.pump import Pump
 from core.questions import Questions
@@ -17,7 +18,7 @@ from core.runner import Runner
 from core.stopper import Stopper
 from core.terminals import look_at
 from core.watchdog import Watchdog
-from storage import deadlines, errands, questions, runtimes, schedule, stops, terminals, work
+from storage import deadlines, errands, forks, questions, runtimes, schedule, stops, terminals, work
 from storage.database import Database, Topic
 
 
@@ -40,6 +41,7 @@ class Engine:
             Pump(db, Topic.QUESTIONS, questions.agenda, self._questions.expire).run(),
             Pump(db, Topic.TERMINALS, terminals.agenda, partial(look_at, db, runtime)).run(),
             Pump(db, Topic.ERRANDS, errands.agenda, Errands(db, config, runtime).step).run(),
+            Pump(db, Topic.FORKS, forks.agenda, Forker(db, config, runtime).step).run(),
             Keeper(db, config, runtime).run(),
             self._look_again_after(config.changed),
             self._look_again_after(runtime.link_changed),

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import shlex
 
 from config.live import LiveConfig
 from core import worktrees
@@ -10,7 +11,7 @@ from core.codex.launch import CannotStart
 from core.codex.rpc import CodexError, Refused
 from core.codex.runtime import Runtime, Unproven
 from core.terminals import look_at
-from storage import errands, requests, runtimes, sessions, steers, terminals
+from storage import errands, handoffs, requests, sessions, steers, terminals
 from storage.database import Database
 from storage.states import ErrandKind, NoticeKind
 from storage.tables import Errand
@@ -35,6 +36,7 @@ class Errands:
             ErrandKind.STEER: self._steer,
             ErrandKind.MODEL: self._model,
             ErrandKind.DIFF: self._diff,
+            ErrandKind.HANDOFF: self._hand_off,
         }
         try:
             async with asyncio.timeout(self._config.settings.deadlines.interrupt_seconds):
@@ -110,8 +112,22 @@ class Errands:
         changes = await inspect.changes(await self._runtime.attach(), folder if session.worktree else project.path)
         await self._db.write(errands.close, errand, NoticeKind.DIFF, changes=changes)
 
+    async def _hand_off(self, errand: Errand) -> None:
+        settings, session = self._config.settings, await self._db.read(sessions.get, errand.target or 0)
+        assert session.thread_id
+        try:
+            why = "busy" if await (await self._runtime.attach()).let_go(session.thread_id) else None
+        except Refused:
+            why = "attached"
+        if why:
+            await self._db.write(errands.close, errand, NoticeKind.NOT_HANDED_OFF, why=why)
+            return
+        folder = shlex.quote(session.worktree or str(settings.projects[session.project].path))
+        command = f"cd {folder} && CODEX_HOME={shlex.quote(str(settings.codex.home))} codex resume {session.thread_id}"
+        await self._db.write(handoffs.done, errand, command)
+
     async def _restart(self, errand: Errand) -> None:
-        if errand.target and (await self._db.read(runtimes.get, errand.target)).ended_at is None:
+        if errand.target and not await self._runtime.is_over(errand.target):
             force = errand.kind is ErrandKind.FORCE_RESTART
             await custody.stop(self._db, errand.target, by=errands.origin_of(errand).sender, override=force)
         try:

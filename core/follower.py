@@ -8,7 +8,7 @@ from pathlib import Path
 import structlog
 
 from config.live import LiveConfig
-from core import git, outcome
+from core import git, outcome, reviews
 from core.codex import rollout
 from core.codex.history import NativeTurn
 from core.codex.rpc import CodexError, Refused
@@ -69,6 +69,8 @@ class Follower:
         delay = (await self._config.current()).continuation.delay_seconds
         await self._db.write(turns.finish, turn, result, delay)
         log.info("turn_ended", turn=turn.id, status=result.status, failure=result.failure)
+        if turn.writable:
+            await reviews.recheck(self._db, turn.folder)
 
 
 async def since(turn: Turn, threads: Threads) -> list[NativeTurn]:

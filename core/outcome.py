@@ -38,6 +38,9 @@ def of(turn: NativeTurn | None, request_id: str, runtime_lost: bool, running: Se
     if turn.status == "completed":
         # Some providers mark no phase. Then the last thing said is the answer.
         answer = answer or (said[-1].text if said else "")
+        # Codex cuts a proposed plan out of the message that it came in.
+        if plans := [item.text.strip() for item in turn.items if item.type == "plan"]:
+            answer = "\n\n".join([answer.strip(), *plans]).strip()
         return told(TurnStatus.COMPLETED, answer, outlasting=(*running, *_late(turn)))
     if turn.error:
         status, failure, detail = TurnStatus.FAILED, _cause(turn.error), turn.error.message

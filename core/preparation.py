@@ -5,16 +5,16 @@ import contextlib
 from dataclasses import dataclass
 
 from config.live import LiveConfig
-from core import git, prompts, tools, worktrees
+from core import git, prompts, reviews, tools, worktrees
 from core.codex import rollout, sandbox
 from core.codex.launch import CannotStart
 from core.codex.rpc import Refused
 from core.codex.runtime import Runtime
 from core.codex.sandbox import Sandbox
 from core.codex.threads import Threads
-from storage import sessions
+from storage import requests, sessions
 from storage.database import Database
-from storage.states import Failure
+from storage.states import Failure, Purpose
 from storage.tables import Request, Session
 from storage.values import Launch
 
@@ -37,6 +37,8 @@ class Ready:
     threads: Threads
     sandbox: Sandbox
     launch: Launch
+    base_commit: str | None
+    """For a review of a branch, where that began."""
 
 
 async def prepare(db: Database, config: LiveConfig, runtime: Runtime, session: Session, request: Request) -> Ready:
@@ -62,24 +64,33 @@ async def prepare(db: Database, config: LiveConfig, runtime: Runtime, session: S
     except CannotStart as error:
         raise NotReady(Failure.RUNTIME_UNAVAILABLE, str(error)) from error
     except Refused as error:
+        if "already has an active writer" in str(error):
+            raise NotReady(Failure.THREAD_HELD) from error
         cause = Failure.THREAD_UNAVAILABLE if session.thread_id else Failure.RUNTIME_UNAVAILABLE
         raise NotReady(cause, str(error)) from error
     if newest and newest.in_progress:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(change.wait(), FOREIGN_TURN_SECONDS)
         raise ThreadBusy
+    ask = await db.read(requests.ask_of, request)
+    reviewing = ask.purpose is Purpose.REVIEW
+    try:
+        base_commit = await reviews.base_commit(threads, project.path, ask.argument) if reviewing else None
+    except reviews.NotReviewable as error:
+        raise NotReady(error.cause) from None
     launch = Launch(
         runtime_id=threads.runtime_id,
         thread_id=session.thread_id,
         after_native_id=newest.id if newest else None,
         rollout_start=session.rollout_start,
         folder=str(project.path),
-        writable=project.writable,
+        writable=project.writable and not ask.purpose.read_only,
         head_before=await git.head(project.path),
         model=session.model or loaded.model,
         effort=session.effort if session.model else loaded.effort,
+        fingerprint=await reviews.fingerprint(project.path) if reviewing else None,
     )
-    return Ready(threads, confined, launch)
+    return Ready(threads, confined, launch, base_commit)
 
 
 async def _open_thread(db: Database, threads: Threads, session: Session, confined: Sandbox) -> Session:

@@ -163,7 +163,7 @@ class Runner:
 
     async def _prompt(self, slot: Slot, request: Request, ready: Ready, materials: Materials | None = None) -> Prompt:
         pending = await self._db.read(turns.pending_in_thread, ready.launch.thread_id)
-        return prompts.build(slot, await self._db.read(turns.brief, request), pending, materials)
+        return prompts.build(slot, await self._db.read(turns.brief, request), pending, materials, ready.base_commit)
 
 
 def _is_ours(native: NativeTurn, turn: Turn) -> bool:

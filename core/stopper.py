@@ -15,7 +15,7 @@ from core.codex.rpc import CodexError
 from core.codex.runtime import Runtime
 from core.codex.threads import Threads
 from core.terminals import look_at
-from storage import runtimes, stops, witness
+from storage import stops, witness
 from storage import terminals as records
 from storage.database import Database
 from storage.states import State
@@ -54,9 +54,11 @@ class Stopper:
     async def _advance(self, stop: Stop, interrupted: set[str]) -> bool:
         """Take the next step towards the stop. True once nothing of the request is left running."""
         last = stop.turns[-1]
+        if stop.converting:  # the forker interrupts that turn, and releases its fork once it has ended
+            return False
         # Codex refuses to interrupt a turn that it has only just accepted, so any refusal is tried again.
         with contextlib.suppress(CodexError, OSError):
-            if (await self._db.read(runtimes.get, last.runtime_id)).ended_at is not None:
+            if await self._runtime.is_over(last.runtime_id):
                 return last.ended_at is not None
             threads = await self._runtime.attach(start=False)
             if threads.runtime_id != last.runtime_id:

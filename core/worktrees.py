@@ -43,7 +43,7 @@ async def enter(db: Database, settings: Settings, session: Session, project: Pro
                 raise GitFailed(f"{project.path} is not the top of its repository")
             branch = f"carryon/{folder.name}"
             if not await git.run(project.path, "branch", "--list", branch):
-                await git.run(project.path, "branch", branch)
+                await git.run(project.path, "branch", branch, session.base_commit or "HEAD")
             if not (folder / ".git").exists():
                 await git.run(project.path, "worktree", "add", "--force", str(folder), branch)
             await db.write(sessions.set_worktree, session.id, str(folder))

@@ -6,10 +6,10 @@ from dataclasses import asdict, replace
 from sqlmodel import select
 
 from config.settings import Settings
-from storage import notices, requests, runtimes, schedule, sessions, stops, work
+from storage import branches, forks, notices, requests, runtimes, schedule, sessions, stops, work
 from storage.database import Tx
-from storage.states import NoticeKind, State
-from storage.tables import Request, Session, Work
+from storage.states import ForkOutcome, NoticeKind, Purpose, State
+from storage.tables import Fork, Request, Session, Work
 from storage.values import Ask, Origin
 
 
@@ -22,8 +22,12 @@ def admit(tx: Tx, origin: Origin, ask: Ask, settings: Settings) -> None:
         notices.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=granted[0])
     elif ask.compact and not sessions.has_history(tx, session.id):
         notices.answer(tx, origin, NoticeKind.NOTHING_TO_COMPACT)
-    elif len(tx.exec(select(Request.id).where(Request.owner == origin.sender, requests.QUEUED)).all()) >= limit:
+    elif ask.purpose is Purpose.FORK and not sessions.has_history(tx, session.id):
+        notices.answer(tx, origin, NoticeKind.NOT_FORKED, why=ForkOutcome.NO_TURN)
+    elif _waiting(tx, origin.sender) >= limit:
         notices.answer(tx, origin, NoticeKind.QUEUE_FULL, limit=limit)
+    elif ask.purpose is Purpose.FORK:
+        branches.order(tx, requests.create(tx, origin, session.id, ask))
     else:
         # In a topic every message names the first as its parent, which only a new session has yet to see.
         if origin.topic and sessions.has_history(tx, session.id):
@@ -34,11 +38,20 @@ def admit(tx: Tx, origin: Origin, ask: Ask, settings: Settings) -> None:
         _receipt(tx, request, session, settings)
 
 
+def _waiting(tx: Tx, owner: str) -> int:
+    queued = select(Request.id).where(requests.QUEUED, Request.owner == owner)
+    forking = select(Fork.id).join(Request).where(forks.UNDECIDED, Request.owner == owner)
+    return len(tx.exec(queued).all()) + len(tx.exec(forking).all())
+
+
 def _receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> None:
     if code := runtimes.unproven(tx):
         notices.tell(tx, request, NoticeKind.RUNTIME_UNPROVEN, code=code)
     elif sessions.in_doubt(tx, session):
         notices.tell(tx, request, NoticeKind.QUEUED_BEHIND_DOUBT)
+    elif any(session.id in (fork.session_id, fork.branch_id) for fork in forks.owed_at(tx, session)):
+        forks.retry(tx, session)
+        notices.tell(tx, request, NoticeKind.QUEUED_BEHIND_CLEAN_UP)
     else:
         wait = schedule.wait_of(tx, request, settings)
         notices.tell(tx, request, NoticeKind.RECEIPT, wait=asdict(wait) if wait else None)

@@ -1,11 +1,11 @@
-"""The buttons on a request's cards: Stop, Dismiss, Now and Continue."""
+"""The buttons on a request's cards: Stop, Dismiss, Now, Continue, Run and Fix."""
 
 from dataclasses import replace
 
 from sqlmodel import select
 
 from config.settings import Settings
-from storage import orders, runtimes, sessions, work
+from storage import orders, proposals, runtimes, sessions, work
 from storage.database import Tx
 from storage.states import Deed, Halt, Response, WorkStatus
 from storage.tables import Request, Session
@@ -28,12 +28,16 @@ def press(tx: Tx, click: Origin, request_id: str, deed: Deed, settings: Settings
         return Response.STOPPING
     if not owner or session.project not in settings.granted(click.sender, session.group):
         return Response.OWNER_ONLY
+    if session.closed_at is not None:
+        return Response.STALE
+    if deed in (Deed.RUN, Deed.RUN_ANYWAY):
+        return proposals.take_up(tx, origin, request, anyway=deed is Deed.RUN_ANYWAY)
     return _go_on(tx, origin, request, session, deed)
 
 
 def _go_on(tx: Tx, origin: Origin, request: Request, session: Session, deed: Deed) -> Response:
     left = work.of_request(tx, request.id)
-    if not left or session.closed_at is not None or (deed is Deed.NOW and left.status is WorkStatus.HELD):
+    if not left or (deed is Deed.NOW and left.status is WorkStatus.HELD):
         return Response.STALE
     if deed is Deed.NOW:
         work.reconsider(tx, left)

@@ -43,6 +43,7 @@ class Topic(Enum):
     QUESTIONS = auto()
     TERMINALS = auto()
     ERRANDS = auto()
+    FORKS = auto()
     GAPS = auto()
     REPLIES = auto()
 

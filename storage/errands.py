@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from sqlmodel import col, select
 
-from storage import journal, notices, requests, runtimes, sessions, steers, terminals
+from storage import journal, notices, requests, runtimes, sessions, steers, terminals, work
 from storage.database import Topic, Tx
 from storage.states import Ending, ErrandKind, NoticeKind, Response, TurnKind
 from storage.tables import Errand, Request, Session, Terminal, Turn
@@ -58,7 +58,7 @@ def steer(tx: Tx, origin: Origin, text: str, granted: list[str], admin: bool) ->
 
 
 def in_project(tx: Tx, origin: Origin, kind: ErrandKind, argument: str, granted: list[str]) -> None:
-    """/model or /diff, which take a grant for the session's project."""
+    """/model, /diff or /handoff, which take a grant for the session's project."""
     session = sessions.open_at(tx, origin) or sessions.create(tx, origin, sessions.project_for(tx, origin, granted))
     if session.project in granted:
         _add(tx, kind, origin, session.id, journal.keep(tx, "errand", None, argument, errand=kind, by=origin.sender))
@@ -125,6 +125,7 @@ def close(tx: Tx, seen: Errand, kind: NoticeKind | None = None, /, **params: obj
     if errand.done_at is None:
         errand.done_at = time.time()
         tx.wake(Topic.TURNS)
+        work.nudge_chat(tx, origin_of(errand).chat_id)
         if kind:
             notices.answer(tx, origin_of(errand), kind, **params)
 

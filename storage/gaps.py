@@ -17,7 +17,9 @@ BEING_READ = col(Gap.due_at).is_not(None) & (col(Gap.attempts) < 4)
 def open_all(tx: Tx, since: float) -> None:
     active = select(Session.chat_id, Session.topic, Session.in_group).join(Request)
     active = active.where(col(Request.created_at) > since - ACTIVE_DAYS * 86400)
-    for chat_id, topic, in_group in tx.exec(active.distinct()).all():
+    forked = select(Session.chat_id, Session.topic, Session.in_group).where(col(Session.forked_from).is_not(None))
+    forked = forked.where(col(Session.opened_at) > since - ACTIVE_DAYS * 86400)
+    for chat_id, topic, in_group in {*tx.exec(active.distinct()), *tx.exec(forked)}:
         for place in {topic, ""}:
             open_one(tx, chat_id, place, in_group, since)
 

@@ -11,6 +11,8 @@ from storage.tables import Notice, Reply, Request, Session
 from storage.values import Origin
 
 REFUSAL_SECONDS = 3600
+IN_THE_CHAT = "-"
+"""In place of a message to reply to."""
 
 
 def answer(tx: Tx, origin: Origin, kind: NoticeKind, **params: object) -> None:

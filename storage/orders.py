@@ -2,10 +2,10 @@
 
 from sqlmodel import col, select
 
-from storage import journal, notices, requests, runtimes, sessions, stops, work
+from storage import forks, journal, notices, requests, runtimes, sessions, stops, work
 from storage.database import Tx
 from storage.states import Halt, NoticeKind, State
-from storage.tables import Request, Session, Work
+from storage.tables import Fork, Request, Session, Work
 from storage.values import Origin
 
 
@@ -26,7 +26,7 @@ def stop(tx: Tx, origin: Origin, everyone: bool) -> None:
             tx, origin, NoticeKind.STILL_STOPPING if sessions.left_stopping(tx, origin) else NoticeKind.NOTHING_TO_STOP
         )
         return
-    if any(stops.may_be_running(request) for request in targets):
+    if any(stops.may_be_running(tx, request) for request in targets):
         notices.answer(tx, origin, NoticeKind.STOPPING)
     stop_all(tx, origin, session, targets)
 
@@ -63,6 +63,10 @@ def resume(tx: Tx, origin: Origin, number: int | None) -> None:
         and request.halt not in (None, Halt.STOP)
         and (request.state is State.PAUSED or request.stopping_since is not None)
     ]
+    if forks.retry(tx, origin, by=origin.message_id):
+        notices.answer(tx, origin, NoticeKind.CLEANING_UP)
+        if not mine:
+            return
     if request := _choose(tx, origin, mine, number, NoticeKind.NOTHING_TO_RESUME, NoticeKind.WHICH_TO_RESUME):
         stops.resume(tx, request, by=origin.message_id)
 
@@ -109,6 +113,7 @@ def unfinished(tx: Tx, session: Session | None) -> list[Request]:
         return []
     live = requests.live_turn(tx, session.id)
     ids = [left.request_id for left in work.of_session(tx, session.id)] + ([live.request_id] if live else [])
+    ids += tx.exec(select(Fork.request_id).where(Fork.session_id == session.id, forks.UNDECIDED))
     open_ = col(Request.id).in_(ids) | col(Request.state).in_([State.QUEUED, State.PAUSED]) | requests.STOPPING
     return list(tx.exec(select(Request).where(Request.session_id == session.id, open_).order_by(*requests.IN_ORDER)))
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlmodel import col, select
 
-from storage import answers, journal, notices, requests, work
+from storage import answers, branches, forks, journal, notices, requests, work
 from storage.database import Tx
 from storage.states import NoticeKind, ReplyStatus, State, Verdict
 from storage.tables import Notice, Reply, Request
@@ -93,12 +93,16 @@ def sending(tx: Tx, reply_id: int) -> None:
     journal.record(tx, "reply_sending", _request_id(tx, reply), uuid=reply.uuid)
 
 
-def sent(tx: Tx, reply_id: int, message_id: str, shown_at: float | None, parent_id: str | None) -> None:
+def sent(
+    tx: Tx, reply_id: int, message_id: str, shown_at: float | None, parent_id: str | None, topic: str | None = None
+) -> None:
     reply = tx.lock(Reply, reply_id)
     reply.status, reply.message_id, reply.parent_id = ReplyStatus.SENT, message_id, parent_id
     reply.shown_at, reply.attempts, reply.problem, reply.trying_since = shown_at, 0, None, time.time()
     journal.record(tx, "reply_sent", _request_id(tx, reply), uuid=reply.uuid, message=message_id)
     notice = tx.get_one(Notice, reply.notice_id)
+    if notice.kind is NoticeKind.NEW_TOPIC:
+        branches.announced(tx, notice, reply, topic)
     if parent_id != notice.reply_to and notice.kind is NoticeKind.ANSWER:
         request, key = tx.get_one(Request, notice.request_id), f"gone/{notice.turn_id}"
         if not notices.was_posted(tx, key):
@@ -156,6 +160,8 @@ def close(tx: Tx, reply_id: int, verdict: Verdict, problem: str | None, readback
     )
     if notice.kind is NoticeKind.FILE and reply.message_id is None and notice.request_id:
         notices.tell(tx, tx.get_one(Request, notice.request_id), NoticeKind.FILE_UNSENT, problem=problem)
+    if notice.kind is NoticeKind.NEW_TOPIC:
+        branches.checked(tx, notice, verdict)
     if notice.card and reply.message_id is None:
         answers.not_shown(tx, notice.card)
     if notice.kind is NoticeKind.ANSWER and notice.turn_id and (worst := worst_part(tx, notice.turn_id)):
@@ -186,9 +192,15 @@ def _answered(tx: Tx, request: Request, turn_id: str, worst: Reply) -> None:
         )
     if work.of_request(tx, request.id):
         work.nudge_session(tx, request.session_id)
+    else:
+        end_if_answered(tx, request)
+
+
+def end_if_answered(tx: Tx, request: Request) -> None:
+    """A request ends once its last turn's answer has its verdict, and any conversion of it its outcome."""
+    if request.state is not State.RUNNING or request.stopping_since is not None or forks.undecided(tx, request.id):
         return
-    final = requests.turns_of(tx, request.id)[-1].id == turn_id
-    if final and request.state is State.RUNNING and request.stopping_since is None:
+    if (worst := worst_part(tx, requests.turns_of(tx, request.id)[-1].id)) and worst.verdict:
         requests.move(tx, request, State.DONE if worst.verdict.verified else State.UNVERIFIED)
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from sqlmodel import col, select
 
-from storage import journal, notices, requests, terminals, work
+from storage import forks, journal, notices, requests, terminals, work
 from storage.database import Topic, Tx
 from storage.states import Ending, NoticeKind
-from storage.tables import Request, Runtime, Terminal, Turn, Work
+from storage.tables import Fork, Request, Runtime, Terminal, Turn, Work
 
 
 def get(tx: Tx, runtime_id: int) -> Runtime:
@@ -40,6 +40,8 @@ def needed_for(tx: Tx, runtime_id: int) -> str | None:
         return "a background terminal"
     if tx.exists(select(Request.id).where(requests.STOPPING)):
         return "an unconfirmed interrupt"
+    if tx.exists(select(Fork.id).where(forks.OPEN, Fork.runtime_id == runtime_id)):
+        return "a fork that is not cleaned up"
     return None
 
 
@@ -106,4 +108,5 @@ def look_again(tx: Tx) -> None:
 def _end(tx: Tx, runtime: Runtime, how: Ending, **facts: str) -> None:
     runtime.ended_at, runtime.ending = time.time(), how
     journal.record(tx, "runtime_ended", None, runtime=runtime.id, how=how, **facts)
+    forks.runtime_ended(tx, runtime)
     look_again(tx)

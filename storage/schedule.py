@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from config.settings import Settings
-from storage import gaps, requests, runtimes
+from storage import gaps, requests, runtimes, sessions
 from storage.database import Tx
 from storage.states import ErrandKind, State, WorkStatus
 from storage.tables import Errand, Gap, Request, Session, Turn, Work
@@ -77,7 +77,7 @@ def _working(live: list[tuple[Turn, Request]]) -> int:
 
 
 def _waiting(tx: Tx) -> list[tuple[Session, float]]:
-    """People's requests go before continuations. Nothing goes where an interrupt is unconfirmed."""
+    """People's requests go before continuations. Nothing goes where an interrupt or a fork is unsettled."""
     queued = select(Session, Request.not_before).join(Request).where(requests.QUEUED).order_by(*requests.IN_ORDER)
     ready = select(Session, sa.literal(0.0)).join(Work).where(Work.status == WorkStatus.READY)
     stopping = set(tx.exec(select(Session.chat_id, Session.topic).join(Request).where(requests.STOPPING)))
@@ -85,7 +85,8 @@ def _waiting(tx: Tx) -> list[tuple[Session, float]]:
     queued = queued.where(col(Session.id).not_in(choosing))  # a task sent straight after /model is meant for that model
     queued = queued.where(col(Session.chat_id).not_in(select(Gap.chat_id).where(gaps.BEING_READ)))
     waiting = (*tx.exec(queued), *tx.exec(ready.order_by(col(Work.reported_at))))
-    return [(session, at) for session, at in waiting if (session.chat_id, session.topic) not in stopping]
+    barred = sessions.barred(tx) if waiting else set()
+    return [(it, at) for it, at in waiting if (it.chat_id, it.topic) not in stopping and it.id not in barred]
 
 
 def _shared_folder(session: Session, settings: Settings) -> Path | None:

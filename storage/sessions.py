@@ -7,8 +7,8 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from storage import gaps, journal, requests, terminals, work
 from storage.database import Tx
-from storage.states import State
-from storage.tables import Entry, Gap, Request, Session, Terminal, Turn, Work
+from storage.states import ErrandKind, State
+from storage.tables import Entry, Errand, Fork, Gap, Request, Session, Terminal, Turn, Work
 from storage.values import Origin
 
 
@@ -35,8 +35,29 @@ def create(tx: Tx, origin: Origin, project: str) -> Session:
 
 
 def has_history(tx: Tx, session_id: int) -> bool:
-    """Whether Codex ever took a turn here. From then on the thread may not be replaced."""
-    return tx.exists(select(Turn.id).where(Turn.session_id == session_id, col(Turn.native_id).is_not(None)))
+    """Whether its thread has ever had a turn. From then on the thread may not be replaced."""
+    taken = select(Turn.id).where(Turn.session_id == session_id, col(Turn.native_id).is_not(None))
+    return get(tx, session_id).forked_from is not None or tx.exists(taken)
+
+
+def first_words(tx: Tx, session: Session) -> str:
+    first = select(Request).where(Request.session_id == session.id).order_by(col(Request.entry_id))
+    if request := tx.exec(first.limit(1)).first():
+        return requests.ask_of(tx, request).excerpt
+    return first_words(tx, get(tx, session.forked_from)) if session.forked_from else ""
+
+
+def is_away(tx: Tx, session: Session) -> bool:
+    """Whether its thread was handed off, and has had no turn of ours since."""
+    since = select(Turn.id).where(Turn.session_id == session.id, Turn.started_at > (session.handed_off_at or 0))
+    return session.handed_off_at is not None and not tx.exists(since)
+
+
+def barred(tx: Tx) -> set[int | None]:
+    """The sessions whose thread has a fork that is not released, is such a fork, or is being handed off."""
+    forked = tx.exec(select(Fork.session_id, Fork.branch_id).where(col(Fork.released_at).is_(None)))
+    leaving = select(Errand.target).where(Errand.kind == ErrandKind.HANDOFF, col(Errand.done_at).is_(None))
+    return {*(session_id for pair in forked for session_id in pair), *tx.exec(leaving)}
 
 
 def bind_thread(tx: Tx, session_id: int, thread_id: str, rollout: str, rollout_start: int) -> Session:
@@ -104,6 +125,7 @@ def busy(tx: Tx, session: Session) -> bool:
         requests.live_turn(tx, session.id)
         or requests.queued(tx, session.id)
         or stopping(tx, session)
+        or session.id in barred(tx)
         or tx.exists(unread)
         or tx.exists(select(Gap.topic).where(Gap.chat_id == session.chat_id, gaps.BEING_READ))
     )

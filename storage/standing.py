@@ -1,6 +1,6 @@
 """Telling a chat where things stand: /status and /queue."""
 
-from storage import notices, orders, requests, runtimes, sessions, usage, work
+from storage import forks, notices, orders, requests, runtimes, sessions, usage, work
 from storage.database import Tx
 from storage.states import Halt, NoticeKind, State, WorkStatus
 from storage.tables import Request
@@ -24,6 +24,8 @@ def status(tx: Tx, origin: Origin, granted: list[str]) -> None:
         last=_line(tx, last, origin.sender) if last else None,
         usage=usage.of_owner(tx, origin.sender),
         unproven=runtimes.unproven(tx),
+        owed=len(forks.owed_at(tx, origin)),
+        away=bool(session and sessions.is_away(tx, session)),
     )
 
 
@@ -60,5 +62,5 @@ def _line(tx: Tx, request: Request, reader: str) -> dict[str, object]:
         "text": requests.ask_of(tx, request).excerpt,
         "stage": stage,
         "reason": left.reason if left else None,
-        "usage": usage.of(requests.turns_of(tx, request.id)) if request.owner == reader else None,
+        "usage": usage.of_request(tx, request.id) if request.owner == reader else None,
     }

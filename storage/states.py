@@ -122,6 +122,33 @@ class Action(StrEnum):
     HOLD = auto()
 
 
+class Purpose(StrEnum):
+    """What a request is for."""
+
+    TASK = auto()
+    PLAN = auto()
+    REVIEW = auto()
+    FORK = auto()
+
+    @property
+    def read_only(self) -> bool:
+        return self in (Purpose.PLAN, Purpose.REVIEW)
+
+
+class ForkOutcome(StrEnum):
+    CONVERTED = auto()
+    BRANCHED = auto()
+    CANCELLED = auto()
+    INVALID = auto()
+    FAILED = auto()
+    UNANSWERED = auto()
+    LOST = auto()
+    """With the connection that made it."""
+    CHANGED = auto()
+    """The grant or the sandbox, while the fork was awaited."""
+    NO_TURN = auto()
+
+
 class TurnKind(StrEnum):
     FIRST = auto()
     WORK = auto()
@@ -162,7 +189,11 @@ class Failure(StrEnum):
     RUNTIME_UNAVAILABLE = auto()
     THREAD_UNAVAILABLE = auto()
     GRANT_REVOKED = auto()
+    THREAD_HELD = auto()
     WORKTREE = auto()
+    NO_REPOSITORY = auto()
+    UNKNOWN_BASE = auto()
+    NOTHING_TO_REVIEW = auto()
     OTHER = auto()
 
 
@@ -210,6 +241,7 @@ class Response(StrEnum):
     ADMIN_ONLY = auto()
     WHICH = auto()
     NOTHING_ASKED = auto()
+    CHANGED_SINCE = auto()
 
 
 class Deed(StrEnum):
@@ -218,6 +250,9 @@ class Deed(StrEnum):
     STOP = auto()
     NOW = auto()
     CONTINUE = auto()
+    RUN = auto()
+    """A plan, or the fixes for a review."""
+    RUN_ANYWAY = auto()
 
 
 class SteerStatus(StrEnum):
@@ -244,6 +279,7 @@ class ErrandKind(StrEnum):
     STEER = auto()
     MODEL = auto()
     DIFF = auto()
+    HANDOFF = auto()
 
 
 class EntryKind(StrEnum):
@@ -317,6 +353,19 @@ class NoticeKind(StrEnum):
     STEER_MISSED = auto()
     NOTHING_TO_STEER = auto()
     NOTHING_TO_COMPACT = auto()
+    PROPOSAL = auto()
+    NOT_CONVERTED = auto()
+    NEW_TOPIC = auto()
+    NO_TOPIC = auto()
+    FORKED_ELSEWHERE = auto()
+    NOT_FORKED = auto()
+    CLEAN_UP_OWED = auto()
+    CLEANING_UP = auto()
+    CLEANED_UP = auto()
+    QUEUED_BEHIND_CLEAN_UP = auto()
+    HANDED_OFF = auto()
+    NOT_HANDED_OFF = auto()
+    TAKEN_BACK = auto()
 
     @property
     def aside(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlmodel import col, select
 
-from storage import journal, notices, questions, requests, runtimes, terminals, work
+from storage import forks, journal, notices, questions, requests, runtimes, terminals, work
 from storage.database import Topic, Tx
 from storage.states import Ending, Failure, Halt, NoticeKind, State, TurnStatus
 from storage.tables import Request, Session, Turn
@@ -20,11 +20,14 @@ class Stop:
     session: Session
     turns: list[Turn]
     session_running: bool
+    converting: bool
 
 
-def may_be_running(request: Request) -> bool:
+def may_be_running(tx: Tx, request: Request) -> bool:
     """One made by Continue answers for the commands that its parent left, even while it is queued."""
-    return request.state is not State.PAUSED and (request.state is not State.QUEUED or request.parent_id is not None)
+    return request.state is not State.PAUSED and (
+        request.parent_id is not None or (request.state is not State.QUEUED and bool(requests.lineage(tx, request)))
+    )
 
 
 def ask(tx: Tx, request: Request, by: str) -> None:
@@ -33,7 +36,8 @@ def ask(tx: Tx, request: Request, by: str) -> None:
         return
     request.halt, request.stopped_by, request.resumed_by = Halt.STOP, by, None
     journal.record(tx, "stop_asked", request.id, by=by)
-    if not may_be_running(request):
+    forks.cancel(tx, request.id)
+    if not may_be_running(tx, request):
         requests.move(tx, request, State.STOPPED)
         return
     if request.state is State.INTERRUPTION_UNCONFIRMED:  # that was a pause; the stop gets a try of its own
@@ -94,7 +98,8 @@ def outstanding(tx: Tx, request_id: str) -> Stop | None:
     if request.stopping_since is None or not _due(tx, request):
         return None
     session = tx.get_one(Session, request.session_id)
-    return Stop(request, session, requests.lineage(tx, request), requests.live_turn(tx, session.id) is not None)
+    running, converting = requests.live_turn(tx, session.id) is not None, forks.may_be_converting(tx, request_id)
+    return Stop(request, session, requests.lineage(tx, request), running, converting)
 
 
 def takes_over(tx: Tx, request: Request, outcome: Outcome) -> bool:

@@ -4,10 +4,10 @@ import time
 
 from sqlmodel import col, select
 
-from storage import journal, notices, orders, requests, sessions, terminals, work
+from storage import forks, journal, notices, orders, requests, sessions, terminals, work
 from storage.database import Tx
 from storage.states import NoticeKind
-from storage.tables import Request, Session
+from storage.tables import Session
 from storage.values import Origin
 
 MAX_LISTED = 10
@@ -55,6 +55,7 @@ def _leave(tx: Tx, origin: Origin, admin: bool, saying: NoticeKind, /, **params:
     notices.answer(tx, origin, saying, **left, **params)
     if session:
         session.closed_at = time.time()
+        forks.retry(tx, session)
         journal.record(tx, "session_closed", None, session=session.id, by=origin.message_id)
         orders.stop_all(tx, origin, session, [request for request in unfinished if not work.of_request(tx, request.id)])
         for pending in work.of_session(tx, session.id):
@@ -64,11 +65,10 @@ def _leave(tx: Tx, origin: Origin, admin: bool, saying: NoticeKind, /, **params:
 
 
 def _line(tx: Tx, session: Session) -> dict[str, object]:
-    first = tx.exec(select(Request).where(Request.session_id == session.id).order_by(*requests.IN_ORDER).limit(1)).one()
     return {
         "number": session.id,
         "project": session.project,
-        "text": requests.ask_of(tx, first).excerpt,
+        "text": sessions.first_words(tx, session),
         "seconds": time.time() - session.opened_at,
         "open": session.closed_at is None,
     }

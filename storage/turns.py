@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 from sqlmodel import col, select
 
 from storage import (
+    forks,
     journal,
     notices,
     progress,
@@ -27,6 +29,7 @@ from storage.tables import Notice, Request, Session, Turn, Work
 from storage.values import Ask, Launch, Outcome, Prompt, Report, Ruling
 
 LONG_ANSWER_BYTES = 40_000
+_PROMPT = TypeAdapter(Prompt)
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ def next_job(tx: Tx, session_id: int) -> Job | None:
     session = tx.get_one(Session, session_id)
     if turn := requests.live_turn(tx, session_id):
         return Job(session, tx.get_one(Request, turn.request_id), turn=turn)
-    if sessions.stopping(tx, session):
+    if sessions.stopping(tx, session) or session_id in sessions.barred(tx):
         return None
     if queued := requests.queued(tx, session_id):
         return Job(session, queued[0]) if queued[0].not_before <= time.time() else None
@@ -84,7 +87,7 @@ def slot(tx: Tx, request_id: str) -> Slot:
 
 def brief(tx: Tx, request: Request) -> Brief:
     """A request that has work of its own goes on with that; one made by Continue, with its parent's."""
-    left = tx.get(Work, request.id) or (tx.get(Work, request.parent_id) if request.parent_id else None)
+    left = tx.get(Work, request.id) or work.handed_to(tx, request)
     report = work.report_of(tx, left) if left else None
     return Brief(request.id, requests.ask_of(tx, request), report, bool(left), steers.taken(tx, request))
 
@@ -97,7 +100,7 @@ def pending_in_thread(tx: Tx, thread_id: str) -> list[Brief]:
 
 
 def prompt_of(tx: Tx, turn: Turn) -> Prompt:
-    return Prompt(**journal.content(tx, turn.prompt_id))
+    return _PROMPT.validate_python(journal.content(tx, turn.prompt_id))
 
 
 def begin(
@@ -105,15 +108,24 @@ def begin(
 ) -> Turn | None:
     """Commit the intent to run a request. None if it was stopped meanwhile, or may not start just now."""
     request = tx.lock(Request, request_id)
-    if request.state is not State.QUEUED or sessions.stopping(tx, tx.get_one(Session, request.session_id)):
+    session = tx.get_one(Session, request.session_id)
+    if request.state is not State.QUEUED or sessions.stopping(tx, session) or session.id in sessions.barred(tx):
         return None
     if not schedule.has_room(tx, launch, capacity):
         return None
+    if sessions.is_away(tx, session):
+        _take_back(tx, request, launch)
     if left_out:
         notices.tell(tx, request, NoticeKind.LEFT_OUT, things=left_out)
     if earlier := requests.turns_of(tx, request_id):  # resumed, so with the model and effort that it had
         launch = replace(launch, model=earlier[-1].model, effort=earlier[-1].effort)
     return _insert(tx, request, slot(tx, request_id), launch, prompt)
+
+
+def _take_back(tx: Tx, request: Request, launch: Launch) -> None:
+    foreign = not tx.exists(select(Turn.id).where(Turn.native_id == launch.after_native_id))
+    journal.record(tx, "taken_back", request.id, foreign_input=launch.after_native_id if foreign else None)
+    notices.tell(tx, request, NoticeKind.TAKEN_BACK, foreign=foreign)
 
 
 def continuation(request_id: str) -> Slot:
@@ -155,7 +167,7 @@ def resend(tx: Tx, seen: Turn, launch: Launch) -> Turn | None:
     turn = requests.still_live(tx, seen)
     if not turn or tx.get_one(Request, turn.request_id).stopping_since is not None:
         return None
-    turn.sqlmodel_update(asdict(replace(launch, model=turn.model, effort=turn.effort)))
+    turn.sqlmodel_update(asdict(replace(launch, model=turn.model, effort=turn.effort, fingerprint=turn.fingerprint)))
     journal.record(tx, "turn_resent", turn.request_id, turn=turn.id, runtime=launch.runtime_id)
     return turn
 
@@ -217,7 +229,8 @@ def send_file(tx: Tx, seen: Turn, call_id: str, file: dict[str, str]) -> None:
 
 
 def _conclude(tx: Tx, request: Request, turn: Turn, outcome: Outcome, delay: float) -> None:
-    report, failure = outcome.report, outcome.failure
+    purpose = requests.ask_of(tx, request).purpose
+    report, failure = None if purpose.read_only else outcome.report, outcome.failure
     continued = requests.was_continued(tx, request.id)
     if report or failure is Failure.RUNTIME_LOST or (failure and continued):
         # The delay is a person's time to say stop. Work that is sure to hold is told at once instead.
@@ -227,6 +240,8 @@ def _conclude(tx: Tx, request: Request, turn: Turn, outcome: Outcome, delay: flo
     elif failure:
         requests.move(tx, request, State.FAILED)
         work.hand_back(tx, request)
+    elif purpose.read_only and outcome.answer:
+        forks.order(tx, request, purpose, turn.native_id, turn.model, turn.effort)
 
 
 def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str) -> None:

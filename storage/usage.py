@@ -1,14 +1,14 @@
-"""Tokens used. Each turn keeps its own, so they add up by request and by owner."""
+"""Tokens used. Each turn and conversion keeps its own, so they add up by request and by owner."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, fields
 
 import sqlalchemy as sa
-from sqlmodel import select
+from sqlmodel import col, select
 
 from storage import requests
 from storage.database import Tx
-from storage.tables import Request, Turn
+from storage.tables import Fork, Request, Turn
 from storage.values import Usage
 
 _COUNTS = [field.name for field in fields(Usage)]
@@ -19,10 +19,21 @@ def note(tx: Tx, seen: Turn, so_far: Usage) -> None:
         turn.sqlmodel_update(asdict(so_far))
 
 
-def of(turns: Sequence[Turn]) -> Usage:
-    return Usage(*(sum(getattr(turn, count) for turn in turns) for count in _COUNTS))
+def of(spenders: Sequence[Turn | Fork]) -> Usage:
+    return Usage(*(sum(getattr(spender, count) for spender in spenders) for count in _COUNTS))
+
+
+def of_request(tx: Tx, request_id: str) -> Usage:
+    return _total(tx, col(Request.id) == request_id)
 
 
 def of_owner(tx: Tx, owner: str) -> Usage:
-    sums = [sa.func.coalesce(sa.func.sum(getattr(Turn, count)), 0) for count in _COUNTS]
-    return Usage(*map(int, tx.exec(select(*sums).select_from(Turn).join(Request).where(Request.owner == owner)).one()))
+    return _total(tx, col(Request.owner) == owner)
+
+
+def _total(tx: Tx, which: sa.ColumnElement[bool]) -> Usage:
+    def spent_by(table: type[Turn | Fork]) -> Usage:
+        sums = [sa.func.coalesce(sa.func.sum(getattr(table, count)), 0) for count in _COUNTS]
+        return Usage(*map(int, tx.exec(select(*sums).select_from(table).join(Request).where(which)).one()))
+
+    return spent_by(Turn) + spent_by(Fork)

@@ -1,9 +1,9 @@
 """The values that transactions take and return, beside the rows themselves."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
-from storage.states import Action, Choice, Failure, QuestionKind, Reason, Release, TurnStatus
+from storage.states import Action, Choice, Failure, Purpose, QuestionKind, Reason, Release, TurnStatus
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,14 @@ class Attachment:
 
 
 @dataclass(frozen=True)
+class Basis:
+    """The plan or review that a request made by Run or Fix is to act on, as its card showed it."""
+
+    purpose: Purpose
+    result: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class Ask:
     """What a request asks."""
 
@@ -44,11 +52,18 @@ class Ask:
     """The message that it replies to."""
     compact: bool = False
     """Whether it is /compact, and no task."""
+    purpose: Purpose = Purpose.TASK
+    basis: Basis | None = None
+
+    @property
+    def argument(self) -> str:
+        """For a command, what followed its name."""
+        return self.text.partition(" ")[2]
 
     @property
     def excerpt(self) -> str:
         """Enough to recognise it in a list."""
-        line = " ".join(self.text.split())
+        line = ("▶ " if self.basis else "") + " ".join(self.text.split())
         return line if len(line) <= 60 else line[:59] + "…"
 
 
@@ -85,6 +100,7 @@ class Prompt:
     text: str
     context: str
     images: tuple[str, ...] = ()
+    purpose: Purpose = Purpose.TASK
 
 
 @dataclass(frozen=True)
@@ -100,6 +116,7 @@ class Launch:
     head_before: str | None
     model: str | None
     effort: str | None
+    fingerprint: str | None = None
 
 
 @dataclass(frozen=True)
@@ -109,6 +126,9 @@ class Usage:
     input_tokens: int = 0
     cached_tokens: int = 0
     output_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
 @dataclass(frozen=True)

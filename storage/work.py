@@ -169,10 +169,14 @@ def close(tx: Tx, request: Request, work: Work, stage: str) -> None:
     announce(tx, request, work, stage, only_update=True)
 
 
+def handed_to(tx: Tx, child: Request) -> Work | None:
+    """The work that a request made by Continue took over. One made by Run or Fix has a parent that left none."""
+    return tx.get(Work, child.parent_id) if child.parent_id else None
+
+
 def hand_back(tx: Tx, child: Request) -> None:
     """A request made by Continue has failed. Its parent's work is held again, so that it can be tried once more."""
-    if child.parent_id:
-        work = tx.lock(Work, child.parent_id)
+    if child.parent_id and (work := handed_to(tx, child)):
         work.status, work.revision = WorkStatus.HELD, work.revision + 1
         work.reason, work.reason_since = Reason.TURN_FAILED, time.time()
         journal.record(tx, "handed_back", child.parent_id, by=child.id)

@@ -2,7 +2,7 @@
 
 from bot.lark import shapes
 from bot.lark.shapes import Outgoing
-from bot.render import cards, lists, notes
+from bot.render import cards, lists, notes, proposals
 from bot.render.phrases import Params
 from bot.words import Words
 from storage.states import NoticeKind
@@ -28,6 +28,8 @@ def render(notice: Notice, params: Params, say: Words) -> list[Outgoing]:
             return [cards.offer(params, say)]
         case NoticeKind.WORK:
             return [cards.work(params, say)]
+        case NoticeKind.PROPOSAL:
+            return [proposals.card(params, say)]
         case NoticeKind.QUESTION:
             return cards.question(params, say)
         case kind:

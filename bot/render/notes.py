@@ -30,6 +30,8 @@ def note(kind: NoticeKind, params: Params, say: Words) -> Outgoing:
         case NoticeKind.TERMINAL_ENDED:
             text = say(f"terminal.{params['how']}", command=one_line(params["command"]), code=params["exit_code"])
             return shapes.note(text, code=printable(params["output"].strip()))
+        case NoticeKind.HANDED_OFF:
+            return shapes.note(say("handoff.done"), code=params["command"])
         case _ if kind in _LINES:
             return shapes.note("\n".join(_LINES[kind](params, say)))
         case _:
@@ -72,6 +74,8 @@ def _status(params: Params, say: Words) -> list[str]:
     lines += listed([f"• {line(request)}" for request in params["requests"]], say) or [say("status.idle")]
     lines += [say("status.last", line=line(params["last"]))] if params["last"] else []
     lines += [say("status.usage", **params["usage"])] if any(params["usage"].values()) else []
+    lines += [say("status.away")] if params.get("away") else []
+    lines += [say("clean_up_owed")] if params.get("owed") else []
     return lines + ([say("runtime_unproven", code=params["unproven"])] if params["unproven"] else [])
 
 
@@ -136,5 +140,9 @@ _LINES: dict[NoticeKind, Callable[[Params, Words], list[str]]] = {
     NoticeKind.LEFT_OUT: _left_out,
     NoticeKind.RESPONSE: lambda p, say: [say(f"response.{p['response']}")],
     NoticeKind.PAUSED: lambda p, say: [say(f"paused.{p['why']}", **p), say("paused.next")],
+    NoticeKind.NOT_CONVERTED: lambda p, say: [say(f"{p['purpose']}.not_converted", why=say(f"fork.why.{p['why']}"))],
+    NoticeKind.NOT_FORKED: lambda p, say: [say("fork.failed", why=say(f"fork.why.{p['why']}"))],
+    NoticeKind.NOT_HANDED_OFF: lambda p, say: [say(f"handoff.refused.{p['why']}")],
+    NoticeKind.TAKEN_BACK: lambda p, say: [say("handoff.back"), *([say("handoff.foreign")] if p["foreign"] else [])],
     NoticeKind.RESTARTED: lambda p, say: [say(f"restarted.{p['how']}", detail=clip(p.get("detail", "")))],
 }

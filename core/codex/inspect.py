@@ -19,10 +19,20 @@ class Changes:
 
 async def changes(threads: Threads, folder: Path) -> Changes | None:
     """What is not committed. None if the folder is no repository."""
-    if (summary := await _git(threads, folder, "status", "--short", ".")) is None:
+    if (summary := await status(threads, folder)) is None:
         return None
     diff = await _git(threads, folder, "diff", "--no-ext-diff", "--no-color", "HEAD", "--", ".") or ""
     return Changes(summary, diff, cut=len(diff.encode()) >= MAX_DIFF_BYTES)
+
+
+async def status(threads: Threads, folder: Path) -> str | None:
+    return await _git(threads, folder, "status", "--short", ".")
+
+
+async def merge_base(threads: Threads, folder: Path, base: str) -> str | None:
+    """Where HEAD branched off from `base`. None if that names no commit, or an unrelated one."""
+    found = await _git(threads, folder, "merge-base", "--end-of-options", base, "HEAD")
+    return found and found.strip()
 
 
 async def all_is_saved(threads: Threads, folder: Path) -> bool:

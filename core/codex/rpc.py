@@ -86,7 +86,12 @@ class Connection:
         return connection
 
     async def call(self, method: str, *, timeout: float = CALL_SECONDS, **params: object) -> Any:
-        number = next(self._ids)
+        return await self.call_as(self.next_id(), method, params, timeout)
+
+    def next_id(self) -> int:
+        return next(self._ids)
+
+    async def call_as(self, number: int, method: str, params: object, timeout: float | None) -> Any:
         reply = self._replies[number] = asyncio.get_running_loop().create_future()
         try:
             async with asyncio.timeout(timeout):

@@ -81,6 +81,9 @@ class Runtime:
     async def serves(self, runtime_id: int) -> bool:
         return _serves(await self._db.read(runtimes.get, runtime_id))
 
+    async def is_over(self, runtime_id: int) -> bool:
+        return (await self._db.read(runtimes.get, runtime_id)).ended_at is not None
+
     @property
     def activity(self) -> Activity:
         return self._threads.activity if self._threads else Activity()

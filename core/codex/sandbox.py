@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from core.codex.history import sha256
 # The login, other services' tokens, and the file in which a provider's key may be written.
 CODEX_SECRETS = ("auth.json", ".credentials.json", ".env", "config.toml")
 GIT_READ_ONLY = ("hooks", "config", "config.worktree", "commondir")
+_READING = "-reading"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,18 @@ class Sandbox:
     config: dict[str, Any]
     asks: bool
     """Whether the agent may ask to be let out."""
+
+    def for_reading(self) -> "Sandbox":
+        """Each thread is given both profiles, so a turn can change over without a reload."""
+        return replace(self, profile=self.profile + _READING, asks=False)
+
+    def turn_settings(self) -> dict[str, Any]:
+        # The other policies run a command a second time, outside the sandbox, once it has failed inside.
+        policy = "on-request" if self.asks else "never"
+        return {"permissions": self.profile, "approvalPolicy": policy, "approvalsReviewer": "user"}
+
+    def thread_settings(self, **config: object) -> dict[str, Any]:
+        return {"cwd": str(self.folder), "config": self.config | config, **self.turn_settings()}
 
 
 def config_folder_is_needed(settings: Settings, config_file: Path) -> Path | None:
@@ -83,6 +96,7 @@ async def for_project(project: Project, settings: Settings, config_file: Path) -
         "network": {"enabled": project.network},
         "filesystem": {str(path): access for path, access in rules.items()},
     }
+    reading = permissions | {"extends": ":read-only", "filesystem": dict.fromkeys(map(str, denied), "deny")}
     passed_on = {name: os.environ[name] for name in ("PATH", *project.env) if name in os.environ}
     config = {
         # Stated here, or Codex would write it into the user's own config.
@@ -90,9 +104,10 @@ async def for_project(project: Project, settings: Settings, config_file: Path) -
         "shell_environment_policy": {"inherit": "core", "set": passed_on},
     }
     # With the approvers in its name, a change of them reloads the thread, which forgets what was allowed before.
-    profile = f"carryon-{sha256([permissions, config, settings.approvers(project)])[:16]}"
+    profile = f"carryon-{sha256([permissions, reading, config, settings.approvers(project)])[:16]}"
     asks = settings.approvers(project) != "never"
-    return Sandbox(project.path, profile, config | {f"permissions.{profile}": permissions}, asks)
+    profiles = {f"permissions.{profile}": permissions, f"permissions.{profile}{_READING}": reading}
+    return Sandbox(project.path, profile, config | profiles, asks)
 
 
 def _pins(denied: Iterable[Path], roots: Iterable[Path]) -> dict[Path, str]:

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from core.codex.activity import Activity
+from core.codex.forks import Forks, mode
 from core.codex.history import Item, NativeTurn
 from core.codex.rpc import CALL_SECONDS, CodexError, Connection, Incoming, Refused
 from core.codex.sandbox import Sandbox
+from storage.states import Purpose
 from storage.tables import Turn
 from storage.values import Prompt
 
@@ -48,6 +50,7 @@ class Threads:
         self.runtime_id, self.rpc = runtime_id, rpc
         self.subscribed: dict[str, Loaded] = {}
         self.activity = Activity()
+        self.forks = Forks(rpc, self.loaded)
         self._watchers: weakref.WeakValueDictionary[str, asyncio.Event] = weakref.WeakValueDictionary()
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
         rpc.listening.add_done_callback(self._wake_all)
@@ -68,6 +71,7 @@ class Threads:
         if not (isinstance(message.params, dict) and (thread_id := message.params.get("threadId"))):
             return
         self.activity.note(thread_id, message)
+        self.forks.hear(thread_id, message)
         if message.method == "thread/closed":
             self.subscribed.pop(thread_id, None)
         if message.method in ("turn/completed", "thread/closed") and (event := self._watchers.pop(thread_id, None)):
@@ -76,7 +80,7 @@ class Threads:
     async def create(self, sandbox: Sandbox, instructions: str, tools: object) -> tuple[str, Path]:
         """Start a thread, and return its id and where its rollout file will be."""
         reply = await self.rpc.call(
-            "thread/start", developerInstructions=instructions, dynamicTools=tools, **_settings(sandbox)
+            "thread/start", developerInstructions=instructions, dynamicTools=tools, **sandbox.thread_settings()
         )
         self._confirm(reply, sandbox)
         return reply["thread"]["id"], Path(reply["thread"]["path"])
@@ -90,12 +94,14 @@ class Threads:
         """Have the thread loaded in this sandbox. If that took a new load, return its rollout file."""
         async with self._loading(thread_id):
             if await self._subscribe(thread_id):
-                if self.subscribed[thread_id].profile == sandbox.profile:
+                if self.subscribed[thread_id].profile in (sandbox.profile, sandbox.for_reading().profile):
                     return None
                 await self._unsubscribe(thread_id)  # Codex applies new settings only to a thread with no subscriber
             if await self.queue(thread_id):
                 raise Refused("another Codex client has queued input on it, which would run as soon as it is loaded")
-            reply = await self.rpc.call("thread/resume", threadId=thread_id, excludeTurns=True, **_settings(sandbox))
+            reply = await self.rpc.call(
+                "thread/resume", threadId=thread_id, excludeTurns=True, **sandbox.thread_settings()
+            )
             self._confirm(reply, sandbox)
             return Path(reply["thread"]["path"])
 
@@ -113,6 +119,15 @@ class Threads:
                 return False
             await self._unload(thread_id)
         return True
+
+    async def let_go(self, thread_id: str) -> str | None:
+        """Unload a thread so that another process can have it, or else say what that would end."""
+        async with self._loading(thread_id):
+            if thread_id in await self.loaded():
+                if busy := await self.busy_with(thread_id):
+                    return busy
+                await self._unload(thread_id)
+        return None
 
     async def busy_with(self, thread_id: str) -> str | None:
         """What unloading a loaded thread would end."""
@@ -135,7 +150,8 @@ class Threads:
             additionalContext={"carryon": {"kind": "application", "value": prompt.context}},
             model=turn.model,
             effort=turn.effort,
-            **_confinement(sandbox),
+            collaborationMode=mode("plan" if prompt.purpose is Purpose.PLAN else "default", turn.model, turn.effort),
+            **(sandbox.for_reading() if prompt.purpose.read_only else sandbox).turn_settings(),
         )
         return str(reply["turn"]["id"])
 
@@ -170,6 +186,12 @@ class Threads:
         """Without its items."""
         async for turn in self._turns(thread_id, "notLoaded"):
             return turn
+        return None
+
+    async def last_finished(self, thread_id: str) -> str | None:
+        async for turn in self._turns(thread_id, "notLoaded"):
+            if turn.ended:
+                return turn.id
         return None
 
     async def turns_back_to(self, thread_id: str, last: Callable[[NativeTurn], bool]) -> list[NativeTurn]:
@@ -252,13 +274,3 @@ class Threads:
         loaded = self.subscribed[reply["thread"]["id"]] = Loaded.parse(reply)
         if loaded.profile != sandbox.profile:
             raise Refused("Codex did not apply the project's sandbox; another client may be attached to the thread")
-
-
-def _settings(sandbox: Sandbox) -> dict[str, Any]:
-    return {"cwd": str(sandbox.folder), "config": sandbox.config, **_confinement(sandbox)}
-
-
-def _confinement(sandbox: Sandbox) -> dict[str, Any]:
-    # The other policies run a command a second time, outside the sandbox, once it has failed inside.
-    policy = "on-request" if sandbox.asks else "never"
-    return {"permissions": sandbox.profile, "approvalPolicy": policy, "approvalsReviewer": "user"}

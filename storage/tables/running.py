@@ -67,6 +67,10 @@ class Session(SQLModel, table=True):
     """The rollout file's size when the thread was last loaded. No script from before then is alive."""
     opened_at: float = Field(default_factory=time.time)
     closed_at: float | None = None
+    forked_from: int | None = Field(default=None, sa_type=sa.BigInteger)
+    base_commit: str | None = None
+    """For a fork, where its worktree starts."""
+    handed_off_at: float | None = None
 
     @property
     def group(self) -> str | None:
@@ -127,6 +131,8 @@ class Turn(SQLModel, table=True):
     writable: bool
     head_before: str | None
     head_after: str | None = None
+    fingerprint: str | None = None
+    """For a review, of the workspace as it began."""
     model: str | None
     effort: str | None
     input_tokens: int = Field(default=0, sa_type=sa.BigInteger)

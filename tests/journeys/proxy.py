@@ -16,7 +16,8 @@ from storage import runtimes
 @dataclass
 class Spoil:
     """`how` is "lose" (Codex never sees the call), "hold" (it does once `gate` is set), "refuse", or "cut"
-    (Codex takes the call, and the connection closes in place of its reply). "cut_first" closes it beforehand.
+    (Codex takes the call, and the connection closes in place of its reply). "cut_first" closes it beforehand, and
+    "delay" holds back only the reply.
     """
 
     method: str
@@ -81,20 +82,20 @@ class CodexProxy:
         client = web.WebSocketResponse()
         await client.prepare(request)
         self._clients.add(client)
-        cut = set()
+        spoilt = {}
         with contextlib.suppress(aiohttp.ClientError, ConnectionError):
             async with (
                 aiohttp.ClientSession(connector=aiohttp.UnixConnector(str(self.target))) as http,
                 http.ws_connect("http://localhost/", max_msg_size=0) as codex,
             ):
-                back = asyncio.create_task(self._pass_back(codex, client, cut))
+                back = asyncio.create_task(self._pass_back(codex, client, spoilt))
                 async for frame in client:
-                    await self._pass_on(json.loads(frame.data), codex, client, cut)
+                    await self._pass_on(json.loads(frame.data), codex, client, spoilt)
                 back.cancel()
         self._clients.discard(client)
         return client
 
-    async def _pass_on(self, message, codex, client, cut):
+    async def _pass_on(self, message, codex, client, spoilt):
         self.sent.append(message)
         method = message.get("method", "answer")
         spoil = next((spoil for spoil in self.spoils if spoil.method == method and spoil.hits < spoil.times), None)
@@ -107,22 +108,25 @@ class CodexProxy:
                 await client.send_json({"id": message["id"], "error": {"code": -32603, "message": "spoilt"}})
             case "cut_first":
                 await client.close()
-            case "cut":
-                cut.add(message["id"])
+            case "cut" | "delay":
+                spoilt[message["id"]] = spoil
                 await codex.send_json(message)
             case "hold":
                 self._held.add(asyncio.create_task(self._later(spoil.gate, codex, message)))
 
-    async def _later(self, gate, codex, message):
+    async def _later(self, gate, socket, message):
         await gate.wait()
-        with contextlib.suppress(aiohttp.ClientError):
-            await codex.send_json(message)
+        with contextlib.suppress(aiohttp.ClientError, ConnectionError):
+            await socket.send_json(message)
 
-    async def _pass_back(self, codex, client, cut):
+    async def _pass_back(self, codex, client, spoilt):
         with contextlib.suppress(ConnectionError):
             async for frame in codex:
                 message = json.loads(frame.data)
-                if "method" not in message and message["id"] in cut:
+                if not (spoil := None if "method" in message else spoilt.get(message["id"])):
+                    await client.send_str(frame.data)
+                elif spoil.how == "cut":
                     break
-                await client.send_str(frame.data)
+                else:
+                    self._held.add(asyncio.create_task(self._later(spoil.gate, client, message)))
         await client.close()

@@ -32,7 +32,7 @@ async def until(condition):
         found = condition()
         return await found if asyncio.iscoroutine(found) else found
 
-    return await service.until(look, 60)
+    return await service.until(look, float(os.environ.get("PATIENCE", 60)))
 
 
 def git(folder, *words):
@@ -146,11 +146,17 @@ class World:
         command = self.service.command(*words)
         return await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True, env=self.service.env)
 
+    async def loaded(self):
+        async with self.another_client() as codex:
+            return set((await codex.call("thread/loaded/list", limit=1000))["data"])
+
     @contextlib.asynccontextmanager
-    async def another_client(self):
+    async def another_client(self, hear=None):
         """Someone else's connection to the same Codex."""
 
         async def ignore(message):
+            if hear:
+                hear(message)
             raise LeftUnanswered
 
         row = await self.service.db.read(runtimes.current)
@@ -290,6 +296,10 @@ class Chat:
     @property
     def model_calls(self):
         return [call for call in self.world.model.calls if call.thread_id in self.project.threads]
+
+    @property
+    def conversions(self):
+        return [call for call in self.model_calls if "format" in call.body.get("text", {})]
 
     @property
     def prompts(self):

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from storage import questions, stops, turns, usage
+from storage import forks, questions, runtimes, sessions, stops, turns, usage
 from storage.questions import Posing
-from storage.states import Halt, QuestionKind, TurnStatus
-from storage.tables import Request, Turn
+from storage.states import ForkOutcome, Halt, Purpose, QuestionKind, TurnStatus
+from storage.tables import Request, Runtime, Turn
 from storage.values import Answer, Launch, Outcome, Subject, Usage
 
 POSING = Posing("7", 0, "call", Subject(QuestionKind.INPUT, "Which?"), seconds=60, admin_only=False)
@@ -58,3 +58,23 @@ async def test_an_interrupts_result_for_another_owner_turn_or_purpose_changes_no
         assert dump() == before
     await db.write(write, seen)
     assert dump() != before
+
+
+async def test_a_runtime_that_is_gone_lifts_only_its_own_forks(db, turn):
+    def owe(tx):
+        forks.order(tx, tx.get_one(Request, turn.request_id), Purpose.PLAN, "U", "model", None)
+        fork = forks.of_request(tx, turn.request_id)
+        assert forks.intend(tx, fork.id, turn.runtime_id, "U", "input", 1)
+        forks.conclude(tx, fork.id, ForkOutcome.LOST)
+        forks.owed(tx, fork.id, pause=300)
+        return fork.id
+
+    await db.write(sessions.bind_thread, turn.session_id, "T", "rollout", 0)
+    fork_id = await db.write(owe)
+    other = await db.write(runtimes.started, Runtime(pid=2, birth="c", domain={}, socket="t", launch_sha256="l"))
+    await db.write(runtimes.attempted, other.id, {"gone": True, "code": "refreshed"})
+    assert turn.session_id in await db.read(sessions.barred)
+    await db.write(runtimes.attempted, turn.runtime_id, {"gone": False, "code": "capture_unavailable"})
+    assert turn.session_id in await db.read(sessions.barred)
+    await db.write(runtimes.attempted, turn.runtime_id, {"gone": True, "code": "refreshed"})
+    assert (turn.session_id in await db.read(sessions.barred), await db.read(forks.due, fork_id)) == (False, None)

@@ -1,0 +1,216 @@
+"""Forking a thread over one connection, so that no fork is made twice and none is left loaded.
+
+The call runs in a task of its own, so a caller's time-out or cancellation does not drop its reply: that waits in a
+receipt until it is adopted or released. Every fork is told to unload as soon as it has no subscriber and no turn, so
+one whose connection has closed goes by itself once its turn is over.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from core.codex.history import NativeTurn, sha256
+from core.codex.rpc import Connection, Disconnected, Incoming, Refused, Unresponsive
+from core.codex.sandbox import Sandbox
+from storage.values import Usage
+
+LOOK_SECONDS = 0.02
+LOOKS_APART_SECONDS = 1
+INTERRUPT_SECONDS = 2
+
+
+class NotSent(Exception):
+    """It was cancelled first, so there is no fork."""
+
+
+class OtherInput(Exception):
+    """The fork was made for something else, and may not be borrowed."""
+
+
+class AlreadyAdopted(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Order:
+    """All that a fork is for. With a prompt it is ephemeral, for one conversion; without, it is kept."""
+
+    source: str
+    through: str
+    sandbox: Sandbox
+    model: str | None
+    effort: str | None
+    prompt: str | None = None
+    schema: dict[str, Any] | None = None
+
+    @property
+    def sha256(self) -> str:
+        where = [str(self.sandbox.folder), self.sandbox.profile]
+        return sha256([self.source, self.through, where, self.model, self.effort, self.prompt, self.schema])
+
+
+@dataclass
+class _Receipt:
+    order: Order
+    reply: "asyncio.Task[str]" = field(init=False)
+    callers: int = 0
+    adopted: bool = False
+
+
+@dataclass
+class _Conversion:
+    ended: "asyncio.Future[NativeTurn | None]"
+    turn_id: str | None = None
+    used: Usage = field(default_factory=Usage)
+
+
+class Forks:
+    """Each fork is known by a key, which Codex keeps too."""
+
+    def __init__(self, rpc: Connection, loaded: Callable[[], Awaitable[list[str]]]) -> None:
+        self._rpc, self._loaded = rpc, loaded
+        self._receipts: dict[str, _Receipt] = {}
+        self._conversions: dict[str, _Conversion] = {}
+        self._releases: dict[str, asyncio.Task[None]] = {}
+        rpc.listening.add_done_callback(self._give_up)
+
+    def has(self, key: str) -> bool:
+        return key in self._receipts
+
+    async def adopt(self, key: str, order: Order, may_send: Callable[[int], Awaitable[bool]]) -> str:
+        """Fork, unless that was asked for before, and return the new thread. `may_send` is given the call's id."""
+        if not (receipt := self._receipts.get(key)):
+            receipt = self._receipts[key] = _Receipt(order)
+            receipt.reply = _watched(self._fork(key, receipt, may_send))
+        if receipt.order.sha256 != order.sha256:
+            raise OtherInput
+        receipt.callers += 1
+        try:
+            thread_id = await asyncio.shield(receipt.reply)
+        finally:
+            receipt.callers -= 1
+        if receipt.adopted:
+            raise AlreadyAdopted
+        receipt.adopted = True
+        return thread_id
+
+    async def convert(self, thread_id: str, order: Order) -> tuple[NativeTurn, Usage]:
+        """Run the fork's one turn. An ephemeral thread has no history, so only its events tell how that went."""
+        assert thread_id not in self._conversions
+        conversion = self._conversions[thread_id] = _Conversion(asyncio.get_running_loop().create_future())
+        reply = await self._rpc.call(
+            "turn/start",
+            threadId=thread_id,
+            input=[{"type": "text", "text": order.prompt}],
+            outputSchema=order.schema,
+            environments=[],  # which leaves it no shell and no files
+            collaborationMode=mode("default", order.model, order.effort),
+        )
+        conversion.turn_id = reply["turn"]["id"]
+        if not (turn := await asyncio.shield(conversion.ended)):
+            raise Disconnected("the connection to Codex closed during a conversion")
+        return turn, conversion.used
+
+    async def release(self, key: str, thread_id: str | None, seconds: float) -> None:
+        """Returns once Codex no longer lists the fork. Callers share one attempt, which none of them can cancel."""
+        if key not in self._releases:
+            self._releases[key] = _watched(self._release(key, thread_id, seconds))
+            self._releases[key].add_done_callback(lambda _: self._releases.pop(key))
+        await asyncio.shield(self._releases[key])
+
+    def hear(self, thread_id: str, message: Incoming) -> None:
+        if not (conversion := self._conversions.get(thread_id)) or conversion.ended.done():
+            return
+        if message.method == "turn/started":
+            conversion.turn_id = message.params["turn"]["id"]
+        elif message.method == "turn/completed":
+            conversion.ended.set_result(NativeTurn.parse(message.params["turn"]))
+        elif message.method == "thread/tokenUsage/updated" and message.params["turnId"] == conversion.turn_id:
+            last = message.params["tokenUsage"]["last"]  # its total would include the source's turns
+            conversion.used += Usage(last["inputTokens"], last["cachedInputTokens"], last["outputTokens"])
+
+    async def _fork(self, key: str, receipt: _Receipt, may_send: Callable[[int], Awaitable[bool]]) -> str:
+        order, rpc_id = receipt.order, self._rpc.next_id()
+        try:
+            if not await may_send(rpc_id) or not receipt.callers:
+                raise NotSent
+        except Exception:
+            del self._receipts[key]
+            raise
+        params = order.sandbox.for_reading().thread_settings(thread_unload_delay_secs=0) | {
+            "threadId": order.source,
+            "lastTurnId": order.through,
+            "model": order.model,
+            "ephemeral": order.prompt is not None,
+            "excludeTurns": True,
+            "threadSource": key,
+        }
+        return str((await self._rpc.call_as(rpc_id, "thread/fork", params, timeout=None))["thread"]["id"])
+
+    async def _release(self, key: str, thread_id: str | None, seconds: float) -> None:
+        async with asyncio.timeout(seconds + (0 if thread_id or self.has(key) else LOOKS_APART_SECONDS)):
+            if thread_id := thread_id or await self._find(key):
+                await self._unload(thread_id)
+                self._conversions.pop(thread_id, None)
+        self._receipts.pop(key, None)
+
+    async def _find(self, key: str) -> str | None:
+        if receipt := self._receipts.get(key):
+            with contextlib.suppress(Refused, NotSent):
+                return await asyncio.shield(receipt.reply)
+            return None
+        for pause in (0, LOOKS_APART_SECONDS):  # it was asked for on a closed connection, and may be on its way
+            await asyncio.sleep(pause)
+            for thread_id in await self._loaded():
+                if (await self._read(thread_id)).get("threadSource") == key:
+                    return thread_id
+        return None
+
+    async def _unload(self, thread_id: str) -> None:
+        await self._end_turn(thread_id)
+        await self._rpc.call("thread/unsubscribe", threadId=thread_id)
+        while thread_id in await self._loaded():
+            await asyncio.sleep(LOOK_SECONDS)
+            await self._end_turn(thread_id)  # one whose start was in doubt may only now have begun
+
+    async def _end_turn(self, thread_id: str) -> None:
+        conversion = self._conversions.get(thread_id)
+
+        async def running() -> bool:
+            if conversion and conversion.turn_id:
+                return not conversion.ended.done()
+            return bool((await self._read(thread_id)).get("status", {}).get("type") == "active")
+
+        while await running():
+            # Without an id Codex interrupts whatever runs, and nothing but our own turn can run on a fork.
+            turn_id = (conversion and conversion.turn_id) or ""
+            with contextlib.suppress(Refused, Unresponsive):
+                await self._rpc.call("turn/interrupt", timeout=INTERRUPT_SECONDS, threadId=thread_id, turnId=turn_id)
+            await asyncio.sleep(LOOK_SECONDS)
+
+    async def _read(self, thread_id: str) -> dict[str, Any]:
+        try:
+            return dict((await self._rpc.call("thread/read", threadId=thread_id))["thread"])
+        except Refused:
+            if thread_id in await self._loaded():
+                raise
+            return {}
+
+    def _give_up(self, _: object) -> None:
+        for conversion in self._conversions.values():
+            if not conversion.ended.done():
+                conversion.ended.set_result(None)
+
+
+def mode(name: str, model: str | None, effort: str | None) -> dict[str, Any]:
+    """A mode stays until another is named, and resets the effort unless it is given that too."""
+    return {"mode": name, "settings": {"model": model, "reasoning_effort": effort, "developer_instructions": None}}
+
+
+def _watched(work: Any) -> asyncio.Task[Any]:
+    """A task whose failure is no news if every caller has left."""
+    task = asyncio.create_task(work)
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
+    return task

@@ -1,0 +1,144 @@
+"""Seeing each fork through: making it, using it once, and releasing it. Using and releasing are separate steps."""
+
+import asyncio
+import contextlib
+from functools import partial
+from pathlib import Path
+
+import structlog
+from pydantic import ValidationError
+
+from config.live import LiveConfig
+from core import conversions, reviews, worktrees
+from core.codex import sandbox
+from core.codex.forks import AlreadyAdopted, NotSent, Order, OtherInput
+from core.codex.rpc import CodexError, Disconnected
+from core.codex.runtime import Runtime
+from core.codex.threads import Threads
+from storage import branches, forks, proposals
+from storage.database import Database
+from storage.forks import Job
+from storage.states import ForkOutcome, Purpose
+from storage.tables import Fork
+from storage.values import Usage
+
+log = structlog.get_logger()
+
+WAITS_FOR_A_FORK = 3
+CONVERSION_SECONDS = 300
+FAILURES_BEFORE_RECONNECTING = 3
+LOOK_SECONDS = 0.1
+
+
+class _Unusable(Exception):
+    def __init__(self, why: ForkOutcome, detail: str = "", used: Usage | None = None) -> None:
+        self.why, self.detail, self.used = why, detail, used
+
+
+class Forker:
+    def __init__(self, db: Database, config: LiveConfig, runtime: Runtime) -> None:
+        self._db, self._config, self._runtime = db, config, runtime
+
+    async def step(self, fork_id: str) -> None:
+        if not (job := await self._db.read(forks.due, fork_id)):
+            return
+        with structlog.contextvars.bound_contextvars(request=job.request.id):
+            await (self._release(job) if job.fork.outcome else self._use_unless_stopped(job))
+
+    async def _use_unless_stopped(self, job: Job) -> None:
+        using = asyncio.create_task(self._use(job))
+        try:
+            while not (await asyncio.wait([using], timeout=LOOK_SECONDS))[0]:
+                if not await self._db.read(forks.undecided, job.request.id):
+                    return
+            using.result()
+        except _Unusable as error:
+            await self._give_up(job.fork, error)
+        except (CodexError, AlreadyAdopted, NotSent) as error:
+            why = ForkOutcome.LOST if isinstance(error, Disconnected | NotSent) else ForkOutcome.FAILED
+            await self._give_up(job.fork, _Unusable(why, str(error)))
+        finally:
+            using.cancel()
+
+    async def _use(self, job: Job) -> None:
+        fork, threads = job.fork, await self._runtime.attach()
+        if fork.thread_id or (fork.runtime_id and not threads.forks.has(fork.id)):
+            raise _Unusable(ForkOutcome.LOST)  # its reply and its events went to a connection that has closed
+        through = fork.through or await threads.last_finished(fork.source_thread)
+        if not through:
+            raise _Unusable(ForkOutcome.NO_TURN)
+        order, thread_id = await self._adopt(job, threads, through)
+        if fork.purpose is Purpose.FORK:
+            await self._db.insist(branches.forked, fork.id, thread_id)
+        elif await self._db.insist(forks.adopt, fork.id, thread_id):
+            await self._convert(fork, threads, thread_id, order)
+
+    async def _adopt(self, job: Job, threads: Threads, through: str) -> tuple[Order, str]:
+        """Each wait begins with a fresh look at the grant and the sandbox."""
+        for _ in range(WAITS_FOR_A_FORK):
+            order = await self._order(job, through)
+            intend = partial(self._intend, job.fork, threads, order)
+            try:
+                async with asyncio.timeout(self._config.settings.deadlines.interrupt_seconds):
+                    return order, await threads.forks.adopt(job.fork.id, order, intend)
+            except TimeoutError:
+                log.warning("fork_late", fork=job.fork.id)
+            except OtherInput:
+                raise _Unusable(ForkOutcome.CHANGED) from None
+        raise _Unusable(ForkOutcome.UNANSWERED)
+
+    async def _intend(self, fork: Fork, threads: Threads, order: Order, rpc_id: int) -> bool:
+        return await self._db.insist(forks.intend, fork.id, threads.runtime_id, order.through, order.sha256, rpc_id)
+
+    async def _order(self, job: Job, through: str) -> Order:
+        fork, session, settings = job.fork, job.session, await self._config.current()
+        if not (project := settings.granted(job.request.owner, session.group).get(session.project)):
+            raise _Unusable(ForkOutcome.CHANGED)
+        if session.worktree:
+            project = project.model_copy(update={"path": worktrees.folder_of(settings, session, project)})
+        confined = await sandbox.for_project(project, settings, self._config.path)
+        typed = conversions.TYPES.get(fork.purpose)
+        prompt, schema = conversions.PROMPTS.get(fork.purpose), typed.model_json_schema() if typed else None
+        return Order(fork.source_thread, through, confined, fork.model, fork.effort, prompt, schema)
+
+    async def _convert(self, fork: Fork, threads: Threads, thread_id: str, order: Order) -> None:
+        try:
+            async with asyncio.timeout(min(CONVERSION_SECONDS, self._config.settings.deadlines.silence_seconds)):
+                turn, used = await threads.forks.convert(thread_id, order)
+        except TimeoutError:
+            raise _Unusable(ForkOutcome.UNANSWERED) from None
+        if turn.status != "completed":
+            raise _Unusable(ForkOutcome.FAILED, turn.error.message if turn.error else turn.status, used)
+        said = next((item.text for item in reversed(turn.items) if item.type == "agentMessage"), "")
+        try:
+            result = conversions.TYPES[fork.purpose].model_validate_json(said).model_dump()
+        except ValidationError:
+            raise _Unusable(ForkOutcome.INVALID, said, used) from None
+        now = await reviews.fingerprint(Path(order.sandbox.folder)) if fork.purpose is Purpose.REVIEW else None
+        await self._db.insist(proposals.converted, fork.id, result, used, now)
+
+    async def _give_up(self, fork: Fork, error: _Unusable) -> None:
+        log.warning("fork_unusable", fork=fork.id, why=str(error.why))
+        if fork.purpose is Purpose.FORK:
+            await self._db.insist(branches.not_forked, fork.id, error.why, error.detail)
+        else:
+            await self._db.insist(proposals.not_converted, fork.id, error.why, error.used, error.detail)
+
+    async def _release(self, job: Job) -> None:
+        fork, seconds = job.fork, (await self._config.current()).deadlines.interrupt_seconds
+        if not job.runtime or job.runtime.ending:
+            await self._db.write(
+                forks.released, fork.id, f"runtime_{job.runtime.ending}" if job.runtime else "never_sent"
+            )
+            return
+        threads = None
+        with contextlib.suppress(CodexError, TimeoutError):
+            threads = await self._runtime.attach(start=False)
+            if threads.runtime_id == job.runtime.id:
+                await threads.forks.release(fork.id, fork.thread_id, seconds)
+                await self._db.write(forks.released, fork.id, "acknowledged")
+                return
+        log.warning("fork_not_released", fork=fork.id)
+        await self._db.write(forks.owed, fork.id, pause=seconds)
+        if threads and fork.failures + 1 == FAILURES_BEFORE_RECONNECTING:
+            await threads.rpc.close()  # which ends the subscription, and any wait for a reply that was lost

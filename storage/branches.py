@@ -1,0 +1,88 @@
+"""/fork: a session of its own for the forked thread, and a topic of its own for that session."""
+
+import time
+
+from sqlmodel import col, select
+
+from storage import forks, journal, notices, requests, sessions
+from storage.database import Tx
+from storage.states import ForkOutcome, NoticeKind, Purpose, State, Verdict
+from storage.tables import Notice, Reply, Request, Session, Turn
+
+
+def order(tx: Tx, request: Request) -> None:
+    """It does not wait in the queue: a running turn is simply left out of the fork."""
+    requests.move(tx, request, State.RUNNING)
+    last = _last_turn(tx, request.session_id)
+    session = sessions.get(tx, request.session_id)
+    chosen = session if session.model or not last else last
+    forks.order(tx, request, Purpose.FORK, None, chosen.model, chosen.effort)
+
+
+def forked(tx: Tx, fork_id: str, thread_id: str) -> None:
+    """The session stays closed, beside its source, until Lark has given it a topic."""
+    if not forks.adopt(tx, fork_id, thread_id) or not (fork := forks.conclude(tx, fork_id, ForkOutcome.BRANCHED)):
+        return
+    source, last = sessions.get(tx, fork.session_id), _last_turn(tx, fork.session_id)
+    branch = Session(
+        **source.model_dump(include={"chat_id", "topic", "in_group", "project", "model", "effort"}),
+        thread_id=thread_id,
+        forked_from=source.id,
+        base_commit=last.head_after if last else source.base_commit,
+        closed_at=time.time(),
+    )
+    fork.branch_id = tx.insert(branch).id
+    journal.record(tx, "session_forked", fork.request_id, session=branch.id, source=source.id, thread=thread_id)
+    request = tx.get_one(Request, fork.request_id)
+    # A topic cannot hold another, so from within one it takes a new message in the chat.
+    _announce(tx, request, reply_to=notices.IN_THE_CHAT if source.topic else request.source_id)
+
+
+def not_forked(tx: Tx, fork_id: str, why: ForkOutcome, detail: str = "") -> None:
+    if fork := forks.conclude(tx, fork_id, why, detail=detail):
+        request = tx.lock(Request, fork.request_id)
+        requests.move(tx, request, State.FAILED)
+        notices.tell(tx, request, NoticeKind.NOT_FORKED, why=why)
+
+
+def announced(tx: Tx, notice: Notice, reply: Reply, topic: str | None) -> None:
+    """Lark has taken the message that is to open the topic, and has put it in `topic`."""
+    request, branch = _parties(tx, notice)
+    if topic and topic != notice.topic:
+        there = select(Session.id).where(Session.chat_id == branch.chat_id, Session.topic == topic)
+        overtaken = tx.exists(there)  # by someone who wrote there before we heard of it
+        branch.topic, branch.closed_at = topic, branch.closed_at if overtaken else None
+        journal.record(tx, "topic_opened", request.id, session=branch.id, topic=topic)
+        if overtaken:
+            notices.tell(tx, request, NoticeKind.NO_TOPIC, reply_to=reply.message_id, number=branch.id)
+        if notice.topic:
+            notices.tell(tx, request, NoticeKind.FORKED_ELSEWHERE)
+    elif reply.parent_id is None and reply.message_id and notice.reply_to in (notices.IN_THE_CHAT, request.source_id):
+        _announce(tx, request, reply_to=reply.message_id)
+
+
+def checked(tx: Tx, notice: Notice, verdict: Verdict) -> None:
+    """That message has its verdict. The request ends with the last of them."""
+    request, branch = _parties(tx, notice)
+    later = select(Notice.id).where(Notice.request_id == request.id, Notice.kind == notice.kind, Notice.id > notice.id)
+    if tx.exists(later) or request.state is not State.RUNNING:
+        return
+    if not (opened := branch.topic != notice.topic):
+        notices.tell(tx, request, NoticeKind.NO_TOPIC, number=branch.id)
+    requests.move(tx, request, State.DONE if opened and verdict.verified else State.UNVERIFIED)
+
+
+def _announce(tx: Tx, request: Request, reply_to: str) -> None:
+    began = sessions.first_words(tx, sessions.get(tx, request.session_id))
+    notices.tell(tx, request, NoticeKind.NEW_TOPIC, reply_to=reply_to, text=began)
+
+
+def _parties(tx: Tx, notice: Notice) -> tuple[Request, Session]:
+    fork = forks.of_request(tx, notice.request_id or "")
+    assert fork
+    return tx.lock(Request, fork.request_id), tx.lock(Session, fork.branch_id)
+
+
+def _last_turn(tx: Tx, session_id: int) -> Turn | None:
+    ended = select(Turn).where(Turn.session_id == session_id, ~requests.LIVE)
+    return tx.exec(ended.order_by(col(Turn.number).desc()).limit(1)).first()

@@ -1,0 +1,50 @@
+"""/handoff: letting go of a session's thread so that a terminal can have it, and taking it back."""
+
+import time
+
+from sqlmodel import select
+
+from storage import errands, forks, journal, notices, orders, sessions, terminals, work
+from storage.database import Tx
+from storage.states import ErrandKind, NoticeKind, State
+from storage.tables import Errand, Fork, Request, Session
+from storage.values import Origin
+
+
+def ask(tx: Tx, origin: Origin, granted: list[str], admin: bool) -> None:
+    session = sessions.open_at(tx, origin)
+    if not session or not sessions.has_history(tx, session.id):
+        notices.answer(tx, origin, NoticeKind.NOT_HANDED_OFF, why="empty")
+    elif why := _obstacle(tx, session):
+        notices.answer(tx, origin, NoticeKind.NOT_HANDED_OFF, why=why)
+    elif not admin and any(request.owner != origin.sender for request in _with_work(tx, session)):
+        notices.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
+    else:
+        errands.in_project(tx, origin, ErrandKind.HANDOFF, "", granted)
+
+
+def done(tx: Tx, errand: Errand, command: str) -> None:
+    """Codex has let go of the thread. What happens to it next cannot be proven, so its pending work is closed."""
+    if not errands.due(tx, errand.id):
+        return
+    session = tx.lock(Session, errand.target)
+    session.handed_off_at = time.time()
+    journal.record(tx, "handed_off", None, session=session.id, by=errands.origin_of(errand).sender)
+    for left in work.of_session(tx, session.id):
+        work.reconsider(tx, left)
+    errands.close(tx, errand, NoticeKind.HANDED_OFF, command=command)
+
+
+def _obstacle(tx: Tx, session: Session) -> str | None:
+    if forks.retry(tx, session):
+        return "clean_up"
+    waiting = _with_work(tx, session)
+    live = (it for it in orders.unfinished(tx, session) if it not in waiting and it.state is not State.PAUSED)
+    forking = select(Fork.id).where(forks.OPEN, Fork.session_id == session.id)
+    if any(live) or sessions.stopping(tx, session) or tx.exists(forking):
+        return "work"
+    return "terminal" if any(live.turn.session_id == session.id for live in terminals.at(tx, session)) else None
+
+
+def _with_work(tx: Tx, session: Session) -> list[Request]:
+    return [tx.get_one(Request, left.request_id) for left in work.of_session(tx, session.id)]

@@ -1,0 +1,103 @@
+"""Plans and reviews in typed form: their cards, and the one request that each can become."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sqlmodel import col, select
+
+from storage import forks, journal, notices, outbox, requests, schedule
+from storage.database import Tx
+from storage.states import ForkOutcome, NoticeKind, Purpose, Response
+from storage.tables import Proposal, Request
+from storage.values import Ask, Basis, Origin, Usage
+
+
+def converted(tx: Tx, fork_id: str, result: dict[str, object], used: Usage, fingerprint: str | None) -> None:
+    """`fingerprint` is of the workspace as it is now."""
+    if not (fork := forks.conclude(tx, fork_id, ForkOutcome.CONVERTED, used)):
+        return
+    request = tx.lock(Request, fork.request_id)
+    first, *_ = requests.turns_of(tx, request.id)
+    stale = first.fingerprint not in (None, fingerprint)
+    proposal = Proposal(
+        request_id=request.id,
+        purpose=fork.purpose,
+        content_id=journal.keep(tx, "proposed", request.id, result, purpose=fork.purpose),
+        folder=first.folder,
+        fingerprint=None if stale else first.fingerprint,
+        stale=stale,
+    )
+    _show(tx, tx.insert(proposal))
+    outbox.end_if_answered(tx, request)
+
+
+def not_converted(tx: Tx, fork_id: str, why: ForkOutcome, used: Usage | None = None, detail: str = "") -> None:
+    if fork := forks.conclude(tx, fork_id, why, used, detail):
+        request = tx.lock(Request, fork.request_id)
+        notices.tell(tx, request, NoticeKind.NOT_CONVERTED, why=why, purpose=fork.purpose)
+        outbox.end_if_answered(tx, request)
+
+
+def watched(tx: Tx, near: str) -> set[str]:
+    """The folders, in or around this one, of reviews that do not yet say that they are out of date."""
+    folders = tx.exec(select(Proposal.folder).where(col(Proposal.fingerprint).is_not(None)).distinct())
+    return {folder for folder in folders if schedule.overlaps(Path(near), [Path(folder)])}
+
+
+def result_of(tx: Tx, request_id: str) -> Any:
+    proposal = tx.get(Proposal, request_id)
+    return journal.content(tx, proposal.content_id) if proposal else None
+
+
+def folder_of(tx: Tx, request_id: str) -> str | None:
+    proposal = tx.get(Proposal, request_id)
+    return proposal.folder if proposal else None
+
+
+def compare(tx: Tx, folder: str, fingerprint: str) -> None:
+    for proposal in tx.exec(
+        select(Proposal).where(Proposal.folder == folder, Proposal.fingerprint != fingerprint)
+    ).all():
+        proposal.stale, proposal.fingerprint = True, None
+        journal.record(tx, "review_outdated", proposal.request_id)
+        _show(tx, proposal)
+
+
+def take_up(tx: Tx, click: Origin, parent: Request, anyway: bool) -> Response:
+    """Run or Fix. The new request's id follows from its parent's, so the primary key allows only one."""
+    proposal, result = tx.get(Proposal, parent.id), result_of(tx, parent.id)
+    if not proposal or not result or _taken(tx, proposal) or requests.recalled(tx, parent.source_id):
+        return Response.STALE
+    if proposal.stale and not anyway:
+        return Response.CHANGED_SINCE
+    asked = requests.ask_of(tx, parent)
+    ask = Ask(asked.text, asked.canonical, basis=Basis(proposal.purpose, result))
+    requests.create(tx, replace(click, message_id=_run_of(proposal)), parent.session_id, ask, parent)
+    proposal.fingerprint = None
+    _show(tx, proposal)
+    return Response.DONE
+
+
+def _run_of(proposal: Proposal) -> str:
+    return f"{proposal.request_id}+{'run' if proposal.purpose is Purpose.PLAN else 'fix'}"
+
+
+def _taken(tx: Tx, proposal: Proposal) -> bool:
+    return tx.get(Request, _run_of(proposal)) is not None
+
+
+def _show(tx: Tx, proposal: Proposal) -> None:
+    if (result := journal.content(tx, proposal.content_id)) is None:
+        return
+    notices.overtake(tx, card := f"proposal/{proposal.request_id}")
+    notices.tell(
+        tx,
+        tx.get_one(Request, proposal.request_id),
+        NoticeKind.PROPOSAL,
+        card=card,
+        purpose=proposal.purpose,
+        result=result,
+        stale=proposal.stale,
+        taken=_taken(tx, proposal),
+    )

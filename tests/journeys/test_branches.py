@@ -1,0 +1,106 @@
+"""/fork and /handoff: going on in another topic, or in a terminal."""
+
+import asyncio
+import json
+import os
+import subprocess
+
+from codex_cli_bin import bundled_codex_path
+
+from bot.demo.lark import Fault
+from bot.demo.model import Say, Wait, report, run
+from tests.journeys.world import git, until
+
+DONE = Say("Done.")
+
+
+def remembered(chat):
+    return json.dumps(chat.model_calls[-1].body["input"])
+
+
+async def test_a_fork_has_the_finished_turns_and_neither_the_running_one_nor_pending_work(world):
+    chat = world.chat(group=True, worktrees=True)
+    world.configure(delay_seconds=3000)
+    await chat.hears(await chat.say("/fork"), "no turn has finished")
+    commit = run("echo kept > file && git add file && git commit -qm Kept")
+    first = await chat.ask("Remember apples.", commit, report("The rest."), Say("Half done."))
+    await chat.hears(first, "Work remains")
+    running, gate = await chat.begin("Remember pears.", then=[DONE])
+    forks = [await chat.say("/fork"), await chat.say("/fork")]
+    threads = {(await chat.audit(first))["turns"][0]["native_thread_id"]}
+    for fork in forks:
+        await chat.reaches(fork, "done")
+        assert "Remember apples." in (await chat.hears(fork, "Write in this topic")).text
+        there = await chat.ask("Which fruit?", run("cat file"), DONE, thread_id=fork.thread_id)
+        threads.add((await chat.reaches(there, "done"))["turns"][0]["native_thread_id"])
+        assert ("apples" in remembered(chat), "pears" in remembered(chat)) == (True, False)
+        assert "No other work is pending" in remembered(chat).rpartition("This is turn")[2]
+        assert chat.model_calls[-1].outputs[-1].endswith("kept\n")
+    gate.set()
+    await chat.reaches(running, "done")
+    await chat.hears(await chat.say("/status"), "work remains")
+    assert (len(threads), len(git(chat.path, "worktree", "list").splitlines())) == (3, 4)
+    await chat.hears(await chat.say("/stop"), "Stopped")
+
+
+async def test_a_fork_within_a_topic_opens_another(world):
+    chat = world.chat(group=True)
+    await chat.reaches(await chat.ask("Remember apples.", DONE, thread_id="omt_first"), "done")
+    fork = await chat.say("/fork", thread_id="omt_first")
+    await chat.hears(fork, "has a new topic")
+    await chat.reaches(fork, "done")
+    (topic,) = {message.thread_id for message in world.lark.messages(chat.id)} - {"omt_first"}
+    await chat.hears(await chat.say("/sessions", thread_id=topic), "Remember apples. (current)")
+    await chat.reaches(await chat.ask("Which fruit?", DONE, thread_id=topic), "done")
+    assert "apples" in remembered(chat)
+
+
+async def test_where_lark_allows_no_topic_the_fork_is_reached_through_sessions(world, chat):
+    await chat.reaches(await chat.ask("Remember apples.", DONE), "done")
+    world.lark.inject(Fault("reply", code=230071, times=1))
+    fork = await chat.say("/fork")
+    command = (await chat.hears(fork, "could not give it a topic")).text.partition("Send ")[2].partition(" here")[0]
+    await chat.hears(await chat.say(command), "Back in the session")
+    await chat.reaches(await chat.ask("Which fruit?", DONE), "done")
+    assert (len(chat.project.threads), "apples" in remembered(chat)) == (2, True)
+
+
+async def test_handoff_is_refused_under_live_work(world, chat):
+    await chat.hears(await chat.say("/handoff"), "no conversation")
+    request, gate = await chat.begin("Serve.", run("sleep 600", yield_time_ms=100), then=[DONE])
+    await chat.hears(await chat.say("/handoff"), "work is running")
+    gate.set()
+    story = await chat.reaches(request, "done")
+    await chat.hears(await chat.say("/handoff"), "would end a background command")
+    assert story["turns"][0]["native_thread_id"] in await world.loaded()
+    await chat.hears(await chat.say("/kill"), "Ended")
+    await chat.hears(await chat.say("/handoff"), "codex resume")
+
+
+async def test_after_handoff_a_second_codex_resumes_the_thread_and_a_message_takes_it_back(world, chat):
+    world.configure(delay_seconds=3000)
+    first = await chat.ask("Remember apples.", report("The rest."), Say("Half done."))
+    await chat.hears(first, "Work remains")
+    shown = (await chat.hears(await chat.say("/handoff"), "The thread is free")).text.splitlines()[-1]
+    await chat.held(first, "session_changed")
+    await chat.hears(await chat.say("/status"), "handed off")
+
+    chat.expect(typing := Wait(), Say("Said in the terminal."))
+    env = {"PATH": f"{bundled_codex_path().parent}:{os.environ['PATH']}", "HOME": world.service.env["HOME"]}
+    command = shown.replace("codex resume", "codex exec resume") + " 'Remember pears.'"
+    terminal = asyncio.create_task(
+        asyncio.to_thread(subprocess.run, command, shell=True, env=env, stdin=subprocess.DEVNULL, capture_output=True)
+    )
+    try:
+        await until(lambda: typing.reached.is_set() or terminal.done())
+        assert "apples" in remembered(chat)
+        await chat.hears(await chat.say("Too soon."), "still holds this session's thread")
+    finally:
+        typing.gate.set()
+    assert b"Said in the terminal." in (await terminal).stdout
+
+    back = await chat.ask("Which fruit?", run("touch back; cat " + str(world.home / "auth.json")), DONE)
+    await chat.hears(back, "It has had turns elsewhere")
+    await chat.reaches(back, "done")
+    assert (len(chat.project.threads), "pears" in remembered(chat), chat.read("back")) == (1, True, "")
+    assert "the-codex-login" not in remembered(chat)
