@@ -19,7 +19,7 @@ import sqlalchemy as sa
 import sqlmodel
 from sqlalchemy.exc import DatabaseError, OperationalError
 
-from storage import migrations
+from storage import chain, migrations
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -53,6 +53,7 @@ class Tx(sqlmodel.Session):
     def __init__(self, connection: sa.Connection) -> None:
         super().__init__(connection, expire_on_commit=False, join_transaction_mode="create_savepoint")
         self.topics: set[Topic] = set()
+        self.records: list[dict[str, Any]] = []
 
     def wake(self, *topics: Topic) -> None:
         """Once this commits, tell the workers of these topics to look for due rows."""
@@ -189,16 +190,18 @@ class Database:
                 wake()
 
     def _commit(self, group: list[_Job]) -> None:
-        connection = self._writing()
+        connection, records = self._writing(), []
         with connection.begin():
             for job in group:
                 try:
                     with Tx(connection) as tx, tx.begin():
                         job.result, job.topics = job.run(tx), tx.topics
+                    records += tx.records
                 except OperationalError:
                     raise  # such as a full disk, which may have rolled back the jobs before this one too
                 except Exception as error:
                     job.error = error
+            chain.append(connection, records)
 
     def _report(self, job: _Job) -> None:
         self._wake(job.topics)
