@@ -15,7 +15,7 @@ from storage.values import Answer, Origin
 
 def click(tx: Tx, question_id: str, pick: Choice | int, sender: str, chat_id: str, settings: Settings) -> Response:
     """`pick` is an approval's choice, or the number of a question's option."""
-    question = tx.get(Question, question_id, with_for_update=True)
+    question = tx.get(Question, question_id)
     if not question or _session_of(tx, question).chat_id != chat_id:
         return Response.STALE
     if isinstance(pick, Choice):

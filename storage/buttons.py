@@ -14,7 +14,7 @@ from storage.values import Origin
 
 def press(tx: Tx, click: Origin, request_id: str, deed: Deed, settings: Settings) -> Response:
     """`click` has the card for its message."""
-    request = tx.get(Request, request_id, with_for_update=True)
+    request = tx.get(Request, request_id)
     session = tx.get_one(Session, request.session_id) if request else None
     if not request or not session or session.chat_id != click.chat_id:
         return Response.STALE

@@ -66,8 +66,8 @@ class Tx(sqlmodel.Session):
         return row
 
     def lock(self, table: type[T], key: object) -> T:
-        """The row as it is now, safe from other writers until this commits."""
-        return self.get_one(table, key, with_for_update=True)
+        """A row that is about to be changed. Writers take turns, so nobody else can change it until this commits."""
+        return self.get_one(table, key)
 
     def exists(self, query: sa.Select[Any]) -> bool:
         return bool(self.scalar(sa.select(query.exists())))

@@ -35,7 +35,7 @@ async def until(condition: Callable[[], Awaitable[T | None]], seconds: float = P
     """Wait for a condition to give something true, and return that. Raises TimeoutError."""
     async with asyncio.timeout(seconds):
         while not (found := await condition()):
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(0.04)
     return found
 
 
@@ -82,12 +82,15 @@ class Service:
     def command(self, *words: str) -> list[str]:
         return [sys.executable, "-P", "-m", "bot", *words, "--config", str(self.config_file)]
 
-    async def start(self) -> None:
-        self.save()
+    async def spawn(self) -> asyncio.subprocess.Process:
         with self.log.open("ab") as log:
-            self.process = await asyncio.create_subprocess_exec(
+            return await asyncio.create_subprocess_exec(
                 *self.command("serve"), stdin=DEVNULL, stdout=PIPE, stderr=log, env=self.env, start_new_session=True
             )
+
+    async def start(self) -> None:
+        self.save()
+        self.process = await self.spawn()
         assert self.process.stdout
         line = (await self.process.stdout.readline()).decode()
         if not line.startswith("Carryon takes"):

@@ -12,7 +12,7 @@ from tests.journeys.world import CRASHES, World
 @pytest.fixture(scope="session")
 async def shared_world():
     """Starting the service takes seconds, so journeys that leave it running share one."""
-    async with World.create() as world:
+    async with World.create(forked=False) as world:
         world.service.env["FOR_COMMANDS"] = "passed on"
         world.service.env["NOT_FOR_COMMANDS"] = "kept back"
         world.service.env["CARRYON_LARK__APP_SECRET"] = world.settings["lark"].pop("app_secret")

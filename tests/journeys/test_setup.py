@@ -20,6 +20,7 @@ from bot.setup import needs
 from bot.setup.hosts import Hosts
 from config import reader
 from config.settings import Settings
+from tests.journeys import launcher
 from tests.journeys.world import Project, until
 from tests.test_docs import codes, rows
 
@@ -48,7 +49,9 @@ class Newcomer:
         return process.returncode, out.decode(), errors.decode()
 
     async def run(self, *words, typed=""):
-        return await self.finish(await self.start(*words), typed)
+        ran = await launcher.run(words, self.env, typed)
+        assert "Traceback" not in ran.stderr, ran.stderr
+        return ran.returncode, ran.stdout, ran.stderr
 
     async def type_in(self, *words, typed=None):
         app = ["--app-id", self.lark.app_id, "--domain", self.lark.url]

@@ -9,6 +9,7 @@ import signal
 import sqlite3
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import psutil
@@ -18,10 +19,12 @@ from bot.demo import service
 from bot.demo.lark import Fault, LarkSimulator
 from bot.demo.model import CODE_MODE_MODEL, DIRECT_MODEL, Say, ScriptedModel, Wait, codex_config
 from core.codex.rpc import Connection, LeftUnanswered
-from storage import runtimes
+from storage import chain, runtimes
+from tests.journeys import launcher
 
 MODELS = {"direct": DIRECT_MODEL, "code": CODE_MODE_MODEL}
 ADMIN = "ou_admin"
+PATIENCE_SECONDS = float(os.environ.get("PATIENCE_SECONDS", 60))
 CRASHES = ("step_failed", "keeper_failed", "codex_message_unhandled")
 
 
@@ -32,7 +35,7 @@ async def until(condition):
         found = condition()
         return await found if asyncio.iscoroutine(found) else found
 
-    return await service.until(look, float(os.environ.get("PATIENCE", 60)))
+    return await service.until(look, PATIENCE_SECONDS)
 
 
 def git(folder, *words):
@@ -61,6 +64,11 @@ def scratch(under):
                     process.kill()
 
 
+class ForkedService(service.Service):
+    async def spawn(self):
+        return await launcher.Forked.start(["serve", "--config", self.config_file], self.env, self.log)
+
+
 class World:
     def __init__(self, folder, lark, model, carryon):
         self.folder, self.lark, self.model, self.service = folder, lark, model, carryon
@@ -71,7 +79,7 @@ class World:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def create(cls, under="/var/tmp", direct=None):
+    async def create(cls, under="/var/tmp", direct=None, forked=True):
         """Not yet started. By default outside /tmp, all of which the sandbox may write."""
 
         def as_expected(call):
@@ -92,7 +100,7 @@ class World:
             async with (
                 LarkSimulator() as lark,
                 ScriptedModel(direct or as_expected) as model,
-                service.Service(folder, lark, settings) as carryon,
+                (ForkedService if forked else service.Service)(folder, lark, settings) as carryon,
             ):
                 world = cls(folder, lark, model, carryon)
                 world.home.mkdir()
@@ -143,8 +151,7 @@ class World:
         return [entry for line in lines if line.startswith("{") and (entry := json.loads(line))["event"] in events]
 
     async def cli(self, *words):
-        command = self.service.command(*words)
-        return await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True, env=self.service.env)
+        return await launcher.run([*words, "--config", self.service.config_file], self.service.env)
 
     async def loaded(self):
         async with self.another_client() as codex:
@@ -167,6 +174,11 @@ class World:
             await connection.close()
 
 
+def _last_change(tx):
+    """Reading a story is slow, and it seldom changes but with a record."""
+    return chain.head(tx.connection()), time.monotonic() // 0.5
+
+
 class Project:
     def __init__(self, world, name, mode):
         self.name, self.path = name, world.folder / name
@@ -174,8 +186,8 @@ class Project:
         (self.path / ".codex").mkdir(parents=True)
         (self.path / ".codex" / "config.toml").write_text(f'model = "{MODELS[mode]}"\n')
         git(self.path, "init", "--quiet")
-        git(self.path, "config", "user.name", "Test")
-        git(self.path, "config", "user.email", "test@example.invalid")
+        with (self.path / ".git" / "config").open("a") as config:
+            config.write("[user]\nname = Test\nemail = test@example.invalid\n")
         git(self.path, "add", ".")
         git(self.path, "commit", "--quiet", "--message", "Start")
 
@@ -225,7 +237,12 @@ class Chat:
         return await self.world.service.audit(request.id)
 
     async def story(self, request, wanted):
+        seen = None
+
         async def look():
+            nonlocal seen
+            if seen == (seen := await self.world.service.db.read(_last_change)):
+                return None
             story = await self.audit(request)
             return story if story and wanted(story) else None
 
