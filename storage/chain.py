@@ -12,6 +12,7 @@ from storage.tables import Record
 
 GENESIS = "0" * 64
 """What the first record follows, and so the head of an empty chain."""
+SALT_BYTES = 16
 HASHED = ("previous", "id", "at", "kind", "request_id", "facts", "content_id", "content_sha256")
 
 canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode

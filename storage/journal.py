@@ -32,7 +32,7 @@ def keep(tx: Tx, kind: str, request_id: str | None, content: object, **facts: ob
 
     The digest is salted, so that it says nothing about a short text once text and salt are erased.
     """
-    salt, body = secrets.token_hex(16), to_json(content).decode()
+    salt, body = secrets.token_hex(chain.SALT_BYTES), to_json(content).decode()
     content_id = tx.connection().execute(_KEEP, {"salt": salt, "body": body}).scalar_one()
     _append(tx, kind, request_id, facts, content_id, chain.content_digest(salt, body))
     return content_id

@@ -2,7 +2,7 @@
 
 import typer
 
-from bot.cli import reading, running, setup
+from bot.cli import checking, reading, running, setup
 
 app = typer.Typer(
     help="Run the Codex coding agent from Lark (Feishu), and see each request through.",
@@ -15,3 +15,4 @@ app.add_typer(audit, name="audit")
 app.add_typer(setup.app)
 app.add_typer(running.app)
 audit.add_typer(reading.audit)
+audit.add_typer(checking.audit)

@@ -17,8 +17,10 @@ from subprocess import PIPE
 
 import psutil
 
+from bot.audit import replay
 from bot.demo.lark import Fault
 from bot.demo.lark.message import card_buttons
+from storage.integrity import verification
 from tests.chaos import checker, tasks
 from tests.chaos.tasks import KINDS, Task
 from tests.journeys.world import CRASHES, World, processes_in, until
@@ -96,7 +98,17 @@ class Campaign:
         self.dealt["ended as planned"] = sum(task.as_planned for task in self.tasks)
         faults = checker.check(self.world, self.tasks, self.runtime_kills, self.early_stops)
         faults["crashes"] = [entry["exception"] for entry in self.world.log(*CRASHES)]
-        return Result(faults, self.dealt, sorted(set(boundaries)))
+        return Result(faults | await self.audit(), self.dealt, sorted(set(boundaries)))
+
+    async def audit(self):
+        """Unlike the checker, these two read the database."""
+        db = self.world.service.db
+        verified, replayed = await db.read(verification.run), await db.read(replay.run)
+        self.dealt["records verified"], self.dealt["decisions replayed"] = verified.records, replayed.decisions
+        return {
+            "findings of verify": verified.findings,
+            "decisions that replay otherwise": [*replayed.differences, *replayed.unknown_rules.elements()],
+        }
 
     async def keep_serving(self):
         service, dice = self.world.service, random.Random(self.plan.seed)

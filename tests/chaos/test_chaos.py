@@ -12,6 +12,7 @@ async def test_a_short_campaign_finds_nothing():
     result = await run(Plan(seed=7, requests=24, kills=8, boundaries=r"inbox\.receive|turns\.|outbox\.sent"))
     assert {name: cases for name, cases in result.faults.items() if cases} == {}
     assert {"before turns.started", "after turns.begin", "before outbox.sent"} <= set(result.boundaries)
+    assert result.dealt["records verified"] and result.dealt["decisions replayed"]
 
 
 @pytest.mark.parametrize(

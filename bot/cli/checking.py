@@ -1,0 +1,121 @@
+"""The commands that check the records."""
+
+import asyncio
+import contextlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from bot.cli.common import DEFAULT_CONFIG, AsJson, ConfigFile, explained, fail
+from bot.text import printable
+
+if TYPE_CHECKING:
+    from bot.audit.live import Look
+    from bot.audit.replay import Replay
+    from storage.integrity.verification import Verification
+
+audit = typer.Typer()
+
+
+def _hash(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{64}", head := text.strip().lower()):
+        raise typer.BadParameter("a head is 64 hexadecimal digits, as an earlier `carryon audit verify` printed it")
+    return head
+
+
+def _time(text: str) -> float:
+    try:
+        return datetime.fromisoformat(text).timestamp()
+    except (ValueError, OverflowError):
+        raise typer.BadParameter(
+            f"{text!r} is not a time; write it like 2026-03-01 or 2026-03-01T09:30+08:00"
+        ) from None
+
+
+@audit.command()
+def verify(
+    head: Annotated[
+        str | None,
+        typer.Option(parser=_hash, metavar="HASH", help="An earlier head, which must still be in the chain."),
+    ] = None,
+    live: Annotated[bool, typer.Option("--live", help="Also fetch each reply from Lark again.")] = False,
+    since: Annotated[
+        float | None, typer.Option(parser=_time, metavar="TIME", help="With --live, only replies from this time on.")
+    ] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Check that no record was changed or removed, and print the head hash. Exits with 1 on any finding."""
+    from bot.audit import reports
+
+    if since is not None and not live:
+        fail("--since limits which replies --live fetches, so it needs --live. The chain is always checked whole.")
+    with _readable():
+        result, look = asyncio.run(_verify(config, head, (since or 0) if live else None))
+    ok = not result.count and (not look or look.ok)
+    words = [*reports.of_verification(result), *(reports.of_look(look) if look else [])]
+    _finish(ok, asdict(result) | {"live": asdict(look) if look else None}, words, as_json)
+
+
+@audit.command()
+def replay(config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+    """Run the planner on each decision's stored evidence. Exits with 1 unless all come out the same."""
+    from bot.audit import reports
+
+    with _readable():
+        result = asyncio.run(_replay(config))
+    document = vars(result) | {"differences": [asdict(each) for each in result.differences]}
+    _finish(result.ok, document, reports.of_replay(result), as_json)
+
+
+async def _verify(config: Path, head: str | None, since: float | None) -> "tuple[Verification, Look | None]":
+    from bot import logs, records
+    from bot.audit import live
+    from bot.lark.api import LarkApi
+    from config import reader
+    from config.settings import Settings
+    from storage.integrity import verification
+
+    async with contextlib.aclosing(records.open_for(config)) as db:
+        if since is None:
+            return await db.read(verification.run, head), None
+        logs.drop()
+        with contextlib.closing(LarkApi(reader.read(config, Settings).lark)) as api:
+            return await db.read(verification.run, head), await live.look(db, api, since)
+
+
+async def _replay(config: Path) -> "Replay":
+    from bot import records
+    from bot.audit import replay
+
+    async with contextlib.aclosing(records.open_for(config)) as db:
+        return await db.read(replay.run)
+
+
+@contextlib.contextmanager
+def _readable() -> Iterator[None]:
+    import sqlite3
+
+    from sqlalchemy.exc import DatabaseError
+
+    with explained():
+        try:
+            yield
+        except DatabaseError as error:
+            fail(printable(f"The records cannot be read, so nothing is proven: {error.orig}."))
+        except sqlite3.OperationalError as error:
+            fail(f"The check's temporary file cannot be written: {error}. Set TMPDIR to a folder with more room.")
+
+
+def _finish(ok: bool, document: dict[str, object], words: Iterable[str], as_json: bool) -> NoReturn:
+    if as_json:
+        print(json.dumps({"ok": ok} | document, indent=2, default=repr))
+    else:
+        print("\n".join(printable(line.encode(errors="backslashreplace").decode()) for line in words))
+    raise typer.Exit(0 if ok else 1)

@@ -1,0 +1,193 @@
+"""What each kind of record says about the other tables, whose rows are not chained.
+
+A record that makes a row `opens` it, and later ones `update` it. So the records alone give each row as it should be.
+A transaction that changes one of these columns must append a record that is listed here.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from enum import Enum
+from typing import Any
+
+from storage.integrity.raw import Row
+from storage.states import QuestionStatus, State, TurnStatus
+from storage.values import Usage
+
+
+class View(Enum):
+    """Some columns of a table. `name` is how records refer to a row; rows that share one are taken in order."""
+
+    REQUEST = """
+        SELECT r.id AS name, r.owner, r.session_id, r.parent_id, r.content_id, r.state,
+               CASE WHEN r.source_id <> COALESCE(parent.source_id, r.id) THEN r.source_id END AS source_id
+        FROM requests r LEFT JOIN requests parent ON parent.id = r.parent_id"""
+    """Its source is its parent's, or else itself. Only a source that is not shows here."""
+    SESSION = "SELECT id AS name, chat_id, project FROM sessions"
+    TURN = """
+        SELECT id AS name, request_id, prompt_id, runtime_id, thread_id, native_id, status,
+               input_tokens, cached_tokens, output_tokens
+        FROM turns"""
+    DECISION_OF_REQUEST = """
+        SELECT request_id AS name, action, reason, release, inventory_sha256, CAST(evidence AS TEXT) AS evidence
+        FROM decisions ORDER BY id"""
+    QUESTION = """
+        SELECT q.id AS name, request_id, call_id, content_id, answered_by, choice, answer_id,
+               CASE WHEN q.kind = 'secret' AND q.status = 'answered' THEN 'open' ELSE q.status END AS status
+        FROM questions q LEFT JOIN turns ON turns.id = turn_id"""
+    """One that asks for a secret is answered as it is asked, with no record of its own."""
+    REPLY_TO_NOTICE = """
+        SELECT notice_id AS name, request_id, uuid, replies.content_id, degraded
+        FROM replies LEFT JOIN notices ON notices.id = notice_id ORDER BY notice_id, part"""
+    REPLY = "SELECT uuid AS name, message_id, verdict, problem, readback_id FROM replies"
+    NOTICE_WITH_CONTENT = "SELECT content_id AS name, kind, chat_id, request_id, turn_id FROM notices"
+    ENTRY_WITH_CONTENT = "SELECT content_id AS name, kind, key, chat_id FROM inbox"
+    STEER_WITH_CONTENT = "SELECT content_id AS name, turn_id, sender FROM steers"
+    STEER = "SELECT id AS name, status FROM steers WHERE status IN ('taken', 'missed')"
+    CALL_WITH_CONTENT = """
+        SELECT content_id AS name, thread_id, native_turn_id, call_id, tool FROM witness WHERE before"""
+
+    @property
+    def lasting(self) -> bool:
+        """Whether a row keeps its name for good. A reply that is revised gets a new uuid."""
+        return self is not View.REPLY
+
+
+@dataclass(frozen=True)
+class Claim:
+    view: View
+    name: object
+    values: dict[str, object]
+    place: int | None
+    """Which of the rows with this name it updates, from 0. None if it opens another."""
+
+
+def opens(view: View, name: object, /, **values: object) -> Claim:
+    return Claim(view, name, values, None)
+
+
+def updates(view: View, name: object, place: int = 0, /, **values: object) -> Claim:
+    return Claim(view, name, values, place)
+
+
+def of(record: Row) -> list[Claim]:
+    """Raises LookupError or TypeError if its facts are not those of its kind."""
+    claims = _CLAIMS.get(record["kind"])
+    return claims(record["request_id"], record["content_id"], record["facts"]) if claims else []
+
+
+def _some(facts: Row, *names: str) -> Row:
+    return {name: facts[name] for name in names}
+
+
+def _unsent(uuid: str) -> Claim:
+    return opens(View.REPLY, uuid, message_id=None, verdict=None, readback_id=None)
+
+
+_CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
+    "received": lambda _, content, f: [
+        opens(View.ENTRY_WITH_CONTENT, content, kind=f["entry"], key=f["key"], chat_id=f["chat"])
+    ],
+    "session_opened": lambda _, __, f: [opens(View.SESSION, f["session"], chat_id=f["chat"], project=f["project"])],
+    "requested": lambda request, content, f: [
+        opens(
+            View.REQUEST,
+            request,
+            owner=f["owner"],
+            session_id=f["session"],
+            parent_id=f["parent"],
+            content_id=content,
+            state=State.QUEUED,
+            source_id=None,
+        ),
+    ],
+    "moved": lambda request, _, f: [updates(View.REQUEST, request, state=f["now"])],
+    "turn_intended": lambda request, content, f: [
+        opens(
+            View.TURN,
+            f["turn"],
+            request_id=request,
+            prompt_id=content,
+            runtime_id=f["runtime"],
+            native_id=None,
+            status=TurnStatus.STARTING,
+        ),
+    ],
+    "turn_resent": lambda _, __, f: [updates(View.TURN, f["turn"], runtime_id=f["runtime"])],
+    "turn_started": lambda _, __, f: [
+        updates(View.TURN, f["turn"], thread_id=f["thread"], native_id=f["native"], status=TurnStatus.RUNNING)
+    ],
+    "turn_ended": lambda _, __, f: [
+        updates(View.TURN, f["turn"], **_some(f, "status", *(count.name for count in fields(Usage))))
+    ],
+    "witnessed": lambda _, content, f: [
+        opens(
+            View.CALL_WITH_CONTENT,
+            content,
+            call_id=f["call"],
+            tool=f["tool"],
+            thread_id=f["thread"],
+            native_turn_id=f["native"],
+        ),
+    ],
+    "steered": lambda _, content, f: [opens(View.STEER_WITH_CONTENT, content, turn_id=f["turn"], sender=f["by"])],
+    "steer_settled": lambda _, __, f: [opens(View.STEER, f["steer"], status=f["status"])],
+    "asked": lambda request, content, f: [
+        opens(
+            View.QUESTION,
+            f["question"],
+            request_id=request,
+            content_id=content,
+            call_id=f["call"],
+            status=QuestionStatus.OPEN,
+            answered_by=None,
+            choice=None,
+            answer_id=None,
+        )
+    ],
+    "answered": lambda _, content, f: [
+        updates(
+            View.QUESTION,
+            f["question"],
+            answered_by=f["by"],
+            choice=f["choice"],
+            answer_id=content,
+            status=QuestionStatus.ANSWERED,
+        ),
+    ],
+    "answer_submitted": lambda _, __, f: [updates(View.QUESTION, f["question"], status=QuestionStatus.SUBMITTED)],
+    "question_void": lambda _, __, f: [updates(View.QUESTION, f["question"], status=QuestionStatus.VOID)],
+    "decided": lambda request, _, f: [
+        opens(
+            View.DECISION_OF_REQUEST, request, **_some(f, "action", "reason", "release", "inventory_sha256", "evidence")
+        )
+    ],
+    "notice": lambda request, content, f: [
+        opens(
+            View.NOTICE_WITH_CONTENT,
+            content,
+            kind=f["notice"],
+            chat_id=f["chat"],
+            request_id=request,
+            turn_id=f["turn"],
+        )
+    ],
+    "reply_rendered": lambda request, content, f: [
+        opens(View.REPLY_TO_NOTICE, f["notice"], request_id=request, uuid=f["uuid"], content_id=content, degraded=None),
+        _unsent(f["uuid"]),
+    ],
+    "reply_revised": lambda _, content, f: [
+        updates(
+            View.REPLY_TO_NOTICE,
+            f["notice"],
+            f["part"] - 1,
+            uuid=f["uuid"],
+            content_id=content,
+            **(_some(f, "degraded") if f["degraded"] else {}),
+        ),
+        _unsent(f["uuid"]),
+    ],
+    "reply_sent": lambda _, __, f: [updates(View.REPLY, f["uuid"], message_id=f["message"])],
+    "reply_checked": lambda _, content, f: [
+        updates(View.REPLY, f["uuid"], readback_id=content, **_some(f, "verdict", "problem"))
+    ],
+}

@@ -1,0 +1,15 @@
+"""The stored decisions, for making them again."""
+
+from collections.abc import Iterator
+
+from storage.database import Tx
+from storage.integrity import raw
+
+_DECISIONS = """
+    SELECT id, request_id, action, reason, release, inventory_sha256, CAST(evidence AS TEXT) AS evidence
+    FROM decisions ORDER BY id
+"""
+
+
+def oldest_first(tx: Tx) -> Iterator[raw.Row]:
+    return raw.rows(tx, _DECISIONS)

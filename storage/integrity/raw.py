@@ -1,0 +1,43 @@
+"""Streaming rows just as they are stored."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
+from storage.database import Tx
+
+BATCH = 100
+Row = dict[str, Any]
+
+_JSON_COLUMNS = ("facts", "evidence")
+
+
+def rows(tx: Tx, query: str) -> Iterator[Row]:
+    """A JSON column must be cast to text. It is parsed here if it can be, and else stays text."""
+    connection = tx.connection()
+    with _any_bytes(connection), connection.execute(sa.text(query).execution_options(yield_per=BATCH)) as result:
+        names = list(result.keys())
+        parsed = [name for name in names if name in _JSON_COLUMNS]
+        for values in result:
+            row = dict(zip(names, values, strict=True))
+            for name in parsed:
+                with contextlib.suppress(TypeError, ValueError, RecursionError):
+                    row[name] = json.loads(row[name])
+            yield row
+
+
+@contextlib.contextmanager
+def _any_bytes(connection: sa.Connection) -> Iterator[None]:
+    """SQLite's text need not be UTF-8. One bad byte must show as a change to its row, and not end the reading."""
+    if connection.dialect.name != "sqlite":
+        yield
+        return
+    driver: Any = connection.connection.driver_connection
+    driver.text_factory = lambda data: data.decode(errors="surrogateescape")
+    try:
+        yield
+    finally:
+        driver.text_factory = str

@@ -1,0 +1,49 @@
+"""What each message of ours should show in its chat now."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy.orm import aliased
+from sqlmodel import col, select
+
+from storage import journal
+from storage.database import Tx
+from storage.states import Verdict
+from storage.tables import Notice, Reply
+
+PAGE = 200
+
+
+@dataclass(frozen=True)
+class Shown:
+    reply: Reply
+    notice: Notice
+    read_back: Any
+    """None if it was not read back, or that is erased."""
+    sent: Any
+    """None if it is erased."""
+    updates: list[Any]
+    """Later forms of its card. Lark may have taken one, and not said so yet."""
+
+
+def messages(tx: Tx, since: float, after: int) -> list[tuple[int, str]]:
+    """A page of the messages that were in their chat when last seen, each with its newest reply's id."""
+    later = aliased(Reply)
+    replaced = select(later.id).where(later.message_id == Reply.message_id, later.id > Reply.id).exists()
+    there = col(Reply.message_id).is_not(None) & col(Reply.verdict).is_distinct_from(Verdict.MISSING)
+    page = select(Reply.id, Reply.message_id).join(Notice).where(Reply.id > after, there, ~replaced, Notice.at >= since)
+    return [(key, str(message_id)) for key, message_id in tx.exec(page.order_by(col(Reply.id)).limit(PAGE))]
+
+
+def since_reply(tx: Tx, reply_id: int) -> Shown:
+    """Read this after fetching the message, so that an update that was sent meanwhile is among the `updates`."""
+    reply = tx.get_one(Reply, reply_id)
+    notice = tx.get_one(Notice, reply.notice_id)
+    later = select(Reply.content_id).join(Notice).where(Notice.card == notice.card, Notice.id > notice.id)
+    return Shown(
+        reply,
+        notice,
+        journal.content(tx, reply.readback_id) if reply.readback_id else None,
+        journal.content(tx, reply.content_id),
+        [journal.content(tx, content_id) for content_id in tx.exec(later).all()] if notice.card else [],
+    )

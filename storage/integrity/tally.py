@@ -1,0 +1,96 @@
+"""Setting what the records claim beside what the tables have.
+
+Both go to a temporary database, which sorts them on disk. So memory does not grow with the records.
+"""
+
+import itertools
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
+from typing import Any
+
+from storage.integrity.claims import Claim, View
+from storage.integrity.findings import Finding, Problem
+from storage.integrity.raw import Row
+
+SHOWN_CHARACTERS = 80
+
+_encode = json.JSONEncoder(default=repr).encode
+
+Expected = dict[str, tuple[int, object]]
+"""A row as the records have it: for each column, the last record that speaks of it, and what that says."""
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._scratch = sqlite3.connect("")
+        self._scratch.executescript(
+            """PRAGMA journal_mode = OFF;
+            CREATE TABLE lines (view, name, record, place, columns);
+            CREATE TABLE blanks (content, record);
+            CREATE TABLE erasures (content PRIMARY KEY) WITHOUT ROWID;"""
+        )
+
+    def close(self) -> None:
+        self._scratch.close()
+
+    def claimed(self, record: int, claims: Iterable[Claim]) -> None:
+        self._add((each.view.name, _encode(each.name), record, each.place, _encode(each.values)) for each in claims)
+
+    def found(self, view: View, rows: Iterable[Row]) -> None:
+        self._add((view.name, _encode(row.pop("name")), None, None, _encode(row)) for row in rows)
+
+    def blank(self, record: int, content: int) -> None:
+        self._scratch.execute("INSERT INTO blanks VALUES (?, ?)", (content, record))
+
+    def erased(self, contents: Iterable[int]) -> None:
+        self._scratch.executemany("INSERT OR IGNORE INTO erasures VALUES (?)", ((str(each),) for each in contents))
+
+    def findings(self) -> Iterator[Finding]:
+        unexplained = "SELECT record, content FROM blanks WHERE CAST(content AS TEXT) NOT IN erasures"
+        for record, content in self._scratch.execute(unexplained):
+            yield Finding(record, Problem.CONTENT_BLANKED, f"its content, {content}, is blank, and no record erased it")
+        lines = self._scratch.execute("SELECT * FROM lines ORDER BY view, name, rowid")
+        for (view, name), group in itertools.groupby(lines, itemgetter(0, 1)):
+            yield from _compare(View[view], name, *_fold(group))
+
+    def _add(self, lines: Iterable[tuple[object, ...]]) -> None:
+        self._scratch.executemany("INSERT INTO lines VALUES (?, ?, ?, ?, ?)", lines)
+
+
+def _fold(lines: Iterable[Any]) -> tuple[list[Expected], list[Row]]:
+    expected: list[Expected] = []
+    found = []
+    for _, _, record, place, columns in lines:
+        if record is None:
+            found.append(json.loads(columns))
+            continue
+        said = {column: (record, value) for column, value in json.loads(columns).items()}
+        if place in range(len(expected)):
+            expected[place] |= said
+        else:
+            expected.append(said)
+    return expected, found
+
+
+def _compare(view: View, name: str, expected: list[Expected], found: list[Row]) -> Iterator[Finding]:
+    what = f"{view.name.lower().replace('_', ' ')} {name}"
+    for said, row in itertools.zip_longest(expected, found):
+        if said is None:
+            yield Finding(None, Problem.ROW_INSERTED, f"no record accounts for the {what}")
+        elif row is not None:
+            for column, (record, value) in said.items():
+                if row[column] != value:
+                    yield Finding(
+                        record, Problem.ROW_CHANGED, f"the {what} has {_contrast(column, row[column], value)}"
+                    )
+        elif view.lasting:
+            yield Finding(min(record for record, _ in said.values()), Problem.ROW_REMOVED, f"the {what} is gone")
+
+
+def _contrast(column: str, found: object, said: object) -> str:
+    if isinstance(found, dict) and isinstance(said, dict):
+        key = min(key for key in found | said if found.get(key, ...) != said.get(key, ...))
+        return _contrast(f"{column}.{key}", found.get(key), said.get(key))
+    return f"{column} {_encode(found)[:SHOWN_CHARACTERS]}, not {_encode(said)[:SHOWN_CHARACTERS]}"

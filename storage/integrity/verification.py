@@ -1,0 +1,70 @@
+"""One pass over the records, and one over each table that they speak of, all in one snapshot."""
+
+import contextlib
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from storage import chain
+from storage.database import Tx
+from storage.integrity import claims, links, raw
+from storage.integrity.findings import Finding, Problem
+from storage.integrity.tally import Tally
+
+LISTED = 20
+
+
+@dataclass
+class Verification:
+    records: int = 0
+    erased: int = 0
+    """How many of the records have had their content blanked."""
+    head: str = chain.GENESIS
+    count: int = 0
+    findings: list[Finding] = field(default_factory=list)
+    """The first few of `count`, by record."""
+
+
+def run(tx: Tx, earlier_head: str | None = None) -> Verification:
+    result = Verification()
+
+    def place(finding: Finding) -> tuple[bool, int]:
+        result.count += 1
+        return finding.record is None, finding.record or 0
+
+    with contextlib.closing(Tally()) as tally:
+        result.findings = heapq.nsmallest(LISTED, _findings(tx, earlier_head, tally, result), key=place)
+    return result
+
+
+def _findings(tx: Tx, sought: str | None, tally: Tally, result: Verification) -> Iterator[Finding]:
+    last, whole, met = links.START, True, sought in (None, chain.GENESIS)
+    for record in raw.rows(tx, links.RECORDS):
+        if broken := links.broken(last, record) or _note(record, tally):
+            whole = False
+            yield broken
+        elif spoilt := links.spoilt_content(record):
+            yield spoilt
+        last, met = record, met or record["sha256"] == sought
+        result.records += 1
+        result.erased += links.is_blank(record)
+    result.head = str(last["sha256"])
+    if not met:
+        detail = "no record has the given head: the records from this one on were cut off, or the chain was rewritten"
+        yield Finding(last["id"] + 1, Problem.HEAD_NOT_FOUND, detail)
+    elif whole:  # records that are themselves in doubt prove nothing about other rows
+        for view in claims.View:
+            tally.found(view, raw.rows(tx, view.value))
+        yield from tally.findings()
+
+
+def _note(record: raw.Row, tally: Tally) -> Finding | None:
+    try:
+        tally.claimed(record["id"], claims.of(record))
+        if record["kind"] == "erased":
+            tally.erased(record["facts"]["contents"])
+    except (LookupError, TypeError):
+        return Finding(record["id"], Problem.RECORD_INSERTED, "Carryon writes no record of its kind with these facts")
+    if links.is_blank(record):
+        tally.blank(record["id"], record["content_id"])
+    return None
