@@ -1,10 +1,30 @@
-"""The log: JSON lines on standard error."""
+"""The log: JSON lines on standard error, with no secret, and no text from people, the model, a command or Lark.
+
+Such text gets in through errors, whose messages quote what they choked on. So no caller is trusted with that: an error
+is logged by its type and code, and a traceback by its frames. The same goes for what libraries log.
+"""
 
 import contextlib
+import errno
+import logging
 import os
+import sqlite3
 import sys
+import traceback
+from collections.abc import Iterator
 
 import structlog
+from structlog.typing import EventDict
+
+from bot.lark.errors import LarkError
+from config.reader import ConfigError
+from core.codex.launch import CannotStart
+from core.codex.rpc import Disconnected
+from core.codex.runtime import Unproven
+
+ERROR_FIELDS = ("error", "detail")
+_OWN_WORDS = (ConfigError, CannotStart, Disconnected, Unproven)
+"""These speak of the set-up or the connection, never of a request, and often name the fix."""
 
 
 class _Stderr:
@@ -17,19 +37,68 @@ class _Stderr:
     warning = error = info
 
 
+class _Libraries(logging.Handler):
+    """Says where a library complained, and leaves out what it said."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        log = structlog.get_logger()
+        say = log.error if record.levelno >= logging.ERROR else log.warning
+        say("library_complained", logger=record.name, at=f"{record.pathname}:{record.lineno}", exc_info=record.exc_info)
+
+
 def to_stderr() -> None:
     structlog.configure(
         processors=[
             structlog.contextvars.merge_contextvars,
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso"),
-            structlog.processors.format_exc_info,  # plain tracebacks: richer ones show variables, and so secrets
+            _without_text,
+            structlog.processors.ExceptionRenderer(lambda exc_info: "".join(_traceback(exc_info[1]))),
             structlog.processors.JSONRenderer(ensure_ascii=False),
         ],
         logger_factory=lambda *_: _Stderr(),
     )
+    logging.basicConfig(handlers=[_Libraries(logging.WARNING)], force=True)
+    logging.captureWarnings(True)
+    sys.excepthook = lambda *exc_info: structlog.get_logger().error("crashed", exc_info=exc_info)
 
 
 def drop() -> None:
     """For a command that says what happened in its own words."""
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
+
+
+def _without_text(_: object, __: str, entry: EventDict) -> EventDict:
+    """Whatever an error field was given, it shows the error that is being handled."""
+    for name in ERROR_FIELDS:
+        if name in entry:
+            entry[name] = ", from ".join(map(_describe, _causes(sys.exception()))) or "withheld"
+    return entry
+
+
+def _causes(error: BaseException | None) -> list[BaseException]:
+    """The error, then what led to it."""
+    found: list[BaseException] = []
+    while error is not None and error not in found:
+        found.append(error)
+        error = error.__cause__ if error.__suppress_context__ else error.__context__
+    return found
+
+
+def _describe(error: BaseException) -> str:
+    name = type(error).__name__
+    match error:
+        case LarkError(problem=code) | sqlite3.Error(sqlite_errorname=code):
+            return f"{name}: {code}"
+        case OSError(errno=int(number)) if number in errno.errorcode:
+            return f"{name}: {errno.errorcode[number]}"
+    return f"{name}: {error}" if isinstance(error, _OWN_WORDS) else name
+
+
+def _traceback(last: BaseException | None) -> Iterator[str]:
+    for error in reversed(_causes(last)):
+        yield "Traceback (most recent call last):\n"
+        yield from traceback.format_tb(error.__traceback__)
+        yield f"{_describe(error)}\n"
+        for member in error.exceptions if isinstance(error, BaseExceptionGroup) else ():
+            yield from _traceback(member)

@@ -11,7 +11,7 @@ from pathlib import Path
 import structlog
 from aiohttp import web
 
-from bot import logs
+from bot import logs, retention
 from bot.catchup import CatchUp
 from bot.desk import Desk
 from bot.lark import events
@@ -19,13 +19,16 @@ from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError
 from bot.lark.sources import LarkSources
 from bot.lark.webhook import Webhook
+from bot.metrics import Metrics
+from bot.readiness import Readiness
 from bot.replies import Replies
 from bot.words import Words
 from config.live import LiveConfig
+from config.settings import Server
 from core.codex import sandbox
 from core.engine import Engine
 from core.pump import Pump
-from storage import gaps, inbox, outbox
+from storage import gaps, gauges, inbox, outbox
 from storage.database import Database, Topic
 
 log = structlog.get_logger()
@@ -53,6 +56,8 @@ async def serve(config_file: Path) -> None:
     async with contextlib.AsyncExitStack() as stack:
         stack.enter_context(_sole_owner(settings.data_dir))
         db = await stack.enter_async_context(contextlib.aclosing(Database.open(settings.database_file)))
+        if settings.metrics.listen:
+            await stack.enter_async_context(_showing_metrics(db, settings.metrics))
         api = LarkApi(settings.lark)
         stack.callback(api.close)
         engine = Engine(db, config, LarkSources(db, config, api))
@@ -68,6 +73,7 @@ async def serve(config_file: Path) -> None:
                 tasks.create_task(Pump(db, Topic.REPLIES, outbox.agenda, Replies(db, config, api).step).run()),
                 tasks.create_task(Pump(db, Topic.GAPS, gaps.agenda, catch_up.step).run()),
                 tasks.create_task(_receive(db, config, catch_up)),
+                tasks.create_task(retention.run(db, config)),
                 tasks.create_task(_greet_lark(api)),
             ]
             await stop.wait()
@@ -108,23 +114,37 @@ async def _listening(db: Database, config: LiveConfig) -> AsyncIterator[None]:
 
     app = web.Application(client_max_size=events.MAX_EVENT_BYTES)
     app.router.add_get("/healthz", healthy)
+    app.router.add_get("/readyz", Readiness(db).handle)
     if by_webhook := settings.lark.transport == "webhook":
         app.router.add_post("/lark/events", Webhook(db, config).handle)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=3)
-    await runner.setup()
-    try:
-        host, port = settings.server.address
-        try:
-            await web.TCPSite(runner, host, port).start()
-        except OSError as error:
-            raise CannotServe(
-                f"Cannot listen on {settings.server.listen}: {error.strerror}. Change server.listen."
-            ) from None
-        host = f"[{host}]" if ":" in host else host
-        url = f"http://{host}:{runner.addresses[0][1]}"
+    async with _site(app, settings.server, "server.listen") as url:
         how = f"at {url}/lark/events" if by_webhook else f"over a long connection. Its health is at {url}/healthz"
         print(f"Carryon takes Lark's events {how}", flush=True)
         yield
+
+
+@contextlib.asynccontextmanager
+async def _showing_metrics(db: Database, where: Server) -> AsyncIterator[None]:
+    app = web.Application()
+    app.router.add_get("/metrics", Metrics(db, await db.read(gauges.newest_record)).handle)
+    async with _site(app, where, "metrics.listen") as url:
+        log.info("metrics_listening", url=f"{url}/metrics")
+        yield
+
+
+@contextlib.asynccontextmanager
+async def _site(app: web.Application, where: Server, key: str) -> AsyncIterator[str]:
+    """Gives its URL."""
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=3)
+    await runner.setup()
+    try:
+        host, port = where.address
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError as error:
+            raise CannotServe(f"Cannot listen on {where.listen}: {error.strerror}. Change {key}.") from None
+        host = f"[{host}]" if ":" in host else host
+        yield f"http://{host}:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()
 

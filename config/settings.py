@@ -110,6 +110,21 @@ class Server(Table):
         return host.strip("[]"), int(port)
 
 
+class Metrics(Server):
+    listen: str = ""
+    """Empty for none."""
+
+    @field_validator("listen")
+    @classmethod
+    def _host_and_port(cls, listen: str) -> str:
+        return listen and super()._host_and_port(listen)
+
+
+class Retention(Table):
+    days: float = Field(default=0, ge=0)
+    """0 keeps content for good."""
+
+
 class Codex(Table):
     home: Location = Path("~/.codex")
     max_turns: int = Field(default=4, ge=1, le=1000)
@@ -200,6 +215,8 @@ class Settings(Store):
     admins: tuple[UserId, ...] = ()
     lark: Lark
     server: Server = Server()
+    metrics: Metrics = Metrics()
+    retention: Retention = Retention()
     codex: Codex = Field(default_factory=Codex)
     continuation: Continuation = Continuation()
     chat: Chat = Chat()
@@ -216,6 +233,12 @@ class Settings(Store):
                     f"grants[{number}].project: there is no project {grant.project!r}; "
                     f"add [projects.{grant.project}], or name one of: {known}"
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _metrics_stand_apart(self) -> Self:
+        if self.metrics.listen and self.metrics.address[1] == self.server.address[1] != 0:
+            raise ValueError("metrics.listen: has the port of server.listen, which may be public; give it another")
         return self
 
     @model_validator(mode="after")

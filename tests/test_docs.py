@@ -34,6 +34,8 @@ def test_every_config_key_is_explained():
     tables = {
         "lark.": settings.Lark,
         "server.": settings.Server,
+        "metrics.": settings.Metrics,
+        "retention.": settings.Retention,
         "codex.": settings.Codex,
         "continuation.": settings.Continuation,
         "chat.": settings.Chat,

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 import structlog
+from prometheus_client import Counter, Histogram
 from pydantic import BaseModel, ValidationError
 
 from bot.lark.errors import LarkError, Trouble
@@ -22,6 +23,9 @@ log = structlog.get_logger()
 
 THREADS = 8
 TOKEN_MARGIN_SECONDS = 300
+
+CALLS = Counter("carryon_lark_calls", "Calls to Lark's API, by its code: 0 is success.", ["call", "code"])
+CALL_SECONDS = Histogram("carryon_lark_call_seconds", "How long calls to Lark's API took.", ["call"])
 
 
 class ItemSender(BaseModel):
@@ -63,7 +67,7 @@ class LarkApi:
         await self._sign_in()
 
     async def bot_info(self) -> Any:
-        return (await self._call(lambda sdk, token: sdk.bot_info(token)))["bot"]
+        return (await self._call("bot_info", lambda sdk, token: sdk.bot_info(token)))["bot"]
 
     async def bot_id(self) -> str:
         if not self._bot_id:
@@ -72,42 +76,48 @@ class LarkApi:
 
     async def reply(self, message_id: str, message: Outgoing, uuid: str, in_thread: bool = False) -> Item:
         sent = await self._call(
-            lambda sdk, token: sdk.reply(token, message_id, message.msg_type, message.json, uuid, in_thread)
+            "reply", lambda sdk, token: sdk.reply(token, message_id, message.msg_type, message.json, uuid, in_thread)
         )
         return Item.model_validate(sent["data"])
 
     async def create(self, chat_id: str, message: Outgoing, uuid: str) -> Item:
-        sent = await self._call(lambda sdk, token: sdk.create(token, chat_id, message.msg_type, message.json, uuid))
+        sent = await self._call(
+            "create", lambda sdk, token: sdk.create(token, chat_id, message.msg_type, message.json, uuid)
+        )
         return Item.model_validate(sent["data"])
 
     async def patch(self, message_id: str, card: Outgoing) -> None:
-        await self._call(lambda sdk, token: sdk.patch(token, message_id, card.json))
+        await self._call("patch", lambda sdk, token: sdk.patch(token, message_id, card.json))
 
     async def get(self, message_id: str) -> Item:
         """A card comes back as it was sent."""
-        return _some(await self._call(lambda sdk, token: sdk.get(token, message_id, cards=True)))[0]
+        return _some(await self._call("get", lambda sdk, token: sdk.get(token, message_id, cards=True)))[0]
 
     async def get_with_forwarded(self, message_id: str) -> list[Item]:
         """A message, then those forwarded in it. Lark often fails on a bundle if it is asked for cards too."""
-        return _some(await self._call(lambda sdk, token: sdk.get(token, message_id, cards=False)))
+        return _some(await self._call("get", lambda sdk, token: sdk.get(token, message_id, cards=False)))
 
     async def react(self, message_id: str, emoji: str) -> None:
-        await self._call(lambda sdk, token: sdk.react(token, message_id, emoji))
+        await self._call("react", lambda sdk, token: sdk.react(token, message_id, emoji))
 
     async def download(self, message_id: str, key: str, kind: str) -> bytes:
-        return bytes(await self._call(lambda sdk, token: sdk.download(token, message_id, key, kind)))
+        return bytes(await self._call("download", lambda sdk, token: sdk.download(token, message_id, key, kind)))
 
     async def upload_image(self, data: bytes) -> str:
-        return str((await self._call(lambda sdk, token: sdk.upload_image(token, data)))["data"]["image_key"])
+        return str(
+            (await self._call("upload_image", lambda sdk, token: sdk.upload_image(token, data)))["data"]["image_key"]
+        )
 
     async def upload_file(self, name: str, data: bytes) -> str:
-        return str((await self._call(lambda sdk, token: sdk.upload_file(token, name, data)))["data"]["file_key"])
+        return str(
+            (await self._call("upload_file", lambda sdk, token: sdk.upload_file(token, name, data)))["data"]["file_key"]
+        )
 
     async def since(self, chat_id: str, topic: str, start: float, cards: bool = True) -> AsyncIterator[Item]:
         """The messages of a chat or topic, newest first, back to a time."""
         page = ""
         while True:
-            listed = await self._call(lambda sdk, token: sdk.list(token, chat_id, topic, page, cards))  # noqa: B023
+            listed = await self._call("list", lambda sdk, token: sdk.list(token, chat_id, topic, page, cards))  # noqa: B023
             for item in _items(listed):
                 if item.create_time < start * 1000:
                     return
@@ -119,25 +129,35 @@ class LarkApi:
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    async def _call(self, request: "Callable[[Sdk, str], Response]") -> Any:
+    async def _call(self, name: str, request: "Callable[[Sdk, str], Response]") -> Any:
         token = await self._sign_in()
         try:
-            return await self._run(lambda sdk: request(sdk, token))
+            return await self._run(name, lambda sdk: request(sdk, token))
         except LarkError as error:
             if error.trouble is not Trouble.TOKEN:
                 raise
         fresh = await self._sign_in(stale=token)
-        return await self._run(lambda sdk: request(sdk, fresh))
+        return await self._run(name, lambda sdk: request(sdk, fresh))
 
     async def _sign_in(self, stale: str | None = None) -> str:
         async with self._signing_in:
             if self._token == stale or time.time() > self._token_until:
-                granted = await self._run(lambda sdk: sdk.token())
+                granted = await self._run("token", lambda sdk: sdk.token())
                 self._token = granted["tenant_access_token"]
                 self._token_until = time.time() + granted["expire"] - TOKEN_MARGIN_SECONDS
             return self._token
 
-    async def _run(self, request: "Callable[[Sdk], Response]") -> Any:
+    async def _run(self, name: str, request: "Callable[[Sdk], Response]") -> Any:
+        try:
+            with CALL_SECONDS.labels(name).time():
+                answer = await self._exchange(request)
+        except LarkError as error:
+            CALLS.labels(name, error.problem).inc()
+            raise
+        CALLS.labels(name, "0").inc()
+        return answer
+
+    async def _exchange(self, request: "Callable[[Sdk], Response]") -> Any:
         try:
             response = await asyncio.get_running_loop().run_in_executor(self._threads, lambda: request(self._load()))
             if response.is_file:

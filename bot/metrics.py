@@ -1,0 +1,64 @@
+"""`GET /metrics`, for Prometheus. No worker is instrumented: a scrape reads the open rows, and the new records."""
+
+import asyncio
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, Histogram, disable_created_metrics, generate_latest
+
+from storage import gauges
+from storage.database import Database
+from storage.gauges import Event
+from storage.states import MOVES, State, Verdict
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+_SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 14400)
+_ENDS = [state for state in State if state not in MOVES]
+
+QUEUE_DEPTH = Gauge("carryon_queue_depth", "What waits for a worker.", ["queue"])
+REQUESTS = Gauge("carryon_requests", "Requests that are under way, or ended unverified.", ["state"])
+HOLDS = Gauge("carryon_holds", "Open holds.", ["reason"])
+REPLIES = Counter("carryon_replies", "Reply parts that got their verdict.", ["verdict"])
+START = Histogram("carryon_start_seconds", "From storing a message to the start of its first turn.", buckets=_SECONDS)
+END = Histogram("carryon_request_seconds", "From storing a message to its request's end.", ["state"], buckets=_SECONDS)
+
+
+class Metrics:
+    def __init__(self, db: Database, counted: int) -> None:
+        """The records up to `counted` are from before this process, and are left out."""
+        self._db, self._counted = db, counted
+        self._scraping = asyncio.Lock()
+        for verdict in Verdict:
+            REPLIES.labels(verdict)
+        for state in _ENDS:
+            END.labels(state)
+
+    async def handle(self, _: web.Request) -> web.Response:
+        async with self._scraping:
+            await self._count_new_records()
+            levels = await self._db.read(gauges.levels)
+        for gauge, counts in ((QUEUE_DEPTH, levels.queues), (REQUESTS, levels.requests), (HOLDS, levels.holds)):
+            for label, count in counts.items():
+                gauge.labels(label).set(count)
+        return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def _count_new_records(self) -> None:
+        while True:
+            events, until = await self._db.read(
+                gauges.events, ("reply_checked", "turn_started", "moved"), self._counted
+            )
+            for event in events:
+                _count(event)
+            more, self._counted = until - self._counted == gauges.PAGE, until
+            if not more:
+                return
+
+
+def _count(event: Event) -> None:
+    match event:
+        case Event("reply_checked", {"verdict": verdict}):
+            REPLIES.labels(verdict).inc()
+        case Event("turn_started", {"turn": turn}, float(seconds)) if turn == event.request_id:
+            START.observe(seconds)
+        case Event("moved", {"now": state}, float(seconds)) if state in _ENDS:
+            END.labels(state).observe(seconds)

@@ -1,0 +1,40 @@
+"""`GET /readyz`: whether a message that arrived now could be stored and run."""
+
+import asyncio
+import time
+
+from aiohttp import web
+from sqlalchemy.exc import SQLAlchemyError
+
+from storage import readiness, runtimes
+from storage.database import Database
+
+FRESH_SECONDS = 1
+PATIENCE_SECONDS = 5
+
+
+class Readiness:
+    """Anyone who reaches the webhook can ask, so all who ask within a second share one probe."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._probing = asyncio.Lock()
+        self._reason: str | None = None
+        self._stale_at = 0.0
+
+    async def handle(self, _: web.Request) -> web.Response:
+        async with self._probing:
+            if time.monotonic() >= self._stale_at:
+                self._reason = await self._probe()
+                self._stale_at = time.monotonic() + FRESH_SECONDS
+        if self._reason:
+            return web.json_response({"status": "not_ready", "reason": self._reason}, status=503)
+        return web.json_response({"status": "ok"})
+
+    async def _probe(self) -> str | None:
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                await self._db.write(readiness.touch)
+                return "codex_unproven" if await self._db.read(runtimes.unproven) else None
+        except (SQLAlchemyError, TimeoutError):
+            return "database_not_writable"

@@ -1,0 +1,66 @@
+"""The figures for monitoring. Each query reads only open or new rows, through an index."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from sqlmodel import col, select
+
+from storage import chain, inbox, work
+from storage.database import Tx
+from storage.states import MOVES, Reason, State
+from storage.tables import Entry, Notice, Record, Reply, Request, Work
+
+PAGE = 1000
+COUNTED_STATES: tuple[State, ...] = (*(state for state in MOVES if state is not State.HELD), State.UNVERIFIED)
+"""Those that do not pile up in a healthy service. A request may stay `held` for good, so holds are counted apart."""
+
+
+@dataclass(frozen=True)
+class Levels:
+    queues: dict[str, int]
+    requests: dict[State, int]
+    holds: dict[Reason, int]
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: str
+    facts: dict[str, Any]
+    seconds: float | None
+    """Since its request's message was stored, if it has a request."""
+    request_id: str | None
+
+
+def levels(tx: Tx) -> Levels:
+    def count(table: type, condition: sa.ColumnElement[bool]) -> int:
+        return tx.exec(select(sa.func.count()).select_from(table).where(condition)).one()
+
+    states = select(Request.state, sa.func.count()).where(col(Request.state).in_(COUNTED_STATES))
+    counted = dict(tx.exec(states.group_by(col(Request.state))).all())
+    requests = {state: counted.get(state, 0) for state in COUNTED_STATES}
+    held = dict(tx.exec(select(Work.reason, sa.func.count()).where(work.OPEN).group_by(col(Work.reason))).all())
+    queues = {
+        "inbox": count(Entry, inbox.UNREAD),
+        "requests": requests[State.QUEUED],
+        "notices": count(Notice, col(Notice.due_at).is_not(None)),
+        "replies": count(Reply, col(Reply.due_at).is_not(None)),
+    }
+    return Levels(queues, requests, {reason: held.get(reason, 0) for reason in Reason})
+
+
+def newest_record(tx: Tx) -> int:
+    return chain.head(tx.connection())[0]
+
+
+def events(tx: Tx, kinds: Sequence[str], after: int) -> tuple[list[Event], int]:
+    """Those of these kinds among the next page of records, and where that page ends."""
+    until = min(after + PAGE, newest_record(tx))
+    page = (
+        select(Record.kind, Record.facts, col(Record.at) - col(Entry.received_at), Record.request_id)
+        .outerjoin(Request, col(Request.id) == Record.request_id)
+        .outerjoin(Entry, col(Entry.id) == Request.entry_id)
+        .where(Record.id > after, Record.id <= until, col(Record.kind).in_(kinds))
+    )
+    return [Event(*row) for row in tx.exec(page)], until

@@ -1,0 +1,1 @@
+"""Erasing old content, on the record. Ids, codes, times and digests stay, so the chain still verifies."""

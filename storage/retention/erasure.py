@@ -1,0 +1,93 @@
+"""Blanking the contents that are old and no longer needed, a batch to a transaction."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from sqlmodel import col, select
+
+from storage import journal
+from storage.database import Tx
+from storage.retention import needs
+from storage.states import NoticeKind
+from storage.tables import Content, Notice, Record, Request, Turn
+
+BATCH = 200
+CHECKPOINT_WAIT_MILLISECONDS = 100
+
+_KEPT = col(Content.salt) != sa.literal_column("''")  # a literal, as in the index, so that the index is used
+
+
+@dataclass(frozen=True)
+class Batch:
+    erased: int
+    last: int | None
+    """The content after which the next batch starts. None if there is no more to do."""
+
+
+def erase(tx: Tx, cutoff: float, after: int) -> Batch:
+    """Of the next contents that are still kept, erase those from before `cutoff` that nothing needs."""
+    kept = select(Content.id).where(_KEPT, Content.id > after).order_by(col(Content.id)).limit(BATCH)
+    old = tx.exec(select(Record).where(col(Record.content_id).in_(kept), Record.at < cutoff)).all()
+    if not old:
+        return Batch(0, None)
+    doomed = _unneeded(tx, old, cutoff)
+    if tx.connection().dialect.name == "sqlite":
+        tx.connection().exec_driver_sql("PRAGMA secure_delete = ON")
+    for request_id, contents in doomed.items():
+        journal.record(tx, "erased", request_id, contents=sorted(contents), before=cutoff)
+    if erased := [content_id for contents in doomed.values() for content_id in contents]:
+        blank = sa.update(Content).values(salt=journal.ERASED_SALT, body=journal.ERASED_BODY)
+        tx.connection().execute(blank.where(col(Content.id).in_(erased)))
+    return Batch(len(erased), max(record.content_id or 0 for record in old))
+
+
+def _unneeded(tx: Tx, old: Sequence[Record], cutoff: float) -> dict[str | None, list[int]]:
+    """Their contents, by the request that each belongs to."""
+    owners = {record.content_id: _owner(tx, record) for record in old if record.content_id}
+    calls = {record.content_id: record.facts["thread"] for record in old if record.kind == "witnessed"}
+    contents = needs.contents(tx, owners)
+    requests = needs.whole_requests(tx, {owner for owner in owners.values() if owner}, cutoff)
+    threads = needs.threads(
+        tx, {thread for content_id, thread in calls.items() if content_id and not owners[content_id]}
+    )
+    unneeded = defaultdict(list)
+    for content_id, owner in owners.items():
+        if content_id not in contents and not (owner in requests if owner else calls.get(content_id) in threads):
+            unneeded[owner].append(content_id)
+    return unneeded
+
+
+def _owner(tx: Tx, record: Record) -> str | None:
+    """A message is recorded before it is a request, and a call may be before its turn's id is known."""
+    if record.kind == "received":
+        return tx.exec(select(Request.id).where(Request.id == record.facts["key"])).first()
+    if record.kind == "witnessed" and not record.request_id:
+        return tx.exec(select(Turn.request_id).where(Turn.native_id == record.facts["native"])).first()
+    return record.request_id
+
+
+def files_in_use(tx: Tx) -> set[str]:
+    """The paths of the copies that a notice still names. Several notices may share one."""
+    kept = select(Notice.content_id).join(Content).where(Notice.kind == NoticeKind.FILE, _KEPT)
+    files = (journal.content(tx, content_id)["file"] for content_id in tx.exec(kept).all())
+    return {file["path"] for file in files if "path" in file}
+
+
+def note_files(tx: Tx, names: Sequence[str], cutoff: float) -> None:
+    journal.record(tx, "files_erased", None, files=names, before=cutoff)
+
+
+def empty_the_log(tx: Tx) -> bool:
+    """SQLite's write-ahead log has pages as they were before. False if a reader still needs them. Run it as a read."""
+    if tx.connection().dialect.name != "sqlite":
+        return True
+    driver: Any = tx.connection().connection.driver_connection
+    (patience,) = driver.execute("PRAGMA busy_timeout").fetchone()
+    driver.execute(f"PRAGMA busy_timeout = {CHECKPOINT_WAIT_MILLISECONDS}")  # writers wait for as long as this does
+    try:
+        return not driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    finally:
+        driver.execute(f"PRAGMA busy_timeout = {patience}")
