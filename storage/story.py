@@ -1,15 +1,56 @@
-"""Everything on record about one request, read in one snapshot for the audit."""
+"""Everything on record about one request, read in one snapshot for the audit. Erased content reads as None."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from sqlmodel import col, select
 
-from storage import journal, questions, requests, steers
+from storage import journal, questions, related, requests, steers
 from storage.database import Tx
-from storage.states import EntryKind
-from storage.tables import Decision, Entry, Notice, Question, Record, Reply, Request, Session, Steer, Turn, Witness
-from storage.values import Ask, Report, Subject
+from storage.tables import (
+    Decision,
+    Entry,
+    Notice,
+    Question,
+    Record,
+    Reply,
+    Request,
+    Session,
+    Steer,
+    Terminal,
+    Turn,
+    Witness,
+)
+from storage.values import Ask
+
+INTERVENTIONS = (*related.ORDERS, "dismissed", "kill_asked", "withdrawn", "handed_back")
+
+
+@dataclass(frozen=True)
+class Call:
+    """One tool call, as the witness saw it begin."""
+
+    seen: Witness
+    command: str | None
+    returned: bool
+    terminal: Terminal | None
+
+
+@dataclass(frozen=True)
+class Asked:
+    question: Question
+    subject: Any
+    answer: str | None
+
+
+@dataclass(frozen=True)
+class Intervention:
+    """A record of a stop or the like, with the inbox entry that ordered it, if one did."""
+
+    record: Record
+    entry: Entry | None = None
+    event: Any = None
 
 
 @dataclass(frozen=True)
@@ -29,47 +70,81 @@ class Story:
     ask: Ask
     children: list[str]
     turns: list[Turn]
-    reports: dict[str, Report]
+    endings: dict[str, dict[str, Any]]
+    """By turn, the facts of its end."""
+    reports: dict[str, Any]
     """By turn."""
-    calls: list[tuple[Witness, str]]
-    questions: list[tuple[Question, Subject, str | None]]
-    """Each with the text of its answer."""
-    steers: list[tuple[Steer, str]]
+    calls: list[Call]
+    questions: list[Asked]
+    steers: list[tuple[Steer, str | None]]
+    interventions: list[Intervention]
     decisions: list[Decision]
     told: list[Told]
 
 
 def read(tx: Tx, request_id: str) -> Story | None:
-    if not (request := tx.get(Request, request_id)):
-        return None
-    turns = requests.turns_of(tx, request_id)
-    reports = select(Record).where(Record.request_id == request_id, Record.kind == "reported")
-    calls = select(Witness).where(col(Witness.native_turn_id).in_([turn.native_id for turn in turns]), Witness.before)
-    told = select(Notice, Reply).join(Reply).where(Notice.request_id == request_id).order_by(col(Reply.id))
+    request = tx.get(Request, request_id)
+    return of(tx, request) if request else None
 
-    def content(content_id: int | None) -> Any:
-        return None if content_id is None else journal.content(tx, content_id)
 
+def of(tx: Tx, request: Request) -> Story:
+    session, turns = tx.get_one(Session, request.session_id), requests.turns_of(tx, request.id)
+    telling = col(Record.kind).in_(("turn_ended", "reported", *INTERVENTIONS))
+    records = list(tx.exec(select(Record).where(Record.request_id == request.id, telling).order_by(col(Record.id))))
+    decisions = select(Decision).where(Decision.request_id == request.id).order_by(col(Decision.id))
+    told = select(Notice, Reply).join(Reply).where(Notice.request_id == request.id).order_by(col(Reply.id))
     return Story(
         request=request,
-        session=tx.get_one(Session, request.session_id),
+        session=session,
         ask=requests.ask_of(tx, request),
-        children=list(tx.exec(select(Request.id).where(Request.parent_id == request_id))),
+        children=list(tx.exec(select(Request.id).where(Request.parent_id == request.id))),
         turns=turns,
-        reports={record.facts["turn"]: Report(**content(record.content_id)) for record in tx.exec(reports).all()},
-        calls=[(call, content(call.content_id)) for call in tx.exec(calls.order_by(col(Witness.at))).all()],
+        endings={it.facts["turn"]: it.facts for it in records if it.kind == "turn_ended"},
+        reports={it.facts["turn"]: _content(tx, it.content_id) for it in records if it.kind == "reported"},
+        calls=_calls(tx, turns),
         questions=[
-            (question, questions.subject_of(tx, question), content(question.answer_id))
+            Asked(question, _content(tx, question.content_id), _content(tx, question.answer_id))
             for question in questions.of_turns(tx, turns)
         ],
-        steers=[(steer, content(steer.content_id)) for steer in steers.of_turns(tx, turns)],
-        decisions=list(tx.exec(select(Decision).where(Decision.request_id == request_id).order_by(col(Decision.id)))),
+        steers=[(steer, _content(tx, steer.content_id)) for steer in steers.of_turns(tx, turns)],
+        interventions=list(_interventions(tx, request, session, records)),
+        decisions=list(tx.exec(decisions)),
         told=[
-            Told(notice, reply, content(reply.content_id), content(reply.readback_id))
+            Told(notice, reply, _content(tx, reply.content_id), _content(tx, reply.readback_id))
             for notice, reply in tx.exec(told).all()
         ],
     )
 
 
-def was_received(tx: Tx, message_id: str) -> bool:
-    return tx.exists(select(Entry.id).where(Entry.kind == EntryKind.MESSAGE, Entry.key == message_id))
+def _calls(tx: Tx, turns: list[Turn]) -> list[Call]:
+    in_turns = select(Witness).where(col(Witness.native_turn_id).in_([turn.native_id for turn in turns]))
+    sightings = tx.exec(in_turns.order_by(col(Witness.at))).all()
+    returned = {seen.call_id for seen in sightings if not seen.before}
+    background = select(Terminal).where(col(Terminal.turn_id).in_([turn.id for turn in turns]))
+    terminals = {terminal.call_id: terminal for terminal in tx.exec(background)}
+    return [
+        Call(seen, _content(tx, seen.content_id), seen.call_id in returned, terminals.get(seen.call_id))
+        for seen in sightings
+        if seen.before
+    ]
+
+
+def _interventions(tx: Tx, request: Request, session: Session, records: list[Record]) -> Iterator[Intervention]:
+    dismissed = any(record.kind == "dismissed" for record in records)  # then its one stop only carries that out
+    for record in records:
+        if record.kind in INTERVENTIONS and not (dismissed and record.kind == "stop_asked"):
+            ordered = record.kind in related.ORDERS and record.facts["by"]
+            entry = _entry_behind(tx, record, request, session) if ordered else None
+            yield Intervention(record, entry, _content(tx, entry.content_id) if entry else None)
+
+
+def _entry_behind(tx: Tx, order: Record, request: Request, session: Session) -> Entry | None:
+    """A command is named by its record. A click or a recall is the entry that its chat was reading just then."""
+    if order.facts["by"] != request.source_id and (command := related.message(tx, order.facts["by"])):
+        return command
+    read_by_then = select(Entry).where(Entry.chat_id == session.chat_id, col(Entry.consumed_at) <= order.at)
+    return tx.exec(read_by_then.order_by(col(Entry.consumed_at).desc()).limit(1)).first()
+
+
+def _content(tx: Tx, content_id: int | None) -> Any:
+    return None if content_id is None else journal.content(tx, content_id)

@@ -1,86 +1,178 @@
-"""A request's story as JSON. These keys are public: they may be added to, but not renamed or removed."""
+"""A request's story as JSON. These keys are public: they may be added to, but not renamed or removed.
+
+Where retention has erased some content, its key is null and the object that holds it has `"erased": true`.
+"""
 
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
-from storage import usage
+from core.codex.witness import NO_EFFECT
+from storage import requests, usage
+from storage.listing import Summary
+from storage.related import ORDERS
 from storage.states import NoticeKind
-from storage.story import Story, Told
-from storage.tables import Decision, Question, Turn
-from storage.values import Subject
+from storage.story import Asked, Call, Intervention, Story, Told
+from storage.tables import Decision, Request, Session, Steer, Turn
+from storage.values import Ask
+
+Json = dict[str, Any]
+Items = dict[str, tuple[str | None, int | None]]
+"""The status and exit code of each call in Codex's history of a turn."""
 
 
-def of(story: Story) -> dict[str, Any]:
-    request = story.request
-    return {
-        "message_id": request.id,
-        "state": request.state,
-        "text": story.ask.text,
-        "owner": request.owner,
-        "chat_id": story.session.chat_id,
-        "project": story.session.project,
-        "source_id": request.source_id,
-        "parent": request.parent_id,
+def of(story: Story) -> Json:
+    return heading(story.request, story.session, story.ask) | {
+        "source_id": story.request.source_id,
+        "parent": story.request.parent_id,
         "continued_by": story.children,
-        "at": _time(request.created_at),
+        "attachments": [{"kind": it.kind, "name": it.name} for it in story.ask.attachments],
         "turns": [_turn(turn, story) for turn in story.turns],
         "usage": asdict(usage.of(story.turns)),
-        "questions": [_question(*asked) for asked in story.questions],
+        "questions": [_question(asked) for asked in story.questions],
+        "interventions": [_intervention(it) for it in story.interventions],
         "decisions": [_decision(decision) for decision in story.decisions],
         "replies": [_told(told) for told in story.told if told.notice.kind is NoticeKind.ANSWER],
         "notices": [_told(told) for told in story.told if told.notice.kind is not NoticeKind.ANSWER],
     }
 
 
-def _turn(turn: Turn, story: Story) -> dict[str, Any]:
-    report = story.reports.get(turn.id)
+def summary(it: Summary) -> Json:
+    return heading(it.request, it.session, it.ask) | {"reasons": it.reasons, "verdict": it.verdict}
+
+
+def heading(request: Request, session: Session, ask: Ask) -> Json:
+    erased = ask is requests.ERASED
+    return {
+        "message_id": request.id,
+        "state": request.state,
+        "text": None if erased else ask.text,
+        "erased": erased,
+        "owner": request.owner,
+        "chat_id": session.chat_id,
+        "project": session.project,
+        "at": time(request.created_at),
+    }
+
+
+def time(seconds: float | None) -> str | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+
+
+def _turn(turn: Turn, story: Story) -> Json:
+    ending = story.endings.get(turn.id, {})
+    items = {key: (status, code) for key, status, code in ending["items"]} if "items" in ending else None
+    calls = [call for call in story.calls if call.seen.native_turn_id == turn.native_id]
+    witnessed = {call.seen.call_id for call in calls}
     return {
         "id": turn.id,
         "native_thread_id": turn.thread_id,
         "native_turn_id": turn.native_id,
         "status": turn.status,
-        "at": _time(turn.started_at),
-        "ended_at": _time(turn.ended_at),
-        "calls": [
-            {"id": call.call_id, "tool": call.tool, "command": command or None}
-            for call, command in story.calls
-            if call.native_turn_id == turn.native_id
+        "failure": ending.get("failure"),
+        "model": turn.model,
+        "at": time(turn.started_at),
+        "ended_at": time(turn.ended_at),
+        "calls": [_call(call, items) for call in calls],
+        "unwitnessed": [
+            {"id": key, "status": status, "exit_code": code}
+            for key, (status, code) in (items or {}).items()
+            if key not in witnessed
         ],
-        "steers": [
-            {"message_id": steer.id, "by": steer.sender, "text": text, "status": steer.status}
-            for steer, text in story.steers
-            if steer.turn_id == turn.id
-        ],
-        "report": asdict(report) if report else None,
+        "steers": [_steer(steer, text) for steer, text in story.steers if steer.turn_id == turn.id],
+        "report": story.reports.get(turn.id),
+        "erased": turn.id in story.reports and story.reports[turn.id] is None,
+        "usage": asdict(usage.of([turn])),
     }
 
 
-def _question(question: Question, subject: Subject, answer: str | None) -> dict[str, Any]:
+def _call(call: Call, items: Items | None) -> Json:
+    """`items` is None if the turn has not ended, or its end was recorded without them."""
+    seen, terminal, effect = call.seen, call.terminal, call.seen.tool not in NO_EFFECT
+    status, exit_code = (items or {}).get(seen.call_id, (None, None))
+    if terminal and terminal.ended_at is None:
+        status, exit_code = "running", None
+    elif terminal:
+        status, exit_code = {None: "ended", 0: "completed"}.get(terminal.exit_code, "failed"), terminal.exit_code
+    return {
+        "id": seen.call_id,
+        "tool": seen.tool,
+        "command": call.command or None,
+        "erased": call.command is None,
+        "at": time(seen.at),
+        "effect": effect,
+        "status": status,
+        "exit_code": exit_code,
+        "returned": call.returned,
+        "background": terminal is not None,
+        "witness_only": None if items is None else effect and not terminal and seen.call_id not in items,
+    }
+
+
+def _steer(steer: Steer, text: str | None) -> Json:
+    return {
+        "message_id": steer.id,
+        "by": steer.sender,
+        "text": text,
+        "erased": text is None,
+        "status": steer.status,
+        "at": time(steer.at),
+    }
+
+
+def _question(asked: Asked) -> Json:
+    question = asked.question
     return {
         "turn": question.turn_id,
         "call": question.call_id,
-        "subject": asdict(subject),
+        "kind": question.kind,
+        "subject": asked.subject,
+        "erased": asked.subject is None,
         "status": question.status,
         "choice": question.choice,
-        "answer": answer,
+        "answer": asked.answer,
         "answered_by": question.answered_by,
-        "at": _time(question.asked_at),
+        "at": time(question.asked_at),
+        "closed_at": time(question.closed_at),
     }
 
 
-def _decision(decision: Decision) -> dict[str, Any]:
+def _intervention(it: Intervention) -> Json:
+    facts, ordered = it.record.facts, it.record.kind in ORDERS
+    by = _author(it.event) if ordered else facts["by"]
+    return {
+        "kind": it.record.kind,
+        "by": by,
+        "erased": it.entry is not None and it.event is None,
+        "via": it.entry.kind if it.entry else None,
+        "message_id": facts["by"] if ordered else None,
+        "why": facts.get("why") or facts.get("reason"),
+        "call": facts.get("call"),
+        "at": time(it.record.at),
+    }
+
+
+def _author(event: object) -> str | None:
+    """Of a message or a click. Lark does not say who recalled a message."""
+    match event:
+        case {"sender": {"sender_id": {"open_id": str(person)}}} | {"operator": {"open_id": str(person)}}:
+            return person
+    return None
+
+
+def _decision(decision: Decision) -> Json:
     return {
         "action": decision.action,
         "reason": decision.reason,
         "released_by": decision.release,
         "inventory_sha256": decision.inventory_sha256,
-        "at": _time(decision.at),
+        "rules": decision.evidence.get("rules"),
+        "at": time(decision.at),
         "evidence": decision.evidence,
     }
 
 
-def _told(told: Told) -> dict[str, Any]:
+def _told(told: Told) -> Json:
     return {
         "kind": told.notice.kind,
         "turn": told.notice.turn_id,
@@ -90,11 +182,8 @@ def _told(told: Told) -> dict[str, Any]:
         "verdict": told.reply.verdict,
         "problem": told.reply.problem,
         "degraded": told.reply.degraded,
-        "at": _time(told.notice.at),
+        "at": time(told.notice.at),
         "sent": told.sent,
         "read_back": told.read_back,
+        "erased": told.sent is None,
     }
-
-
-def _time(seconds: float | None) -> str | None:
-    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")

@@ -1,20 +1,70 @@
-"""Finding a request's story, with or without a running service."""
+"""Finding what an auditor asks for, or saying why it is not there. Each function reads one snapshot."""
 
-from contextlib import aclosing
-from pathlib import Path
+from dataclasses import dataclass
 
-from bot import records
+from bot.audit import document
+from bot.audit.document import Json
+from storage import filters as filtering
+from storage import listing, outbox, related
 from storage import story as stories
+from storage.database import Tx
+from storage.filters import Filters
+from storage.tables import Request
+
+_HINTS = {
+    "chat": "A chat's id starts with oc_.",
+    "person": "Give an open id, which starts with ou_.",
+    "project": "Give its name in the config, not its path.",
+}
 
 
 class NotOnRecord(Exception):
     pass
 
 
-async def story(config_file: Path, message_id: str) -> stories.Story:
-    async with aclosing(records.open_for(config_file)) as db:
-        if found := await db.read(stories.read, message_id):
-            return found
-        if await db.read(stories.was_received, message_id):
-            raise NotOnRecord(f"{message_id} was received, but made no request: it was a command, or was not taken.")
-    raise NotOnRecord(f"{message_id} is not on record. Check the id, and data_dir in {config_file}.")
+@dataclass(frozen=True)
+class Found:
+    story: Json
+    others: list[str]
+    """The other requests that the same id concerns, as a /stop may."""
+
+
+@dataclass(frozen=True)
+class Listed:
+    requests: list[Json]
+    next: str | None
+    """If there are older ones, the id before which they begin."""
+
+
+def story(tx: Tx, key: str) -> Found:
+    first, *others = requests(tx, key)
+    return Found(document.of(stories.of(tx, first)), [request.id for request in others])
+
+
+def page(tx: Tx, filters: Filters, limit: int, before: str | None = None) -> Listed:
+    check(tx, filters)
+    found = listing.page(tx, filters, limit, requests(tx, before)[0] if before else None)
+    summaries = [document.summary(summary) for summary in found.summaries]
+    return Listed(summaries, summaries[-1]["message_id"] if found.more else None)
+
+
+def points(tx: Tx, filters: Filters, limit: int, before: str | None = None) -> list[listing.Point]:
+    return listing.points(tx, filters, limit, requests(tx, before)[0] if before else None)
+
+
+def check(tx: Tx, filters: Filters) -> None:
+    """An empty list would pass for an answer, so a name that was never seen is an error."""
+    if name := filtering.never_seen(tx, filters):
+        raise NotOnRecord(f"{name}: {getattr(filters, name)!r} is not on record. {_HINTS[name]}")
+
+
+def requests(tx: Tx, key: str) -> list[Request]:
+    if not key.isprintable():
+        raise NotOnRecord(f"{key!r} is not an id.")
+    if found := related.requests_of(tx, key):
+        return found
+    if related.message(tx, key):
+        raise NotOnRecord(f"{key} was received, but made no request: it was a command, or was not taken.")
+    if outbox.is_known(tx, key):
+        raise NotOnRecord(f"{key} is a message of Carryon's that concerns no request.")
+    raise NotOnRecord(f"{key} is not on record. Check the id, and data_dir in the config file.")

@@ -1,68 +1,195 @@
-"""A request's story for people: the same document as the JSON, laid out as one timeline."""
+"""A story's JSON as one row of events, which the terminal and the page each lay out.
 
-from collections.abc import Iterator
-from datetime import datetime
-from typing import Any
+Each part of the story has one function in `SECTIONS` that gives its events.
+"""
 
-from rich.console import Group
-from rich.table import Table
-from rich.text import Text
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
 
-from bot.lark.shapes import Outgoing
-from bot.text import printable
+from bot.audit import comparison
+from bot.audit.comparison import Comparison
+from bot.audit.document import Json
+from bot.words import Words
 
-Json = dict[str, Any]
-Event = tuple[str, str, list[str]]
-"""A time, a heading, and the lines below it."""
+ERASED = "[erased]"
+
+Tone = Literal["plain", "good", "warn", "bad"]
+
+TONES: dict[str | None, Tone] = {
+    **dict.fromkeys(("done", "completed", "exact", "equivalent", "allow", "allow_for_session", "taken"), "good"),
+    **dict.fromkeys(("held", "paused", "waiting_input", "interrupted", "decline", "declined", "missed"), "warn"),
+    **dict.fromkeys(("failed", "unverified", "interruption_unconfirmed", "different", "missing", "unreadable"), "bad"),
+}
+_INTERVENTIONS = {
+    "stop_asked": "Stopped",
+    "pause_asked": "Paused",
+    "resumed": "Resumed",
+    "dismissed": "Dismissed",
+    "kill_asked": "A background command was ended",
+    "withdrawn": "Withdrawn",
+    "handed_back": "Handed back",
+}
+_QUESTIONS = {"command": "Asked to run", "patch": "Asked to apply", "permissions": "Asked for access"}
+_VIA = {"message": "with the message", "click": "with a button on", "recall": "by the recall of"}
 
 
-def of(story: Json) -> Group:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="dim", no_wrap=True)
-    table.add_column(overflow="fold")
-    for at, heading, lines in sorted(_events(story), key=lambda event: event[0]):
-        body = Text(printable(heading), style="bold").append(
-            printable("".join(f"\n{line}" for line in lines)), "not bold"
-        )
-        table.add_row(f"{datetime.fromisoformat(at).astimezone():%m-%d %H:%M:%S}", body)
-    title = f"{story['message_id']}: {story['state']} (project {story['project']}, chat {story['chat_id']})"
-    return Group(Text(printable(title), style="bold"), table)
+@dataclass(frozen=True)
+class Event:
+    at: str
+    heading: str
+    tone: Tone = "plain"
+    tags: list[str] = field(default_factory=list)
+    """How it came out, in a word or two each."""
+    text: str = ""
+    """What a person or the model wrote."""
+    code: str = ""
+    notes: list[str] = field(default_factory=list)
+    reply: Comparison | None = None
+    raw: dict[str, object] = field(default_factory=dict)
+    """What it rests on, by title."""
 
 
-def _events(story: Json) -> Iterator[Event]:
+def of(story: Json) -> list[Event]:
+    return sorted((event for section in SECTIONS for event in section(story)), key=lambda event: event.at)
+
+
+def tokens(usage: Json) -> str:
+    return "{input_tokens:,} tokens in ({cached_tokens:,} cached), {output_tokens:,} out".format(**usage)
+
+
+def text_of(part: Json) -> str:
+    return ERASED if part["erased"] else str(part["text"])
+
+
+def outcome_of(call: Json) -> list[str]:
+    exited = call["exit_code"] is not None and f"exit {call['exit_code']}"
+    alone = call["witness_only"] and "seen only by the witness"
+    return _present(call["status"], exited, call["background"] and "in the background", alone)
+
+
+def answer_to(asked: Json) -> str:
+    given = asked["choice"] or asked["answer"] or (ERASED if asked["answered_by"] else "no answer")
+    nobody = " (nobody answered)" if asked["choice"] else ""
+    return f"{given} (from {asked['answered_by']})" if asked["answered_by"] else given + nobody
+
+
+def deed_of(intervention: Json) -> str:
+    who = intervention["by"] or (intervention["erased"] and ERASED)
+    return " by ".join(_present(_INTERVENTIONS.get(intervention["kind"], intervention["kind"]), who))
+
+
+def _source(story: Json) -> Iterator[Event]:
     how = f"continued {story['parent']}" if story["parent"] else "asked"
-    yield (
-        story["at"],
-        f"{story['owner']} {how}",
-        [story["text"], *(f"(continued by {it})" for it in story["continued_by"])],
-    )
-    for turn in story["turns"]:
-        lines = [f"{call['tool']}: {call['command']}" if call["command"] else call["tool"] for call in turn["calls"]]
-        lines += [f"steered by {steer['by']} ({steer['status']}): {steer['text']}" for steer in turn["steers"]]
-        if turn["report"]:
-            lines.append(f"reported as remaining: {turn['report']['remaining']}")
-        yield turn["at"], f"Turn {turn['id']}: {turn['status']}", lines
-    for asked in story["questions"]:
-        given = asked["choice"] or asked["answer"] or "no answer"
-        lines = [asked["subject"]["text"], *(" ".join(path) for path in asked["subject"]["paths"])]
-        lines.append(f"{given} (from {asked['answered_by']})" if asked["answered_by"] else given)
-        yield asked["at"], f"Asked: {asked['subject']['kind']}", [line for line in lines if line]
+    notes = [f"attached: {it['name'] or it['kind']}" for it in story["attachments"]]
+    notes += [f"continued by {child}" for child in story["continued_by"]]
+    yield Event(story["at"], f"{story['owner']} {how}", text=text_of(story), notes=notes)
+
+
+def _decisions(story: Json) -> Iterator[Event]:
     for decision in story["decisions"]:
-        yield decision["at"], *_decision(decision)
+        evidence, reason, digest = decision["evidence"], decision["reason"], decision["inventory_sha256"]
+        readback = evidence["readback"] or {"findings": [], "excuses": []}
+        notes = [Words.of("en")(f"reason.{reason}")] if reason else []
+        notes += [f"found {finding['what']} {finding['ref']}" for finding in readback["findings"]]
+        notes += [f"excused {excuse['ref']}: {excuse['why']}" for excuse in readback["excuses"]]
+        notes += [f"missing: {gap}" for gap in evidence["gaps"]]
+        notes.append(", ".join(_present(f"rules version {decision['rules']}", digest and f"inventory {digest[:16]}…")))
+        release = {"person": "waits for a person", "itself": "clears by itself"}.get(decision["released_by"], "closed")
+        yield Event(
+            decision["at"],
+            f"Held: {reason}" if reason else "Dispatched the continuation",
+            "warn" if reason else "good",
+            [release] if reason else [],
+            notes=notes,
+            raw={"Evidence": evidence},
+        )
+
+
+def _turns(story: Json) -> Iterator[Event]:
+    for turn in story["turns"]:
+        native = turn["native_turn_id"] and f"Codex turn {turn['native_turn_id']}"
+        notes = [", ".join(_present(turn["model"], native or "not known to have reached Codex"))]
+        yield Event(turn["at"], f"Turn {turn['id']}", tags=[] if turn["ended_at"] else [turn["status"]], notes=notes)
+        yield from (_call(call, turn, story["questions"]) for call in turn["calls"])
+        for steer in turn["steers"]:
+            tone = TONES.get(steer["status"], "plain")
+            yield Event(steer["at"], f"Steered by {steer['by']}", tone, [steer["status"]], text_of(steer))
+        if turn["ended_at"]:
+            yield _end(turn)
+
+
+def _call(call: Json, turn: Json, questions: list[Json]) -> Event:
+    """It stands after its approval, and within its turn, though the witness's file times run behind the clock."""
+    approvals = [asked["closed_at"] for asked in questions if asked["call"] == call["id"] and asked["choice"]]
+    tone: Tone = "warn" if call["witness_only"] else TONES.get(call["status"], "plain")
+    doubt = "Codex's history lacks it. " + ("It did run." if call["returned"] else "It was not seen to end.")
+    return Event(
+        max(call["at"], turn["at"], *approvals),
+        call["tool"],
+        tone if call["effect"] else "plain",
+        outcome_of(call) if call["effect"] else [],
+        code=ERASED if call["erased"] and call["effect"] else call["command"] or "",
+        notes=_present(call["witness_only"] and doubt, call["effect"] and tone != "good" and call["id"]),
+    )
+
+
+def _end(turn: Json) -> Event:
+    report = turn["report"] or {"remaining": turn["erased"] and ERASED, "effects_settled": True, "blocked_on": None}
+    notes = _present(
+        report["blocked_on"] and f"blocked on: {report['blocked_on']}",
+        not report["effects_settled"] and "its effects may not have settled",
+        *(f"in Codex's history, but not witnessed: {item['id']} ({item['status']})" for item in turn["unwitnessed"]),
+        tokens(turn["usage"]),
+    )
+    remaining = f"Reported as remaining: {report['remaining']}" if report["remaining"] else ""
+    tags = _present(turn["status"], turn["failure"] != turn["status"] and turn["failure"])
+    return Event(turn["ended_at"], "The turn ended", TONES.get(turn["status"], "plain"), tags, remaining, notes=notes)
+
+
+def _questions(story: Json) -> Iterator[Event]:
+    for asked in story["questions"]:
+        subject = asked["subject"] or {"text": ERASED, "paths": [], "network": False, "reason": None}
+        wanted = _present(subject["text"], subject["network"] and "network", *map(" ".join, subject["paths"]))
+        notes = _present(subject["reason"] and f"because: {subject['reason']}")
+        yield Event(asked["at"], _QUESTIONS.get(asked["kind"], "Question"), code="\n".join(wanted), notes=notes)
+        if asked["closed_at"]:
+            yield Event(asked["closed_at"], "Answer", TONES.get(asked["choice"], "plain"), text=answer_to(asked))
+
+
+def _interventions(story: Json) -> Iterator[Event]:
+    for it in story["interventions"]:
+        notes = _present(it["via"] and f"{_VIA[it['via']]} {it['message_id']}", it["call"])
+        yield Event(it["at"], deed_of(it), "warn", _present(it["why"] != "pause" and it["why"]), notes=notes)
+
+
+def _messages(story: Json) -> Iterator[Event]:
     for told in (*story["replies"], *story["notices"]):
-        if told["sent"]["msg_type"] == "reaction":
+        if told["kind"] in ("receipt", "progress") and not told["verdict"]:  # a reaction, or a card's passing state
             continue
+        what = "Reply" if told["kind"] == "answer" else f"Notice ({told['kind']})"
         changed = told["degraded"] and f"sent as {told['degraded']}"
-        verdict = ", ".join(filter(None, [told["verdict"] or "not read back", told["problem"], changed]))
-        heading = f"{'Reply' if told['kind'] == 'answer' else 'Notice'} {told['message_id'] or '(not sent)'}: {verdict}"
-        yield told["at"], heading, [Outgoing(**told["sent"]).text]
+        yield Event(
+            told["at"],
+            f"{what} {told['message_id'] or '(not sent)'}",
+            TONES.get(told["verdict"], "plain"),
+            _present(told["verdict"] or "not read back", told["problem"], changed),
+            text=ERASED if told["erased"] else "",
+            reply=None if told["erased"] else comparison.of(told),
+            raw={} if told["erased"] else {"As stored": {"sent": told["sent"], "read_back": told["read_back"]}},
+        )
 
 
-def _decision(decision: Json) -> tuple[str, list[str]]:
-    readback = decision["evidence"]["readback"] or {"findings": [], "excuses": []}
-    lines = [f"found {finding['what']} {finding['ref']}" for finding in readback["findings"]]
-    lines += [f"excused {excuse['ref']}: {excuse['why']}" for excuse in readback["excuses"]]
-    lines += [f"missing: {gap}" for gap in decision["evidence"]["gaps"]]
-    if decision["inventory_sha256"]:
-        lines.append(f"inventory {decision['inventory_sha256'][:16]}…")
-    return f"Held: {decision['reason']}" if decision["reason"] else "Dispatched the continuation", lines
+def _present(*parts: object) -> list[str]:
+    return [str(part) for part in parts if part]
+
+
+# Events of the same millisecond keep this order.
+SECTIONS: tuple[Callable[[Json], Iterator[Event]], ...] = (
+    _source,
+    _interventions,
+    _decisions,
+    _questions,
+    _turns,
+    _messages,
+)

@@ -46,6 +46,8 @@ class ChatPage:
     suggestions: Sequence[str] = ()
     files: Callable[[], dict[str, str]] | None = None
     port: int = 0
+    audit: str | None = None
+    """The address of the audit page."""
 
     async def __aenter__(self) -> Self:
         self._token = secrets.token_urlsafe(24)
@@ -87,6 +89,7 @@ class ChatPage:
                 "banner": self.banner,
                 "suggestions": list(self.suggestions),
                 "workspace": self.files is not None,
+                "audit": self.audit,
             }
         )
 

@@ -15,6 +15,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from bot.audit.web.site import Site
 from bot.demo.lark import LarkSimulator, Message
 from bot.demo.model import CODE_MODE_MODEL, ScriptedModel, codex_config
 from bot.demo.page import ChatPage
@@ -106,11 +107,13 @@ async def _perform(story: Story, service: Service, model: ScriptedModel) -> bool
 
 async def _chat(service: Service, page: ChatPage) -> None:
     async with contextlib.AsyncExitStack() as stack:
+        page.audit = (await stack.enter_async_context(Site(service.db))).link
         try:
             await stack.enter_async_context(page)
         except OSError as error:
             raise DidNotStart(f"The chat page cannot listen: {error.strerror}. Choose another --port.") from None
         console.print(f"\nTry it yourself at {page.url}", style="bold", soft_wrap=True)
+        console.print(f"What was asked, run and answered is at {page.audit}", soft_wrap=True)
         if first := next(iter(service.lark.messages(CHAT)), None):
             audit = f"{sys.argv[0]} audit show {first.id} --config {service.config_file}"
             console.print(f"For the first request's record, run: {audit}", soft_wrap=True)

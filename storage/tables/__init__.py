@@ -3,6 +3,7 @@
 Times are seconds since the epoch. A change here needs a migration in `migrations/versions`.
 """
 
+from storage.tables import lookups  # noqa: F401
 from storage.tables.intake import Entry, Errand, Gap
 from storage.tables.inturn import Question, Steer, Terminal, Witness
 from storage.tables.ledger import Content, Record

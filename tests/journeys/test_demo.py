@@ -51,6 +51,11 @@ async def converse(page, text, answer):
         await until(answered)
 
 
+async def picture(page, name):
+    if folder := os.environ.get("CARRYON_SCREENSHOTS"):
+        await page.screenshot(path=f"{folder}/{name}")
+
+
 async def test_with_a_project_the_page_drives_the_users_own_codex(own_world):
     chat = own_world.chat()
     chat.expect(run("echo x > made"), Say("I made the file."))
@@ -62,7 +67,7 @@ async def test_with_a_project_the_page_drives_the_users_own_codex(own_world):
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 async def test_the_demo_plays_its_story_and_its_page_shows_cards_buttons_and_files(own_world):
-    """CARRYON_SCREENSHOT=docs/demo.png renews the README's picture."""
+    """CARRYON_SCREENSHOTS=docs renews the pictures there."""
     async with demo(own_world) as (url, output), async_playwright() as playwright:
         assert ("simulated" in output, output.count("✓"), "- Add greet.sh" in output) == (True, 5, True)
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
@@ -71,6 +76,17 @@ async def test_the_demo_plays_its_story_and_its_page_shows_cards_buttons_and_fil
         page.on("pageerror", errors.append)
         await page.goto(url)
         chat = page.get_by_role("log")
+        await chat.get_by_text("Will not be continued").wait_for()
+        await picture(page, "demo.png")
+
+        async with page.expect_popup() as opened:
+            await page.get_by_role("link", name="Audit trail").click()
+        audit = await opened.value
+        await audit.get_by_role("link", name=story.MIGRATE).click()
+        await audit.get_by_text("seen only by the witness").wait_for()
+        assert await page.get_by_role("link", name="Audit trail").get_attribute("href") in output
+        await picture(audit, "audit-story.png")
+        await audit.close()
 
         await page.get_by_role("button", name=story.SEND).click()
         async with page.expect_download() as download:
@@ -78,9 +94,6 @@ async def test_the_demo_plays_its_story_and_its_page_shows_cards_buttons_and_fil
         assert "- Add greet.sh" in (await (await download.value).path()).read_text()
         await page.get_by_role("button", name=story.CLEAN).click()
         await chat.get_by_role("button", name="Keep it").click()
-        await chat.get_by_text("Run this command?").wait_for()
-        if picture := os.environ.get("CARRYON_SCREENSHOT"):
-            await page.screenshot(path=picture)
         await chat.get_by_role("button", name="Decline").click()
         await chat.get_by_text("Declined").wait_for()
         await chat.get_by_role("button", name="Continue").click()

@@ -203,5 +203,6 @@ const setup = await call("GET", "setup");
 $("banner").textContent = setup.banner;
 $("suggestions").append(...setup.suggestions.map((text) => button(text, () => send(text))));
 $("workspace").hidden = $("toggle").hidden = !setup.workspace;
+if (setup.audit) Object.assign($("audit"), { href: setup.audit, hidden: false });
 poll(refreshMessages, POLL_MS);
 if (setup.workspace) poll(refreshFiles, 2 * POLL_MS);

@@ -82,7 +82,7 @@ async def test_the_page_may_load_nothing_from_elsewhere(browser, path):
 
 async def test_banner_suggestions_and_files_are_offered(browser):
     setup = await read(browser, "setup")
-    assert setup == {"banner": "Lark is simulated.", "suggestions": ["/status"], "workspace": True}
+    assert setup == {"banner": "Lark is simulated.", "suggestions": ["/status"], "workspace": True, "audit": None}
     ((name, thread),) = await read(browser, "files")
     assert name == "thread.txt"
     assert thread != threading.current_thread().name

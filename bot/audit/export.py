@@ -1,0 +1,105 @@
+"""`carryon audit export`: stories or raw records, oldest first, read and written a small batch at a time."""
+
+import csv
+import io
+import json
+import unicodedata
+from collections.abc import AsyncIterator, Callable, Iterable
+from operator import itemgetter
+from typing import BinaryIO, Literal
+
+from bot.audit import comparison, document, lookup, timeline
+from bot.audit.document import Json
+from bot.audit.timeline import ERASED
+from bot.text import printable
+from storage import extract, listing, story
+from storage.database import Database, Tx
+from storage.filters import Filters
+from storage.tables import Request
+
+Format = Literal["jsonl", "csv"]
+
+STORIES_AT_ONCE = 50
+RECORDS_AT_ONCE = 500
+
+
+class CannotWrite(Exception):
+    pass
+
+
+async def write(db: Database, out: BinaryIO, filters: Filters, form: Format, records: bool) -> None:
+    await db.read(lookup.check, filters)
+    if form == "csv":
+        _put(out, _csv([extract.COLUMNS if records else _STORY_COLUMNS]))
+    async for batch in (_records if records else _stories)(db, filters):
+        if form == "csv":
+            _put(out, _csv(row.values() if records else _flattened(row) for row in batch))
+        else:  # as ASCII, in which JSON spells out every control character
+            _put(out, "".join(f"{json.dumps(row)}\n" for row in batch).encode())
+
+
+def cell(value: object) -> str:
+    """Text that a spreadsheet takes for no formula, whatever blanks or wide forms it sees through."""
+    text = printable("" if value is None else json.dumps(value) if isinstance(value, dict | list) else str(value))
+    visible = (char for char in text if not char.isspace() and unicodedata.category(char) not in ("Cf", "Mn"))
+    first = unicodedata.normalize("NFKC", next(visible, ""))
+    return f"'{text}" if first.startswith(("=", "+", "-", "−", "@")) or text.startswith(("\t", "\n")) else text
+
+
+async def _records(db: Database, filters: Filters) -> AsyncIterator[list[Json]]:
+    ids = await db.read(extract.span, filters)
+    for start in range(0, len(ids), RECORDS_AT_ONCE):
+        yield await db.read(extract.rows, filters, ids[start : start + RECORDS_AT_ONCE])
+
+
+async def _stories(db: Database, filters: Filters) -> AsyncIterator[list[Json]]:
+    def read(tx: Tx, after: Request | None) -> list[story.Story]:
+        return [story.of(tx, request) for request in listing.oldest(tx, filters, STORIES_AT_ONCE, after)]
+
+    last = None
+    while batch := await db.read(read, last):
+        last = batch[-1].request
+        yield [document.of(each) for each in batch]
+
+
+def _put(out: BinaryIO, data: bytes) -> None:
+    try:
+        out.write(data)
+        out.flush()
+    except BrokenPipeError:  # the reader has seen enough, which the command line takes quietly
+        raise
+    except OSError as error:
+        raise CannotWrite(f"The export is incomplete: {error.strerror}.") from None
+
+
+def _csv(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(map(cell, row) for row in rows)
+    return text.getvalue().encode()
+
+
+def _flattened(story: Json) -> list[object]:
+    """Where a story has several of a thing, each has a line of the cell."""
+    values = (column(story) for column in _STORY_COLUMNS.values())
+    return ["\n".join(value) if isinstance(value, list) else value for value in values]
+
+
+def _command(call: Json) -> str:
+    outcome = ", ".join(timeline.outcome_of(call)) or "outcome not recorded"
+    return f"{call['tool']} [{outcome}]: {ERASED if call['erased'] else call['command'] or ''}"
+
+
+_STORY_COLUMNS: dict[str, Callable[[Json], object]] = {
+    **{key: itemgetter(key) for key in ("message_id", "at", "state", "owner", "chat_id", "project", "parent")},
+    "text": timeline.text_of,
+    "turns": lambda it: [f"{turn['id']}: {turn['status']}" for turn in it["turns"]],
+    "commands": lambda it: [_command(call) for turn in it["turns"] for call in turn["calls"] if call["effect"]],
+    "questions": lambda it: [f"{asked['kind']}: {timeline.answer_to(asked)}" for asked in it["questions"]],
+    "interventions": lambda it: [timeline.deed_of(each) for each in it["interventions"]],
+    "decisions": lambda it: [made["reason"] or made["action"] for made in it["decisions"]],
+    "answers": lambda it: [ERASED if told["erased"] else comparison.of(told).sent for told in it["replies"]],
+    "verdicts": lambda it: [told["verdict"] or "not read back" for told in it["replies"]],
+    "input_tokens": lambda it: it["usage"]["input_tokens"],
+    "cached_tokens": lambda it: it["usage"]["cached_tokens"],
+    "output_tokens": lambda it: it["usage"]["output_tokens"],
+}

@@ -1,0 +1,45 @@
+"""`carryon holds`: seeing the open holds from a shell, and dismissing one."""
+
+import getpass
+import time
+
+from bot.audit import document, lookup
+from bot.audit.document import Json
+from bot.words import Words
+from storage import holds, orders
+from storage.database import Tx
+from storage.states import Reason, Release, WorkStatus
+
+
+class NotHeld(Exception):
+    pass
+
+
+def standing(tx: Tx) -> list[Json]:
+    return [_describe(hold) for hold in holds.standing(tx)]
+
+
+def dismiss(tx: Tx, key: str) -> str:
+    """Returns the id of the request."""
+    request, *others = lookup.requests(tx, key)
+    if others:
+        raise NotHeld(f"{key} concerns several requests. Name one of: {', '.join(it.id for it in (request, *others))}.")
+    if not orders.dismiss(tx, request.id, by=f"shell:{getpass.getuser()}"):
+        raise NotHeld(f"{request.id} has no open hold. `carryon holds` lists those that have.")
+    return request.id
+
+
+def _describe(hold: holds.Hold) -> Json:
+    """These keys are public."""
+    say, work = Words.of("en"), hold.work
+    release = Release.PERSON if work.status is WorkStatus.HELD else Release.ITSELF
+    gaps = hold.evidence.get("gaps", []) if work.reason is Reason.EVIDENCE_UNAVAILABLE else []
+    since = work.reason_since or work.reported_at
+    return document.heading(hold.request, hold.session, hold.ask) | {
+        "reason": work.reason,
+        "released_by": release,
+        "since": document.time(since),
+        "age_seconds": max(round(time.time() - since), 0),
+        "why": " ".join([say(f"reason.{work.reason}"), *(say(f"gap.{gap}") for gap in gaps)]),
+        "remedy": say(f"work.release.{release}"),
+    }

@@ -1,0 +1,119 @@
+"""The audit laid out for a terminal. All text passes through `_text`, so none of it can steer the terminal."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+from bot.audit import timeline
+from bot.audit.comparison import Comparison, Runs
+from bot.audit.document import Json
+from bot.audit.timeline import TONES, Event
+from bot.render.phrases import clip
+from bot.text import printable
+
+EXCERPT = 120
+_COLOURS = {"plain": "", "good": "green", "warn": "yellow", "bad": "red"}
+
+
+def show(parts: Iterable[RenderableType]) -> None:
+    console = Console()
+    for part in parts:  # a line is left whole, for grep
+        console.print(part, soft_wrap=isinstance(part, Text))
+
+
+def remark(text: str) -> None:
+    """On standard error, so that it stays out of what a program reads."""
+    Console(stderr=True).print(_text(text, "dim"), soft_wrap=True)
+
+
+def story(story: Json) -> Iterator[RenderableType]:
+    table = Table.grid(Column(style="dim", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    for event in timeline.of(story):
+        table.add_row(_local(event.at, "%m-%d %H:%M:%S"), Group(*_event(event)))
+    title = f"{story['message_id']}: {story['state']} (project {story['project']}, chat {story['chat_id']})"
+    yield from (_text(title, "bold"), table, _text(f"Usage: {timeline.tokens(story['usage'])}", "dim"))
+
+
+def listing(requests: list[Json]) -> Iterator[RenderableType]:
+    """Not a table, since Lark's ids are too long to stand side by side, and must stay whole to be copied."""
+    for request in requests:
+        reasons = request["reasons"] and f"held: {', '.join(request['reasons'])}"
+        outcome = filter(None, [reasons, request["verdict"] and f"reply {request['verdict']}"])
+        state = _text(request["state"], _COLOURS[TONES.get(request["state"], "plain")])
+        when = _text(_local(request["at"], "%Y-%m-%d %H:%M:%S"), "dim")
+        yield Text("  ").join([when, _text(request["message_id"], "bold"), state, *map(_text, outcome)])
+        yield from _about(request)
+    if not requests:
+        yield _text("No request matches.")
+
+
+def holds(holds: list[Json]) -> Iterator[RenderableType]:
+    for hold in holds:
+        age = _text(f"for {_age(hold['age_seconds'])}")
+        yield Text("  ").join([_text(hold["message_id"], "bold"), _text(hold["reason"], "yellow"), age])
+        yield from _about(hold)
+        yield from (_text(f"  Why: {hold['why']}"), _text(f"  Remedy: {hold['remedy']}"))
+    yield _text("To drop one from here: carryon holds dismiss ID" if holds else "No work is held.", "dim")
+
+
+def _age(seconds: float) -> str:
+    size, unit = next(
+        (step for step in ((86400, "d"), (3600, "h"), (60, "min")) if seconds >= 2 * step[0]),
+        (1, "s"),
+    )
+    return f"{seconds // size:.0f} {unit}"
+
+
+def _about(request: Json) -> Iterator[RenderableType]:
+    line = " ".join(timeline.text_of(request).split())
+    yield _text(f"  {clip(line, EXCERPT)}")
+    yield _text(f"  {request['owner']} in {request['chat_id']}, project {request['project']}", "dim")
+
+
+def _event(event: Event) -> Iterator[RenderableType]:
+    heading = _text(event.heading, "bold")
+    if brief := event.code and "\n" not in event.code:
+        heading.append(": ").append(_text(event.code, "not bold cyan"))
+    if event.tags:
+        heading.append(_text(f"  [{', '.join(event.tags)}]", _COLOURS[event.tone]))
+    yield heading
+    # Indented, so that no stored text can pass for a heading.
+    body = [
+        _text("" if brief else event.code.rstrip("\n"), "cyan"),
+        _text(event.text),
+        *(_text(it, "dim") for it in event.notes),
+    ]
+    yield from (_indented(line) for line in body if line)
+    if event.reply:
+        yield _indented(_reply(event.reply))
+
+
+def _reply(reply: Comparison) -> RenderableType:
+    if reply.same or reply.returned is None:
+        returned = "Lark returned the same text." if reply.same else "Nothing was read back."
+        return Group(_text(reply.sent), _text(returned, "dim"))
+    sent, returned_runs = reply.diff()
+    columns = (Column(title, overflow="fold", ratio=1) for title in ("Sent", "Lark returned"))
+    table = Table(*columns, expand=True, header_style="dim", border_style="dim")
+    table.add_row(_runs(sent, "red underline"), _runs(returned_runs, "green underline"))
+    return table
+
+
+def _runs(runs: Runs, style: str) -> Text:
+    return Text().join(_text(piece, style if changed else "") for piece, changed in runs)
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style, overflow="fold")
+
+
+def _indented(part: RenderableType) -> Padding:
+    return Padding(part, (0, 0, 0, 2), expand=False)
+
+
+def _local(at: str, form: str) -> str:
+    return datetime.fromisoformat(at).astimezone().strftime(form)

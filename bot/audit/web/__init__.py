@@ -1,0 +1,1 @@
+"""The audit as a read-only page."""

@@ -1,0 +1,51 @@
+"""Who may see the page, and what a browser may do with it."""
+
+import secrets
+from collections.abc import Callable
+
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+
+
+def headers(style_sha256: str) -> dict[str, str]:
+    """No script runs, nothing is loaded, and only the page's own style applies."""
+    return {
+        "Content-Security-Policy": (
+            f"default-src 'none'; style-src 'sha256-{style_sha256}'; img-src data:; "
+            "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+        ),
+        "Referrer-Policy": "no-referrer",
+        "X-Content-Type-Options": "nosniff",
+        "Cross-Origin-Resource-Policy": "same-origin",
+        "Cache-Control": "no-store",
+    }
+
+
+def requiring(token: str, refusal: Callable[[bool], web.Response]) -> Middleware:
+    """The token is shown once, in the address or the sign-in form, and exchanged for a cookie.
+
+    A browser sends a host's cookies to all its ports. So the cookie is not the token, is worthless after this run,
+    and has a name that another run will not overwrite.
+    """
+    name, ticket = f"carryon_audit_{secrets.token_hex(4)}", secrets.token_urlsafe(32)
+
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        offered = (await request.post() if request.method == "POST" else request.query).get("token")
+        if offered is None:
+            return await handler(request) if _same(request.cookies.get(name, ""), ticket) else refusal(False)
+        if not _same(str(offered), token):
+            return refusal(True)
+        # With one slash, since two would name another host.
+        onward = "/" + str(request.rel_url.without_query_params("token")).lstrip("/")
+        response = web.Response(status=303, headers={"Location": onward})
+        # Strict would withhold the cookie after a link from elsewhere, such as a chat. Nothing here writes.
+        secure = request.headers.get("X-Forwarded-Proto") == "https"
+        response.set_cookie(name, ticket, httponly=True, samesite="Lax", secure=secure)
+        return response
+
+    return guard
+
+
+def _same(offered: str, secret: str) -> bool:
+    return secrets.compare_digest(offered.encode(errors="replace"), secret.encode())

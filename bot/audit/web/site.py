@@ -1,0 +1,87 @@
+"""The page's listener and its routes."""
+
+import asyncio
+import secrets
+from typing import Self
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from sqlalchemy.exc import OperationalError
+from yarl import URL
+
+from bot.audit import filters, lookup, timeline
+from bot.audit.web import chart, guard, views
+from storage.database import Database
+
+PAGE_SIZE = 50
+
+
+class CannotServe(Exception):
+    pass
+
+
+class Site:
+    """Serves at `url` inside an `async with` block. `link` also signs in."""
+
+    def __init__(self, db: Database, host: str = "127.0.0.1", port: int = 0, token: str | None = None) -> None:
+        self._db, self._host, self._port = db, host, port
+        self._token = token or secrets.token_urlsafe(24)
+
+    async def __aenter__(self) -> Self:
+        signed_in = guard.requiring(self._token, lambda wrong: views.render("sign_in.html", 401, wrong=wrong))
+        application = web.Application(middlewares=[signed_in, _explain], client_max_size=4096)
+        application.on_response_prepare.append(_add_headers)
+        application.add_routes([web.get("/", self._list), web.get("/show", self._story)])
+        self._runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)  # a log would hold the token
+        await self._runner.setup()
+        try:
+            await web.TCPSite(self._runner, self._host, self._port).start()
+        except (OSError, UnicodeError) as error:
+            await self._runner.cleanup()
+            cause = getattr(error, "strerror", error)
+            raise CannotServe(
+                f"Cannot listen on {self._host}:{self._port}: {cause}. Choose another --listen."
+            ) from None
+        self.bound_to, port = self._runner.addresses[0][:2]
+        self.url = URL.build(scheme="http", host=self._host, port=port, path="/")
+        self.link = str(self.url.with_query(token=self._token))
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._runner.cleanup()
+
+    async def _list(self, request: web.Request) -> web.Response:
+        typed = {name: text for name in filters.NAMES if (text := request.query.get(name, "").strip())}
+        before = request.query.get("before")
+        try:
+            wanted = filters.parse(typed)
+            listed = await self._db.read(lookup.page, wanted, PAGE_SIZE, before)
+        except (filters.BadFilter, lookup.NotOnRecord) as error:
+            return views.render("list.html", 400, typed=typed, problem=str(error))
+        trend = chart.of(await self._db.read(lookup.points, wanted, chart.REQUESTS, before))
+        return views.render("list.html", typed=typed, problem=None, listed=listed, trend=trend, before=before)
+
+    async def _story(self, request: web.Request) -> web.Response:
+        if not (key := request.query.get("id", "").strip()):
+            raise web.HTTPSeeOther("/")
+        found = await self._db.read(lookup.story, key)
+        events = timeline.of(found.story)
+        return await asyncio.to_thread(
+            views.render, "story.html", story=found.story, others=found.others, events=events
+        )
+
+
+@web.middleware
+async def _explain(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except lookup.NotOnRecord as error:
+        return views.render("problem.html", 404, problem=str(error))
+    except web.HTTPNotFound:
+        return views.render("problem.html", 404, problem="There is no such page.")
+    except OperationalError as error:
+        return views.render("problem.html", 503, problem=f"The database cannot be read: {error.orig}.")
+
+
+async def _add_headers(_request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(guard.headers(views.STYLE_SHA256))

@@ -1,0 +1,30 @@
+"""The records as they are stored, for checking elsewhere. They are read by ranges of ids, each in a short snapshot."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlmodel import SQLModel, col, select
+
+from storage.database import Tx
+from storage.filters import Filters, in_period, on_requests
+from storage.tables import Content, Record, Request
+
+_RECORDS = SQLModel.metadata.tables["records"]
+_ROWS = sa.select(_RECORDS, col(Content.salt), col(Content.body).label("content")).outerjoin_from(_RECORDS, Content)
+
+COLUMNS = list(_ROWS.selected_columns.keys())
+
+
+def span(tx: Tx, filters: Filters) -> range:
+    """The ids among which the period's records lie."""
+    ends = select(sa.func.min(Record.id), sa.func.max(Record.id)).where(*in_period(Record.at, filters))
+    first, last = tx.exec(ends).one()
+    return range(0) if first is None else range(first, last + 1)
+
+
+def rows(tx: Tx, filters: Filters, ids: range) -> list[dict[str, Any]]:
+    """The period is that of the records. Any other filter keeps only the records of the requests that it matches."""
+    query = _ROWS.where(col(Record.id).between(ids[0], ids[-1]), *in_period(Record.at, filters))
+    if wanted := list(on_requests(tx, filters)):
+        query = query.where(select(Request.id).where(Request.id == Record.request_id, *wanted).exists())
+    return [dict(row) for row in tx.connection().execute(query.order_by(col(Record.id))).mappings()]

@@ -1,0 +1,37 @@
+"""The open holds of all sessions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlmodel import col, select
+
+from storage import requests, work
+from storage.database import Tx
+from storage.states import Halt
+from storage.tables import Decision, Request, Session, Work
+from storage.values import Ask
+
+
+@dataclass(frozen=True)
+class Hold:
+    work: Work
+    request: Request
+    session: Session
+    ask: Ask
+    evidence: dict[str, Any]
+    """Of its latest decision."""
+
+
+def standing(tx: Tx) -> list[Hold]:
+    """Longest held first. One that has been stopped or dismissed only waits to be closed, so it is left out."""
+    held = select(Work, Request, Session).join_from(Work, Request).join_from(Work, Session)
+    return [
+        Hold(left, request, session, requests.ask_of(tx, request), _evidence(tx, request.id))
+        for left, request, session in tx.exec(held.where(work.OPEN).order_by(col(Work.reason_since))).all()
+        if left.reason and request.halt is not Halt.STOP
+    ]
+
+
+def _evidence(tx: Tx, request_id: str) -> dict[str, Any]:
+    latest = select(Decision).where(Decision.request_id == request_id).order_by(col(Decision.id).desc()).limit(1)
+    return decision.evidence if (decision := tx.exec(latest).first()) else {}

@@ -1,0 +1,92 @@
+"""Requests in order of time, a page at a time."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from sqlmodel import col, select
+
+from storage import requests
+from storage.database import Tx
+from storage.filters import Condition, Filters, in_period, on_requests
+from storage.states import NoticeKind, Reason, State, Verdict
+from storage.tables import Decision, Notice, Reply, Request, Session, Work
+from storage.values import Ask
+
+_AT, _ID = col(Request.created_at), col(Request.id)
+
+
+@dataclass(frozen=True)
+class Summary:
+    request: Request
+    session: Session
+    ask: Ask
+    reasons: list[Reason]
+    """Each for which it was ever held, in order."""
+    verdict: Verdict | None
+    """The worst among its answers."""
+
+
+@dataclass(frozen=True)
+class Page:
+    summaries: list[Summary]
+    more: bool
+
+
+@dataclass(frozen=True)
+class Point:
+    """A request as a chart counts it."""
+
+    at: float
+    state: State
+    reasons: list[Reason]
+
+
+def page(tx: Tx, filters: Filters, limit: int, before: Request | None = None) -> Page:
+    """Newest first. Requests that arrive meanwhile do not shift the page `before` a request."""
+    newest = select(_ID).where(*_older(tx, filters, before)).order_by(_AT.desc(), _ID.desc())
+    found = list(tx.exec(newest.limit(limit + 1)))
+    ids = found[:limit]
+    reasons, verdicts = _reasons(tx, ids), _verdicts(tx, ids)
+    summaries = {
+        request.id: Summary(
+            request, session, requests.ask_of(tx, request), reasons[request.id], verdicts.get(request.id)
+        )
+        for request, session in tx.exec(select(Request, Session).join(Session).where(_ID.in_(ids))).all()
+    }
+    return Page([summaries[key] for key in ids], more=len(found) > limit)
+
+
+def points(tx: Tx, filters: Filters, limit: int, before: Request | None = None) -> list[Point]:
+    newest = select(_ID, _AT, col(Request.state)).where(*_older(tx, filters, before)).order_by(_AT.desc(), _ID.desc())
+    rows = tx.exec(newest.limit(limit)).all()
+    reasons = _reasons(tx, [key for key, _, _ in rows])
+    return [Point(at, state, reasons[key]) for key, at, state in rows]
+
+
+def oldest(tx: Tx, filters: Filters, limit: int, after: Request | None = None) -> Sequence[Request]:
+    later = [sa.tuple_(_AT, _ID) > (after.created_at, after.id)] if after else []
+    matching = select(Request).where(*later, *in_period(_AT, filters), *on_requests(tx, filters))
+    return tx.exec(matching.order_by(_AT, _ID).limit(limit)).all()
+
+
+def _older(tx: Tx, filters: Filters, before: Request | None) -> list[Condition]:
+    earlier = [sa.tuple_(_AT, _ID) < (before.created_at, before.id)] if before else []
+    return [*earlier, *in_period(_AT, filters), *on_requests(tx, filters)]
+
+
+def _reasons(tx: Tx, ids: list[str]) -> defaultdict[str, list[Reason]]:
+    decided = select(Decision.request_id, Decision.reason).where(col(Decision.request_id).in_(ids))
+    standing = select(Work.request_id, Work.reason).where(col(Work.request_id).in_(ids))
+    reasons = defaultdict[str, list[Reason]](list)
+    for key, reason in (*tx.exec(decided.order_by(col(Decision.id))), *tx.exec(standing)):
+        if reason and reason not in reasons[key]:
+            reasons[key].append(reason)
+    return reasons
+
+
+def _verdicts(tx: Tx, ids: list[str]) -> dict[str | None, Verdict]:
+    parts = select(Notice.request_id, col(Reply.verdict)).join(Reply).where(Notice.kind == NoticeKind.ANSWER)
+    judged = [(key, verdict) for key, verdict in tx.exec(parts.where(col(Notice.request_id).in_(ids))) if verdict]
+    return dict(sorted(judged, key=lambda part: list(Verdict).index(part[1])))
