@@ -1,4 +1,4 @@
-"""Which requests an auditor means, as conditions whose cost does not grow with the store.
+"""Which requests an auditor means, as conditions that stay cheap in a large store.
 
 Time, person and state are columns of the request, indexed in order of time. The other filters lie in other tables,
 where no one plan suits all values. For a rare value it is best to collect its requests and sort them; for a common
@@ -16,7 +16,7 @@ from storage.database import Tx
 from storage.states import NoticeKind, Reason, State, Verdict
 from storage.tables import Decision, Notice, Reply, Request, Session, Work
 
-FEW = 1000
+FEW = 2000
 
 Condition = sa.ColumnElement[bool]
 
@@ -35,6 +35,15 @@ class Filters:
     """Of any part of any of its answers."""
 
 
+@dataclass(frozen=True)
+class _Plans:
+    """One filter as two equal conditions, and the rows whose number chooses between them."""
+
+    sample: sa.Select[Any]
+    collect: Condition
+    test: Condition
+
+
 def in_period(at: Any, filters: Filters) -> Iterator[Condition]:
     if filters.since is not None:
         yield at >= filters.since
@@ -44,18 +53,12 @@ def in_period(at: Any, filters: Filters) -> Iterator[Condition]:
 
 def on_requests(tx: Tx, filters: Filters) -> Iterator[Condition]:
     """All but the period."""
-    if filters.person:
-        yield col(Request.owner) == filters.person
-    if filters.state:
-        yield col(Request.state) == filters.state
-    if filters.chat:
-        yield _in_sessions(tx, col(Session.chat_id) == filters.chat)
-    if filters.project:
-        yield _in_sessions(tx, col(Session.project) == filters.project)
-    if filters.reason:
-        yield _held_for(tx, filters.reason)
-    if filters.verdict:
-        yield _answered(tx, filters.verdict)
+    joined = [(_few(tx, plans.sample), plans) for plans in _joined(filters)]
+    yield from (plans.collect if few else plans.test for few, plans in joined)
+    collecting = any(few for few, _ in joined)
+    for column, value in ((col(Request.owner), filters.person), (col(Request.state), filters.state)):
+        if value:  # a cast keeps the column's index from being preferred to the few that were collected
+            yield (sa.cast(column, sa.String) if collecting else column) == value
 
 
 def never_seen(tx: Tx, filters: Filters) -> str | None:
@@ -67,30 +70,47 @@ def never_seen(tx: Tx, filters: Filters) -> str | None:
     return None
 
 
-def _in_sessions(tx: Tx, which: Condition) -> Condition:
-    theirs = select(Request.id).join(Session).where(which).correlate(None)
-    if _few(tx, theirs):
-        return col(Request.id).in_(theirs)
-    return select(Session.id).where(Session.id == Request.session_id, which).exists()
+def _joined(filters: Filters) -> Iterator[_Plans]:
+    if filters.chat:
+        yield _in_sessions(col(Session.chat_id) == filters.chat)
+    if filters.project:
+        yield _in_sessions(col(Session.project) == filters.project)
+    if filters.reason:
+        yield _held_for(filters.reason)
+    if filters.verdict:
+        yield _answered(filters.verdict)
 
 
-def _held_for(tx: Tx, reason: Reason) -> Condition:
+def _in_sessions(which: Condition) -> _Plans:
+    return _Plans(
+        sample=select(Request.session_id).join(Session).where(which),
+        collect=col(Request.id).in_(select(Request.id).join(Session).where(which).correlate(None)),
+        test=select(Session.id).where(Session.id == Request.session_id, which).exists(),
+    )
+
+
+def _held_for(reason: Reason) -> _Plans:
     """Work that a failed Continue handed back is held without a decision."""
-    decided, standing = col(Decision.reason) == reason, col(Work.reason) == reason
-    ever = sa.union_all(select(Decision.request_id).where(decided), select(Work.request_id).where(standing))
-    if _few(tx, ever):
-        return col(Request.id).in_(ever)
-    by_decision = select(Decision.id).where(Decision.request_id == Request.id, decided)
-    return by_decision.exists() | select(Work.request_id).where(Work.request_id == Request.id, standing).exists()
+    decided = select(Decision.request_id).where(Decision.reason == reason)
+    standing = select(Work.request_id).where(Work.reason == reason)
+    return _Plans(
+        sample=decided,
+        collect=col(Request.id).in_(sa.union_all(decided, standing)),
+        test=decided.where(Decision.request_id == Request.id).exists()
+        | standing.where(Work.request_id == Request.id).exists(),
+    )
 
 
-def _answered(tx: Tx, verdict: Verdict) -> Condition:
+def _answered(verdict: Verdict) -> _Plans:
     parts = select(Reply.notice_id).where(Reply.verdict == verdict)
     answers = select(Notice.request_id).where(Notice.kind == NoticeKind.ANSWER)
-    if _few(tx, parts):
-        return col(Request.id).in_(answers.where(col(Notice.id).in_(parts)))
-    return answers.where(Notice.request_id == Request.id, parts.where(Reply.notice_id == Notice.id).exists()).exists()
+    judged_so = parts.where(Reply.notice_id == Notice.id).exists()
+    return _Plans(
+        sample=parts,
+        collect=col(Request.id).in_(answers.where(col(Notice.id).in_(parts))),
+        test=answers.where(Notice.request_id == Request.id, judged_so).exists(),
+    )
 
 
-def _few(tx: Tx, rows: sa.Select[Any] | sa.CompoundSelect[Any]) -> bool:
-    return tx.scalar(rows.offset(FEW).limit(1)) is None
+def _few(tx: Tx, sample: sa.Select[Any]) -> bool:
+    return tx.scalar(sample.offset(FEW).limit(1)) is None

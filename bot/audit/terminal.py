@@ -80,6 +80,8 @@ def _event(event: Event) -> Iterator[RenderableType]:
         heading.append(": ").append(_text(event.code, "not bold cyan"))
     if event.tags:
         heading.append(_text(f"  [{', '.join(event.tags)}]", _COLOURS[event.tone]))
+    if event.ref:
+        heading.append(_text(f" {event.ref}", "not bold dim"))
     yield heading
     # Indented, so that no stored text can pass for a heading.
     body = [
@@ -97,8 +99,8 @@ def _reply(reply: Comparison) -> RenderableType:
         returned = "Lark returned the same text." if reply.same else "Nothing was read back."
         return Group(_text(reply.sent), _text(returned, "dim"))
     sent, returned_runs = reply.diff()
-    columns = (Column(title, overflow="fold", ratio=1) for title in ("Sent", "Lark returned"))
-    table = Table(*columns, expand=True, header_style="dim", border_style="dim")
+    columns = (Column(title, overflow="fold") for title in ("Sent", "Lark returned"))
+    table = Table(*columns, header_style="dim", border_style="dim")
     table.add_row(_runs(sent, "red underline"), _runs(returned_runs, "green underline"))
     return table
 

@@ -48,6 +48,10 @@ class Event:
     reply: Comparison | None = None
     raw: dict[str, object] = field(default_factory=dict)
     """What it rests on, by title."""
+    ref: str | None = None
+    """The id of its message, turn or call."""
+    routine: bool = False
+    """Whether its reply may be folded away."""
 
 
 def of(story: Json) -> list[Event]:
@@ -110,7 +114,8 @@ def _turns(story: Json) -> Iterator[Event]:
     for turn in story["turns"]:
         native = turn["native_turn_id"] and f"Codex turn {turn['native_turn_id']}"
         notes = [", ".join(_present(turn["model"], native or "not known to have reached Codex"))]
-        yield Event(turn["at"], f"Turn {turn['id']}", tags=[] if turn["ended_at"] else [turn["status"]], notes=notes)
+        tags = [] if turn["ended_at"] else [turn["status"]]
+        yield Event(turn["at"], "Turn", tags=tags, notes=notes, ref=turn["id"])
         yield from (_call(call, turn, story["questions"]) for call in turn["calls"])
         for steer in turn["steers"]:
             tone = TONES.get(steer["status"], "plain")
@@ -130,7 +135,8 @@ def _call(call: Json, turn: Json, questions: list[Json]) -> Event:
         tone if call["effect"] else "plain",
         outcome_of(call) if call["effect"] else [],
         code=ERASED if call["erased"] and call["effect"] else call["command"] or "",
-        notes=_present(call["witness_only"] and doubt, call["effect"] and tone != "good" and call["id"]),
+        notes=_present(call["witness_only"] and doubt),
+        ref=call["id"] if call["effect"] and tone != "good" else None,  # by which a decision may name it
     )
 
 
@@ -171,12 +177,14 @@ def _messages(story: Json) -> Iterator[Event]:
         changed = told["degraded"] and f"sent as {told['degraded']}"
         yield Event(
             told["at"],
-            f"{what} {told['message_id'] or '(not sent)'}",
+            what if told["message_id"] else f"{what}, not sent",
             TONES.get(told["verdict"], "plain"),
             _present(told["verdict"] or "not read back", told["problem"], changed),
             text=ERASED if told["erased"] else "",
             reply=None if told["erased"] else comparison.of(told),
             raw={} if told["erased"] else {"As stored": {"sent": told["sent"], "read_back": told["read_back"]}},
+            ref=told["message_id"],
+            routine=told["kind"] != "answer" and told["verdict"] == "exact",
         )
 
 

@@ -14,6 +14,7 @@ _READ = col(Entry.consumed_at).is_not(None)
 # The filters of a listing.
 sa.Index("ix_requests_by_owner", col(Request.owner), col(Request.created_at))
 sa.Index("ix_requests_by_state", col(Request.state), col(Request.created_at))
+sa.Index("ix_requests_by_both", col(Request.owner), col(Request.state), col(Request.created_at))
 sa.Index("ix_sessions_by_project", col(Session.project))
 sa.Index("ix_decisions_by_reason", col(Decision.reason), col(Decision.request_id))
 sa.Index("ix_work_by_reason", col(Work.reason), col(Work.request_id))

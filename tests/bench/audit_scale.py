@@ -30,8 +30,11 @@ LISTS = [
     *({"state": it} for it in ("done", "unverified")),
     *({"reason": it} for it in ("session_busy", "reply_unverified")),
     *({"verdict": it} for it in ("exact", "different")),
+    {"chat": "oc_rare", "state": "done"},
+    {"person": "ou_mei", "state": "unverified"},
+    {"chat": "oc_backend", "state": "done"},
 ]
-WORST_LISTS = [{"project": "legacy"}, {"chat": "oc_rare", "state": "done"}, {"reason": "budget_spent"}]
+WORST_LISTS = [{"project": "legacy"}, {"reason": "budget_spent"}]
 
 
 class Subject:

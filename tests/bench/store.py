@@ -39,12 +39,12 @@ def build(path, records):
     """Returns each request's id, time and filter values, oldest first."""
     engine = connect(path)
     migrations.upgrade(engine)
-    filler, count, made = _Filler(), records // RECORDS_PER_REQUEST, []
+    filler, now, count, made = _Filler(), time.time(), records // RECORDS_PER_REQUEST, []
     rare = {count * tenth // 10 for tenth in (0, 2, 4, 6, 8)}
     with engine.execution_options(writes=True).begin() as connection:
-        filler.at = time.time() - count * 3600
         filler.add("runtimes")
         for number in range(count):
+            filler.at = now - (count - number) * 3600 + filler.random.uniform(0, 3000)
             made.append(filler.request(number in rare, early=number < count // 3))
             while filler.ids["records"] < records * (number + 1) // count:
                 filler.record("thread_loaded", None)
@@ -92,7 +92,6 @@ class _Filler:
         return self.random.choices([*weights], [*weights.values()])[0]
 
     def request(self, rare, early):
-        self.at += self.random.expovariate(1 / 3585)
         it = {"id": self.key("om_"), "at": self.at} | (self.rare() if rare else self.usual(early))
         key, text, session = it["id"], self.random.choice(TASKS), self.session(it["chat"], it["project"])
         entry = self.message(key, it, text)

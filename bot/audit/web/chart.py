@@ -12,7 +12,7 @@ from storage.listing import Point
 from storage.states import State
 
 REQUESTS = 300
-BARS = 30
+FEWEST_BARS, MOST_BARS = 12, 30
 NAMED_REASONS = 5
 OTHER = "other"
 
@@ -66,9 +66,11 @@ def of(points: Sequence[Point]) -> Trend | None:
         return None
     times = [datetime.fromtimestamp(point.at) - _A_MONDAY for point in points]  # local, so that days start at midnight
     first, last = min(times), max(times)
-    name, step = next((it for it in _STEPS.items() if last // it[1] - first // it[1] < BARS), [*_STEPS.items()][-1])
-    origin = last // step - BARS + 1
-    placed = [(max(at // step - origin, 0), point) for at, point in zip(times, points, strict=True)]
+    needed = {name: last // step - first // step + 1 for name, step in _STEPS.items()}
+    name = next((name for name in _STEPS if needed[name] <= MOST_BARS), [*_STEPS][-1])
+    step, bars = _STEPS[name], max(needed[name], FEWEST_BARS)
+    origin = last // step - bars + 1
+    placed = [(at // step - origin, point) for at, point in zip(times, points, strict=True)]
     counted = Counter(reason for point in points for reason in point.reasons)
     named = [reason for reason, _ in counted.most_common(NAMED_REASONS)]
     held = [(bar, reason if reason in named else OTHER) for bar, point in placed for reason in point.reasons]
@@ -76,15 +78,15 @@ def of(points: Sequence[Point]) -> Trend | None:
     return Trend(
         len(points),
         name,
-        [(_A_MONDAY + (origin + bar) * step).strftime(form) for bar in range(BARS)],
+        [(_A_MONDAY + (origin + bar) * step).strftime(form) for bar in range(bars)],
         _panel([(bar, point.state) for bar, point in placed], sorted(State, key=lambda state: state is not State.DONE)),
         _panel(held, [*named, OTHER]),
     )
 
 
 def _panel(marks: Sequence[tuple[int, str]], order: Sequence[str]) -> Panel:
-    counts, totals, heights, blocks = Counter(marks), Counter(name for _, name in marks), [0] * BARS, []
+    counts, totals, heights, blocks = Counter(marks), Counter(name for _, name in marks), Counter[int](), []
     for (bar, name), count in sorted(counts.items(), key=lambda item: order.index(item[0][1])):
         blocks.append(Block(bar, name, count, heights[bar]))
         heights[bar] += count
-    return Panel({name: totals[name] for name in order if totals[name]}, blocks, max(heights))
+    return Panel({name: totals[name] for name in order if totals[name]}, blocks, max(heights.values(), default=0))

@@ -10,6 +10,7 @@ down_revision = "0002"
 def upgrade() -> None:
     op.create_index("ix_requests_by_owner", "requests", ["owner", "created_at"])
     op.create_index("ix_requests_by_state", "requests", ["state", "created_at"])
+    op.create_index("ix_requests_by_both", "requests", ["owner", "state", "created_at"])
     op.create_index("ix_sessions_by_project", "sessions", ["project"])
     op.create_index("ix_decisions_by_reason", "decisions", ["reason", "request_id"])
     op.create_index("ix_work_by_reason", "work", ["reason", "request_id"])
