@@ -19,7 +19,7 @@ from storage.database import Database
 from tests.bench import store
 
 SMALL, LARGE = 10_000, 1_000_000
-QUERY_RUNS, COMMAND_RUNS = 31, 3
+QUERY_RUNS, COMMAND_RUNS = 21, 3
 LISTS = [
     {},
     {"since": "7d"},
@@ -110,7 +110,7 @@ async def main(large):
             await measure_list(subjects, http, typed)
         for name in subjects[0].ids:
             await measure_show(subjects, name)
-        for options in ((), ("--format", "csv"), ("--records",), ("--records", "--format", "csv")):
+        for options in (("--records",), ("--format", "csv")):
             print(f"| `{' '.join(['export', *options])}` | {' | '.join(it.export(*options) for it in subjects)} |")
 
 
