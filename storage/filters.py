@@ -1,0 +1,116 @@
+"""Which requests an auditor means, as conditions that stay cheap in a large store.
+
+Time, person and state are columns of the request, indexed in order of time. The other filters lie in other tables,
+where no one plan suits all values. For a rare value it is best to collect its requests and sort them; for a common
+one, to go through the requests in order and test each. SQLite cannot tell the two apart, so a bounded count does.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from sqlmodel import col, select
+
+from storage.database import Tx
+from storage.states import NoticeKind, Reason, State, Verdict
+from storage.tables import Decision, Notice, Reply, Request, Session, Work
+
+FEW = 2000
+
+Condition = sa.ColumnElement[bool]
+
+
+@dataclass(frozen=True)
+class Filters:
+    since: float | None = None
+    until: float | None = None
+    chat: str | None = None
+    person: str | None = None
+    project: str | None = None
+    state: State | None = None
+    reason: Reason | None = None
+    """One for which its work was ever held."""
+    verdict: Verdict | None = None
+    """Of any part of any of its answers."""
+
+
+@dataclass(frozen=True)
+class _Plans:
+    """One filter as two equal conditions, and the rows whose number chooses between them."""
+
+    sample: sa.Select[Any]
+    collect: Condition
+    test: Condition
+
+
+def in_period(at: Any, filters: Filters) -> Iterator[Condition]:
+    if filters.since is not None:
+        yield at >= filters.since
+    if filters.until is not None:
+        yield at < filters.until
+
+
+def on_requests(tx: Tx, filters: Filters) -> Iterator[Condition]:
+    """All but the period."""
+    joined = [(_few(tx, plans.sample), plans) for plans in _joined(filters)]
+    yield from (plans.collect if few else plans.test for few, plans in joined)
+    collecting = any(few for few, _ in joined)
+    for column, value in ((col(Request.owner), filters.person), (col(Request.state), filters.state)):
+        if value:  # a cast keeps the column's index from being preferred to the few that were collected
+            yield (sa.cast(column, sa.String) if collecting else column) == value
+
+
+def never_seen(tx: Tx, filters: Filters) -> str | None:
+    """The name of a filter whose value is nowhere on record, and so is probably mistyped."""
+    columns = {"chat": col(Session.chat_id), "person": col(Request.owner), "project": col(Session.project)}
+    for name, column in columns.items():
+        if (value := getattr(filters, name)) and not tx.exists(select(column).where(column == value)):
+            return name
+    return None
+
+
+def _joined(filters: Filters) -> Iterator[_Plans]:
+    if filters.chat:
+        yield _in_sessions(col(Session.chat_id) == filters.chat)
+    if filters.project:
+        yield _in_sessions(col(Session.project) == filters.project)
+    if filters.reason:
+        yield _held_for(filters.reason)
+    if filters.verdict:
+        yield _answered(filters.verdict)
+
+
+def _in_sessions(which: Condition) -> _Plans:
+    return _Plans(
+        sample=select(Request.session_id).join(Session).where(which),
+        collect=col(Request.id).in_(select(Request.id).join(Session).where(which).correlate(None)),
+        test=select(Session.id).where(Session.id == Request.session_id, which).exists(),
+    )
+
+
+def _held_for(reason: Reason) -> _Plans:
+    """Work that a failed Continue handed back is held without a decision."""
+    decided = select(Decision.request_id).where(Decision.reason == reason)
+    standing = select(Work.request_id).where(Work.reason == reason)
+    return _Plans(
+        sample=decided,
+        collect=col(Request.id).in_(sa.union_all(decided, standing)),
+        test=decided.where(Decision.request_id == Request.id).exists()
+        | standing.where(Work.request_id == Request.id).exists(),
+    )
+
+
+def _answered(verdict: Verdict) -> _Plans:
+    parts = select(Reply.notice_id).where(Reply.verdict == verdict)
+    answers = select(Notice.request_id).where(Notice.kind == NoticeKind.ANSWER)
+    judged_so = parts.where(Reply.notice_id == Notice.id).exists()
+    return _Plans(
+        sample=parts,
+        collect=col(Request.id).in_(answers.where(col(Notice.id).in_(parts))),
+        test=answers.where(Notice.request_id == Request.id, judged_so).exists(),
+    )
+
+
+def _few(tx: Tx, sample: sa.Select[Any]) -> bool:
+    return tx.scalar(sample.offset(FEW).limit(1)) is None
