@@ -12,8 +12,7 @@ from bot.lark import content
 from bot.lark.api import LarkApi
 from bot.lark.events import ClickEvent, MessageEvent, OfferButton, QuestionButton, RequestButton
 from config.live import LiveConfig
-from core import reviews
-from storage import admission, answers, buttons, inbox, notices, offers, orders, proposals, questions
+from storage import admission, answers, buttons, inbox, notices, offers, orders, questions
 from storage.database import Database, Tx
 from storage.states import EntryKind, NoticeKind, Response
 from storage.tables import Entry
@@ -23,8 +22,8 @@ IN_FLIGHT_SECONDS = 1
 
 
 class Desk:
-    def __init__(self, db: Database, config: LiveConfig, api: LarkApi) -> None:
-        self._db, self._config, self._api = db, config, api
+    def __init__(self, db: Database, config: LiveConfig, api: LarkApi, restored_at: float) -> None:
+        self._db, self._config, self._api, self._restored_at = db, config, api, restored_at
 
     async def step(self, chat_id: str) -> None:
         if unread := await self._db.read(inbox.oldest, chat_id):
@@ -51,8 +50,6 @@ class Desk:
             case QuestionButton(question=question, pick=pick):
                 return lambda tx: answers.click(tx, question, pick, sender, entry.chat_id, settings)
             case RequestButton(request=request, deed=deed):
-                if folder := await self._db.read(proposals.folder_of, request):
-                    await reviews.recheck(self._db, folder)
                 card = Origin(
                     entry.id, click.context.open_message_id, sender, entry.chat_id, "", False, entry.received_at
                 )
@@ -75,7 +72,9 @@ class Desk:
         caller = Caller(origin, await self._config.current(), message.parent_id)
         ask = content.read(message.message_type, message.content, mentions, bot_id)
         command = commands.parse(ask.text) if ask else None
-        otherwise = _decide(caller, message.message_type, ask, command, age)
+        otherwise = _decide(
+            caller, message.message_type, ask, command, age, restored=origin.sent_at < self._restored_at
+        )
         if command or not ask or not ask.text or ask.attachments:
             return otherwise if addressed or command else None
 
@@ -95,16 +94,21 @@ def _origin(entry: Entry, event: MessageEvent) -> Origin:
     )
 
 
-def _decide(caller: Caller, message_type: str, ask: Ask | None, command: commands.Command | None, age: float) -> Effect:
+def _decide(
+    caller: Caller, message_type: str, ask: Ask | None, command: commands.Command | None, age: float, restored: bool
+) -> Effect:
+    """`restored` says that the message is from before a restore, and so may have been acted on."""
     origin, settings = caller.origin, caller.settings
-    late = age > settings.chat.offer_after_seconds
+    late = restored or age > settings.chat.offer_after_seconds
     if not caller.granted and not (caller.admin and command and command.name not in directory.NEED_A_GRANT):
         stopping = command is not None and command.name == "stop" and not late
         return partial(orders.turn_away, origin=origin, project=next(iter(settings.projects), "app"), stopping=stopping)
     if not ask:
         return caller.told(NoticeKind.UNREADABLE, type=message_type[:40])
+    if restored and command and command.name in directory.ONLY_ASK:
+        return lambda _: None
     if late:
-        return partial(offers.make, origin=origin, excerpt=ask.excerpt, age=age)
+        return partial(offers.make, origin=origin, excerpt=ask.excerpt, age=age, restored=restored)
     if command:
         return directory.effect(command, caller, ask)
     if not ask.text and (origin.topic or not caller.quoted):

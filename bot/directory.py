@@ -9,7 +9,7 @@ from config.settings import Settings
 from storage import admission, answers, errands, handoffs, notices, orders, standing, switches
 from storage.database import Tx
 from storage.states import Choice, ErrandKind, NoticeKind, Purpose, Response
-from storage.values import Ask, Origin
+from storage.values import Ask, Granted, Origin
 
 Effect = Callable[[Tx], Response | None]
 
@@ -28,6 +28,8 @@ NEED_A_GRANT = (
     "steer",
 )
 """An admin without one may use all the others."""
+ONLY_ASK = ("diff", "help", "ps", "status")
+"""Those that can change nothing."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,8 @@ class Caller:
     quoted: str | None
 
     @property
-    def granted(self) -> list[str]:
-        return list(self.settings.granted(self.origin.sender, self.origin.group))
+    def granted(self) -> Granted:
+        return self.settings.homes(self.origin.sender, self.origin.group)
 
     @property
     def admin(self) -> bool:
@@ -146,11 +148,11 @@ def _about_approvals(command: Command, caller: Caller) -> Effect | None:
 def _about_codex(command: Command, caller: Caller) -> Effect | None:
     match command.name, command.argument:
         case "ps", "":
-            return partial(errands.list_terminals, origin=caller.origin)
+            return partial(errands.list_terminals, origin=caller.origin, granted=caller.granted)
         case "kill", _ if command.numbered:
-            return partial(errands.kill, origin=caller.origin, number=command.number)
+            return partial(errands.kill, origin=caller.origin, number=command.number, granted=caller.granted)
         case "restart", _ if not caller.admin:
             return caller.told(NoticeKind.NEEDS_ADMIN)
         case "restart", ("" | "force") as argument:
-            return partial(errands.restart, origin=caller.origin, force=bool(argument))
+            return partial(errands.restart, origin=caller.origin, force=bool(argument), granted=caller.granted)
     return None

@@ -54,10 +54,11 @@ class Replies:
 
     async def _send(self, delivery: Delivery, message: Outgoing) -> None:
         reply = delivery.reply
-        looking = forgotten = reply.trying_since is not None and time.time() - reply.trying_since > UUID_SECONDS
+        old = reply.trying_since is not None and time.time() - reply.trying_since > UUID_SECONDS
+        looking = forgotten = old or delivery.notice.doubtful
         try:
             if message.msg_type == "upload":
-                return await self._db.write(outbox.revise, reply.id, await self._sender.upload(message))
+                return await self._db.write(outbox.revise, reply.id, await self._sender.upload(delivery, message))
             placed = await self._sender.find(delivery, message) if forgotten else None
             looking = False
             if not placed:

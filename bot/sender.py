@@ -10,7 +10,7 @@ from bot.lark import verify
 from bot.lark.api import Item, LarkApi
 from bot.lark.errors import LarkError, Trouble, retried
 from bot.lark.shapes import Outgoing
-from storage import outbox
+from storage import outbox, parcels
 from storage.database import Database
 from storage.notices import IN_THE_CHAT
 from storage.outbox import Delivery
@@ -68,7 +68,7 @@ class Sender:
     async def find(self, delivery: Delivery, message: Outgoing) -> Placed | None:
         """Once Lark has forgotten the uuid, only the chat can say whether a send in doubt arrived."""
         notice = delivery.notice
-        start = (delivery.reply.trying_since or 0) - CLOCK_SKEW_SECONDS
+        start = (notice.at if notice.doubtful else delivery.reply.trying_since or 0) - CLOCK_SKEW_SECONDS
         topics = {notice.topic, ""}
         if notice.kind is NoticeKind.NEW_TOPIC and notice.reply_to != IN_THE_CHAT:
             topics.add((await self._api.get(notice.reply_to)).thread_id or "")
@@ -81,10 +81,11 @@ class Sender:
         return None
 
     @retried
-    async def upload(self, message: Outgoing) -> Outgoing:
+    async def upload(self, delivery: Delivery, message: Outgoing) -> Outgoing:
         """Nobody sees an upload, so it can be repeated. Returns the message that shows it."""
         file = message.content
-        data = file["text"].encode() if "text" in file else await asyncio.to_thread(Path(file["path"]).read_bytes)
+        data = file["text"].encode() if "text" in file else await self._db.read(parcels.fetch, delivery.notice.card)
+        data = data or await asyncio.to_thread(Path(file["path"]).read_bytes)
         about = {"file_name": file["name"], "sha256": hashlib.sha256(data).hexdigest()}
         if file["name"].lower().endswith(_IMAGES) and len(data) <= MAX_IMAGE_BYTES:
             try:

@@ -2,16 +2,14 @@
 
 import asyncio
 import contextlib
-import fcntl
-import os
 import signal
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Mapping
 from pathlib import Path
 
 import structlog
 from aiohttp import web
 
-from bot import logs, retention
+from bot import logs, records, retention
 from bot.catchup import CatchUp
 from bot.desk import Desk
 from bot.lark import events
@@ -27,9 +25,9 @@ from config.live import LiveConfig
 from config.settings import Server
 from core.codex import sandbox
 from core.engine import Engine
-from core.pump import Pump
-from storage import gaps, gauges, inbox, outbox
-from storage.database import Database, Topic
+from core.pump import K, Pump
+from storage import gaps, gauges, inbox, outbox, restores
+from storage.database import Database, Topic, Tx
 
 log = structlog.get_logger()
 
@@ -54,24 +52,34 @@ async def serve(config_file: Path) -> None:
             fix="move the config into a folder of its own",
         )
     async with contextlib.AsyncExitStack() as stack:
-        stack.enter_context(_sole_owner(settings.data_dir))
-        db = await stack.enter_async_context(contextlib.aclosing(Database.open(settings.database_file)))
+        stack.enter_context(records.sole_owner(settings.data_dir))
+        db = await stack.enter_async_context(contextlib.aclosing(records.open_to_serve(settings)))
+        restored_at = await db.write(restores.settle)
         if settings.metrics.listen:
             await stack.enter_async_context(_showing_metrics(db, settings.metrics))
         api = LarkApi(settings.lark)
         stack.callback(api.close)
         engine = Engine(db, config, LarkSources(db, config, api))
-        await engine.runtime.start()
+        if settings.local_projects or not settings.database:  # a host with no projects needs no Codex
+            await engine.runtime.start()
         stack.push_async_callback(_leave_runtime, engine)
         await stack.enter_async_context(_listening(db, config))
         catch_up = CatchUp(db, api, settings.data_dir / "listening")
         await catch_up.listening_again()
+
+        def if_leading(agenda: Callable[[Tx], Mapping[K, float]]) -> Callable[[Tx], Mapping[K, float]]:
+            return lambda tx: agenda(tx) if db.leading else {}
+
         async with asyncio.TaskGroup() as tasks:
             workers = [
                 tasks.create_task(engine.run()),
-                tasks.create_task(Pump(db, Topic.INBOX, inbox.agenda, Desk(db, config, api).step).run()),
-                tasks.create_task(Pump(db, Topic.REPLIES, outbox.agenda, Replies(db, config, api).step).run()),
-                tasks.create_task(Pump(db, Topic.GAPS, gaps.agenda, catch_up.step).run()),
+                tasks.create_task(
+                    Pump(db, Topic.INBOX, if_leading(inbox.agenda), Desk(db, config, api, restored_at).step).run()
+                ),
+                tasks.create_task(
+                    Pump(db, Topic.REPLIES, if_leading(outbox.agenda), Replies(db, config, api).step).run()
+                ),
+                tasks.create_task(Pump(db, Topic.GAPS, if_leading(gaps.agenda), catch_up.step).run()),
                 tasks.create_task(_receive(db, config, catch_up)),
                 tasks.create_task(retention.run(db, config)),
                 tasks.create_task(_greet_lark(api)),
@@ -79,30 +87,6 @@ async def serve(config_file: Path) -> None:
             await stop.wait()
             for worker in workers:
                 worker.cancel()
-
-
-@contextlib.contextmanager
-def _sole_owner(folder: Path) -> Iterator[None]:
-    """The kernel drops the lock with the process, so a crash leaves nothing to clean up."""
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = (folder / "serve.lock").open("a+")
-    except OSError as error:
-        raise CannotServe(
-            f"Cannot use {folder}: {error.strerror}. Set data_dir to a folder that Carryon can write."
-        ) from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            lock.seek(0)
-            raise CannotServe(
-                f"Another `carryon serve` (pid {lock.read()}) is using {folder}. Stop it, or set another data_dir."
-            ) from None
-        with contextlib.suppress(OSError):  # on a full disk, the database says so better
-            lock.truncate(0)
-            os.write(lock.fileno(), str(os.getpid()).encode())
-        yield
 
 
 @contextlib.asynccontextmanager

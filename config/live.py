@@ -10,7 +10,7 @@ from config.settings import Settings
 
 log = structlog.get_logger()
 
-NEED_RESTART = ("data_dir", "database", "lark", "server", "metrics", "codex")
+NEED_RESTART = ("data_dir", "database", "host", "lark", "server", "metrics", "codex")
 POLL_SECONDS = 1.0
 
 

@@ -71,7 +71,13 @@ def _explain(fault: ErrorDetails) -> str:
     place = fault["loc"]
     key = "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in place).lstrip(".")
     match fault["type"]:
-        case "extra_forbidden" if len(place) > 1 and place[-1] in ("admins", "data_dir", "database", "language"):
+        case "extra_forbidden" if len(place) > 1 and place[-1] in (
+            "admins",
+            "data_dir",
+            "database",
+            "host",
+            "language",
+        ):
             return f"{key}: unknown key; move {place[-1]} to the top of the file, above the first [section]"
         case "extra_forbidden":
             known = _keys_at(place[:-1])

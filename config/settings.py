@@ -1,8 +1,10 @@
 """The schema of the config file. `example.toml` shows every key, and docs/configuration.md explains them."""
 
 import re
+import socket
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -16,6 +18,7 @@ from pydantic import (
 )
 
 ENV_PREFIX = "CARRYON_"
+_NO_FOLDER = "is not a folder; create it, or correct the path"
 DOMAINS = {"feishu": "https://open.feishu.cn", "lark": "https://open.larksuite.com"}
 
 
@@ -28,9 +31,10 @@ def _absolute(path: Path, info: ValidationInfo) -> Path:
         raise ValueError(f"{path} cannot be resolved ({error}); write the full path") from None
 
 
-def _existing(path: Path) -> Path:
-    if not path.is_dir():
-        raise ValueError(f"{path} is not a folder; create it, or correct the path")
+def _existing(path: Path, info: ValidationInfo) -> Path:
+    """A project that names its host is checked once it is known whether that is this one."""
+    if not info.data.get("host") and not path.is_dir():
+        raise ValueError(f"{path} {_NO_FOLDER}")
     return path
 
 
@@ -60,6 +64,7 @@ Folder = Annotated[Location, AfterValidator(_existing)]
 Secret = Annotated[SecretStr, Field(min_length=1), AfterValidator(_filled_in)]
 UserId = Annotated[str, _shaped(r"ou_[\w-]+", "an open id (ou_…); the bot tells a person theirs when it refuses")]
 ChatId = Annotated[str, _shaped(r"oc_[\w-]+", "a chat id (oc_…); the bot tells it when it refuses in a group")]
+HostName = Annotated[str, _shaped(r"[\w.-]{1,253}", "a host name; use letters, digits, dots and hyphens")]
 Variable = Annotated[
     str,
     _shaped(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name; give the name alone"),
@@ -163,6 +168,7 @@ class Deadlines(Table):
 
 
 class Project(Table):
+    host: HostName | None = None
     path: Folder
     sandbox: Literal["workspace-write", "read-only"] = "workspace-write"
     network: bool = False
@@ -194,14 +200,31 @@ class Store(Table):
     model_config = ConfigDict(extra="ignore")
 
     data_dir: Location = Path("~/.local/share/carryon")
-    database: str | None = None
+    database: str | None = Field(default=None, repr=False)
+    host: HostName | None = None
 
     @field_validator("database")
     @classmethod
-    def _sqlite_only(cls, database: str | None) -> str | None:
-        if database is not None:
-            raise ValueError("this version keeps its records in SQLite, in data_dir; remove the key")
+    def _postgresql(cls, database: str | None) -> str | None:
+        try:
+            usable = database is None or (
+                (url := urlsplit(database)).scheme in ("postgresql", "postgres") and url.port != 0
+            )
+        except ValueError:  # whose own words might quote the password
+            usable = False
+        if not usable:
+            raise ValueError('is not a PostgreSQL URL; write it like "postgresql://user:password@host:5432/name"')
         return database
+
+    @property
+    def place(self) -> Path | str:
+        """Where the records are."""
+        return self.database or self.database_file
+
+    @property
+    def here(self) -> str:
+        """This host's name. Empty on SQLite, which has only the one."""
+        return (self.host or socket.gethostname()) if self.database else ""
 
     @property
     def database_file(self) -> Path:
@@ -236,6 +259,19 @@ class Settings(Store):
         return self
 
     @model_validator(mode="after")
+    def _projects_name_their_hosts(self) -> Self:
+        for name, project in self.projects.items():
+            if self.database and not project.host:
+                raise ValueError(
+                    f'projects.{name}.host: is missing, and PostgreSQL needs it; this host is "{self.here}"'
+                )
+            if project.host and not self.database:
+                raise ValueError(f"projects.{name}.host: needs PostgreSQL; set database, or remove the key")
+            if project.host == self.here and (gone := next((it for it in project.folders if not it.is_dir()), None)):
+                raise ValueError(f"projects.{name}: {gone} {_NO_FOLDER}")
+        return self
+
+    @model_validator(mode="after")
     def _metrics_stand_apart(self) -> Self:
         if self.metrics.listen and self.metrics.address[1] == self.server.address[1] != 0:
             raise ValueError("metrics.listen: has the port of server.listen, which may be public; give it another")
@@ -243,7 +279,7 @@ class Settings(Store):
 
     @model_validator(mode="after")
     def _data_dir_can_be_hidden(self) -> Self:
-        needed = [self.codex.home, *(path for project in self.projects.values() for path in project.folders)]
+        needed = [self.codex.home, *(path for project in self.local_projects.values() for path in project.folders)]
         for path in needed:
             if path.is_relative_to(self.data_dir):
                 raise ValueError(f"data_dir: it is hidden from commands, but holds {path}; give it its own folder")
@@ -261,6 +297,14 @@ class Settings(Store):
             for grant in self.grants
             if user in grant.users and (group is None or group in grant.chats)
         }
+
+    def homes(self, user: str, group: str | None) -> dict[str, str]:
+        """The host of each of those."""
+        return {name: project.host or "" for name, project in self.granted(user, group).items()}
+
+    @property
+    def local_projects(self) -> dict[str, Project]:
+        return {name: project for name, project in self.projects.items() if (project.host or "") == self.here}
 
     def approvers(self, project: Project | None) -> Approvers:
         """Who may let the agent out of a project's sandbox. By default nobody lifts `read-only` for themselves."""

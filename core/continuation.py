@@ -149,7 +149,7 @@ def _same(ask: Ask, other: Ask) -> bool:
 def _granted_project(facts: Case, settings: Settings) -> Project | None:
     """The project, if the owner may still use it here, in the folder and sandbox that the turn had."""
     project = settings.granted(facts.request.owner, facts.session.group).get(facts.session.project)
-    if not project:
+    if not project or facts.session.project not in settings.local_projects:
         return None
     turn, folder = facts.turns[0], worktrees.folder_of(settings, facts.session, project)
     writable = project.writable and not facts.ask.purpose.read_only

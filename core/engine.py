@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from config.live import LiveConfig
-from core import listener
+from core import absences, listener
 from core.codex.runtime import Runtime
 from core.codex.witness import Spool
 from core.continuation import Continuations
@@ -47,6 +47,7 @@ class Engine:
             self._look_again_after(runtime.link_changed),
             config.watch(),
             db.watch(),
+            absences.watch(db, config),
         ]
         async with asyncio.TaskGroup() as tasks:
             for worker in workers:

@@ -5,13 +5,13 @@ import contextlib
 import shlex
 
 from config.live import LiveConfig
-from core import worktrees
+from core import reviews, worktrees
 from core.codex import custody, inspect
 from core.codex.launch import CannotStart
 from core.codex.rpc import CodexError, Refused
 from core.codex.runtime import Runtime, Unproven
 from core.terminals import look_at
-from storage import errands, handoffs, requests, sessions, steers, terminals
+from storage import errands, handoffs, proposals, requests, sessions, steers, terminals
 from storage.database import Database
 from storage.states import ErrandKind, NoticeKind
 from storage.tables import Errand
@@ -35,6 +35,7 @@ class Errands:
             ErrandKind.KILL_TERMINAL: self._kill,
             ErrandKind.STEER: self._steer,
             ErrandKind.MODEL: self._model,
+            ErrandKind.FIX: self._fix,
             ErrandKind.DIFF: self._diff,
             ErrandKind.HANDOFF: self._hand_off,
         }
@@ -111,6 +112,11 @@ class Errands:
         folder = worktrees.folder_of(settings, session, project)
         changes = await inspect.changes(await self._runtime.attach(), folder if session.worktree else project.path)
         await self._db.write(errands.close, errand, NoticeKind.DIFF, changes=changes)
+
+    async def _fix(self, errand: Errand) -> None:
+        review = await self._db.read(errands.argument_of, errand)
+        await reviews.recheck(self._db, await self._db.read(proposals.folder_of, review))
+        await self._db.write(proposals.fix, errand, review)
 
     async def _hand_off(self, errand: Errand) -> None:
         settings, session = self._config.settings, await self._db.read(sessions.get, errand.target or 0)

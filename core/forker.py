@@ -7,6 +7,7 @@ from pathlib import Path
 
 import structlog
 from pydantic import ValidationError
+from sqlalchemy.exc import OperationalError
 
 from config.live import LiveConfig
 from core import conversions, reviews, worktrees
@@ -49,8 +50,9 @@ class Forker:
         using = asyncio.create_task(self._use(job))
         try:
             while not (await asyncio.wait([using], timeout=LOOK_SECONDS))[0]:
-                if not await self._db.read(forks.undecided, job.request.id):
-                    return
+                with contextlib.suppress(OperationalError):
+                    if not await self._db.read(forks.undecided, job.request.id):
+                        return
             using.result()
         except _Unusable as error:
             await self._give_up(job.fork, error)

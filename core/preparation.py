@@ -45,6 +45,8 @@ async def prepare(db: Database, config: LiveConfig, runtime: Runtime, session: S
     settings = await config.current()
     if not (project := settings.granted(request.owner, session.group).get(session.project)):
         raise NotReady(Failure.GRANT_REVOKED)
+    if session.project not in settings.local_projects:
+        raise NotReady(Failure.PROJECT_MOVED)
     if not await asyncio.to_thread(project.path.is_dir):
         raise NotReady(Failure.RUNTIME_UNAVAILABLE, f"The project's folder, {project.path}, is gone.")
     try:

@@ -60,9 +60,13 @@ class Pump(Generic[K]):
         while True:
             try:
                 return await self._db.read(self._agenda)
+            except OperationalError as error:
+                log.warning("agenda_postponed", worker=self._name, error=str(error.orig))
             except Exception:
                 log.exception("agenda_unreadable", worker=self._name)
-                await asyncio.sleep(5)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._woken.wait(), 5)
+            self._woken.clear()
 
     async def _take(self, key: K) -> None:
         try:

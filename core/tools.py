@@ -86,7 +86,8 @@ async def _send(db: Database, config: LiveConfig, thread_id: str, call_id: str, 
         file = await asyncio.to_thread(outgoing.copy, Path(turn.folder), path, hidden, store)
     except outgoing.NotSendable as error:
         return False, f"Not sent: {error}."
-    await db.insist(turns.send_file, turn, call_id, file)
+    data = await asyncio.to_thread(Path(file["path"]).read_bytes) if db.host else None
+    await db.insist(turns.send_file, turn, call_id, file, data)
     return True, "It is on its way to the chat."
 
 

@@ -55,7 +55,7 @@ async def sweep(db: Database, settings: Settings, threads: Threads) -> None:
     async with _changing:
         loaded = await threads.loaded()
         for session in await db.read(sessions.closed_with_worktree):
-            project, folder = settings.projects.get(session.project), Path(session.worktree or "")
+            project, folder = settings.local_projects.get(session.project), Path(session.worktree or "")
             if project and session.thread_id not in loaded and await inspect.all_is_saved(threads, folder):
                 with contextlib.suppress(GitFailed):
                     # Forced, so that git does not look into the worktree again, outside the sandbox.

@@ -16,10 +16,10 @@ from storage.values import Ask, Origin
 def admit(tx: Tx, origin: Origin, ask: Ask, settings: Settings) -> None:
     if requests.recalled(tx, origin.message_id):  # Lark may deliver a recall ahead of its message
         return
-    granted, limit = list(settings.granted(origin.sender, origin.group)), settings.chat.max_queued
-    session = sessions.open_at(tx, origin) or sessions.create(tx, origin, sessions.project_for(tx, origin, granted))
+    granted, limit = settings.homes(origin.sender, origin.group), settings.chat.max_queued
+    session = sessions.open_or_create(tx, origin, granted)
     if session.project not in granted:
-        notices.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=granted[0])
+        notices.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=next(iter(granted)))
     elif ask.compact and not sessions.has_history(tx, session.id):
         notices.answer(tx, origin, NoticeKind.NOTHING_TO_COMPACT)
     elif ask.purpose is Purpose.FORK and not sessions.has_history(tx, session.id):
@@ -45,7 +45,9 @@ def _waiting(tx: Tx, owner: str) -> int:
 
 
 def _receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> None:
-    if code := runtimes.unproven(tx):
+    if sessions.host_is_away(tx, session.host):
+        notices.tell(tx, request, NoticeKind.HOST_AWAY, host=session.host)
+    elif code := runtimes.unproven(tx, session.host):
         notices.tell(tx, request, NoticeKind.RUNTIME_UNPROVEN, code=code)
     elif sessions.in_doubt(tx, session):
         notices.tell(tx, request, NoticeKind.QUEUED_BEHIND_DOUBT)

@@ -25,14 +25,22 @@ def forked(tx: Tx, fork_id: str, thread_id: str) -> None:
         return
     source, last = sessions.get(tx, fork.session_id), _last_turn(tx, fork.session_id)
     branch = Session(
-        **source.model_dump(include={"chat_id", "topic", "in_group", "project", "model", "effort"}),
+        **source.model_dump(include={"chat_id", "topic", "in_group", "project", "host", "model", "effort"}),
         thread_id=thread_id,
         forked_from=source.id,
         base_commit=last.head_after if last else source.base_commit,
         closed_at=time.time(),
     )
     fork.branch_id = tx.insert(branch).id
-    journal.record(tx, "session_forked", fork.request_id, session=branch.id, source=source.id, thread=thread_id)
+    journal.record(
+        tx,
+        "session_forked",
+        fork.request_id,
+        session=branch.id,
+        source=source.id,
+        chat=branch.chat_id,
+        project=branch.project,
+    )
     request = tx.get_one(Request, fork.request_id)
     # A topic cannot hold another, so from within one it takes a new message in the chat.
     _announce(tx, request, reply_to=notices.IN_THE_CHAT if source.topic else request.source_id)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlmodel import select
 
 from config.settings import Settings
-from storage import orders, proposals, runtimes, sessions, work
+from storage import errands, orders, proposals, runtimes, sessions, work
 from storage.database import Tx
 from storage.states import Deed, Halt, Response, WorkStatus
 from storage.tables import Request, Session
@@ -30,6 +30,9 @@ def press(tx: Tx, click: Origin, request_id: str, deed: Deed, settings: Settings
         return Response.OWNER_ONLY
     if session.closed_at is not None:
         return Response.STALE
+    if deed is Deed.RUN and proposals.is_watched(tx, request.id):  # only its host can see the workspace
+        errands.fix(tx, origin, request, session)
+        return Response.CHECKING
     if deed in (Deed.RUN, Deed.RUN_ANYWAY):
         return proposals.take_up(tx, origin, request, anyway=deed is Deed.RUN_ANYWAY)
     return _go_on(tx, origin, request, session, deed)
@@ -41,7 +44,7 @@ def _go_on(tx: Tx, origin: Origin, request: Request, session: Session, deed: Dee
         return Response.STALE
     if deed is Deed.NOW:
         work.reconsider(tx, left)
-    elif sessions.stopping(tx, session) or runtimes.unproven(tx):
+    elif sessions.stopping(tx, session) or runtimes.unproven(tx, session.host):
         return Response.NOT_YET
     else:
         number = 1 + len(tx.exec(select(Request.id).where(Request.parent_id == request.id)).all())

@@ -5,10 +5,8 @@ fsync; each has a savepoint, so one that raises leaves the others whole.
 """
 
 import asyncio
-import contextlib
-import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -19,14 +17,14 @@ import sqlalchemy as sa
 import sqlmodel
 from sqlalchemy.exc import DatabaseError, OperationalError
 
-from storage import chain, migrations
+from storage import chain, migrations, sqlite
+from storage.pen import Pen
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-LOCK_WAIT_SECONDS = 2  # short enough to answer a webhook with an error before its sender gives up
 READERS = 4
-WATCH_SECONDS = 1
+PULSE_SECONDS = 1
 
 
 class CannotOpen(Exception):
@@ -51,8 +49,9 @@ class Topic(Enum):
 class Tx(sqlmodel.Session):
     """One transaction. The rows that it returns stay readable after it ends."""
 
-    def __init__(self, connection: sa.Connection) -> None:
+    def __init__(self, connection: sa.Connection, host: str = "") -> None:
         super().__init__(connection, expire_on_commit=False, join_transaction_mode="create_savepoint")
+        self.host = host
         self.topics: set[Topic] = set()
         self.records: list[dict[str, Any]] = []
 
@@ -82,29 +81,37 @@ class _Job:
     topics: set[Topic] = field(default_factory=set)
 
 
-def connect(path: Path) -> sa.Engine:
-    engine = sa.create_engine(
-        sa.URL.create("sqlite", database=str(path)),
-        connect_args={"timeout": LOCK_WAIT_SECONDS, "isolation_level": None},
-        hide_parameters=True,
-    )
+def connect(place: Path | str) -> sa.Engine:
+    """To a SQLite file, or to the URL of a PostgreSQL database."""
+    if isinstance(place, Path):
+        return sqlite.connect(place)
+    try:
+        from storage import postgres
+    except ImportError:
+        raise CannotOpen(
+            "PostgreSQL needs a driver. Install Carryon with its extra: pip install '.[postgres]'"
+        ) from None
+    return postgres.connect(place)
 
-    @sa.event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-            connection.execute(f"PRAGMA {pragma}")
 
-    @sa.event.listens_for(engine, "begin")
-    def begin(connection: sa.Connection) -> None:
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+def name_of(place: Path | str) -> str:
+    """For a message, and so without a password."""
+    return str(place if isinstance(place, Path) else sa.make_url(place).set(query={}))
 
-    return engine
+
+def _pen_for(engine: sa.Engine, serving: str | None) -> Pen:
+    if engine.dialect.name == "sqlite":
+        return sqlite.SqlitePen(engine)
+    from storage import postgres
+
+    return postgres.PostgresPen(engine, serving)
 
 
 class Database:
-    def __init__(self, engine: sa.Engine) -> None:
-        self._engine = engine
-        self._pen: sa.Connection | None = None
+    def __init__(self, engine: sa.Engine, host: str = "", serving: bool = False) -> None:
+        self.host = host
+        """The name under which this process acts. Empty on SQLite, which has only one host."""
+        self._engine, self._pen = engine, _pen_for(engine, host if serving else None)
         self._writer = ThreadPoolExecutor(1, "db-writer")
         self._readers = ThreadPoolExecutor(READERS, "db-reader")
         self._waiting: list[_Job] = []
@@ -112,30 +119,43 @@ class Database:
         self._listeners: defaultdict[Topic, list[Callable[[], None]]] = defaultdict(list)
 
     @classmethod
-    def open(cls, path: Path) -> Self:
-        """Open the file, or create it, at this release's schema."""
-        engine = connect(path)
+    def open(cls, place: Path | str, host: str = "", serving: bool = False) -> Self:
+        """Open it, or create it, at this release's schema. Only one process at a time is `serving` as a host."""
+        engine = connect(place)
         try:
             migrations.upgrade(engine)
+            db = cls(engine, host, serving)
+            if serving:
+                db._writer.submit(db._pen.connection).result()
         except (DatabaseError, migrations.NewerSchema) as error:
-            raise CannotOpen(f"Cannot open the database {path}: {getattr(error, 'orig', error)}") from None
-        return cls(engine)
+            engine.dispose()
+            raise CannotOpen(f"Cannot open the database {name_of(place)}: {getattr(error, 'orig', error)}") from None
+        return db
+
+    @property
+    def leading(self) -> bool:
+        """Whether this instance is the one that reads the inbox and talks to the chats."""
+        return self._pen.leading
 
     def listen(self, topic: Topic, wake: Callable[[], None]) -> None:
         self._listeners[topic].append(wake)
 
     async def watch(self) -> None:
-        """Wake every worker when another process has committed, such as a command in a shell."""
-        loop, seen = asyncio.get_running_loop(), None
-        while True:
-            with contextlib.suppress(sqlite3.Error):
-                if seen != (seen := await loop.run_in_executor(self._writer, self._version)):
-                    self._wake(Topic)
-            await asyncio.sleep(WATCH_SECONDS)
+        """Wake the workers for what other processes commit."""
+
+        def heard(names: Collection[str] | None) -> None:
+            self._wake(topic for topic in Topic if names is None or topic.name in names)
+
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._pen.listen(heard))
+            while True:
+                if await asyncio.get_running_loop().run_in_executor(self._writer, self._pen.pulse):
+                    heard(None)
+                await asyncio.sleep(PULSE_SECONDS)
 
     async def read(self, query: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         def run() -> T:
-            with self._engine.connect() as connection, Tx(connection) as tx:
+            with self._engine.connect() as connection, Tx(connection, self.host) as tx:
                 return query(tx, *args, **kwargs)
 
         return await asyncio.get_running_loop().run_in_executor(self._readers, run)
@@ -161,8 +181,7 @@ class Database:
             await self._committing
         self._writer.shutdown()
         self._readers.shutdown()
-        if self._pen:
-            self._pen.close()
+        self._pen.close()
         self._engine.dispose()
 
     async def _drain(self) -> None:
@@ -176,26 +195,17 @@ class Database:
             for job in group:
                 self._report(job)
 
-    def _writing(self) -> sa.Connection:
-        self._pen = self._pen or self._engine.connect().execution_options(writes=True)
-        return self._pen
-
-    def _version(self) -> object:
-        """SQLite changes it for the commits of every connection but the one that asks."""
-        driver: Any = self._writing().connection.driver_connection
-        return driver.execute("PRAGMA data_version").fetchone()
-
     def _wake(self, topics: Iterable[Topic]) -> None:
         for topic in topics:
             for wake in self._listeners[topic]:
                 wake()
 
     def _commit(self, group: list[_Job]) -> None:
-        connection, records = self._writing(), []
+        connection, records = self._pen.connection(), []
         with connection.begin():
             for job in group:
                 try:
-                    with Tx(connection) as tx, tx.begin():
+                    with Tx(connection, self.host) as tx, tx.begin():
                         job.result, job.topics = job.run(tx), tx.topics
                     records += tx.records
                 except OperationalError:
@@ -203,6 +213,7 @@ class Database:
                 except Exception as error:
                     job.error = error
             chain.append(connection, records)
+            self._pen.announce({topic.name for job in group for topic in job.topics})
 
     def _report(self, job: _Job) -> None:
         self._wake(job.topics)

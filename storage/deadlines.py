@@ -8,7 +8,7 @@ from sqlmodel import select
 from storage import questions, requests, sessions
 from storage.database import Tx
 from storage.states import State
-from storage.tables import Request, Turn
+from storage.tables import Request, Session, Turn
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Watched:
 
 
 def agenda(tx: Tx) -> dict[str, float]:
-    return dict.fromkeys(tx.exec(select(Turn.id).where(requests.LIVE)), 0.0)
+    return dict.fromkeys(tx.exec(select(Turn.id).join(Session).where(requests.LIVE, Session.host == tx.host)), 0.0)
 
 
 def watched(tx: Tx, turn_id: str) -> Watched | None:

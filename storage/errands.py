@@ -9,15 +9,16 @@ from storage import journal, notices, requests, runtimes, sessions, steers, term
 from storage.database import Topic, Tx
 from storage.states import Ending, ErrandKind, NoticeKind, Response, TurnKind
 from storage.tables import Errand, Request, Session, Terminal, Turn
-from storage.values import Origin
+from storage.values import Granted, Origin
 
 
-def list_terminals(tx: Tx, origin: Origin) -> None:
-    _add(tx, ErrandKind.LIST_TERMINALS, origin, None)
+def list_terminals(tx: Tx, origin: Origin, granted: Granted) -> None:
+    _add(tx, ErrandKind.LIST_TERMINALS, origin, sessions.host_at(tx, origin, granted))
 
 
-def kill(tx: Tx, origin: Origin, number: int | None) -> None:
-    _add(tx, ErrandKind.KILL_TERMINAL, origin, number)
+def kill(tx: Tx, origin: Origin, number: int | None, granted: Granted) -> None:
+    hosts = [live.runtime.host for live in terminals.at(tx, origin) if number in (None, live.terminal.id)]
+    _add(tx, ErrandKind.KILL_TERMINAL, origin, hosts[0] if hosts else sessions.host_at(tx, origin, granted), number)
 
 
 def aim(tx: Tx, seen: Errand, admin: bool) -> int | None:
@@ -39,12 +40,17 @@ def aim(tx: Tx, seen: Errand, admin: bool) -> int | None:
     return None
 
 
-def restart(tx: Tx, origin: Origin, force: bool) -> None:
-    runtime = runtimes.current(tx)
-    _add(tx, ErrandKind.FORCE_RESTART if force else ErrandKind.RESTART, origin, runtime.id if runtime else None)
+def restart(tx: Tx, origin: Origin, force: bool, granted: Granted) -> None:
+    runtime = runtimes.current(tx, host := sessions.host_at(tx, origin, granted))
+    _add(tx, ErrandKind.FORCE_RESTART if force else ErrandKind.RESTART, origin, host, runtime.id if runtime else None)
 
 
-def steer(tx: Tx, origin: Origin, text: str, granted: list[str], admin: bool) -> None:
+def fix(tx: Tx, click: Origin, review: Request, session: Session) -> None:
+    content_id = journal.keep(tx, "errand", review.id, review.id, errand=ErrandKind.FIX, by=click.sender)
+    _add(tx, ErrandKind.FIX, click, session.host, session.id, content_id)
+
+
+def steer(tx: Tx, origin: Origin, text: str, granted: Granted, admin: bool) -> None:
     session = sessions.open_at(tx, origin)
     turn = requests.live_turn(tx, session.id) if session else None
     request = tx.lock(Request, turn.request_id) if turn and turn.kind is not TurnKind.COMPACT else None
@@ -54,16 +60,17 @@ def steer(tx: Tx, origin: Origin, text: str, granted: list[str], admin: bool) ->
         notices.answer(tx, origin, NoticeKind.RESPONSE, response=Response.NOT_YOURS)
     else:
         steers.add(tx, origin, turn, text)
-        _add(tx, ErrandKind.STEER, origin, None)
+        _add(tx, ErrandKind.STEER, origin, sessions.host_at(tx, origin, granted))
 
 
-def in_project(tx: Tx, origin: Origin, kind: ErrandKind, argument: str, granted: list[str]) -> None:
+def in_project(tx: Tx, origin: Origin, kind: ErrandKind, argument: str, granted: Granted) -> None:
     """/model, /diff or /handoff, which take a grant for the session's project."""
-    session = sessions.open_at(tx, origin) or sessions.create(tx, origin, sessions.project_for(tx, origin, granted))
+    session = sessions.open_or_create(tx, origin, granted)
     if session.project in granted:
-        _add(tx, kind, origin, session.id, journal.keep(tx, "errand", None, argument, errand=kind, by=origin.sender))
+        content_id = journal.keep(tx, "errand", None, argument, errand=kind, by=origin.sender)
+        _add(tx, kind, origin, session.host, session.id, content_id)
     else:
-        notices.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=granted[0])
+        notices.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=next(iter(granted)))
 
 
 def argument_of(tx: Tx, errand: Errand) -> str:
@@ -86,7 +93,7 @@ def model_in_use(tx: Tx, session_id: int) -> tuple[str | None, str | None]:
 
 
 def agenda(tx: Tx) -> dict[int, float]:
-    return dict.fromkeys(tx.exec(select(Errand.id).where(col(Errand.done_at).is_(None))), 0.0)
+    return dict.fromkeys(tx.exec(select(Errand.id).where(col(Errand.done_at).is_(None), Errand.host == tx.host)), 0.0)
 
 
 def due(tx: Tx, errand_id: int) -> Errand | None:
@@ -130,8 +137,10 @@ def close(tx: Tx, seen: Errand, kind: NoticeKind | None = None, /, **params: obj
             notices.answer(tx, origin_of(errand), kind, **params)
 
 
-def _add(tx: Tx, kind: ErrandKind, origin: Origin, target: int | None, content_id: int | None = None) -> None:
-    tx.add(Errand(kind=kind, origin=asdict(origin), target=target, content_id=content_id))
+def _add(
+    tx: Tx, kind: ErrandKind, origin: Origin, host: str, target: int | None = None, content_id: int | None = None
+) -> None:
+    tx.add(Errand(kind=kind, host=host, origin=asdict(origin), target=target, content_id=content_id))
     tx.wake(Topic.ERRANDS)
 
 

@@ -45,7 +45,8 @@ def order(
 
 
 def agenda(tx: Tx) -> dict[str, float]:
-    return dict(tx.exec(select(Fork.id, Fork.due_at).where(OPEN)).all())
+    here = select(Fork.id, Fork.due_at).join(Session, col(Session.id) == Fork.session_id)
+    return dict(tx.exec(here.where(OPEN, Session.host == tx.host)).all())
 
 
 def due(tx: Tx, fork_id: str) -> Job | None:

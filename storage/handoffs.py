@@ -8,10 +8,10 @@ from storage import errands, forks, journal, notices, orders, sessions, terminal
 from storage.database import Tx
 from storage.states import ErrandKind, NoticeKind, State
 from storage.tables import Errand, Fork, Request, Session
-from storage.values import Origin
+from storage.values import Granted, Origin
 
 
-def ask(tx: Tx, origin: Origin, granted: list[str], admin: bool) -> None:
+def ask(tx: Tx, origin: Origin, granted: Granted, admin: bool) -> None:
     session = sessions.open_at(tx, origin)
     if not session or not sessions.has_history(tx, session.id):
         notices.answer(tx, origin, NoticeKind.NOT_HANDED_OFF, why="empty")

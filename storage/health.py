@@ -13,7 +13,9 @@ from sqlalchemy.exc import DatabaseError
 from storage import database, migrations
 
 LEAST_FREE_BYTES = 16 * 2**20
-_RESTORE = "Stop Carryon. Restore the file from a backup, or move it and its -wal and -shm files away to start afresh."
+_RESTORE = (
+    "Stop Carryon. Run `carryon restore --force BACKUP`, or move it and its -wal and -shm files away to start afresh."
+)
 _PERMIT = "Give it to the user who runs Carryon, or set data_dir to a folder that this user can write."
 _FIXES = {
     "SQLITE_BUSY": "Close the program that holds a transaction open on it.",
@@ -27,8 +29,31 @@ class Unfit(Exception):
         self.cause, self.fix = cause, fix
 
 
-def check(path: Path) -> str:
+def check(place: Path | str) -> str:
     """Returns a sentence on its state, or raises `Unfit`."""
+    return _check_file(place) if isinstance(place, Path) else _check_server(place)
+
+
+def _check_server(url: str) -> str:
+    name = database.name_of(url)
+    try:
+        engine = database.connect(url)
+    except database.CannotOpen as error:
+        raise Unfit(f"{name} cannot be used.", str(error)) from None
+    try:
+        with engine.connect() as connection:
+            if (connection.dialect.server_version_info or ()) < (14,):
+                raise Unfit(f"{name} is older than PostgreSQL 14.", "Upgrade the server.")
+            if not connection.scalar(sa.select(sa.func.has_schema_privilege(sa.func.current_schema(), "CREATE"))):
+                raise Unfit(f"Carryon's role cannot create tables in {name}.", "Make it the owner of the database.")
+        return f"{name} can be written.{_schema(engine, name)}"
+    except DatabaseError as error:
+        raise Unfit(f"{name} cannot be used: {error.orig}", "Check the server, and `database` in the config.") from None
+    finally:
+        engine.dispose()
+
+
+def _check_file(path: Path) -> str:
     try:
         folder = next(folder for folder in path.parents if folder.exists())
         tempfile.TemporaryFile(dir=folder).close()
@@ -55,11 +80,15 @@ def _examine(engine: sa.Engine, path: Path) -> str:
     with engine.connect() as connection:
         if (verdict := connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar()) != "ok":
             raise Unfit(f"{path} is damaged: {verdict}", _RESTORE)
+    return f"{path} is intact and can be written.{_schema(engine, str(path))}"
+
+
+def _schema(engine: sa.Engine, name: str) -> str:
+    with engine.connect() as connection:
         schema = MigrationContext.configure(connection).get_current_revision()
     scripts = ScriptDirectory.from_config(migrations.alembic_config())
     if schema and schema not in {script.revision for script in scripts.walk_revisions()}:
-        raise Unfit(f"{path} has schema {schema}, from a later Carryon.", "Upgrade Carryon.")
+        raise Unfit(f"{name} has schema {schema}, from a later Carryon.", "Upgrade Carryon.")
     with engine.execution_options(writes=True).connect() as connection:
         connection.begin().rollback()  # takes the write lock, and gives it straight back
-    upgrade = "" if schema == scripts.get_current_head() else " The next `carryon serve` upgrades its schema."
-    return f"{path} is intact and can be written.{upgrade}"
+    return "" if schema == scripts.get_current_head() else " The next `carryon serve` upgrades its schema."

@@ -12,9 +12,9 @@ from storage.tables import Entry
 from storage.values import Origin
 
 
-def make(tx: Tx, origin: Origin, excerpt: str, age: float) -> None:
+def make(tx: Tx, origin: Origin, excerpt: str, age: float, restored: bool) -> None:
     tx.lock(Entry, origin.entry_id).offered = True
-    _show(tx, origin, excerpt=excerpt, seconds=age, taken=False)
+    _show(tx, origin, excerpt=excerpt, seconds=age, restored=restored, taken=False)
 
 
 def message(tx: Tx, message_id: str) -> tuple[Entry, Any] | None:

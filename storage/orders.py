@@ -28,6 +28,8 @@ def stop(tx: Tx, origin: Origin, everyone: bool) -> None:
         return
     if any(stops.may_be_running(tx, request) for request in targets):
         notices.answer(tx, origin, NoticeKind.STOPPING)
+        if sessions.host_is_away(tx, session.host):
+            notices.answer(tx, origin, NoticeKind.HOST_AWAY, host=session.host)
     stop_all(tx, origin, session, targets)
 
 
@@ -77,7 +79,7 @@ def carry_on(tx: Tx, origin: Origin, number: int | None) -> None:
     if session and sessions.stopping(tx, session):
         notices.answer(tx, origin, NoticeKind.STILL_STOPPING)
         return
-    if code := runtimes.unproven(tx):
+    if session and (code := runtimes.unproven(tx, session.host)):
         notices.answer(tx, origin, NoticeKind.RUNTIME_UNPROVEN, code=code)
         return
     held = {left.request_id: left for left in work.of_session(tx, session.id)} if session else {}

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlmodel import col, select
 
-from storage import answers, branches, forks, journal, notices, requests, work
+from storage import answers, branches, forks, journal, notices, parcels, requests, work
 from storage.database import Tx
 from storage.states import NoticeKind, ReplyStatus, State, Verdict
 from storage.tables import Notice, Reply, Request
@@ -158,6 +158,8 @@ def close(tx: Tx, reply_id: int, verdict: Verdict, problem: str | None, readback
     reply.readback_id = journal.keep(
         tx, "reply_checked", notice.request_id, readback, uuid=reply.uuid, verdict=verdict, problem=problem
     )
+    if notice.kind is NoticeKind.FILE:
+        parcels.drop(tx, notice.card)
     if notice.kind is NoticeKind.FILE and reply.message_id is None and notice.request_id:
         notices.tell(tx, tx.get_one(Request, notice.request_id), NoticeKind.FILE_UNSENT, problem=problem)
     if notice.kind is NoticeKind.NEW_TOPIC:

@@ -1,15 +1,16 @@
 """Plans and reviews in typed form: their cards, and the one request that each can become."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sqlmodel import col, select
 
-from storage import forks, journal, notices, outbox, requests, schedule
+from storage import errands, forks, journal, notices, outbox, requests, schedule, sessions
 from storage.database import Tx
 from storage.states import ForkOutcome, NoticeKind, Purpose, Response
-from storage.tables import Proposal, Request
+from storage.tables import Errand, Proposal, Request, Session
 from storage.values import Ask, Basis, Origin, Usage
 
 
@@ -41,8 +42,12 @@ def not_converted(tx: Tx, fork_id: str, why: ForkOutcome, used: Usage | None = N
 
 def watched(tx: Tx, near: str) -> set[str]:
     """The folders, in or around this one, of reviews that do not yet say that they are out of date."""
-    folders = tx.exec(select(Proposal.folder).where(col(Proposal.fingerprint).is_not(None)).distinct())
-    return {folder for folder in folders if schedule.overlaps(Path(near), [Path(folder)])}
+    return {proposal.folder for proposal in _watched(tx) if schedule.overlaps(Path(near), [Path(proposal.folder)])}
+
+
+def is_watched(tx: Tx, request_id: str) -> bool:
+    proposal = tx.get(Proposal, request_id)
+    return bool(proposal and proposal.fingerprint is not None)
 
 
 def result_of(tx: Tx, request_id: str) -> Any:
@@ -50,15 +55,12 @@ def result_of(tx: Tx, request_id: str) -> Any:
     return journal.content(tx, proposal.content_id) if proposal else None
 
 
-def folder_of(tx: Tx, request_id: str) -> str | None:
-    proposal = tx.get(Proposal, request_id)
-    return proposal.folder if proposal else None
+def folder_of(tx: Tx, request_id: str) -> str:
+    return tx.get_one(Proposal, request_id).folder
 
 
 def compare(tx: Tx, folder: str, fingerprint: str) -> None:
-    for proposal in tx.exec(
-        select(Proposal).where(Proposal.folder == folder, Proposal.fingerprint != fingerprint)
-    ).all():
+    for proposal in (it for it in _watched(tx) if it.folder == folder and it.fingerprint != fingerprint):
         proposal.stale, proposal.fingerprint = True, None
         journal.record(tx, "review_outdated", proposal.request_id)
         _show(tx, proposal)
@@ -77,6 +79,21 @@ def take_up(tx: Tx, click: Origin, parent: Request, anyway: bool) -> Response:
     proposal.fingerprint = None
     _show(tx, proposal)
     return Response.DONE
+
+
+def fix(tx: Tx, errand: Errand, request_id: str) -> None:
+    """Fix was pressed, and the workspace has been compared since."""
+    if not errands.due(tx, errand.id):
+        return
+    open_ = sessions.get(tx, errand.target or 0).closed_at is None
+    click, review = errands.origin_of(errand), tx.lock(Request, request_id)
+    response = take_up(tx, click, review, anyway=False) if open_ else Response.STALE
+    errands.close(tx, errand, None if response is Response.DONE else NoticeKind.RESPONSE, response=response)
+
+
+def _watched(tx: Tx) -> Sequence[Proposal]:
+    here = select(Proposal).join(Request).join(Session).where(Session.host == tx.host)
+    return tx.exec(here.where(col(Proposal.fingerprint).is_not(None))).all()
 
 
 def _run_of(proposal: Proposal) -> str:

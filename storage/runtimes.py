@@ -8,24 +8,26 @@ from sqlmodel import col, select
 from storage import forks, journal, notices, requests, terminals, work
 from storage.database import Topic, Tx
 from storage.states import Ending, NoticeKind
-from storage.tables import Fork, Request, Runtime, Terminal, Turn, Work
+from storage.tables import Fork, Request, Runtime, Session, Terminal, Turn, Work
 
 
 def get(tx: Tx, runtime_id: int) -> Runtime:
     return tx.get_one(Runtime, runtime_id)
 
 
-def current(tx: Tx) -> Runtime | None:
-    return tx.exec(select(Runtime).where(col(Runtime.ended_at).is_(None))).first()
+def current(tx: Tx, host: str | None = None) -> Runtime | None:
+    """By default this host's."""
+    its = select(Runtime).where(Runtime.host == (tx.host if host is None else host))
+    return tx.exec(its.where(col(Runtime.ended_at).is_(None))).first()
 
 
 def latest(tx: Tx) -> Runtime | None:
-    return tx.exec(select(Runtime).order_by(col(Runtime.id).desc()).limit(1)).first()
+    return tx.exec(select(Runtime).where(Runtime.host == tx.host).order_by(col(Runtime.id).desc()).limit(1)).first()
 
 
-def unproven(tx: Tx) -> str | None:
+def unproven(tx: Tx, host: str | None = None) -> str | None:
     """If a runtime is lost and may have left processes, the code that says why. No turn starts until it is gone."""
-    runtime = current(tx)
+    runtime = current(tx, host)
     return runtime.diagnostic["code"] if runtime and runtime.diagnostic else None
 
 
@@ -38,7 +40,7 @@ def needed_for(tx: Tx, runtime_id: int) -> str | None:
         return "pending work"
     if tx.exists(here.join(Terminal).where(terminals.LIVE)):
         return "a background terminal"
-    if tx.exists(select(Request.id).where(requests.STOPPING)):
+    if tx.exists(select(Request.id).join(Session).where(requests.STOPPING, Session.host == tx.host)):
         return "an unconfirmed interrupt"
     if tx.exists(select(Fork.id).where(forks.OPEN, Fork.runtime_id == runtime_id)):
         return "a fork that is not cleaned up"
@@ -46,6 +48,7 @@ def needed_for(tx: Tx, runtime_id: int) -> str | None:
 
 
 def started(tx: Tx, runtime: Runtime) -> Runtime:
+    runtime.host = tx.host
     tx.insert(runtime)
     journal.record(tx, "runtime_started", None, runtime=runtime.id, pid=runtime.pid)
     return runtime
@@ -86,6 +89,7 @@ def attempted(tx: Tx, runtime_id: int, diagnostic: dict[str, Any]) -> None:
         journal.record(tx, "runtime_unproven", None, runtime=runtime_id, code=diagnostic["code"])
         live = select(Turn.request_id).where(requests.LIVE)
         waiting = select(Request).where(requests.QUEUED | requests.STOPPING | col(Request.id).in_(live))
+        waiting = waiting.join(Session).where(Session.host == runtime.host)
         for request in {request.session_id: request for request in tx.exec(waiting).all()}.values():
             notices.tell(tx, request, NoticeKind.RUNTIME_UNPROVEN, code=diagnostic["code"])
         look_again(tx)

@@ -12,7 +12,7 @@ from config.settings import Settings
 from storage import gaps, requests, runtimes, sessions
 from storage.database import Tx
 from storage.states import ErrandKind, State, WorkStatus
-from storage.tables import Errand, Gap, Request, Session, Turn, Work
+from storage.tables import Errand, Gap, Request, Runtime, Session, Turn, Work
 from storage.values import Launch
 
 
@@ -29,7 +29,7 @@ class Wait:
 
 def agenda(tx: Tx, settings: Settings) -> dict[int, float]:
     """The sessions with a live turn, and those that may start one, each with the time from which it may."""
-    live = _live(tx)
+    live = _live(tx, tx.host)
     due = {turn.session_id: 0.0 for turn, _ in live}
     taken = [Path(turn.folder) for turn, _ in live if turn.writable]
     room = 0 if runtimes.unproven(tx) else settings.codex.max_turns - _working(live)
@@ -46,19 +46,21 @@ def agenda(tx: Tx, settings: Settings) -> dict[int, float]:
 
 def has_room(tx: Tx, launch: Launch, capacity: int) -> bool:
     """The agenda may have been stale, so this is asked again in the transaction that begins the turn."""
-    live = _live(tx)
+    live = _live(tx, tx.host)
     clash = launch.writable and overlaps(Path(launch.folder), (Path(turn.folder) for turn, _ in live if turn.writable))
     return runtimes.get(tx, launch.runtime_id).in_service and _working(live) < capacity and not clash
 
 
 def wait_of(tx: Tx, request: Request, settings: Settings) -> Wait | None:
-    live = _live(tx)
+    own = sessions.get(tx, request.session_id)
+    live = _live(tx, own.host)
     earlier = requests.QUEUED & (sa.tuple_(*requests.IN_ORDER) < (request.sent_at, request.entry_id))
     ahead = tx.exec(select(sa.func.count()).where(earlier, Request.session_id == request.session_id)).one()
     ahead += any(turn.session_id == request.session_id for turn, _ in live)
     holder = None
-    if folder := _shared_folder(tx.get_one(Session, request.session_id), settings):
-        queued = tx.exec(select(Request, Session).join(Session).where(earlier).order_by(*requests.IN_ORDER))
+    if folder := _shared_folder(own, settings):
+        before = select(Request, Session).join(Session).where(earlier, Session.host == own.host)
+        queued = tx.exec(before.order_by(*requests.IN_ORDER))
         claims = [(other, Path(turn.folder) if turn.writable else None) for turn, other in live]
         claims += [(other, _shared_folder(session, settings)) for other, session in queued]
         first = next((other for other, claimed in claims if claimed and overlaps(folder, [claimed])), None)
@@ -67,8 +69,8 @@ def wait_of(tx: Tx, request: Request, settings: Settings) -> Wait | None:
     return wait if wait.ahead or wait.folder_holder or wait.crowded else None
 
 
-def _live(tx: Tx) -> list[tuple[Turn, Request]]:
-    return list(tx.exec(select(Turn, Request).join(Request).where(requests.LIVE)))
+def _live(tx: Tx, host: str) -> list[tuple[Turn, Request]]:
+    return list(tx.exec(select(Turn, Request).join(Request).join(Runtime).where(requests.LIVE, Runtime.host == host)))
 
 
 def _working(live: list[tuple[Turn, Request]]) -> int:
@@ -84,7 +86,8 @@ def _waiting(tx: Tx) -> list[tuple[Session, float]]:
     choosing = select(Errand.target).where(Errand.kind == ErrandKind.MODEL, col(Errand.done_at).is_(None))
     queued = queued.where(col(Session.id).not_in(choosing))  # a task sent straight after /model is meant for that model
     queued = queued.where(col(Session.chat_id).not_in(select(Gap.chat_id).where(gaps.BEING_READ)))
-    waiting = (*tx.exec(queued), *tx.exec(ready.order_by(col(Work.reported_at))))
+    here = Session.host == tx.host
+    waiting = (*tx.exec(queued.where(here)), *tx.exec(ready.where(here).order_by(col(Work.reported_at))))
     barred = sessions.barred(tx) if waiting else set()
     return [(it, at) for it, at in waiting if (it.chat_id, it.topic) not in stopping and it.id not in barred]
 

@@ -1,7 +1,5 @@
 """Sessions: which one a message belongs to, and whether it may start a turn."""
 
-from collections.abc import Sequence
-
 from sqlmodel import col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -9,7 +7,7 @@ from storage import gaps, journal, requests, terminals, work
 from storage.database import Tx
 from storage.states import ErrandKind, State
 from storage.tables import Entry, Errand, Fork, Gap, Request, Session, Terminal, Turn, Work
-from storage.values import Origin
+from storage.values import Granted, Origin
 
 
 def open_at(tx: Tx, origin: Origin) -> Session | None:
@@ -17,7 +15,7 @@ def open_at(tx: Tx, origin: Origin) -> Session | None:
     return tx.exec(here.where(col(Session.closed_at).is_(None))).first()
 
 
-def project_for(tx: Tx, origin: Origin, granted: Sequence[str]) -> str:
+def project_for(tx: Tx, origin: Origin, granted: Granted) -> str:
     """For a new session: the project that was last used in this chat, or else the sender's first."""
     used = select(Session.project).where(Session.chat_id == origin.chat_id, col(Session.project).in_(granted))
     latest = used.order_by(col(Session.closed_at).desc().nulls_first(), col(Session.id).desc())
@@ -28,10 +26,32 @@ def get(tx: Tx, session_id: int) -> Session:
     return tx.get_one(Session, session_id)
 
 
-def create(tx: Tx, origin: Origin, project: str) -> Session:
-    session = tx.insert(Session(chat_id=origin.chat_id, topic=origin.topic, in_group=origin.in_group, project=project))
+def create(tx: Tx, origin: Origin, project: str, host: str = "") -> Session:
+    session = Session(chat_id=origin.chat_id, topic=origin.topic, in_group=origin.in_group, project=project, host=host)
+    tx.insert(session)
     journal.record(tx, "session_opened", None, session=session.id, chat=origin.chat_id, project=project)
     return session
+
+
+def open_or_create(tx: Tx, origin: Origin, granted: Granted) -> Session:
+    if session := open_at(tx, origin):
+        return session
+    project = project_for(tx, origin, granted)
+    return create(tx, origin, project, granted[project])
+
+
+def host_at(tx: Tx, origin: Origin, granted: Granted) -> str:
+    """The host that a command here is meant for."""
+    session = open_at(tx, origin)
+    return session.host if session else granted.get(project_for(tx, origin, granted), tx.host)
+
+
+def host_is_away(tx: Tx, host: str) -> bool:
+    if host == tx.host:
+        return False
+    from storage import postgres  # which only a store with several hosts has
+
+    return not postgres.is_up(tx.connection(), host)
 
 
 def has_history(tx: Tx, session_id: int) -> bool:
@@ -77,6 +97,7 @@ def set_worktree(tx: Tx, session_id: int, path: str | None) -> None:
 def closed_with_worktree(tx: Tx) -> list[Session]:
     """Those in which nothing runs, or is about to."""
     closed = select(Session).where(col(Session.worktree).is_not(None), col(Session.closed_at).is_not(None))
+    closed = closed.where(Session.host == tx.host)
     running = select(Turn.session_id).join(Terminal).where(col(Terminal.ended_at).is_(None))
     return [
         session for session in tx.exec(closed.where(col(Session.id).not_in(running))).all() if not busy(tx, session)

@@ -4,15 +4,16 @@ from storage import forks, notices, orders, requests, runtimes, sessions, usage,
 from storage.database import Tx
 from storage.states import Halt, NoticeKind, State, WorkStatus
 from storage.tables import Request
-from storage.values import Origin
+from storage.values import Granted, Origin
 
 
-def status(tx: Tx, origin: Origin, granted: list[str]) -> None:
+def status(tx: Tx, origin: Origin, granted: Granted) -> None:
     session = sessions.open_at(tx, origin)
     lines = [
         _line(tx, request, origin.sender)
         for request in (*sessions.left_stopping(tx, origin), *orders.unfinished(tx, session))
     ]
+    host = sessions.host_at(tx, origin, granted)
     last = requests.newest(tx, session.id) if session and not lines else None
     notices.answer(
         tx,
@@ -23,7 +24,8 @@ def status(tx: Tx, origin: Origin, granted: list[str]) -> None:
         requests=lines,
         last=_line(tx, last, origin.sender) if last else None,
         usage=usage.of_owner(tx, origin.sender),
-        unproven=runtimes.unproven(tx),
+        unproven=runtimes.unproven(tx, host),
+        host_away=host if sessions.host_is_away(tx, host) else None,
         owed=len(forks.owed_at(tx, origin)),
         away=bool(session and sessions.is_away(tx, session)),
     )

@@ -52,6 +52,7 @@ class Halt(StrEnum):
     SILENT = auto()
     OVERLONG = auto()
     UNANSWERED = auto()
+    RESTORED = auto()
 
 
 class Release(StrEnum):
@@ -190,6 +191,7 @@ class Failure(StrEnum):
     THREAD_UNAVAILABLE = auto()
     GRANT_REVOKED = auto()
     THREAD_HELD = auto()
+    PROJECT_MOVED = auto()
     WORKTREE = auto()
     NO_REPOSITORY = auto()
     UNKNOWN_BASE = auto()
@@ -242,6 +244,7 @@ class Response(StrEnum):
     WHICH = auto()
     NOTHING_ASKED = auto()
     CHANGED_SINCE = auto()
+    CHECKING = auto()
 
 
 class Deed(StrEnum):
@@ -280,6 +283,7 @@ class ErrandKind(StrEnum):
     MODEL = auto()
     DIFF = auto()
     HANDOFF = auto()
+    FIX = auto()
 
 
 class EntryKind(StrEnum):
@@ -366,6 +370,8 @@ class NoticeKind(StrEnum):
     HANDED_OFF = auto()
     NOT_HANDED_OFF = auto()
     TAKEN_BACK = auto()
+    HOST_AWAY = auto()
+    HOST_MISSED_COMMAND = auto()
 
     @property
     def aside(self) -> bool:

@@ -82,7 +82,8 @@ def resume(tx: Tx, request: Request, by: str) -> None:
 
 
 def agenda(tx: Tx) -> dict[str, float]:
-    return {request.id: 0.0 for request in tx.exec(select(Request).where(requests.STOPPING)).all() if _due(tx, request)}
+    stopping = select(Request).join(Session).where(requests.STOPPING, Session.host == tx.host)
+    return {request.id: 0.0 for request in tx.exec(stopping).all() if _due(tx, request)}
 
 
 def _due(tx: Tx, request: Request) -> bool:

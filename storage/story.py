@@ -6,11 +6,12 @@ from typing import Any
 
 from sqlmodel import col, select
 
-from storage import journal, questions, related, requests, steers
+from storage import forks, journal, proposals, questions, related, requests, steers
 from storage.database import Tx
 from storage.tables import (
     Decision,
     Entry,
+    Fork,
     Notice,
     Question,
     Record,
@@ -80,6 +81,8 @@ class Story:
     interventions: list[Intervention]
     decisions: list[Decision]
     told: list[Told]
+    fork: Fork | None
+    proposal: Any
 
 
 def read(tx: Tx, request_id: str) -> Story | None:
@@ -95,6 +98,8 @@ def of(tx: Tx, request: Request) -> Story:
     told = select(Notice, Reply).join(Reply).where(Notice.request_id == request.id).order_by(col(Reply.id))
     return Story(
         request=request,
+        fork=forks.of_request(tx, request.id),
+        proposal=proposals.result_of(tx, request.id),
         session=session,
         ask=requests.ask_of(tx, request),
         children=list(tx.exec(select(Request.id).where(Request.parent_id == request.id))),

@@ -8,7 +8,7 @@ from storage import forks, journal, notices, orders, requests, sessions, termina
 from storage.database import Tx
 from storage.states import NoticeKind
 from storage.tables import Session
-from storage.values import Origin
+from storage.values import Granted, Origin
 
 MAX_LISTED = 10
 
@@ -17,17 +17,17 @@ def start_afresh(tx: Tx, origin: Origin, admin: bool) -> None:
     _leave(tx, origin, admin, NoticeKind.NEW_SESSION)
 
 
-def to_project(tx: Tx, origin: Origin, name: str, granted: list[str], admin: bool) -> None:
+def to_project(tx: Tx, origin: Origin, name: str, granted: Granted, admin: bool) -> None:
     session = sessions.open_at(tx, origin)
     current = session.project if session else sessions.project_for(tx, origin, granted)
     meant = name if name in granted else next((other for other in granted if other.lower() == name.lower()), None)
     if meant in (None, current):
-        notices.answer(tx, origin, NoticeKind.PROJECTS, current=current, yours=granted, unknown=name and not meant)
+        notices.answer(tx, origin, NoticeKind.PROJECTS, current=current, yours=[*granted], unknown=name and not meant)
     elif meant and _leave(tx, origin, admin, NoticeKind.NEW_PROJECT, project=meant):
-        sessions.create(tx, origin, meant)
+        sessions.create(tx, origin, meant, granted[meant])
 
 
-def to_session(tx: Tx, origin: Origin, number: int | None, granted: list[str], admin: bool) -> None:
+def to_session(tx: Tx, origin: Origin, number: int | None, granted: Granted, admin: bool) -> None:
     """A session's number is its id, so that it means the same however the list has changed."""
     here = select(Session).where(Session.chat_id == origin.chat_id, Session.topic == origin.topic)
     here = here.where(col(Session.project).in_(granted), col(Session.thread_id).is_not(None))

@@ -46,7 +46,8 @@ def nudge(tx: Tx, call_id: str | None = None) -> None:
 
 
 def agenda(tx: Tx) -> dict[int, float]:
-    return dict.fromkeys(tx.exec(select(Terminal.id).where(LIVE, Terminal.looked_at_revision < Terminal.revision)), 0.0)
+    here = select(Terminal.id).join(Turn).join(Session).where(Session.host == tx.host)
+    return dict.fromkeys(tx.exec(here.where(LIVE, Terminal.looked_at_revision < Terminal.revision)), 0.0)
 
 
 def get(tx: Tx, terminal_id: int) -> Live | None:

@@ -12,6 +12,7 @@ from storage import (
     forks,
     journal,
     notices,
+    parcels,
     progress,
     questions,
     requests,
@@ -221,11 +222,13 @@ def _answer(tx: Tx, request: Request, turn: Turn, text: str) -> None:
         )
 
 
-def send_file(tx: Tx, seen: Turn, call_id: str, file: dict[str, str]) -> None:
-    """Once for each call, however often Codex asks."""
+def send_file(tx: Tx, seen: Turn, call_id: str, file: dict[str, str], data: bytes | None) -> None:
+    """Once for each call, however often Codex asks. `data` is for an instance that cannot read this host's copy."""
     key = f"file/{seen.id}/{call_id}"
     if requests.still_live(tx, seen) and not notices.was_posted(tx, key):
         notices.tell(tx, tx.get_one(Request, seen.request_id), NoticeKind.FILE, turn_id=seen.id, card=key, file=file)
+        if data:
+            parcels.send(tx, key, data)
 
 
 def _conclude(tx: Tx, request: Request, turn: Turn, outcome: Outcome, delay: float) -> None:

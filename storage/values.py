@@ -1,9 +1,13 @@
 """The values that transactions take and return, beside the rows themselves."""
 
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from typing import Any
 
 from storage.states import Action, Choice, Failure, Purpose, QuestionKind, Reason, Release, TurnStatus
+
+Granted = Mapping[str, str]
+"""The projects that someone may use in a chat, first grant first, each with its host."""
 
 
 @dataclass(frozen=True)

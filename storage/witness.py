@@ -37,6 +37,7 @@ def store(tx: Tx, sightings: Sequence[tuple[Witness, str]]) -> None:
                 "tool": row.tool,
             }
             row.content_id = journal.keep(tx, "witnessed", tx.exec(turn).first(), command, **facts)
+        row.host = tx.host
         tx.add(row)
 
 
@@ -81,7 +82,8 @@ def command_of(tx: Tx, thread_id: str, call_id: str) -> str | None:
 
 def torn(tx: Tx, turns: Sequence[Turn]) -> int:
     """How many hooks were cut short while these turns ran. Nothing says whose calls they were."""
-    times = tx.exec(select(Witness.at).where(Witness.thread_id == "", Witness.at >= turns[0].started_at))
+    cut_short = select(Witness.at).where(Witness.thread_id == "", Witness.host == tx.host)
+    times = tx.exec(cut_short.where(Witness.at >= turns[0].started_at))
     return sum(any(turn.started_at <= at <= (turn.ended_at or at) for turn in turns) for at in times)
 
 
@@ -89,5 +91,5 @@ def folders_written(tx: Tx, since: Turn) -> set[str]:
     """Where other sessions' calls may have written since this turn began."""
     others = select(Turn.folder).join(Witness, col(Witness.native_turn_id) == Turn.native_id)
     let_out = select(Question.id).where(Question.turn_id == Turn.id, Question.choice != Choice.DECLINE).exists()
-    others = others.where(Turn.session_id != since.session_id, col(Turn.writable) | let_out)
+    others = others.where(Witness.host == tx.host, Turn.session_id != since.session_id, col(Turn.writable) | let_out)
     return set(tx.exec(others.where(Witness.may_write, Witness.at >= since.started_at).distinct()))

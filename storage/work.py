@@ -87,7 +87,7 @@ def nudge_idle_thread(tx: Tx, thread_id: str) -> None:
 
 
 def nudge_all(tx: Tx) -> None:
-    _nudge(tx, sa.true())
+    _nudge(tx, col(Session.host) == tx.host)
 
 
 def _nudge(tx: Tx, sessions: sa.ColumnElement[bool]) -> None:
@@ -107,6 +107,7 @@ def _make_due(tx: Tx, work: Work) -> None:
 def agenda(tx: Tx) -> dict[int, float]:
     """When each session next has work to plan."""
     due = select(Work.session_id, sa.func.min(Work.due_at)).where(OPEN, col(Work.due_at).is_not(None))
+    due = due.join(Session).where(Session.host == tx.host)
     return {session_id: at or 0 for session_id, at in tx.exec(due.group_by(col(Work.session_id)))}
 
 

@@ -11,9 +11,9 @@ from core.codex.witness import NO_EFFECT
 from storage import requests, usage
 from storage.listing import Summary
 from storage.related import ORDERS
-from storage.states import NoticeKind
+from storage.states import ForkOutcome, NoticeKind
 from storage.story import Asked, Call, Intervention, Story, Told
-from storage.tables import Decision, Request, Session, Steer, Turn
+from storage.tables import Decision, Fork, Request, Session, Steer, Turn
 from storage.values import Ask
 
 Json = dict[str, Any]
@@ -23,12 +23,14 @@ Items = dict[str, tuple[str | None, int | None]]
 
 def of(story: Story) -> Json:
     return heading(story.request, story.session, story.ask) | {
+        "acts_on": story.ask.basis and story.ask.basis.purpose,
         "source_id": story.request.source_id,
         "parent": story.request.parent_id,
         "continued_by": story.children,
         "attachments": [{"kind": it.kind, "name": it.name} for it in story.ask.attachments],
         "turns": [_turn(turn, story) for turn in story.turns],
-        "usage": asdict(usage.of(story.turns)),
+        "fork": story.fork and _fork(story.fork, story.proposal),
+        "usage": asdict(usage.of([*story.turns, *filter(None, [story.fork])])),
         "questions": [_question(asked) for asked in story.questions],
         "interventions": [_intervention(it) for it in story.interventions],
         "decisions": [_decision(decision) for decision in story.decisions],
@@ -51,6 +53,7 @@ def heading(request: Request, session: Session, ask: Ask) -> Json:
         "owner": request.owner,
         "chat_id": session.chat_id,
         "project": session.project,
+        "host": session.host or None,
         "at": time(request.created_at),
     }
 
@@ -158,6 +161,24 @@ def _author(event: object) -> str | None:
         case {"sender": {"sender_id": {"open_id": str(person)}}} | {"operator": {"open_id": str(person)}}:
             return person
     return None
+
+
+def _fork(fork: Fork, result: object) -> Json:
+    return {
+        "purpose": fork.purpose,
+        "native_thread_id": fork.thread_id,
+        "source_thread_id": fork.source_thread,
+        "through_native_turn_id": fork.through,
+        "input_sha256": fork.input_sha256,
+        "outcome": fork.outcome,
+        "result": result,
+        "erased": fork.outcome is ForkOutcome.CONVERTED and result is None,
+        "usage": asdict(usage.of([fork])),
+        "clean_up": "done" if fork.released_at else "owed" if fork.failures else "pending",
+        "failures": fork.failures,
+        "released_by": fork.released_by,
+        "at": time(fork.at),
+    }
 
 
 def _decision(decision: Decision) -> Json:

@@ -85,8 +85,9 @@ def deed_of(intervention: Json) -> str:
 
 def _source(story: Json) -> Iterator[Event]:
     how = f"continued {story['parent']}" if story["parent"] else "asked"
+    how = f"took up the {story['acts_on']} in {story['parent']}" if story["acts_on"] else how
     notes = [f"attached: {it['name'] or it['kind']}" for it in story["attachments"]]
-    notes += [f"continued by {child}" for child in story["continued_by"]]
+    notes += [f"taken up by {child}" for child in story["continued_by"]]
     yield Event(story["at"], f"{story['owner']} {how}", text=text_of(story), notes=notes)
 
 
@@ -153,6 +154,22 @@ def _end(turn: Json) -> Event:
     return Event(turn["ended_at"], "The turn ended", TONES.get(turn["status"], "plain"), tags, remaining, notes=notes)
 
 
+def _fork(story: Json) -> Iterator[Event]:
+    if fork := story["fork"]:
+        used = fork["outcome"] in ("converted", "branched")
+        detail = fork["released_by"] or f"failed attempts: {fork['failures']}"
+        yield Event(
+            fork["at"],
+            f"Fork for /{fork['purpose']}",
+            "bad" if fork["clean_up"] == "owed" else "good" if used else "warn",
+            [fork["outcome"] or "under way"],
+            text=ERASED if fork["erased"] else "",
+            notes=[f"Clean-up {fork['clean_up']} ({detail})", tokens(fork["usage"])],
+            raw={"Result": fork["result"]} if fork["result"] else {},
+            ref=fork["native_thread_id"],
+        )
+
+
 def _questions(story: Json) -> Iterator[Event]:
     for asked in story["questions"]:
         subject = asked["subject"] or {"text": ERASED, "paths": [], "network": False, "reason": None}
@@ -200,4 +217,5 @@ SECTIONS: tuple[Callable[[Json], Iterator[Event]], ...] = (
     _questions,
     _turns,
     _messages,
+    _fork,
 )

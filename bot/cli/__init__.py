@@ -2,7 +2,7 @@
 
 import typer
 
-from bot.cli import checking, reading, running, setup
+from bot.cli import checking, reading, running, setup, storing
 
 app = typer.Typer(
     help="Run the Codex coding agent from Lark (Feishu), and see each request through.",
@@ -14,6 +14,7 @@ audit = typer.Typer(help="Read the record of what was asked, run and answered.",
 app.add_typer(audit, name="audit")
 app.add_typer(setup.app)
 app.add_typer(running.app)
+app.add_typer(storing.app)
 audit.add_typer(reading.audit)
 audit.add_typer(checking.audit)
 app.add_typer(reading.holds, name="holds")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -15,11 +16,18 @@ app.add_typer(runtime, name="runtime")
 
 
 @app.command()
-def serve(config: ConfigFile = DEFAULT_CONFIG) -> None:
+def serve(
+    host: Annotated[
+        str | None, typer.Option(help="With PostgreSQL, this instance's name, if not the machine's. As CARRYON_HOST.")
+    ] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
     """Take Lark's events and run them on Codex, until SIGTERM or Ctrl-C."""
     from bot import service
     from core.codex.rpc import CodexError
 
+    if host is not None:
+        os.environ["CARRYON_HOST"] = host
     with explained(service.CannotServe, CodexError):
         asyncio.run(service.serve(config))
 

@@ -15,7 +15,7 @@ import tomli_w
 
 from bot.audit import document
 from bot.demo.lark import LarkSimulator
-from config.settings import ENV_PREFIX
+from config.settings import ENV_PREFIX, Store
 from core.codex import custody, tree
 from core.codex.process import Process
 from storage import runtimes, story
@@ -59,6 +59,7 @@ class Service:
             **settings,
         }
         self.process: asyncio.subprocess.Process | None = None
+        self.webhook: str | None = None
         self._db: Database | None = None
 
     async def __aenter__(self) -> Self:
@@ -68,9 +69,13 @@ class Service:
         await self.stop()
         if row := await self._runtime_row():
             await tree.end(custody.tree_of(row), keep=lambda _: asyncio.sleep(0))
-            await asyncio.to_thread(custody.remove_socket, row)
-        if self._db:
-            await self._db.aclose()
+            await asyncio.to_thread(custody.remove_socket, Path(row.socket))
+        await self.close_db()
+
+    async def close_db(self) -> None:
+        db, self._db = self._db, None
+        if db:
+            await db.aclose()
 
     def save(self) -> None:
         """Write `settings` to the config file, in one step, as an editor would."""
@@ -97,7 +102,7 @@ class Service:
             await self.process.wait()
             said = [line for line in self.log.read_text("utf-8").splitlines() if not line.startswith("{")]
             raise DidNotStart("\n".join(said))
-        self.lark.webhook = line.split()[-1] if line.endswith("/lark/events\n") else None
+        self.lark.webhook = self.webhook = line.split()[-1] if line.endswith("/lark/events\n") else None
 
     async def stop(self, how: signal.Signals = signal.SIGTERM) -> str:
         """End Carryon, and return its last words."""
@@ -123,9 +128,15 @@ class Service:
         return custody.process_of(row) if row else None
 
     async def _runtime_row(self) -> Runtime | None:
-        return await self.db.read(runtimes.current) if (self.data_dir / "carryon.db").exists() else None
+        return (
+            await self.db.read(runtimes.current) if self.store.database or self.store.database_file.exists() else None
+        )
+
+    @property
+    def store(self) -> Store:
+        return Store(data_dir=self.data_dir, database=self.settings.get("database"), host=self.env.get("CARRYON_HOST"))
 
     @property
     def db(self) -> Database:
-        self._db = self._db or Database.open(self.data_dir / "carryon.db")
+        self._db = self._db or Database.open(self.store.place, self.store.here)
         return self._db

@@ -13,13 +13,15 @@ from storage.states import Choice, Deed, EntryKind, Response
 
 MAX_EVENT_BYTES = 1024 * 1024
 TOAST_SECONDS = 1.5  # Lark waits for 3 s, and never sends a click again
-_WELCOME = (Response.TAKEN, Response.DONE, Response.STOPPING)
+_WELCOME = (Response.TAKEN, Response.DONE, Response.STOPPING, Response.CHECKING)
 
 Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,128}$")]
+Word = Annotated[str, StringConstraints(pattern=r"^[!-~]{0,256}$")]
+"""Any other id. Some characters, such as NUL, could not be stored in every database."""
 
 
 class Header(BaseModel):
-    event_id: str
+    event_id: Word
     event_type: str
     token: str = ""
     app_id: str
@@ -31,7 +33,7 @@ class Envelope(BaseModel):
 
 
 class UserIds(BaseModel):
-    open_id: str | None = None
+    open_id: Word | None = None
 
 
 class Mention(BaseModel):
@@ -58,8 +60,8 @@ class Message(BaseModel):
     message_id: Id
     chat_id: Id
     chat_type: str
-    thread_id: str | None = None
-    parent_id: str | None = None
+    thread_id: Word | None = None
+    parent_id: Word | None = None
     create_time: int = 0
     message_type: str
     content: str = ""
@@ -95,7 +97,7 @@ class QuestionButton(BaseModel):
 
 
 class RequestButton(BaseModel):
-    request: str
+    request: Word
     deed: Deed
 
 

@@ -70,8 +70,17 @@ def receipt(params: Params, say: Words) -> Outgoing:
 def offer(params: Params, say: Words) -> Outgoing:
     if params["taken"]:
         return shapes.card(say("offer.taken"), "green", [say("offer.now")])
-    text = say("offer.text", text=params["excerpt"], time=duration(params["seconds"], say))
-    return shapes.card(say("offer.title"), "orange", [text], [Button(say("button.run"), {"offer": params["message"]})])
+    text = say(
+        "offer.restored" if params.get("restored") else "offer.text",
+        text=params["excerpt"],
+        time=duration(params["seconds"], say),
+    )
+    return shapes.card(
+        say("offer.restored_title" if params.get("restored") else "offer.title"),
+        "orange",
+        [text],
+        [Button(say("button.run"), {"offer": params["message"]})],
+    )
 
 
 def _button(params: Params, label: str, deed: Deed, say: Words) -> Button:

@@ -74,6 +74,7 @@ def _status(params: Params, say: Words) -> list[str]:
     lines += listed([f"• {line(request)}" for request in params["requests"]], say) or [say("status.idle")]
     lines += [say("status.last", line=line(params["last"]))] if params["last"] else []
     lines += [say("status.usage", **params["usage"])] if any(params["usage"].values()) else []
+    lines += [say("host_away", host=params["host_away"])] if params.get("host_away") else []
     lines += [say("status.away")] if params.get("away") else []
     lines += [say("clean_up_owed")] if params.get("owed") else []
     return lines + ([say("runtime_unproven", code=params["unproven"])] if params["unproven"] else [])

@@ -74,7 +74,7 @@ async def _witness(codex: Caller, launch: Launch, hook: str, scratch: Path, sett
     if _obstructed(spool := settings.data_dir / "witness"):
         raise Unfit(f"The witness cannot write to {spool}.", "Make that path a folder that Carryon can write.")
     await checks.hook_can_write(scratch / "witness", launch.env)
-    for folder in (launch.cwd, *(project.path for project in settings.projects.values())):
+    for folder in (launch.cwd, *(project.path for project in settings.local_projects.values())):
         await checks.hooks_are_active(codex, hook, folder)
     return "Its hook can write, and Codex has it switched on."
 

@@ -75,17 +75,19 @@ def _mode(path: Path) -> Finding:
 
 async def _machine(config_file: Path, settings: Settings | None) -> list[Finding]:
     store = settings or _read(config_file, Store)
-    findings = [await asyncio.to_thread(_database, store.database_file)] if store else skipped(_BROKEN, "database")
+    findings = [await asyncio.to_thread(_database, store.place)] if store else skipped(_BROKEN, "database")
     if not settings and (part := _read(config_file, _CodexPart)):
         settings = Settings.model_construct(**dict(part))  # Codex is started without a look at [lark]
     if not settings:
         return findings + skipped(_BROKEN, *codex_checks.NAMES)
+    if settings.database and settings.projects and not settings.local_projects:
+        return findings + skipped(f"no project has the host {settings.here}", *codex_checks.NAMES)
     return findings + await codex_checks.run(settings, config_file)
 
 
-def _database(path: Path) -> Finding:
+def _database(place: Path | str) -> Finding:
     try:
-        return Finding("database", Status.OK, health.check(path))
+        return Finding("database", Status.OK, health.check(place))
     except health.Unfit as unfit:
         return Finding("database", Status.FAULT, unfit.cause, unfit.fix)
 

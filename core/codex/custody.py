@@ -8,7 +8,7 @@ from pathlib import Path
 
 import structlog
 
-from core.codex import tree
+from core.codex import process, tree
 from core.codex.process import Domain, Process
 from core.codex.tree import Diagnostic, Doubt, Tree
 from storage import runtimes
@@ -50,7 +50,7 @@ async def clean_up(db: Database, runtime_id: int, exit_code: int | None = None) 
     with contextlib.suppress(Exception):  # neither a log nor a leftover link may change the outcome
         log.info("runtime_cleaned_up", pid=row.pid, **asdict(diagnostic))
         if diagnostic.gone:
-            await asyncio.to_thread(remove_socket, row)
+            await asyncio.to_thread(remove_socket, Path(row.socket))
     return diagnostic
 
 
@@ -64,13 +64,25 @@ async def stop(db: Database, runtime_id: int, by: str, override: bool = False) -
     return diagnostic
 
 
+async def end_strays(data_dir: Path, known: Runtime | None) -> None:
+    """End any runtime of this data folder that the records lack, as those of a restored backup may."""
+    for link in await asyncio.to_thread(
+        lambda: set(data_dir.glob("codex-*.sock")) - {Path(known.socket if known else "")}
+    ):
+        for pid, entry in (await asyncio.to_thread(process.table)).items():
+            if entry.birth and entry.session == pid and process.names(pid, f"unix://{link}"):
+                log.warning("runtime_not_on_record", pid=pid, effect="it is stopped")
+                stray = Tree(Domain.here(), Process(pid, entry.birth), frozenset(), str(data_dir))
+                await tree.end(stray, keep=lambda _: asyncio.sleep(0))
+        await asyncio.to_thread(remove_socket, link)
+
+
 def _births(processes: Iterable[Process]) -> dict[str, str]:
-    return {str(process.pid): process.birth for process in processes}
+    return {str(member.pid): member.birth for member in processes}
 
 
-def remove_socket(row: Runtime) -> None:
+def remove_socket(link: Path) -> None:
     """A Codex that was killed leaves both its socket and the link to it."""
-    link = Path(row.socket)
     if link.resolve().is_socket():
         link.resolve().unlink()
     link.unlink(missing_ok=True)

@@ -48,6 +48,7 @@ class Runtime:
     async def start(self) -> None:
         """Raises `CannotStart` if this machine cannot run Codex. One that hangs or is lost is the chat's to mend."""
         row = await self._db.read(runtimes.current)
+        await custody.end_strays(self._config.settings.data_dir, row)
         if not (row and _serves(row)):
             await self.clear_away()
             with contextlib.suppress(Unproven, Unresponsive):
@@ -147,7 +148,7 @@ class Runtime:
                 while child.process.alive and not socket.exists():
                     await asyncio.sleep(0.01)
             threads = await self._connect(row)
-            await checks.sandbox_confines(threads.rpc, self._config.settings.database_file)
+            await checks.sandbox_confines(threads.rpc, output)
             await self.check_hooks(threads, launch.cwd)
         except (CodexError, TimeoutError) as error:
             ours = (await self._clean_up(row)).seconds > GRACE_SECONDS

@@ -46,7 +46,7 @@ class Sandbox:
 def config_folder_is_needed(settings: Settings, config_file: Path) -> Path | None:
     """Something in the config's folder that commands need, and that keeps the folder from being denied whole."""
     needed = [
-        *(folder for project in settings.projects.values() for folder in project.folders),
+        *(folder for project in settings.local_projects.values() for folder in project.folders),
         settings.codex.home,
         bundled_package_dir(),
         Path.home(),
@@ -63,8 +63,16 @@ def secrets(settings: Settings, config_file: Path) -> list[Path]:
         real if config_folder_is_needed(settings, config_file) else real.parent,
         # Only those that exist: to deny a missing file, the sandbox would create it.
         *(path.resolve() for name in CODEX_SECRETS if (path := settings.codex.home / name).exists()),
+        *(path.resolve() for path in _database_secrets(settings) if path.exists()),
     }
     return sorted(path for path in paths if not paths.intersection(path.parents))
+
+
+def _database_secrets(settings: Settings) -> list[Path]:
+    """Where PostgreSQL's client looks for passwords and keys."""
+    named = [Path(path) for name in ("PGPASSFILE", "PGSERVICEFILE", "PGSSLKEY") if (path := os.environ.get(name))]
+    usual = [Path.home() / name for name in (".pgpass", ".pg_service.conf", ".postgresql")]
+    return named + usual if settings.database else []
 
 
 def fallback_profile(settings: Settings, config_file: Path) -> dict[str, Any]:

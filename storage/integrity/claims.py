@@ -46,6 +46,12 @@ class View(Enum):
     CALL_WITH_CONTENT = """
         SELECT content_id AS name, thread_id, native_turn_id, call_id, tool FROM witness WHERE before"""
 
+    FORK = """
+        SELECT id AS name, request_id, purpose, source_thread, through, input_sha256, thread_id, outcome, released_by,
+               input_tokens, cached_tokens, output_tokens
+        FROM forks"""
+    PROPOSAL_OF_REQUEST = "SELECT request_id AS name, purpose, content_id FROM proposals"
+
     @property
     def lasting(self) -> bool:
         """Whether a row keeps its name for good. A reply that is revised gets a new uuid."""
@@ -83,11 +89,32 @@ def _unsent(uuid: str) -> Claim:
     return opens(View.REPLY, uuid, message_id=None, verdict=None, readback_id=None)
 
 
+_TOKENS = [count.name for count in fields(Usage)]
 _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
     "received": lambda _, content, f: [
         opens(View.ENTRY_WITH_CONTENT, content, kind=f["entry"], key=f["key"], chat_id=f["chat"])
     ],
     "session_opened": lambda _, __, f: [opens(View.SESSION, f["session"], chat_id=f["chat"], project=f["project"])],
+    "session_forked": lambda _, __, f: [opens(View.SESSION, f["session"], chat_id=f["chat"], project=f["project"])],
+    "fork_ordered": lambda request, _, f: [
+        opens(
+            View.FORK,
+            f["fork"],
+            request_id=request,
+            purpose=f["purpose"],
+            source_thread=f["source"],
+            thread_id=None,
+            outcome=None,
+            released_by=None,
+        )
+    ],
+    "fork_intended": lambda _, __, f: [updates(View.FORK, f["fork"], **_some(f, "through", "input_sha256"))],
+    "fork_adopted": lambda _, __, f: [updates(View.FORK, f["fork"], thread_id=f["thread"])],
+    "fork_concluded": lambda _, __, f: [updates(View.FORK, f["fork"], **_some(f, "outcome", *_TOKENS))],
+    "fork_released": lambda _, __, f: [updates(View.FORK, f["fork"], released_by=f["how"])],
+    "proposed": lambda request, content, f: [
+        opens(View.PROPOSAL_OF_REQUEST, request, purpose=f["purpose"], content_id=content)
+    ],
     "requested": lambda request, content, f: [
         opens(
             View.REQUEST,
@@ -116,9 +143,7 @@ _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
     "turn_started": lambda _, __, f: [
         updates(View.TURN, f["turn"], thread_id=f["thread"], native_id=f["native"], status=TurnStatus.RUNNING)
     ],
-    "turn_ended": lambda _, __, f: [
-        updates(View.TURN, f["turn"], **_some(f, "status", *(count.name for count in fields(Usage))))
-    ],
+    "turn_ended": lambda _, __, f: [updates(View.TURN, f["turn"], **_some(f, "status", *_TOKENS))],
     "witnessed": lambda _, content, f: [
         opens(
             View.CALL_WITH_CONTENT,

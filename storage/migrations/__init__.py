@@ -30,5 +30,5 @@ def upgrade(engine: sa.Engine) -> None:
         return
     if current and current not in {script.revision for script in scripts.walk_revisions()}:
         raise NewerSchema(f"it has schema {current}, from a later Carryon; upgrade Carryon to open it")
-    with engine.execution_options(writes=True).begin() as connection:
+    with engine.execution_options(writes=True, patient=True).begin() as connection:  # others wait, then find it done
         command.upgrade(alembic_config(connection), "head")

@@ -5,12 +5,12 @@ Times are seconds since the epoch. A change here needs a migration in `migration
 
 from storage.tables import lookups  # noqa: F401
 from storage.tables.forking import Fork, Proposal
-from storage.tables.intake import Entry, Errand, Gap
+from storage.tables.intake import Entry, Errand, Gap, Restore
 from storage.tables.inturn import Question, Steer, Terminal, Witness
 from storage.tables.ledger import Content, Record
 from storage.tables.remaining import Decision, Work
 from storage.tables.running import Request, Runtime, Session, Turn
-from storage.tables.telling import Notice, Reply
+from storage.tables.telling import Notice, Parcel, Reply
 
 __all__ = [
     "Content",
@@ -20,11 +20,13 @@ __all__ = [
     "Fork",
     "Gap",
     "Notice",
+    "Parcel",
     "Proposal",
     "Question",
     "Record",
     "Reply",
     "Request",
+    "Restore",
     "Runtime",
     "Session",
     "Steer",

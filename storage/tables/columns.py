@@ -31,3 +31,8 @@ def word(words: type[StrEnum], **options: Any) -> Any:
 
 def partial(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:
     return sa.Index(name, *columns, unique=unique, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+
+
+def host_name() -> Any:
+    """Empty on SQLite."""
+    return Field(default="", sa_column_kwargs={"server_default": ""})

@@ -11,7 +11,7 @@ from storage.states import (
     ErrandKind,
     Response,
 )
-from storage.tables.columns import link, partial, serial, word
+from storage.tables.columns import host_name, link, partial, serial, word
 
 
 class Entry(SQLModel, table=True):
@@ -58,8 +58,18 @@ class Errand(SQLModel, table=True):
 
     id: int = serial()
     kind: ErrandKind = word(ErrandKind)
+    host: str = host_name()
     origin: dict[str, Any] = Field(sa_type=sa.JSON)
     target: int | None = Field(sa_type=sa.BigInteger)
     """The terminal, runtime or session that was meant when the command was read."""
     content_id: int | None = link("contents")
     done_at: float | None = None
+
+
+class Restore(SQLModel, table=True):
+    """Written into a backup, and never into its source. So a store that has one was restored, by whatever means."""
+
+    __tablename__ = "restores"
+
+    backed_up_at: float = Field(primary_key=True)
+    restored_at: float | None = None

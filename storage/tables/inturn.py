@@ -11,7 +11,7 @@ from storage.states import (
     QuestionStatus,
     SteerStatus,
 )
-from storage.tables.columns import link, partial, serial, word
+from storage.tables.columns import host_name, link, partial, serial, word
 
 
 class Steer(SQLModel, table=True):
@@ -85,6 +85,7 @@ class Witness(SQLModel, table=True):
 
     id: str = Field(primary_key=True)
     at: float = Field(index=True)
+    host: str = host_name()
     thread_id: str
     """Empty, like the other ids, if the hook was cut short."""
     native_turn_id: str = Field(index=True)

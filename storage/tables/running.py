@@ -13,7 +13,7 @@ from storage.states import (
     TurnKind,
     TurnStatus,
 )
-from storage.tables.columns import link, partial, serial, word
+from storage.tables.columns import host_name, link, partial, serial, word
 
 
 class Runtime(SQLModel, table=True):
@@ -21,6 +21,7 @@ class Runtime(SQLModel, table=True):
     __table_args__ = (partial("ix_runtimes_current", "id", where="ended_at IS NULL"),)
 
     id: int = serial()
+    host: str = host_name()
     pid: int
     birth: str
     socket: str
@@ -57,6 +58,8 @@ class Session(SQLModel, table=True):
     """Empty outside a topic."""
     in_group: bool
     project: str
+    host: str = host_name()
+    """Where its thread and workspace are. It stays, even if the config moves the project."""
     thread_id: str | None = Field(default=None, unique=True)
     model: str | None = None
     effort: str | None = None

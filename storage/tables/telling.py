@@ -37,6 +37,8 @@ class Notice(SQLModel, table=True):
     at: float = Field(default_factory=time.time)
     due_at: float | None
     """None once it is rendered, or overtaken by a newer one."""
+    doubtful: bool = Field(default=False, sa_column_kwargs={"server_default": sa.false()})
+    """It was owed when a backup was made, and so may have been sent before that backup was restored."""
 
 
 class Reply(SQLModel, table=True):
@@ -69,3 +71,12 @@ class Reply(SQLModel, table=True):
     degraded: str | None = None
     """How its content was changed, if Lark refused it as it was. The journal has each version."""
     readback_id: int | None = link("contents", default=None)
+
+
+class Parcel(SQLModel, table=True):
+    """With several hosts, the bytes of a file that a notice is to send. It is dropped once that is done."""
+
+    __tablename__ = "parcels"
+
+    card: str = Field(primary_key=True)
+    data: bytes

@@ -67,9 +67,12 @@ def test_grants_open_direct_chats_and_only_the_listed_groups(path):
         ("[lark]", 'language = "fr"\n[lark]', "language: should be 'en' or 'zh'"),
         (
             "[lark]",
-            'database = "postgresql://u:hush@h/d"\n[lark]',
-            "database: this version keeps its records in SQLite",
+            'database = "postgresql://u:hush@h:port/d"\n[lark]',
+            "database: is not a PostgreSQL URL",
         ),
+        ("[lark]", 'database = "mysql://u:hush@h/d"\n[lark]', "database: is not a PostgreSQL URL"),
+        ("[lark]", 'database = "postgresql://u:hush@h/d"\n[lark]', "projects.app.host: is missing"),
+        ("[projects.app]", '[projects.app]\nhost = "a"', "projects.app.host: needs PostgreSQL"),
         ("[lark]", '[server]\nlisten = "8080"\n[lark]', "server.listen: '8080' is not a host and a port"),
         ("[lark]", '[metrics]\nlisten = "9464"\n[lark]', "metrics.listen: '9464' is not a host and a port"),
         ("[lark]", '[metrics]\nlisten = "localhost:8080"\n[lark]', "metrics.listen: has the port of server.listen"),
@@ -150,7 +153,7 @@ def test_the_example_shows_every_key_with_its_default(path):
         shown.projects["app"],
     ]
     unshown = [key for table in tables for key in type(table).model_fields if key not in table.model_fields_set]
-    assert unshown == ["database", "grants", "failed_commands"]
+    assert unshown == ["database", "host", "grants", "host", "failed_commands"]
 
 
 async def test_a_running_service_keeps_the_keys_that_need_a_restart(path):

@@ -19,12 +19,14 @@ async def shared_world():
         (world.home / "auth.json").write_text('{"note": "the-codex-login"}')
         await world.service.start()
         yield world
+        await world.check_records()
 
 
 @pytest.fixture(scope="session")
 async def shared_proxied_world():
     async with World.create() as world, CodexProxy.in_front_of(world):
         yield world
+        await world.check_records()
 
 
 @contextlib.contextmanager

@@ -123,7 +123,8 @@ async def test_a_review_says_when_the_workspace_has_changed_since(chat):
 
     request, by_hand = await review(chat)
     (chat.path / "app.py").write_text("33 / 0\n")
-    assert "nothing was started" in await chat.click(by_hand, "Fix")
+    await chat.click(by_hand, "Fix")
+    await chat.hears(by_hand, "nothing was started")
     await until(lambda: "has changed since" in by_hand.text)
     assert await chat.audit(Child(request, "fix")) is None
     chat.expect(DONE)

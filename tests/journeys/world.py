@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import json
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -13,13 +14,16 @@ import time
 from pathlib import Path
 
 import psutil
+import psycopg
 import tomli_w
 
+from bot.audit import replay
 from bot.demo import service
 from bot.demo.lark import Fault, LarkSimulator
 from bot.demo.model import CODE_MODE_MODEL, DIRECT_MODEL, Say, ScriptedModel, Wait, codex_config
 from core.codex.rpc import Connection, LeftUnanswered
 from storage import chain, runtimes
+from storage.integrity import verification
 from tests.journeys import launcher
 
 MODELS = {"direct": DIRECT_MODEL, "code": CODE_MODE_MODEL}
@@ -65,6 +69,10 @@ def scratch(under):
 
 
 class ForkedService(service.Service):
+    @property
+    def codex_home(self):
+        return Path(self.env.get("CARRYON_CODEX__HOME") or self.settings["codex"]["home"])
+
     async def spawn(self):
         return await launcher.Forked.start(["serve", "--config", self.config_file], self.env, self.log)
 
@@ -74,7 +82,7 @@ class World:
         self.folder, self.lark, self.model, self.service = folder, lark, model, carryon
         self.settings = carryon.settings
         self.home = folder / "codex"
-        self.projects = []
+        self.projects, self.instances, self._stack = [], [carryon], contextlib.AsyncExitStack()
         self._numbers = itertools.count(1)
 
     @classmethod
@@ -107,7 +115,35 @@ class World:
                 (world.home / "config.toml").write_text(tomli_w.dumps(codex_config(model.url, DIRECT_MODEL)))
                 (folder / "user").mkdir()
                 carryon.env["HOME"] = str(folder / "user")
-                yield world
+                async with world._stack:
+                    yield world
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def on_postgres(cls, server, **options):
+        """Its own service is the host "a"."""
+        async with cls.create(**options) as world:
+            world.settings["database"], world.service.env["CARRYON_HOST"] = server.new_database(), "a"
+            yield world
+
+    async def instance(self, host, folder=None):
+        """Another host, not yet started. It has the same config file, and folders of its own."""
+        folder = self.folder / (folder or host)
+        shutil.copytree(self.home, folder / "codex", ignore=lambda _, names: set(names) - {"config.toml"})
+        other = await self._stack.enter_async_context(ForkedService(folder, self.lark, {}))
+        other.settings, other.config_file = self.settings, self.service.config_file
+        own = {"HOST": host, "DATA_DIR": other.data_dir, "CODEX__HOME": folder / "codex"}
+        other.env = self.service.env | {f"CARRYON_{name}": str(value) for name, value in own.items()}
+        self.instances.append(other)
+        return other
+
+    async def leader_is_chosen(self):
+        await until(lambda: self.rows("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND objid = 2"))
+
+    async def check_records(self):
+        assert (await self.service.db.read(verification.run)).findings == []
+        assert (await self.service.db.read(replay.run)).ok
+        assert self.log(*CRASHES) == []
 
     def chat(self, mode="direct", project=None, group=False, **keys):
         """A new person in a new chat, granted a new git project or the one given."""
@@ -115,7 +151,8 @@ class World:
         if project is None:
             project = Project(self, f"project{number}", mode)
             self.projects.append(project)
-            self.settings["projects"][project.name] = {"path": str(project.path), **keys}
+            host = {"host": "a"} if "database" in self.settings else {}
+            self.settings["projects"][project.name] = {"path": str(project.path), **host, **keys}
         chat = Chat(self, project, f"ou_{number}", f"oc_{number}", group)
         self.settings["grants"].append(chat.grant)
         self.service.save()
@@ -143,11 +180,14 @@ class World:
         await self.service.start()
 
     def rows(self, query, *values):
+        if url := self.settings.get("database"):
+            with psycopg.connect(url) as db:
+                return cursor.fetchall() if (cursor := db.execute(query.replace("?", "%s"), values)).description else []
         with contextlib.closing(sqlite3.connect(self.service.data_dir / "carryon.db")) as db, db:
             return db.execute(query, values).fetchall()
 
     def log(self, *events):
-        lines = self.service.log.read_text().splitlines()
+        lines = [line for it in self.instances if it.log.exists() for line in it.log.read_text().splitlines()]
         return [entry for line in lines if line.startswith("{") and (entry := json.loads(line))["event"] in events]
 
     async def cli(self, *words):

@@ -1,18 +1,20 @@
-import contextlib
-import sqlite3
-
 import pytest
 
 from storage import inbox, requests, runtimes, sessions, turns
-from storage.database import Database
+from storage.database import Database, connect
 from storage.states import EntryKind
 from storage.tables import Runtime
 from storage.values import Ask, Launch, Origin, Prompt
 
 
+@pytest.fixture(params=["sqlite", "postgres"])
+def place(request, tmp_path):
+    return tmp_path / "db" if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()
+
+
 @pytest.fixture
-async def db(tmp_path):
-    db = Database.open(tmp_path / "db")
+async def db(place):
+    db = Database.open(place)
     yield db
     await db.aclose()
 
@@ -28,11 +30,14 @@ async def turn(db):
 
 
 @pytest.fixture
-def dump(tmp_path):
+def dump(place):
     """Every column of every row."""
+    engine = connect(place)
 
     def dump():
-        with contextlib.closing(sqlite3.connect(tmp_path / "db")) as connection:
-            return list(connection.iterdump())
+        with engine.connect() as connection:
+            tables = Runtime.metadata.sorted_tables
+            return [connection.execute(table.select().order_by(*table.primary_key)).all() for table in tables]
 
-    return dump
+    yield dump
+    engine.dispose()

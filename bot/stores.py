@@ -1,0 +1,140 @@
+"""`carryon backup`, `restore` and `db copy`. Each verifies the audit chain of what it has made, and gives its head."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import sqlite3
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from sqlalchemy.exc import DatabaseError
+
+from bot import records
+from config import reader
+from config.settings import Store
+from storage import copying, restores
+from storage.database import CannotOpen, Database, name_of
+from storage.integrity import verification
+from storage.integrity.verification import Verification
+
+_BESIDE = ("", "-wal", "-shm")
+
+
+class NotDone(Exception):
+    """The message says why. Nothing was changed."""
+
+
+async def back_up(config_file: Path, file: Path) -> Verification:
+    """A chain that is not intact is backed up all the same: it is the evidence."""
+    if await asyncio.to_thread(os.path.lexists, file):
+        raise NotDone(f"{file} exists already. Name a new file.")
+    await records.open_for(config_file).aclose()
+    with _draft(file) as draft:
+        began = time.time()
+        copying.snapshot(reader.read(config_file, Store).place, draft)
+        async with contextlib.aclosing(Database.open(draft)) as db:
+            await db.write(restores.mark, began)
+            result = await db.read(verification.run)
+        _put(draft, file)
+    return result
+
+
+async def restore(config_file: Path, file: Path, force: bool) -> tuple[Verification, Path | None]:
+    """Also returns where the store that it replaced now is."""
+    store, aside = reader.read(config_file, Store), None
+    with records.sole_owner(store.data_dir), _draft(store.database_file) as draft:
+        if not store.database and store.database_file.exists() and not force:
+            raise NotDone(f"{store.database_file} exists. With --force it is moved aside, not deleted.")
+        shutil.copyfile(file, draft)
+        result = await _examine(draft, file)
+        if store.database:
+            copying.copy(draft, store.database, rehome=lambda host: host or store.here)
+        else:
+            copying.copy(draft, single := draft.with_name("single"), rehome=lambda _: "")
+            aside = _move_aside(store.database_file, "replaced")
+            _put(single, store.database_file)
+    return result, aside
+
+
+async def to_postgres(config_file: Path) -> tuple[Verification, Path | None]:
+    """Also returns where the SQLite file now is: no service must go on with it."""
+    store = reader.read(config_file, Store)
+    if not store.database:
+        raise NotDone(f'Set database = "postgresql://…" in {config_file} first, and give each project its host.')
+    if not store.database_file.exists():
+        raise NotDone(f"There is no SQLite store at {store.database_file}. Check data_dir in {config_file}.")
+    with records.sole_owner(store.data_dir):
+        before = await _verified(store.database_file)
+        if before.count:
+            raise NotDone(_not_intact(store.database_file, before))
+        with _explained():
+            copying.copy(store.database_file, store.database, rehome=lambda _: store.here)
+        after = await _verified(store.database)
+        if after != before:
+            raise NotDone(f"The copy in {name_of(store.database)} differs from its source, which is kept. Drop it.")
+        return after, _move_aside(store.database_file, "copied")
+
+
+async def _examine(draft: Path, file: Path) -> Verification:
+    try:
+        async with contextlib.aclosing(Database.open(draft)) as db:
+            if not await db.read(restores.pending):
+                raise NotDone(f"{file} was not made by `carryon backup`.")
+            result = await db.read(verification.run)
+    except CannotOpen as error:
+        raise NotDone(str(error).replace(str(draft), str(file))) from None
+    if result.count:
+        raise NotDone(_not_intact(file, result))
+    return result
+
+
+async def _verified(place: Path | str) -> Verification:
+    async with contextlib.aclosing(Database.open(place)) as db:
+        return await db.read(verification.run)
+
+
+def _not_intact(file: Path, result: Verification) -> str:
+    first = result.findings[0]
+    return f"{file} is not intact, first at record {first.record} ({first.problem}), so nothing was done."
+
+
+@contextlib.contextmanager
+def _draft(beside: Path) -> Iterator[Path]:
+    with _explained(), tempfile.TemporaryDirectory(prefix=".carryon-", dir=beside.parent) as folder:
+        yield Path(folder, "draft")
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise NotDone(f"{error.filename or 'A file'} cannot be used: {error.strerror}.") from None
+    except (copying.NotEmpty, sqlite3.Error, DatabaseError) as error:
+        raise NotDone(f"Nothing was copied: {getattr(error, 'orig', error)}") from None
+
+
+def _put(draft: Path, file: Path) -> None:
+    draft.chmod(0o600)
+    _flush(draft)
+    draft.replace(file)
+    _flush(file.parent)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _move_aside(file: Path, why: str) -> Path | None:
+    aside = file.with_name(f"{file.name}.{why}-{time.time_ns()}")
+    for suffix in _BESIDE:
+        with contextlib.suppress(FileNotFoundError):
+            Path(f"{file}{suffix}").rename(f"{aside}{suffix}")
+    return aside if aside.exists() else None

@@ -1,0 +1,25 @@
+"""Noticing that another host has gone away. A restart of it is too short to be worth telling."""
+
+import asyncio
+import contextlib
+import time
+
+from sqlalchemy.exc import OperationalError
+
+from config.live import LiveConfig
+from storage import hosts
+from storage.database import Database
+
+LOOK_SECONDS = 1
+
+
+async def watch(db: Database, config: LiveConfig) -> None:
+    since: dict[str, float] = {}
+    while db.host:
+        await asyncio.sleep(LOOK_SECONDS)
+        with contextlib.suppress(OperationalError):
+            away = await db.read(hosts.awaited) if db.leading else set()
+            since = {host: since.get(host, time.monotonic()) for host in away}
+            for host, at in since.items():
+                if time.monotonic() - at >= config.settings.deadlines.interrupt_seconds:
+                    await db.write(hosts.tell_away, host)

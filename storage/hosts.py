@@ -1,0 +1,43 @@
+"""Telling the chats that wait on a host which is away."""
+
+from sqlmodel import col, select
+
+from storage import errands, notices, requests, sessions, work
+from storage.database import Tx
+from storage.states import NoticeKind
+from storage.tables import Errand, Fork, Notice, Request, Session, Turn, Work
+
+
+def awaited(tx: Tx) -> set[str]:
+    """The hosts that are away, and on which something waits whose chat has not been told."""
+    hosts = {host for _, host in _untold(tx)} | {errand.host for errand in _errands(tx)}
+    return {host for host in hosts if sessions.host_is_away(tx, host)}
+
+
+def tell_away(tx: Tx, host: str) -> None:
+    """Requests stay as they are. A command such as /kill is dropped, since it may not be wanted hours later."""
+    if not sessions.host_is_away(tx, host):
+        return
+    for request in (request for request, at in _untold(tx) if at == host):
+        notices.tell(tx, request, NoticeKind.HOST_AWAY, host=host)
+    for errand in (errand for errand in _errands(tx) if errand.host == host):
+        errands.close(tx, errand, NoticeKind.HOST_MISSED_COMMAND, host=host)
+
+
+def _untold(tx: Tx) -> list[tuple[Request, str]]:
+    waiting = (
+        select(Request.id)
+        .where(requests.QUEUED)
+        .union(
+            select(Turn.request_id).where(requests.LIVE),
+            select(Work.request_id).where(work.PENDING),
+            select(Fork.request_id).where(col(Fork.released_at).is_(None), col(Fork.outcome).is_(None)),
+        )
+    )
+    told = select(Notice.id).where(Notice.request_id == Request.id, Notice.kind == NoticeKind.HOST_AWAY).exists()
+    untold = select(Request, Session.host).join(Session).where(col(Request.id).in_(waiting), ~told)
+    return list(tx.exec(untold.where(Session.host != tx.host)))
+
+
+def _errands(tx: Tx) -> list[Errand]:
+    return list(tx.exec(select(Errand).where(col(Errand.done_at).is_(None), Errand.host != tx.host)))

@@ -1,0 +1,20 @@
+"""Files on their way from the host that has them to the instance that uploads them."""
+
+import sqlalchemy as sa
+from sqlmodel import col
+
+from storage.database import Tx
+from storage.tables import Parcel
+
+
+def send(tx: Tx, card: str, data: bytes) -> None:
+    tx.add(Parcel(card=card, data=data))
+
+
+def fetch(tx: Tx, card: str | None) -> bytes | None:
+    parcel = tx.get(Parcel, card) if card else None
+    return parcel.data if parcel else None
+
+
+def drop(tx: Tx, card: str | None) -> None:
+    tx.connection().execute(sa.delete(Parcel).where(col(Parcel.card) == card))

@@ -1,0 +1,149 @@
+"""PostgreSQL: one database for several hosts, coordinated by three advisory locks and one notification channel.
+
+| Lock | Held by | So that |
+|---|---|---|
+| writing | each write transaction | writers take turns, as on SQLite, and the audit chain has one end |
+| host | an instance's writing connection | no two instances act as one host, and the others can see that it is up |
+| lead | one instance's writing connection | one reads the inbox and sends the replies, in order |
+
+An instance writes only on the connection that holds its host's lock, so one that has lost it can change nothing.
+"""
+
+import asyncio
+import contextlib
+import secrets
+import zlib
+from collections.abc import Callable, Collection
+from typing import Any
+
+import psycopg
+import sqlalchemy as sa
+from sqlalchemy.exc import OperationalError
+
+from storage.pen import LOCK_WAIT_SECONDS, Pen
+
+CHANNEL = "carryon"
+SILENCE_SECONDS = 30
+"""After this long the server drops an instance that has frozen or vanished, and its locks with it."""
+RESCAN_SECONDS = 60
+_SINGLE, _HOSTS = 0x0CA77100, 0x0CA77101
+_WRITING, _LEAD = f"{_SINGLE}, 1", f"{_SINGLE}, 2"
+_CLIENT = {
+    "connect_timeout": LOCK_WAIT_SECONDS,
+    "keepalives_idle": 5,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 20_000,
+    "application_name": "carryon",
+    "client_encoding": "utf8",
+}
+_HELD = sa.text(
+    "SELECT 1 FROM pg_locks JOIN pg_database ON pg_database.oid = database "
+    "WHERE datname = current_database() AND locktype = 'advisory' AND granted AND classid = :kind AND objid = :key"
+)
+
+
+class HostTaken(OperationalError):
+    def __init__(self, host: str) -> None:
+        super().__init__(
+            None, None, Exception(f"another instance is serving as host {host}; stop it, or set CARRYON_HOST")
+        )
+
+
+def connect(url: str) -> sa.Engine:
+    parsed = sa.make_url(url).set(drivername="postgresql+psycopg")
+    options = {name: value for name, value in _CLIENT.items() if name not in parsed.query}
+    engine = sa.create_engine(parsed, connect_args=options, isolation_level="AUTOCOMMIT", hide_parameters=True)
+
+    @sa.event.listens_for(engine, "begin")
+    def begin(connection: sa.Connection) -> None:
+        options = connection.get_execution_options()
+        if not options.get("writes"):
+            connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            return
+        wait = 0 if options.get("patient") else LOCK_WAIT_SECONDS
+        try:
+            connection.exec_driver_sql(
+                "BEGIN ISOLATION LEVEL READ COMMITTED; "
+                f"SET LOCAL lock_timeout = '{wait}s'; SELECT pg_advisory_xact_lock({_WRITING})"
+            )
+        except OperationalError:
+            if not connection.invalidated:
+                connection.connection.rollback()
+            raise
+
+    return engine
+
+
+def is_up(connection: sa.Connection, host: str) -> bool:
+    return connection.execute(_HELD, {"kind": _HOSTS, "key": _key(host)}).first() is not None
+
+
+class PostgresPen(Pen):
+    """`serving` names the host that this instance is. A command in a shell is none."""
+
+    leading = False
+
+    def __init__(self, engine: sa.Engine, serving: str | None) -> None:
+        super().__init__(engine)
+        self._serving, self._mark, self._fresh = serving, secrets.token_hex(8), False
+
+    def pulse(self) -> bool:
+        was = self.leading
+        try:
+            # Asking again for a lock that is held would stack it.
+            self.leading = _ask(self.connection(), "true" if self.leading else f"pg_try_advisory_lock({_LEAD})")
+        except (OperationalError, psycopg.Error):
+            self.close()
+            return False
+        fresh, self._fresh = self._fresh, False
+        return fresh or self.leading is not was
+
+    def announce(self, topics: Collection[str]) -> None:
+        if topics:
+            self.connection().execute(sa.select(sa.func.pg_notify(CHANNEL, " ".join([self._mark, *topics]))))
+
+    async def listen(self, wake: Callable[[Collection[str] | None], None]) -> None:
+        url = self._engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
+        options: dict[str, Any] = {name: value for name, value in _CLIENT.items() if name not in self._engine.url.query}
+        while True:
+            with contextlib.suppress(psycopg.Error):
+                async with await psycopg.AsyncConnection.connect(url, autocommit=True, **options) as ear:
+                    await ear.execute(f"LISTEN {CHANNEL}")
+                    while True:
+                        wake(None)
+                        async for heard in ear.notifies(timeout=RESCAN_SECONDS):
+                            sender, *topics = heard.payload.split(" ")
+                            wake(() if sender == self._mark else topics)
+            await asyncio.sleep(1)
+
+    def close(self) -> None:
+        self.leading = False
+        super().close()
+
+    def _open(self) -> sa.Connection:
+        connection = super()._open()
+        try:
+            if self._serving and not _claim(connection, self._serving):
+                raise HostTaken(self._serving)
+        except (OperationalError, psycopg.Error) as error:
+            connection.invalidate()
+            raise error if isinstance(error, OperationalError) else OperationalError(None, None, error) from None
+        self._fresh = True
+        return connection
+
+
+def _claim(connection: sa.Connection, host: str) -> bool:
+    limits = ("idle_session_timeout", "idle_in_transaction_session_timeout")
+    _ask(connection, ", ".join(f"set_config('{name}', '{SILENCE_SECONDS}s', false)" for name in limits))
+    return _ask(connection, f"pg_try_advisory_lock({_HOSTS}, {_key(host)})")
+
+
+def _ask(connection: sa.Connection, expression: str) -> bool:
+    """Outside any transaction, and so without the writers' lock."""
+    driver: Any = connection.connection.driver_connection
+    return bool(driver.execute(f"SELECT {expression}").fetchone()[0])
+
+
+def _key(host: str) -> int:
+    return zlib.crc32(host.encode()) >> 1

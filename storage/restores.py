@@ -1,0 +1,71 @@
+"""Starting on a backup. Whatever it shows as unfinished may have been done since, so all of that waits for a person."""
+
+import time
+
+import sqlalchemy as sa
+from sqlmodel import col, select
+
+from storage import branches, errands, forks, gaps, inbox, journal, notices, proposals, requests, runtimes, turns, work
+from storage.database import Tx
+from storage.states import EntryKind, Failure, ForkOutcome, Halt, NoticeKind, Purpose, State, TurnStatus
+from storage.tables import Entry, Errand, Fork, Notice, Reply, Request, Restore, Runtime, Turn, Work
+from storage.values import Outcome
+
+OVERLAP_SECONDS = 300
+
+
+def mark(tx: Tx, backed_up_at: float) -> None:
+    tx.merge(Restore(backed_up_at=backed_up_at))
+
+
+def pending(tx: Tx) -> Restore | None:
+    return tx.exec(select(Restore).where(col(Restore.restored_at).is_(None))).first()
+
+
+def settle(tx: Tx) -> float:
+    """Returns when the store was last restored, or 0. A message from before then that it lacks may have run."""
+    if restore := pending(tx):
+        tx.connection().execute(sa.update(Restore).values(restored_at=time.time()))
+        journal.record(tx, "restored", None, backed_up_at=restore.backed_up_at)
+        _doubt_what_was_owed(tx)
+        _drop_commands(tx)
+        _pause_requests(tx)
+        for runtime in tx.exec(select(Runtime).where(col(Runtime.ended_at).is_(None))).all():
+            runtimes.retire(tx, runtime.id, "restore", if_idle=False)  # so pending work holds, as `owner_lost`
+        for left in tx.exec(select(Work).where(work.PENDING)).all():
+            work.reconsider(tx, left)
+        gaps.open_all(tx, restore.backed_up_at - OVERLAP_SECONDS)
+    return tx.exec(select(sa.func.max(Restore.restored_at))).one() or 0
+
+
+def _doubt_what_was_owed(tx: Tx) -> None:
+    unsent = col(Notice.id).in_(select(Reply.notice_id).where(col(Reply.due_at).is_not(None)))
+    for notice in tx.exec(select(Notice).where(col(Notice.due_at).is_not(None) | unsent)).all():
+        notice.doubtful = True
+
+
+def _drop_commands(tx: Tx) -> None:
+    for entry_id in tx.exec(select(Entry.id).where(inbox.UNREAD, Entry.kind == EntryKind.CLICK)).all():
+        inbox.consume(tx, entry_id, None)
+    for errand in tx.exec(select(Errand).where(col(Errand.done_at).is_(None))).all():
+        errands.close(tx, errand)
+    for fork in tx.exec(select(Fork).where(forks.UNDECIDED)).all():
+        give_up = branches.not_forked if fork.purpose is Purpose.FORK else proposals.not_converted
+        give_up(tx, fork.id, ForkOutcome.LOST)
+
+
+def _pause_requests(tx: Tx) -> None:
+    live = tx.exec(select(Turn).where(requests.LIVE)).all()
+    unfinished = requests.QUEUED | requests.STOPPING | col(Request.id).in_([turn.request_id for turn in live])
+    pausing = [
+        it for it in tx.exec(select(Request).where(unfinished).order_by(*requests.IN_ORDER)) if it.halt is not Halt.STOP
+    ]
+    for request in pausing:
+        request.halt = Halt.RESTORED
+    for turn in live:
+        turns.finish(tx, turn, Outcome(TurnStatus.INTERRUPTED, failure=Failure.INTERRUPTED), delay=0)
+    for request in pausing:
+        request.stopping_since = request.stopped_by = request.resumed_by = None
+        requests.move(tx, request, State.PAUSED)
+        excerpt = requests.ask_of(tx, request).excerpt
+        notices.tell(tx, request, NoticeKind.PAUSED, why=Halt.RESTORED, request_text=excerpt)

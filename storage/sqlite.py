@@ -1,0 +1,41 @@
+"""SQLite: one file, for one host. Other processes may write to it too, such as a command in a shell."""
+
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from storage.pen import LOCK_WAIT_SECONDS, Pen
+
+
+def connect(path: Path) -> sa.Engine:
+    engine = sa.create_engine(
+        sa.URL.create("sqlite", database=str(path)),
+        connect_args={"timeout": LOCK_WAIT_SECONDS, "isolation_level": None},
+        hide_parameters=True,
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    @sa.event.listens_for(engine, "begin")
+    def begin(connection: sa.Connection) -> None:
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+
+    return engine
+
+
+class SqlitePen(Pen):
+    leading = True
+    _version: object = None
+
+    def pulse(self) -> bool:
+        driver: Any = self.connection().connection.driver_connection
+        try:  # it changes with the commits of every connection but the one that asks
+            before, self._version = self._version, driver.execute("PRAGMA data_version").fetchone()
+        except sqlite3.Error:
+            return False
+        return bool(before != self._version)

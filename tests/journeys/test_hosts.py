@@ -1,0 +1,122 @@
+"""Several instances on one PostgreSQL database, with one config."""
+
+import asyncio
+import json
+import signal
+
+import pytest
+
+from bot.demo.model import Say, report, run
+from bot.demo.service import DidNotStart
+from tests.journeys.world import ADMIN, World, until
+from tests.postgres import PASSWORD
+
+DONE = Say("Done.")
+
+
+@pytest.fixture
+async def world(postgres):
+    async with World.on_postgres(postgres) as world:
+        yield world
+
+
+async def test_each_host_runs_its_own_projects_and_one_that_is_away_is_waited_for(world):
+    a, b = world.service, await world.instance("b")
+    here, there = world.chat(), world.chat(host="b")
+    world.settings["projects"]["remote"] = {"path": "/only/on/a/third/host", "host": "c"}
+    world.deadlines(interrupt=2)
+    await asyncio.gather(a.start(), b.start())  # together, on a database that has no tables yet
+    twin = await world.instance("b", folder="twin")
+    with pytest.raises(DidNotStart, match="another instance is serving as host b") as refusal:
+        await twin.start()
+    assert PASSWORD not in str(refusal.value)
+
+    world.lark.webhook = b.webhook
+    assert (await here.reaches(await here.ask("Here.", DONE), "done"))["host"] == "a"
+    world.lark.webhook = a.webhook
+    running, gate = await there.begin("There.", run("echo once >> effects"), then=[DONE])
+    assert [len(list(host.codex_home.glob("sessions/**/*.jsonl"))) for host in (a, b)] == [1, 1]
+
+    await b.stop(signal.SIGKILL)
+    await there.hears(running, "host, b, is away")
+    queued = await there.ask("Later.", DONE)
+    await there.hears(queued, "host, b, is away")
+    await there.hears(await there.say("/ps"), "so this was not done")
+    await there.hears(await there.say("/status"), "is away")
+    await here.reaches(await here.ask("Still here.", DONE), "done")
+    assert (await there.audit(queued))["state"] == "queued"
+    gate.set()
+    await b.start()
+    await there.reaches(queued, "done")
+    assert (there.read("effects"), there.answers(running).count("Done.")) == ("once\n", 1)
+
+    before = [await host.runtime() for host in (a, b)]
+    world.deadlines(interrupt=15)
+    await there.hears(await there.say("/restart", sender=ADMIN), "proven gone")
+    assert [runtime.alive for runtime in before] == [True, False]
+
+    await a.stop(signal.SIGKILL)  # it had the lead
+    there.set(host="a")
+    await there.hears(await there.say("Moved?"), "has moved to another host")
+    await world.check_records()
+
+
+async def test_a_database_restart_loses_nothing(world, postgres):
+    chat = world.chat()
+    await world.service.start()
+    first = run("echo first >> effects")
+    request, gate = await chat.begin("Go.", first, then=[report("The rest."), Say("Half done.")])
+    chat.expect(run("echo second >> effects"), DONE)
+    await world.service.close_db()
+    await asyncio.to_thread(postgres.crash)
+    try:
+        gate.set()
+        during = await chat.say("/help", notify=False)
+        assert await world.lark.redeliver(during.id) == 503
+        await until(lambda: len(chat.model_calls) == 3)
+    finally:
+        await asyncio.to_thread(postgres.start)
+
+    async def taken():
+        return await world.lark.redeliver(during.id) == 200
+
+    await until(taken)
+    await chat.hears(during, "/status")
+    await chat.reaches(request, "done")
+    assert (chat.read("effects"), chat.answers(request)) == ("first\nsecond\n", ["Half done.", "Done."])
+    assert PASSWORD not in world.service.log.read_text()
+    await world.check_records()
+
+
+async def test_db_copy_moves_a_store_with_its_chain_and_its_running_turn(own_world, postgres):
+    world, chat = own_world, own_world.chat()
+    await world.service.start()
+    first = await chat.ask("Remember 苹果 and \0.", DONE)
+    await chat.reaches(first, "done")
+    running, gate = await chat.begin("Go.", then=[DONE])
+    head = json.loads((await world.cli("audit", "verify", "--json")).stdout)["head"]
+    story = await chat.audit(first)
+    assert "Set database" in (await world.cli("db", "copy")).stderr
+
+    world.settings["database"] = postgres.new_database()
+    world.service.env["CARRYON_HOST"] = "a"
+    chat.set(host="a")
+    assert "Another `carryon serve`" in (await world.cli("db", "copy")).stderr
+    await world.service.stop()
+    await world.service.close_db()
+    assert "carryon db copy" in (await world.cli("serve")).stderr
+    assert (await world.cli("db", "copy")).stdout.startswith("Copied.")
+    assert (await world.cli("audit", "verify", "--head", head)).returncode == 0
+    assert await chat.audit(first) == story | {"host": "a"}
+
+    await world.service.start()
+    gate.set()
+    await world.lark.redeliver(first.id)
+    await chat.reaches(running, "done")
+    await chat.reaches(await chat.ask("Next.", DONE), "done")
+    assert (len(chat.prompts), len(chat.project.threads)) == (3, 1)
+
+    (kept,) = world.service.data_dir.glob("carryon.db.copied-*[0-9]")
+    await world.service.stop()
+    kept.rename(world.service.data_dir / "carryon.db")
+    assert "has records already" in (await world.cli("db", "copy")).stderr
