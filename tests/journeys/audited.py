@@ -79,7 +79,9 @@ async def carried_on(chat):
     child = await chat.ask("/continue", report("Still more.", effects_settled=False), Say("Three quarters."))
     await chat.click(await chat.hears(request, "Still more."), "Dismiss", sender=ADMIN)
     await chat.reaches(child, "stopped")
-    return {"parent": request.id, "child": child.id, "help": (await chat.hears(await chat.say("/help"), "/status")).id}
+    unrelated = await chat.hears(await chat.say("/help"), "/status")
+    await chat.settle()
+    return {"parent": request.id, "child": child.id, "help": unrelated.id}
 
 
 class Store:

@@ -290,6 +290,7 @@ async def test_nothing_is_served_without_the_token(made, store):
             async with http.get(path) as response:
                 assert (response.status, "om_" in await response.text(), response.cookies) == (401, False, {})
                 assert response.headers["Content-Security-Policy"].startswith("default-src 'none'")
+        assert (await http.post("/", data=b"token=\xff")).status == 401
         async with http.get("/", params={"state": "held", "token": TOKEN}, allow_redirects=False) as response:
             (cookie,) = response.cookies.values()
             assert (response.headers["Location"], cookie["httponly"], cookie["samesite"]) == (

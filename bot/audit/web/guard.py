@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable
+from urllib.parse import parse_qsl
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
@@ -31,10 +32,11 @@ def requiring(token: str, refusal: Callable[[bool], web.Response]) -> Middleware
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        offered = (await request.post() if request.method == "POST" else request.query).get("token")
+        form = dict(parse_qsl((await request.read()).decode(errors="replace"))) if request.method == "POST" else {}
+        offered = form.get("token", request.query.get("token"))
         if offered is None:
             return await handler(request) if _same(request.cookies.get(name, ""), ticket) else refusal(False)
-        if not _same(str(offered), token):
+        if not _same(offered, token):
             return refusal(True)
         # With one slash, since two would name another host.
         onward = "/" + str(request.rel_url.without_query_params("token")).lstrip("/")
