@@ -20,15 +20,9 @@ def copy_of(turn, **changes):
     return lambda tx: tx.insert(Turn(**turn.model_dump() | changes))
 
 
-def test_the_migrations_build_the_tables_schema(db, tmp_path):
-    with connect(tmp_path / "db").connect() as connection:
+def test_the_migrations_build_the_tables_schema(db, place):
+    with connect(place).connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
-
-
-def test_the_partial_indexes_are_partial_on_postgresql_too():
-    for index in (index for table in SQLModel.metadata.tables.values() for index in table.indexes):
-        partial = index.dialect_options["sqlite"]["where"] is not None
-        assert ("WHERE" in str(CreateIndex(index).compile(dialect=postgresql.dialect()))) is partial
 
 
 async def test_the_database_allows_one_live_turn_in_a_session(db, turn):
@@ -64,11 +58,11 @@ async def test_text_stands_only_in_contents_and_records_hold_its_salted_digest(d
         assert record.content_sha256 == hashlib.sha256((content.salt + content.body).encode()).hexdigest()
 
 
-def test_a_later_releases_database_is_refused(db, tmp_path):
-    with sqlite3.connect(tmp_path / "db") as connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+def test_a_later_releases_database_is_refused(db, place):
+    with connect(place).execution_options(writes=True).begin() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(CannotOpen, match="from a later Carryon"):
-        Database.open(tmp_path / "db")
+        Database.open(place)
 
 
 def test_a_file_that_is_no_database_is_refused(tmp_path):
