@@ -39,14 +39,14 @@ class Replies:
             await self._db.write(outbox.rendered, notice.id, render(notice, params, self._say))
         if not (delivery := await self._db.read(outbox.next_delivery, lane)):
             return
+        structlog.contextvars.bind_contextvars(request=delivery.notice.request_id)
         message = Outgoing(**delivery.content)
-        with structlog.contextvars.bound_contextvars(request=delivery.notice.request_id):
-            if delivery.reply.status is ReplyStatus.SENT:
-                await self._read_back(delivery, message)
-            elif delivery.notice.kind.aside:
-                await self._send_aside(delivery, message)
-            else:
-                await self._send(delivery, message)
+        if delivery.reply.status is ReplyStatus.SENT:
+            await self._read_back(delivery, message)
+        elif delivery.notice.kind.aside:
+            await self._send_aside(delivery, message)
+        else:
+            await self._send(delivery, message)
 
     @property
     def _say(self) -> Words:

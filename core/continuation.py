@@ -61,6 +61,7 @@ class Continuations:
         return await self._rule(left, () if thread_ready else (Gap.CODEX_UNREADABLE,))
 
     async def _rule(self, left: Work, gaps: tuple[Gap, ...] = ()) -> Ruling | None:
+        structlog.contextvars.bind_contextvars(request=left.request_id)
         settings = await self._config.current()
         facts = await self._db.read(case.read, left)
         file = _File(_from_records(facts, settings.continuation))

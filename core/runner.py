@@ -45,7 +45,8 @@ class Runner:
     async def step(self, session_id: int) -> None:
         if not (job := await self._db.read(turns.next_job, session_id)):
             return
-        with structlog.contextvars.bound_contextvars(request=job.request.id), contextlib.suppress(ThreadBusy):
+        structlog.contextvars.bind_contextvars(request=job.request.id)  # for the rest of this step's task
+        with contextlib.suppress(ThreadBusy):
             if job.turn:
                 await self._recover(job, job.turn)
             elif job.work:

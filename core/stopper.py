@@ -33,6 +33,7 @@ class Stopper:
 
     async def step(self, request_id: str) -> None:
         """Make one attempt."""
+        structlog.contextvars.bind_contextvars(request=request_id)
         if not (stop := await self._db.read(stops.outstanding, request_id)):
             return
         interrupted: set[str] = set()

@@ -18,8 +18,10 @@ def make(tx: Tx, origin: Origin, excerpt: str, age: float, restored: bool) -> No
 
 
 def message(tx: Tx, message_id: str) -> tuple[Entry, Any] | None:
+    """None if it never came, or is erased."""
     entry = tx.exec(select(Entry).where(Entry.kind == EntryKind.MESSAGE, Entry.key == message_id)).first()
-    return (entry, journal.content(tx, entry.content_id)) if entry else None
+    kept = journal.content(tx, entry.content_id) if entry else None
+    return None if not entry or kept is None else (entry, kept)
 
 
 def take(tx: Tx, origin: Origin, sender: str, effect: Callable[[Tx], object]) -> Response:

@@ -173,7 +173,8 @@ def of_turns(tx: Tx, turns: Sequence[Turn]) -> Sequence[Question]:
 
 
 def subject_of(tx: Tx, question: Question) -> Subject:
-    return _SUBJECT.validate_python(journal.content(tx, question.content_id))
+    kept = journal.content(tx, question.content_id)
+    return Subject(question.kind, requests.ERASED.text) if kept is None else _SUBJECT.validate_python(kept)
 
 
 def session_of(tx: Tx, turn: Turn) -> Session:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 import itertools
 import json
 from collections.abc import Awaitable, Callable
@@ -62,7 +63,7 @@ class Connection:
         self._ids = itertools.count(1)
         self._replies: dict[int, asyncio.Future[Any]] = {}
         self._handling: dict[asyncio.Task[None], Incoming] = {}
-        self.listening = asyncio.create_task(self._listen())
+        self.listening = asyncio.create_task(self._listen(), context=contextvars.Context())  # of no one request
         """Done once the connection has closed."""
 
     @classmethod

@@ -34,8 +34,6 @@ def erase(tx: Tx, cutoff: float, after: int) -> Batch:
     if not old:
         return Batch(0, None)
     doomed = _unneeded(tx, old, cutoff)
-    if tx.connection().dialect.name == "sqlite":
-        tx.connection().exec_driver_sql("PRAGMA secure_delete = ON")
     for request_id, contents in doomed.items():
         journal.record(tx, "erased", request_id, contents=sorted(contents), before=cutoff)
     if erased := [content_id for contents in doomed.values() for content_id in contents]:

@@ -11,11 +11,11 @@ import sqlalchemy as sa
 
 from bot import retention
 from bot.demo.model import Say, report
-from storage import inbox, journal, notices, orders, work
+from storage import answers, inbox, journal, notices, offers, orders, work
 from storage.database import Database
 from storage.integrity import verification
 from storage.retention import erasure
-from storage.states import EntryKind, NoticeKind
+from storage.states import EntryKind, NoticeKind, Response
 from storage.tables import Entry, Request, Terminal, Witness
 from storage.values import Origin
 from storage.witness import store
@@ -190,3 +190,11 @@ async def test_no_trace_stays_in_the_file_whatever_the_sizes(tmp_path):
         assert (await db.write(erasure.erase, time.time(), 0)).erased == erasure.BATCH
         await retention.sweep(db, tmp_path / "outgoing", time.time())
         assert on_disk(tmp_path) == set()
+
+
+async def test_a_button_whose_content_is_erased_is_stale(history, copy):
+    await sweep(copy)
+    ((question,),), chat = copy.rows("SELECT id FROM questions"), history.chats["approved"]
+    async with copy.open() as db:
+        assert await db.read(offers.message, history.approved.id) is None
+        assert await db.write(answers.click, question, 1, chat.user, chat.id, None) is Response.STALE
