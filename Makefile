@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start Carryon a hundred times, and each start would compile it afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test chaos lint package constraints
+.PHONY: install demo test chaos bench lint package constraints
 
 install: .venv/installed
 
@@ -20,11 +20,15 @@ demo: install
 	@$(BIN)/carryon demo
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 # For example: make chaos CHAOS="--seed 2 --requests 200 --kills 40"
 chaos: install
 	$(BIN)/python -m tests.chaos $(CHAOS)
+
+# For example: make bench BENCH="latency acks"
+bench: install
+	$(BIN)/python -m tests.bench $(BENCH)
 
 lint: install
 	$(BIN)/ruff check .

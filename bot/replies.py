@@ -35,9 +35,10 @@ class Replies:
         self._db, self._config, self._api, self._sender = db, config, api, Sender(db, api)
 
     async def step(self, lane: str) -> None:
-        for notice, params in await self._db.read(outbox.due_notices, lane):
-            await self._db.write(outbox.rendered, notice.id, render(notice, params, self._say))
-        if not (delivery := await self._db.read(outbox.next_delivery, lane)):
+        if isinstance(delivery := await self._db.read(outbox.due, lane), list):
+            parts = {notice.id: render(notice, params, self._say) for notice, params in delivery}
+            delivery = await self._db.write(outbox.rendered, lane, parts)
+        if not delivery:
             return
         structlog.contextvars.bind_contextvars(request=delivery.notice.request_id)
         message = Outgoing(**delivery.content)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import signal
 from collections.abc import AsyncIterator, Callable, Mapping
 from pathlib import Path
@@ -84,6 +85,7 @@ async def serve(config_file: Path) -> None:
                 tasks.create_task(retention.run(db, config)),
                 tasks.create_task(_greet_lark(api)),
             ]
+            gc.freeze()  # what was imported need never be traced again
             await stop.wait()
             for worker in workers:
                 worker.cancel()

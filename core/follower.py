@@ -17,7 +17,7 @@ from core.codex.threads import Threads
 from storage import sessions, turns, witness
 from storage.database import Database
 from storage.tables import Turn
-from storage.values import Outcome
+from storage.values import Outcome, Usage
 
 log = structlog.get_logger()
 
@@ -55,15 +55,20 @@ class Follower:
         await self._conclude(turn, native, lost=True, running=[])
 
     async def _conclude(self, turn: Turn, native: NativeTurn | None, lost: bool, running: list[str]) -> None:
-        with contextlib.suppress(OSError):  # the answer is still owed; the readback will hold on this
-            await self._runtime.spool.collect()
+        head, used, _ = await asyncio.gather(git.head(Path(turn.folder)), self._usage(turn), self._collect())
         result = outcome.of(native, turn.request_id, lost, running)
         if lost:
             calls = await self._db.read(witness.calls, turn, [turn.native_id or ""])
             result = outcome.with_effects(result, native, calls)
+        await self.finish(turn, replace(result, head=head, usage=used))
+
+    async def _usage(self, turn: Turn) -> Usage | None:
         path = Path(await self._db.read(sessions.rollout_of, turn.session_id))
-        used = await asyncio.to_thread(rollout.usage, path, turn.native_id)
-        await self.finish(turn, replace(result, head=await git.head(Path(turn.folder)), usage=used))
+        return await asyncio.to_thread(rollout.usage, path, turn.native_id)
+
+    async def _collect(self) -> None:
+        with contextlib.suppress(OSError):  # the answer is still owed; the readback will hold on this
+            await self._runtime.spool.collect()
 
     async def finish(self, turn: Turn, result: Outcome) -> None:
         delay = (await self._config.current()).continuation.delay_seconds

@@ -2,9 +2,8 @@
 
 import asyncio
 import os
-import shutil
+import subprocess
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
 
 
 class GitFailed(Exception):
@@ -26,16 +25,18 @@ async def stores(folder: Path) -> tuple[Path, ...]:
 
 
 async def run(folder: Path, *words: str) -> str:
-    if not (git := shutil.which("git")):
-        raise GitFailed("git is not installed")
     settings = ("safe.directory=*", "core.hooksPath=/dev/null", "core.fsmonitor=false")
-    command = [git, *(part for setting in settings for part in ("-c", setting)), "-C", str(folder), *words]
+    command = ["git", *(part for setting in settings for part in ("-c", setting)), "-C", str(folder), *words]
     env = {name: os.environ[name] for name in ("HOME", "PATH") if name in os.environ}
-    process = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, env=env)
-    output, errors = await process.communicate()
-    if process.returncode:
-        raise GitFailed(errors.decode(errors="replace").strip())
-    return os.fsdecode(output).rstrip("\n")
+    try:
+        ran = await asyncio.to_thread(
+            lambda: subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=env)
+        )
+    except FileNotFoundError:
+        raise GitFailed("git is not installed") from None
+    if ran.returncode:
+        raise GitFailed(ran.stderr.decode(errors="replace").strip())
+    return os.fsdecode(ran.stdout).rstrip("\n")
 
 
 async def _rev_parse(folder: Path, *options: str) -> str | None:

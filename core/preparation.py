@@ -12,10 +12,11 @@ from core.codex.rpc import Refused
 from core.codex.runtime import Runtime
 from core.codex.sandbox import Sandbox
 from core.codex.threads import Threads
-from storage import requests, sessions
+from storage import sessions
 from storage.database import Database
 from storage.states import Failure, Purpose
-from storage.tables import Request, Session
+from storage.tables import Session
+from storage.turns import Job
 from storage.values import Launch
 
 FOREIGN_TURN_SECONDS = 5
@@ -41,23 +42,26 @@ class Ready:
     """For a review of a branch, where that began."""
 
 
-async def prepare(db: Database, config: LiveConfig, runtime: Runtime, session: Session, request: Request) -> Ready:
-    settings = await config.current()
+async def prepare(db: Database, config: LiveConfig, runtime: Runtime, job: Job) -> Ready:
+    settings, session, request, ask = await config.current(), job.session, job.request, job.brief.ask
     if not (project := settings.granted(request.owner, session.group).get(session.project)):
         raise NotReady(Failure.GRANT_REVOKED)
     if session.project not in settings.local_projects:
         raise NotReady(Failure.PROJECT_MOVED)
-    if not await asyncio.to_thread(project.path.is_dir):
+    if not project.path.is_dir():
         raise NotReady(Failure.RUNTIME_UNAVAILABLE, f"The project's folder, {project.path}, is gone.")
     try:
         project = await worktrees.enter(db, settings, session, project)
     except worktrees.GitFailed as error:
         raise NotReady(Failure.WORKTREE, str(error)) from error
-    await asyncio.to_thread(settings.shared_dir.mkdir, mode=0o700, exist_ok=True)
-    confined = await sandbox.for_project(project, settings, config.path)
+    settings.shared_dir.mkdir(mode=0o700, exist_ok=True)
     try:
         threads = await runtime.attach()
-        await runtime.check_hooks(threads, project.path)
+        confined, head, _ = await asyncio.gather(
+            sandbox.for_project(project, settings, config.path),
+            git.head(project.path),
+            runtime.check_hooks(threads, project.path),
+        )
         session = await _open_thread(db, threads, session, confined)
         assert session.thread_id
         loaded = threads.subscribed[session.thread_id]
@@ -74,7 +78,6 @@ async def prepare(db: Database, config: LiveConfig, runtime: Runtime, session: S
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(change.wait(), FOREIGN_TURN_SECONDS)
         raise ThreadBusy
-    ask = await db.read(requests.ask_of, request)
     reviewing = ask.purpose is Purpose.REVIEW
     try:
         base_commit = await reviews.base_commit(threads, project.path, ask.argument) if reviewing else None
@@ -87,7 +90,7 @@ async def prepare(db: Database, config: LiveConfig, runtime: Runtime, session: S
         rollout_start=session.rollout_start,
         folder=str(project.path),
         writable=project.writable and not ask.purpose.read_only,
-        head_before=await git.head(project.path),
+        head_before=head,
         model=session.model or loaded.model,
         effort=session.effort if session.model else loaded.effort,
         fingerprint=await reviews.fingerprint(project.path) if reviewing else None,

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from storage.states import Purpose, TurnKind
-from storage.turns import Brief, Slot
+from storage.turns import Brief, Job
 from storage.values import Ask, Materials, Prompt
 
 CONTEXT_BYTES = 3500  # Codex cuts a turn's context at about 4 KB
@@ -59,13 +59,8 @@ _RESUMED = (
 _LEADS = {TurnKind.FIRST: _BY_OWNER, TurnKind.WORK: _AUTOMATIC, TurnKind.RESUME: _RESUMED}
 
 
-def build(
-    slot: Slot,
-    brief: Brief,
-    pending: Sequence[Brief],
-    materials: Materials | None = None,
-    base_commit: str | None = None,
-) -> Prompt:
+def build(job: Job, materials: Materials | None = None, base_commit: str | None = None) -> Prompt:
+    slot, brief = job.slot, job.brief
     text = _task(brief.ask, base_commit)
     if materials:
         text += _MATERIALS.format(data=json.dumps(materials.data, ensure_ascii=False, indent=1))
@@ -76,7 +71,7 @@ def build(
         if slot.kind is TurnKind.RESUME:
             data["questions"] = [{"question": question, "answer": answer} for question, answer in slot.answers]
         text = _CONTINUE.format(lead=_LEADS[slot.kind], data=json.dumps(data, ensure_ascii=False, indent=1))
-    others = [other for other in pending if other.request_id != brief.request_id]
+    others = [other for other in job.pending if other.request_id != brief.request_id]
     images = materials.images if materials else ()
     return Prompt(text, _context(slot.turn_id, brief.request_id, others), images, brief.ask.purpose)
 

@@ -22,8 +22,8 @@ from core.preparation import NotReady, Ready, ThreadBusy, prepare
 from storage import turns
 from storage.database import Database
 from storage.states import Failure, TurnKind, TurnStatus
-from storage.tables import Request, Turn, Work
-from storage.turns import Brief, Job, Slot
+from storage.tables import Turn, Work
+from storage.turns import Job
 from storage.values import Materials, Outcome, Prompt
 
 log = structlog.get_logger()
@@ -55,8 +55,7 @@ class Runner:
                 await self._start(job)
 
     async def _start(self, job: Job) -> None:
-        slot, brief = await self._db.read(turns.slot, job.request.id), await self._db.read(turns.brief, job.request)
-        materials = await self._materials(job, slot, brief)
+        materials = await self._materials(job)
         try:
             ready = await self._prepare(job)
         except NotReady as error:
@@ -66,13 +65,14 @@ class Runner:
         except Unresponsive:
             await self._db.write(turns.stalled, job.request.id)
             raise
-        prompt = await self._prompt(slot, job.request, ready, materials)
+        prompt = prompts.build(job, materials, ready.base_commit)
         left_out = materials.left_out if materials else ()
         if turn := await self._db.write(turns.begin, job.request.id, ready.launch, prompt, self._capacity, left_out):
             self._fetched.pop(job.session.id, None)
             await self._send(turn, prompt, ready)
 
-    async def _materials(self, job: Job, slot: Slot, brief: Brief) -> Materials | None:
+    async def _materials(self, job: Job) -> Materials | None:
+        slot, brief = job.slot, job.brief
         if slot.kind is not TurnKind.FIRST or brief.continues or not (brief.ask.attachments or brief.ask.quoted):
             return None
         request_id, fetched = self._fetched.get(job.session.id, (None, None))
@@ -87,7 +87,7 @@ class Runner:
             ready = await self._prepare(job)
         ruling = await self._continuations.last_check(left, thread_ready=ready is not None)
         if ruling and ready:
-            prompt = await self._prompt(turns.continuation(job.request.id), job.request, ready)
+            prompt = prompts.build(job)
             if turn := await self._db.write(turns.dispatch, left, ruling, ready.launch, prompt, self._capacity):
                 await self._send(turn, prompt, ready)
 
@@ -160,11 +160,7 @@ class Runner:
             await self._follower.finish(turn, Outcome(TurnStatus.INTERRUPTED, failure=Failure.INTERRUPTED))
 
     async def _prepare(self, job: Job) -> Ready:
-        return await prepare(self._db, self._config, self._runtime, job.session, job.request)
-
-    async def _prompt(self, slot: Slot, request: Request, ready: Ready, materials: Materials | None = None) -> Prompt:
-        pending = await self._db.read(turns.pending_in_thread, ready.launch.thread_id)
-        return prompts.build(slot, await self._db.read(turns.brief, request), pending, materials, ready.base_commit)
+        return await prepare(self._db, self._config, self._runtime, job)
 
 
 def _is_ours(native: NativeTurn, turn: Turn) -> bool:

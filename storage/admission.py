@@ -3,6 +3,7 @@
 import time
 from dataclasses import asdict, replace
 
+import sqlalchemy as sa
 from sqlmodel import select
 
 from config.settings import Settings
@@ -10,7 +11,16 @@ from storage import branches, forks, notices, requests, runtimes, schedule, sess
 from storage.database import Tx
 from storage.states import ForkOutcome, NoticeKind, Purpose, State
 from storage.tables import Fork, Request, Session, Work
+from storage.tx import given
 from storage.values import Ask, Origin
+
+_WAITING = sa.union_all(
+    select(Request.id).where(requests.QUEUED, Request.owner == given("owner")),
+    select(Fork.request_id).where(
+        forks.UNDECIDED,
+        select(Request.id).where(Request.id == Fork.request_id, Request.owner == given("owner")).exists(),
+    ),
+)
 
 
 def admit(tx: Tx, origin: Origin, ask: Ask, settings: Settings) -> None:
@@ -24,7 +34,7 @@ def admit(tx: Tx, origin: Origin, ask: Ask, settings: Settings) -> None:
         notices.answer(tx, origin, NoticeKind.NOTHING_TO_COMPACT)
     elif ask.purpose is Purpose.FORK and not sessions.has_history(tx, session.id):
         notices.answer(tx, origin, NoticeKind.NOT_FORKED, why=ForkOutcome.NO_TURN)
-    elif _waiting(tx, origin.sender) >= limit:
+    elif len(tx.values(_WAITING, owner=origin.sender).all()) >= limit:
         notices.answer(tx, origin, NoticeKind.QUEUE_FULL, limit=limit)
     elif ask.purpose is Purpose.FORK:
         branches.order(tx, requests.create(tx, origin, session.id, ask))
@@ -36,12 +46,6 @@ def admit(tx: Tx, origin: Origin, ask: Ask, settings: Settings) -> None:
         if ask.attachments:  # the rest of a burst may still be on its way, in any order
             request.not_before = time.time() + settings.chat.burst_seconds
         _receipt(tx, request, session, settings)
-
-
-def _waiting(tx: Tx, owner: str) -> int:
-    queued = select(Request.id).where(requests.QUEUED, Request.owner == owner)
-    forking = select(Fork.id).join(Request).where(forks.UNDECIDED, Request.owner == owner)
-    return len(tx.exec(queued).all()) + len(tx.exec(forking).all())
 
 
 def _receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> None:

@@ -3,14 +3,16 @@
 import time
 
 from sqlmodel import select
-from sqlmodel.sql.expression import SelectOfScalar
 
 from config.settings import Settings
-from storage import notices, questions, requests, stops
+from storage import notices, questions, requests, sessions, stops
 from storage.database import Tx
 from storage.states import Choice, Halt, NoticeKind, QuestionKind, QuestionStatus, Response
 from storage.tables import Question, Session, Turn
 from storage.values import Answer, Origin
+
+_IN_LIVE_TURNS = select(Question).join(Turn).join(Session).where(sessions.AT_PLACE, requests.LIVE)
+_OPEN = _IN_LIVE_TURNS.where(questions.OPEN)
 
 
 def click(tx: Tx, question_id: str, pick: Choice | int, sender: str, chat_id: str, settings: Settings) -> Response:
@@ -55,8 +57,8 @@ def typed(tx: Tx, origin: Origin, text: str, choice: Choice | None, quoted: str 
         _respond(tx, origin, _give(tx, meant[0], answer, origin.sender, settings))
     elif meant:
         _decide(tx, origin, meant, choice, settings)
-    elif choice and tx.exists(_asked_at(origin).where(requests.LIVE)):  # it was for a card, and is no task
-        _respond(tx, origin, Response.STALE)
+    elif choice and tx.has(_IN_LIVE_TURNS, chat=origin.chat_id, topic=origin.topic):
+        _respond(tx, origin, Response.STALE)  # it was for a card, and is no task
         return True
     return bool(meant)
 
@@ -114,13 +116,8 @@ def _quoted(tx: Tx, origin: Origin, message_id: str | None) -> list[Question]:
 
 def _open_at(tx: Tx, origin: Origin) -> list[Question]:
     """Only those that the sender can have seen. A late "yes" must not approve whatever was asked since."""
-    asked = tx.exec(_asked_at(origin).where(questions.OPEN)).all()
+    asked = tx.rows(_OPEN, chat=origin.chat_id, topic=origin.topic)
     return [question for question in asked if notices.shown_by_then(tx, questions.card(question), origin.sent_at)]
-
-
-def _asked_at(origin: Origin) -> SelectOfScalar[Question]:
-    here = select(Question).join(Turn).join(Session)
-    return here.where(Session.chat_id == origin.chat_id, Session.topic == origin.topic)
 
 
 def _option(tx: Tx, question: Question, number: str) -> str | None:

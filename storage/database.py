@@ -5,71 +5,32 @@ fsync; each has a savepoint, so one that raises leaves the others whole.
 """
 
 import asyncio
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import sqlalchemy as sa
-import sqlmodel
 from sqlalchemy.exc import DatabaseError, OperationalError
 
 from storage import chain, migrations, sqlite
 from storage.pen import Pen
+from storage.tx import Topic, Tx
+
+__all__ = ["CannotOpen", "Database", "Topic", "Tx", "connect", "name_of"]
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 READERS = 4
+GROUP = 16
 PULSE_SECONDS = 1
 
 
 class CannotOpen(Exception):
     pass
-
-
-class Topic(Enum):
-    """The kinds of work that a commit can make due."""
-
-    INBOX = auto()
-    TURNS = auto()
-    PLANS = auto()
-    STOPS = auto()
-    QUESTIONS = auto()
-    TERMINALS = auto()
-    ERRANDS = auto()
-    FORKS = auto()
-    GAPS = auto()
-    REPLIES = auto()
-
-
-class Tx(sqlmodel.Session):
-    """One transaction. The rows that it returns stay readable after it ends."""
-
-    def __init__(self, connection: sa.Connection, host: str = "") -> None:
-        super().__init__(connection, expire_on_commit=False, join_transaction_mode="create_savepoint")
-        self.host = host
-        self.topics: set[Topic] = set()
-        self.records: list[dict[str, Any]] = []
-
-    def wake(self, *topics: Topic) -> None:
-        """Once this commits, tell the workers of these topics to look for due rows."""
-        self.topics.update(topics)
-
-    def insert(self, row: T) -> T:
-        self.add(row)
-        self.flush()
-        return row
-
-    def lock(self, table: type[T], key: object) -> T:
-        """A row that is about to be changed. Writers take turns, so nobody else can change it until this commits."""
-        return self.get_one(table, key)
-
-    def exists(self, query: sa.Select[Any]) -> bool:
-        return bool(self.scalar(sa.select(query.exists())))
 
 
 @dataclass
@@ -114,7 +75,7 @@ class Database:
         self._engine, self._pen = engine, _pen_for(engine, host if serving else None)
         self._writer = ThreadPoolExecutor(1, "db-writer")
         self._readers = ThreadPoolExecutor(READERS, "db-reader")
-        self._waiting: list[_Job] = []
+        self._waiting, self._urgent = deque[_Job](), deque[_Job]()
         self._committing: asyncio.Task[None] | None = None
         self._listeners: defaultdict[Topic, list[Callable[[], None]]] = defaultdict(list)
 
@@ -162,11 +123,11 @@ class Database:
 
     async def write(self, change: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Returns once the change is on disk. Cancelling the wait does not cancel the change."""
-        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Job(lambda tx: change(tx, *args, **kwargs), future))
-        if self._committing is None or self._committing.done():
-            self._committing = asyncio.create_task(self._drain())
-        return await future
+        return await self._enqueue(self._waiting, lambda tx: change(tx, *args, **kwargs))
+
+    async def rush(self, change: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Write ahead of all else. For an event, whose sender waits three seconds at most."""
+        return await self._enqueue(self._urgent, lambda tx: change(tx, *args, **kwargs))
 
     async def insist(self, change: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Write, and outlast a full disk or a lock. For news that no row would bring up again."""
@@ -184,9 +145,21 @@ class Database:
         self._pen.close()
         self._engine.dispose()
 
+    async def _enqueue(self, line: deque[_Job], run: Callable[[Tx], T]) -> T:
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        line.append(_Job(run, future))
+        if self._committing is None or self._committing.done():
+            self._committing = asyncio.create_task(self._drain())
+        return await future
+
+    def _next_group(self) -> list[_Job]:
+        """All that is urgent, and enough of the rest that it never starves."""
+        group, others = [*self._urgent], 1 if self._urgent else GROUP
+        self._urgent.clear()
+        return group + [self._waiting.popleft() for _ in range(min(others, len(self._waiting)))]
+
     async def _drain(self) -> None:
-        while self._waiting:
-            group, self._waiting = self._waiting, []
+        while group := self._next_group():
             try:
                 await asyncio.get_running_loop().run_in_executor(self._writer, self._commit, group)
             except Exception as error:

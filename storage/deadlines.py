@@ -9,6 +9,9 @@ from storage import questions, requests, sessions
 from storage.database import Tx
 from storage.states import State
 from storage.tables import Request, Session, Turn
+from storage.tx import HERE
+
+_LIVE = select(Turn.id).join(Session).where(requests.LIVE, Session.host == HERE)
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Watched:
 
 
 def agenda(tx: Tx) -> dict[str, float]:
-    return dict.fromkeys(tx.exec(select(Turn.id).join(Session).where(requests.LIVE, Session.host == tx.host)), 0.0)
+    return dict.fromkeys(tx.values(_LIVE).scalars(), 0.0)
 
 
 def watched(tx: Tx, turn_id: str) -> Watched | None:

@@ -10,11 +10,16 @@ from storage import journal, notices, sessions, work
 from storage.database import Topic, Tx
 from storage.states import ForkOutcome, NoticeKind, Purpose
 from storage.tables import Fork, Request, Runtime, Session
+from storage.tx import given
 from storage.values import Origin, Usage
 
 MAX_RETRY_SECONDS = 600
 OPEN = col(Fork.released_at).is_(None)
 UNDECIDED = OPEN & col(Fork.outcome).is_(None)
+
+_UNDECIDED_OF = select(Fork.id).where(Fork.request_id == given("request"), UNDECIDED)
+_THERE = select(Session.id).where(sessions.AT_PLACE)
+_OWED = select(Fork).where(OPEN, Fork.failures > 0, col(Fork.session_id).in_(_THERE) | col(Fork.branch_id).in_(_THERE))
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ def of_request(tx: Tx, request_id: str) -> Fork | None:
 
 
 def undecided(tx: Tx, request_id: str) -> bool:
-    return tx.exists(select(Fork.id).where(Fork.request_id == request_id, UNDECIDED))
+    return tx.has(_UNDECIDED_OF, request=request_id)
 
 
 def may_be_converting(tx: Tx, request_id: str) -> bool:
@@ -135,9 +140,7 @@ def owed(tx: Tx, fork_id: str, pause: float) -> None:
 
 def owed_at(tx: Tx, place: Origin | Session) -> list[Fork]:
     """The owed clean-ups that hold up this chat or topic, or a closed session of it."""
-    here = select(Session.id).where(Session.chat_id == place.chat_id, Session.topic == place.topic)
-    touching = col(Fork.session_id).in_(here) | col(Fork.branch_id).in_(here)
-    return list(tx.exec(select(Fork).where(OPEN, Fork.failures > 0, touching).order_by(col(Fork.at))))
+    return tx.rows(_OWED, chat=place.chat_id, topic=place.topic)
 
 
 def retry(tx: Tx, place: Origin | Session, by: str | None = None) -> bool:

@@ -10,8 +10,13 @@ from storage import journal, work
 from storage.database import Topic, Tx
 from storage.states import EntryKind, Response
 from storage.tables import Entry
+from storage.tx import given
 
 UNREAD = col(Entry.consumed_at).is_(None)
+
+_STORED = select(Entry.id).where(Entry.kind == given("kind"), Entry.key == given("key"))
+_CHATS = select(Entry.chat_id).where(UNREAD).distinct()
+_OLDEST = select(Entry).where(UNREAD, Entry.chat_id == given("chat")).order_by(col(Entry.id)).limit(1)
 
 
 def receive(tx: Tx, kind: EntryKind, key: str, chat_id: str, content: object) -> None:
@@ -19,21 +24,21 @@ def receive(tx: Tx, kind: EntryKind, key: str, chat_id: str, content: object) ->
     if has(tx, kind, key):
         return
     content_id = journal.keep(tx, "received", None, content, entry=kind, key=key, chat=chat_id)
-    tx.add(Entry(kind=kind, key=key, chat_id=chat_id, content_id=content_id))
+    tx.put(Entry, kind=kind, key=key, chat_id=chat_id, content_id=content_id)
     tx.wake(Topic.INBOX)
 
 
 def has(tx: Tx, kind: EntryKind, key: str) -> bool:
-    return tx.exists(select(Entry.id).where(Entry.kind == kind, Entry.key == key))
+    return tx.has(_STORED, kind=kind, key=key)
 
 
 def agenda(tx: Tx) -> dict[str, float]:
     """The chats that have unread entries."""
-    return dict.fromkeys(tx.exec(select(Entry.chat_id).where(UNREAD).distinct()), 0.0)
+    return dict.fromkeys(tx.values(_CHATS).scalars(), 0.0)
 
 
 def oldest(tx: Tx, chat_id: str) -> tuple[Entry, Any] | None:
-    entry = tx.exec(select(Entry).where(UNREAD, Entry.chat_id == chat_id).order_by(col(Entry.id)).limit(1)).first()
+    entry = tx.row(_OLDEST, chat=chat_id)
     return (entry, journal.content(tx, entry.content_id)) if entry else None
 
 

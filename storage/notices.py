@@ -8,11 +8,21 @@ from storage import journal
 from storage.database import Topic, Tx
 from storage.states import NoticeKind, ReplyStatus
 from storage.tables import Notice, Reply, Request, Session
+from storage.tx import given
 from storage.values import Origin
 
 REFUSAL_SECONDS = 3600
 IN_THE_CHAT = "-"
 """In place of a message to reply to."""
+
+_ON_CARD = select(Notice.id).where(Notice.card == given("card"))
+_QUESTION_IN_FLIGHT = select(Reply.id).where(
+    Reply.lane == given("chat"),
+    col(Reply.due_at).is_not(None),
+    Reply.status == ReplyStatus.IN_DOUBT,
+    Reply.attempts == 0,
+    select(Notice.id).where(Notice.id == Reply.notice_id, Notice.kind == NoticeKind.QUESTION).exists(),
+)
 
 
 def answer(tx: Tx, origin: Origin, kind: NoticeKind, **params: object) -> None:
@@ -61,7 +71,7 @@ def card_of(tx: Tx, message_id: str) -> str | None:
 
 
 def was_posted(tx: Tx, card: str) -> bool:
-    return tx.exists(select(Notice.id).where(Notice.card == card))
+    return tx.has(_ON_CARD, card=card)
 
 
 def shown_by_then(tx: Tx, card: str, at: float) -> bool:
@@ -71,12 +81,13 @@ def shown_by_then(tx: Tx, card: str, at: float) -> bool:
 
 
 def question_in_flight(tx: Tx, chat_id: str) -> bool:
-    sending = select(Reply.id).join(Notice).where(Notice.chat_id == chat_id, Notice.kind == NoticeKind.QUESTION)
-    return tx.exists(sending.where(Reply.status == ReplyStatus.IN_DOUBT, Reply.attempts == 0))
+    return tx.has(_QUESTION_IN_FLIGHT, chat=chat_id)
 
 
 def overtake(tx: Tx, card: str) -> bool:
     """Drop what the chat has not been told yet on this card. True if it has been told anything."""
+    if not was_posted(tx, card):
+        return False
     earlier = select(Notice).where(Notice.card == card)
     for notice in tx.exec(earlier.where(col(Notice.due_at).is_not(None))).all():
         notice.due_at = None
@@ -95,18 +106,17 @@ def _post(
     delay: float = 0,
 ) -> None:
     content_id = journal.keep(tx, "notice", request_id, params, notice=kind, chat=place.chat_id, turn=turn_id)
-    tx.add(
-        Notice(
-            kind=kind,
-            chat_id=place.chat_id,
-            topic=place.topic,
-            lane=f"{place.chat_id}/aside" if kind.aside else place.chat_id,
-            reply_to=reply_to,
-            request_id=request_id,
-            turn_id=turn_id,
-            card=card,
-            content_id=content_id,
-            due_at=time.time() + delay,
-        )
+    tx.put(
+        Notice,
+        kind=kind,
+        chat_id=place.chat_id,
+        topic=place.topic,
+        lane=f"{place.chat_id}/aside" if kind.aside else place.chat_id,
+        reply_to=reply_to,
+        request_id=request_id,
+        turn_id=turn_id,
+        card=card,
+        content_id=content_id,
+        due_at=time.time() + delay,
     )
     tx.wake(Topic.REPLIES)

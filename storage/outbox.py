@@ -2,19 +2,39 @@
 
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
+import sqlalchemy as sa
 from sqlmodel import col, select
 
 from storage import answers, branches, forks, journal, notices, parcels, requests, work
 from storage.database import Tx
 from storage.states import NoticeKind, ReplyStatus, State, Verdict
 from storage.tables import Notice, Reply, Request
+from storage.tx import given
 
 _OWED = col(Reply.due_at).is_not(None)
 _UNTOLD = col(Notice.due_at).is_not(None)
+
+_SOONEST_UNTOLD = select(Notice.lane, sa.func.min(Notice.due_at)).where(_UNTOLD).group_by(col(Notice.lane))
+_DUE_NOTICES = (
+    select(Notice).where(Notice.lane == given("lane"), _UNTOLD, Notice.due_at <= given("now")).order_by(col(Notice.id))
+)
+_ALL_OWED = select(Reply.id, Reply.lane, Reply.status, Reply.due_at).where(_OWED)
+_OWED_IN_LANE = select(Reply).where(Reply.lane == given("lane"), _OWED)
+_NEWER_ON_CARD = select(Notice.id).where(Notice.card == given("card"), Notice.id > given("notice"))
+_SHOWING_CARD = (
+    select(Reply)
+    .join(Notice)
+    .where(Notice.card == given("card"), Notice.id != given("notice"), col(Reply.message_id).is_not(None))
+    .order_by(col(Reply.id).desc())
+    .limit(1)
+)
+_ANSWER = select(Reply).join(Notice).where(Notice.turn_id == given("turn"), Notice.kind == NoticeKind.ANSWER)
+
+R = TypeVar("R", Reply, sa.Row[Any])
 
 
 @dataclass(frozen=True)
@@ -32,59 +52,54 @@ class Delivery:
 
 def agenda(tx: Tx) -> dict[str, float]:
     """When each lane next has something to render, send or read back."""
-    times = [(notice.lane, notice.due_at) for notice in tx.exec(select(Notice).where(_UNTOLD))]
-    times += [(reply.lane, reply.due_at) for reply in _in_line(tx.exec(select(Reply).where(_OWED)).all())]
-    soonest: dict[str, float] = {}
-    for lane, at in times:
-        soonest[lane] = min(at or 0, soonest.get(lane, at or 0))
+    soonest = tx.pairs(_SOONEST_UNTOLD)
+    for reply in _in_line(tx.values(_ALL_OWED).all()):
+        soonest[reply.lane] = min(reply.due_at, soonest.get(reply.lane, reply.due_at))
     return soonest
 
 
-def _in_line(owed: Sequence[Reply]) -> list[Reply]:
+def _in_line(owed: Sequence[R]) -> list[R]:
     """A lane's parts are sent in order, so only its oldest unsent one counts. Readbacks hold nothing up."""
     oldest_first = sorted(owed, key=lambda reply: reply.id)
     unsent = {reply.lane: reply for reply in reversed(oldest_first) if reply.status is not ReplyStatus.SENT}
     return [reply for reply in oldest_first if reply.status is ReplyStatus.SENT or unsent[reply.lane] is reply]
 
 
-def due_notices(tx: Tx, lane: str) -> list[tuple[Notice, Any]]:
-    due = select(Notice).where(Notice.lane == lane, _UNTOLD, col(Notice.due_at) <= time.time())
-    return [(notice, journal.content(tx, notice.content_id)) for notice in tx.exec(due.order_by(col(Notice.id))).all()]
+def due(tx: Tx, lane: str) -> list[tuple[Notice, Any]] | Delivery | None:
+    """The notices to render, or else the next part to send or read back."""
+    untold = tx.rows(_DUE_NOTICES, lane=lane, now=time.time())
+    return [(notice, journal.content(tx, notice.content_id)) for notice in untold] or next_delivery(tx, lane)
 
 
-def rendered(tx: Tx, notice_id: int, parts: Sequence[object]) -> None:
-    notice = tx.lock(Notice, notice_id)
-    if notice.due_at is None:
-        return
-    notice.due_at = None
-    for number, part in enumerate(parts, 1):
-        key = str(uuid.uuid4())
-        content_id = journal.keep(tx, "reply_rendered", notice.request_id, part, notice=notice.id, uuid=key)
-        tx.insert(
-            Reply(
-                notice_id=notice.id,
-                part=number,
-                lane=notice.lane,
-                uuid=key,
-                content_id=content_id,
-                due_at=0,
-            )
-        )
+def rendered(tx: Tx, lane: str, parts_by_notice: Mapping[int, Sequence[object]]) -> Delivery | None:
+    """Returns what is due next. If that is an answer, its sending is begun in the same commit."""
+    for notice_id, parts in parts_by_notice.items():
+        if (notice := tx.lock(Notice, notice_id)).due_at is not None:
+            notice.due_at = None
+            for number, part in enumerate(parts, 1):
+                _add_part(tx, notice, number, part)
+    delivery = next_delivery(tx, lane)
+    fresh = delivery and delivery.notice.id in parts_by_notice and delivery.reply.status is ReplyStatus.UNSENT
+    if delivery and fresh and delivery.notice.kind is NoticeKind.ANSWER:
+        sending(tx, delivery.reply.id)
+    return delivery
+
+
+def _add_part(tx: Tx, notice: Notice, number: int, part: object) -> None:
+    key = str(uuid.uuid4())
+    content_id = journal.keep(tx, "reply_rendered", notice.request_id, part, notice=notice.id, uuid=key)
+    tx.put(Reply, notice_id=notice.id, part=number, lane=notice.lane, uuid=key, content_id=content_id, due_at=0)
 
 
 def next_delivery(tx: Tx, lane: str) -> Delivery | None:
-    line = _in_line(tx.exec(select(Reply).where(Reply.lane == lane, _OWED)).all())
+    line = _in_line(tx.rows(_OWED_IN_LANE, lane=lane))
     if not (reply := next((reply for reply in line if (reply.due_at or 0) <= time.time()), None)):
         return None
-    notice = tx.get_one(Notice, reply.notice_id)
-    replaces, newer = None, select(Notice.id).where(Notice.card == notice.card, Notice.id > notice.id)
-    if notice.card:
-        shown = select(Reply).join(Notice).where(Notice.card == notice.card, Notice.id != notice.id)
-        shown = shown.where(col(Reply.message_id).is_not(None))
-        replaces = tx.exec(shown.order_by(col(Reply.id).desc()).limit(1)).first()
-    return Delivery(
-        reply, notice, journal.content(tx, reply.content_id), replaces, bool(notice.card) and tx.exists(newer)
-    )
+    notice, content = tx.get_one(Notice, reply.notice_id), journal.content(tx, reply.content_id)
+    if not notice.card:
+        return Delivery(reply, notice, content, replaces=None, overtaken=False)
+    which = {"card": notice.card, "notice": notice.id}
+    return Delivery(reply, notice, content, tx.row(_SHOWING_CARD, **which), tx.has(_NEWER_ON_CARD, **which))
 
 
 def sending(tx: Tx, reply_id: int) -> None:
@@ -172,8 +187,7 @@ def close(tx: Tx, reply_id: int, verdict: Verdict, problem: str | None, readback
 
 def worst_part(tx: Tx, turn_id: str) -> Reply | None:
     """The part that a turn's answer is judged by. None until every part has its verdict."""
-    answer = select(Reply).join(Notice).where(Notice.turn_id == turn_id, Notice.kind == NoticeKind.ANSWER)
-    parts = tx.exec(answer).all()
+    parts = tx.rows(_ANSWER, turn=turn_id)
     if not parts or not all(part.verdict for part in parts):
         return None
     return max(parts, key=lambda part: list(Verdict).index(part.verdict or Verdict.MISSING))

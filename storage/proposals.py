@@ -1,6 +1,5 @@
 """Plans and reviews in typed form: their cards, and the one request that each can become."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,12 @@ from storage import errands, forks, journal, notices, outbox, requests, schedule
 from storage.database import Tx
 from storage.states import ForkOutcome, NoticeKind, Purpose, Response
 from storage.tables import Errand, Proposal, Request, Session
+from storage.tx import HERE
 from storage.values import Ask, Basis, Origin, Usage
+
+_WATCHED = (
+    select(Proposal).join(Request).join(Session).where(col(Proposal.fingerprint).is_not(None), Session.host == HERE)
+)
 
 
 def converted(tx: Tx, fork_id: str, result: dict[str, object], used: Usage, fingerprint: str | None) -> None:
@@ -42,7 +46,7 @@ def not_converted(tx: Tx, fork_id: str, why: ForkOutcome, used: Usage | None = N
 
 def watched(tx: Tx, near: str) -> set[str]:
     """The folders, in or around this one, of reviews that do not yet say that they are out of date."""
-    return {proposal.folder for proposal in _watched(tx) if schedule.overlaps(Path(near), [Path(proposal.folder)])}
+    return {proposal.folder for proposal in tx.rows(_WATCHED) if schedule.overlaps(Path(near), [Path(proposal.folder)])}
 
 
 def is_watched(tx: Tx, request_id: str) -> bool:
@@ -60,7 +64,7 @@ def folder_of(tx: Tx, request_id: str) -> str:
 
 
 def compare(tx: Tx, folder: str, fingerprint: str) -> None:
-    for proposal in (it for it in _watched(tx) if it.folder == folder and it.fingerprint != fingerprint):
+    for proposal in (it for it in tx.rows(_WATCHED) if it.folder == folder and it.fingerprint != fingerprint):
         proposal.stale, proposal.fingerprint = True, None
         journal.record(tx, "review_outdated", proposal.request_id)
         _show(tx, proposal)
@@ -89,11 +93,6 @@ def fix(tx: Tx, errand: Errand, request_id: str) -> None:
     click, review = errands.origin_of(errand), tx.lock(Request, request_id)
     response = take_up(tx, click, review, anyway=False) if open_ else Response.STALE
     errands.close(tx, errand, None if response is Response.DONE else NoticeKind.RESPONSE, response=response)
-
-
-def _watched(tx: Tx) -> Sequence[Proposal]:
-    here = select(Proposal).join(Request).join(Session).where(Session.host == tx.host)
-    return tx.exec(here.where(col(Proposal.fingerprint).is_not(None))).all()
 
 
 def _run_of(proposal: Proposal) -> str:

@@ -12,10 +12,14 @@ from storage import journal, notices, requests, witness
 from storage.database import Topic, Tx
 from storage.states import Choice, Halt, NoticeKind, QuestionKind, QuestionStatus, State
 from storage.tables import Question, Request, Session, Turn
+from storage.tx import given
 from storage.values import Answer, Subject
 
 OPEN = col(Question.status) == QuestionStatus.OPEN
 _SUBJECT = TypeAdapter(Subject)
+
+_OF_TURN = select(Question).where(Question.turn_id == given("turn")).order_by(col(Question.asked_at))
+_EXPIRING = select(Question.id, Question.expires_at).where(OPEN, col(Question.expires_at).is_not(None))
 
 
 @dataclass(frozen=True)
@@ -97,9 +101,10 @@ def close(tx: Tx, question: Question, answer: Answer | None, by: str | None = No
 
 
 def void_all(tx: Tx, turn: Turn) -> None:
-    for question in _of_turn(tx, turn.id, QuestionStatus.OPEN):
-        close(tx, question, None)
-    tx.wake(Topic.QUESTIONS)
+    for question in _of_turn(tx, turn.id, *QuestionStatus):
+        if question.status is QuestionStatus.OPEN:
+            close(tx, question, None)
+        tx.wake(Topic.QUESTIONS)  # one that is answered may be waiting to be submitted
 
 
 def withdraw(tx: Tx, thread_id: str, native_id: str) -> None:
@@ -143,7 +148,7 @@ def submit(tx: Tx, seen: Turn, native_id: str) -> bool:
 
 def agenda(tx: Tx) -> dict[str, float]:
     """When each open question runs out of time."""
-    return {key: at for key, at in tx.exec(select(Question.id, Question.expires_at).where(OPEN)) if at is not None}
+    return tx.pairs(_EXPIRING)
 
 
 def seconds_waited(tx: Tx, turn: Turn) -> float:
@@ -167,9 +172,8 @@ def declined_calls(tx: Tx, turns: Sequence[Turn]) -> tuple[str, ...]:
     return tuple(sorted(declined - {question.call_id for question in asked if question.choice is not Choice.DECLINE}))
 
 
-def of_turns(tx: Tx, turns: Sequence[Turn]) -> Sequence[Question]:
-    asked = select(Question).where(col(Question.turn_id).in_([turn.id for turn in turns]))
-    return tx.exec(asked.order_by(col(Question.asked_at))).all()
+def of_turns(tx: Tx, turns: Sequence[Turn]) -> list[Question]:
+    return [question for turn in turns for question in tx.rows(_OF_TURN, turn=turn.id)]
 
 
 def subject_of(tx: Tx, question: Question) -> Subject:
@@ -202,9 +206,8 @@ def on_card(tx: Tx, card: str) -> Question | None:
     return tx.get(Question, key) if kind == "question" else None
 
 
-def _of_turn(tx: Tx, turn_id: str, *statuses: QuestionStatus) -> Sequence[Question]:
-    asked = select(Question).where(Question.turn_id == turn_id, col(Question.status).in_(statuses))
-    return tx.exec(asked.order_by(col(Question.asked_at))).all()
+def _of_turn(tx: Tx, turn_id: str, *statuses: QuestionStatus) -> list[Question]:
+    return [question for question in tx.rows(_OF_TURN, turn=turn_id) if question.status in statuses]
 
 
 def _text_of(tx: Tx, question: Question) -> str | None:

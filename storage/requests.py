@@ -7,6 +7,7 @@ from storage import journal
 from storage.database import Topic, Tx
 from storage.states import MOVES, EntryKind, State, TurnKind
 from storage.tables import Entry, Request, Turn
+from storage.tx import given
 from storage.values import Ask, Origin
 
 QUEUED = col(Request.state) == State.QUEUED
@@ -16,6 +17,13 @@ IN_ORDER = (col(Request.sent_at), col(Request.entry_id))
 ERASED = Ask("…", "")
 
 _ASK = TypeAdapter(Ask)
+
+_RECALL = select(Entry.id).where(Entry.kind == EntryKind.RECALL, Entry.key == given("message"))
+_QUEUE = select(Request).where(Request.session_id == given("session"), QUEUED).order_by(*IN_ORDER)
+_NEXT = _QUEUE.limit(1)
+_TURNS = select(Turn).where(Turn.request_id == given("request")).order_by(col(Turn.number))
+_LIVE_IN_SESSION = select(Turn).where(Turn.session_id == given("session"), LIVE)
+_LIVE_IN_THREAD = select(Turn).where(Turn.thread_id == given("thread"), LIVE)
 
 
 class IllegalMove(Exception):
@@ -57,7 +65,11 @@ def ask_of(tx: Tx, request: Request) -> Ask:
 
 
 def queued(tx: Tx, session_id: int) -> list[Request]:
-    return list(tx.exec(select(Request).where(Request.session_id == session_id, QUEUED).order_by(*IN_ORDER)))
+    return tx.rows(_QUEUE, session=session_id)
+
+
+def next_queued(tx: Tx, session_id: int) -> Request | None:
+    return tx.row(_NEXT, session=session_id)
 
 
 def came_after(request: Request, origin: Origin) -> bool:
@@ -71,7 +83,7 @@ def newest(tx: Tx, session_id: int) -> Request | None:
 
 
 def turns_of(tx: Tx, request_id: str) -> list[Turn]:
-    return list(tx.exec(select(Turn).where(Turn.request_id == request_id).order_by(col(Turn.number))))
+    return tx.rows(_TURNS, request=request_id)
 
 
 def lineage(tx: Tx, request: Request) -> list[Turn]:
@@ -93,12 +105,12 @@ def still_live(tx: Tx, seen: Turn) -> Turn | None:
 
 
 def recalled(tx: Tx, message_id: str) -> bool:
-    return tx.exists(select(Entry.id).where(Entry.kind == EntryKind.RECALL, Entry.key == message_id))
+    return tx.has(_RECALL, message=message_id)
 
 
 def live_in_thread(tx: Tx, thread_id: str) -> Turn | None:
-    return tx.exec(select(Turn).where(Turn.thread_id == thread_id, LIVE)).first()
+    return tx.row(_LIVE_IN_THREAD, thread=thread_id)
 
 
 def live_turn(tx: Tx, session_id: int) -> Turn | None:
-    return tx.exec(select(Turn).where(Turn.session_id == session_id, LIVE)).first()
+    return tx.row(_LIVE_IN_SESSION, session=session_id)

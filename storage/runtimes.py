@@ -9,6 +9,9 @@ from storage import forks, journal, notices, requests, terminals, work
 from storage.database import Topic, Tx
 from storage.states import Ending, NoticeKind
 from storage.tables import Fork, Request, Runtime, Session, Terminal, Turn, Work
+from storage.tx import given
+
+_CURRENT = select(Runtime).where(Runtime.host == given("host"), col(Runtime.ended_at).is_(None))
 
 
 def get(tx: Tx, runtime_id: int) -> Runtime:
@@ -17,8 +20,7 @@ def get(tx: Tx, runtime_id: int) -> Runtime:
 
 def current(tx: Tx, host: str | None = None) -> Runtime | None:
     """By default this host's."""
-    its = select(Runtime).where(Runtime.host == (tx.host if host is None else host))
-    return tx.exec(its.where(col(Runtime.ended_at).is_(None))).first()
+    return tx.row(_CURRENT, host=tx.host if host is None else host)
 
 
 def latest(tx: Tx) -> Runtime | None:

@@ -1,9 +1,11 @@
 """Which sessions may start a turn: no more than the capacity, and one at a time in a folder, oldest first."""
 
+import itertools
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 from sqlmodel import col, select
@@ -13,7 +15,47 @@ from storage import gaps, requests, runtimes, sessions
 from storage.database import Tx
 from storage.states import ErrandKind, State, WorkStatus
 from storage.tables import Errand, Gap, Request, Runtime, Session, Turn, Work
+from storage.tx import HERE, given
 from storage.values import Launch
+
+_LIVE = (
+    sa.select(col(Turn.session_id), col(Turn.folder), col(Turn.writable), col(Request.state), col(Request.owner))
+    .join_from(Turn, Request)
+    .join_from(Turn, Runtime)
+    .where(requests.LIVE, col(Runtime.host) == given("host"))
+)
+_QUEUED_BEFORE = (
+    select(Request.session_id, Request.owner, Session.project)
+    .join(Session)
+    .where(
+        requests.QUEUED,
+        Session.host == given("host"),
+        sa.tuple_(*requests.IN_ORDER) < sa.tuple_(given("sent_at"), given("entry")),
+    )
+    .order_by(*requests.IN_ORDER)
+)
+_SESSIONS = sa.select(col(Session.id), col(Session.project), col(Session.chat_id), col(Session.topic))
+_QUEUED = (
+    _SESSIONS.add_columns(col(Request.not_before).label("at"))
+    .join_from(Session, Request)
+    .where(
+        requests.QUEUED,
+        col(Session.host) == HERE,
+        # A task sent straight after /model is meant for that model.
+        col(Session.id).not_in(
+            select(Errand.target).where(Errand.kind == ErrandKind.MODEL, col(Errand.done_at).is_(None))
+        ),
+        col(Session.chat_id).not_in(select(Gap.chat_id).where(gaps.BEING_READ)),
+    )
+    .order_by(*requests.IN_ORDER)
+)
+_READY = (
+    _SESSIONS.add_columns(sa.literal(0.0).label("at"))
+    .join_from(Session, Work)
+    .where(col(Work.status) == WorkStatus.READY, col(Session.host) == HERE)
+    .order_by(col(Work.reported_at))
+)
+_STOPPING = select(Session.chat_id, Session.topic).join(Request).where(requests.STOPPING)
 
 
 @dataclass(frozen=True)
@@ -29,73 +71,67 @@ class Wait:
 
 def agenda(tx: Tx, settings: Settings) -> dict[int, float]:
     """The sessions with a live turn, and those that may start one, each with the time from which it may."""
-    live = _live(tx, tx.host)
-    due = {turn.session_id: 0.0 for turn, _ in live}
-    taken = [Path(turn.folder) for turn, _ in live if turn.writable]
-    room = 0 if runtimes.unproven(tx) else settings.codex.max_turns - _working(live)
-    for session, at in _waiting(tx):
-        if room <= 0:
-            break
-        folder = _shared_folder(session, settings)
-        if session.id not in due and not (folder and overlaps(folder, taken)):
-            due[session.id] = at
+    live = tx.values(_LIVE, host=tx.host).all()
+    due = {turn.session_id: 0.0 for turn in live}
+    taken = [turn.folder for turn in live if turn.writable]
+    room = settings.codex.max_turns - _working(live)
+    for session_id, project, at in _waiting(tx, due) if room > 0 else ():
+        folder = _shared_folder(project, settings)
+        if session_id not in due and not (folder and overlaps(folder, taken)):
+            due[session_id] = at
             if at <= time.time():
                 room, taken = room - 1, [*taken, folder] if folder else taken
+        if room <= 0:
+            break
     return due
 
 
 def has_room(tx: Tx, launch: Launch, capacity: int) -> bool:
     """The agenda may have been stale, so this is asked again in the transaction that begins the turn."""
-    live = _live(tx, tx.host)
-    clash = launch.writable and overlaps(Path(launch.folder), (Path(turn.folder) for turn, _ in live if turn.writable))
+    live = tx.values(_LIVE, host=tx.host).all()
+    clash = launch.writable and overlaps(Path(launch.folder), (turn.folder for turn in live if turn.writable))
     return runtimes.get(tx, launch.runtime_id).in_service and _working(live) < capacity and not clash
 
 
 def wait_of(tx: Tx, request: Request, settings: Settings) -> Wait | None:
     own = sessions.get(tx, request.session_id)
-    live = _live(tx, own.host)
-    earlier = requests.QUEUED & (sa.tuple_(*requests.IN_ORDER) < (request.sent_at, request.entry_id))
-    ahead = tx.exec(select(sa.func.count()).where(earlier, Request.session_id == request.session_id)).one()
-    ahead += any(turn.session_id == request.session_id for turn, _ in live)
+    live = tx.values(_LIVE, host=own.host).all()
+    earlier = tx.values(_QUEUED_BEFORE, host=own.host, sent_at=request.sent_at, entry=request.entry_id).all()
+    ahead = sum(other.session_id == own.id for other in (*live, *earlier))
     holder = None
-    if folder := _shared_folder(own, settings):
-        before = select(Request, Session).join(Session).where(earlier, Session.host == own.host)
-        queued = tx.exec(before.order_by(*requests.IN_ORDER))
-        claims = [(other, Path(turn.folder) if turn.writable else None) for turn, other in live]
-        claims += [(other, _shared_folder(session, settings)) for other, session in queued]
+    if folder := _shared_folder(own.project, settings):
+        claims = itertools.chain(
+            ((other, other.writable and other.folder) for other in live),
+            ((other, _shared_folder(other.project, settings)) for other in earlier),
+        )
         first = next((other for other, claimed in claims if claimed and overlaps(folder, [claimed])), None)
-        holder = first.owner if first and first.session_id != request.session_id else None
+        holder = first.owner if first and first.session_id != own.id else None
     wait = Wait(ahead, holder, _working(live) >= settings.codex.max_turns)
     return wait if wait.ahead or wait.folder_holder or wait.crowded else None
 
 
-def _live(tx: Tx, host: str) -> list[tuple[Turn, Request]]:
-    return list(tx.exec(select(Turn, Request).join(Request).join(Runtime).where(requests.LIVE, Runtime.host == host)))
-
-
-def _working(live: list[tuple[Turn, Request]]) -> int:
+def _working(live: Sequence[sa.Row[Any]]) -> int:
     """A turn that waits for a person takes up no capacity."""
-    return sum(request.state is not State.WAITING_INPUT for _, request in live)
+    return sum(turn.state is not State.WAITING_INPUT for turn in live)
 
 
-def _waiting(tx: Tx) -> list[tuple[Session, float]]:
+def _waiting(tx: Tx, running: Container[int]) -> list[tuple[int, str, float]]:
     """People's requests go before continuations. Nothing goes where an interrupt or a fork is unsettled."""
-    queued = select(Session, Request.not_before).join(Request).where(requests.QUEUED).order_by(*requests.IN_ORDER)
-    ready = select(Session, sa.literal(0.0)).join(Work).where(Work.status == WorkStatus.READY)
-    stopping = set(tx.exec(select(Session.chat_id, Session.topic).join(Request).where(requests.STOPPING)))
-    choosing = select(Errand.target).where(Errand.kind == ErrandKind.MODEL, col(Errand.done_at).is_(None))
-    queued = queued.where(col(Session.id).not_in(choosing))  # a task sent straight after /model is meant for that model
-    queued = queued.where(col(Session.chat_id).not_in(select(Gap.chat_id).where(gaps.BEING_READ)))
-    here = Session.host == tx.host
-    waiting = (*tx.exec(queued.where(here)), *tx.exec(ready.where(here).order_by(col(Work.reported_at))))
-    barred = sessions.barred(tx) if waiting else set()
-    return [(it, at) for it, at in waiting if (it.chat_id, it.topic) not in stopping and it.id not in barred]
+    waiting = [it for it in (*tx.values(_QUEUED), *tx.values(_READY)) if it.id not in running]
+    if not waiting or runtimes.unproven(tx):
+        return []
+    stopping, barred = set(map(tuple, tx.values(_STOPPING))), sessions.barred(tx)
+    return [
+        (it.id, it.project, it.at) for it in waiting if (it.chat_id, it.topic) not in stopping and it.id not in barred
+    ]
 
 
-def _shared_folder(session: Session, settings: Settings) -> Path | None:
-    project = settings.projects.get(session.project)
+def _shared_folder(name: str, settings: Settings) -> Path | None:
+    project = settings.projects.get(name)
     return project.path if project and project.writable and not project.worktrees else None
 
 
-def overlaps(folder: Path, others: Iterable[Path]) -> bool:
-    return any(other.is_relative_to(folder) or folder.is_relative_to(other) for other in others)
+def overlaps(folder: Path, others: Iterable[Path | str]) -> bool:
+    """For absolute, resolved paths. They are compared as text, which is some ten times quicker."""
+    own = f"{folder}".rstrip("/") + "/"
+    return any(own.startswith(it) or it.startswith(own) for it in (f"{other}".rstrip("/") + "/" for other in others))

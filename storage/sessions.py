@@ -1,18 +1,33 @@
 """Sessions: which one a message belongs to, and whether it may start a turn."""
 
+import sqlalchemy as sa
 from sqlmodel import col, select
-from sqlmodel.sql.expression import SelectOfScalar
 
 from storage import gaps, journal, requests, terminals, work
 from storage.database import Tx
 from storage.states import ErrandKind, State
 from storage.tables import Entry, Errand, Fork, Gap, Request, Session, Terminal, Turn, Work
+from storage.tx import given
 from storage.values import Granted, Origin
+
+AT_PLACE = (col(Session.chat_id) == given("chat")) & (col(Session.topic) == given("topic"))
+
+_OPEN = select(Session).where(AT_PLACE, col(Session.closed_at).is_(None))
+_STOPPING = select(Request.id).join(Session).where(AT_PLACE, requests.STOPPING)
+_IN_DOUBT = _STOPPING.where(Request.state == State.INTERRUPTION_UNCONFIRMED)
+_BARRED: sa.Executable = sa.union_all(
+    select(Fork.session_id).where(col(Fork.released_at).is_(None)),
+    select(Fork.branch_id).where(col(Fork.released_at).is_(None)),
+    select(Errand.target).where(Errand.kind == ErrandKind.HANDOFF, col(Errand.done_at).is_(None)),
+)
+_UNREAD = sa.union_all(
+    select(Entry.chat_id).where(Entry.chat_id == given("chat"), col(Entry.consumed_at).is_(None)),
+    select(Gap.chat_id).where(Gap.chat_id == given("chat"), gaps.BEING_READ),
+)
 
 
 def open_at(tx: Tx, origin: Origin) -> Session | None:
-    here = select(Session).where(Session.chat_id == origin.chat_id, Session.topic == origin.topic)
-    return tx.exec(here.where(col(Session.closed_at).is_(None))).first()
+    return tx.row(_OPEN, chat=origin.chat_id, topic=origin.topic)
 
 
 def project_for(tx: Tx, origin: Origin, granted: Granted) -> str:
@@ -69,15 +84,14 @@ def first_words(tx: Tx, session: Session) -> str:
 
 def is_away(tx: Tx, session: Session) -> bool:
     """Whether its thread was handed off, and has had no turn of ours since."""
-    since = select(Turn.id).where(Turn.session_id == session.id, Turn.started_at > (session.handed_off_at or 0))
-    return session.handed_off_at is not None and not tx.exists(since)
+    if session.handed_off_at is None:
+        return False
+    return not tx.exists(select(Turn.id).where(Turn.session_id == session.id, Turn.started_at > session.handed_off_at))
 
 
 def barred(tx: Tx) -> set[int | None]:
     """The sessions whose thread has a fork that is not released, is such a fork, or is being handed off."""
-    forked = tx.exec(select(Fork.session_id, Fork.branch_id).where(col(Fork.released_at).is_(None)))
-    leaving = select(Errand.target).where(Errand.kind == ErrandKind.HANDOFF, col(Errand.done_at).is_(None))
-    return {*(session_id for pair in forked for session_id in pair), *tx.exec(leaving)}
+    return set(tx.values(_BARRED).scalars())
 
 
 def bind_thread(tx: Tx, session_id: int, thread_id: str, rollout: str, rollout_start: int) -> Session:
@@ -121,7 +135,7 @@ def idle_since(tx: Tx, thread_id: str) -> float | None:
 
 def stopping(tx: Tx, session: Session) -> bool:
     """Whether an interrupt is unconfirmed in this chat or topic, be it in the session that /new just closed."""
-    return tx.exists(_requests_at(session).where(requests.STOPPING))
+    return tx.has(_STOPPING, chat=session.chat_id, topic=session.topic)
 
 
 def left_stopping(tx: Tx, origin: Origin) -> list[Request]:
@@ -132,21 +146,15 @@ def left_stopping(tx: Tx, origin: Origin) -> list[Request]:
 
 def in_doubt(tx: Tx, session: Session) -> bool:
     """Whether it has been unconfirmed for so long that a new message should be told why it waits."""
-    return tx.exists(_requests_at(session).where(Request.state == State.INTERRUPTION_UNCONFIRMED))
-
-
-def _requests_at(session: Session) -> SelectOfScalar[str]:
-    return select(Request.id).join(Session).where(Session.chat_id == session.chat_id, Session.topic == session.topic)
+    return tx.has(_IN_DOUBT, chat=session.chat_id, topic=session.topic)
 
 
 def busy(tx: Tx, session: Session) -> bool:
     """Whether anything goes before a continuation. An unread message does: it may be /stop."""
-    unread = select(Entry.id).where(Entry.chat_id == session.chat_id, col(Entry.consumed_at).is_(None))
     return bool(
         requests.live_turn(tx, session.id)
-        or requests.queued(tx, session.id)
+        or requests.next_queued(tx, session.id)
         or stopping(tx, session)
         or session.id in barred(tx)
-        or tx.exists(unread)
-        or tx.exists(select(Gap.topic).where(Gap.chat_id == session.chat_id, gaps.BEING_READ))
+        or tx.has(_UNREAD, chat=session.chat_id)
     )

@@ -8,7 +8,10 @@ from storage import journal, notices, requests
 from storage.database import Tx
 from storage.states import NoticeKind, SteerStatus
 from storage.tables import Request, Steer, Turn
+from storage.tx import given
 from storage.values import Origin
+
+_OF_TURN = select(Steer).where(Steer.turn_id == given("turn")).order_by(col(Steer.at))
 
 
 def add(tx: Tx, origin: Origin, turn: Turn, text: str) -> None:
@@ -37,9 +40,8 @@ def settle(tx: Tx, turn: Turn, inputs: Sequence[str]) -> None:
             notices.tell(tx, tx.get_one(Request, turn.request_id), NoticeKind.STEER_MISSED, reply_to=steer.id)
 
 
-def of_turns(tx: Tx, turns: Sequence[Turn]) -> Sequence[Steer]:
-    steers = select(Steer).where(col(Steer.turn_id).in_([turn.id for turn in turns]))
-    return tx.exec(steers.order_by(col(Steer.at))).all()
+def of_turns(tx: Tx, turns: Sequence[Turn]) -> list[Steer]:
+    return [steer for turn in turns for steer in tx.rows(_OF_TURN, turn=turn.id)]
 
 
 def taken(tx: Tx, request: Request) -> list[str]:

@@ -9,7 +9,10 @@ from storage import forks, journal, notices, questions, requests, runtimes, term
 from storage.database import Topic, Tx
 from storage.states import Ending, Failure, Halt, NoticeKind, State, TurnStatus
 from storage.tables import Request, Session, Turn
+from storage.tx import HERE
 from storage.values import Outcome
+
+_STOPPING = select(Request).join(Session).where(requests.STOPPING, Session.host == HERE)
 
 
 @dataclass(frozen=True)
@@ -82,8 +85,7 @@ def resume(tx: Tx, request: Request, by: str) -> None:
 
 
 def agenda(tx: Tx) -> dict[str, float]:
-    stopping = select(Request).join(Session).where(requests.STOPPING, Session.host == tx.host)
-    return {request.id: 0.0 for request in tx.exec(stopping).all() if _due(tx, request)}
+    return {request.id: 0.0 for request in tx.rows(_STOPPING) if _due(tx, request)}
 
 
 def _due(tx: Tx, request: Request) -> bool:

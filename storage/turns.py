@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
-from sqlmodel import col, select
+from sqlmodel import select
 
 from storage import (
     forks,
@@ -27,20 +27,13 @@ from storage import (
 from storage.database import Topic, Tx
 from storage.states import Failure, NoticeKind, State, TurnKind, TurnStatus, WorkStatus
 from storage.tables import Notice, Request, Session, Turn, Work
+from storage.tx import given
 from storage.values import Ask, Launch, Outcome, Prompt, Report, Ruling
 
 LONG_ANSWER_BYTES = 40_000
 _PROMPT = TypeAdapter(Prompt)
 
-
-@dataclass(frozen=True)
-class Job:
-    """What a session does next: follow `turn`, or check and continue `work`, or else start `request`."""
-
-    session: Session
-    request: Request
-    turn: Turn | None = None
-    work: Work | None = None
+_LAST_NUMBER = select(sa.func.max(Turn.number)).where(Turn.session_id == given("session"))
 
 
 @dataclass(frozen=True)
@@ -64,40 +57,63 @@ class Slot:
     """For one that resumes it, the questions of its earlier turns, each with its answer if it had one."""
 
 
+@dataclass(frozen=True)
+class Job:
+    """What a session does next: follow `turn`, or check and continue `work`, or else start `request`."""
+
+    session: Session
+    request: Request
+    brief: Brief
+    slot: Slot
+    pending: list[Brief]
+    turn: Turn | None = None
+    work: Work | None = None
+
+
 def next_job(tx: Tx, session_id: int) -> Job | None:
-    session = tx.get_one(Session, session_id)
+    session, left = tx.get_one(Session, session_id), None
     if turn := requests.live_turn(tx, session_id):
-        return Job(session, tx.get_one(Request, turn.request_id), turn=turn)
-    if sessions.stopping(tx, session) or session_id in sessions.barred(tx):
+        request, free = tx.get_one(Request, turn.request_id), Slot(turn.id, turn.kind, [])
+    elif sessions.stopping(tx, session) or session_id in sessions.barred(tx):
         return None
-    if queued := requests.queued(tx, session_id):
-        return Job(session, queued[0]) if queued[0].not_before <= time.time() else None
-    ready = (left for left in work.of_session(tx, session_id) if left.status is WorkStatus.READY)
-    return next((Job(session, tx.get_one(Request, left.request_id), work=left) for left in ready), None)
+    elif queued := requests.next_queued(tx, session_id):
+        if queued.not_before > time.time():
+            return None
+        request, free = queued, _slot(tx, queued)
+    elif left := next((it for it in work.of_session(tx, session_id) if it.status is WorkStatus.READY), None):
+        request, free = tx.get_one(Request, left.request_id), _continuation(left.request_id)
+    else:
+        return None
+    return Job(session, request, _brief(tx, request), free, _pending(tx, session_id), turn, left)
 
 
-def slot(tx: Tx, request_id: str) -> Slot:
+def _slot(tx: Tx, request: Request) -> Slot:
     """For a queued request."""
-    earlier = requests.turns_of(tx, request_id)
+    earlier = requests.turns_of(tx, request.id)
     number = sum(turn.kind is not TurnKind.WORK for turn in earlier)
-    turn_id = f"{request_id}/resume-{number}" if earlier else request_id
-    if requests.ask_of(tx, tx.get_one(Request, request_id)).compact:
+    turn_id = f"{request.id}/resume-{number}" if earlier else request.id
+    if requests.ask_of(tx, request).compact:
         return Slot(turn_id, TurnKind.COMPACT, [])
     return Slot(turn_id, TurnKind.RESUME if earlier else TurnKind.FIRST, questions.kept_answers(tx, earlier))
 
 
-def brief(tx: Tx, request: Request) -> Brief:
+def _brief(tx: Tx, request: Request) -> Brief:
     """A request that has work of its own goes on with that; one made by Continue, with its parent's."""
     left = tx.get(Work, request.id) or work.handed_to(tx, request)
     report = work.report_of(tx, left) if left else None
     return Brief(request.id, requests.ask_of(tx, request), report, bool(left), steers.taken(tx, request))
 
 
+def _pending(tx: Tx, session_id: int) -> list[Brief]:
+    return [
+        _brief(tx, tx.get_one(Request, it.request_id)) for it in work.of_session(tx, session_id) if not it.withdrawn
+    ]
+
+
 def pending_in_thread(tx: Tx, thread_id: str) -> list[Brief]:
     """The open work that a turn on this thread may withdraw."""
-    pending = select(Request).join(Work).join(Session, col(Session.id) == Work.session_id)
-    pending = pending.where(Session.thread_id == thread_id, work.OPEN, ~col(Work.withdrawn))
-    return [brief(tx, request) for request in tx.exec(pending.order_by(col(Work.reported_at))).all()]
+    session_id = tx.exec(select(Session.id).where(Session.thread_id == thread_id)).first()
+    return _pending(tx, session_id) if session_id else []
 
 
 def prompt_of(tx: Tx, turn: Turn) -> Prompt:
@@ -120,7 +136,7 @@ def begin(
         notices.tell(tx, request, NoticeKind.LEFT_OUT, things=left_out)
     if earlier := requests.turns_of(tx, request_id):  # resumed, so with the model and effort that it had
         launch = replace(launch, model=earlier[-1].model, effort=earlier[-1].effort)
-    return _insert(tx, request, slot(tx, request_id), launch, prompt)
+    return _insert(tx, request, _slot(tx, request), launch, prompt)
 
 
 def _take_back(tx: Tx, request: Request, launch: Launch) -> None:
@@ -129,7 +145,7 @@ def _take_back(tx: Tx, request: Request, launch: Launch) -> None:
     notices.tell(tx, request, NoticeKind.TAKEN_BACK, foreign=foreign)
 
 
-def continuation(request_id: str) -> Slot:
+def _continuation(request_id: str) -> Slot:
     return Slot(f"{request_id}/work-1", TurnKind.WORK, [])
 
 
@@ -144,11 +160,11 @@ def dispatch(tx: Tx, seen: Work, ruling: Ruling, launch: Launch, prompt: Prompt,
     work.store(tx, request.id, ruling)
     work.close(tx, request, left, "continued")
     work.nudge_session(tx, left.session_id)
-    return _insert(tx, request, continuation(request.id), launch, prompt)
+    return _insert(tx, request, _continuation(request.id), launch, prompt)
 
 
 def _insert(tx: Tx, request: Request, free: Slot, launch: Launch, prompt: Prompt) -> Turn:
-    last = tx.exec(select(sa.func.max(Turn.number)).where(Turn.session_id == request.session_id)).one()
+    last = tx.values(_LAST_NUMBER, session=request.session_id).scalar()
     turn = Turn(
         id=free.turn_id,
         request_id=request.id,

@@ -4,11 +4,13 @@ import time
 
 import sqlalchemy as sa
 from sqlmodel import col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from storage import journal, notices, requests
 from storage.database import Topic, Tx
 from storage.states import Action, NoticeKind, Reason, Release, State, WorkStatus
 from storage.tables import Decision, Request, Session, Turn, Work
+from storage.tx import HERE, given
 from storage.values import Report, Ruling
 
 PENDING = col(Work.status).in_([WorkStatus.WAITING, WorkStatus.READY])
@@ -20,15 +22,30 @@ _STATUS_AFTER = {
     Release.ITSELF: WorkStatus.WAITING,
 }
 
+_OF_REQUEST = select(Work).where(Work.request_id == given("request"), OPEN)
+_OF_SESSION = select(Work).where(Work.session_id == given("session"), OPEN).order_by(col(Work.reported_at))
+_PENDING = select(Work).join(Session).where(PENDING)
+_IN_SESSION = _PENDING.where(Session.id == given("session"))
+_IN_CHAT = _PENDING.where(Session.chat_id == given("chat"))
+_IN_IDLE_THREAD = _PENDING.where(
+    Session.thread_id == given("thread"), col(Session.id).not_in(select(Turn.session_id).where(requests.LIVE))
+)
+_AGENDA = (
+    select(Work.session_id, sa.func.min(Work.due_at))
+    .join(Session)
+    .where(OPEN, col(Work.due_at).is_not(None), Session.host == HERE)
+    .group_by(col(Work.session_id))
+)
+
 
 def of_request(tx: Tx, request_id: str) -> Work | None:
     """The request's work, if it is open."""
-    return tx.exec(select(Work).where(Work.request_id == request_id, OPEN)).first()
+    return tx.row(_OF_REQUEST, request=request_id)
 
 
 def of_session(tx: Tx, session_id: int) -> list[Work]:
     """The session's open work, oldest first."""
-    return list(tx.exec(select(Work).where(Work.session_id == session_id, OPEN).order_by(col(Work.reported_at))))
+    return tx.rows(_OF_SESSION, session=session_id)
 
 
 def report_of(tx: Tx, work: Work) -> Report | None:
@@ -73,26 +90,25 @@ def reconsider(tx: Tx, work: Work) -> None:
 
 
 def nudge_session(tx: Tx, session_id: int) -> None:
-    _nudge(tx, col(Session.id) == session_id)
+    _nudge(tx, _IN_SESSION, session=session_id)
 
 
 def nudge_chat(tx: Tx, chat_id: str) -> None:
-    _nudge(tx, col(Session.chat_id) == chat_id)
+    _nudge(tx, _IN_CHAT, chat=chat_id)
 
 
 def nudge_idle_thread(tx: Tx, thread_id: str) -> None:
     """A command has ended. If a turn is running there, its end will nudge soon enough."""
-    running = select(Turn.session_id).where(requests.LIVE)
-    _nudge(tx, (col(Session.thread_id) == thread_id) & col(Session.id).not_in(running))
+    _nudge(tx, _IN_IDLE_THREAD, thread=thread_id)
 
 
 def nudge_all(tx: Tx) -> None:
-    _nudge(tx, col(Session.host) == tx.host)
+    _nudge(tx, _PENDING.where(Session.host == HERE))
 
 
-def _nudge(tx: Tx, sessions: sa.ColumnElement[bool]) -> None:
-    """The evidence for these sessions' pending work may have changed."""
-    for work in tx.exec(select(Work).join(Session).where(PENDING, sessions)).all():
+def _nudge(tx: Tx, pending: SelectOfScalar[Work], **values: object) -> None:
+    """The evidence for this pending work may have changed."""
+    for work in tx.rows(pending, **values):
         _make_due(tx, work)
 
 
@@ -106,9 +122,7 @@ def _make_due(tx: Tx, work: Work) -> None:
 
 def agenda(tx: Tx) -> dict[int, float]:
     """When each session next has work to plan."""
-    due = select(Work.session_id, sa.func.min(Work.due_at)).where(OPEN, col(Work.due_at).is_not(None))
-    due = due.join(Session).where(Session.host == tx.host)
-    return {session_id: at or 0 for session_id, at in tx.exec(due.group_by(col(Work.session_id)))}
+    return tx.pairs(_AGENDA)
 
 
 def due(tx: Tx, session_id: int) -> Work | None:

@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from importlib import util
 from typing import Any, Self
 
+import requests
+
 from config.settings import Lark
 
 # These packages import all of Lark's products: 11,000 modules, for several seconds and 130 MB. They are registered
@@ -21,8 +23,7 @@ for _name in ("lark_oapi", "lark_oapi.api", "lark_oapi.ws"):
 from lark_oapi import core as lark  # noqa: E402
 from lark_oapi.api.auth import v3 as auth  # noqa: E402
 from lark_oapi.api.im import v1 as im  # noqa: E402
-from lark_oapi.core.http import Transport  # noqa: E402
-from lark_oapi.core.model import Config  # noqa: E402
+from lark_oapi.core.http import transport  # noqa: E402
 from lark_oapi.scene.registration import RegisterAppError, register_app  # noqa: E402
 from lark_oapi.ws.pb import pbbp2_pb2  # noqa: E402
 from lark_oapi.ws.pb.google.protobuf.message import DecodeError  # noqa: E402
@@ -72,8 +73,7 @@ class Frame:
 
 class Sdk:
     def __init__(self, app: Lark) -> None:
-        self._app, self._config = app, Config()
-        self._config.domain, self._config.timeout = app.url, TIMEOUT_SECONDS
+        self._app, self._http = app, requests.Session()
 
     def token(self) -> Response:
         body = auth.InternalTenantAccessTokenRequestBody.builder().app_id(self._app.app_id)
@@ -132,7 +132,14 @@ class Sdk:
         option = lark.RequestOption.builder().tenant_access_token(token)
         option = option.headers({"Content-Type": form.content_type if form else "application/json; charset=utf-8"})
         request = builder.build()
-        request.body = form or request.body
         request.token_types = {lark.AccessTokenType.TENANT} if token else set()
-        raw = Transport.execute(self._config, request, option.build())
+        # As the SDK's own transport does, except that it would open a new connection for every call.
+        raw = self._http.request(
+            request.http_method.name,
+            transport._build_url(self._app.url, request.uri, request.paths),
+            headers=transport._build_header(request, option.build()),
+            params=request.queries,
+            data=form or (request.body and lark.JSON.marshal(request.body).encode()),
+            timeout=TIMEOUT_SECONDS,
+        )
         return Response(raw.status_code, {name.lower(): value for name, value in raw.headers.items()}, raw.content)

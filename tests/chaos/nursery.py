@@ -10,6 +10,7 @@ import os
 import re
 import signal
 import sys
+from functools import partialmethod
 from pathlib import Path
 
 import bot.lark.sdk
@@ -21,7 +22,7 @@ from tests.chaos.sabotage import GUARDS
 
 def trip_at_commits(folder):
     """Dies once at each boundary that matches `folder/armed`, and at the one that `folder/aim` names."""
-    hit, aim, write = set((folder / "hit").read_text().splitlines()), folder / "aim", Database.write
+    hit, aim = set((folder / "hit").read_text().splitlines()), folder / "aim"
 
     def cross(boundary):
         aimed = aim.read_text() == boundary
@@ -32,7 +33,7 @@ def trip_at_commits(folder):
                 print(boundary, file=log)
             os.kill(os.getpid(), signal.SIGKILL)
 
-    async def tripped(db, change, /, *args, **kwargs):
+    async def tripped(db, write, change, /, *args, **kwargs):
         name = f"{change.__module__.rpartition('.')[2]}.{change.__name__}"
 
         def uncommitted(tx):
@@ -44,7 +45,7 @@ def trip_at_commits(folder):
         cross(f"after {name}")
         return result
 
-    Database.write = tripped
+    Database.write, Database.rush = (partialmethod(tripped, write) for write in (Database.write, Database.rush))
 
 
 def main(config, folder, guard=None):

@@ -22,7 +22,7 @@ def dedup():
 
 def uuid_reuse():
     reply = LarkApi.reply
-    LarkApi.reply = lambda api, message_id, message, _: reply(api, message_id, message, uuid.uuid4().hex)
+    LarkApi.reply = lambda api, target, message, _, **how: reply(api, target, message, uuid.uuid4().hex, **how)
 
 
 def adoption():

@@ -17,9 +17,8 @@ async def test_a_correction_reaches_the_running_turn_and_is_part_of_its_record(e
     await chat.hears(steer, "Passed on")
     (chat.path / "go").touch()
     story = await chat.reaches(request, "done")
-    assert story["turns"][0]["steers"] == [
-        {"message_id": steer.id, "by": chat.user, "text": "Use TABS.", "status": "taken"}
-    ]
+    (kept,) = story["turns"][0]["steers"]
+    assert kept.items() >= {"message_id": steer.id, "by": chat.user, "text": "Use TABS.", "status": "taken"}.items()
     assert chat.prompts[0] == "Use TABS."
     assert '"corrections": [\n  "Use TABS."' in chat.prompts[1]
     await chat.hears(await chat.say("/steer Too late."), "No turn is running")

@@ -1,13 +1,10 @@
 import asyncio
 import hashlib
-import sqlite3
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy.dialects import postgresql
 from sqlalchemy.exc import IntegrityError
-from sqlalchemy.schema import CreateIndex
 from sqlmodel import SQLModel, select
 
 from storage import journal, requests

@@ -1,0 +1,95 @@
+"""A turn through Carryon against the same turn sent straight to the same Codex, in the same sandbox."""
+
+import asyncio
+import contextlib
+import statistics
+import time
+from collections import defaultdict
+
+import psutil
+
+from config import reader
+from config.settings import Settings
+from core import prompts, tools
+from core.codex import sandbox
+from core.codex.threads import Threads
+from storage.tables import Turn
+from storage.values import Prompt
+from tests.bench.stage import Figure, ask, cpu, processes, stage
+
+LATENCY_TURNS, SESSIONS, ROUNDS, TURNS_IN_A_ROUND = 100, 50, 2, 3
+
+
+@contextlib.asynccontextmanager
+async def straight(world, chats):
+    """For each chat, a function that runs a turn on a thread of its own, and returns how long that took."""
+    settings = reader.read(world.service.config_file, Settings)
+    async with world.another_client(lambda message: threads.hear(message)) as rpc:
+        threads = Threads(0, rpc)
+
+        async def sender(chat):
+            confined = await sandbox.for_project(
+                settings.projects[chat.project.name], settings, world.service.config_file
+            )
+            thread_id, _ = await threads.create(confined, prompts.INSTRUCTIONS, tools.SPECS)
+
+            async def send():
+                turn = Turn(id=str(time.time()), thread_id=thread_id, model=threads.subscribed[thread_id].model)
+                began, ended = time.perf_counter(), threads.next_change(thread_id)
+                await threads.start_turn(turn, Prompt("Go.", f"This is turn {turn.id}."), confined)
+                await ended.wait()
+                return time.perf_counter() - began
+
+            return send
+
+        yield [await sender(chat) for chat in chats]
+
+
+async def latency():
+    """The two take turns, so that both meet the same noise. Five sessions keep each under Lark's rate limit."""
+    async with stage() as world:
+        chats, times = [world.chat() for _ in range(5)], []
+        await world.service.start()
+        async with straight(world, chats) as senders:
+            for number in range(len(chats) + LATENCY_TURNS):
+                ours = await ask(chats[number % len(chats)])
+                await asyncio.sleep(0.1)  # for the readback, which would otherwise be charged to the baseline
+                times.append((ours, await senders[number % len(chats)]()))
+        ours, theirs = (1000 * statistics.median(each) for each in zip(*times[len(chats) :], strict=True))
+        yield Figure("Message to reply, median", ours, theirs, "ms", at_most=1.5)
+
+
+async def throughput():
+    async with stage(max_turns=SESSIONS) as world:
+        chats = [world.chat() for _ in range(SESSIONS)]
+        await world.service.start()
+        carryon, (codex, *_) = await processes(world)
+        seconds, spent = defaultdict(float), defaultdict(float)
+        parties = {"Carryon": carryon, "Codex": codex, "simulators": psutil.Process()}
+
+        async def play(name, senders, turns):
+            async def session(send):
+                for _ in range(turns):
+                    await send()
+
+            began, before = time.perf_counter(), {who: cpu(process) for who, process in parties.items()}
+            await asyncio.gather(*map(session, senders))
+            while world.rows("SELECT 1 FROM requests WHERE state = 'running' LIMIT 1"):
+                await asyncio.sleep(0.02)
+            seconds[name] += time.perf_counter() - began
+            for who, process in parties.items():
+                spent[name, who] += cpu(process) - before[who]
+
+        async with straight(world, chats) as theirs:
+            ours = [lambda chat=chat: ask(chat) for chat in chats]
+            await play("warming up", ours + theirs, 1)
+            for _ in range(ROUNDS):
+                await play("ours", ours, TURNS_IN_A_ROUND)
+                await play("theirs", theirs, TURNS_IN_A_ROUND)
+        count = SESSIONS * ROUNDS * TURNS_IN_A_ROUND
+        each = [
+            ", ".join(f"{who} {1000 * spent[name, who] / count:.0f}" for who in parties) for name in ("ours", "theirs")
+        ]
+        note = "CPU for a turn, in ms: {}; straight: {}.".format(*each)
+        rates = count / seconds["ours"], count / seconds["theirs"]
+        yield Figure(f"Finished turns a second, {SESSIONS} sessions", *rates, "a second", at_least=0.7, note=note)
