@@ -16,6 +16,7 @@ from bot.lark.api import Item, LarkApi
 from bot.lark.errors import LarkError, Trouble
 from storage import gaps, inbox
 from storage.database import Database
+from storage.inbox import Arrival
 from storage.states import EntryKind
 from storage.tables import Gap
 
@@ -85,7 +86,7 @@ class CatchUp:
             with contextlib.suppress(ValueError):
                 await events.take_message(self._db, _as_event(item, gap, bot_id))
         elif await self._db.read(inbox.has, EntryKind.MESSAGE, item.message_id):
-            await self._db.write(inbox.receive, EntryKind.RECALL, item.message_id, gap.chat_id, item.raw)
+            await self._db.rush(inbox.receive, Arrival.of(EntryKind.RECALL, item.message_id, gap.chat_id, item.raw))
 
 
 def _as_event(item: Item, gap: Gap, bot_id: str) -> dict[str, Any]:

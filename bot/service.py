@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import signal
+import sys
 from collections.abc import AsyncIterator, Callable, Mapping
 from pathlib import Path
 
@@ -40,6 +41,8 @@ class CannotServe(Exception):
 async def serve(config_file: Path) -> None:
     """Run until SIGTERM or Ctrl-C."""
     logs.to_stderr()
+    # The writer gives up the interpreter at every statement, and by default waits 5 ms to get it back.
+    sys.setswitchinterval(0.0005)
     config = LiveConfig(config_file)
     settings = config.settings
     stop = asyncio.Event()

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
 import sqlalchemy as sa
 from sqlalchemy.exc import DatabaseError, OperationalError
@@ -75,7 +75,8 @@ class Database:
         self._engine, self._pen = engine, _pen_for(engine, host if serving else None)
         self._writer = ThreadPoolExecutor(1, "db-writer")
         self._readers = ThreadPoolExecutor(READERS, "db-reader")
-        self._waiting, self._urgent = deque[_Job](), deque[_Job]()
+        self._waiting = deque[_Job]()
+        self._urgent: dict[object, tuple[list[Any], _Job]] = {}
         self._committing: asyncio.Task[None] | None = None
         self._listeners: defaultdict[Topic, list[Callable[[], None]]] = defaultdict(list)
 
@@ -123,11 +124,20 @@ class Database:
 
     async def write(self, change: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Returns once the change is on disk. Cancelling the wait does not cancel the change."""
-        return await self._enqueue(self._waiting, lambda tx: change(tx, *args, **kwargs))
+        self._waiting.append(job := self._job(lambda tx: change(tx, *args, **kwargs)))
+        return cast(T, await job.future)
 
-    async def rush(self, change: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Write ahead of all else. For an event, whose sender waits three seconds at most."""
-        return await self._enqueue(self._urgent, lambda tx: change(tx, *args, **kwargs))
+    async def rush(self, change: Callable[[Tx, list[T]], None], item: T) -> None:
+        """Write ahead of all else, in one call with the other items that are waiting, and so with their fate.
+
+        For an event, whose sender waits three seconds at most.
+        """
+        if change not in self._urgent:
+            items: list[T] = []
+            self._urgent[change] = items, self._job(lambda tx: change(tx, items))
+        items, job = self._urgent[change]
+        items.append(item)
+        await asyncio.shield(job.future)
 
     async def insist(self, change: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Write, and outlast a full disk or a lock. For news that no row would bring up again."""
@@ -145,16 +155,15 @@ class Database:
         self._pen.close()
         self._engine.dispose()
 
-    async def _enqueue(self, line: deque[_Job], run: Callable[[Tx], T]) -> T:
-        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        line.append(_Job(run, future))
+    def _job(self, run: Callable[[Tx], Any]) -> _Job:
+        """For the caller to put in line, before it next yields."""
         if self._committing is None or self._committing.done():
             self._committing = asyncio.create_task(self._drain())
-        return await future
+        return _Job(run, asyncio.get_running_loop().create_future())
 
     def _next_group(self) -> list[_Job]:
         """All that is urgent, and enough of the rest that it never starves."""
-        group, others = [*self._urgent], 1 if self._urgent else GROUP
+        group, others = [job for _, job in self._urgent.values()], 1 if self._urgent else GROUP
         self._urgent.clear()
         return group + [self._waiting.popleft() for _ in range(min(others, len(self._waiting)))]
 

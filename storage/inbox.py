@@ -2,8 +2,11 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
+import sqlalchemy as sa
+from pydantic_core import to_json
 from sqlmodel import col, select
 
 from storage import journal, work
@@ -15,17 +18,36 @@ from storage.tx import given
 UNREAD = col(Entry.consumed_at).is_(None)
 
 _STORED = select(Entry.id).where(Entry.kind == given("kind"), Entry.key == given("key"))
+_KNOWN = select(Entry.kind, Entry.key).where(col(Entry.kind).in_(EntryKind), col(Entry.key).in_(given("keys")))
+_ENTER = sa.insert(Entry)
 _CHATS = select(Entry.chat_id).where(UNREAD).distinct()
 _OLDEST = select(Entry).where(UNREAD, Entry.chat_id == given("chat")).order_by(col(Entry.id)).limit(1)
 
 
-def receive(tx: Tx, kind: EntryKind, key: str, chat_id: str, content: object) -> None:
-    """Store an entry, unless it has ever been stored before."""
-    if has(tx, kind, key):
-        return
-    content_id = journal.keep(tx, "received", None, content, entry=kind, key=key, chat=chat_id)
-    tx.put(Entry, kind=kind, key=key, chat_id=chat_id, content_id=content_id)
-    tx.wake(Topic.INBOX)
+@dataclass(frozen=True)
+class Arrival:
+    kind: EntryKind
+    key: str
+    chat_id: str
+    body: str
+
+    @classmethod
+    def of(cls, kind: EntryKind, key: str, chat_id: str, content: object) -> Self:
+        """Raises ValueError for content that cannot be stored, which must not spoil the arrivals beside it."""
+        return cls(kind, key, chat_id, to_json(content).decode())
+
+
+def receive(tx: Tx, arrivals: list[Arrival]) -> None:
+    """Store those that have never been stored before."""
+    known = set(map(tuple, tx.values(_KNOWN, keys=[it.key for it in arrivals])))
+    if new := [it for name, it in {(it.kind, it.key): it for it in arrivals}.items() if name not in known]:
+        told = [(it.body, {"entry": it.kind, "key": it.key, "chat": it.chat_id}) for it in new]
+        rows = [
+            {"kind": it.kind, "key": it.key, "chat_id": it.chat_id, "content_id": content_id}
+            for it, content_id in zip(new, journal.keep_all(tx, "received", told), strict=True)
+        ]
+        tx.connection().execute(_ENTER, rows)
+        tx.wake(Topic.INBOX)
 
 
 def has(tx: Tx, kind: EntryKind, key: str) -> bool:

@@ -6,6 +6,7 @@ A record is chained and inserted as its group commits, so no query of the transa
 import json
 import secrets
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -19,6 +20,7 @@ from storage.tables import Content
 ERASED_SALT, ERASED_BODY = "", "null"
 
 _KEEP = sa.insert(Content).returning(col(Content.id))
+_KEEP_ALL = sa.insert(Content).returning(col(Content.id), col(Content.salt))
 _BODY = sa.select(col(Content.body)).where(col(Content.id) == sa.bindparam("id"))
 
 
@@ -36,6 +38,15 @@ def keep(tx: Tx, kind: str, request_id: str | None, content: object, **facts: ob
     content_id = tx.connection().execute(_KEEP, {"salt": salt, "body": body}).scalar_one()
     _append(tx, kind, request_id, facts, content_id, chain.content_digest(salt, body))
     return content_id
+
+
+def keep_all(tx: Tx, kind: str, bodies_and_facts: Sequence[tuple[str, object]]) -> list[int]:
+    """As `keep`, in one statement, for contents that are JSON already and belong to no request."""
+    rows = [{"salt": secrets.token_hex(chain.SALT_BYTES), "body": body} for body, _ in bodies_and_facts]
+    ids = {salt: content_id for content_id, salt in tx.connection().execute(_KEEP_ALL, rows)}
+    for row, (body, facts) in zip(rows, bodies_and_facts, strict=True):
+        _append(tx, kind, None, facts, ids[row["salt"]], chain.content_digest(row["salt"], body))
+    return [ids[row["salt"]] for row in rows]
 
 
 def content(tx: Tx, content_id: int) -> Any:

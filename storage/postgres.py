@@ -12,6 +12,7 @@ An instance writes only on the connection that holds its host's lock, so one tha
 import asyncio
 import contextlib
 import secrets
+import time
 import zlib
 from collections.abc import Callable, Collection
 from typing import Any
@@ -136,7 +137,12 @@ class PostgresPen(Pen):
 def _claim(connection: sa.Connection, host: str) -> bool:
     limits = ("idle_session_timeout", "idle_in_transaction_session_timeout")
     _ask(connection, ", ".join(f"set_config('{name}', '{SILENCE_SECONDS}s', false)" for name in limits))
-    return _ask(connection, f"pg_try_advisory_lock({_HOSTS}, {_key(host)})")
+    until = time.monotonic() + LOCK_WAIT_SECONDS  # the server may not yet have noticed that the last one has died
+    while not _ask(connection, f"pg_try_advisory_lock({_HOSTS}, {_key(host)})"):
+        if time.monotonic() > until:
+            return False
+        time.sleep(0.1)
+    return True
 
 
 def _ask(connection: sa.Connection, expression: str) -> bool:

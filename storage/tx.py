@@ -64,7 +64,9 @@ class Tx(sqlmodel.Session):
         self.flush()
         self.connection().execute(_insertion(table), columns)
 
-    def get(self, entity: type[T], ident: Any) -> T | None:  # type: ignore[override]
+    def get(self, entity: type[T], ident: Any, **options: Any) -> T | None:  # type: ignore[override]
+        if options:  # as `merge` gives them
+            return super().get(entity, ident, **options)
         query, key = _by_key(cast(Any, entity)), ident if isinstance(ident, tuple) else (ident,)
         known: T | None = self.identity_map.get((entity, key, None))
         return known or self.row(query, **{f"key{place}": part for place, part in enumerate(key)})

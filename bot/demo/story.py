@@ -1,6 +1,7 @@
 """What the demo's model does, and the three scenes that are played with it. Each scene checks what it shows."""
 
 import asyncio
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +21,8 @@ SLOW = "Run the slow build."
 CLEAN = "Clear out the build folder."
 SEND = "Send me the changelog."
 SERVE = "Start the dev server."
-SUGGESTIONS = (GREET, QUESTION, MIGRATE, SLOW, CLEAN, SEND, SERVE, "/status", "/stop", "/help")
+LICENCE = "Add a licence."
+SUGGESTIONS = (GREET, QUESTION, MIGRATE, SLOW, CLEAN, SEND, SERVE, f"/plan {LICENCE}", "/status", "/stop", "/help")
 
 _FIRST: dict[str, Sequence[Step]] = {
     GREET: [
@@ -47,12 +49,19 @@ _FIRST: dict[str, Sequence[Step]] = {
     ],
     SEND: [Tool("send_file", {"path": "CHANGELOG.md"}), Say("Here is the changelog.")],
     SERVE: [run("sleep 90; echo 'The server has stopped.'", yield_time_ms=500), Say("It runs in the background.")],
+    LICENCE: [run("ls"), Say("<proposed_plan>\n1. Write `LICENSE`.\n2. Note it in the changelog.\n</proposed_plan>")],
+}
+_PLAN = {
+    "steps": ["Write LICENSE.", "Note it in the changelog."],
+    "assumptions": ["You want the MIT licence."],
+    "risks": ["A licence is hard to take back once it is published."],
 }
 _REST: dict[str, Sequence[Step]] = {
     GREET: [run("echo '- Add greet.sh' >> CHANGELOG.md"), Say("The changelog now mentions `greet.sh`. All done.")],
     MIGRATE: [run("echo '- Migrate the data' >> CHANGELOG.md"), Say("The changelog now notes the migration.")],
     SLOW: [run("echo built >> build.log"), Say("I picked the build up again, and it has finished.")],
     RENAME: [run("cp notes.md RELEASE.md"), Say("The notes are published as `RELEASE.md`.")],
+    f"/plan {LICENCE}": [run("echo MIT > LICENSE; echo '- Add a licence' >> CHANGELOG.md"), Say("The plan is done.")],
 }
 _OTHERWISE = Say(
     "I am a script, not a model, so I know only the suggested messages. "
@@ -74,6 +83,9 @@ class Story:
 
     def direct(self, call: Call) -> Sequence[Step]:
         pause = [self.holding.pop(call.prompt)] if call.prompt in self.holding else []
+        if "format" in call.body.get("text", {}):  # a conversion
+            planned = LICENCE in json.dumps([item for item in call.body["input"] if item.get("role") == "user"][-2:])
+            return [Say(json.dumps(_PLAN if planned else {}))]
         if call.prompt == QUESTION:
             names = "\n".join(f"- `{name}`" for name in self.files())
             return [*pause, run("ls"), Say(f"The project has:\n\n{names}")]

@@ -9,6 +9,7 @@ from pydantic import BaseModel, StringConstraints
 from bot.words import Words
 from storage import inbox, questions
 from storage.database import Database
+from storage.inbox import Arrival
 from storage.states import Choice, Deed, EntryKind, Response
 
 MAX_EVENT_BYTES = 1024 * 1024
@@ -125,10 +126,12 @@ async def take_in(db: Database, envelope: Envelope, say: Words) -> dict[str, obj
             await take_message(db, envelope.event)
         case "im.message.recalled_v1":
             recall = RecallEvent.model_validate(envelope.event)
-            await db.rush(inbox.receive, EntryKind.RECALL, recall.message_id, recall.chat_id, envelope.event)
+            await db.rush(
+                inbox.receive, Arrival.of(EntryKind.RECALL, recall.message_id, recall.chat_id, envelope.event)
+            )
         case "card.action.trigger":
             click, key = ClickEvent.model_validate(envelope.event), envelope.header.event_id
-            await db.rush(inbox.receive, EntryKind.CLICK, key, click.context.open_chat_id, click)
+            await db.rush(inbox.receive, Arrival.of(EntryKind.CLICK, key, click.context.open_chat_id, click))
             response = await _response_to(db, key)
             kind = "success" if response in _WELCOME else "warning" if response else "info"
             return {"toast": {"type": kind, "content": say(f"response.{response or 'received'}")}}
@@ -139,7 +142,7 @@ async def take_message(db: Database, raw: dict[str, Any]) -> None:
     event = MessageEvent.model_validate(raw)
     message = event.message
     if event.sender.sender_type == "user" and event.sender.sender_id.open_id and await _for_us(db, message):
-        await db.rush(inbox.receive, EntryKind.MESSAGE, message.message_id, message.chat_id, raw)
+        await db.rush(inbox.receive, Arrival.of(EntryKind.MESSAGE, message.message_id, message.chat_id, raw))
 
 
 async def _for_us(db: Database, message: Message) -> bool:

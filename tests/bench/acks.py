@@ -41,7 +41,8 @@ async def rate(url, events):
 
 
 async def throughput():
-    async with stage(lambda call: [Wait(), Say("Done.")]) as world:
+    busy = Wait()
+    async with stage(lambda call: [busy, Say("Done.")]) as world:
         events = await sealed(world, [world.chat() for _ in range(CONNECTIONS)], EVENTS)
         command = ["-m", "tests.bench.bare", world.lark.encrypt_key, world.folder / "bare.db"]
         bare = await asyncio.create_subprocess_exec(sys.executable, *command, stdout=PIPE)
@@ -54,6 +55,7 @@ async def throughput():
         ours = await rate(world.service.webhook, events)
         assert world.rows("SELECT count(*) FROM inbox") == [(EVENTS,)]
         yield Figure(f"Events acked a second, {CONNECTIONS} connections", ours, theirs, "a second", at_least=1)
+        busy.gate.set()
 
 
 async def started(world):

@@ -11,6 +11,7 @@ parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--requests", type=int, default=1000)
 parser.add_argument("--kills", type=int, default=160, help="beside one at each commit boundary")
+parser.add_argument("--hosts", type=int, default=1, help="more than one share a PostgreSQL database")
 plan, began = Plan(**vars(parser.parse_args())), time.monotonic()
 result = asyncio.run(run(plan))
 

@@ -5,6 +5,7 @@ The seed fixes what is asked and which faults are dealt. The instants at which t
 
 import asyncio
 import contextlib
+import itertools
 import os
 import random
 import signal
@@ -24,6 +25,7 @@ from storage.integrity import verification
 from tests.chaos import checker, tasks
 from tests.chaos.tasks import KINDS, Task
 from tests.journeys.world import CRASHES, World, processes_in, until
+from tests.postgres import Server
 
 LARK_FAULTS = [
     {"drop": True},
@@ -53,6 +55,8 @@ class Plan:
     faults: tuple = tuple((api, how) for api in ("reply", "reply", "get", "patch", "token") for how in LARK_FAULTS)
     without: str | None = None
     """A guard to take out."""
+    hosts: int = 1
+    """More than one share a PostgreSQL database, which is killed too. The last of them has no project."""
 
 
 @dataclass
@@ -63,12 +67,15 @@ class Result:
 
 
 class Campaign:
-    def __init__(self, world, plan):
-        self.world, self.lark, self.plan = world, world.lark, plan
+    def __init__(self, world, plan, database):
+        self.world, self.lark, self.plan, self.database = world, world.lark, plan, database
         self.dealt, self.runtime_kills, self.early_stops = Counter(), [], []
-        self.wire, self.carryon, self.over = world.folder / "wire", None, False
+        self.wire, self.over, self.outages = world.folder / "wire", False, 0
+        self.up = {}
+        """The pid and the webhook of each instance that is serving."""
         dice = random.Random(plan.seed)
-        chats = [world.chat(("direct", "code")[number % 2]) for number in range(plan.chats)]
+        homes = itertools.cycle([{"host": it.store.host} for it in world.instances[:-1]] or [{}])
+        chats = [world.chat(("direct", "code")[number // 2 % 2], **next(homes)) for number in range(plan.chats)]
         kinds = dice.choices(plan.kinds, [KINDS[kind][0] for kind in plan.kinds], k=plan.requests)
         self.tasks = [Task(f"r{number}", kind, chats[number % len(chats)]) for number, kind in enumerate(kinds)]
         self.kill_after = sorted(dice.randrange(max(plan.requests - plan.chats, 1)) for _ in range(plan.kills))
@@ -80,7 +87,8 @@ class Campaign:
         (self.wire / "armed").write_text(self.plan.boundaries)
         self.lark.redelivery_delays = [0.3] * 1000
         async with asyncio.TaskGroup() as group:
-            group.create_task(self.keep_serving())
+            for service in self.world.instances:
+                group.create_task(self.keep_serving(service))
             people = [self.work_through(chat) for chat in dict.fromkeys(task.chat for task in self.tasks)]
             await asyncio.gather(self.kill(), *people)
             for trigger in ("armed", "aim"):
@@ -89,14 +97,17 @@ class Campaign:
             for chat in {task.chat for task in self.tasks}:
                 with contextlib.suppress(AssertionError):  # a chat that is stuck has lost requests to show for it
                     await chat.settle()
-            await until(lambda: self.carryon)
+            await until(lambda: len(self.up) == self.plan.hosts)
+            leaked = await checker.forks_that_stay(self.world)
             self.over = True
-            os.kill(self.carryon, signal.SIGTERM)
+            for pid, _ in self.up.values():
+                os.kill(pid, signal.SIGTERM)
         boundaries = (self.wire / "hit").read_text().splitlines()
         self.dealt["kills at a commit"] = len(boundaries)
         self.dealt["Lark faults"] = sum(fault.hits for fault in self.lark.faults)
         self.dealt["ended as planned"] = sum(task.as_planned for task in self.tasks)
         faults = checker.check(self.world, self.tasks, self.runtime_kills, self.early_stops)
+        faults["forks left loaded"] = leaked
         faults["crashes"] = [entry["exception"] for entry in self.world.log(*CRASHES)]
         return Result(faults | await self.audit(), self.dealt, sorted(set(boundaries)))
 
@@ -110,8 +121,12 @@ class Campaign:
             "decisions that replay otherwise": [*replayed.differences, *replayed.unknown_rules.elements()],
         }
 
-    async def keep_serving(self):
-        service, dice = self.world.service, random.Random(self.plan.seed)
+    def route(self, dice):
+        """As a load balancer would."""
+        self.lark.webhook = dice.choice([*self.up.values()])[1] if self.up else None
+
+    async def keep_serving(self, service):
+        dice = random.Random(self.plan.seed)
         command = ["-m", "tests.chaos.nursery", service.config_file, self.wire, *filter(None, [self.plan.without])]
         with service.log.open("ab") as log:
             nursery = await asyncio.create_subprocess_exec(
@@ -119,39 +134,54 @@ class Campaign:
             )
         try:
             while not self.over:
+                outages = self.outages // 2 * 2
                 nursery.stdin.write(b"\n")
                 while (words := (await nursery.stdout.readline()).decode().split())[0] != "died":
                     if words[0] == "born":
                         born = int(words[1])
                     elif words[-1].endswith("/lark/events"):
-                        self.carryon, self.lark.webhook = born, words[-1]
-                self.carryon = self.lark.webhook = None
-                assert words[1] == ("0" if self.over else "-9"), service.log.read_text()[-3000:]
+                        self.up[service] = born, words[-1]
+                        self.route(dice)
+                served = self.up.pop(service, None)
+                self.route(dice)
+                refused = words[1] == "1" and not served and self.outages != outages  # it needs its database to start
+                assert refused or words[1] == ("0" if self.over else "-9"), service.log.read_text()[-3000:]
                 await asyncio.sleep(dice.choice([0, 0, 0, 1]))  # at times Codex works on alone for a while
         finally:
-            if self.carryon:
-                os.kill(self.carryon, signal.SIGKILL)
+            if service in self.up:
+                os.kill(self.up[service][0], signal.SIGKILL)
             nursery.stdin.close()
             await nursery.wait()
 
     async def kill(self):
         dice = random.Random(self.plan.seed)
         for count in self.kill_after:
-            while sum(task.began > 0 for task in self.tasks) <= count or not self.carryon:
+            while sum(task.began > 0 for task in self.tasks) <= count or not self.up:
                 await asyncio.sleep(0.05)
             await asyncio.sleep(dice.random())
-            how = dice.choices(["instant", "commit", "runtime", "both"], [50, 30, 15, 5])[0]
+            weights = {"instant": 50, "commit": 30, "runtime": 15, "both": 5, "database": 10 if self.database else 0}
+            how, service = dice.choices([*weights], [*weights.values()])[0], dice.choice(self.world.instances)
+            if how == "database":
+                await self.kill_database()
             if how == "commit":
                 (self.wire / "aim").write_text(dice.choice((self.wire / "hit").read_text().splitlines()))
             if how in ("runtime", "both"):
-                self.kill_runtime()
-            if how in ("instant", "both") and self.carryon:
+                self.kill_runtime(service)
+            if how in ("instant", "both") and service in self.up:
                 with contextlib.suppress(ProcessLookupError):
-                    os.kill(self.carryon, signal.SIGKILL)
+                    os.kill(self.up[service][0], signal.SIGKILL)
                     self.dealt["kills at a random instant"] += 1
 
-    def kill_runtime(self):
-        listening = f"unix://{self.world.service.data_dir}/"
+    async def kill_database(self):
+        """`outages` is odd while it is down."""
+        self.outages += 1
+        await asyncio.to_thread(self.database.crash)
+        await asyncio.to_thread(self.database.start)
+        self.outages += 1
+        self.dealt["kills of the database"] += 1
+
+    def kill_runtime(self, service):
+        listening = f"unix://{service.data_dir}/"
         for process in processes_in(self.world.folder):
             if (process.info["cmdline"] or [])[1:2] == ["app-server"] and listening in str(process.info["cmdline"]):
                 with contextlib.suppress(psutil.NoSuchProcess):
@@ -192,6 +222,7 @@ class Campaign:
         twice = dice.random() < self.plan.duplicates
         self.dealt["duplicated events"] += twice
         for _ in range(1 + twice):
+            self.route(dice)
             while await self.lark.redeliver(message.id) != 200:
                 await asyncio.sleep(0.2)
 
@@ -228,5 +259,10 @@ class Campaign:
 
 
 async def run(plan):
-    async with World.create(direct=tasks.direct) as world:
-        return await Campaign(world, plan).play()
+    with Server.running() if plan.hosts > 1 else contextlib.nullcontext() as database:
+        async with (
+            World.on_postgres(database, direct=tasks.direct) if database else World.create(direct=tasks.direct) as world
+        ):
+            for number in range(1, plan.hosts):
+                await world.instance(f"host{number}")
+            return await Campaign(world, plan, database).play()

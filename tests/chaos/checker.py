@@ -1,10 +1,12 @@
 """Judging a campaign by files, model calls, chat messages and the process table. It never opens Carryon's database."""
 
+import contextlib
 import re
 from collections import Counter
 
+from core.codex.rpc import CodexError
 from tests.chaos.tasks import CONTINUATIONS, KINDS, named_in
-from tests.journeys.world import processes_in
+from tests.journeys.world import processes_in, until
 
 
 def check(world, tasks, runtime_kills, early_stops):
@@ -37,6 +39,27 @@ def check(world, tasks, runtime_kills, early_stops):
             f"{each.pid} {' '.join(each.info['cmdline'])[:200]}" for each in processes_in(world.folder)
         ],
     }
+
+
+async def forks_that_stay(world):
+    """Those that no runtime has let go of within the usual patience. Nothing in a campaign writes to a fork's topic."""
+
+    async def forks():
+        found = []
+        for link in (link for service in world.instances for link in service.data_dir.glob("codex-*.sock")):
+            with contextlib.suppress(CodexError):  # it has been killed
+                async with world.another_client(socket=link) as codex:
+                    for thread in (await codex.call("thread/loaded/list", limit=1000))["data"]:
+                        read = await codex.call("thread/read", threadId=thread)
+                        found += [thread] if re.fullmatch("[0-9a-f]{32}", read["thread"]["threadSource"] or "") else []
+        return found
+
+    async def none():
+        return not await forks()
+
+    with contextlib.suppress(TimeoutError):
+        await until(none)
+    return await forks()
 
 
 def _account(task):

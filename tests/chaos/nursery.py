@@ -6,15 +6,14 @@ product is the real one: all that is added is the tripwire round its commits and
 A line on standard input starts a life. Standard output says "born PID" and "died", around the service's own words.
 """
 
+import functools
 import os
 import re
 import signal
 import sys
-from functools import partialmethod
 from pathlib import Path
 
-import bot.lark.sdk
-import bot.service  # noqa: F401
+import storage.postgres  # noqa: F401
 from bot.cli import app
 from storage.database import Database
 from tests.chaos.sabotage import GUARDS
@@ -33,19 +32,22 @@ def trip_at_commits(folder):
                 print(boundary, file=log)
             os.kill(os.getpid(), signal.SIGKILL)
 
-    async def tripped(db, write, change, /, *args, **kwargs):
-        name = f"{change.__module__.rpartition('.')[2]}.{change.__name__}"
-
-        def uncommitted(tx):
+    @functools.cache  # `rush` knows a change by its identity
+    def wired(change, name):
+        def uncommitted(tx, *args, **kwargs):
             result = change(tx, *args, **kwargs)
             cross(f"before {name}")
             return result
 
-        result = await write(db, uncommitted)
+        return uncommitted
+
+    async def tripped(db, write, change, /, *args, **kwargs):
+        name = f"{change.__module__.rpartition('.')[2]}.{change.__name__}"
+        result = await write(db, wired(change, name), *args, **kwargs)
         cross(f"after {name}")
         return result
 
-    Database.write, Database.rush = (partialmethod(tripped, write) for write in (Database.write, Database.rush))
+    Database.write, Database.rush = (functools.partialmethod(tripped, it) for it in (Database.write, Database.rush))
 
 
 def main(config, folder, guard=None):

@@ -16,7 +16,7 @@ def dedup():
         request.source_id = origin.message_id
         return request
 
-    inbox.receive = lambda tx, kind, _, *args: receive(tx, kind, uuid.uuid4().hex, *args)
+    inbox.receive = lambda tx, arrivals: receive(tx, [replace(it, key=uuid.uuid4().hex) for it in arrivals])
     requests.create = create_anew
 
 

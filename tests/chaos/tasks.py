@@ -1,5 +1,6 @@
 """What is asked in a campaign, what the model does about it, and what a person in the chat should see."""
 
+import json
 import re
 from dataclasses import dataclass, field
 
@@ -17,8 +18,16 @@ KINDS = {
     "terminal": (5, "exited with code 0", ["first"]),
     "paused": (4, "Finished", ["first", "rest"]),
     "stopped": (4, "Stopped:", ["first"]),
+    "planned": (5, "Assumptions", []),
+    "forked": (3, "Write in this topic", []),
 }
-CONTINUATIONS = {"halves": 1, "endless": 1, "paused": 1}
+CONTINUATIONS = {"halves": 1, "endless": 1, "paused": 1, "planned": 1}
+"""The turns that may follow the first. A plan's is its conversion."""
+# What a kill of Carryon alone may rightly lead to.
+GIVEN_UP = {
+    "planned": ["has no card: the connection"],
+    "forked": ["the connection to Codex ended", "no turn has finished"],
+}
 
 
 @dataclass
@@ -33,7 +42,8 @@ class Task:
 
     @property
     def text(self):
-        return f"Do {self.name} ({self.kind})."
+        task = f"Do {self.name} ({self.kind})."
+        return {"planned": f"/plan {task}", "forked": "/fork"}.get(self.kind, task)
 
     @property
     def replies(self):
@@ -45,6 +55,8 @@ class Task:
 
     @property
     def as_planned(self):
+        if any(map(self.sees, GIVEN_UP.get(self.kind, []))):
+            return True
         # A continuation that is lost with its runtime spends the budget too, but has not had its effect.
         return self.sees(KINDS[self.kind][1]) and (self.kind != "endless" or self.sees("Most of"))
 
@@ -56,13 +68,16 @@ class Task:
             "your message again",
             "how far it got is unknown",
             "was ended",
+            "has no card",
+            "Nothing was forked",
         )
         return self.as_planned or any(map(self.sees, (*ends, f"Finished {self.name}.")))
 
 
 def named_in(call):
     """The task that a model call is for, its kind, and whether the turn is its first."""
-    name, kind = re.search(r"Do (\w+) \((\w+)\)", call.prompt).groups()
+    converting = "format" in call.body.get("text", {})
+    name, kind = re.findall(r"Do (\w+) \((\w+)\)", json.dumps(call.body["input"]) if converting else call.prompt)[-1]
     return name, kind, call.prompt.startswith("Do ")
 
 
@@ -70,6 +85,12 @@ def direct(call):
     name, kind, first = named_in(call)
     effect, done = f"echo {name} {'first' if first else 'rest'} >> effects", Say(f"Finished {name}.")
     partly = [report("The rest."), Say(f"{'Half' if first else 'Most'} of {name} is done.")]
+    if kind == "planned":
+        return [
+            Say(
+                f"A plan for {name}." if first else json.dumps({"steps": [name], "assumptions": ["None."], "risks": []})
+            )
+        ]
     if not first:
         return [run(effect), *(partly if kind == "endless" else [done])]
     never = Wait()

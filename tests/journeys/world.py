@@ -198,7 +198,7 @@ class World:
             return set((await codex.call("thread/loaded/list", limit=1000))["data"])
 
     @contextlib.asynccontextmanager
-    async def another_client(self, hear=None):
+    async def another_client(self, hear=None, socket=None):
         """Someone else's connection to the same Codex."""
 
         async def ignore(message):
@@ -206,8 +206,8 @@ class World:
                 hear(message)
             raise LeftUnanswered
 
-        row = await self.service.db.read(runtimes.current)
-        connection = await Connection.open(Path(row.socket), ignore)
+        socket = socket or Path((await self.service.db.read(runtimes.current)).socket)
+        connection = await Connection.open(socket, ignore)
         try:
             yield connection
         finally:

@@ -21,7 +21,7 @@ async def db(place):
 
 @pytest.fixture
 async def turn(db):
-    await db.write(inbox.receive, EntryKind.MESSAGE, "om_1", "oc_1", {})
+    await db.rush(inbox.receive, inbox.Arrival.of(EntryKind.MESSAGE, "om_1", "oc_1", {}))
     origin = Origin(1, "om_1", "ou_1", "oc_1", "", False, 0)
     await db.write(requests.create, origin, (await db.write(sessions.create, origin, "app")).id, Ask("Go.", "Go."))
     runtime = Runtime(pid=1, birth="b", domain={}, socket="s", launch_sha256="l", checked=True)

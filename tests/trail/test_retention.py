@@ -125,7 +125,7 @@ async def test_an_unsent_reply_is_kept_with_or_without_a_request(copy):
 
 async def test_what_no_worker_has_read_yet_is_kept(copy):
     def arrive(tx):
-        inbox.receive(tx, EntryKind.MESSAGE, "om_unread", "oc_1", "WAIT-unread")
+        inbox.receive(tx, [inbox.Arrival.of(EntryKind.MESSAGE, "om_unread", "oc_1", "WAIT-unread")])
         notices.answer(tx, ORIGIN, NoticeKind.HELP, text="WAIT-untold")
 
     assert {"WAIT-unread", "WAIT-untold"} <= await sweep(copy, first=arrive)

@@ -155,7 +155,9 @@ async def test_commits_during_the_check_raise_no_alarm(copy, monkeypatch):
 
     def then_a_commit(tx, query):
         yield from rows(tx, query)
-        asyncio.run_coroutine_threadsafe(db.write(inbox.receive, EntryKind.RECALL, query, "oc_1", {}), loop).result()
+        asyncio.run_coroutine_threadsafe(
+            db.write(inbox.receive, [inbox.Arrival.of(EntryKind.RECALL, query, "oc_1", {})]), loop
+        ).result()
 
     monkeypatch.setattr(verification.raw, "rows", then_a_commit)
     async with copy.open() as db:
