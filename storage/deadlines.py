@@ -8,10 +8,10 @@ from sqlmodel import select
 from storage import questions, requests, sessions
 from storage.database import Tx
 from storage.states import State
-from storage.tables import Request, Session, Turn
+from storage.tables import Request, Runtime, Turn
 from storage.tx import HERE
 
-_LIVE = select(Turn.id).join(Session).where(requests.LIVE, Session.host == HERE)
+_LIVE = select(Turn.id).join(Runtime).where(requests.LIVE, Runtime.host == HERE)
 
 
 @dataclass(frozen=True)

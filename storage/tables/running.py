@@ -84,6 +84,7 @@ class Request(SQLModel, table=True):
     __tablename__ = "requests"
     __table_args__ = (
         sa.Index("ix_requests_order", "session_id", "entry_id"),
+        sa.Index("ix_requests_queue", "session_id", "state", "sent_at", "entry_id"),
         partial("ix_requests_stopping", "session_id", where="stopping_since IS NOT NULL"),
     )
 

@@ -203,7 +203,7 @@ async def test_new_closes_held_work_stops_the_rest_and_starts_another_thread(cha
     await chat.reaches(fresh, "done")
 
     await chat.hears(new, "Stopped:\n• Something long.")
-    await chat.hears(request, "A new session was started")
+    await chat.hears(request, "The session was left")
     assert (await chat.audit(request))["decisions"][-1]["reason"] == "session_changed"
     assert (await chat.audit(running))["state"] == "stopped"
     assert len(chat.project.threads) == 2

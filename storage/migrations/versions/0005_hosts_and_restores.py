@@ -25,3 +25,4 @@ def upgrade() -> None:
     op.add_column("runtimes", sa.Column("host", sa.String(), server_default="", nullable=False))
     op.add_column("sessions", sa.Column("host", sa.String(), server_default="", nullable=False))
     op.add_column("witness", sa.Column("host", sa.String(), server_default="", nullable=False))
+    op.create_index("ix_requests_queue", "requests", ["session_id", "state", "sent_at", "entry_id"])
