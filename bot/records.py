@@ -10,29 +10,43 @@ from typing import TypeVar
 
 from config import reader
 from config.settings import Store
-from storage.database import CannotOpen, Database
+from storage.database import CannotOpen, Database, Outdated
 
 T = TypeVar("T")
 
 
 def open_for(config_file: Path) -> Database:
+    """It is upgraded only if no service is using it, since that would be of the earlier release."""
     store = reader.read(config_file, Store)
+    _refuse_if_left_behind(store)
     if not store.database and not store.database_file.exists():
         raise CannotOpen(f"There are no records at {store.database_file}. Check data_dir in {config_file}.")
-    return Database.open(store.place, store.here)
+    try:
+        return Database.open(store.place, store.here, upgrade=False)
+    except Outdated:
+        if store.database:  # it may be on any host
+            raise
+    with sole_owner(
+        store.data_dir, "It is of an earlier release, whose records this one would upgrade. Stop it first."
+    ):
+        return Database.open(store.place)
 
 
 def open_to_serve(store: Store) -> Database:
-    if store.database and store.database_file.exists():
-        raise CannotOpen(
-            f"{store.database_file} has this host's records, and without them old messages could run again. "
-            "Move them to PostgreSQL with `carryon db copy`, or move the file away."
-        )
+    _refuse_if_left_behind(store)
     return Database.open(store.place, store.here, serving=True)
 
 
+def _refuse_if_left_behind(store: Store) -> None:
+    if store.database and store.database_file.exists():
+        raise CannotOpen(
+            f"{store.database_file} still has this host's records. "
+            "Move them to PostgreSQL with `carryon db copy`, or move the file away."
+        )
+
+
 @contextlib.contextmanager
-def sole_owner(folder: Path) -> Iterator[None]:
+def sole_owner(folder: Path, advice: str = "Stop it first.") -> Iterator[None]:
     """The kernel drops the lock with the process, so a crash leaves nothing to clean up."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -46,9 +60,7 @@ def sole_owner(folder: Path) -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             lock.seek(0)
-            raise CannotOpen(
-                f"Another `carryon serve` (pid {lock.read()}) is using {folder}. Stop it, or set another data_dir."
-            ) from None
+            raise CannotOpen(f"Another `carryon serve` (pid {lock.read()}) is using {folder}. {advice}") from None
         with contextlib.suppress(OSError):  # on a full disk, the database says so better
             lock.truncate(0)
             os.write(lock.fileno(), str(os.getpid()).encode())

@@ -59,19 +59,19 @@ class Replies:
         looking = forgotten = old or delivery.notice.doubtful
         try:
             if message.msg_type == "upload":
-                return await self._db.write(outbox.revise, reply.id, await self._sender.upload(delivery, message))
+                return await self._db.write(outbox.revise, reply, await self._sender.upload(delivery, message))
             placed = await self._sender.find(delivery, message) if forgotten else None
             looking = False
             if not placed:
                 if forgotten or reply.status is ReplyStatus.UNSENT:
-                    await self._db.write(outbox.sending, reply.id)
+                    await self._db.write(outbox.sending, reply)
                 placed = await self._sender.place(delivery, message)
         except FileNotFoundError:
-            await self._db.write(outbox.close, reply.id, Verdict.MISSING, "file_gone")
+            await self._db.write(outbox.close, reply, Verdict.MISSING, "file_gone")
         except LarkError as error:
             await self._not_sent(delivery, message, error, looking)
         else:
-            await self._db.write(outbox.sent, reply.id, *placed)
+            await self._db.write(outbox.sent, reply, *placed)
         return None
 
     async def _not_sent(self, delivery: Delivery, message: Outgoing, error: LarkError, looking: bool) -> None:
@@ -89,39 +89,39 @@ class Replies:
         if may_mend and time.time() - delivery.notice.at < GIVE_UP_SECONDS:
             await self._postpone(delivery, error)
         elif looking:  # it may be there, so it is not sent again
-            await self._db.write(outbox.close, reply.id, Verdict.UNREADABLE, error.problem)
+            await self._db.write(outbox.close, reply, Verdict.UNREADABLE, error.problem)
         elif step := degrade.next_step(message, error.problem, reply.degraded, answer, self._say):
-            await self._db.write(outbox.revise, reply.id, step[1], degraded=step[0])
+            await self._db.write(outbox.revise, reply, step[1], degraded=step[0])
         else:
-            await self._db.write(outbox.close, reply.id, Verdict.MISSING, error.problem)
+            await self._db.write(outbox.close, reply, Verdict.MISSING, error.problem)
 
     async def _send_aside(self, delivery: Delivery, message: Outgoing) -> None:
         """Nothing rests on a receipt or a progress report, so it is dropped rather than insisted on."""
         reply, notice = delivery.reply, delivery.notice
         if (delivery.overtaken and delivery.replaces) or time.time() - notice.at > ASIDE_SECONDS:
-            await self._db.write(outbox.dismiss, reply.id, "overtaken")
+            await self._db.write(outbox.dismiss, reply, "overtaken")
             return
         try:
             if message.msg_type == "reaction":
                 await self._api.react(notice.reply_to, message.content["emoji"])
-                await self._db.write(outbox.dismiss, reply.id)
+                await self._db.write(outbox.dismiss, reply)
             else:
-                await self._db.write(outbox.sent, reply.id, *await self._sender.place(delivery, message))
+                await self._db.write(outbox.sent, reply, *await self._sender.place(delivery, message))
         except LarkError as error:
             log.info("aside_not_sent", uuid=reply.uuid, error=str(error))
             if error.passing:
                 await self._postpone(delivery, error)
             else:
-                await self._db.write(outbox.dismiss, reply.id, error.problem)
+                await self._db.write(outbox.dismiss, reply, error.problem)
 
     async def _read_back(self, delivery: Delivery, message: Outgoing) -> None:
         reply = delivery.reply
         assert reply.message_id
         if delivery.notice.kind.aside and delivery.replaces:  # an update of the progress card
-            await self._db.write(outbox.dismiss, reply.id)
+            await self._db.write(outbox.dismiss, reply)
             return
         if delivery.replaces and delivery.replaces.id > reply.id:
-            await self._db.write(outbox.close, reply.id, Verdict.UNREADABLE, "replaced")
+            await self._db.write(outbox.close, reply, Verdict.UNREADABLE, "replaced")
             return
         try:
             item = await self._api.get(reply.message_id)
@@ -131,7 +131,7 @@ class Replies:
         verdict, problem = verify.judge(item, message, self._sender.address(delivery, reply.parent_id))
         if item.message_id != reply.message_id:
             verdict, problem = Verdict.DIFFERENT, "id"
-        await self._db.write(outbox.close, reply.id, verdict, problem, item.raw)
+        await self._db.write(outbox.close, reply, verdict, problem, item.raw)
 
     async def _not_read(self, delivery: Delivery, error: LarkError) -> None:
         reply = delivery.reply
@@ -142,10 +142,8 @@ class Replies:
         else:
             log.warning("reply_not_read_back", uuid=reply.uuid, error=str(error))
             absent = error.trouble in (Trouble.GONE, Trouble.UNKNOWN_MESSAGE)
-            await self._db.write(
-                outbox.close, reply.id, Verdict.MISSING if absent else Verdict.UNREADABLE, error.problem
-            )
+            await self._db.write(outbox.close, reply, Verdict.MISSING if absent else Verdict.UNREADABLE, error.problem)
 
     async def _postpone(self, delivery: Delivery, error: LarkError) -> None:
         seconds = max(error.retry_after, backoff(delivery.reply.attempts, MAX_WAIT_SECONDS))
-        await self._db.write(outbox.postpone, delivery.reply.id, seconds, error.problem)
+        await self._db.write(outbox.postpone, delivery.reply, seconds, error.problem)

@@ -38,7 +38,7 @@ class Sender:
                 await self._api.patch(card.message_id, message)
                 return card.message_id, card.shown_at, card.parent_id, None
             except LarkError as error:  # a card that is too old to change, or was removed, gets a successor
-                if error.passing or notice.kind.aside:
+                if error.passing or notice.kind.aside or notice.kind is NoticeKind.PROPOSAL:  # unless it is no news
                     raise
         await self._pace(notice.chat_id)
         opening = notice.kind is NoticeKind.NEW_TOPIC

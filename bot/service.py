@@ -10,6 +10,7 @@ from pathlib import Path
 
 import structlog
 from aiohttp import web
+from sqlalchemy.exc import DatabaseError
 
 from bot import logs, records, retention
 from bot.catchup import CatchUp
@@ -56,7 +57,7 @@ async def serve(config_file: Path) -> None:
             fix="move the config into a folder of its own",
         )
     async with contextlib.AsyncExitStack() as stack:
-        stack.enter_context(records.sole_owner(settings.data_dir))
+        stack.enter_context(records.sole_owner(settings.data_dir, "Stop it, or set another data_dir."))
         db = await stack.enter_async_context(contextlib.aclosing(records.open_to_serve(settings)))
         restored_at = await db.write(restores.settle)
         if settings.metrics.listen:
@@ -75,7 +76,10 @@ async def serve(config_file: Path) -> None:
             return lambda tx: agenda(tx) if db.leading else {}
 
         async with asyncio.TaskGroup() as tasks:
+            watching = asyncio.create_task(db.watch())
+            watching.add_done_callback(lambda _: stop.set())
             workers = [
+                watching,
                 tasks.create_task(engine.run()),
                 tasks.create_task(
                     Pump(db, Topic.INBOX, if_leading(inbox.agenda), Desk(db, config, api, restored_at).step).run()
@@ -92,6 +96,8 @@ async def serve(config_file: Path) -> None:
             await stop.wait()
             for worker in workers:
                 worker.cancel()
+        if watching.done() and not watching.cancelled():
+            watching.result()
 
 
 @contextlib.asynccontextmanager
@@ -159,4 +165,7 @@ async def _greet_lark(api: LarkApi) -> None:
 
 
 async def _leave_runtime(engine: Engine) -> None:
-    print(await engine.runtime.shut_down(), flush=True)
+    try:
+        print(await engine.runtime.shut_down(), flush=True)
+    except DatabaseError:
+        print("Codex is left running, since the database cannot say whether it is needed.", flush=True)

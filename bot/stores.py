@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import shutil
 import sqlite3
@@ -10,6 +11,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from pydantic import Field
 from sqlalchemy.exc import DatabaseError
 
 from bot import records
@@ -21,6 +23,10 @@ from storage.integrity import verification
 from storage.integrity.verification import Verification
 
 _BESIDE = ("", "-wal", "-shm")
+
+
+class _Hosts(Store):
+    projects: dict[str, dict[str, object]] = Field(default_factory=dict)
 
 
 class NotDone(Exception):
@@ -51,7 +57,7 @@ async def restore(config_file: Path, file: Path, force: bool) -> tuple[Verificat
         shutil.copyfile(file, draft)
         result = await _examine(draft, file)
         if store.database:
-            copying.copy(draft, store.database, rehome=lambda host: host or store.here)
+            copying.copy(draft, store.database, rehome=lambda host: host or _own_name(config_file))
         else:
             copying.copy(draft, single := draft.with_name("single"), rehome=lambda _: "")
             aside = _move_aside(store.database_file, "replaced")
@@ -71,11 +77,22 @@ async def to_postgres(config_file: Path) -> tuple[Verification, Path | None]:
         if before.count:
             raise NotDone(_not_intact(store.database_file, before))
         with _explained():
-            copying.copy(store.database_file, store.database, rehome=lambda _: store.here)
+            copying.copy(store.database_file, store.database, rehome=lambda _: _own_name(config_file))
         after = await _verified(store.database)
         if after != before:
             raise NotDone(f"The copy in {name_of(store.database)} differs from its source, which is kept. Drop it.")
         return after, _move_aside(store.database_file, "copied")
+
+
+@functools.cache
+def _own_name(config_file: Path) -> str:
+    """Sessions that were given to a name which no instance has would wait for ever."""
+    store = reader.read(config_file, _Hosts)
+    if store.here not in (project.get("host") for project in store.projects.values()):
+        raise NotDone(
+            f'No project has host = "{store.here}", which is this machine\'s name. Set CARRYON_HOST to theirs.'
+        )
+    return store.here
 
 
 async def _examine(draft: Path, file: Path) -> Verification:

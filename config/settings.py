@@ -212,6 +212,8 @@ class Store(Table):
             )
         except ValueError:  # whose own words might quote the password
             usable = False
+        if database and database.count("@") > 1:
+            raise ValueError("has more than one @; write one in the user's name or password as %40")
         if not usable:
             raise ValueError('is not a PostgreSQL URL; write it like "postgresql://user:password@host:5432/name"')
         return database

@@ -46,7 +46,6 @@ class Engine:
             self._look_again_after(config.changed),
             self._look_again_after(runtime.link_changed),
             config.watch(),
-            db.watch(),
             absences.watch(db, config),
         ]
         async with asyncio.TaskGroup() as tasks:

@@ -108,9 +108,10 @@ class Errands:
 
     async def _diff(self, errand: Errand) -> None:
         settings, session = self._config.settings, await self._db.read(sessions.get, errand.target or 0)
-        project = settings.projects[session.project]
-        folder = worktrees.folder_of(settings, session, project)
-        changes = await inspect.changes(await self._runtime.attach(), folder if session.worktree else project.path)
+        changes = None
+        if project := settings.local_projects.get(session.project):
+            folder = worktrees.folder_of(settings, session, project) if session.worktree else project.path
+            changes = await inspect.changes(await self._runtime.attach(), folder)
         await self._db.write(errands.close, errand, NoticeKind.DIFF, changes=changes)
 
     async def _fix(self, errand: Errand) -> None:
@@ -122,13 +123,16 @@ class Errands:
         settings, session = self._config.settings, await self._db.read(sessions.get, errand.target or 0)
         assert session.thread_id
         try:
+            project = await worktrees.enter(self._db, settings, session, settings.local_projects[session.project])
             why = "busy" if await (await self._runtime.attach()).let_go(session.thread_id) else None
         except Refused:
             why = "attached"
+        except (worktrees.GitFailed, KeyError):
+            why = "folder"
         if why:
             await self._db.write(errands.close, errand, NoticeKind.NOT_HANDED_OFF, why=why)
             return
-        folder = shlex.quote(session.worktree or str(settings.projects[session.project].path))
+        folder = shlex.quote(str(project.path))
         command = f"cd {folder} && CODEX_HOME={shlex.quote(str(settings.codex.home))} codex resume {session.thread_id}"
         await self._db.write(handoffs.done, errand, command)
 

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from sqlalchemy.exc import OperationalError
 
 from config.live import LiveConfig
-from core import conversions, reviews, worktrees
+from core import conversions, git, reviews, worktrees
 from core.codex import sandbox
 from core.codex.forks import AlreadyAdopted, NotSent, Order, OtherInput
 from core.codex.rpc import CodexError, Disconnected
@@ -71,7 +71,7 @@ class Forker:
             raise _Unusable(ForkOutcome.NO_TURN)
         order, thread_id = await self._adopt(job, threads, through)
         if fork.purpose is Purpose.FORK:
-            await self._db.insist(branches.forked, fork.id, thread_id)
+            await self._db.insist(branches.forked, fork.id, thread_id, await git.head(order.sandbox.folder))
         elif await self._db.insist(forks.adopt, fork.id, thread_id):
             await self._convert(fork, threads, thread_id, order)
 
@@ -142,5 +142,6 @@ class Forker:
                 return
         log.warning("fork_not_released", fork=fork.id)
         await self._db.write(forks.owed, fork.id, pause=seconds)
-        if threads and fork.failures + 1 == FAILURES_BEFORE_RECONNECTING:
+        stuck = fork.failures + 1 >= FAILURES_BEFORE_RECONNECTING
+        if threads and stuck and not await self._db.read(forks.any_in_use, job.runtime.id):
             await threads.rpc.close()  # which ends the subscription, and any wait for a reply that was lost

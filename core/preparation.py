@@ -48,13 +48,14 @@ async def prepare(db: Database, config: LiveConfig, runtime: Runtime, job: Job) 
         raise NotReady(Failure.GRANT_REVOKED)
     if session.project not in settings.local_projects:
         raise NotReady(Failure.PROJECT_MOVED)
-    if not project.path.is_dir():
+    if not await asyncio.to_thread(project.path.is_dir):
         raise NotReady(Failure.RUNTIME_UNAVAILABLE, f"The project's folder, {project.path}, is gone.")
     try:
         project = await worktrees.enter(db, settings, session, project)
     except worktrees.GitFailed as error:
         raise NotReady(Failure.WORKTREE, str(error)) from error
     settings.shared_dir.mkdir(mode=0o700, exist_ok=True)
+    reviewing = ask.purpose is Purpose.REVIEW
     try:
         threads = await runtime.attach()
         confined, head, _ = await asyncio.gather(
@@ -62,11 +63,14 @@ async def prepare(db: Database, config: LiveConfig, runtime: Runtime, job: Job) 
             git.head(project.path),
             runtime.check_hooks(threads, project.path),
         )
+        base_commit = await reviews.base_commit(threads, project.path, ask.argument) if reviewing else None
         session = await _open_thread(db, threads, session, confined)
         assert session.thread_id
         loaded = threads.subscribed[session.thread_id]
         change = threads.next_change(session.thread_id)
         newest = await threads.newest_turn(session.thread_id)
+    except reviews.NotReviewable as error:
+        raise NotReady(error.cause) from None
     except CannotStart as error:
         raise NotReady(Failure.RUNTIME_UNAVAILABLE, str(error)) from error
     except Refused as error:
@@ -78,11 +82,6 @@ async def prepare(db: Database, config: LiveConfig, runtime: Runtime, job: Job) 
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(change.wait(), FOREIGN_TURN_SECONDS)
         raise ThreadBusy
-    reviewing = ask.purpose is Purpose.REVIEW
-    try:
-        base_commit = await reviews.base_commit(threads, project.path, ask.argument) if reviewing else None
-    except reviews.NotReviewable as error:
-        raise NotReady(error.cause) from None
     launch = Launch(
         runtime_id=threads.runtime_id,
         thread_id=session.thread_id,

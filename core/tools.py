@@ -8,7 +8,9 @@ import asyncio
 from pathlib import Path
 from typing import Annotated, Any
 
+import tenacity
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from sqlalchemy.exc import OperationalError
 
 from config.live import LiveConfig
 from core import outgoing
@@ -57,6 +59,7 @@ SPECS = [
 ]
 
 
+@tenacity.retry(retry=tenacity.retry_if_exception_type(OperationalError), wait=tenacity.wait_fixed(1))
 async def answer(db: Database, config: LiveConfig, params: dict[str, Any]) -> tuple[bool, str]:
     thread_id, tool, arguments = params["threadId"], params["tool"], params["arguments"]
     if tool not in _TOOLS:
@@ -71,6 +74,8 @@ async def answer(db: Database, config: LiveConfig, params: dict[str, Any]) -> tu
     if isinstance(call, WithdrawWork):
         known = [brief.request_id for brief in await db.read(turns.pending_in_thread, thread_id)]
         if running := await db.read(requests.live_in_thread, thread_id):
+            if (await db.read(turns.prompt_of, running)).purpose.read_only:
+                return False, "Not withdrawn: a plan or a review changes nothing. Say in your answer what you advise."
             known.append(running.request_id)
         if call.request_id not in known:
             return False, f"No such request is pending. You can withdraw: {', '.join(known)}."
@@ -87,7 +92,7 @@ async def _send(db: Database, config: LiveConfig, thread_id: str, call_id: str, 
     except outgoing.NotSendable as error:
         return False, f"Not sent: {error}."
     data = await asyncio.to_thread(Path(file["path"]).read_bytes) if db.host else None
-    await db.insist(turns.send_file, turn, call_id, file, data)
+    await db.write(turns.send_file, turn, call_id, file, data)
     return True, "It is on its way to the chat."
 
 

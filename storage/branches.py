@@ -19,16 +19,19 @@ def order(tx: Tx, request: Request) -> None:
     forks.order(tx, request, Purpose.FORK, None, chosen.model, chosen.effort)
 
 
-def forked(tx: Tx, fork_id: str, thread_id: str) -> None:
-    """The session stays closed, beside its source, until Lark has given it a topic."""
+def forked(tx: Tx, fork_id: str, thread_id: str, head: str | None) -> None:
+    """The session stays closed, beside its source, until Lark has given it a topic. `head` is the source's."""
     if not forks.adopt(tx, fork_id, thread_id) or not (fork := forks.conclude(tx, fork_id, ForkOutcome.BRANCHED)):
         return
-    source, last = sessions.get(tx, fork.session_id), _last_turn(tx, fork.session_id)
+    source = sessions.get(tx, fork.session_id)
+    left_at = tx.exec(
+        select(Turn.head_after).where(Turn.native_id == fork.through)
+    ).first()  # unless it was a terminal's
     branch = Session(
         **source.model_dump(include={"chat_id", "topic", "in_group", "project", "host", "model", "effort"}),
         thread_id=thread_id,
         forked_from=source.id,
-        base_commit=last.head_after if last else source.base_commit,
+        base_commit=left_at or (head if source.worktree else source.base_commit),
         closed_at=time.time(),
     )
     fork.branch_id = tx.insert(branch).id

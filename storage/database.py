@@ -19,7 +19,7 @@ from storage import chain, migrations, sqlite
 from storage.pen import Pen
 from storage.tx import Topic, Tx
 
-__all__ = ["CannotOpen", "Database", "Topic", "Tx", "connect", "name_of"]
+__all__ = ["CannotOpen", "Database", "Outdated", "Topic", "Tx", "connect", "name_of"]
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -30,6 +30,10 @@ PULSE_SECONDS = 1
 
 
 class CannotOpen(Exception):
+    pass
+
+
+class Outdated(CannotOpen):
     pass
 
 
@@ -81,11 +85,17 @@ class Database:
         self._listeners: defaultdict[Topic, list[Callable[[], None]]] = defaultdict(list)
 
     @classmethod
-    def open(cls, place: Path | str, host: str = "", serving: bool = False) -> Self:
+    def open(cls, place: Path | str, host: str = "", serving: bool = False, upgrade: bool = True) -> Self:
         """Open it, or create it, at this release's schema. Only one process at a time is `serving` as a host."""
         engine = connect(place)
         try:
-            migrations.upgrade(engine)
+            if upgrade:
+                migrations.upgrade(engine)
+            elif not migrations.is_current(engine):
+                engine.dispose()
+                raise Outdated(
+                    f"{name_of(place)} is empty, or from an earlier release. Start `carryon serve` on it first."
+                )
             db = cls(engine, host, serving)
             if serving:
                 db._writer.submit(db._pen.connection).result()
@@ -108,12 +118,16 @@ class Database:
         def heard(names: Collection[str] | None) -> None:
             self._wake(topic for topic in Topic if names is None or topic.name in names)
 
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._pen.listen(heard))
+        listening = asyncio.create_task(self._pen.listen(heard))
+        try:
             while True:
                 if await asyncio.get_running_loop().run_in_executor(self._writer, self._pen.pulse):
                     heard(None)
                 await asyncio.sleep(PULSE_SECONDS)
+        except OperationalError as error:
+            raise CannotOpen(f"The database can no longer be used: {error.orig}.") from None
+        finally:
+            listening.cancel()
 
     async def read(self, query: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         def run() -> T:

@@ -70,6 +70,10 @@ def undecided(tx: Tx, request_id: str) -> bool:
     return tx.has(_UNDECIDED_OF, request=request_id)
 
 
+def any_in_use(tx: Tx, runtime_id: int) -> bool:
+    return tx.exists(select(Fork.id).where(UNDECIDED, Fork.runtime_id == runtime_id))
+
+
 def may_be_converting(tx: Tx, request_id: str) -> bool:
     adopted = select(Fork.id).where(Fork.request_id == request_id, OPEN, col(Fork.thread_id).is_not(None))
     return tx.exists(adopted.where(Fork.purpose != Purpose.FORK))

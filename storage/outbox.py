@@ -81,7 +81,7 @@ def rendered(tx: Tx, lane: str, parts_by_notice: Mapping[int, Sequence[object]])
     delivery = next_delivery(tx, lane)
     fresh = delivery and delivery.notice.id in parts_by_notice and delivery.reply.status is ReplyStatus.UNSENT
     if delivery and fresh and delivery.notice.kind is NoticeKind.ANSWER:
-        sending(tx, delivery.reply.id)
+        sending(tx, delivery.reply)
     return delivery
 
 
@@ -102,16 +102,18 @@ def next_delivery(tx: Tx, lane: str) -> Delivery | None:
     return Delivery(reply, notice, content, tx.row(_SHOWING_CARD, **which), tx.has(_NEWER_ON_CARD, **which))
 
 
-def sending(tx: Tx, reply_id: int) -> None:
-    reply = tx.lock(Reply, reply_id)
+def sending(tx: Tx, seen: Reply) -> None:
+    if not (reply := _still(tx, seen)):
+        return
     reply.status, reply.trying_since = ReplyStatus.IN_DOUBT, time.time()
     journal.record(tx, "reply_sending", _request_id(tx, reply), uuid=reply.uuid)
 
 
 def sent(
-    tx: Tx, reply_id: int, message_id: str, shown_at: float | None, parent_id: str | None, topic: str | None = None
+    tx: Tx, seen: Reply, message_id: str, shown_at: float | None, parent_id: str | None, topic: str | None = None
 ) -> None:
-    reply = tx.lock(Reply, reply_id)
+    if not (reply := _still(tx, seen)):
+        return
     reply.status, reply.message_id, reply.parent_id = ReplyStatus.SENT, message_id, parent_id
     reply.shown_at, reply.attempts, reply.problem, reply.trying_since = shown_at, 0, None, time.time()
     journal.record(tx, "reply_sent", _request_id(tx, reply), uuid=reply.uuid, message=message_id)
@@ -124,26 +126,28 @@ def sent(
             notices.tell(tx, request, NoticeKind.SOURCE_GONE, card=key)
 
 
-def revise(tx: Tx, reply_id: int, content: object, degraded: str | None = None) -> None:
+def revise(tx: Tx, seen: Reply, content: object, degraded: str | None = None) -> None:
     """Give a part that Lark does not have other content: its file's key, or a form that Lark may accept."""
-    reply = tx.lock(Reply, reply_id)
+    if not (reply := _still(tx, seen)):
+        return
     reply.uuid, reply.status, reply.trying_since = str(uuid.uuid4()), ReplyStatus.UNSENT, None
     reply.degraded = degraded or reply.degraded
     facts = {"notice": reply.notice_id, "part": reply.part, "uuid": reply.uuid, "degraded": degraded}
     reply.content_id = journal.keep(tx, "reply_revised", _request_id(tx, reply), content, **facts)
 
 
-def dismiss(tx: Tx, reply_id: int, problem: str | None = None) -> None:
+def dismiss(tx: Tx, seen: Reply, problem: str | None = None) -> None:
     """Close a reaction, or an update of a progress card, without a verdict. Reading those back would spend quota."""
-    reply = tx.lock(Reply, reply_id)
+    if not (reply := _still(tx, seen)):
+        return
     reply.status, reply.due_at, reply.problem = ReplyStatus.CLOSED, None, problem
 
 
 def withhold_copy(tx: Tx, turn_id: str | None) -> None:
     """The tenant's screening has refused a part of this answer, so the whole must not follow as a file."""
     notices.overtake(tx, card := f"copy/{turn_id}")
-    for reply_id in tx.exec(select(Reply.id).join(Notice).where(Notice.card == card, _OWED)).all():
-        dismiss(tx, reply_id, "withheld")
+    for reply in tx.exec(select(Reply).join(Notice).where(Notice.card == card, _OWED)).all():
+        dismiss(tx, reply, "withheld")
 
 
 def as_sent(tx: Tx, message_id: str) -> Any:
@@ -153,8 +157,9 @@ def as_sent(tx: Tx, message_id: str) -> Any:
     return journal.content(tx, content_id) if content_id else None
 
 
-def postpone(tx: Tx, reply_id: int, seconds: float, problem: str) -> None:
-    reply = tx.lock(Reply, reply_id)
+def postpone(tx: Tx, seen: Reply, seconds: float, problem: str) -> None:
+    if not (reply := _still(tx, seen)):
+        return
     reply.attempts, reply.due_at, reply.problem = reply.attempts + 1, time.time() + seconds, problem
 
 
@@ -163,10 +168,9 @@ def is_known(tx: Tx, message_id: str) -> bool:
     return tx.exists(select(Reply.id).where(Reply.message_id == message_id))
 
 
-def close(tx: Tx, reply_id: int, verdict: Verdict, problem: str | None, readback: object = None) -> None:
+def close(tx: Tx, seen: Reply, verdict: Verdict, problem: str | None, readback: object = None) -> None:
     """Store a part's verdict. The last part of a final answer ends its request."""
-    reply = tx.lock(Reply, reply_id)
-    if reply.status is ReplyStatus.CLOSED:
+    if not (reply := _still(tx, seen)):
         return
     notice = tx.get_one(Notice, reply.notice_id)
     reply.status, reply.due_at, reply.verdict, reply.problem = ReplyStatus.CLOSED, None, verdict, problem
@@ -218,6 +222,13 @@ def end_if_answered(tx: Tx, request: Request) -> None:
         return
     if (worst := worst_part(tx, requests.turns_of(tx, request.id)[-1].id)) and worst.verdict:
         requests.move(tx, request, State.DONE if worst.verdict.verified else State.UNVERIFIED)
+
+
+def _still(tx: Tx, seen: Reply) -> Reply | None:
+    """The part, unless an instance that took the lead meanwhile has revised, sent or closed it."""
+    reply = tx.lock(Reply, seen.id)
+    same = (reply.uuid, reply.message_id) == (seen.uuid, seen.message_id)
+    return reply if same and reply.status is not ReplyStatus.CLOSED else None
 
 
 def _request_id(tx: Tx, reply: Reply) -> str | None:

@@ -26,7 +26,7 @@ class Pen(ABC):
 
     @abstractmethod
     def pulse(self) -> bool:
-        """Called every second. True if there may be work that nobody has announced."""
+        """Called every second. True if there may be work that nobody has announced. If it raises, the service ends."""
 
     def announce(self, topics: Collection[str]) -> None:  # noqa: B027
         """Have the transaction tell other instances what it has made due."""

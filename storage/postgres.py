@@ -51,6 +51,12 @@ class HostTaken(OperationalError):
         )
 
 
+class Replaced(OperationalError):
+    def __init__(self) -> None:
+        why = "it was restored or upgraded, or has lost records, since this instance started; start the instance again"
+        super().__init__(None, None, Exception(why))
+
+
 def connect(url: str) -> sa.Engine:
     parsed = sa.make_url(url).set(drivername="postgresql+psycopg")
     options = {name: value for name, value in _CLIENT.items() if name not in parsed.query}
@@ -88,12 +94,18 @@ class PostgresPen(Pen):
     def __init__(self, engine: sa.Engine, serving: str | None) -> None:
         super().__init__(engine)
         self._serving, self._mark, self._fresh = serving, secrets.token_hex(8), False
+        self._edition: object = None
+        self._head: tuple[object, ...] | None = None
+        """By these two it knows the store again after a reconnect."""
 
     def pulse(self) -> bool:
         was = self.leading
         try:
-            # Asking again for a lock that is held would stack it.
-            self.leading = _ask(self.connection(), "true" if self.leading else f"pg_try_advisory_lock({_LEAD})")
+            connection = self.connection()
+            self.leading = self.leading or _ask(connection, f"pg_try_advisory_lock({_LEAD})")
+            self._head = _fetch(connection, "id, sha256 FROM records ORDER BY id DESC LIMIT 1")
+        except Replaced:
+            raise
         except (OperationalError, psycopg.Error):
             self.close()
             return False
@@ -127,11 +139,19 @@ class PostgresPen(Pen):
         try:
             if self._serving and not _claim(connection, self._serving):
                 raise HostTaken(self._serving)
+            self._recognise(connection)
         except (OperationalError, psycopg.Error) as error:
             connection.invalidate()
             raise error if isinstance(error, OperationalError) else OperationalError(None, None, error) from None
         self._fresh = True
         return connection
+
+    def _recognise(self, connection: sa.Connection) -> None:
+        edition = _fetch(connection, "version_num, (SELECT max(backed_up_at) FROM restores) FROM alembic_version")
+        self._edition = self._edition or edition
+        kept = not self._head or _fetch(connection, "1 FROM records WHERE id = %s AND sha256 = %s", self._head)
+        if edition != self._edition or not kept:
+            raise Replaced
 
 
 def _claim(connection: sa.Connection, host: str) -> bool:
@@ -146,9 +166,13 @@ def _claim(connection: sa.Connection, host: str) -> bool:
 
 
 def _ask(connection: sa.Connection, expression: str) -> bool:
+    return bool(_fetch(connection, expression)[0])
+
+
+def _fetch(connection: sa.Connection, query: str, values: tuple[object, ...] | None = None) -> Any:
     """Outside any transaction, and so without the writers' lock."""
     driver: Any = connection.connection.driver_connection
-    return bool(driver.execute(f"SELECT {expression}").fetchone()[0])
+    return driver.execute(f"SELECT {query}", values).fetchone()
 
 
 def _key(host: str) -> int:

@@ -8,13 +8,16 @@ from sqlmodel import col, select
 
 from storage import errands, forks, journal, notices, outbox, requests, schedule, sessions
 from storage.database import Tx
-from storage.states import ForkOutcome, NoticeKind, Purpose, Response
+from storage.states import ForkOutcome, NoticeKind, Purpose, Response, State
 from storage.tables import Errand, Proposal, Request, Session
 from storage.tx import HERE
 from storage.values import Ask, Basis, Origin, Usage
 
 _WATCHED = (
-    select(Proposal).join(Request).join(Session).where(col(Proposal.fingerprint).is_not(None), Session.host == HERE)
+    select(Proposal)
+    .join(Request)
+    .join(Session)
+    .where(col(Proposal.fingerprint).is_not(None), Session.host == HERE, col(Session.closed_at).is_(None))
 )
 
 
@@ -71,7 +74,7 @@ def compare(tx: Tx, folder: str, fingerprint: str) -> None:
 
 
 def take_up(tx: Tx, click: Origin, parent: Request, anyway: bool) -> Response:
-    """Run or Fix. The new request's id follows from its parent's, so the primary key allows only one."""
+    """Run or Fix, once."""
     proposal, result = tx.get(Proposal, parent.id), result_of(tx, parent.id)
     if not proposal or not result or _taken(tx, proposal) or requests.recalled(tx, parent.source_id):
         return Response.STALE
@@ -79,10 +82,23 @@ def take_up(tx: Tx, click: Origin, parent: Request, anyway: bool) -> Response:
         return Response.CHANGED_SINCE
     asked = requests.ask_of(tx, parent)
     ask = Ask(asked.text, asked.canonical, basis=Basis(proposal.purpose, result))
-    requests.create(tx, replace(click, message_id=_run_of(proposal)), parent.session_id, ask, parent)
+    tries = len(_runs(tx, proposal))
+    requests.create(
+        tx,
+        replace(click, message_id=f"{_first_run(proposal)}{tries + 1 if tries else ''}"),
+        parent.session_id,
+        ask,
+        parent,
+    )
     proposal.fingerprint = None
     _show(tx, proposal)
     return Response.DONE
+
+
+def offer_again(tx: Tx, child: Request) -> None:
+    """It has failed to start, so its parent's card gets its button back."""
+    if child.parent_id and (proposal := tx.get(Proposal, child.parent_id)):
+        _show(tx, proposal)
 
 
 def fix(tx: Tx, errand: Errand, request_id: str) -> None:
@@ -95,12 +111,18 @@ def fix(tx: Tx, errand: Errand, request_id: str) -> None:
     errands.close(tx, errand, None if response is Response.DONE else NoticeKind.RESPONSE, response=response)
 
 
-def _run_of(proposal: Proposal) -> str:
+def _runs(tx: Tx, proposal: Proposal) -> list[Request]:
+    children = tx.exec(select(Request).where(Request.parent_id == proposal.request_id))
+    return [child for child in children if child.id.startswith(_first_run(proposal))]
+
+
+def _first_run(proposal: Proposal) -> str:
     return f"{proposal.request_id}+{'run' if proposal.purpose is Purpose.PLAN else 'fix'}"
 
 
 def _taken(tx: Tx, proposal: Proposal) -> bool:
-    return tx.get(Request, _run_of(proposal)) is not None
+    """A request that failed before it had a turn does not count."""
+    return any(run.state is not State.FAILED or requests.turns_of(tx, run.id) for run in _runs(tx, proposal))
 
 
 def _show(tx: Tx, proposal: Proposal) -> None:

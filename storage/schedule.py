@@ -55,7 +55,7 @@ _READY = (
     .where(col(Work.status) == WorkStatus.READY, col(Session.host) == HERE)
     .order_by(col(Work.reported_at))
 )
-_STOPPING = select(Session.chat_id, Session.topic).join(Request).where(requests.STOPPING)
+_STOPPING = select(Session.chat_id, Session.topic).join(Request).where(requests.STOPPING, Session.host == HERE)
 
 
 @dataclass(frozen=True)

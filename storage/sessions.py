@@ -13,7 +13,7 @@ from storage.values import Granted, Origin
 AT_PLACE = (col(Session.chat_id) == given("chat")) & (col(Session.topic) == given("topic"))
 
 _OPEN = select(Session).where(AT_PLACE, col(Session.closed_at).is_(None))
-_STOPPING = select(Request.id).join(Session).where(AT_PLACE, requests.STOPPING)
+_STOPPING = select(Request.id).join(Session).where(AT_PLACE, Session.host == given("host"), requests.STOPPING)
 _IN_DOUBT = _STOPPING.where(Request.state == State.INTERRUPTION_UNCONFIRMED)
 _BARRED: sa.Executable = sa.union_all(
     select(Fork.session_id).where(col(Fork.released_at).is_(None)),
@@ -109,12 +109,14 @@ def set_worktree(tx: Tx, session_id: int, path: str | None) -> None:
 
 
 def closed_with_worktree(tx: Tx) -> list[Session]:
-    """Those in which nothing runs, or is about to."""
+    """Those in which nothing runs, or is about to, and that no terminal may be working in."""
     closed = select(Session).where(col(Session.worktree).is_not(None), col(Session.closed_at).is_not(None))
     closed = closed.where(Session.host == tx.host)
     running = select(Turn.session_id).join(Terminal).where(col(Terminal.ended_at).is_(None))
     return [
-        session for session in tx.exec(closed.where(col(Session.id).not_in(running))).all() if not busy(tx, session)
+        session
+        for session in tx.exec(closed.where(col(Session.id).not_in(running))).all()
+        if not busy(tx, session) and not is_away(tx, session)
     ]
 
 
@@ -135,7 +137,7 @@ def idle_since(tx: Tx, thread_id: str) -> float | None:
 
 def stopping(tx: Tx, session: Session) -> bool:
     """Whether an interrupt is unconfirmed in this chat or topic, be it in the session that /new just closed."""
-    return tx.has(_STOPPING, chat=session.chat_id, topic=session.topic)
+    return tx.has(_STOPPING, chat=session.chat_id, topic=session.topic, host=session.host)
 
 
 def left_stopping(tx: Tx, origin: Origin) -> list[Request]:
@@ -146,7 +148,7 @@ def left_stopping(tx: Tx, origin: Origin) -> list[Request]:
 
 def in_doubt(tx: Tx, session: Session) -> bool:
     """Whether it has been unconfirmed for so long that a new message should be told why it waits."""
-    return tx.has(_IN_DOUBT, chat=session.chat_id, topic=session.topic)
+    return tx.has(_IN_DOUBT, chat=session.chat_id, topic=session.topic, host=session.host)
 
 
 def busy(tx: Tx, session: Session) -> bool:

@@ -14,6 +14,7 @@ from storage import (
     notices,
     parcels,
     progress,
+    proposals,
     questions,
     requests,
     schedule,
@@ -212,6 +213,8 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
     progress.close(tx, turn)
     if outcome.answer is not None:
         _answer(tx, request, turn, outcome.answer)
+    if requests.ask_of(tx, request).purpose.read_only:  # it has no say in what work is done
+        outcome = replace(outcome, report=None, withdrawn=())
     halted = stops.takes_over(tx, request, outcome)
     if outcome.failure and (not halted or outcome.failure is Failure.RUNTIME_LOST):
         what = {"cause": outcome.failure, "detail": outcome.detail, "ran": outcome.ran, "unknown": outcome.unknown}
@@ -249,7 +252,7 @@ def send_file(tx: Tx, seen: Turn, call_id: str, file: dict[str, str], data: byte
 
 def _conclude(tx: Tx, request: Request, turn: Turn, outcome: Outcome, delay: float) -> None:
     purpose = requests.ask_of(tx, request).purpose
-    report, failure = None if purpose.read_only else outcome.report, outcome.failure
+    report, failure = outcome.report, outcome.failure
     continued = requests.was_continued(tx, request.id)
     if report or failure is Failure.RUNTIME_LOST or (failure and continued):
         # The delay is a person's time to say stop. Work that is sure to hold is told at once instead.
@@ -273,6 +276,7 @@ def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str) -> None:
     else:
         requests.move(tx, request, State.FAILED)
         work.hand_back(tx, request)
+        proposals.offer_again(tx, request)
     work.nudge_session(tx, request.session_id)
 
 

@@ -55,6 +55,13 @@ class Server:
             connection.execute(f"CREATE DATABASE {name}")
         return self._url(name)
 
+    def replace(self, old, new):
+        """Puts one database in the place of another, under all who are connected."""
+        old, new = (url.rpartition("/")[2] for url in (old, new))
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(f"DROP DATABASE {old} WITH (FORCE)")
+            connection.execute(f"ALTER DATABASE {new} RENAME TO {old}")
+
     def _url(self, name):
         return f"postgresql://carryon:{PASSWORD}@127.0.0.1:{self.port}/{name}"
 

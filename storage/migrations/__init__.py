@@ -22,13 +22,17 @@ def alembic_config(connection: sa.Connection | None = None) -> Config:
     return config
 
 
-def upgrade(engine: sa.Engine) -> None:
+def is_current(engine: sa.Engine) -> bool:
     scripts = ScriptDirectory.from_config(alembic_config())
     with engine.connect() as connection:
         current = MigrationContext.configure(connection).get_current_revision()
-    if current == scripts.get_current_head():
-        return
     if current and current not in {script.revision for script in scripts.walk_revisions()}:
         raise NewerSchema(f"it has schema {current}, from a later Carryon; upgrade Carryon to open it")
+    return current == scripts.get_current_head()
+
+
+def upgrade(engine: sa.Engine) -> None:
+    if is_current(engine):
+        return
     with engine.execution_options(writes=True, patient=True).begin() as connection:  # others wait, then find it done
         command.upgrade(alembic_config(connection), "head")

@@ -70,6 +70,7 @@ def test_grants_open_direct_chats_and_only_the_listed_groups(path):
             'database = "postgresql://u:hush@h:port/d"\n[lark]',
             "database: is not a PostgreSQL URL",
         ),
+        ("[lark]", 'database = "postgresql://u:x@hush@h/d"\n[lark]', "database: has more than one @"),
         ("[lark]", 'database = "mysql://u:hush@h/d"\n[lark]', "database: is not a PostgreSQL URL"),
         ("[lark]", 'database = "postgresql://u:hush@h/d"\n[lark]', "projects.app.host: is missing"),
         ("[projects.app]", '[projects.app]\nhost = "a"', "projects.app.host: needs PostgreSQL"),

@@ -3,7 +3,9 @@
 import asyncio
 import json
 import os
+import shlex
 import subprocess
+from pathlib import Path
 
 from codex_cli_bin import bundled_codex_path
 
@@ -104,3 +106,22 @@ async def test_after_handoff_a_second_codex_resumes_the_thread_and_a_message_tak
     await chat.reaches(back, "done")
     assert (len(chat.project.threads), "pears" in remembered(chat), chat.read("back")) == (1, True, "")
     assert "the-codex-login" not in remembered(chat)
+
+
+async def test_a_handed_off_fork_has_its_own_worktree_which_stays(world):
+    chat = world.chat(worktrees=True)
+    swept = world.chat(project=chat.project)
+    await chat.reaches(
+        await chat.ask("Commit.", run("touch file && git add file && git commit -qm Kept"), DONE), "done"
+    )
+    await swept.reaches(await swept.ask("Nothing.", DONE), "done")
+    await chat.reaches(fork := await chat.say("/fork"), "done")
+    shown = await chat.hears(await chat.say("/handoff", thread_id=fork.thread_id), "codex resume")
+    folder = Path(shlex.split(shown.text.splitlines()[-1])[1])
+    await chat.hears(await chat.say("/review", thread_id=fork.thread_id), "no such changes")
+    assert shown.text.split()[-1] not in await world.loaded()
+    await chat.hears(await chat.say("/new", thread_id=fork.thread_id), "New session")
+    await swept.hears(await swept.say("/new"), "New session")
+    world.deadlines(idle_thread=1)
+    await until(lambda: len(chat.project.folders) == 3)
+    assert (folder / "file").exists()

@@ -98,7 +98,7 @@ async def test_every_fault_is_found_in_one_run_with_its_fix(own_world):
     advice = {
         "config": "did you mean delay_seconds?",
         "config mode": "chmod 600",
-        "database": "Restore the file",
+        "database": "carryon restore",
         "login": "carryon login",
         "sandbox": "user namespaces",
         "witness": "No space left",

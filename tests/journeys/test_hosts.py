@@ -6,8 +6,9 @@ import signal
 
 import pytest
 
-from bot.demo.model import Say, report, run
+from bot.demo.model import Say, Tool, report, run
 from bot.demo.service import DidNotStart
+from tests.journeys import launcher
 from tests.journeys.world import ADMIN, World, until
 from tests.postgres import PASSWORD
 
@@ -55,7 +56,15 @@ async def test_each_host_runs_its_own_projects_and_one_that_is_away_is_waited_fo
     await there.hears(await there.say("/restart", sender=ADMIN), "proven gone")
     assert [runtime.alive for runtime in before] == [True, False]
 
-    await a.stop(signal.SIGKILL)  # it had the lead
+    await here.begin("Never ends.")
+    await a.stop(signal.SIGKILL)
+    there.grant["users"].append(here.user)
+    b.save()
+    world.lark.webhook = b.webhook
+    await here.hears(await here.say("/stop"), "host, a, is away")
+    await here.hears(await here.say(f"/project {there.project.name}"), "New session")
+    there.expect(DONE)
+    await here.reaches(await here.say("Elsewhere."), "done")
     there.set(host="a")
     await there.hears(await there.say("Moved?"), "has moved to another host")
     await world.check_records()
@@ -64,8 +73,8 @@ async def test_each_host_runs_its_own_projects_and_one_that_is_away_is_waited_fo
 async def test_a_database_restart_loses_nothing(world, postgres):
     chat = world.chat()
     await world.service.start()
-    first = run("echo first >> effects")
-    request, gate = await chat.begin("Go.", first, then=[report("The rest."), Say("Half done.")])
+    first, send = run("echo first >> effects"), Tool("send_file", {"path": "effects"})
+    request, gate = await chat.begin("Go.", first, then=[send, report("The rest."), Say("Half done.")])
     chat.expect(run("echo second >> effects"), DONE)
     await world.service.close_db()
     await asyncio.to_thread(postgres.crash)
@@ -73,7 +82,7 @@ async def test_a_database_restart_loses_nothing(world, postgres):
         gate.set()
         during = await chat.say("/help", notify=False)
         assert await world.lark.redeliver(during.id) == 503
-        await until(lambda: len(chat.model_calls) == 3)
+        await until(lambda: len(chat.model_calls) == 2 and world.log("step_postponed", "agenda_postponed"))
     finally:
         await asyncio.to_thread(postgres.start)
 
@@ -84,6 +93,7 @@ async def test_a_database_restart_loses_nothing(world, postgres):
     await chat.hears(during, "/status")
     await chat.reaches(request, "done")
     assert (chat.read("effects"), chat.answers(request)) == ("first\nsecond\n", ["Half done.", "Done."])
+    assert [reply.msg_type for reply in chat.replies(request)].count("file") == 1
     assert PASSWORD not in world.service.log.read_text()
     await world.check_records()
 
@@ -104,7 +114,11 @@ async def test_db_copy_moves_a_store_with_its_chain_and_its_running_turn(own_wor
     assert "Another `carryon serve`" in (await world.cli("db", "copy")).stderr
     await world.service.stop()
     await world.service.close_db()
-    assert "carryon db copy" in (await world.cli("serve")).stderr
+    for command in (["serve"], ["backup", world.folder / "backup"]):
+        assert "carryon db copy" in (await world.cli(*command)).stderr
+    world.service.env["CARRYON_HOST"] = "misspelt"
+    assert 'No project has host = "misspelt"' in (await world.cli("db", "copy")).stderr
+    world.service.env["CARRYON_HOST"] = "a"
     assert (await world.cli("db", "copy")).stdout.startswith("Copied.")
     assert (await world.cli("audit", "verify", "--head", head)).returncode == 0
     assert await chat.audit(first) == story | {"host": "a"}
@@ -120,3 +134,24 @@ async def test_db_copy_moves_a_store_with_its_chain_and_its_running_turn(own_wor
     await world.service.stop()
     kept.rename(world.service.data_dir / "carryon.db")
     assert "has records already" in (await world.cli("db", "copy")).stderr
+
+
+async def test_an_instance_that_finds_its_database_restored_ends_before_it_acts(world, postgres):
+    chat = world.chat()
+    await world.service.start()
+    _, gate = await chat.begin("Running.", then=[DONE])
+    queued = await chat.ask("Next.", DONE)
+    await chat.receipt(queued)
+    assert (await world.cli("backup", backup := world.folder / "backup")).returncode == 0
+    gate.set()
+    await chat.reaches(queued, "done")
+    said, live = len(world.lark.messages()), world.settings["database"]
+
+    restorer = await world.instance("a", folder="restorer")
+    restorer.env["CARRYON_DATABASE"] = restored = postgres.new_database()
+    assert (await launcher.run(["restore", backup, "--config", restorer.config_file], restorer.env)).returncode == 0
+    await world.service.close_db()
+    await asyncio.to_thread(postgres.replace, live, restored)
+    await world.service.process.wait()
+    assert (world.service.process.returncode, "start the instance again" in world.service.log.read_text()) == (1, True)
+    assert (len(chat.prompts), len(world.lark.messages())) == (2, said)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from bot.demo.lark.message import card_buttons
-from bot.demo.model import Fail, Say, ask, question, report, run
+from bot.demo.model import Fail, Say, Tool, ask, question, report, run
 from tests.journeys.proposals import FINDING, PLAN, PLANNED, REVIEW, REVIEWED, plan, typed
 from tests.journeys.world import git, until
 
@@ -83,7 +83,9 @@ async def test_a_plan_and_a_fork_are_no_foreign_input_and_keep_a_terminal(world,
     world.configure(delay_seconds=3000)
     first = await chat.ask("Go.", run("sleep 600", yield_time_ms=100), report("The rest."), Say("Half done."))
     pending = await chat.hears(first, "Work remains")
-    await chat.reaches(await plan(chat), "done")
+    chat.expect(Tool("withdraw_work", {"request_id": first.id}), PLANNED)
+    chat.expect(typed(PLAN))
+    await chat.reaches(await chat.say("/plan The rest."), "done")
     await chat.reaches(await chat.say("/fork"), "done")
     assert len(chat.running("sleep")) == 1
     await chat.hears(await chat.say("/kill"), "Ended")
@@ -101,6 +103,19 @@ async def test_a_paused_plan_is_resumed_read_only(chat):
     await chat.say("/resume")
     await chat.hears(request, "A clash of names.")
     assert (chat.read("resumed"), "Plan Mode" in mode_of(chat.model_calls[-2])) == (None, True)
+
+
+async def test_a_run_that_fails_before_it_has_a_turn_can_be_pressed_again(chat):
+    request = await plan(chat)
+    card = await chat.hears(request, "A clash of names.")
+    chat.path.rename(away := chat.path.with_suffix(".away"))
+    await chat.click(card, "Run")
+    await chat.reaches(Child(request, "run"), "failed")
+    away.rename(chat.path)
+    await until(lambda: len(card.versions) > 1 and card_buttons(card.content))
+    chat.expect(DONE)
+    await chat.click(card, "Run")
+    await chat.reaches(Child(request, "run2"), "done")
 
 
 async def test_fix_makes_a_reviews_findings_a_request(chat):

@@ -5,9 +5,13 @@ import socket
 
 import psutil
 import pytest
+from alembic import command
 
+from bot import records
 from bot.demo.model import Say, report, run
 from bot.demo.service import DidNotStart
+from storage import migrations
+from storage.database import connect
 from tests.journeys.world import until
 
 REPORT = (report("Do the second half."), Say("Half done."))
@@ -135,3 +139,14 @@ async def test_a_providers_key_reaches_codex_but_not_its_commands(own_world):
     look = run(f"env; grep -r the-providers- {own_world.home}/shell_snapshots; true")
     await chat.reaches(await chat.ask("Go.", look, Say("Done.")), "done")  # Codex fails the turn without the key
     assert "the-providers-key" not in chat.model_calls[-1].outputs[-1]
+
+
+async def test_a_command_does_not_upgrade_the_records_under_an_earlier_releases_service(own_world):
+    store = own_world.service.store
+    own_world.service.save()
+    with records.sole_owner(store.data_dir):
+        with connect(store.database_file).begin() as connection:
+            command.upgrade(migrations.alembic_config(connection), "0001")
+        assert "of an earlier release" in (await own_world.cli("audit", "list")).stderr
+        assert own_world.rows("SELECT * FROM alembic_version") == [("0001",)]
+    assert (await own_world.cli("audit", "list")).returncode == 0

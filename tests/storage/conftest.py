@@ -37,7 +37,7 @@ def dump(place):
     def dump():
         with engine.connect() as connection:
             tables = Runtime.metadata.sorted_tables
-            return [connection.execute(table.select().order_by(*table.primary_key)).all() for table in tables]
+            return {it.name: connection.execute(it.select().order_by(*it.primary_key)).all() for it in tables}
 
     yield dump
     engine.dispose()

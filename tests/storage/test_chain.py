@@ -42,6 +42,7 @@ def rewrite(path, column, change):
         connection.execute(f"UPDATE records SET {column} = change({column})")
 
 
+@pytest.mark.parametrize("place", ["sqlite"], indirect=True)
 def test_the_documented_script_gives_the_same_head(head, tmp_path):
     assert documented(tmp_path / "db") == head
     rewrite(tmp_path / "db", "at", lambda at: at + 1)
@@ -49,6 +50,7 @@ def test_the_documented_script_gives_the_same_head(head, tmp_path):
         documented(tmp_path / "db")
 
 
+@pytest.mark.parametrize("place", ["sqlite"], indirect=True)
 async def test_the_hash_does_not_depend_on_how_the_facts_are_spelt(db, head, tmp_path):
     rewrite(tmp_path / "db", "facts", lambda text: json.dumps(dict(reversed(json.loads(text).items())), indent=1))
     assert (await db.read(verification.run, head)).findings == []

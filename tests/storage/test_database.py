@@ -50,7 +50,7 @@ async def test_one_failing_write_leaves_the_rest_of_its_group_whole(db):
 
 
 async def test_text_stands_only_in_contents_and_records_hold_its_salted_digest(db, turn, dump):
-    assert {line.split('"')[1] for line in dump() if "Go." in line} == {"contents"}
+    assert {table for table, rows in dump().items() if "Go." in str(rows)} == {"contents"}
     for record, content in await db.read(lambda tx: tx.exec(select(Record, Content).join(Content)).all()):
         assert record.content_sha256 == hashlib.sha256((content.salt + content.body).encode()).hexdigest()
 

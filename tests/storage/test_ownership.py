@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from storage import forks, questions, runtimes, sessions, stops, turns, usage
+from storage import forks, outbox, questions, runtimes, sessions, stops, turns, usage
 from storage.questions import Posing
-from storage.states import ForkOutcome, Halt, Purpose, QuestionKind, TurnStatus
+from storage.states import ForkOutcome, Halt, Purpose, QuestionKind, TurnStatus, Verdict
 from storage.tables import Request, Runtime, Turn
 from storage.values import Answer, Launch, Outcome, Subject, Usage
 
@@ -78,3 +78,21 @@ async def test_a_runtime_that_is_gone_lifts_only_its_own_forks(db, turn):
     assert turn.session_id in await db.read(sessions.barred)
     await db.write(runtimes.attempted, turn.runtime_id, {"gone": True, "code": "refreshed"})
     assert (turn.session_id in await db.read(sessions.barred), await db.read(forks.due, fork_id)) == (False, None)
+
+
+async def test_an_instance_that_has_lost_the_lead_changes_no_reply_that_its_successor_took_on(db, turn, dump):
+    await db.write(turns.finish, turn, Outcome(TurnStatus.COMPLETED, "Done."), 0)
+    ((notice, _),) = await db.read(outbox.due, "oc_1")
+    seen = (await db.write(outbox.rendered, "oc_1", {notice.id: [{}]})).reply
+    await db.write(outbox.sent, seen, "om_2", 0, "om_1")
+    before = dump()
+    for change, *arguments in [
+        (outbox.revise, {}),
+        (outbox.sending,),
+        (outbox.sent, "om_3", 0, "om_1"),
+        (outbox.postpone, 1, "late"),
+        (outbox.dismiss,),
+        (outbox.close, Verdict.MISSING, "late"),
+    ]:
+        await db.write(change, seen, *arguments)
+    assert dump() == before
