@@ -34,7 +34,8 @@ class Follower:
         while True:
             if changed:
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(changed.wait(), REREAD_SECONDS)
+                    async with asyncio.timeout(REREAD_SECONDS):
+                        await changed.wait()
             changed = threads.next_change(turn.thread_id)
             running = [] if lost else [terminal.item_id for terminal in await threads.terminals(turn.thread_id)]
             native = next((native for native in await since(turn, threads) if native.id == turn.native_id), None)

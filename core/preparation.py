@@ -80,7 +80,8 @@ async def prepare(db: Database, config: LiveConfig, runtime: Runtime, job: Job) 
         raise NotReady(cause, str(error)) from error
     if newest and newest.in_progress:
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(change.wait(), FOREIGN_TURN_SECONDS)
+            async with asyncio.timeout(FOREIGN_TURN_SECONDS):
+                await change.wait()
         raise ThreadBusy
     launch = Launch(
         runtime_id=threads.runtime_id,

@@ -65,7 +65,8 @@ class Pump(Generic[K]):
             except Exception:
                 log.exception("agenda_unreadable", worker=self._name)
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._woken.wait(), 5)
+                async with asyncio.timeout(5):
+                    await self._woken.wait()
             self._woken.clear()
 
     async def _take(self, key: K) -> None:

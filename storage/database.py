@@ -5,6 +5,7 @@ fsync; each has a savepoint, so one that raises leaves the others whole.
 """
 
 import asyncio
+import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,8 @@ T = TypeVar("T")
 
 READERS = 4
 GROUP = 16
+FLOOD_SECONDS = 0.05
+"""Events that come closer together than this are a flood."""
 PULSE_SECONDS = 1
 
 
@@ -41,6 +44,7 @@ class Outdated(CannotOpen):
 class _Job:
     run: Callable[[Tx], Any]
     future: asyncio.Future[Any]
+    urgent: bool = False
     result: Any = None
     error: Exception | None = None
     topics: set[Topic] = field(default_factory=set)
@@ -80,6 +84,7 @@ class Database:
         self._writer = ThreadPoolExecutor(1, "db-writer")
         self._readers = ThreadPoolExecutor(READERS, "db-reader")
         self._waiting = deque[_Job]()
+        self._rushed_at = self._flood_until = self._next_at = 0.0
         self._urgent: dict[object, tuple[list[Any], _Job]] = {}
         self._committing: asyncio.Task[None] | None = None
         self._listeners: defaultdict[Topic, list[Callable[[], None]]] = defaultdict(list)
@@ -146,9 +151,12 @@ class Database:
 
         For an event, whose sender waits three seconds at most.
         """
+        if (now := time.monotonic()) - self._rushed_at < FLOOD_SECONDS:
+            self._flood_until = now + FLOOD_SECONDS
+        self._rushed_at = now
         if change not in self._urgent:
             items: list[T] = []
-            self._urgent[change] = items, self._job(lambda tx: change(tx, items))
+            self._urgent[change] = items, self._job(lambda tx: change(tx, items), urgent=True)
         items, job = self._urgent[change]
         items.append(item)
         await asyncio.shield(job.future)
@@ -169,25 +177,31 @@ class Database:
         self._pen.close()
         self._engine.dispose()
 
-    def _job(self, run: Callable[[Tx], Any]) -> _Job:
+    def _job(self, run: Callable[[Tx], Any], urgent: bool = False) -> _Job:
         """For the caller to put in line, before it next yields."""
         if self._committing is None or self._committing.done():
             self._committing = asyncio.create_task(self._drain())
-        return _Job(run, asyncio.get_running_loop().create_future())
+        return _Job(run, asyncio.get_running_loop().create_future(), urgent)
 
-    def _next_group(self) -> list[_Job]:
-        """All that is urgent, and enough of the rest that it never starves."""
-        group, others = [job for _, job in self._urgent.values()], 1 if self._urgent else GROUP
+    async def _next_group(self) -> list[_Job]:
+        """All that is urgent. Under a flood of that, the rest go one at a time and ever so often, but never starve."""
+        while not self._urgent and self._waiting and time.monotonic() < min(self._flood_until, self._next_at):
+            await asyncio.sleep(0.002)
+        group, now, others = [job for _, job in self._urgent.values()], time.monotonic(), GROUP
         self._urgent.clear()
+        if group or now < self._flood_until:
+            others = int(now >= self._next_at)
         return group + [self._waiting.popleft() for _ in range(min(others, len(self._waiting)))]
 
     async def _drain(self) -> None:
-        while group := self._next_group():
+        while group := await self._next_group():
             try:
                 await asyncio.get_running_loop().run_in_executor(self._writer, self._commit, group)
             except Exception as error:
                 for job in group:
                     job.error = error
+            if not group[-1].urgent:
+                self._next_at = time.monotonic() + FLOOD_SECONDS
             for job in group:
                 self._report(job)
 

@@ -1,6 +1,5 @@
 """Which sessions may start a turn: no more than the capacity, and one at a time in a folder, oldest first."""
 
-import itertools
 import time
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
@@ -24,15 +23,20 @@ _LIVE = (
     .join_from(Turn, Runtime)
     .where(requests.LIVE, col(Runtime.host) == given("host"))
 )
-_QUEUED_BEFORE = (
-    select(Request.session_id, Request.owner, Session.project)
-    .join(Session)
+_EARLIER = requests.QUEUED & (sa.tuple_(*requests.IN_ORDER) < sa.tuple_(given("sent_at"), given("entry")))
+_AHEAD = select(sa.func.count()).where(_EARLIER, Request.session_id == given("session"))
+_FIRST_IN_LINE = (
+    select(Request.session_id, Request.owner)
     .where(
-        requests.QUEUED,
-        Session.host == given("host"),
-        sa.tuple_(*requests.IN_ORDER) < sa.tuple_(given("sent_at"), given("entry")),
+        _EARLIER,
+        select(Session.id)
+        .where(
+            Session.id == Request.session_id, Session.host == given("host"), col(Session.project).in_(given("projects"))
+        )
+        .exists(),
     )
     .order_by(*requests.IN_ORDER)
+    .limit(1)
 )
 _SESSIONS = sa.select(col(Session.id), col(Session.project), col(Session.chat_id), col(Session.topic))
 _QUEUED = (
@@ -96,16 +100,17 @@ def has_room(tx: Tx, launch: Launch, capacity: int) -> bool:
 def wait_of(tx: Tx, request: Request, settings: Settings) -> Wait | None:
     own = sessions.get(tx, request.session_id)
     live = tx.values(_LIVE, host=own.host).all()
-    earlier = tx.values(_QUEUED_BEFORE, host=own.host, sent_at=request.sent_at, entry=request.entry_id).all()
-    ahead = sum(other.session_id == own.id for other in (*live, *earlier))
-    holder = None
+    place = {"host": own.host, "session": own.id, "sent_at": request.sent_at, "entry": request.entry_id}
+    ahead = tx.values(_AHEAD, **place).scalar_one() + any(turn.session_id == own.id for turn in live)
+    first = None
     if folder := _shared_folder(own.project, settings):
-        claims = itertools.chain(
-            ((other, other.writable and other.folder) for other in live),
-            ((other, _shared_folder(other.project, settings)) for other in earlier),
-        )
-        first = next((other for other, claimed in claims if claimed and overlaps(folder, [claimed])), None)
-        holder = first.owner if first and first.session_id != own.id else None
+        first = next((turn for turn in live if turn.writable and overlaps(folder, [turn.folder])), None)
+    if folder and not first:
+        sharing = [
+            name for name in settings.projects if overlaps(folder, filter(None, [_shared_folder(name, settings)]))
+        ]
+        first = tx.values(_FIRST_IN_LINE, projects=sharing, **place).first()
+    holder = first.owner if first and first.session_id != own.id else None
     wait = Wait(ahead, holder, _working(live) >= settings.codex.max_turns)
     return wait if wait.ahead or wait.folder_holder or wait.crowded else None
 

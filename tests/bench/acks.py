@@ -66,7 +66,7 @@ async def started(world):
 
 async def latency():
     """The events go out on schedule whatever becomes of earlier ones, and each is timed from when it was due."""
-    streaming = []
+    streaming, over = [], asyncio.Event()
 
     async def stream(request):
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
@@ -74,7 +74,7 @@ async def latency():
         streaming.append(response)
         item = {"type": "message", "id": f"msg_{len(streaming)}", "role": "assistant", "content": []}
         event = {"type": "response.output_item.added", "item": item}
-        while request.transport and not request.transport.is_closing():
+        while not over.is_set() and request.transport and not request.transport.is_closing():
             await response.write(f"data: {json.dumps(event)}\n\n".encode())
             event = {"type": "response.output_text.delta", "delta": "A few more words. "}
             await asyncio.sleep(1 / DELTAS_A_SECOND)
@@ -109,4 +109,5 @@ async def latency():
         note = f"Median {1000 * statistics.median(times):.0f} ms. Stored but not yet read at the end: {unread}."
         p99 = 1000 * statistics.quantiles(times, n=100)[98]
         yield Figure(f"Ack p99 at {RATE} a second, {STREAMS} streams", p99, 3000, "ms", at_most=1 / 30, note=note)
+        over.set()
     await runner.cleanup()

@@ -13,6 +13,7 @@ import sys
 import time
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from subprocess import PIPE
 
@@ -87,8 +88,7 @@ class Campaign:
         (self.wire / "armed").write_text(self.plan.boundaries)
         self.lark.redelivery_delays = [0.3] * 1000
         async with asyncio.TaskGroup() as group:
-            for service in self.world.instances:
-                group.create_task(self.keep_serving(service))
+            keepers = [group.create_task(self.keep_serving(service)) for service in self.world.instances]
             people = [self.work_through(chat) for chat in dict.fromkeys(task.chat for task in self.tasks)]
             await asyncio.gather(self.kill(), *people)
             for trigger in ("armed", "aim"):
@@ -102,6 +102,7 @@ class Campaign:
             self.over = True
             for pid, _ in self.up.values():
                 os.kill(pid, signal.SIGTERM)
+            await self.expect(lambda: all(keeper.done() for keeper in keepers), "An instance did not end on SIGTERM")
         boundaries = (self.wire / "hit").read_text().splitlines()
         self.dealt["kills at a commit"] = len(boundaries)
         self.dealt["Lark faults"] = sum(fault.hits for fault in self.lark.faults)
@@ -121,12 +122,19 @@ class Campaign:
             "decisions that replay otherwise": [*replayed.differences, *replayed.unknown_rules.elements()],
         }
 
+    async def expect(self, condition, otherwise):
+        try:
+            await until(condition)
+        except TimeoutError:
+            logs = [service.log.read_text()[-3000:] for service in self.world.instances]
+            raise AssertionError(f"{otherwise}. {logs}") from None
+
     def route(self, dice):
         """As a load balancer would."""
         self.lark.webhook = dice.choice([*self.up.values()])[1] if self.up else None
 
     async def keep_serving(self, service):
-        dice = random.Random(self.plan.seed)
+        dice, alive = random.Random(self.plan.seed), None
         command = ["-m", "tests.chaos.nursery", service.config_file, self.wire, *filter(None, [self.plan.without])]
         with service.log.open("ab") as log:
             nursery = await asyncio.create_subprocess_exec(
@@ -138,18 +146,18 @@ class Campaign:
                 nursery.stdin.write(b"\n")
                 while (words := (await nursery.stdout.readline()).decode().split())[0] != "died":
                     if words[0] == "born":
-                        born = int(words[1])
+                        alive = int(words[1])
                     elif words[-1].endswith("/lark/events"):
-                        self.up[service] = born, words[-1]
+                        self.up[service] = alive, words[-1]
                         self.route(dice)
-                served = self.up.pop(service, None)
+                served, alive = self.up.pop(service, None), None
                 self.route(dice)
                 refused = words[1] == "1" and not served and self.outages != outages  # it needs its database to start
                 assert refused or words[1] == ("0" if self.over else "-9"), service.log.read_text()[-3000:]
                 await asyncio.sleep(dice.choice([0, 0, 0, 1]))  # at times Codex works on alone for a while
         finally:
-            if service in self.up:
-                os.kill(self.up[service][0], signal.SIGKILL)
+            if alive:
+                os.kill(alive, signal.SIGKILL)
             nursery.stdin.close()
             await nursery.wait()
 
@@ -223,8 +231,10 @@ class Campaign:
         self.dealt["duplicated events"] += twice
         for _ in range(1 + twice):
             self.route(dice)
-            while await self.lark.redeliver(message.id) != 200:
-                await asyncio.sleep(0.2)
+            await self.expect(partial(self.is_taken, message), "No instance takes events")
+
+    async def is_taken(self, message):
+        return await self.lark.redeliver(message.id) == 200
 
     async def see_through(self, task, dice):
         with contextlib.suppress(TimeoutError):

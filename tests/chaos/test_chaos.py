@@ -8,7 +8,7 @@ from tests.postgres import programs
 CALM = Plan(1, requests=2, kills=0, chats=1, kinds=("plain",), boundaries="", duplicates=0, lark_faults=0)
 
 
-@pytest.mark.timeout(900)
+@pytest.mark.timeout(500)
 async def test_a_short_campaign_finds_nothing():
     result = await run(Plan(seed=7, requests=18, kills=5, boundaries=r"inbox\.receive|turns\.|outbox\.sent"))
     assert {name: cases for name, cases in result.faults.items() if cases} == {}
@@ -16,7 +16,7 @@ async def test_a_short_campaign_finds_nothing():
     assert result.dealt["records verified"] and result.dealt["decisions replayed"]
 
 
-@pytest.mark.timeout(900)
+@pytest.mark.timeout(500)
 @pytest.mark.skipif(not programs(), reason="PostgreSQL's server is not installed")
 async def test_three_hosts_that_die_at_each_step_of_a_fork_leak_and_repeat_nothing():
     kinds, steps = ("planned", "forked", "approval"), r"forks\.|proposals\.|branches\."
