@@ -5,38 +5,29 @@ import contextlib
 import gc
 import signal
 import sys
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from pathlib import Path
 
 import structlog
-from aiohttp import web
 from sqlalchemy.exc import DatabaseError
 
-from bot import logs, records, retention
+from bot import listeners, logs, records, retention
 from bot.catchup import CatchUp
 from bot.desk import Desk
 from bot.lark import events
 from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError
 from bot.lark.sources import LarkSources
-from bot.lark.webhook import Webhook
-from bot.metrics import Metrics
-from bot.readiness import Readiness
 from bot.replies import Replies
 from bot.words import Words
 from config.live import LiveConfig
-from config.settings import Server
 from core.codex import sandbox
 from core.engine import Engine
 from core.pump import K, Pump
-from storage import gaps, gauges, inbox, outbox, restores
+from storage import gaps, inbox, outbox, restores
 from storage.database import Database, Topic, Tx
 
 log = structlog.get_logger()
-
-
-class CannotServe(Exception):
-    """The message says why, and how to fix it."""
 
 
 async def serve(config_file: Path) -> None:
@@ -61,87 +52,47 @@ async def serve(config_file: Path) -> None:
         db = await stack.enter_async_context(contextlib.aclosing(records.open_to_serve(settings)))
         restored_at = await db.write(restores.settle)
         if settings.metrics.listen:
-            await stack.enter_async_context(_showing_metrics(db, settings.metrics))
+            await stack.enter_async_context(listeners.for_metrics(db, settings.metrics))
         api = LarkApi(settings.lark)
         stack.callback(api.close)
         engine = Engine(db, config, LarkSources(db, config, api))
         if settings.local_projects or not settings.database:  # a host with no projects needs no Codex
             await engine.runtime.start()
         stack.push_async_callback(_leave_runtime, engine)
-        await stack.enter_async_context(_listening(db, config))
+        await stack.enter_async_context(listeners.public(db, config))
         catch_up = CatchUp(db, api, settings.data_dir / "listening")
         await catch_up.listening_again()
-
-        def if_leading(agenda: Callable[[Tx], Mapping[K, float]]) -> Callable[[Tx], Mapping[K, float]]:
-            return lambda tx: agenda(tx) if db.leading else {}
-
-        async with asyncio.TaskGroup() as tasks:
-            watching = asyncio.create_task(db.watch())
-            watching.add_done_callback(lambda _: stop.set())
-            workers = [
-                watching,
-                tasks.create_task(engine.run()),
-                tasks.create_task(
-                    Pump(db, Topic.INBOX, if_leading(inbox.agenda), Desk(db, config, api, restored_at).step).run()
-                ),
-                tasks.create_task(
-                    Pump(db, Topic.REPLIES, if_leading(outbox.agenda), Replies(db, config, api).step).run()
-                ),
-                tasks.create_task(Pump(db, Topic.GAPS, if_leading(gaps.agenda), catch_up.step).run()),
-                tasks.create_task(_receive(db, config, catch_up)),
-                tasks.create_task(retention.run(db, config)),
-                tasks.create_task(_greet_lark(api)),
-            ]
-            gc.freeze()  # what was imported need never be traced again
-            await stop.wait()
-            for worker in workers:
-                worker.cancel()
-        if watching.done() and not watching.cancelled():
-            watching.result()
+        gc.freeze()  # what was imported need never be traced again
+        everywhere = [engine.run(), _receive(db, config, catch_up), retention.run(db, config), _greet_lark(api)]
+        await _run_until(stop, db, everywhere + _chat_workers(db, config, api, catch_up, restored_at))
 
 
-@contextlib.asynccontextmanager
-async def _listening(db: Database, config: LiveConfig) -> AsyncIterator[None]:
-    settings = config.settings
+def _chat_workers(
+    db: Database, config: LiveConfig, api: LarkApi, catch_up: CatchUp, restored_at: float
+) -> list[Coroutine[None, None, None]]:
+    """Of several instances, only the one that leads runs these."""
 
-    async def healthy(_: web.Request) -> web.Response:
-        return web.json_response({"status": "ok"})
+    def pump(topic: Topic, agenda: Callable[[Tx], Mapping[K, float]], step: Callable[[K], Awaitable[None]]) -> Pump[K]:
+        return Pump(db, topic, lambda tx: agenda(tx) if db.leading else {}, step)
 
-    app = web.Application(client_max_size=events.MAX_EVENT_BYTES)
-    app.router.add_get("/healthz", healthy)
-    app.router.add_get("/readyz", Readiness(db).handle)
-    if by_webhook := settings.lark.transport == "webhook":
-        app.router.add_post("/lark/events", Webhook(db, config).handle)
-    async with _site(app, settings.server, "server.listen") as url:
-        how = f"at {url}/lark/events" if by_webhook else f"over a long connection. Its health is at {url}/healthz"
-        print(f"Carryon takes Lark's events {how}", flush=True)
-        yield
+    return [
+        pump(Topic.INBOX, inbox.agenda, Desk(db, config, api, restored_at).step).run(),
+        pump(Topic.REPLIES, outbox.agenda, Replies(db, config, api).step).run(),
+        pump(Topic.GAPS, gaps.agenda, catch_up.step).run(),
+    ]
 
 
-@contextlib.asynccontextmanager
-async def _showing_metrics(db: Database, where: Server) -> AsyncIterator[None]:
-    app = web.Application()
-    app.router.add_get("/metrics", Metrics(db, await db.read(gauges.newest_record)).handle)
-    async with _site(app, where, "metrics.listen") as url:
-        log.info("metrics_listening", url=f"{url}/metrics")
-        yield
-
-
-@contextlib.asynccontextmanager
-async def _site(app: web.Application, where: Server, key: str) -> AsyncIterator[str]:
-    """Gives its URL."""
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=3)
-    await runner.setup()
-    try:
-        host, port = where.address
-        try:
-            await web.TCPSite(runner, host, port).start()
-        except OSError as error:
-            raise CannotServe(f"Cannot listen on {where.listen}: {error.strerror}. Change {key}.") from None
-        host = f"[{host}]" if ":" in host else host
-        yield f"http://{host}:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()
+async def _run_until(stop: asyncio.Event, db: Database, workers: list[Coroutine[None, None, None]]) -> None:
+    """Or until the database is no longer the one that they started on."""
+    watching = asyncio.create_task(db.watch())
+    watching.add_done_callback(lambda _: stop.set())
+    async with asyncio.TaskGroup() as tasks:
+        running = [watching, *map(tasks.create_task, workers)]
+        await stop.wait()
+        for task in running:
+            task.cancel()
+    if watching.done() and not watching.cancelled():
+        watching.result()
 
 
 async def _receive(db: Database, config: LiveConfig, catch_up: CatchUp) -> None:

@@ -100,7 +100,7 @@ class Errands:
                 effort = rest[0].lower() if rest else models.get(name, [None])[0]
                 await self._db.write(errands.choose_model, errand, name, effort, listed=name in models)
             case words:
-                model, effort = await self._db.read(errands.model_in_use, errand.target)
+                model, effort = await self._db.read(sessions.model_in_use, errand.target)
                 how = "unclear" if words else "listed"
                 await self._db.write(
                     errands.close, errand, NoticeKind.MODEL, how=how, model=model, effort=effort, models=models

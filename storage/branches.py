@@ -2,7 +2,7 @@
 
 import time
 
-from sqlmodel import col, select
+from sqlmodel import select
 
 from storage import forks, journal, notices, requests, sessions
 from storage.database import Tx
@@ -13,10 +13,7 @@ from storage.tables import Notice, Reply, Request, Session, Turn
 def order(tx: Tx, request: Request) -> None:
     """It does not wait in the queue: a running turn is simply left out of the fork."""
     requests.move(tx, request, State.RUNNING)
-    last = _last_turn(tx, request.session_id)
-    session = sessions.get(tx, request.session_id)
-    chosen = session if session.model or not last else last
-    forks.order(tx, request, Purpose.FORK, None, chosen.model, chosen.effort)
+    forks.order(tx, request, Purpose.FORK, None, *sessions.model_in_use(tx, request.session_id))
 
 
 def forked(tx: Tx, fork_id: str, thread_id: str, head: str | None) -> None:
@@ -92,8 +89,3 @@ def _parties(tx: Tx, notice: Notice) -> tuple[Request, Session]:
     fork = forks.of_request(tx, notice.request_id or "")
     assert fork
     return tx.lock(Request, fork.request_id), tx.lock(Session, fork.branch_id)
-
-
-def _last_turn(tx: Tx, session_id: int) -> Turn | None:
-    ended = select(Turn).where(Turn.session_id == session_id, ~requests.LIVE)
-    return tx.exec(ended.order_by(col(Turn.number).desc()).limit(1)).first()

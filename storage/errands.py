@@ -85,13 +85,6 @@ def choose_model(tx: Tx, errand: Errand, model: str, effort: str | None, listed:
         close(tx, errand, NoticeKind.MODEL, how="chosen" if listed else "unlisted", model=model, effort=effort)
 
 
-def model_in_use(tx: Tx, session_id: int) -> tuple[str | None, str | None]:
-    session = tx.get_one(Session, session_id)
-    last = tx.exec(select(Turn).where(Turn.session_id == session_id).order_by(col(Turn.number).desc()).limit(1)).first()
-    known = session if session.model or not last else last
-    return known.model, known.effort
-
-
 def agenda(tx: Tx) -> dict[int, float]:
     return dict.fromkeys(tx.exec(select(Errand.id).where(col(Errand.done_at).is_(None), Errand.host == tx.host)), 0.0)
 

@@ -54,6 +54,10 @@ def has(tx: Tx, kind: EntryKind, key: str) -> bool:
     return tx.has(_STORED, kind=kind, key=key)
 
 
+def message(tx: Tx, message_id: str) -> Entry | None:
+    return tx.exec(select(Entry).where(Entry.kind == EntryKind.MESSAGE, Entry.key == message_id)).first()
+
+
 def agenda(tx: Tx) -> dict[str, float]:
     """The chats that have unread entries."""
     return dict.fromkeys(tx.values(_CHATS).scalars(), 0.0)

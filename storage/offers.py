@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from sqlmodel import select
-
-from storage import journal, notices, requests
+from storage import inbox, journal, notices, requests
 from storage.database import Tx
-from storage.states import EntryKind, NoticeKind, Response
+from storage.states import NoticeKind, Response
 from storage.tables import Entry
 from storage.values import Origin
 
@@ -19,7 +17,7 @@ def make(tx: Tx, origin: Origin, excerpt: str, age: float, restored: bool) -> No
 
 def message(tx: Tx, message_id: str) -> tuple[Entry, Any] | None:
     """None if it never came, or is erased."""
-    entry = tx.exec(select(Entry).where(Entry.kind == EntryKind.MESSAGE, Entry.key == message_id)).first()
+    entry = inbox.message(tx, message_id)
     kept = journal.content(tx, entry.content_id) if entry else None
     return None if not entry or kept is None else (entry, kept)
 

@@ -68,7 +68,7 @@ def connect(url: str) -> sa.Engine:
         if not options.get("writes"):
             connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             return
-        wait = 0 if options.get("patient") else LOCK_WAIT_SECONDS
+        wait = 0 if options.get("patient") else SILENCE_SECONDS + 5  # whoever has it commits, or is dropped, by then
         try:
             connection.exec_driver_sql(
                 "BEGIN ISOLATION LEVEL READ COMMITTED; "

@@ -2,9 +2,9 @@
 
 from sqlmodel import col, select
 
+from storage import inbox
 from storage.database import Tx
-from storage.states import EntryKind
-from storage.tables import Entry, Notice, Record, Reply, Request, Steer, Turn
+from storage.tables import Notice, Record, Reply, Request, Steer, Turn
 
 ORDERS = ("stop_asked", "pause_asked", "resumed")
 """The records whose `by` is the message that ordered them."""
@@ -15,10 +15,6 @@ def requests_of(tx: Tx, key: str) -> list[Request]:
     """Oldest first. Only a command, or our response to it, can concern several."""
     ids = _named_by(tx, key) or _shown_in(tx, key) or _ordered_by(tx, key)
     return list(tx.exec(select(Request).where(col(Request.id).in_(ids)).order_by(col(Request.created_at))))
-
-
-def message(tx: Tx, message_id: str) -> Entry | None:
-    return tx.exec(select(Entry).where(Entry.kind == EntryKind.MESSAGE, Entry.key == message_id)).first()
 
 
 def _named_by(tx: Tx, key: str) -> set[str]:
@@ -40,7 +36,7 @@ def _shown_in(tx: Tx, message_id: str) -> set[str]:
 
 def _ordered_by(tx: Tx, message_id: str) -> set[str]:
     """A command. What it did at once was recorded as it was read, and what came of it later was told in reply."""
-    if not (entry := message(tx, message_id)) or entry.consumed_at is None:
+    if not (entry := inbox.message(tx, message_id)) or entry.consumed_at is None:
         return set()
     then = col(Record.at).between(entry.consumed_at, entry.consumed_at + TRANSACTION_SECONDS)
     orders = tx.exec(select(Record).where(then, col(Record.kind).in_(ORDERS)))

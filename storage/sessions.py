@@ -75,6 +75,17 @@ def has_history(tx: Tx, session_id: int) -> bool:
     return get(tx, session_id).forked_from is not None or tx.exists(taken)
 
 
+def last_turn(tx: Tx, session_id: int) -> Turn | None:
+    return tx.exec(select(Turn).where(Turn.session_id == session_id).order_by(col(Turn.number).desc()).limit(1)).first()
+
+
+def model_in_use(tx: Tx, session_id: int) -> tuple[str | None, str | None]:
+    """With its effort."""
+    session = get(tx, session_id)
+    known = session if session.model else last_turn(tx, session_id) or session
+    return known.model, known.effort
+
+
 def first_words(tx: Tx, session: Session) -> str:
     first = select(Request).where(Request.session_id == session.id).order_by(col(Request.entry_id))
     if request := tx.exec(first.limit(1)).first():
@@ -131,8 +142,7 @@ def idle_since(tx: Tx, thread_id: str) -> float | None:
         return None
     if tx.exists(select(Work.request_id).where(Work.session_id == session.id, work.PENDING)):
         return None
-    last = select(Turn.ended_at).where(Turn.session_id == session.id).order_by(col(Turn.number).desc())
-    return tx.exec(last.limit(1)).first() or session.opened_at
+    return last.ended_at if (last := last_turn(tx, session.id)) else session.opened_at
 
 
 def stopping(tx: Tx, session: Session) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlmodel import col, select
 
-from storage import forks, journal, proposals, questions, related, requests, steers
+from storage import forks, inbox, journal, proposals, questions, related, requests, steers
 from storage.database import Tx
 from storage.tables import (
     Decision,
@@ -145,7 +145,7 @@ def _interventions(tx: Tx, request: Request, session: Session, records: list[Rec
 
 def _entry_behind(tx: Tx, order: Record, request: Request, session: Session) -> Entry | None:
     """A command is named by its record. A click or a recall is the entry that its chat was reading just then."""
-    if order.facts["by"] != request.source_id and (command := related.message(tx, order.facts["by"])):
+    if order.facts["by"] != request.source_id and (command := inbox.message(tx, order.facts["by"])):
         return command
     read_by_then = select(Entry).where(Entry.chat_id == session.chat_id, col(Entry.consumed_at) <= order.at)
     return tx.exec(read_by_then.order_by(col(Entry.consumed_at).desc()).limit(1)).first()

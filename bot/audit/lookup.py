@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bot.audit import document
 from bot.audit.document import Json
 from storage import filters as filtering
-from storage import listing, outbox, related
+from storage import inbox, listing, outbox, related
 from storage import story as stories
 from storage.database import Tx
 from storage.filters import Filters
@@ -63,7 +63,7 @@ def requests(tx: Tx, key: str) -> list[Request]:
         raise NotOnRecord(f"{key!r} is not an id.")
     if found := related.requests_of(tx, key):
         return found
-    if related.message(tx, key):
+    if inbox.message(tx, key):
         raise NotOnRecord(f"{key} was received, but made no request: it was a command, or was not taken.")
     if outbox.is_known(tx, key):
         raise NotOnRecord(f"{key} is a message of Carryon's that concerns no request.")

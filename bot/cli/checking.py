@@ -6,7 +6,6 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -29,13 +28,13 @@ def _hash(text: str) -> str:
     return head
 
 
-def _time(text: str) -> float:
+def _time(text: str) -> float | None:
+    from bot.audit import filters
+
     try:
-        return datetime.fromisoformat(text).timestamp()
-    except (ValueError, OverflowError):
-        raise typer.BadParameter(
-            f"{text!r} is not a time; write it like 2026-03-01 or 2026-03-01T09:30+08:00"
-        ) from None
+        return filters.parse({"since": text}).since
+    except filters.BadFilter as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 @audit.command()

@@ -23,12 +23,12 @@ def serve(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Take Lark's events and run them on Codex, until SIGTERM or Ctrl-C."""
-    from bot import service
+    from bot import listeners, service
     from core.codex.rpc import CodexError
 
     if host is not None:
         os.environ["CARRYON_HOST"] = host
-    with explained(service.CannotServe, CodexError):
+    with explained(listeners.CannotListen, CodexError):
         asyncio.run(service.serve(config))
 
 

@@ -238,8 +238,11 @@ class Campaign:
 
     async def see_through(self, task, dice):
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(PATIENCE_SECONDS) as patience:
+                crossed = None
                 while not task.visibly_over:
+                    if crossed != (crossed := (self.wire / "hit").stat().st_size):  # at first it dies at every step
+                        patience.reschedule(asyncio.get_running_loop().time() + PATIENCE_SECONDS)
                     await self.react(task, dice)
                     await asyncio.sleep(0.1)
         task.ended = time.time()

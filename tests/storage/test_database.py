@@ -7,10 +7,10 @@ from alembic.migration import MigrationContext
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import SQLModel, select
 
-from storage import journal, requests
+from storage import inbox, journal, requests
 from storage.database import CannotOpen, Database, connect
-from storage.states import State, TurnKind
-from storage.tables import Content, Record, Request, Turn
+from storage.states import EntryKind, State, TurnKind
+from storage.tables import Content, Entry, Record, Request, Turn
 
 
 def copy_of(turn, **changes):
@@ -66,3 +66,17 @@ def test_a_file_that_is_no_database_is_refused(tmp_path):
     (tmp_path / "db").write_text("Something else. " * 100)
     with pytest.raises(CannotOpen, match="not a database"):
         Database.open(tmp_path / "db")
+
+
+async def test_events_that_wait_together_are_stored_once_each_and_a_flood_starves_no_other_write(db):
+    def arrive(key):
+        return db.rush(inbox.receive, inbox.Arrival.of(EntryKind.MESSAGE, key, "oc_1", {"key": key}))
+
+    await asyncio.gather(*map(arrive, ["om_1", "om_2", "om_1"]))
+    others = asyncio.gather(*(db.write(journal.record, "other", None) for _ in range(3)))
+    while not others.done():
+        await asyncio.gather(arrive("om_2"), arrive("om_3"))
+    stored = await db.read(
+        lambda tx: {it.key: journal.content(tx, it.content_id) for it in tx.exec(select(Entry)).all()}
+    )
+    assert stored == {key: {"key": key} for key in ("om_1", "om_2", "om_3")}

@@ -1,0 +1,66 @@
+"""The service's two HTTP listeners: one for Lark and for health checks, and one for metrics."""
+
+import contextlib
+from collections.abc import AsyncIterator
+
+import structlog
+from aiohttp import web
+
+from bot.lark import events
+from bot.lark.webhook import Webhook
+from bot.metrics import Metrics
+from bot.readiness import Readiness
+from config.live import LiveConfig
+from config.settings import Server
+from storage import gauges
+from storage.database import Database
+
+log = structlog.get_logger()
+
+
+class CannotListen(Exception):
+    """The message says why, and how to fix it."""
+
+
+@contextlib.asynccontextmanager
+async def public(db: Database, config: LiveConfig) -> AsyncIterator[None]:
+    settings = config.settings
+
+    async def healthy(_: web.Request) -> web.Response:
+        return web.json_response({"status": "ok"})
+
+    app = web.Application(client_max_size=events.MAX_EVENT_BYTES)
+    app.router.add_get("/healthz", healthy)
+    app.router.add_get("/readyz", Readiness(db).handle)
+    if by_webhook := settings.lark.transport == "webhook":
+        app.router.add_post("/lark/events", Webhook(db, config).handle)
+    async with _site(app, settings.server, "server.listen") as url:
+        how = f"at {url}/lark/events" if by_webhook else f"over a long connection. Its health is at {url}/healthz"
+        print(f"Carryon takes Lark's events {how}", flush=True)
+        yield
+
+
+@contextlib.asynccontextmanager
+async def for_metrics(db: Database, where: Server) -> AsyncIterator[None]:
+    app = web.Application()
+    app.router.add_get("/metrics", Metrics(db, await db.read(gauges.newest_record)).handle)
+    async with _site(app, where, "metrics.listen") as url:
+        log.info("metrics_listening", url=f"{url}/metrics")
+        yield
+
+
+@contextlib.asynccontextmanager
+async def _site(app: web.Application, where: Server, key: str) -> AsyncIterator[str]:
+    """Gives its URL."""
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=3)
+    await runner.setup()
+    try:
+        host, port = where.address
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError as error:
+            raise CannotListen(f"Cannot listen on {where.listen}: {error.strerror}. Change {key}.") from None
+        host = f"[{host}]" if ":" in host else host
+        yield f"http://{host}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()
