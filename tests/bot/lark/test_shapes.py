@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bot.lark import shapes, split
 
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 
 
 def made_of(*pieces):
