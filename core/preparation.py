@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from dataclasses import dataclass
+from pathlib import Path
 
 from config.live import LiveConfig
 from core import git, prompts, reviews, tools, worktrees
@@ -87,7 +88,7 @@ async def prepare(db: Database, config: LiveConfig, runtime: Runtime, job: Job) 
         runtime_id=threads.runtime_id,
         thread_id=session.thread_id,
         after_native_id=newest.id if newest else None,
-        rollout_start=session.rollout_start,
+        rollout_start=await asyncio.to_thread(rollout.past_settled, Path(session.rollout or ""), session.rollout_start),
         folder=str(project.path),
         writable=project.writable and not ask.purpose.read_only,
         head_before=head,

@@ -175,6 +175,7 @@ def _insert(tx: Tx, request: Request, free: Slot, launch: Launch, prompt: Prompt
         prompt_id=journal.keep(tx, "turn_intended", request.id, prompt, turn=free.turn_id, runtime=launch.runtime_id),
         **asdict(launch),
     )
+    tx.lock(Session, request.session_id).rollout_start = launch.rollout_start
     requests.move(tx, request, State.RUNNING)
     tx.wake(Topic.TURNS)
     return tx.insert(turn)

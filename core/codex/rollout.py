@@ -65,6 +65,15 @@ def read(path: Path, start: int) -> Rollout:
     return Rollout(tuple(parked.items()), tuple(refusals), digest.hexdigest())
 
 
+def past_settled(path: Path, start: int) -> int:
+    """Where reading may start from now on, for an idle thread: at the file's end, if no script is parked."""
+    with contextlib.suppress(OSError, ValueError, LookupError):
+        end = size(path)
+        if not read(path, start).parked and size(path) == end:
+            return end
+    return start
+
+
 def usage(path: Path, turn_id: str | None) -> Usage | None:
     """The tokens that a turn has used so far. Unlike Codex's notifications, this is whole after we were down."""
     unreadable = contextlib.suppress(OSError, ValueError, LookupError)

@@ -67,7 +67,7 @@ class Session(SQLModel, table=True):
     worktree: str | None = Field(default=None, index=True)
     rollout: str | None = None
     rollout_start: int = Field(default=0, sa_type=sa.BigInteger)
-    """The rollout file's size when the thread was last loaded. No script from before then is alive."""
+    """No script from before this place in the rollout file is alive, so it is read from here."""
     opened_at: float = Field(default_factory=time.time)
     closed_at: float | None = None
     forked_from: int | None = Field(default=None, sa_type=sa.BigInteger)

@@ -96,6 +96,15 @@ async def test_a_parked_script_holds(world):
     assert findings(await assert_held(chat, request, "effect_unknown", "cannot tell")) == ["script_parked"]
 
 
+async def test_a_script_that_was_parked_some_turns_ago_still_holds(world):
+    chat = world.chat("code")
+    await chat.reaches(await chat.ask("Nothing.", Say("Done.")), "done")
+    await chat.reaches(await chat.ask("Park.", Script("await yield_control(); text('x')"), Say("Done.")), "done")
+    await chat.reaches(await chat.ask("Nothing again.", Say("Done.")), "done")
+    decision = await chat.held(await chat.ask("Go.", report("The rest."), Say("Half done.")), "effect_unknown")
+    assert [finding["what"] for finding in decision["evidence"]["readback"]["findings"]] == ["script_parked"]
+
+
 async def test_a_refusal_that_a_script_swallows_proves_nothing(world):
     chat = world.chat("code", approvals="never")
     request = await chat.ask("Go.", Script("try { await tools.exec_command({cmd: 'rm -rf x'}) } catch {}"), *REPORT)
