@@ -68,11 +68,13 @@ def connect(url: str) -> sa.Engine:
         if not options.get("writes"):
             connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             return
-        wait = 0 if options.get("patient") else SILENCE_SECONDS + 5  # whoever has it commits, or is dropped, by then
+        # Whoever has the lock commits, or is dropped, before another gives up waiting for it.
+        wait, silence = (0, 0) if options.get("patient") else (SILENCE_SECONDS + 5, SILENCE_SECONDS)
         try:
             connection.exec_driver_sql(
-                "BEGIN ISOLATION LEVEL READ COMMITTED; "
-                f"SET LOCAL lock_timeout = '{wait}s'; SELECT pg_advisory_xact_lock({_WRITING})"
+                f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{wait}s'; "
+                f"SET LOCAL idle_in_transaction_session_timeout = '{silence}s'; "
+                f"SELECT pg_advisory_xact_lock({_WRITING})"
             )
         except OperationalError:
             if not connection.invalidated:
@@ -155,8 +157,7 @@ class PostgresPen(Pen):
 
 
 def _claim(connection: sa.Connection, host: str) -> bool:
-    limits = ("idle_session_timeout", "idle_in_transaction_session_timeout")
-    _ask(connection, ", ".join(f"set_config('{name}', '{SILENCE_SECONDS}s', false)" for name in limits))
+    _ask(connection, f"set_config('idle_session_timeout', '{SILENCE_SECONDS}s', false)")
     until = time.monotonic() + LOCK_WAIT_SECONDS  # the server may not yet have noticed that the last one has died
     while not _ask(connection, f"pg_try_advisory_lock({_HOSTS}, {_key(host)})"):
         if time.monotonic() > until:
