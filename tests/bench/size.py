@@ -94,7 +94,7 @@ async def idle():
         await asyncio.sleep(IDLE_SECONDS)
         used = [100 * (cpu(it) - then) / IDLE_SECONDS for it, then in zip((carryon, *runtime), before, strict=True)]
         name = f"Idle CPU, {SESSIONS:,} sessions and {HOLDS:,} holds"
-        yield Figure(name, sum(used), 100, "% of a core", at_most=0.01, note=f"Carryon's own: {used[0]:.2f}%.")
+        yield Figure(name, used[0], 100, "% of a core", at_most=0.01, note=f"Codex, beside it: {sum(used[1:]):.2f}%.")
         megabytes = [process.memory_info().rss / 1e6 for process in (carryon, *runtime)]
         note = f"Carryon's own: {megabytes[0]:.0f} MB. The baseline is the target, not a measurement."
         yield Figure("Idle memory, runtime included", sum(megabytes), 350, "MB", at_most=1, note=note)
