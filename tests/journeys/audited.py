@@ -15,7 +15,8 @@ from storage.database import Database
 from tests.journeys.world import ADMIN, until
 
 CONTROLS = "\x1b[2J\x9b\x7f\u202e\u2066\u061c"
-HIDDEN = 'echo half >> data; echo "Permission denied"; exit 1'
+MISFIT = patch("*** Update File: note\n@@\n-absent\n+present")
+"""Codex always leaves it out of its history. A failing command it leaves out only if the machine is quick."""
 TOKEN = "a token of the auditor's own"
 
 
@@ -25,7 +26,7 @@ def markup(field):
 
 async def eventful(chat):
     """A question, an approval, a steer and commands of each outcome. It ends held, with markup in every field."""
-    commands = patch("*** Add File: note\n+<b>patched</b>"), run(f"exit 3 # {markup('command')}"), run(HIDDEN)
+    commands = patch("*** Add File: note\n+<b>patched</b>"), run(f"exit 3 # {markup('command')}"), MISFIT
     request = await chat.ask(
         f"={markup('request')}",
         ask(question(markup("question"), "One", "Two")),

@@ -28,7 +28,7 @@ from bot.demo.lark.message import card_buttons
 from bot.demo.model import Say, report
 from tests.journeys.audited import (
     CONTROLS,
-    HIDDEN,
+    MISFIT,
     TOKEN,
     Store,
     carried_on,
@@ -127,9 +127,12 @@ def test_each_effect_has_its_outcome_and_one_that_codex_left_out_is_marked(made,
         ("Bash", "completed", 0, False),
         ("apply_patch", "completed", None, False),
         ("Bash", "failed", 3, False),
-        ("Bash", None, None, True),
+        ("apply_patch", None, None, True),
     ]
-    assert ([it["command"] for it in turn["calls"] if it["witness_only"]], turn["unwitnessed"]) == ([HIDDEN], [])
+    assert ([it["command"] for it in turn["calls"] if it["witness_only"]], turn["unwitnessed"]) == (
+        [MISFIT.arguments],
+        [],
+    )
     assert "exit 4  [failed, exit 4, in the background]" in store.out("audit", "show", made.garbled)
 
 
@@ -150,7 +153,7 @@ def test_the_timeline_tells_it_all_in_order(made, store):
         f"allow (from {ADMIN})",
         "Bash: true # approved  [completed, exit 0]",
         "+<b>patched</b>",
-        f"{HIDDEN}  [seen only by the witness]",
+        "apply_patch  [seen only by the witness]",
         f"Steered by {owner}",
         "Reported as remaining",
         "Held: blocked",
@@ -204,7 +207,7 @@ def test_the_export_has_each_story_oldest_first(made, store, monkeypatch):
     options = "--since", made.since, "--reason", "blocked", "--format", "csv"
     (row,) = csv.DictReader(io.StringIO(store.out("audit", "export", *options)))
     assert (row["message_id"], row["verdicts"], row["text"][:9]) == (made.held, "exact", "'=request")
-    assert f"Bash [seen only by the witness]: {HIDDEN}" in row["commands"].splitlines()
+    assert "apply_patch [seen only by the witness]: *** Begin Patch" in row["commands"].splitlines()
 
 
 def test_the_raw_export_has_every_record_with_what_its_digest_covers(made, store, monkeypatch):

@@ -108,7 +108,9 @@ async def test_after_handoff_a_second_codex_resumes_the_thread_and_a_message_tak
     assert "the-codex-login" not in remembered(chat)
 
 
-async def test_a_handed_off_fork_has_its_own_worktree_which_stays(world):
+async def test_a_handed_off_fork_has_its_own_worktree_which_stays(own_world):
+    world = own_world
+    await world.service.start()
     chat = world.chat(worktrees=True)
     swept = world.chat(project=chat.project)
     await chat.reaches(

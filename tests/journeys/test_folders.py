@@ -22,7 +22,9 @@ async def test_sessions_take_turns_on_a_folder_oldest_first_and_the_receipt_says
     assert chat.prompts == ["One.", "Two.", "Three.", "Four."]
 
 
-async def test_with_worktrees_sessions_work_at_once_and_unsaved_work_is_never_removed(world):
+async def test_with_worktrees_sessions_work_at_once_and_unsaved_work_is_never_removed(own_world):
+    world = own_world  # the shared one would have a hundred threads to unload
+    await world.service.start()
     saved = world.chat(worktrees=True)
     unsaved = world.chat(project=saved.project)
     await saved.hears(await saved.say("/diff"), "no uncommitted changes")
