@@ -79,6 +79,8 @@ class Writer:
             except Exception as error:
                 for job in group:
                     job.error = error
+            if len(group[0].items or ()) > 1:  # their senders were kept waiting, and will now send more
+                self._flood_until = time.monotonic() + FLOOD_SECONDS
             if not group[-1].items:
                 self._next_at = time.monotonic() + FLOOD_SECONDS
             for job in group:
