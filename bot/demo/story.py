@@ -84,7 +84,8 @@ class Story:
     def direct(self, call: Call) -> Sequence[Step]:
         pause = [self.holding.pop(call.prompt)] if call.prompt in self.holding else []
         if "format" in call.body.get("text", {}):  # a conversion
-            planned = LICENCE in json.dumps([item for item in call.body["input"] if item.get("role") == "user"][-2:])
+            answers = [item for item in call.body["input"] if item.get("role") == "assistant"]
+            planned = "<proposed_plan>" in json.dumps(answers[-1:])
             return [Say(json.dumps(_PLAN if planned else {}))]
         if call.prompt == QUESTION:
             names = "\n".join(f"- `{name}`" for name in self.files())

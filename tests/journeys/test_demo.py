@@ -83,7 +83,7 @@ async def test_the_demo_plays_its_story_and_its_page_shows_cards_buttons_and_fil
             await page.get_by_role("link", name="Audit trail").click()
         audit = await opened.value
         await audit.get_by_role("link", name=story.MIGRATE).click()
-        await audit.get_by_text("seen only by the witness").wait_for()
+        await audit.get_by_text("Held: effect_failed").wait_for()
         assert await page.get_by_role("link", name="Audit trail").get_attribute("href") in output
         await audit.set_viewport_size({"width": 1000, "height": 965})
         await picture(audit, "audit-story.png")
