@@ -1,6 +1,5 @@
 """The commands that check the records."""
 
-import asyncio
 import contextlib
 import json
 import re
@@ -16,7 +15,7 @@ from bot.text import printable
 
 if TYPE_CHECKING:
     from bot.audit.live import Look
-    from bot.audit.replay import Replay
+    from storage.database import Database
     from storage.integrity.verification import Verification
 
 audit = typer.Typer()
@@ -37,8 +36,8 @@ def _time(text: str) -> float | None:
         raise typer.BadParameter(str(error)) from None
 
 
-@audit.command()
-def verify(
+@audit.command("verify")
+def audit_verify(
     head: Annotated[
         str | None,
         typer.Option(parser=_hash, metavar="HASH", help="An earlier head, which must still be in the chain."),
@@ -51,50 +50,45 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Check that no record was changed or removed, and print the head hash. Exits with 1 on any finding."""
+    from bot import records
     from bot.audit import reports
 
     if since is not None and not live:
         fail("--since limits which replies --live fetches, so it needs --live. The chain is always checked whole.")
     with _readable():
-        result, look = asyncio.run(_verify(config, head, (since or 0) if live else None))
+        result, look = records.using(config, lambda db: _verify(db, config, head, live, since or 0))
     ok = not result.count and (not look or look.ok)
     words = [*reports.of_verification(result), *(reports.of_look(look) if look else [])]
     _finish(ok, asdict(result) | {"live": asdict(look) if look else None}, words, as_json)
 
 
-@audit.command()
-def replay(config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+@audit.command("replay")
+def audit_replay(config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Run the planner on each decision's stored evidence. Exits with 1 unless all come out the same."""
-    from bot.audit import reports
+    from bot import records
+    from bot.audit import replay, reports
 
     with _readable():
-        result = asyncio.run(_replay(config))
+        result = records.using(config, lambda db: db.read(replay.run))
     document = vars(result) | {"differences": [asdict(each) for each in result.differences]}
     _finish(result.ok, document, reports.of_replay(result), as_json)
 
 
-async def _verify(config: Path, head: str | None, since: float | None) -> "tuple[Verification, Look | None]":
-    from bot import logs, records
-    from bot.audit import live
+async def _verify(
+    db: "Database", config: Path, head: str | None, live: bool, since: float
+) -> "tuple[Verification, Look | None]":
+    from bot import logs
+    from bot.audit.live import look
     from bot.lark.api import LarkApi
     from config import reader
     from config.settings import Settings
     from storage.integrity import verification
 
-    async with contextlib.aclosing(records.open_for(config)) as db:
-        if since is None:
-            return await db.read(verification.run, head), None
-        logs.drop()
-        with contextlib.closing(LarkApi(reader.read(config, Settings).lark)) as api:
-            return await db.read(verification.run, head), await live.look(db, api, since)
-
-
-async def _replay(config: Path) -> "Replay":
-    from bot import records
-    from bot.audit import replay
-
-    async with contextlib.aclosing(records.open_for(config)) as db:
-        return await db.read(replay.run)
+    if not live:
+        return await db.read(verification.run, head), None
+    logs.drop()
+    with contextlib.closing(LarkApi(reader.read(config, Settings).lark)) as api:
+        return await db.read(verification.run, head), await look(db, api, since)
 
 
 @contextlib.contextmanager
