@@ -1,7 +1,6 @@
 """The audit laid out for a terminal. All text passes through `_text`, so none of it can steer the terminal."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
@@ -11,7 +10,7 @@ from rich.text import Text
 from bot.audit import timeline
 from bot.audit.comparison import Comparison, Runs
 from bot.audit.document import Json
-from bot.audit.timeline import TONES, Event
+from bot.audit.timeline import Event
 from bot.render.phrases import clip
 from bot.text import printable
 
@@ -33,7 +32,7 @@ def remark(text: str) -> None:
 def story(story: Json) -> Iterator[RenderableType]:
     table = Table.grid(Column(style="dim", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
     for event in timeline.of(story):
-        table.add_row(_local(event.at, "%m-%d %H:%M:%S"), Group(*_event(event)))
+        table.add_row(timeline.local(event.at, "%m-%d %H:%M:%S"), Group(*_event(event)))
     title = f"{story['message_id']}: {story['state']} (project {story['project']}, chat {story['chat_id']})"
     yield from (_text(title, "bold"), table, _text(f"Usage: {timeline.tokens(story['usage'])}", "dim"))
 
@@ -43,8 +42,8 @@ def listing(requests: list[Json]) -> Iterator[RenderableType]:
     for request in requests:
         reasons = request["reasons"] and f"held: {', '.join(request['reasons'])}"
         outcome = filter(None, [reasons, request["verdict"] and f"reply {request['verdict']}"])
-        state = _text(request["state"], _COLOURS[TONES.get(request["state"], "plain")])
-        when = _text(_local(request["at"], "%Y-%m-%d %H:%M:%S"), "dim")
+        state = _text(request["state"], _COLOURS[timeline.tone_of(request["state"])])
+        when = _text(timeline.local(request["at"], "%Y-%m-%d %H:%M:%S"), "dim")
         yield Text("  ").join([when, _text(request["message_id"], "bold"), state, *map(_text, outcome)])
         yield from _about(request)
     if not requests:
@@ -115,7 +114,3 @@ def _text(text: str, style: str = "") -> Text:
 
 def _indented(part: RenderableType) -> Padding:
     return Padding(part, (0, 0, 0, 2), expand=False)
-
-
-def _local(at: str, form: str) -> str:
-    return datetime.fromisoformat(at).astimezone().strftime(form)

@@ -5,6 +5,7 @@ Each part of the story has one function in `SECTIONS` that gives its events.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal
 
 from bot.audit import comparison
@@ -16,7 +17,7 @@ ERASED = "[erased]"
 
 Tone = Literal["plain", "good", "warn", "bad"]
 
-TONES: dict[str | None, Tone] = {
+_TONES: dict[str | None, Tone] = {
     **dict.fromkeys(("done", "completed", "exact", "equivalent", "allow", "allow_for_session", "taken"), "good"),
     **dict.fromkeys(("held", "paused", "waiting_input", "interrupted", "decline", "declined", "missed"), "warn"),
     **dict.fromkeys(("failed", "unverified", "interruption_unconfirmed", "different", "missing", "unreadable"), "bad"),
@@ -56,6 +57,14 @@ class Event:
 
 def of(story: Json) -> list[Event]:
     return sorted((event for section in SECTIONS for event in section(story)), key=lambda event: event.at)
+
+
+def tone_of(word: str | None) -> Tone:
+    return _TONES.get(word, "plain")
+
+
+def local(at: str, form: str) -> str:
+    return datetime.fromisoformat(at).astimezone().strftime(form)
 
 
 def tokens(usage: Json) -> str:
@@ -119,8 +128,8 @@ def _turns(story: Json) -> Iterator[Event]:
         yield Event(turn["at"], "Turn", tags=tags, notes=notes, ref=turn["id"])
         yield from (_call(call, turn, story["questions"]) for call in turn["calls"])
         for steer in turn["steers"]:
-            tone = TONES.get(steer["status"], "plain")
-            yield Event(steer["at"], f"Steered by {steer['by']}", tone, [steer["status"]], text_of(steer))
+            status = steer["status"]
+            yield Event(steer["at"], f"Steered by {steer['by']}", tone_of(status), [status], text_of(steer))
         if turn["ended_at"]:
             yield _end(turn)
 
@@ -128,7 +137,7 @@ def _turns(story: Json) -> Iterator[Event]:
 def _call(call: Json, turn: Json, questions: list[Json]) -> Event:
     """It stands after its approval, and within its turn, though the witness's file times run behind the clock."""
     approvals = [asked["closed_at"] for asked in questions if asked["call"] == call["id"] and asked["choice"]]
-    tone: Tone = "warn" if call["witness_only"] else TONES.get(call["status"], "plain")
+    tone: Tone = "warn" if call["witness_only"] else tone_of(call["status"])
     doubt = "Codex's history lacks it. " + ("It did run." if call["returned"] else "It was not seen to end.")
     return Event(
         max(call["at"], turn["at"], *approvals),
@@ -151,7 +160,7 @@ def _end(turn: Json) -> Event:
     )
     remaining = f"Reported as remaining: {report['remaining']}" if report["remaining"] else ""
     tags = _present(turn["status"], turn["failure"] != turn["status"] and turn["failure"])
-    return Event(turn["ended_at"], "The turn ended", TONES.get(turn["status"], "plain"), tags, remaining, notes=notes)
+    return Event(turn["ended_at"], "The turn ended", tone_of(turn["status"]), tags, remaining, notes=notes)
 
 
 def _fork(story: Json) -> Iterator[Event]:
@@ -177,7 +186,7 @@ def _questions(story: Json) -> Iterator[Event]:
         notes = _present(subject["reason"] and f"because: {subject['reason']}")
         yield Event(asked["at"], _QUESTIONS.get(asked["kind"], "Question"), code="\n".join(wanted), notes=notes)
         if asked["closed_at"]:
-            yield Event(asked["closed_at"], "Answer", TONES.get(asked["choice"], "plain"), text=answer_to(asked))
+            yield Event(asked["closed_at"], "Answer", tone_of(asked["choice"]), text=answer_to(asked))
 
 
 def _interventions(story: Json) -> Iterator[Event]:
@@ -195,7 +204,7 @@ def _messages(story: Json) -> Iterator[Event]:
         yield Event(
             told["at"],
             what if told["message_id"] else f"{what}, not sent",
-            TONES.get(told["verdict"], "plain"),
+            tone_of(told["verdict"]),
             _present(told["verdict"] or "not read back", told["problem"], changed),
             text=ERASED if told["erased"] else "",
             reply=None if told["erased"] else comparison.of(told),

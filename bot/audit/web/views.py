@@ -44,9 +44,9 @@ _TEMPLATES.globals |= {
     "choices": {"state": list(State), "reason": list(Reason), "verdict": list(Verdict)},
 }
 _TEMPLATES.filters |= {
-    "local": lambda at, form: datetime.fromisoformat(at).astimezone().strftime(form),
+    "local": timeline.local,
     "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     "text": timeline.text_of,
     "tokens": timeline.tokens,
-    "tone": lambda word: timeline.TONES.get(word, "plain"),
+    "tone": timeline.tone_of,
 }
