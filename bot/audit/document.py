@@ -164,6 +164,7 @@ def _author(event: object) -> str | None:
 
 
 def _fork(fork: Fork, result: object) -> Json:
+    unreleased = "owed" if fork.failures else "pending"
     return {
         "purpose": fork.purpose,
         "native_thread_id": fork.thread_id,
@@ -174,7 +175,7 @@ def _fork(fork: Fork, result: object) -> Json:
         "result": result,
         "erased": fork.outcome is ForkOutcome.CONVERTED and result is None,
         "usage": asdict(usage.of([fork])),
-        "clean_up": "done" if fork.released_at else "owed" if fork.failures else "pending",
+        "clean_up": "done" if fork.released_at else unreleased,
         "failures": fork.failures,
         "released_by": fork.released_by,
         "at": time(fork.at),

@@ -40,7 +40,9 @@ async def write(db: Database, out: BinaryIO, filters: Filters, form: Format, rec
 
 def cell(value: object) -> str:
     """Text that a spreadsheet takes for no formula, whatever blanks or wide forms it sees through."""
-    text = printable("" if value is None else json.dumps(value) if isinstance(value, dict | list) else str(value))
+    if value is None:
+        return ""
+    text = printable(json.dumps(value) if isinstance(value, dict | list) else str(value))
     visible = (char for char in text if not char.isspace() and unicodedata.category(char) not in ("Cf", "Mn"))
     first = unicodedata.normalize("NFKC", next(visible, ""))
     return f"'{text}" if first.startswith(("=", "+", "-", "−", "@")) or text.startswith(("\t", "\n")) else text

@@ -59,12 +59,11 @@ def holds(holds: list[Json]) -> Iterator[RenderableType]:
     yield _text("To drop one from here: carryon holds dismiss ID" if holds else "No work is held.", "dim")
 
 
-def _age(seconds: float) -> str:
-    size, unit = next(
-        (step for step in ((86400, "d"), (3600, "h"), (60, "min")) if seconds >= 2 * step[0]),
-        (1, "s"),
-    )
-    return f"{seconds // size:.0f} {unit}"
+def _age(seconds: int) -> str:
+    for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * size:
+            return f"{seconds // size} {unit}"
+    return f"{seconds} s"
 
 
 def _about(request: Json) -> Iterator[RenderableType]:

@@ -82,9 +82,9 @@ def outcome_of(call: Json) -> list[str]:
 
 
 def answer_to(asked: Json) -> str:
-    given = asked["choice"] or asked["answer"] or (ERASED if asked["answered_by"] else "no answer")
-    nobody = " (nobody answered)" if asked["choice"] else ""
-    return f"{given} (from {asked['answered_by']})" if asked["answered_by"] else given + nobody
+    if asked["answered_by"]:
+        return f"{asked['choice'] or asked['answer'] or ERASED} (from {asked['answered_by']})"
+    return f"{asked['choice']} (nobody answered)" if asked["choice"] else asked["answer"] or "no answer"
 
 
 def deed_of(intervention: Json) -> str:
@@ -93,8 +93,10 @@ def deed_of(intervention: Json) -> str:
 
 
 def _source(story: Json) -> Iterator[Event]:
-    how = f"continued {story['parent']}" if story["parent"] else "asked"
-    how = f"took up the {story['acts_on']} in {story['parent']}" if story["acts_on"] else how
+    if story["acts_on"]:
+        how = f"took up the {story['acts_on']} in {story['parent']}"
+    else:
+        how = f"continued {story['parent']}" if story["parent"] else "asked"
     notes = [f"attached: {it['name'] or it['kind']}" for it in story["attachments"]]
     notes += [f"taken up by {child}" for child in story["continued_by"]]
     yield Event(story["at"], f"{story['owner']} {how}", text=text_of(story), notes=notes)
@@ -165,12 +167,12 @@ def _end(turn: Json) -> Event:
 
 def _fork(story: Json) -> Iterator[Event]:
     if fork := story["fork"]:
-        used = fork["outcome"] in ("converted", "branched")
+        tone: Tone = "good" if fork["outcome"] in ("converted", "branched") else "warn"
         detail = fork["released_by"] or f"failed attempts: {fork['failures']}"
         yield Event(
             fork["at"],
             f"Fork for /{fork['purpose']}",
-            "bad" if fork["clean_up"] == "owed" else "good" if used else "warn",
+            "bad" if fork["clean_up"] == "owed" else tone,
             [fork["outcome"] or "under way"],
             text=ERASED if fork["erased"] else "",
             notes=[f"Clean-up {fork['clean_up']} ({detail})", tokens(fork["usage"])],

@@ -24,6 +24,7 @@ def envelope(tenant: Tenant, event_type: str, event: Json) -> Json:
 
 def message_event(tenant: Tenant, message: Message) -> Json:
     same_bytes = tenant.quirks.event_body_equals_get
+    content = _encode(message.content) if same_bytes else json.dumps(message.content, sort_keys=True)
     mentions = [
         {
             "key": mention.key,
@@ -37,11 +38,7 @@ def message_event(tenant: Tenant, message: Message) -> Json:
     body = _common(message) | {
         "chat_type": "group" if tenant.is_group[message.chat] else "p2p",
         "message_type": message.msg_type,
-        "content": _FORWARDED
-        if message.forwarded
-        else _encode(message.content)
-        if same_bytes
-        else json.dumps(message.content, sort_keys=True),
+        "content": _FORWARDED if message.forwarded else content,
         "mentions": mentions or None,
     }
     sender = {"sender_id": _user_ids(message.sender), "sender_type": message.sender_type}
