@@ -1,4 +1,4 @@
-"""A new config file: the example with values filled in, so that its comments still explain every key."""
+"""A new config file: the example with values filled in, so that its comments stay."""
 
 import os
 import re

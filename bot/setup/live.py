@@ -8,7 +8,7 @@ import json
 import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TypeVar
 
 from bot.lark import shapes, verify
@@ -39,6 +39,14 @@ class _Sent:
     message: Outgoing
     parent_id: str | None
     uuid: str
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    found: str
+    meaning: str
+    status: Status = Status.OK
+    fix: str | None = None
 
 
 class _Chat:
@@ -75,34 +83,31 @@ async def run(api: LarkApi, chat_id: str) -> AsyncIterator[Finding]:
         yield Finding("live", Status.FAULT, f"The bot cannot send to {chat_id} ({error}).", lark_checks.fix_for(error))
         return
     readable = True
-    for name, (probe, reads) in _PROBES.items():
-        if reads and not readable:
-            yield skipped("the bot cannot read its messages back", name)[0]
+    for name, probe in _PROBES.items():
+        [unchecked] = skipped("the bot cannot read its messages back", name)
+        if not readable and probe is not _repeated_uuid:  # the only one that reads nothing back
+            yield unchecked
             continue
         try:
-            yield Finding(name, *await probe(chat, first))
+            yield Finding(name, **asdict(await probe(chat, first)))
         except LarkError as error:
             if probe is _delay and error.problem in MISSING_SCOPE:  # that is the next one's finding
-                yield skipped("the bot cannot read its messages back", name)[0]
+                yield unchecked
                 continue
             yield _failed(name, error)
             readable = readable and probe not in (_delay, _own_reply)
 
 
-Outcome = tuple[Status, str, str | None, str]
-"""A finding's status, what was found, the fix, and what it means."""
-
-
-async def _delay(chat: _Chat, first: _Sent) -> Outcome:
+async def _delay(chat: _Chat, first: _Sent) -> _Outcome:
     began = time.monotonic()
     await chat.read(first)
     if chat.looks == 1:
-        return Status.OK, "A new message was readable at the first look.", None, "Replies are verified at once."
+        return _Outcome("A new message was readable at the first look.", "Replies are verified at once.")
     found = f"A new message was readable at look {chat.looks}, after {time.monotonic() - began:.1f} s."
-    return Status.OK, found, None, "Carryon looks several times, so replies are verified a moment later."
+    return _Outcome(found, "Carryon looks several times, so replies are verified a moment later.")
 
 
-async def _own_reply(chat: _Chat, first: _Sent) -> Outcome:
+async def _own_reply(chat: _Chat, first: _Sent) -> _Outcome:
     sent = await chat.send(shapes.note("A plain reply."), first)
     verdict, wrong = chat.judge(await chat.read(sent), sent)
     if not verdict.verified:
@@ -110,14 +115,14 @@ async def _own_reply(chat: _Chat, first: _Sent) -> Outcome:
     if (refusal := await lark_checks.listing_refusal(chat.api, chat.id)) and refusal.problem in MISSING_SCOPE:
         found = f"The bot can read its own reply here without {needs.GROUP_SCOPE}, but not the group's other messages."
         meaning = "Replies are verified, but a request cannot be fetched again, so continuations here would hold."
-        return Status.FAULT, found, lark_checks.fix_for(refusal), meaning
+        return _Outcome(found, meaning, Status.FAULT, lark_checks.fix_for(refusal))
     if refusal:
         raise refusal
     found = f"The bot can read its own reply, and the chat. If this is a group, it has {needs.GROUP_SCOPE}."
-    return Status.OK, found, None, "Replies here are verified, and requests can be fetched again before continuing."
+    return _Outcome(found, "Replies here are verified, and requests can be fetched again before continuing.")
 
 
-async def _content_v2(chat: _Chat, first: _Sent) -> Outcome:
+async def _content_v2(chat: _Chat, first: _Sent) -> _Outcome:
     sent = await chat.send(shapes.answer(_MARKDOWN)[0], first)
     item = await chat.read(sent)
     verdict, wrong = chat.judge(item, sent)
@@ -125,29 +130,24 @@ async def _content_v2(chat: _Chat, first: _Sent) -> Outcome:
         return _unverified("A Markdown answer", verdict, wrong)
     if not (kept := json.loads(item.content).get("content_v2")):
         meaning = "Answers are compared by their visible words, and recorded as equivalent rather than exact."
-        return Status.OK, "Markdown comes back only as Lark expands it, with no content_v2.", None, meaning
+        return _Outcome("Markdown comes back only as Lark expands it, with no content_v2.", meaning)
     if verdict is Verdict.EXACT:
-        return (
-            Status.OK,
-            "content_v2 holds the Markdown exactly as it was sent.",
-            None,
-            "Answers are recorded as exact.",
-        )
+        return _Outcome("content_v2 holds the Markdown exactly as it was sent.", "Answers are recorded as exact.")
     returned = "\n".join(shapes.texts_in(kept)).splitlines()
     changed = next((f"{line!r} is changed" for line in _MARKDOWN.splitlines() if line not in returned), "spacing")
     meaning = "Answers that Lark respells are recorded as equivalent rather than exact."
-    return Status.OK, f"content_v2 holds the Markdown, respelled ({changed}).", None, meaning
+    return _Outcome(f"content_v2 holds the Markdown, respelled ({changed}).", meaning)
 
 
-async def _repeated_uuid(chat: _Chat, first: _Sent) -> Outcome:
+async def _repeated_uuid(chat: _Chat, first: _Sent) -> _Outcome:
     sent = await chat.send(shapes.note("This is sent twice under one uuid, and should show once."), first)
     if (await _patiently(lambda: chat.api.reply(first.id, sent.message, sent.uuid))).message_id == sent.id:
-        return Status.OK, "A repeated uuid gave the first message again.", None, "A retried reply shows only once."
+        return _Outcome("A repeated uuid gave the first message again.", "A retried reply shows only once.")
     meaning = "A reply that is retried after a lost answer or a crash may show twice."
-    return Status.WARNING, "A repeated uuid made a second message.", _REPORT, meaning
+    return _Outcome("A repeated uuid made a second message.", meaning, Status.WARNING, _REPORT)
 
 
-async def _mention_tags(chat: _Chat, first: _Sent) -> Outcome:
+async def _mention_tags(chat: _Chat, first: _Sent) -> _Outcome:
     """These posts bypass `shapes`, which would defuse the tag. It names the bot itself, so nobody is called."""
     tag = f'<at user_id="{await chat.api.bot_id()}"></at>'
     places = {
@@ -159,56 +159,59 @@ async def _mention_tags(chat: _Chat, first: _Sent) -> Outcome:
     for place, node in places.items():
         item = await chat.read(await chat.send(Outgoing("post", {"zh_cn": {"content": [[node]]}}), first))
         kept = "<at" in "".join(shapes.texts_in(json.loads(item.content).get("content")))
-        states.append(f"{'live' if item.mentions else 'inert' if kept else 'removed'} in {place}")
+        harmless = "inert" if kept else "removed"
+        states.append(f"{'live' if item.mentions else harmless} in {place}")
     meaning = "Either way no text can mention anyone, since Carryon writes the tag's bracket as a full-width one."
-    return Status.OK, f"A mention tag is {', '.join(states)}.", None, meaning
+    return _Outcome(f"A mention tag is {', '.join(states)}.", meaning)
 
 
-async def _card(chat: _Chat, first: _Sent) -> Outcome:
+async def _card(chat: _Chat, first: _Sent) -> _Outcome:
     sent = await chat.send(shapes.card("A card", "blue", ["It is about to be changed."]), first)
     verdict, wrong = chat.judge(await chat.read(sent), sent)
     if not verdict.verified:
         return _unverified("A card", verdict, wrong)
-    changed = _Sent(sent.id, shapes.card("A card", "green", ["It has been changed."]), sent.parent_id, sent.uuid)
+    changed = replace(sent, message=shapes.card("A card", "green", ["It has been changed."]))
     await _patiently(lambda: chat.api.patch(sent.id, changed.message))
     verdict, wrong = chat.judge(await chat.read(changed), changed)
     if not verdict.verified:
         return _unverified("A card that was just changed", verdict, wrong)
     how = "exactly as sent" if verdict is Verdict.EXACT else "with its words, in another layout"
-    return Status.OK, f"A card comes back {how}, also once changed.", None, f"Cards are recorded as {verdict}."
+    return _Outcome(f"A card comes back {how}, also once changed.", f"Cards are recorded as {verdict}.")
 
 
-async def _thread_parent(chat: _Chat, first: _Sent) -> Outcome:
+async def _thread_parent(chat: _Chat, first: _Sent) -> _Outcome:
     opening = await chat.send(shapes.note("This starts a thread."), first, in_thread=True)
     topic = (await chat.read(opening)).thread_id
     sent = await chat.send(shapes.note("This answers inside the thread."), opening)
     item = await chat.read(sent)
     if not topic or item.thread_id != topic:
-        return Status.WARNING, "A reply did not stay in its thread.", _REPORT, "Answers may show outside their topic."
+        return _Outcome(
+            "A reply did not stay in its thread.", "Answers may show outside their topic.", Status.WARNING, _REPORT
+        )
     verdict, wrong = chat.judge(item, sent, topic)
     if not verdict.verified:
         return _unverified("A reply in a thread", verdict, wrong)
     named = {first.id: "the thread's root", opening.id: "the message that was answered"}
     found = f"Inside a thread, parent_id names {named.get(item.parent_id or '', 'neither the root nor its target')}."
-    return Status.OK, found, None, "Carryon takes either, so replies in topics are verified."
+    return _Outcome(found, "Carryon takes either, so replies in topics are verified.")
 
 
-# With whether each must read messages back. The delay comes first, while the first message is new, and the thread
-# last, since it takes in all later replies to that message.
-_PROBES: dict[str, tuple[Callable[[_Chat, _Sent], Awaitable[Outcome]], bool]] = {
-    "read delay": (_delay, True),
-    "own reply": (_own_reply, True),
-    "content_v2": (_content_v2, True),
-    "repeated uuid": (_repeated_uuid, False),
-    "mention tags": (_mention_tags, True),
-    "card": (_card, True),
-    "thread parent": (_thread_parent, True),
+# The delay comes first, while the first message is new, and the thread last, since it takes in all later replies to
+# that message.
+_PROBES: dict[str, Callable[[_Chat, _Sent], Awaitable[_Outcome]]] = {
+    "read delay": _delay,
+    "own reply": _own_reply,
+    "content_v2": _content_v2,
+    "repeated uuid": _repeated_uuid,
+    "mention tags": _mention_tags,
+    "card": _card,
+    "thread parent": _thread_parent,
 }
 
 
-def _unverified(what: str, verdict: Verdict, wrong: str | None) -> Outcome:
+def _unverified(what: str, verdict: Verdict, wrong: str | None) -> _Outcome:
     meaning = "Such replies are delivered, but cannot be recorded as verified."
-    return Status.FAULT, f"{what} reads back as {verdict} (its {wrong}).", _REPORT, meaning
+    return _Outcome(f"{what} reads back as {verdict} (its {wrong}).", meaning, Status.FAULT, _REPORT)
 
 
 def _failed(check: str, error: LarkError) -> Finding:
