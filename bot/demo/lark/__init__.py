@@ -3,10 +3,10 @@
 It shares no code with the bot or with Lark's SDK, so that it can catch their mistakes.
 """
 
-from .faults import Call, Fault
-from .message import Mention, Message
+from .faults import Fault
+from .message import Message
 from .quirks import Quirks
 from .simulator import LarkSimulator
 from .webhook import Delivery
 
-__all__ = ["Call", "Delivery", "Fault", "LarkSimulator", "Mention", "Message", "Quirks"]
+__all__ = ["Delivery", "Fault", "LarkSimulator", "Message", "Quirks"]

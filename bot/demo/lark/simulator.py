@@ -33,9 +33,9 @@ class LarkSimulator(Tenant):
         self.redelivery_delays: Sequence[float] = webhook.REDELIVERY_DELAYS
         self._events: dict[str, Json] = {}
         self._background: set[asyncio.Task[None]] = set()
-        # A call may be waiting at a gate that never opens.
         self.connection, application = LongConnection(self), gateway.application()
         application.add_routes(self.connection.routes())
+        # A call may be waiting at a gate that never opens.
         self._runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.05)
 
     async def __aenter__(self) -> Self:
@@ -123,10 +123,7 @@ class LarkSimulator(Tenant):
 
     def event(self, message_id: str) -> Json:
         """The payload that announces a person's message as first sent, under a new event id."""
-        event = copy.deepcopy(self._events[message_id])
-        if self.by_id[message_id].recalled and self.quirks.recalled_events_are_empty:
-            event["message"]["content"] = ""
-        return shapes.envelope(self, "im.message.receive_v1", event)
+        return shapes.envelope(self, "im.message.receive_v1", copy.deepcopy(self._events[message_id]))
 
     def seal(self, payload: Json, *, signed: bool = True) -> Sealed:
         """The body and headers with which Lark would post a payload."""
