@@ -16,11 +16,12 @@ from rich.table import Table
 from rich.text import Text
 
 from bot.audit.web.site import Site
+from bot.demo.agent import SUGGESTIONS, Agent
 from bot.demo.lark import LarkSimulator, Message
 from bot.demo.model import CODE_MODE_MODEL, ScriptedModel, codex_config
 from bot.demo.page import ChatPage
 from bot.demo.service import DidNotStart, Service
-from bot.demo.story import CHAT, SUGGESTIONS, YOU, CheckFailed, Story
+from bot.demo.story import CHAT, YOU, CheckFailed, Story
 
 SIMULATED = "Lark and the model are simulated on this machine. Carryon, Codex, its sandbox and the files are real."
 REAL_MODEL = "Only Lark is simulated. This is your own Codex login and model, and it changes the real files in {path}."
@@ -44,16 +45,16 @@ async def play(check: bool, port: int) -> bool:
         workspace.mkdir()
         home.mkdir()
         (workspace / "CHANGELOG.md").write_text("# Changelog\n")
-        story = Story(workspace, _narrate, lambda claim: console.print(f"  ✓ {claim}", style="green"))
-        async with ScriptedModel(story.direct) as model:
+        agent = Agent(workspace)
+        async with ScriptedModel(agent.direct) as model:
             (home / "config.toml").write_text(tomli_w.dumps(codex_config(model.url, CODE_MODE_MODEL)))
             async with _stage(folder, workspace, home, delay_seconds=1) as service:
-                if not await _perform(story, service, model):
+                if not await _perform(agent, service, model):
                     return False
                 if not check:
                     service.settings["continuation"]["delay_seconds"] = 10  # time to try /stop
                     service.save()
-                    await _chat(service, ChatPage(service.lark, YOU, CHAT, SIMULATED, SUGGESTIONS, story.files, port))
+                    await _chat(service, ChatPage(service.lark, YOU, CHAT, SIMULATED, SUGGESTIONS, agent.files, port))
     return True
 
 
@@ -86,11 +87,12 @@ async def _stage(folder: Path, project: Path, home: Path, delay_seconds: int) ->
         yield service
 
 
-async def _perform(story: Story, service: Service, model: ScriptedModel) -> bool:
+async def _perform(agent: Agent, service: Service, model: ScriptedModel) -> bool:
+    story = Story(agent, service, model, _narrate, lambda claim: console.print(f"  ✓ {claim}", style="green"))
     for scene in (story.one_continuation, story.hidden_failure, story.edited_request):
         before = len(service.lark.messages(CHAT))
         try:
-            await scene(service, model)
+            await scene()
         except (CheckFailed, TimeoutError) as error:
             console.print(f"  ✗ {str(error) or 'the scene did not finish'}\n\nCarryon's log:", style="red")
             console.print(service.log.read_text("utf-8"))
@@ -99,7 +101,7 @@ async def _perform(story: Story, service: Service, model: ScriptedModel) -> bool
         for message in service.lark.messages(CHAT)[before:]:
             _print(message)
     _narrate("The files, as they now are on disk")
-    for name, text in story.files().items():
+    for name, text in agent.files().items():
         console.print(f"  {name}", style="cyan")
         console.print(Padding(Text(text.rstrip()), (0, 4), expand=False))
     return True

@@ -14,7 +14,7 @@ import psutil
 import pytest
 from playwright.async_api import async_playwright
 
-from bot.demo import story
+from bot.demo import agent
 from bot.demo.model import Say, run
 from tests.journeys.test_materials import png
 from tests.journeys.world import until
@@ -82,18 +82,18 @@ async def test_the_demo_plays_its_story_and_its_page_shows_cards_buttons_and_fil
         async with page.expect_popup() as opened:
             await page.get_by_role("link", name="Audit trail").click()
         audit = await opened.value
-        await audit.get_by_role("link", name=story.MIGRATE).click()
+        await audit.get_by_role("link", name=agent.MIGRATE).click()
         await audit.get_by_text("Held: effect_failed").wait_for()
         assert await page.get_by_role("link", name="Audit trail").get_attribute("href") in output
         await audit.set_viewport_size({"width": 1000, "height": 965})
         await picture(audit, "audit-story.png")
         await audit.close()
 
-        await page.get_by_role("button", name=story.SEND).click()
+        await page.get_by_role("button", name=agent.SEND).click()
         async with page.expect_download() as download:
             await chat.get_by_role("link", name="CHANGELOG.md").click()
         assert "- Add greet.sh" in (await (await download.value).path()).read_text()
-        await page.get_by_role("button", name=story.CLEAN).click()
+        await page.get_by_role("button", name=agent.CLEAN).click()
         await chat.get_by_role("button", name="Keep it").click()
         await chat.get_by_role("button", name="Decline").click()
         await chat.get_by_text("Declined").wait_for()
