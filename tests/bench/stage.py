@@ -50,8 +50,10 @@ async def stage(direct=lambda call: [Say("Done.")], **codex):
 
 
 class _Forgetful(list):
+    count = 0
+
     def append(self, _):
-        pass
+        self.count += 1
 
 
 def answered(world, message_id):
