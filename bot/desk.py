@@ -26,10 +26,10 @@ class Desk:
         self._db, self._config, self._api, self._restored_at = db, config, api, restored_at
 
     async def step(self, chat_id: str) -> None:
-        if unread := await self._db.read(inbox.oldest, chat_id):
+        if unread := await self._db.glance(inbox.oldest, chat_id):
             # A quick answer can overtake Lark's word that the question was sent.
             until = unread[0].received_at + IN_FLIGHT_SECONDS
-            while time.time() < until and await self._db.read(notices.question_in_flight, chat_id):
+            while time.time() < until and await self._db.glance(notices.question_in_flight, chat_id):
                 await asyncio.sleep(0.02)
             await self._db.write(inbox.consume, unread[0].id, await self._effect(*unread))
 

@@ -35,7 +35,7 @@ class Replies:
         self._db, self._config, self._api, self._sender = db, config, api, Sender(db, api)
 
     async def step(self, lane: str) -> None:
-        if isinstance(delivery := await self._db.read(outbox.due, lane), list):
+        if isinstance(delivery := await self._db.glance(outbox.due, lane), list):
             parts = {notice.id: render(notice, params, self._say) for notice, params in delivery}
             delivery = await self._db.write(outbox.rendered, lane, parts)
         if not delivery:

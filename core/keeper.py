@@ -40,7 +40,7 @@ class Keeper:
             await asyncio.sleep(ROUND_SECONDS)
 
     async def _round(self) -> None:
-        row = await self._db.read(runtimes.current)
+        row = await self._db.glance(runtimes.current)
         if (current := row.id if row else None) != self._known:  # `carryon runtime stop` wakes nobody in here
             await self._db.write(runtimes.look_again)
             self._known = current
@@ -53,7 +53,7 @@ class Keeper:
             if chores or not row.diagnostic:
                 await self._runtime.clear_away()
             return
-        needed = await self._db.read(runtimes.needed_for, row.id)
+        needed = await self._db.glance(runtimes.needed_for, row.id)
         if chores or needed:
             await custody.capture(self._db, row)
         if chores and (needed or not await self._replace_if_outdated(row)):

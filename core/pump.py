@@ -59,7 +59,7 @@ class Pump(Generic[K]):
     async def _read_agenda(self) -> Mapping[K, float]:
         while True:
             try:
-                return await self._db.read(self._agenda)
+                return await self._db.glance(self._agenda)
             except OperationalError as error:
                 log.warning("agenda_postponed", worker=self._name, error=str(error.orig))
             except Exception:

@@ -41,7 +41,7 @@ async def fingerprint(folder: Path) -> str:
 
 async def recheck(db: Database, near: str) -> None:
     """Have the card of each review in or around this folder say so if it is out of date."""
-    for folder in await db.read(proposals.watched, near):
+    for folder in await db.glance(proposals.watched, near):
         await db.write(proposals.compare, folder, await fingerprint(Path(folder)))
 
 

@@ -43,7 +43,7 @@ class Runner:
         """For each session, what came with the request that is trying to start. Each download spends quota."""
 
     async def step(self, session_id: int) -> None:
-        if not (job := await self._db.read(turns.next_job, session_id)):
+        if not (job := await self._db.glance(turns.next_job, session_id)):
             return
         structlog.contextvars.bind_contextvars(request=job.request.id)  # for the rest of this step's task
         with contextlib.suppress(ThreadBusy):

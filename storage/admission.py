@@ -9,17 +9,19 @@ from sqlmodel import select
 from config.settings import Settings
 from storage import branches, forks, notices, requests, runtimes, schedule, sessions, stops, work
 from storage.database import Tx
+from storage.statements import given, prepared
 from storage.states import ForkOutcome, NoticeKind, Purpose, State
 from storage.tables import Fork, Request, Session, Work
-from storage.tx import given
 from storage.values import Ask, Origin
 
-_WAITING = sa.union_all(
-    select(Request.id).where(requests.QUEUED, Request.owner == given("owner")),
-    select(Fork.request_id).where(
-        forks.UNDECIDED,
-        select(Request.id).where(Request.id == Fork.request_id, Request.owner == given("owner")).exists(),
-    ),
+_WAITING = prepared(
+    sa.union_all(
+        select(Request.id).where(requests.QUEUED, Request.owner == given("owner")),
+        select(Fork.request_id).where(
+            forks.UNDECIDED,
+            select(Request.id).where(Request.id == Fork.request_id, Request.owner == given("owner")).exists(),
+        ),
+    )
 )
 
 
@@ -34,7 +36,7 @@ def admit(tx: Tx, origin: Origin, ask: Ask, settings: Settings) -> None:
         notices.answer(tx, origin, NoticeKind.NOTHING_TO_COMPACT)
     elif ask.purpose is Purpose.FORK and not sessions.has_history(tx, session.id):
         notices.answer(tx, origin, NoticeKind.NOT_FORKED, why=ForkOutcome.NO_TURN)
-    elif len(tx.values(_WAITING, owner=origin.sender).all()) >= limit:
+    elif len(tx.all(_WAITING, owner=origin.sender)) >= limit:
         notices.answer(tx, origin, NoticeKind.QUEUE_FULL, limit=limit)
     elif ask.purpose is Purpose.FORK:
         branches.order(tx, requests.create(tx, origin, session.id, ask))
@@ -65,8 +67,8 @@ def _receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> 
 
 def recall(tx: Tx, message_id: str) -> None:
     """Cancel the message's requests that are waiting, and have the planner close whatever work it left."""
-    for request in tx.exec(select(Request).where(Request.source_id == message_id)).all():
+    for request in tx.all(select(Request).where(Request.source_id == message_id)):
         if request.state in (State.QUEUED, State.PAUSED):
             stops.ask(tx, request, by=message_id)
-    for left in tx.exec(select(Work).join(Request).where(Request.source_id == message_id, work.OPEN)).all():
+    for left in tx.all(select(Work).join(Request).where(Request.source_id == message_id, work.OPEN)):
         work.reconsider(tx, left)

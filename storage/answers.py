@@ -7,12 +7,13 @@ from sqlmodel import select
 from config.settings import Settings
 from storage import notices, questions, requests, sessions, stops
 from storage.database import Tx
+from storage.statements import prepared
 from storage.states import Choice, Halt, NoticeKind, QuestionKind, QuestionStatus, Response
 from storage.tables import Question, Session, Turn
 from storage.values import Answer, Origin
 
-_IN_LIVE_TURNS = select(Question).join(Turn).join(Session).where(sessions.AT_PLACE, requests.LIVE)
-_OPEN = _IN_LIVE_TURNS.where(questions.OPEN)
+_IN_LIVE_TURNS = prepared(select(Question).join(Turn).join(Session).where(sessions.AT_PLACE, requests.LIVE))
+_OPEN = prepared(_IN_LIVE_TURNS.where(questions.OPEN))
 
 
 def click(tx: Tx, question_id: str, pick: Choice | int, sender: str, chat_id: str, settings: Settings) -> Response:
@@ -57,7 +58,7 @@ def typed(tx: Tx, origin: Origin, text: str, choice: Choice | None, quoted: str 
         _respond(tx, origin, _give(tx, meant[0], answer, origin.sender, settings))
     elif meant:
         _decide(tx, origin, meant, choice, settings)
-    elif choice and tx.has(_IN_LIVE_TURNS, chat=origin.chat_id, topic=origin.topic):
+    elif choice and tx.exists(_IN_LIVE_TURNS, chat=origin.chat_id, topic=origin.topic):
         _respond(tx, origin, Response.STALE)  # it was for a card, and is no task
         return True
     return bool(meant)
@@ -116,7 +117,7 @@ def _quoted(tx: Tx, origin: Origin, message_id: str | None) -> list[Question]:
 
 def _open_at(tx: Tx, origin: Origin) -> list[Question]:
     """Only those that the sender can have seen. A late "yes" must not approve whatever was asked since."""
-    asked = tx.rows(_OPEN, chat=origin.chat_id, topic=origin.topic)
+    asked = tx.all(_OPEN, chat=origin.chat_id, topic=origin.topic)
     return [question for question in asked if notices.shown_by_then(tx, questions.card(question), origin.sent_at)]
 
 

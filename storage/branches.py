@@ -21,9 +21,7 @@ def forked(tx: Tx, fork_id: str, thread_id: str, head: str | None) -> None:
     if not forks.adopt(tx, fork_id, thread_id) or not (fork := forks.conclude(tx, fork_id, ForkOutcome.BRANCHED)):
         return
     source = sessions.get(tx, fork.session_id)
-    left_at = tx.exec(
-        select(Turn.head_after).where(Turn.native_id == fork.through)
-    ).first()  # unless it was a terminal's
+    left_at = tx.first(select(Turn.head_after).where(Turn.native_id == fork.through))  # unless it was a terminal's
     branch = Session(
         **source.model_dump(include={"chat_id", "topic", "in_group", "project", "host", "model", "effort"}),
         thread_id=thread_id,

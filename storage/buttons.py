@@ -47,6 +47,6 @@ def _go_on(tx: Tx, origin: Origin, request: Request, session: Session, deed: Dee
     elif sessions.stopping(tx, session) or runtimes.unproven(tx, session.host):
         return Response.NOT_YET
     else:
-        number = 1 + len(tx.exec(select(Request.id).where(Request.parent_id == request.id)).all())
+        number = 1 + len(tx.all(select(Request.id).where(Request.parent_id == request.id)))
         orders.hand_over(tx, replace(origin, message_id=f"{request.id}+{number}"), request, left)
     return Response.DONE

@@ -36,7 +36,7 @@ def read(tx: Tx, left: Work) -> Case:
     session = tx.get_one(Session, left.session_id)
     reporting = tx.get_one(Turn, left.turn_id)
     since = select(Turn).where(Turn.session_id == session.id, Turn.number >= reporting.number)
-    turns = list(tx.exec(since.order_by(col(Turn.number))))
+    turns = tx.all(since.order_by(col(Turn.number)))
     later = select(Request).where(Request.session_id == session.id, Request.entry_id > request.entry_id)
     reply = outbox.worst_part(tx, reporting.id)
     return Case(
@@ -46,7 +46,7 @@ def read(tx: Tx, left: Work) -> Case:
         ask=requests.ask_of(tx, request),
         report=work.report_of(tx, left),
         turns=turns,
-        later_asks=[requests.ask_of(tx, other) for other in tx.exec(later).all() if other.parent_id is None],
+        later_asks=[requests.ask_of(tx, other) for other in tx.all(later) if other.parent_id is None],
         recalled=requests.recalled(tx, request.source_id),
         continued=requests.was_continued(tx, request.id),
         busy=sessions.busy(tx, session),

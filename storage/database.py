@@ -1,6 +1,7 @@
-"""Opening the store, and running transactions on it without blocking the event loop."""
+"""Opening the store, and running transactions on it."""
 
 import asyncio
+import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -65,6 +66,7 @@ class Database:
         self._engine, self._pen = engine, _pen_for(engine, host if serving else None)
         self._writer = Writer(self._pen, host, self._wake)
         self._readers = ThreadPoolExecutor(READERS, "db-reader")
+        self._at_hand: sa.Connection | None = None
         self._listeners: defaultdict[Topic, list[Callable[[], None]]] = defaultdict(list)
 
     @classmethod
@@ -114,10 +116,18 @@ class Database:
 
     async def read(self, query: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         def run() -> T:
-            with self._engine.connect() as connection, Tx(connection, self.host) as tx:
-                return query(tx, *args, **kwargs)
+            with self._engine.connect() as connection, contextlib.closing(connection.begin()):
+                return query(Tx(connection, self.host), *args, **kwargs)
 
         return await asyncio.get_running_loop().run_in_executor(self._readers, run)
+
+    async def glance(self, query: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """As `read`, for a few open rows. SQLite finds those in less time than it takes to hand the job to a thread."""
+        if self._engine.dialect.name != "sqlite":
+            return await self.read(query, *args, **kwargs)
+        self._at_hand = self._at_hand or self._engine.connect()
+        with contextlib.closing(self._at_hand.begin()):
+            return query(Tx(self._at_hand, self.host), *args, **kwargs)
 
     async def write(self, change: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Returns once the change is on disk. Cancelling the wait does not cancel the change."""
@@ -138,6 +148,8 @@ class Database:
     async def aclose(self) -> None:
         await self._writer.aclose()
         self._readers.shutdown()
+        if self._at_hand:
+            self._at_hand.close()
         self._engine.dispose()
 
     def _wake(self, topics: Iterable[Topic]) -> None:

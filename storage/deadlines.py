@@ -7,11 +7,12 @@ from sqlmodel import select
 
 from storage import questions, requests, sessions
 from storage.database import Tx
+from storage.statements import prepared
 from storage.states import State
 from storage.tables import Request, Runtime, Turn
 from storage.tx import HERE
 
-_LIVE = select(Turn.id).join(Runtime).where(requests.LIVE, Runtime.host == HERE)
+_LIVE = prepared(select(Turn.id).join(Runtime).where(requests.LIVE, Runtime.host == HERE))
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Watched:
 
 
 def agenda(tx: Tx) -> dict[str, float]:
-    return dict.fromkeys(tx.values(_LIVE).scalars(), 0.0)
+    return dict.fromkeys(tx.all(_LIVE), 0.0)
 
 
 def watched(tx: Tx, turn_id: str) -> Watched | None:

@@ -24,7 +24,7 @@ def kill(tx: Tx, origin: Origin, number: int | None, granted: Granted) -> None:
 def aim(tx: Tx, seen: Errand, admin: bool) -> int | None:
     """The terminal that a /kill means. If there is none that its sender may end, the errand is closed."""
     errand, origin = tx.lock(Errand, seen.id), origin_of(seen)
-    if aimed := tx.exec(select(Terminal.id).where(Terminal.kill_message == origin.message_id)).first():
+    if aimed := tx.first(select(Terminal.id).where(Terminal.kill_message == origin.message_id)):
         return aimed
     here = terminals.at(tx, origin)
     meant = [live for live in here if errand.target in (None, live.terminal.id)]
@@ -86,7 +86,7 @@ def choose_model(tx: Tx, errand: Errand, model: str, effort: str | None, listed:
 
 
 def agenda(tx: Tx) -> dict[int, float]:
-    return dict.fromkeys(tx.exec(select(Errand.id).where(col(Errand.done_at).is_(None), Errand.host == tx.host)), 0.0)
+    return dict.fromkeys(tx.all(select(Errand.id).where(col(Errand.done_at).is_(None), Errand.host == tx.host)), 0.0)
 
 
 def due(tx: Tx, errand_id: int) -> Errand | None:
@@ -133,7 +133,7 @@ def close(tx: Tx, seen: Errand, kind: NoticeKind | None = None, /, **params: obj
 def _add(
     tx: Tx, kind: ErrandKind, origin: Origin, host: str, target: int | None = None, content_id: int | None = None
 ) -> None:
-    tx.add(Errand(kind=kind, host=host, origin=asdict(origin), target=target, content_id=content_id))
+    tx.insert(Errand(kind=kind, host=host, origin=asdict(origin), target=target, content_id=content_id))
     tx.wake(Topic.ERRANDS)
 
 

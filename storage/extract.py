@@ -18,7 +18,7 @@ COLUMNS = list(_ROWS.selected_columns.keys())
 def span(tx: Tx, filters: Filters) -> range:
     """The ids among which the period's records lie."""
     ends = select(sa.func.min(Record.id), sa.func.max(Record.id)).where(*in_period(Record.at, filters))
-    first, last = tx.exec(ends).one()
+    first, last = tx.all(ends)[0]
     return range(0) if first is None else range(first, last + 1)
 
 

@@ -113,4 +113,4 @@ def _answered(verdict: Verdict) -> _Plans:
 
 
 def _few(tx: Tx, sample: sa.Select[Any]) -> bool:
-    return tx.scalar(sample.offset(FEW).limit(1)) is None
+    return not tx.exists(sample.offset(FEW))

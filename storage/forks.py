@@ -8,18 +8,20 @@ from sqlmodel import col, select
 
 from storage import journal, notices, sessions, work
 from storage.database import Topic, Tx
+from storage.statements import given, prepared
 from storage.states import ForkOutcome, NoticeKind, Purpose
 from storage.tables import Fork, Request, Runtime, Session
-from storage.tx import given
 from storage.values import Origin, Usage
 
 MAX_RETRY_SECONDS = 600
 OPEN = col(Fork.released_at).is_(None)
 UNDECIDED = OPEN & col(Fork.outcome).is_(None)
 
-_UNDECIDED_OF = select(Fork.id).where(Fork.request_id == given("request"), UNDECIDED)
+_UNDECIDED_OF = prepared(select(Fork.id).where(Fork.request_id == given("request"), UNDECIDED))
 _THERE = select(Session.id).where(sessions.AT_PLACE)
-_OWED = select(Fork).where(OPEN, Fork.failures > 0, col(Fork.session_id).in_(_THERE) | col(Fork.branch_id).in_(_THERE))
+_OWED = prepared(
+    select(Fork).where(OPEN, Fork.failures > 0, col(Fork.session_id).in_(_THERE) | col(Fork.branch_id).in_(_THERE))
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def order(
 
 def agenda(tx: Tx) -> dict[str, float]:
     here = select(Fork.id, Fork.due_at).join(Session, col(Session.id) == Fork.session_id)
-    return dict(tx.exec(here.where(OPEN, Session.host == tx.host)).all())
+    return dict(tx.all(here.where(OPEN, Session.host == tx.host)))
 
 
 def due(tx: Tx, fork_id: str) -> Job | None:
@@ -63,11 +65,11 @@ def due(tx: Tx, fork_id: str) -> Job | None:
 
 
 def of_request(tx: Tx, request_id: str) -> Fork | None:
-    return tx.exec(select(Fork).where(Fork.request_id == request_id)).first()
+    return tx.first(select(Fork).where(Fork.request_id == request_id))
 
 
 def undecided(tx: Tx, request_id: str) -> bool:
-    return tx.has(_UNDECIDED_OF, request=request_id)
+    return tx.exists(_UNDECIDED_OF, request=request_id)
 
 
 def any_in_use(tx: Tx, runtime_id: int) -> bool:
@@ -144,7 +146,7 @@ def owed(tx: Tx, fork_id: str, pause: float) -> None:
 
 def owed_at(tx: Tx, place: Origin | Session) -> list[Fork]:
     """The owed clean-ups that hold up this chat or topic, or a closed session of it."""
-    return tx.rows(_OWED, chat=place.chat_id, topic=place.topic)
+    return tx.all(_OWED, chat=place.chat_id, topic=place.topic)
 
 
 def retry(tx: Tx, place: Origin | Session, by: str | None = None) -> bool:
@@ -157,7 +159,7 @@ def retry(tx: Tx, place: Origin | Session, by: str | None = None) -> bool:
 
 def runtime_ended(tx: Tx, runtime: Runtime) -> None:
     """Its forks went with it. One that is still in use is first given its outcome."""
-    for fork in tx.exec(select(Fork).where(OPEN, ~UNDECIDED, Fork.runtime_id == runtime.id)).all():
+    for fork in tx.all(select(Fork).where(OPEN, ~UNDECIDED, Fork.runtime_id == runtime.id)):
         released(tx, fork.id, f"runtime_{runtime.ending}")
 
 

@@ -19,7 +19,7 @@ def open_all(tx: Tx, since: float) -> None:
     active = active.where(col(Request.created_at) > since - ACTIVE_DAYS * 86400)
     forked = select(Session.chat_id, Session.topic, Session.in_group).where(col(Session.forked_from).is_not(None))
     forked = forked.where(col(Session.opened_at) > since - ACTIVE_DAYS * 86400)
-    for chat_id, topic, in_group in {*tx.exec(active.distinct()), *tx.exec(forked)}:
+    for chat_id, topic, in_group in {*tx.all(active.distinct()), *tx.all(forked)}:
         for place in {topic, ""}:
             open_one(tx, chat_id, place, in_group, since)
 
@@ -31,7 +31,7 @@ def open_one(tx: Tx, chat_id: str, topic: str, in_group: bool, since: float) -> 
 
 
 def agenda(tx: Tx) -> dict[tuple[str, str], float]:
-    return {(gap.chat_id, gap.topic): gap.due_at for gap in tx.exec(select(Gap)) if gap.due_at is not None}
+    return {(gap.chat_id, gap.topic): gap.due_at for gap in tx.all(select(Gap)) if gap.due_at is not None}
 
 
 def due(tx: Tx, place: tuple[str, str]) -> Gap | None:

@@ -35,12 +35,12 @@ class Event:
 
 def levels(tx: Tx) -> Levels:
     def count(table: type, condition: sa.ColumnElement[bool]) -> int:
-        return tx.exec(select(sa.func.count()).select_from(table).where(condition)).one()
+        return tx.all(select(sa.func.count()).select_from(table).where(condition))[0]
 
     states = select(Request.state, sa.func.count()).where(col(Request.state).in_(COUNTED_STATES))
-    counted = dict(tx.exec(states.group_by(col(Request.state))).all())
+    counted = dict(tx.all(states.group_by(col(Request.state))))
     requests = {state: counted.get(state, 0) for state in COUNTED_STATES}
-    held = dict(tx.exec(select(Work.reason, sa.func.count()).where(work.OPEN).group_by(col(Work.reason))).all())
+    held = dict(tx.all(select(Work.reason, sa.func.count()).where(work.OPEN).group_by(col(Work.reason))))
     queues = {
         "inbox": count(Entry, inbox.UNREAD),
         "requests": requests[State.QUEUED],
@@ -63,4 +63,4 @@ def events(tx: Tx, kinds: Sequence[str], after: int) -> tuple[list[Event], int]:
         .outerjoin(Entry, col(Entry.id) == Request.entry_id)
         .where(Record.id > after, Record.id <= until, col(Record.kind).in_(kinds))
     )
-    return [Event(*row) for row in tx.exec(page)], until
+    return [Event(*row) for row in tx.all(page)], until

@@ -27,11 +27,11 @@ def standing(tx: Tx) -> list[Hold]:
     held = select(Work, Request, Session).join_from(Work, Request).join_from(Work, Session)
     return [
         Hold(left, request, session, requests.ask_of(tx, request), _evidence(tx, request.id))
-        for left, request, session in tx.exec(held.where(work.OPEN).order_by(col(Work.reason_since))).all()
+        for left, request, session in tx.all(held.where(work.OPEN).order_by(col(Work.reason_since)))
         if left.reason and request.halt is not Halt.STOP
     ]
 
 
 def _evidence(tx: Tx, request_id: str) -> dict[str, Any]:
     latest = select(Decision).where(Decision.request_id == request_id).order_by(col(Decision.id).desc()).limit(1)
-    return decision.evidence if (decision := tx.exec(latest).first()) else {}
+    return decision.evidence if (decision := tx.first(latest)) else {}

@@ -36,8 +36,8 @@ def _untold(tx: Tx) -> list[tuple[Request, str]]:
     )
     told = select(Notice.id).where(Notice.request_id == Request.id, Notice.kind == NoticeKind.HOST_AWAY).exists()
     untold = select(Request, Session.host).join(Session).where(col(Request.id).in_(waiting), ~told)
-    return list(tx.exec(untold.where(Session.host != tx.host)))
+    return tx.all(untold.where(Session.host != tx.host))
 
 
 def _errands(tx: Tx) -> list[Errand]:
-    return list(tx.exec(select(Errand).where(col(Errand.done_at).is_(None), Errand.host != tx.host)))
+    return tx.all(select(Errand).where(col(Errand.done_at).is_(None), Errand.host != tx.host))

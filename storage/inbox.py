@@ -5,23 +5,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-import sqlalchemy as sa
 from pydantic_core import to_json
 from sqlmodel import col, select
 
-from storage import journal, work
+from storage import journal, statements, work
 from storage.database import Topic, Tx
+from storage.statements import given, prepared
 from storage.states import EntryKind, Response
 from storage.tables import Entry
-from storage.tx import given
 
 UNREAD = col(Entry.consumed_at).is_(None)
 
-_STORED = select(Entry.id).where(Entry.kind == given("kind"), Entry.key == given("key"))
+_STORED = prepared(select(Entry.id).where(Entry.kind == given("kind"), Entry.key == given("key")))
 _KNOWN = select(Entry.kind, Entry.key).where(col(Entry.kind).in_(EntryKind), col(Entry.key).in_(given("keys")))
-_ENTER = sa.insert(Entry)
-_CHATS = select(Entry.chat_id).where(UNREAD).distinct()
-_OLDEST = select(Entry).where(UNREAD, Entry.chat_id == given("chat")).order_by(col(Entry.id)).limit(1)
+_CHATS = prepared(select(Entry.chat_id).where(UNREAD).distinct())
+_OLDEST = prepared(select(Entry).where(UNREAD, Entry.chat_id == given("chat")).order_by(col(Entry.id)))
 
 
 @dataclass(frozen=True)
@@ -39,32 +37,33 @@ class Arrival:
 
 def receive(tx: Tx, arrivals: list[Arrival]) -> None:
     """Store those that have never been stored before."""
-    known = set(map(tuple, tx.values(_KNOWN, keys=[it.key for it in arrivals])))
+    known = set(map(tuple, tx.run(_KNOWN, keys=[it.key for it in arrivals])))
     if new := [it for name, it in {(it.kind, it.key): it for it in arrivals}.items() if name not in known]:
         told = [(it.body, {"entry": it.kind, "key": it.key, "chat": it.chat_id}) for it in new]
+        fresh = {"received_at": time.time(), "offered": False}
         rows = [
-            {"kind": it.kind, "key": it.key, "chat_id": it.chat_id, "content_id": content_id}
-            for it, content_id in zip(new, journal.keep_all(tx, "received", told), strict=True)
+            {"kind": it.kind, "key": it.key, "chat_id": it.chat_id, "content_id": content_id} | fresh
+            for it, content_id in zip(new, journal.keep_all(tx, "received", None, told), strict=True)
         ]
-        tx.connection().execute(_ENTER, rows)
+        statements.insert_all(tx.connection(), Entry, rows)
         tx.wake(Topic.INBOX)
 
 
 def has(tx: Tx, kind: EntryKind, key: str) -> bool:
-    return tx.has(_STORED, kind=kind, key=key)
+    return tx.exists(_STORED, kind=kind, key=key)
 
 
 def message(tx: Tx, message_id: str) -> Entry | None:
-    return tx.exec(select(Entry).where(Entry.kind == EntryKind.MESSAGE, Entry.key == message_id)).first()
+    return tx.first(select(Entry).where(Entry.kind == EntryKind.MESSAGE, Entry.key == message_id))
 
 
 def agenda(tx: Tx) -> dict[str, float]:
     """The chats that have unread entries."""
-    return dict.fromkeys(tx.values(_CHATS).scalars(), 0.0)
+    return dict.fromkeys(tx.all(_CHATS), 0.0)
 
 
 def oldest(tx: Tx, chat_id: str) -> tuple[Entry, Any] | None:
-    entry = tx.row(_OLDEST, chat=chat_id)
+    entry = tx.first(_OLDEST, chat=chat_id)
     return (entry, journal.content(tx, entry.content_id)) if entry else None
 
 
@@ -80,4 +79,4 @@ def consume(tx: Tx, entry_id: int, effect: Callable[[Tx], Response | None] | Non
 
 
 def response_to(tx: Tx, click: str) -> Response | None:
-    return tx.exec(select(Entry).where(Entry.kind == EntryKind.CLICK, Entry.key == click)).one().response
+    return tx.all(select(Entry).where(Entry.kind == EntryKind.CLICK, Entry.key == click))[0].response

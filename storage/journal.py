@@ -9,19 +9,18 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-import sqlalchemy as sa
 from pydantic_core import from_json, to_json
-from sqlmodel import col
+from sqlmodel import select
 
-from storage import chain
+from storage import chain, statements
 from storage.database import Tx
+from storage.statements import given, prepared
 from storage.tables import Content
 
 ERASED_SALT, ERASED_BODY = "", "null"
 
-_KEEP = sa.insert(Content).returning(col(Content.id))
-_KEEP_ALL = sa.insert(Content).returning(col(Content.id), col(Content.salt))
-_BODY = sa.select(col(Content.body)).where(col(Content.id) == sa.bindparam("id"))
+_strictly = json.JSONEncoder(allow_nan=False).encode
+_BODY = prepared(select(Content.body).where(Content.id == given("id")))
 
 
 def record(tx: Tx, kind: str, request_id: str | None, **facts: object) -> None:
@@ -30,28 +29,24 @@ def record(tx: Tx, kind: str, request_id: str | None, **facts: object) -> None:
 
 
 def keep(tx: Tx, kind: str, request_id: str | None, content: object, **facts: object) -> int:
-    """Append a record that comes with content, and return the content's id.
-
-    The digest is salted, so that it says nothing about a short text once text and salt are erased.
-    """
-    salt, body = secrets.token_hex(chain.SALT_BYTES), to_json(content).decode()
-    content_id = tx.connection().execute(_KEEP, {"salt": salt, "body": body}).scalar_one()
-    _append(tx, kind, request_id, facts, content_id, chain.content_digest(salt, body))
-    return content_id
+    """Append a record that comes with content, and return the content's id."""
+    return keep_all(tx, kind, request_id, [(to_json(content).decode(), facts)])[0]
 
 
-def keep_all(tx: Tx, kind: str, bodies_and_facts: Sequence[tuple[str, object]]) -> list[int]:
-    """As `keep`, in one statement, for contents that are JSON already and belong to no request."""
-    rows = [{"salt": secrets.token_hex(chain.SALT_BYTES), "body": body} for body, _ in bodies_and_facts]
-    ids = {salt: content_id for content_id, salt in tx.connection().execute(_KEEP_ALL, rows)}
-    for row, (body, facts) in zip(rows, bodies_and_facts, strict=True):
-        _append(tx, kind, None, facts, ids[row["salt"]], chain.content_digest(row["salt"], body))
-    return [ids[row["salt"]] for row in rows]
+def keep_all(tx: Tx, kind: str, request_id: str | None, bodies_and_facts: Sequence[tuple[str, object]]) -> list[int]:
+    """The bodies are JSON. A digest is salted, so that it says nothing about a short text once that is erased."""
+    salts = secrets.token_bytes(chain.SALT_BYTES * len(bodies_and_facts)).hex(" ", chain.SALT_BYTES).split()
+    rows = [{"salt": salt, "body": body} for salt, (body, _) in zip(salts, bodies_and_facts, strict=True)]
+    ids = statements.insert_all(tx.connection(), Content, rows)
+    for content_id, row, (_, facts) in zip(ids, rows, bodies_and_facts, strict=True):
+        _append(tx, kind, request_id, facts, content_id, chain.content_digest(**row))
+    return ids
 
 
 def content(tx: Tx, content_id: int) -> Any:
     """None once it is erased."""
-    return from_json(tx.connection().execute(_BODY, {"id": content_id}).scalar_one())
+    (body,) = tx.all(_BODY, id=content_id)
+    return from_json(body)
 
 
 def _append(
@@ -65,7 +60,7 @@ def _append(
             "at": time.time(),
             "kind": kind,
             "request_id": request_id,
-            "facts": json.loads(json.dumps(facts, allow_nan=False)),  # as they will be read back
+            "facts": json.loads(_strictly(facts)),  # as they will be read back
             "content_id": content_id,
             "content_sha256": content_sha256,
         }

@@ -46,21 +46,21 @@ class Point:
 def page(tx: Tx, filters: Filters, limit: int, before: Request | None = None) -> Page:
     """Newest first. Requests that arrive meanwhile do not shift the page `before` a request."""
     newest = select(_ID).where(*_older(tx, filters, before)).order_by(_AT.desc(), _ID.desc())
-    found = list(tx.exec(newest.limit(limit + 1)))
+    found = tx.all(newest.limit(limit + 1))
     ids = found[:limit]
     reasons, verdicts = _reasons(tx, ids), _verdicts(tx, ids)
     summaries = {
         request.id: Summary(
             request, session, requests.ask_of(tx, request), reasons[request.id], verdicts.get(request.id)
         )
-        for request, session in tx.exec(select(Request, Session).join(Session).where(_ID.in_(ids))).all()
+        for request, session in tx.all(select(Request, Session).join(Session).where(_ID.in_(ids)))
     }
     return Page([summaries[key] for key in ids], more=len(found) > limit)
 
 
 def points(tx: Tx, filters: Filters, limit: int, before: Request | None = None) -> list[Point]:
     newest = select(_ID, _AT, col(Request.state)).where(*_older(tx, filters, before)).order_by(_AT.desc(), _ID.desc())
-    rows = tx.exec(newest.limit(limit)).all()
+    rows = tx.all(newest.limit(limit))
     reasons = _reasons(tx, [key for key, _, _ in rows])
     return [Point(at, state, reasons[key]) for key, at, state in rows]
 
@@ -68,7 +68,7 @@ def points(tx: Tx, filters: Filters, limit: int, before: Request | None = None) 
 def oldest(tx: Tx, filters: Filters, limit: int, after: Request | None = None) -> Sequence[Request]:
     later = [sa.tuple_(_AT, _ID) > (after.created_at, after.id)] if after else []
     matching = select(Request).where(*later, *in_period(_AT, filters), *on_requests(tx, filters))
-    return tx.exec(matching.order_by(_AT, _ID).limit(limit)).all()
+    return tx.all(matching.order_by(_AT, _ID).limit(limit))
 
 
 def _older(tx: Tx, filters: Filters, before: Request | None) -> list[Condition]:
@@ -80,7 +80,7 @@ def _reasons(tx: Tx, ids: list[str]) -> defaultdict[str, list[Reason]]:
     decided = select(Decision.request_id, Decision.reason).where(col(Decision.request_id).in_(ids))
     standing = select(Work.request_id, Work.reason).where(col(Work.request_id).in_(ids))
     reasons = defaultdict[str, list[Reason]](list)
-    for key, reason in (*tx.exec(decided.order_by(col(Decision.id))), *tx.exec(standing)):
+    for key, reason in (*tx.all(decided.order_by(col(Decision.id))), *tx.all(standing)):
         if reason and reason not in reasons[key]:
             reasons[key].append(reason)
     return reasons
@@ -88,5 +88,5 @@ def _reasons(tx: Tx, ids: list[str]) -> defaultdict[str, list[Reason]]:
 
 def _verdicts(tx: Tx, ids: list[str]) -> dict[str | None, Verdict]:
     parts = select(Notice.request_id, col(Reply.verdict)).join(Reply).where(Notice.kind == NoticeKind.ANSWER)
-    judged = [(key, verdict) for key, verdict in tx.exec(parts.where(col(Notice.request_id).in_(ids))) if verdict]
+    judged = [(key, verdict) for key, verdict in tx.all(parts.where(col(Notice.request_id).in_(ids))) if verdict]
     return dict(sorted(judged, key=lambda part: list(Verdict).index(part[1])))

@@ -6,22 +6,24 @@ from sqlmodel import col, select
 
 from storage import journal
 from storage.database import Topic, Tx
+from storage.statements import given, prepared
 from storage.states import NoticeKind, ReplyStatus
 from storage.tables import Notice, Reply, Request, Session
-from storage.tx import given
 from storage.values import Origin
 
 REFUSAL_SECONDS = 3600
 IN_THE_CHAT = "-"
 """In place of a message to reply to."""
 
-_ON_CARD = select(Notice.id).where(Notice.card == given("card"))
-_QUESTION_IN_FLIGHT = select(Reply.id).where(
-    Reply.lane == given("chat"),
-    col(Reply.due_at).is_not(None),
-    Reply.status == ReplyStatus.IN_DOUBT,
-    Reply.attempts == 0,
-    select(Notice.id).where(Notice.id == Reply.notice_id, Notice.kind == NoticeKind.QUESTION).exists(),
+_ON_CARD = prepared(select(Notice.id).where(Notice.card == given("card")))
+_QUESTION_IN_FLIGHT = prepared(
+    select(Reply.id).where(
+        Reply.lane == given("chat"),
+        col(Reply.due_at).is_not(None),
+        Reply.status == ReplyStatus.IN_DOUBT,
+        Reply.attempts == 0,
+        select(Notice.id).where(Notice.id == Reply.notice_id, Notice.kind == NoticeKind.QUESTION).exists(),
+    )
 )
 
 
@@ -59,7 +61,7 @@ def refuse(tx: Tx, origin: Origin, project: str) -> None:
         Notice.kind == NoticeKind.REFUSED,
         Notice.at > time.time() - REFUSAL_SECONDS,
     )
-    told = any(journal.content(tx, content_id)["user"] == origin.sender for content_id in tx.exec(recent).all())
+    told = any(journal.content(tx, content_id)["user"] == origin.sender for content_id in tx.all(recent))
     journal.record(tx, "refused", None, message=origin.message_id, sender=origin.sender, chat=origin.chat_id)
     if not told:
         answer(tx, origin, NoticeKind.REFUSED, user=origin.sender, group=origin.group, project=project)
@@ -67,21 +69,21 @@ def refuse(tx: Tx, origin: Origin, project: str) -> None:
 
 def card_of(tx: Tx, message_id: str) -> str | None:
     """The card that this message of ours shows."""
-    return tx.exec(select(Notice.card).join(Reply).where(Reply.message_id == message_id)).first()
+    return tx.first(select(Notice.card).join(Reply).where(Reply.message_id == message_id))
 
 
 def was_posted(tx: Tx, card: str) -> bool:
-    return tx.has(_ON_CARD, card=card)
+    return tx.exists(_ON_CARD, card=card)
 
 
 def shown_by_then(tx: Tx, card: str, at: float) -> bool:
     """Whether all of this card was in the chat at that time, by Lark's clock."""
-    times = tx.exec(select(Reply.shown_at).join(Notice).where(Notice.card == card)).all()
+    times = tx.all(select(Reply.shown_at).join(Notice).where(Notice.card == card))
     return bool(times) and all(shown_at is not None and shown_at <= at for shown_at in times)
 
 
 def question_in_flight(tx: Tx, chat_id: str) -> bool:
-    return tx.has(_QUESTION_IN_FLIGHT, chat=chat_id)
+    return tx.exists(_QUESTION_IN_FLIGHT, chat=chat_id)
 
 
 def overtake(tx: Tx, card: str) -> bool:
@@ -89,7 +91,7 @@ def overtake(tx: Tx, card: str) -> bool:
     if not was_posted(tx, card):
         return False
     earlier = select(Notice).where(Notice.card == card)
-    for notice in tx.exec(earlier.where(col(Notice.due_at).is_not(None))).all():
+    for notice in tx.all(earlier.where(col(Notice.due_at).is_not(None))):
         notice.due_at = None
     return tx.exists(earlier.join(Reply))
 
@@ -106,17 +108,18 @@ def _post(
     delay: float = 0,
 ) -> None:
     content_id = journal.keep(tx, "notice", request_id, params, notice=kind, chat=place.chat_id, turn=turn_id)
-    tx.put(
-        Notice,
-        kind=kind,
-        chat_id=place.chat_id,
-        topic=place.topic,
-        lane=f"{place.chat_id}/aside" if kind.aside else place.chat_id,
-        reply_to=reply_to,
-        request_id=request_id,
-        turn_id=turn_id,
-        card=card,
-        content_id=content_id,
-        due_at=time.time() + delay,
+    tx.insert(
+        Notice(
+            kind=kind,
+            chat_id=place.chat_id,
+            topic=place.topic,
+            lane=f"{place.chat_id}/aside" if kind.aside else place.chat_id,
+            reply_to=reply_to,
+            request_id=request_id,
+            turn_id=turn_id,
+            card=card,
+            content_id=content_id,
+            due_at=time.time() + delay,
+        )
     )
     tx.wake(Topic.REPLIES)

@@ -115,9 +115,9 @@ def unfinished(tx: Tx, session: Session | None) -> list[Request]:
         return []
     live = requests.live_turn(tx, session.id)
     ids = [left.request_id for left in work.of_session(tx, session.id)] + ([live.request_id] if live else [])
-    ids += tx.exec(select(Fork.request_id).where(Fork.session_id == session.id, forks.UNDECIDED))
+    ids += tx.all(select(Fork.request_id).where(Fork.session_id == session.id, forks.UNDECIDED))
     open_ = col(Request.id).in_(ids) | col(Request.state).in_([State.QUEUED, State.PAUSED]) | requests.STOPPING
-    return list(tx.exec(select(Request).where(Request.session_id == session.id, open_).order_by(*requests.IN_ORDER)))
+    return tx.all(select(Request).where(Request.session_id == session.id, open_).order_by(*requests.IN_ORDER))
 
 
 def stop_all(tx: Tx, origin: Origin, session: Session, targets: list[Request]) -> None:

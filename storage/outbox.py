@@ -4,37 +4,34 @@ import time
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 from sqlmodel import col, select
 
 from storage import answers, branches, forks, journal, notices, parcels, requests, work
 from storage.database import Tx
+from storage.statements import given, prepared
 from storage.states import NoticeKind, ReplyStatus, State, Verdict
 from storage.tables import Notice, Reply, Request
-from storage.tx import given
 
 _OWED = col(Reply.due_at).is_not(None)
 _UNTOLD = col(Notice.due_at).is_not(None)
 
-_SOONEST_UNTOLD = select(Notice.lane, sa.func.min(Notice.due_at)).where(_UNTOLD).group_by(col(Notice.lane))
-_DUE_NOTICES = (
+_SOONEST_UNTOLD = prepared(select(Notice.lane, sa.func.min(Notice.due_at)).where(_UNTOLD).group_by(col(Notice.lane)))
+_DUE_NOTICES = prepared(
     select(Notice).where(Notice.lane == given("lane"), _UNTOLD, Notice.due_at <= given("now")).order_by(col(Notice.id))
 )
-_ALL_OWED = select(Reply.id, Reply.lane, Reply.status, Reply.due_at).where(_OWED)
-_OWED_IN_LANE = select(Reply).where(Reply.lane == given("lane"), _OWED)
-_NEWER_ON_CARD = select(Notice.id).where(Notice.card == given("card"), Notice.id > given("notice"))
-_SHOWING_CARD = (
+_ALL_OWED = prepared(select(Reply.id, Reply.lane, Reply.status, Reply.due_at).where(_OWED))
+_OWED_IN_LANE = prepared(select(Reply).where(Reply.lane == given("lane"), _OWED))
+_NEWER_ON_CARD = prepared(select(Notice.id).where(Notice.card == given("card"), Notice.id > given("notice")))
+_SHOWING_CARD = prepared(
     select(Reply)
     .join(Notice)
     .where(Notice.card == given("card"), Notice.id != given("notice"), col(Reply.message_id).is_not(None))
     .order_by(col(Reply.id).desc())
-    .limit(1)
 )
-_ANSWER = select(Reply).join(Notice).where(Notice.turn_id == given("turn"), Notice.kind == NoticeKind.ANSWER)
-
-R = TypeVar("R", Reply, sa.Row[Any])
+_ANSWER = prepared(select(Reply).join(Notice).where(Notice.turn_id == given("turn"), Notice.kind == NoticeKind.ANSWER))
 
 
 @dataclass(frozen=True)
@@ -52,13 +49,13 @@ class Delivery:
 
 def agenda(tx: Tx) -> dict[str, float]:
     """When each lane next has something to render, send or read back."""
-    soonest = tx.pairs(_SOONEST_UNTOLD)
-    for reply in _in_line(tx.values(_ALL_OWED).all()):
+    soonest: dict[str, Any] = dict(tx.all(_SOONEST_UNTOLD))
+    for reply in _in_line(tx.all(_ALL_OWED)):
         soonest[reply.lane] = min(reply.due_at, soonest.get(reply.lane, reply.due_at))
     return soonest
 
 
-def _in_line(owed: Sequence[R]) -> list[R]:
+def _in_line(owed: Sequence[Any]) -> list[Any]:
     """A lane's parts are sent in order, so only its oldest unsent one counts. Readbacks hold nothing up."""
     oldest_first = sorted(owed, key=lambda reply: reply.id)
     unsent = {reply.lane: reply for reply in reversed(oldest_first) if reply.status is not ReplyStatus.SENT}
@@ -67,7 +64,7 @@ def _in_line(owed: Sequence[R]) -> list[R]:
 
 def due(tx: Tx, lane: str) -> list[tuple[Notice, Any]] | Delivery | None:
     """The notices to render, or else the next part to send or read back."""
-    untold = tx.rows(_DUE_NOTICES, lane=lane, now=time.time())
+    untold = tx.all(_DUE_NOTICES, lane=lane, now=time.time())
     return [(notice, journal.content(tx, notice.content_id)) for notice in untold] or next_delivery(tx, lane)
 
 
@@ -88,18 +85,18 @@ def rendered(tx: Tx, lane: str, parts_by_notice: Mapping[int, Sequence[object]])
 def _add_part(tx: Tx, notice: Notice, number: int, part: object) -> None:
     key = str(uuid.uuid4())
     content_id = journal.keep(tx, "reply_rendered", notice.request_id, part, notice=notice.id, uuid=key)
-    tx.put(Reply, notice_id=notice.id, part=number, lane=notice.lane, uuid=key, content_id=content_id, due_at=0)
+    tx.insert(Reply(notice_id=notice.id, part=number, lane=notice.lane, uuid=key, content_id=content_id, due_at=0))
 
 
 def next_delivery(tx: Tx, lane: str) -> Delivery | None:
-    line = _in_line(tx.rows(_OWED_IN_LANE, lane=lane))
+    line = _in_line(tx.all(_OWED_IN_LANE, lane=lane))
     if not (reply := next((reply for reply in line if (reply.due_at or 0) <= time.time()), None)):
         return None
     notice, content = tx.get_one(Notice, reply.notice_id), journal.content(tx, reply.content_id)
     if not notice.card:
         return Delivery(reply, notice, content, replaces=None, overtaken=False)
     which = {"card": notice.card, "notice": notice.id}
-    return Delivery(reply, notice, content, tx.row(_SHOWING_CARD, **which), tx.has(_NEWER_ON_CARD, **which))
+    return Delivery(reply, notice, content, tx.first(_SHOWING_CARD, **which), tx.exists(_NEWER_ON_CARD, **which))
 
 
 def sending(tx: Tx, seen: Reply) -> None:
@@ -146,14 +143,14 @@ def dismiss(tx: Tx, seen: Reply, problem: str | None = None) -> None:
 def withhold_copy(tx: Tx, turn_id: str | None) -> None:
     """The tenant's screening has refused a part of this answer, so the whole must not follow as a file."""
     notices.overtake(tx, card := f"copy/{turn_id}")
-    for reply in tx.exec(select(Reply).join(Notice).where(Notice.card == card, _OWED)).all():
+    for reply in tx.all(select(Reply).join(Notice).where(Notice.card == card, _OWED)):
         dismiss(tx, reply, "withheld")
 
 
 def as_sent(tx: Tx, message_id: str) -> Any:
     """What one of our own messages says. None if it is not ours."""
     ours = select(Reply.content_id).where(Reply.message_id == message_id).order_by(col(Reply.id).desc())
-    content_id = tx.exec(ours.limit(1)).first()
+    content_id = tx.first(ours)
     return journal.content(tx, content_id) if content_id else None
 
 
@@ -191,7 +188,7 @@ def close(tx: Tx, seen: Reply, verdict: Verdict, problem: str | None, readback: 
 
 def worst_part(tx: Tx, turn_id: str) -> Reply | None:
     """The part that a turn's answer is judged by. None until every part has its verdict."""
-    parts = tx.rows(_ANSWER, turn=turn_id)
+    parts = tx.all(_ANSWER, turn=turn_id)
     if not parts or not all(part.verdict for part in parts):
         return None
     return max(parts, key=lambda part: list(Verdict).index(part.verdict or Verdict.MISSING))

@@ -8,7 +8,7 @@ from storage.tables import Parcel
 
 
 def send(tx: Tx, card: str, data: bytes) -> None:
-    tx.add(Parcel(card=card, data=data))
+    tx.insert(Parcel(card=card, data=data))
 
 
 def fetch(tx: Tx, card: str | None) -> bytes | None:

@@ -8,12 +8,13 @@ from sqlmodel import col, select
 
 from storage import errands, forks, journal, notices, outbox, requests, schedule, sessions
 from storage.database import Tx
+from storage.statements import prepared
 from storage.states import ForkOutcome, NoticeKind, Purpose, Response, State
 from storage.tables import Errand, Proposal, Request, Session
 from storage.tx import HERE
 from storage.values import Ask, Basis, Origin, Usage
 
-_WATCHED = (
+_WATCHED = prepared(
     select(Proposal)
     .join(Request)
     .join(Session)
@@ -49,7 +50,7 @@ def not_converted(tx: Tx, fork_id: str, why: ForkOutcome, used: Usage | None = N
 
 def watched(tx: Tx, near: str) -> set[str]:
     """The folders, in or around this one, of reviews that do not yet say that they are out of date."""
-    return {proposal.folder for proposal in tx.rows(_WATCHED) if schedule.overlaps(Path(near), [Path(proposal.folder)])}
+    return {proposal.folder for proposal in tx.all(_WATCHED) if schedule.overlaps(Path(near), [Path(proposal.folder)])}
 
 
 def is_watched(tx: Tx, request_id: str) -> bool:
@@ -67,7 +68,7 @@ def folder_of(tx: Tx, request_id: str) -> str:
 
 
 def compare(tx: Tx, folder: str, fingerprint: str) -> None:
-    for proposal in (it for it in tx.rows(_WATCHED) if it.folder == folder and it.fingerprint != fingerprint):
+    for proposal in (it for it in tx.all(_WATCHED) if it.folder == folder and it.fingerprint != fingerprint):
         proposal.stale, proposal.fingerprint = True, None
         journal.record(tx, "review_outdated", proposal.request_id)
         _show(tx, proposal)
@@ -112,7 +113,7 @@ def fix(tx: Tx, errand: Errand, request_id: str) -> None:
 
 
 def _runs(tx: Tx, proposal: Proposal) -> list[Request]:
-    children = tx.exec(select(Request).where(Request.parent_id == proposal.request_id))
+    children = tx.all(select(Request).where(Request.parent_id == proposal.request_id))
     return [child for child in children if child.id.startswith(_first_run(proposal))]
 
 

@@ -10,16 +10,16 @@ from sqlmodel import col, select
 
 from storage import journal, notices, requests, witness
 from storage.database import Topic, Tx
+from storage.statements import given, prepared
 from storage.states import Choice, Halt, NoticeKind, QuestionKind, QuestionStatus, State
 from storage.tables import Question, Request, Session, Turn
-from storage.tx import given
 from storage.values import Answer, Subject
 
 OPEN = col(Question.status) == QuestionStatus.OPEN
 _SUBJECT = TypeAdapter(Subject)
 
-_OF_TURN = select(Question).where(Question.turn_id == given("turn")).order_by(col(Question.asked_at))
-_EXPIRING = select(Question.id, Question.expires_at).where(OPEN, col(Question.expires_at).is_not(None))
+_OF_TURN = prepared(select(Question).where(Question.turn_id == given("turn")).order_by(col(Question.asked_at)))
+_EXPIRING = prepared(select(Question.id, Question.expires_at).where(OPEN, col(Question.expires_at).is_not(None)))
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def pose(tx: Tx, seen: Turn, posing: Posing) -> Question | None:
     if not (turn := requests.still_live(tx, seen)):
         return None
     same = (Question.turn_id == turn.id, Question.native_id == posing.native_id, Question.part == posing.part)
-    if question := tx.exec(select(Question).where(*same)).first():
+    if question := tx.first(select(Question).where(*same)):
         return question
     request = tx.lock(Request, turn.request_id)
     if request.halt is Halt.STOP or request.state is State.INTERRUPTION_UNCONFIRMED:
@@ -148,7 +148,7 @@ def submit(tx: Tx, seen: Turn, native_id: str) -> bool:
 
 def agenda(tx: Tx) -> dict[str, float]:
     """When each open question runs out of time."""
-    return tx.pairs(_EXPIRING)
+    return dict(tx.all(_EXPIRING))
 
 
 def seconds_waited(tx: Tx, turn: Turn) -> float:
@@ -173,7 +173,7 @@ def declined_calls(tx: Tx, turns: Sequence[Turn]) -> tuple[str, ...]:
 
 
 def of_turns(tx: Tx, turns: Sequence[Turn]) -> list[Question]:
-    return [question for turn in turns for question in tx.rows(_OF_TURN, turn=turn.id)]
+    return [question for turn in turns for question in tx.all(_OF_TURN, turn=turn.id)]
 
 
 def subject_of(tx: Tx, question: Question) -> Subject:
@@ -207,7 +207,7 @@ def on_card(tx: Tx, card: str) -> Question | None:
 
 
 def _of_turn(tx: Tx, turn_id: str, *statuses: QuestionStatus) -> list[Question]:
-    return [question for question in tx.rows(_OF_TURN, turn=turn_id) if question.status in statuses]
+    return [question for question in tx.all(_OF_TURN, turn=turn_id) if question.status in statuses]
 
 
 def _text_of(tx: Tx, question: Question) -> str | None:

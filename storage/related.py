@@ -14,7 +14,7 @@ TRANSACTION_SECONDS = 60
 def requests_of(tx: Tx, key: str) -> list[Request]:
     """Oldest first. Only a command, or our response to it, can concern several."""
     ids = _named_by(tx, key) or _shown_in(tx, key) or _ordered_by(tx, key)
-    return list(tx.exec(select(Request).where(col(Request.id).in_(ids)).order_by(col(Request.created_at))))
+    return tx.all(select(Request).where(col(Request.id).in_(ids)).order_by(col(Request.created_at)))
 
 
 def _named_by(tx: Tx, key: str) -> set[str]:
@@ -22,12 +22,12 @@ def _named_by(tx: Tx, key: str) -> set[str]:
     if tx.get(Request, key):
         return {key}
     turn_id = steer.turn_id if (steer := tx.get(Steer, key)) else key
-    return set(tx.exec(select(Turn.request_id).where((col(Turn.id) == turn_id) | (col(Turn.native_id) == key))))
+    return set(tx.all(select(Turn.request_id).where((col(Turn.id) == turn_id) | (col(Turn.native_id) == key))))
 
 
 def _shown_in(tx: Tx, message_id: str) -> set[str]:
     """A message of ours. One that only acknowledges a command concerns whatever that command does."""
-    if not (notice := tx.exec(select(Notice).join(Reply).where(Reply.message_id == message_id).limit(1)).first()):
+    if not (notice := tx.first(select(Notice).join(Reply).where(Reply.message_id == message_id))):
         return set()
     if notice.request_id:
         return {notice.request_id}
@@ -39,7 +39,7 @@ def _ordered_by(tx: Tx, message_id: str) -> set[str]:
     if not (entry := inbox.message(tx, message_id)) or entry.consumed_at is None:
         return set()
     then = col(Record.at).between(entry.consumed_at, entry.consumed_at + TRANSACTION_SECONDS)
-    orders = tx.exec(select(Record).where(then, col(Record.kind).in_(ORDERS)))
+    orders = tx.all(select(Record).where(then, col(Record.kind).in_(ORDERS)))
     done = [record.request_id for record in orders if record.facts["by"] == message_id]
-    told = tx.exec(select(Notice.request_id).where(Notice.reply_to == message_id))
+    told = tx.all(select(Notice.request_id).where(Notice.reply_to == message_id))
     return {key for key in (*done, *told) if key}

@@ -5,9 +5,9 @@ from sqlmodel import col, select
 
 from storage import journal
 from storage.database import Topic, Tx
+from storage.statements import given, prepared
 from storage.states import MOVES, EntryKind, State, TurnKind
 from storage.tables import Entry, Request, Turn
-from storage.tx import given
 from storage.values import Ask, Origin
 
 QUEUED = col(Request.state) == State.QUEUED
@@ -18,12 +18,11 @@ ERASED = Ask("…", "")
 
 _ASK = TypeAdapter(Ask)
 
-_RECALL = select(Entry.id).where(Entry.kind == EntryKind.RECALL, Entry.key == given("message"))
-_QUEUE = select(Request).where(Request.session_id == given("session"), QUEUED).order_by(*IN_ORDER)
-_NEXT = _QUEUE.limit(1)
-_TURNS = select(Turn).where(Turn.request_id == given("request")).order_by(col(Turn.number))
-_LIVE_IN_SESSION = select(Turn).where(Turn.session_id == given("session"), LIVE)
-_LIVE_IN_THREAD = select(Turn).where(Turn.thread_id == given("thread"), LIVE)
+_RECALL = prepared(select(Entry.id).where(Entry.kind == EntryKind.RECALL, Entry.key == given("message")))
+_QUEUE = prepared(select(Request).where(Request.session_id == given("session"), QUEUED).order_by(*IN_ORDER))
+_TURNS = prepared(select(Turn).where(Turn.request_id == given("request")).order_by(col(Turn.number)))
+_LIVE_IN_SESSION = prepared(select(Turn).where(Turn.session_id == given("session"), LIVE))
+_LIVE_IN_THREAD = prepared(select(Turn).where(Turn.thread_id == given("thread"), LIVE))
 
 
 class IllegalMove(Exception):
@@ -65,11 +64,11 @@ def ask_of(tx: Tx, request: Request) -> Ask:
 
 
 def queued(tx: Tx, session_id: int) -> list[Request]:
-    return tx.rows(_QUEUE, session=session_id)
+    return tx.all(_QUEUE, session=session_id)
 
 
 def next_queued(tx: Tx, session_id: int) -> Request | None:
-    return tx.row(_NEXT, session=session_id)
+    return tx.first(_QUEUE, session=session_id)
 
 
 def came_after(request: Request, origin: Origin) -> bool:
@@ -79,11 +78,11 @@ def came_after(request: Request, origin: Origin) -> bool:
 
 def newest(tx: Tx, session_id: int) -> Request | None:
     here = select(Request).where(Request.session_id == session_id)
-    return tx.exec(here.order_by(col(Request.entry_id).desc()).limit(1)).first()
+    return tx.first(here.order_by(col(Request.entry_id).desc()))
 
 
 def turns_of(tx: Tx, request_id: str) -> list[Turn]:
-    return tx.rows(_TURNS, request=request_id)
+    return tx.all(_TURNS, request=request_id)
 
 
 def lineage(tx: Tx, request: Request) -> list[Turn]:
@@ -105,12 +104,12 @@ def still_live(tx: Tx, seen: Turn) -> Turn | None:
 
 
 def recalled(tx: Tx, message_id: str) -> bool:
-    return tx.has(_RECALL, message=message_id)
+    return tx.exists(_RECALL, message=message_id)
 
 
 def live_in_thread(tx: Tx, thread_id: str) -> Turn | None:
-    return tx.row(_LIVE_IN_THREAD, thread=thread_id)
+    return tx.first(_LIVE_IN_THREAD, thread=thread_id)
 
 
 def live_turn(tx: Tx, session_id: int) -> Turn | None:
-    return tx.row(_LIVE_IN_SESSION, session=session_id)
+    return tx.first(_LIVE_IN_SESSION, session=session_id)

@@ -15,11 +15,11 @@ OVERLAP_SECONDS = 300
 
 
 def mark(tx: Tx, backed_up_at: float) -> None:
-    tx.merge(Restore(backed_up_at=backed_up_at))
+    tx.insert(Restore(backed_up_at=backed_up_at))
 
 
 def pending(tx: Tx) -> Restore | None:
-    return tx.exec(select(Restore).where(col(Restore.restored_at).is_(None))).first()
+    return tx.first(select(Restore).where(col(Restore.restored_at).is_(None)))
 
 
 def settle(tx: Tx) -> float:
@@ -30,35 +30,35 @@ def settle(tx: Tx) -> float:
         _doubt_what_was_owed(tx)
         _drop_commands(tx)
         _pause_requests(tx)
-        for runtime in tx.exec(select(Runtime).where(col(Runtime.ended_at).is_(None))).all():
+        for runtime in tx.all(select(Runtime).where(col(Runtime.ended_at).is_(None))):
             runtimes.retire(tx, runtime.id, "restore", if_idle=False)  # so pending work holds, as `owner_lost`
-        for left in tx.exec(select(Work).where(work.PENDING)).all():
+        for left in tx.all(select(Work).where(work.PENDING)):
             work.reconsider(tx, left)
         gaps.open_all(tx, restore.backed_up_at - OVERLAP_SECONDS)
-    return tx.exec(select(sa.func.max(Restore.restored_at))).one() or 0
+    return tx.all(select(sa.func.max(Restore.restored_at)))[0] or 0
 
 
 def _doubt_what_was_owed(tx: Tx) -> None:
     unsent = col(Notice.id).in_(select(Reply.notice_id).where(col(Reply.due_at).is_not(None)))
-    for notice in tx.exec(select(Notice).where(col(Notice.due_at).is_not(None) | unsent)).all():
+    for notice in tx.all(select(Notice).where(col(Notice.due_at).is_not(None) | unsent)):
         notice.doubtful = True
 
 
 def _drop_commands(tx: Tx) -> None:
-    for entry_id in tx.exec(select(Entry.id).where(inbox.UNREAD, Entry.kind == EntryKind.CLICK)).all():
+    for entry_id in tx.all(select(Entry.id).where(inbox.UNREAD, Entry.kind == EntryKind.CLICK)):
         inbox.consume(tx, entry_id, None)
-    for errand in tx.exec(select(Errand).where(col(Errand.done_at).is_(None))).all():
+    for errand in tx.all(select(Errand).where(col(Errand.done_at).is_(None))):
         errands.close(tx, errand)
-    for fork in tx.exec(select(Fork).where(forks.UNDECIDED)).all():
+    for fork in tx.all(select(Fork).where(forks.UNDECIDED)):
         give_up = branches.not_forked if fork.purpose is Purpose.FORK else proposals.not_converted
         give_up(tx, fork.id, ForkOutcome.LOST)
 
 
 def _pause_requests(tx: Tx) -> None:
-    live = tx.exec(select(Turn).where(requests.LIVE)).all()
+    live = tx.all(select(Turn).where(requests.LIVE))
     unfinished = requests.QUEUED | requests.STOPPING | col(Request.id).in_([turn.request_id for turn in live])
     pausing = [
-        it for it in tx.exec(select(Request).where(unfinished).order_by(*requests.IN_ORDER)) if it.halt is not Halt.STOP
+        it for it in tx.all(select(Request).where(unfinished).order_by(*requests.IN_ORDER)) if it.halt is not Halt.STOP
     ]
     for request in pausing:
         request.halt = Halt.RESTORED

@@ -7,11 +7,22 @@ from sqlmodel import col, select
 
 from storage import forks, journal, notices, requests, terminals, work
 from storage.database import Topic, Tx
+from storage.statements import given, prepared
 from storage.states import Ending, NoticeKind
 from storage.tables import Fork, Request, Runtime, Session, Terminal, Turn, Work
-from storage.tx import given
+from storage.tx import HERE
 
-_CURRENT = select(Runtime).where(Runtime.host == given("host"), col(Runtime.ended_at).is_(None))
+_CURRENT = prepared(select(Runtime).where(Runtime.host == given("host"), col(Runtime.ended_at).is_(None)))
+_TURNS = select(Turn.id).where(Turn.runtime_id == given("runtime"))
+_NEEDS = {
+    "a running turn": prepared(_TURNS.where(requests.LIVE)),
+    "pending work": prepared(_TURNS.join(Work, col(Work.turn_id) == Turn.id).where(work.PENDING)),
+    "a background terminal": prepared(_TURNS.join(Terminal).where(terminals.LIVE)),
+    "an unconfirmed interrupt": prepared(
+        select(Request.id).join(Session).where(requests.STOPPING, Session.host == HERE)
+    ),
+    "a fork that is not cleaned up": prepared(select(Fork.id).where(forks.OPEN, Fork.runtime_id == given("runtime"))),
+}
 
 
 def get(tx: Tx, runtime_id: int) -> Runtime:
@@ -20,11 +31,11 @@ def get(tx: Tx, runtime_id: int) -> Runtime:
 
 def current(tx: Tx, host: str | None = None) -> Runtime | None:
     """By default this host's."""
-    return tx.row(_CURRENT, host=tx.host if host is None else host)
+    return tx.first(_CURRENT, host=tx.host if host is None else host)
 
 
 def latest(tx: Tx) -> Runtime | None:
-    return tx.exec(select(Runtime).where(Runtime.host == tx.host).order_by(col(Runtime.id).desc()).limit(1)).first()
+    return tx.first(select(Runtime).where(Runtime.host == tx.host).order_by(col(Runtime.id).desc()))
 
 
 def unproven(tx: Tx, host: str | None = None) -> str | None:
@@ -35,18 +46,7 @@ def unproven(tx: Tx, host: str | None = None) -> str | None:
 
 def needed_for(tx: Tx, runtime_id: int) -> str | None:
     """What would be lost with this runtime, as far as the records know."""
-    here = select(Turn.id).where(Turn.runtime_id == runtime_id)
-    if tx.exists(here.where(requests.LIVE)):
-        return "a running turn"
-    if tx.exists(here.join(Work, col(Work.turn_id) == Turn.id).where(work.PENDING)):
-        return "pending work"
-    if tx.exists(here.join(Terminal).where(terminals.LIVE)):
-        return "a background terminal"
-    if tx.exists(select(Request.id).join(Session).where(requests.STOPPING, Session.host == tx.host)):
-        return "an unconfirmed interrupt"
-    if tx.exists(select(Fork.id).where(forks.OPEN, Fork.runtime_id == runtime_id)):
-        return "a fork that is not cleaned up"
-    return None
+    return next((what for what, query in _NEEDS.items() if tx.exists(query, runtime=runtime_id)), None)
 
 
 def started(tx: Tx, runtime: Runtime) -> Runtime:
@@ -92,7 +92,7 @@ def attempted(tx: Tx, runtime_id: int, diagnostic: dict[str, Any]) -> None:
         live = select(Turn.request_id).where(requests.LIVE)
         waiting = select(Request).where(requests.QUEUED | requests.STOPPING | col(Request.id).in_(live))
         waiting = waiting.join(Session).where(Session.host == runtime.host)
-        for request in {request.session_id: request for request in tx.exec(waiting).all()}.values():
+        for request in {request.session_id: request for request in tx.all(waiting)}.values():
             notices.tell(tx, request, NoticeKind.RUNTIME_UNPROVEN, code=diagnostic["code"])
         look_again(tx)
 

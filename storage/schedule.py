@@ -12,34 +12,33 @@ from sqlmodel import col, select
 from config.settings import Settings
 from storage import gaps, requests, runtimes, sessions
 from storage.database import Tx
+from storage.statements import given, prepared
 from storage.states import ErrandKind, State, WorkStatus
 from storage.tables import Errand, Gap, Request, Runtime, Session, Turn, Work
-from storage.tx import HERE, given
+from storage.tx import HERE
 from storage.values import Launch
 
-_LIVE = (
+_LIVE = prepared(
     sa.select(col(Turn.session_id), col(Turn.folder), col(Turn.writable), col(Request.state), col(Request.owner))
     .join_from(Turn, Request)
     .join_from(Turn, Runtime)
     .where(requests.LIVE, col(Runtime.host) == given("host"))
 )
 _EARLIER = requests.QUEUED & (sa.tuple_(*requests.IN_ORDER) < sa.tuple_(given("sent_at"), given("entry")))
-_AHEAD = select(sa.func.count()).where(_EARLIER, Request.session_id == given("session"))
-_FIRST_IN_LINE = (
-    select(Request.session_id, Request.owner)
+_AHEAD = prepared(select(sa.func.count()).where(_EARLIER, Request.session_id == given("session")))
+_FIRST_IN_LINE = prepared(
+    sa.select(*requests.IN_ORDER, col(Request.session_id), col(Request.owner))
     .where(
         _EARLIER,
         select(Session.id)
-        .where(
-            Session.id == Request.session_id, Session.host == given("host"), col(Session.project).in_(given("projects"))
-        )
+        .where(Session.id == Request.session_id, Session.host == given("host"), Session.project == given("project"))
         .exists(),
     )
     .order_by(*requests.IN_ORDER)
     .limit(1)
 )
 _SESSIONS = sa.select(col(Session.id), col(Session.project), col(Session.chat_id), col(Session.topic))
-_QUEUED = (
+_QUEUED = prepared(
     _SESSIONS.add_columns(col(Request.not_before).label("at"))
     .join_from(Session, Request)
     .where(
@@ -53,13 +52,15 @@ _QUEUED = (
     )
     .order_by(*requests.IN_ORDER)
 )
-_READY = (
+_READY = prepared(
     _SESSIONS.add_columns(sa.literal(0.0).label("at"))
     .join_from(Session, Work)
     .where(col(Work.status) == WorkStatus.READY, col(Session.host) == HERE)
     .order_by(col(Work.reported_at))
 )
-_STOPPING = select(Session.chat_id, Session.topic).join(Request).where(requests.STOPPING, Session.host == HERE)
+_STOPPING = prepared(
+    select(Session.chat_id, Session.topic).join(Request).where(requests.STOPPING, Session.host == HERE)
+)
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Wait:
 
 def agenda(tx: Tx, settings: Settings) -> dict[int, float]:
     """The sessions with a live turn, and those that may start one, each with the time from which it may."""
-    live = tx.values(_LIVE, host=tx.host).all()
+    live = tx.all(_LIVE, host=tx.host)
     due = {turn.session_id: 0.0 for turn in live}
     taken = [turn.folder for turn in live if turn.writable]
     room = settings.codex.max_turns - _working(live)
@@ -92,16 +93,16 @@ def agenda(tx: Tx, settings: Settings) -> dict[int, float]:
 
 def has_room(tx: Tx, launch: Launch, capacity: int) -> bool:
     """The agenda may have been stale, so this is asked again in the transaction that begins the turn."""
-    live = tx.values(_LIVE, host=tx.host).all()
+    live = tx.all(_LIVE, host=tx.host)
     clash = launch.writable and overlaps(Path(launch.folder), (turn.folder for turn in live if turn.writable))
     return runtimes.get(tx, launch.runtime_id).in_service and _working(live) < capacity and not clash
 
 
 def wait_of(tx: Tx, request: Request, settings: Settings) -> Wait | None:
     own = sessions.get(tx, request.session_id)
-    live = tx.values(_LIVE, host=own.host).all()
+    live = tx.all(_LIVE, host=own.host)
     place = {"host": own.host, "session": own.id, "sent_at": request.sent_at, "entry": request.entry_id}
-    ahead = tx.values(_AHEAD, **place).scalar_one() + any(turn.session_id == own.id for turn in live)
+    ahead = tx.all(_AHEAD, **place)[0] + any(turn.session_id == own.id for turn in live)
     first = None
     if folder := _shared_folder(own.project, settings):
         first = next((turn for turn in live if turn.writable and overlaps(folder, [turn.folder])), None)
@@ -109,7 +110,7 @@ def wait_of(tx: Tx, request: Request, settings: Settings) -> Wait | None:
         sharing = [
             name for name in settings.projects if overlaps(folder, filter(None, [_shared_folder(name, settings)]))
         ]
-        first = tx.values(_FIRST_IN_LINE, projects=sharing, **place).first()
+        first = min((it for name in sharing for it in tx.all(_FIRST_IN_LINE, project=name, **place)), default=None)
     holder = first.owner if first and first.session_id != own.id else None
     wait = Wait(ahead, holder, _working(live) >= settings.codex.max_turns)
     return wait if wait.ahead or wait.folder_holder or wait.crowded else None
@@ -122,10 +123,10 @@ def _working(live: Sequence[sa.Row[Any]]) -> int:
 
 def _waiting(tx: Tx, running: Container[int]) -> list[tuple[int, str, float]]:
     """People's requests go before continuations. Nothing goes where an interrupt or a fork is unsettled."""
-    waiting = [it for it in (*tx.values(_QUEUED), *tx.values(_READY)) if it.id not in running]
+    waiting = [it for it in (*tx.all(_QUEUED), *tx.all(_READY)) if it.id not in running]
     if not waiting or runtimes.unproven(tx):
         return []
-    stopping, barred = set(map(tuple, tx.values(_STOPPING))), sessions.barred(tx)
+    stopping, barred = set(tx.all(_STOPPING)), sessions.barred(tx)
     return [
         (it.id, it.project, it.at) for it in waiting if (it.chat_id, it.topic) not in stopping and it.id not in barred
     ]

@@ -5,36 +5,40 @@ from sqlmodel import col, select
 
 from storage import gaps, journal, requests, terminals, work
 from storage.database import Tx
+from storage.statements import given, prepared
 from storage.states import ErrandKind, State
 from storage.tables import Entry, Errand, Fork, Gap, Request, Session, Terminal, Turn, Work
-from storage.tx import given
 from storage.values import Granted, Origin
 
 AT_PLACE = (col(Session.chat_id) == given("chat")) & (col(Session.topic) == given("topic"))
 
-_OPEN = select(Session).where(AT_PLACE, col(Session.closed_at).is_(None))
-_STOPPING = select(Request.id).join(Session).where(AT_PLACE, Session.host == given("host"), requests.STOPPING)
-_IN_DOUBT = _STOPPING.where(Request.state == State.INTERRUPTION_UNCONFIRMED)
-_BARRED: sa.Executable = sa.union_all(
-    select(Fork.session_id).where(col(Fork.released_at).is_(None)),
-    select(Fork.branch_id).where(col(Fork.released_at).is_(None)),
-    select(Errand.target).where(Errand.kind == ErrandKind.HANDOFF, col(Errand.done_at).is_(None)),
+_OPEN = prepared(select(Session).where(AT_PLACE, col(Session.closed_at).is_(None)))
+_STOPPING = prepared(select(Request.id).join(Session).where(AT_PLACE, Session.host == given("host"), requests.STOPPING))
+_IN_DOUBT = prepared(_STOPPING.where(Request.state == State.INTERRUPTION_UNCONFIRMED))
+_BARRED: sa.Executable = prepared(
+    sa.union_all(
+        select(Fork.session_id).where(col(Fork.released_at).is_(None)),
+        select(Fork.branch_id).where(col(Fork.released_at).is_(None)),
+        select(Errand.target).where(Errand.kind == ErrandKind.HANDOFF, col(Errand.done_at).is_(None)),
+    )
 )
-_UNREAD = sa.union_all(
-    select(Entry.chat_id).where(Entry.chat_id == given("chat"), col(Entry.consumed_at).is_(None)),
-    select(Gap.chat_id).where(Gap.chat_id == given("chat"), gaps.BEING_READ),
+_UNREAD = prepared(
+    sa.union_all(
+        select(Entry.chat_id).where(Entry.chat_id == given("chat"), col(Entry.consumed_at).is_(None)),
+        select(Gap.chat_id).where(Gap.chat_id == given("chat"), gaps.BEING_READ),
+    )
 )
 
 
 def open_at(tx: Tx, origin: Origin) -> Session | None:
-    return tx.row(_OPEN, chat=origin.chat_id, topic=origin.topic)
+    return tx.first(_OPEN, chat=origin.chat_id, topic=origin.topic)
 
 
 def project_for(tx: Tx, origin: Origin, granted: Granted) -> str:
     """For a new session: the project that was last used in this chat, or else the sender's first."""
     used = select(Session.project).where(Session.chat_id == origin.chat_id, col(Session.project).in_(granted))
     latest = used.order_by(col(Session.closed_at).desc().nulls_first(), col(Session.id).desc())
-    return tx.exec(latest.limit(1)).first() or next(iter(granted), "-")
+    return tx.first(latest) or next(iter(granted), "-")
 
 
 def get(tx: Tx, session_id: int) -> Session:
@@ -76,7 +80,7 @@ def has_history(tx: Tx, session_id: int) -> bool:
 
 
 def last_turn(tx: Tx, session_id: int) -> Turn | None:
-    return tx.exec(select(Turn).where(Turn.session_id == session_id).order_by(col(Turn.number).desc()).limit(1)).first()
+    return tx.first(select(Turn).where(Turn.session_id == session_id).order_by(col(Turn.number).desc()))
 
 
 def model_in_use(tx: Tx, session_id: int) -> tuple[str | None, str | None]:
@@ -88,7 +92,7 @@ def model_in_use(tx: Tx, session_id: int) -> tuple[str | None, str | None]:
 
 def first_words(tx: Tx, session: Session) -> str:
     first = select(Request).where(Request.session_id == session.id).order_by(col(Request.entry_id))
-    if request := tx.exec(first.limit(1)).first():
+    if request := tx.first(first):
         return requests.ask_of(tx, request).excerpt
     return first_words(tx, get(tx, session.forked_from)) if session.forked_from else ""
 
@@ -102,7 +106,7 @@ def is_away(tx: Tx, session: Session) -> bool:
 
 def barred(tx: Tx) -> set[int | None]:
     """The sessions whose thread has a fork that is not released, is such a fork, or is being handed off."""
-    return set(tx.values(_BARRED).scalars())
+    return set(tx.all(_BARRED))
 
 
 def bind_thread(tx: Tx, session_id: int, thread_id: str, rollout: str, rollout_start: int) -> Session:
@@ -126,7 +130,7 @@ def closed_with_worktree(tx: Tx) -> list[Session]:
     running = select(Turn.session_id).join(Terminal).where(col(Terminal.ended_at).is_(None))
     return [
         session
-        for session in tx.exec(closed.where(col(Session.id).not_in(running))).all()
+        for session in tx.all(closed.where(col(Session.id).not_in(running)))
         if not busy(tx, session) and not is_away(tx, session)
     ]
 
@@ -137,7 +141,7 @@ def rollout_of(tx: Tx, session_id: int) -> str:
 
 def idle_since(tx: Tx, thread_id: str) -> float | None:
     """When the thread's last turn ended. None if it is not ours, or anything is about to use it."""
-    session = tx.exec(select(Session).where(Session.thread_id == thread_id)).first()
+    session = tx.first(select(Session).where(Session.thread_id == thread_id))
     if not session or busy(tx, session):
         return None
     if tx.exists(select(Work.request_id).where(Work.session_id == session.id, work.PENDING)):
@@ -147,18 +151,18 @@ def idle_since(tx: Tx, thread_id: str) -> float | None:
 
 def stopping(tx: Tx, session: Session) -> bool:
     """Whether an interrupt is unconfirmed in this chat or topic, be it in the session that /new just closed."""
-    return tx.has(_STOPPING, chat=session.chat_id, topic=session.topic, host=session.host)
+    return tx.exists(_STOPPING, chat=session.chat_id, topic=session.topic, host=session.host)
 
 
 def left_stopping(tx: Tx, origin: Origin) -> list[Request]:
     """Requests of closed sessions here whose stop is unconfirmed. They hold up the open session too."""
     here = select(Request).join(Session).where(Session.chat_id == origin.chat_id, Session.topic == origin.topic)
-    return list(tx.exec(here.where(requests.STOPPING, col(Session.closed_at).is_not(None))))
+    return tx.all(here.where(requests.STOPPING, col(Session.closed_at).is_not(None)))
 
 
 def in_doubt(tx: Tx, session: Session) -> bool:
     """Whether it has been unconfirmed for so long that a new message should be told why it waits."""
-    return tx.has(_IN_DOUBT, chat=session.chat_id, topic=session.topic, host=session.host)
+    return tx.exists(_IN_DOUBT, chat=session.chat_id, topic=session.topic, host=session.host)
 
 
 def busy(tx: Tx, session: Session) -> bool:
@@ -168,5 +172,5 @@ def busy(tx: Tx, session: Session) -> bool:
         or requests.next_queued(tx, session.id)
         or stopping(tx, session)
         or session.id in barred(tx)
-        or tx.has(_UNREAD, chat=session.chat_id)
+        or tx.exists(_UNREAD, chat=session.chat_id)
     )

@@ -6,13 +6,16 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from storage import statements
 from storage.pen import LOCK_WAIT_SECONDS, Pen
+
+_READ, _WRITE = (statements.prepared(sa.text(it)) for it in ("BEGIN", "BEGIN IMMEDIATE"))
 
 
 def connect(path: Path) -> sa.Engine:
     engine = sa.create_engine(
         sa.URL.create("sqlite", database=str(path)),
-        connect_args={"timeout": LOCK_WAIT_SECONDS, "isolation_level": None},
+        connect_args={"timeout": LOCK_WAIT_SECONDS, "isolation_level": None, "cached_statements": 400},
         hide_parameters=True,
     )
 
@@ -23,7 +26,7 @@ def connect(path: Path) -> sa.Engine:
 
     @sa.event.listens_for(engine, "begin")
     def begin(connection: sa.Connection) -> None:
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+        statements.run(connection, _WRITE if connection.get_execution_options().get("writes") else _READ, {})
 
     return engine
 

@@ -6,12 +6,12 @@ from sqlmodel import col, select
 
 from storage import journal, notices, requests
 from storage.database import Tx
+from storage.statements import given, prepared
 from storage.states import NoticeKind, SteerStatus
 from storage.tables import Request, Steer, Turn
-from storage.tx import given
 from storage.values import Origin
 
-_OF_TURN = select(Steer).where(Steer.turn_id == given("turn")).order_by(col(Steer.at))
+_OF_TURN = prepared(select(Steer).where(Steer.turn_id == given("turn")).order_by(col(Steer.at)))
 
 
 def add(tx: Tx, origin: Origin, turn: Turn, text: str) -> None:
@@ -41,7 +41,7 @@ def settle(tx: Tx, turn: Turn, inputs: Sequence[str]) -> None:
 
 
 def of_turns(tx: Tx, turns: Sequence[Turn]) -> list[Steer]:
-    return [steer for turn in turns for steer in tx.rows(_OF_TURN, turn=turn.id)]
+    return [steer for turn in turns for steer in tx.all(_OF_TURN, turn=turn.id)]
 
 
 def taken(tx: Tx, request: Request) -> list[str]:

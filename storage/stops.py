@@ -7,12 +7,13 @@ from sqlmodel import col, select
 
 from storage import forks, journal, notices, questions, requests, runtimes, terminals, work
 from storage.database import Topic, Tx
+from storage.statements import prepared
 from storage.states import Ending, Failure, Halt, NoticeKind, State, TurnStatus
 from storage.tables import Request, Session, Turn
 from storage.tx import HERE
 from storage.values import Outcome
 
-_STOPPING = select(Request).join(Session).where(requests.STOPPING, Session.host == HERE)
+_STOPPING = prepared(select(Request).join(Session).where(requests.STOPPING, Session.host == HERE))
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def resume(tx: Tx, request: Request, by: str) -> None:
 
 
 def agenda(tx: Tx) -> dict[str, float]:
-    return {request.id: 0.0 for request in tx.rows(_STOPPING) if _due(tx, request)}
+    return {request.id: 0.0 for request in tx.all(_STOPPING) if _due(tx, request)}
 
 
 def _due(tx: Tx, request: Request) -> bool:
@@ -166,7 +167,7 @@ def confirm(tx: Tx, seen: Stop) -> None:
 def tell_if_complete(tx: Tx, session_id: int, by: str) -> None:
     """Say "stopped", once, when all that message `by` stopped is confirmed."""
     asked = select(Request).where(Request.session_id == session_id, Request.stopped_by == by)
-    stopped = tx.exec(asked.order_by(col(Request.entry_id))).all()
+    stopped = tx.all(asked.order_by(col(Request.entry_id)))
     if stopped and all(request.state is State.STOPPED for request in stopped):
         names = [requests.ask_of(tx, request).excerpt for request in stopped]
         turns = [turn for request in stopped for turn in requests.lineage(tx, request)]

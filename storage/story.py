@@ -93,7 +93,7 @@ def read(tx: Tx, request_id: str) -> Story | None:
 def of(tx: Tx, request: Request) -> Story:
     session, turns = tx.get_one(Session, request.session_id), requests.turns_of(tx, request.id)
     telling = col(Record.kind).in_(("turn_ended", "reported", *INTERVENTIONS))
-    records = list(tx.exec(select(Record).where(Record.request_id == request.id, telling).order_by(col(Record.id))))
+    records = tx.all(select(Record).where(Record.request_id == request.id, telling).order_by(col(Record.id)))
     decisions = select(Decision).where(Decision.request_id == request.id).order_by(col(Decision.id))
     told = select(Notice, Reply).join(Reply).where(Notice.request_id == request.id).order_by(col(Reply.id))
     return Story(
@@ -102,7 +102,7 @@ def of(tx: Tx, request: Request) -> Story:
         proposal=proposals.result_of(tx, request.id),
         session=session,
         ask=requests.ask_of(tx, request),
-        children=list(tx.exec(select(Request.id).where(Request.parent_id == request.id))),
+        children=tx.all(select(Request.id).where(Request.parent_id == request.id)),
         turns=turns,
         endings={it.facts["turn"]: it.facts for it in records if it.kind == "turn_ended"},
         reports={it.facts["turn"]: _content(tx, it.content_id) for it in records if it.kind == "reported"},
@@ -113,20 +113,20 @@ def of(tx: Tx, request: Request) -> Story:
         ],
         steers=[(steer, _content(tx, steer.content_id)) for steer in steers.of_turns(tx, turns)],
         interventions=list(_interventions(tx, request, session, records)),
-        decisions=list(tx.exec(decisions)),
+        decisions=tx.all(decisions),
         told=[
             Told(notice, reply, _content(tx, reply.content_id), _content(tx, reply.readback_id))
-            for notice, reply in tx.exec(told).all()
+            for notice, reply in tx.all(told)
         ],
     )
 
 
 def _calls(tx: Tx, turns: list[Turn]) -> list[Call]:
     in_turns = select(Witness).where(col(Witness.native_turn_id).in_([turn.native_id for turn in turns]))
-    sightings = tx.exec(in_turns.order_by(col(Witness.at))).all()
+    sightings = tx.all(in_turns.order_by(col(Witness.at)))
     returned = {seen.call_id for seen in sightings if not seen.before}
     background = select(Terminal).where(col(Terminal.turn_id).in_([turn.id for turn in turns]))
-    terminals = {terminal.call_id: terminal for terminal in tx.exec(background)}
+    terminals = {terminal.call_id: terminal for terminal in tx.all(background)}
     return [
         Call(seen, _content(tx, seen.content_id), seen.call_id in returned, terminals.get(seen.call_id))
         for seen in sightings
@@ -148,7 +148,7 @@ def _entry_behind(tx: Tx, order: Record, request: Request, session: Session) -> 
     if order.facts["by"] != request.source_id and (command := inbox.message(tx, order.facts["by"])):
         return command
     read_by_then = select(Entry).where(Entry.chat_id == session.chat_id, col(Entry.consumed_at) <= order.at)
-    return tx.exec(read_by_then.order_by(col(Entry.consumed_at).desc()).limit(1)).first()
+    return tx.first(read_by_then.order_by(col(Entry.consumed_at).desc()))
 
 
 def _content(tx: Tx, content_id: int | None) -> Any:

@@ -31,9 +31,9 @@ def to_session(tx: Tx, origin: Origin, number: int | None, granted: Granted, adm
     """A session's number is its id, so that it means the same however the list has changed."""
     here = select(Session).where(Session.chat_id == origin.chat_id, Session.topic == origin.topic)
     here = here.where(col(Session.project).in_(granted), col(Session.thread_id).is_not(None))
-    meant = tx.exec(here.where(Session.id == number, col(Session.closed_at).is_not(None))).first() if number else None
+    meant = tx.first(here.where(Session.id == number, col(Session.closed_at).is_not(None))) if number else None
     if not meant:
-        newest = tx.exec(here.order_by(col(Session.id).desc()).limit(MAX_LISTED)).all()
+        newest = tx.all(here.order_by(col(Session.id).desc()).limit(MAX_LISTED))
         lines, unknown = [_line(tx, session) for session in newest], number not in (None, *(it.id for it in newest))
         notices.answer(tx, origin, NoticeKind.SESSIONS, sessions=lines, unknown=unknown)
     elif _leave(tx, origin, admin, NoticeKind.BACK_IN_SESSION, **_line(tx, meant)):
@@ -60,7 +60,6 @@ def _leave(tx: Tx, origin: Origin, admin: bool, saying: NoticeKind, /, **params:
         orders.stop_all(tx, origin, session, [request for request in unfinished if not work.of_request(tx, request.id)])
         for pending in work.of_session(tx, session.id):
             work.reconsider(tx, pending)
-        tx.flush()
     return True
 
 

@@ -32,7 +32,7 @@ def note(tx: Tx, turn: Turn, call_ids: Iterable[str]) -> None:
         seen = witness.beginning(tx, turn.thread_id, call_id)
         known = select(Terminal.id).where(Terminal.turn_id == turn.id, Terminal.call_id == call_id)
         if seen and seen.content_id and seen.native_turn_id == turn.native_id and not tx.exists(known):
-            tx.add(Terminal(turn_id=turn.id, call_id=call_id, content_id=seen.content_id, started_at=seen.at))
+            tx.insert(Terminal(turn_id=turn.id, call_id=call_id, content_id=seen.content_id, started_at=seen.at))
             journal.record(tx, "terminal_seen", turn.request_id, turn=turn.id, call=call_id)
             tx.wake(Topic.TERMINALS)
 
@@ -40,14 +40,14 @@ def note(tx: Tx, turn: Turn, call_ids: Iterable[str]) -> None:
 def nudge(tx: Tx, call_id: str | None = None) -> None:
     """This terminal, or any, may have exited."""
     live = select(Terminal).where(LIVE)
-    for terminal in tx.exec(live.where(Terminal.call_id == call_id) if call_id else live).all():
+    for terminal in tx.all(live.where(Terminal.call_id == call_id) if call_id else live):
         terminal.revision += 1
         tx.wake(Topic.TERMINALS)
 
 
 def agenda(tx: Tx) -> dict[int, float]:
     here = select(Terminal.id).join(Turn).join(Session).where(Session.host == tx.host)
-    return dict.fromkeys(tx.exec(here.where(LIVE, Terminal.looked_at_revision < Terminal.revision)), 0.0)
+    return dict.fromkeys(tx.all(here.where(LIVE, Terminal.looked_at_revision < Terminal.revision)), 0.0)
 
 
 def get(tx: Tx, terminal_id: int) -> Live | None:
@@ -62,7 +62,7 @@ def get(tx: Tx, terminal_id: int) -> Live | None:
 def at(tx: Tx, place: Origin | Session) -> list[Live]:
     """The live ones of a chat or topic, also those of sessions that /new has closed."""
     here = select(Terminal.id).join(Turn).join(Session).where(LIVE, Session.chat_id == place.chat_id)
-    ids = tx.exec(here.where(Session.topic == place.topic).order_by(col(Terminal.id))).all()
+    ids = tx.all(here.where(Session.topic == place.topic).order_by(col(Terminal.id)))
     return [live for terminal_id in ids if (live := get(tx, terminal_id))]
 
 
@@ -107,4 +107,4 @@ def ended(tx: Tx, seen: Terminal, exit_code: int | None, output: str, lost: bool
 
 def killed_by_owner(tx: Tx, turns: Sequence[Turn]) -> tuple[str, ...]:
     killed = select(Terminal.call_id).join(Turn).join(Request).where(Terminal.killed_by == Request.owner)
-    return tuple(sorted(tx.exec(killed.where(col(Turn.id).in_([turn.id for turn in turns])))))
+    return tuple(sorted(tx.all(killed.where(col(Turn.id).in_([turn.id for turn in turns])))))

@@ -26,15 +26,15 @@ from storage import (
     work,
 )
 from storage.database import Topic, Tx
+from storage.statements import given, prepared
 from storage.states import Failure, NoticeKind, State, TurnKind, TurnStatus, WorkStatus
 from storage.tables import Notice, Request, Session, Turn, Work
-from storage.tx import given
 from storage.values import Ask, Launch, Outcome, Prompt, Report, Ruling
 
 LONG_ANSWER_BYTES = 40_000
 _PROMPT = TypeAdapter(Prompt)
 
-_LAST_NUMBER = select(sa.func.max(Turn.number)).where(Turn.session_id == given("session"))
+_LAST_NUMBER = prepared(select(sa.func.max(Turn.number)).where(Turn.session_id == given("session")))
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _pending(tx: Tx, session_id: int) -> list[Brief]:
 
 def pending_in_thread(tx: Tx, thread_id: str) -> list[Brief]:
     """The open work that a turn on this thread may withdraw."""
-    session_id = tx.exec(select(Session.id).where(Session.thread_id == thread_id)).first()
+    session_id = tx.first(select(Session.id).where(Session.thread_id == thread_id))
     return _pending(tx, session_id) if session_id else []
 
 
@@ -165,7 +165,7 @@ def dispatch(tx: Tx, seen: Work, ruling: Ruling, launch: Launch, prompt: Prompt,
 
 
 def _insert(tx: Tx, request: Request, free: Slot, launch: Launch, prompt: Prompt) -> Turn:
-    last = tx.values(_LAST_NUMBER, session=request.session_id).scalar()
+    last = tx.first(_LAST_NUMBER, session=request.session_id)
     turn = Turn(
         id=free.turn_id,
         request_id=request.id,

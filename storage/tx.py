@@ -1,18 +1,27 @@
 """One transaction, as the named functions of this package see it.
 
-Building a query costs several times what running it does. So those on every request's path are built once, at
-import, with `given` in place of each value, and are run by `row`, `rows`, `values` or `has`.
+It keeps one object for each row that it has read, and writes the columns that were set on those before its next
+statement. That is all that Carryon needs of SQLAlchemy's session, with which a request takes twice the CPU.
 """
 
-import functools
+from collections.abc import Sequence
 from enum import Enum, auto
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, TypeVarTuple, overload
 
 import sqlalchemy as sa
-import sqlmodel
-from sqlmodel.sql.expression import SelectOfScalar
+from sqlmodel.sql.expression import Select, SelectOfScalar
+
+from storage import statements
+from storage.mapping import Key, layout_of, naming, table_of
+from storage.statements import given
+from storage.tables.row import Changes, Row
 
 T = TypeVar("T")
+R = TypeVar("R", bound=Row)
+Ts = TypeVarTuple("Ts")
+
+HERE = given("here")
+"""This process's host. It need not be passed."""
 
 
 class Topic(Enum):
@@ -30,85 +39,91 @@ class Topic(Enum):
     REPLIES = auto()
 
 
-def given(name: str) -> Any:
-    """Stands for a value in a query that is built once."""
-    return sa.bindparam(name)
-
-
-HERE = given("here")
-"""This process's host. It need not be passed."""
-
-
-class Tx(sqlmodel.Session):
+class Tx:
     """The rows that it returns stay readable after it ends."""
 
     def __init__(self, connection: sa.Connection, host: str = "") -> None:
-        super().__init__(connection, expire_on_commit=False, join_transaction_mode="create_savepoint")
         self.host = host
         self.topics: set[Topic] = set()
         self.records: list[dict[str, Any]] = []
-        self._kept: list[object] = []  # a session forgets a row that nobody refers to, and would read it again
+        self._connection = connection
+        self._held: dict[tuple[type, Key], Any] = {}
+        self._changes: Changes = {}
 
     def wake(self, *topics: Topic) -> None:
         """Once this commits, tell the workers of these topics to look for due rows."""
         self.topics.update(topics)
 
-    def insert(self, row: T) -> T:
-        self.add(row)
+    def connection(self) -> sa.Connection:
         self.flush()
-        self._kept.append(row)
-        return row
+        return self._connection
 
-    def put(self, table: type, **columns: object) -> None:
-        """Insert a row that the caller has no further use for."""
-        self.flush()
-        self.connection().execute(_insertion(table), columns)
+    def run(self, statement: sa.Executable, **values: object) -> Sequence[Sequence[Any]]:
+        return statements.run(self.connection(), statement, values)
 
-    def get(self, entity: type[T], ident: Any, **options: Any) -> T | None:  # type: ignore[override]
-        if options:  # as `merge` gives them
-            return super().get(entity, ident, **options)
-        query, key = _by_key(cast(Any, entity)), ident if isinstance(ident, tuple) else (ident,)
-        known: T | None = self.identity_map.get((entity, key, None))
-        return known or self.row(query, **{f"key{place}": part for place, part in enumerate(key)})
+    @overload
+    def all(self, query: SelectOfScalar[T], **values: object) -> list[T]: ...
+    @overload
+    def all(self, query: Select[*Ts], **values: object) -> list[tuple[*Ts]]: ...
+    @overload
+    def all(self, query: sa.Executable, **values: object) -> list[Any]: ...
+    def all(self, query: sa.Executable, **values: object) -> list[Any]:
+        """Whatever it selects: a row or a value, or for several of those a named tuple."""
+        if not (found := self.run(query, here=self.host, **values)):
+            return []
+        layout = layout_of(query)
+        columns = [
+            [self._read(model, cells[at]) for cells in found] if model else [cells[at] for cells in found]
+            for model, at in layout.parts
+        ]
+        return columns[0] if len(columns) == 1 else list(map(layout.named, *columns))
 
-    def get_one(self, entity: type[T], ident: Any) -> T:  # type: ignore[override]
-        if (row := self.get(entity, ident)) is None:
-            raise LookupError(f"there is no {entity.__name__} {ident}")
+    @overload
+    def first(self, query: SelectOfScalar[T], **values: object) -> T | None: ...
+    @overload
+    def first(self, query: Select[*Ts], **values: object) -> tuple[*Ts] | None: ...
+    @overload
+    def first(self, query: sa.Executable, **values: object) -> Any: ...
+    def first(self, query: sa.Executable, **values: object) -> Any:
+        return next(iter(self.all(statements.at_most_one(query), **values)), None)
+
+    def exists(self, query: sa.Executable, **values: object) -> bool:
+        return bool(self.run(statements.at_most_one(query), here=self.host, **values))
+
+    def get(self, model: type[R], key: object) -> R | None:
+        whole = key if isinstance(key, tuple) else (key,)
+        held: R | None = self._held.get((model, whole))
+        return held or self.first(table_of(model).select, **naming(whole))
+
+    def get_one(self, model: type[R], key: object) -> R:
+        if (row := self.get(model, key)) is None:
+            raise LookupError(f"there is no {model.__name__} {key}")
         return row
 
     lock = get_one
     """For a row that is about to be changed. Writers take turns, so nobody else can change it until this commits."""
 
-    def exists(self, query: sa.Select[Any]) -> bool:
-        return self.has(query.limit(1))
+    def insert(self, row: R) -> R:
+        table = table_of(type(row))
+        (key,) = self.run(table.insert, **{name: vars(row).get(name) for name in table.inserted})
+        vars(row).update(zip(table.key_columns, key, strict=True))
+        return self._hold(row)
 
-    def rows(self, query: SelectOfScalar[T], **values: object) -> list[T]:
-        found = list(self.exec(query, params={"here": self.host, **values}))
-        self._kept += found
-        return found
+    def delete(self, row: Row) -> None:
+        table = table_of(type(row))
+        self.run(table.delete, **naming(key := table.key_of(row)))
+        del self._held[type(row), key]
 
-    def row(self, query: SelectOfScalar[T], **values: object) -> T | None:
-        return next(iter(self.rows(query, **values)), None)
+    def flush(self) -> None:
+        while self._changes:
+            row, names = self._changes.pop(next(iter(self._changes)))
+            table, values = table_of(type(row)), {name: vars(row)[name] for name in sorted(names)}
+            statements.run(self._connection, table.update(*values), values | naming(table.key_of(row)))
 
-    def values(self, query: sa.Executable, **values: object) -> sa.CursorResult[*tuple[Any, ...]]:
-        """For plain columns, which need none of the work that a whole row does."""
-        self.flush()
-        return self.connection().execute(query, {"here": self.host, **values})
+    def _read(self, model: type[Row], cells: Sequence[Any]) -> Row:
+        return self._hold(model.stored(zip(table_of(model).columns, cells, strict=True)))
 
-    def pairs(self, query: sa.Executable) -> dict[Any, Any]:
-        return {key: value for key, value in self.values(query)}  # noqa: C416 (a result has keys of its own)
-
-    def has(self, query: sa.Executable, **values: object) -> bool:
-        return self.values(query, **values).first() is not None
-
-
-@functools.cache
-def _by_key(table: Any) -> Any:
-    return sqlmodel.select(table).where(
-        *(it == given(f"key{place}") for place, it in enumerate(table.__table__.primary_key))
-    )
-
-
-@functools.cache
-def _insertion(table: Any) -> sa.Insert:
-    return sa.insert(table.__table__)
+    def _hold(self, row: R) -> R:
+        row.report_to(self._changes)
+        held: R = self._held.setdefault((type(row), table_of(type(row)).key_of(row)), row)
+        return held

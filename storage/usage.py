@@ -34,6 +34,6 @@ def of_owner(tx: Tx, owner: str) -> Usage:
 def _total(tx: Tx, which: sa.ColumnElement[bool]) -> Usage:
     def spent_by(table: type[Turn | Fork]) -> Usage:
         sums = [sa.func.coalesce(sa.func.sum(getattr(table, count)), 0) for count in _COUNTS]
-        return Usage(*map(int, tx.exec(select(*sums).select_from(table).join(Request).where(which)).one()))
+        return Usage(*map(int, tx.all(select(*sums).select_from(table).join(Request).where(which))[0]))
 
     return spent_by(Turn) + spent_by(Fork)

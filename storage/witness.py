@@ -36,20 +36,20 @@ def store(tx: Tx, sightings: Sequence[tuple[Witness, str]]) -> None:
                 "call": row.call_id,
                 "tool": row.tool,
             }
-            row.content_id = journal.keep(tx, "witnessed", tx.exec(turn).first(), command, **facts)
+            row.content_id = journal.keep(tx, "witnessed", tx.first(turn), command, **facts)
         row.host = tx.host
-        tx.add(row)
+        tx.insert(row)
 
 
 def calls(tx: Tx, first: Turn, turn_ids: Sequence[str] = ()) -> tuple[Call, ...]:
     """The thread's calls in the order they began: all since `first` started, and those of these turns."""
     # File times run a little behind the clock, and the clock can be set back, so time alone is not enough.
     since = (col(Witness.thread_id) == first.thread_id) & (col(Witness.at) >= first.started_at)
-    rows = tx.exec(
+    rows = tx.all(
         select(Witness)
         .where(since | col(Witness.native_turn_id).in_(turn_ids))
         .order_by(col(Witness.at), col(Witness.id))
-    ).all()
+    )
     returned = {row.call_id for row in rows if not row.before}
     return tuple(
         Call(
@@ -66,13 +66,13 @@ def calls(tx: Tx, first: Turn, turn_ids: Sequence[str] = ()) -> tuple[Call, ...]
 
 def call_ids(tx: Tx, turn_ids: Sequence[str]) -> set[str]:
     """The calls that began in these native turns."""
-    return set(tx.exec(select(Witness.call_id).where(col(Witness.native_turn_id).in_(turn_ids), Witness.before)))
+    return set(tx.all(select(Witness.call_id).where(col(Witness.native_turn_id).in_(turn_ids), Witness.before)))
 
 
 def beginning(tx: Tx, thread_id: str, call_id: str) -> Witness | None:
     """What the hook saw just before this call."""
     seen = select(Witness).where(Witness.thread_id == thread_id, Witness.call_id == call_id, Witness.before)
-    return tx.exec(seen.order_by(col(Witness.at).desc())).first()
+    return tx.first(seen.order_by(col(Witness.at).desc()))
 
 
 def command_of(tx: Tx, thread_id: str, call_id: str) -> str | None:
@@ -83,7 +83,7 @@ def command_of(tx: Tx, thread_id: str, call_id: str) -> str | None:
 def torn(tx: Tx, turns: Sequence[Turn]) -> int:
     """How many hooks were cut short while these turns ran. Nothing says whose calls they were."""
     cut_short = select(Witness.at).where(Witness.thread_id == "", Witness.host == tx.host)
-    times = tx.exec(cut_short.where(Witness.at >= turns[0].started_at))
+    times = tx.all(cut_short.where(Witness.at >= turns[0].started_at))
     return sum(any(turn.started_at <= at <= (turn.ended_at or at) for turn in turns) for at in times)
 
 
@@ -92,4 +92,4 @@ def folders_written(tx: Tx, since: Turn) -> set[str]:
     others = select(Turn.folder).join(Witness, col(Witness.native_turn_id) == Turn.native_id)
     let_out = select(Question.id).where(Question.turn_id == Turn.id, Question.choice != Choice.DECLINE).exists()
     others = others.where(Witness.host == tx.host, Turn.session_id != since.session_id, col(Turn.writable) | let_out)
-    return set(tx.exec(others.where(Witness.may_write, Witness.at >= since.started_at).distinct()))
+    return set(tx.all(others.where(Witness.may_write, Witness.at >= since.started_at).distinct()))

@@ -8,9 +8,10 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from storage import journal, notices, requests
 from storage.database import Topic, Tx
+from storage.statements import given, prepared
 from storage.states import Action, NoticeKind, Reason, Release, State, WorkStatus
 from storage.tables import Decision, Request, Session, Turn, Work
-from storage.tx import HERE, given
+from storage.tx import HERE
 from storage.values import Report, Ruling
 
 PENDING = col(Work.status).in_([WorkStatus.WAITING, WorkStatus.READY])
@@ -22,15 +23,17 @@ _STATUS_AFTER = {
     Release.ITSELF: WorkStatus.WAITING,
 }
 
-_OF_REQUEST = select(Work).where(Work.request_id == given("request"), OPEN)
-_OF_SESSION = select(Work).where(Work.session_id == given("session"), OPEN).order_by(col(Work.reported_at))
+_OF_REQUEST = prepared(select(Work).where(Work.request_id == given("request"), OPEN))
+_OF_SESSION = prepared(select(Work).where(Work.session_id == given("session"), OPEN).order_by(col(Work.reported_at)))
 _PENDING = select(Work).join(Session).where(PENDING)
-_IN_SESSION = _PENDING.where(Session.id == given("session"))
-_IN_CHAT = _PENDING.where(Session.chat_id == given("chat"))
-_IN_IDLE_THREAD = _PENDING.where(
-    Session.thread_id == given("thread"), col(Session.id).not_in(select(Turn.session_id).where(requests.LIVE))
+_IN_SESSION = prepared(_PENDING.where(Session.id == given("session")))
+_IN_CHAT = prepared(_PENDING.where(Session.chat_id == given("chat")))
+_IN_IDLE_THREAD = prepared(
+    _PENDING.where(
+        Session.thread_id == given("thread"), col(Session.id).not_in(select(Turn.session_id).where(requests.LIVE))
+    )
 )
-_AGENDA = (
+_AGENDA = prepared(
     select(Work.session_id, sa.func.min(Work.due_at))
     .join(Session)
     .where(OPEN, col(Work.due_at).is_not(None), Session.host == HERE)
@@ -40,12 +43,12 @@ _AGENDA = (
 
 def of_request(tx: Tx, request_id: str) -> Work | None:
     """The request's work, if it is open."""
-    return tx.row(_OF_REQUEST, request=request_id)
+    return tx.first(_OF_REQUEST, request=request_id)
 
 
 def of_session(tx: Tx, session_id: int) -> list[Work]:
     """The session's open work, oldest first."""
-    return tx.rows(_OF_SESSION, session=session_id)
+    return tx.all(_OF_SESSION, session=session_id)
 
 
 def report_of(tx: Tx, work: Work) -> Report | None:
@@ -59,7 +62,9 @@ def leave(tx: Tx, request: Request, turn: Turn, report: Report | None, delay: fl
     report_id = earlier.report_id if earlier else None
     if report:
         report_id = journal.keep(tx, "reported", request.id, report, turn=turn.id)
-    work = tx.merge(
+    if earlier:
+        tx.delete(earlier)
+    work = tx.insert(
         Work(
             request_id=request.id,
             session_id=turn.session_id,
@@ -108,7 +113,7 @@ def nudge_all(tx: Tx) -> None:
 
 def _nudge(tx: Tx, pending: SelectOfScalar[Work], **values: object) -> None:
     """The evidence for this pending work may have changed."""
-    for work in tx.rows(pending, **values):
+    for work in tx.all(pending, **values):
         _make_due(tx, work)
 
 
@@ -122,7 +127,7 @@ def _make_due(tx: Tx, work: Work) -> None:
 
 def agenda(tx: Tx) -> dict[int, float]:
     """When each session next has work to plan."""
-    return tx.pairs(_AGENDA)
+    return dict(tx.all(_AGENDA))
 
 
 def due(tx: Tx, session_id: int) -> Work | None:
@@ -202,11 +207,11 @@ def hand_back(tx: Tx, child: Request) -> None:
 def store(tx: Tx, request_id: str, ruling: Ruling) -> None:
     """Keep a decision with its evidence, unless it only repeats the last one."""
     newest = select(Decision).where(Decision.request_id == request_id).order_by(col(Decision.id).desc())
-    last = tx.exec(newest.limit(1)).first()
+    last = tx.first(newest)
     gist = {name: getattr(ruling, name) for name in ("action", "reason", "release", "inventory_sha256")}
     if ruling.action is Action.HOLD and last and all(getattr(last, name) == gist[name] for name in gist):
         return
-    tx.add(Decision(request_id=request_id, evidence=ruling.evidence, **gist))
+    tx.insert(Decision(request_id=request_id, evidence=ruling.evidence, **gist))
     journal.record(tx, "decided", request_id, evidence=ruling.evidence, **gist)
 
 

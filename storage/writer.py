@@ -12,10 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
+import sqlalchemy as sa
 from sqlalchemy.exc import OperationalError
 
-from storage import chain
+from storage import chain, statements
 from storage.pen import Pen
+from storage.statements import prepared
 from storage.tx import Topic, Tx
 
 T = TypeVar("T")
@@ -23,6 +25,10 @@ T = TypeVar("T")
 GROUP = 16
 FLOOD_SECONDS = 0.05
 """Events that come closer together than this are a flood. Other writes then go singly, and this far apart."""
+
+_SAVE = prepared(sa.text("SAVEPOINT job"))
+_KEEP = prepared(sa.text("RELEASE SAVEPOINT job"))
+_UNDO = prepared(sa.text("ROLLBACK TO SAVEPOINT job"))
 
 
 @dataclass
@@ -98,14 +104,18 @@ class Writer:
         connection, records = self._pen.connection(), []
         with connection.begin():
             for job in group:
+                tx = Tx(connection, self._host)
+                tx.run(_SAVE)
                 try:
-                    with Tx(connection, self._host) as tx, tx.begin():
-                        job.result, job.topics = job.run(tx), tx.topics
+                    job.result = job.run(tx)
+                    tx.run(_KEEP)
+                    job.topics = tx.topics
                     records += tx.records
                 except OperationalError:
                     raise  # such as a full disk, which may have rolled back the jobs before this one too
                 except Exception as error:
                     job.error = error
+                    statements.run(connection, _UNDO, {})
             chain.append(connection, records)
             self._pen.announce({topic.name for job in group for topic in job.topics})
 

@@ -47,7 +47,7 @@ class Runtime:
 
     async def start(self) -> None:
         """Raises `CannotStart` if this machine cannot run Codex. One that hangs or is lost is the chat's to mend."""
-        row = await self._db.read(runtimes.current)
+        row = await self._db.glance(runtimes.current)
         await custody.end_strays(self._config.settings.data_dir, row)
         if not (row and _serves(row)):
             await self.clear_away()
@@ -57,7 +57,7 @@ class Runtime:
     async def attach(self, start: bool = True) -> Threads:
         """Raises `CannotStart` only if the earlier runtime, if any, is gone."""
         async with self._attaching:
-            row = await self._db.read(runtimes.current)
+            row = await self._db.glance(runtimes.current)
             if row and _serves(row):
                 if self._threads and not self._threads.rpc.listening.done():
                     return self._threads
@@ -76,14 +76,14 @@ class Runtime:
     async def clear_away(self) -> None:
         """Clean up after a runtime that is lost or retired, or try again. It starts nothing."""
         async with self._attaching:
-            if (row := await self._db.read(runtimes.current)) and not _serves(row):
+            if (row := await self._db.glance(runtimes.current)) and not _serves(row):
                 await self._clean_up(row)
 
     async def serves(self, runtime_id: int) -> bool:
-        return _serves(await self._db.read(runtimes.get, runtime_id))
+        return _serves(await self._db.glance(runtimes.get, runtime_id))
 
     async def is_over(self, runtime_id: int) -> bool:
-        return (await self._db.read(runtimes.get, runtime_id)).ended_at is not None
+        return (await self._db.glance(runtimes.get, runtime_id)).ended_at is not None
 
     @property
     def activity(self) -> Activity:
@@ -106,7 +106,7 @@ class Runtime:
         """End the runtime unless something needs it. Returns a sentence that says which it was."""
         self._closing = True
         try:
-            if not (row := await self._db.read(runtimes.current)):
+            if not (row := await self._db.glance(runtimes.current)):
                 return "No Codex runtime was running."
             if (serving := _serves(row)) and (needed := await self.retire_if_idle(row, "shutdown")):
                 await custody.capture(self._db, row)

@@ -32,7 +32,7 @@ def messages(tx: Tx, since: float, after: int) -> list[tuple[int, str]]:
     replaced = select(later.id).where(later.message_id == Reply.message_id, later.id > Reply.id).exists()
     there = col(Reply.message_id).is_not(None) & col(Reply.verdict).is_distinct_from(Verdict.MISSING)
     page = select(Reply.id, Reply.message_id).join(Notice).where(Reply.id > after, there, ~replaced, Notice.at >= since)
-    return [(key, str(message_id)) for key, message_id in tx.exec(page.order_by(col(Reply.id)).limit(PAGE))]
+    return [(key, str(message_id)) for key, message_id in tx.all(page.order_by(col(Reply.id)).limit(PAGE))]
 
 
 def since_reply(tx: Tx, reply_id: int) -> Shown:
@@ -45,5 +45,5 @@ def since_reply(tx: Tx, reply_id: int) -> Shown:
         notice,
         journal.content(tx, reply.readback_id) if reply.readback_id else None,
         journal.content(tx, reply.content_id),
-        [journal.content(tx, content_id) for content_id in tx.exec(later).all()] if notice.card else [],
+        [journal.content(tx, content_id) for content_id in tx.all(later)] if notice.card else [],
     )

@@ -30,7 +30,7 @@ class Batch:
 def erase(tx: Tx, cutoff: float, after: int) -> Batch:
     """Of the next contents that are still kept, erase those from before `cutoff` that nothing needs."""
     kept = select(Content.id).where(_KEPT, Content.id > after).order_by(col(Content.id)).limit(BATCH)
-    old = tx.exec(select(Record).where(col(Record.content_id).in_(kept), Record.at < cutoff)).all()
+    old = tx.all(select(Record).where(col(Record.content_id).in_(kept), Record.at < cutoff))
     if not old:
         return Batch(0, None)
     doomed = _unneeded(tx, old, cutoff)
@@ -61,16 +61,16 @@ def _unneeded(tx: Tx, old: Sequence[Record], cutoff: float) -> dict[str | None, 
 def _owner(tx: Tx, record: Record) -> str | None:
     """A message is recorded before it is a request, and a call may be before its turn's id is known."""
     if record.kind == "received":
-        return tx.exec(select(Request.id).where(Request.id == record.facts["key"])).first()
+        return tx.first(select(Request.id).where(Request.id == record.facts["key"]))
     if record.kind == "witnessed" and not record.request_id:
-        return tx.exec(select(Turn.request_id).where(Turn.native_id == record.facts["native"])).first()
+        return tx.first(select(Turn.request_id).where(Turn.native_id == record.facts["native"]))
     return record.request_id
 
 
 def files_in_use(tx: Tx) -> set[str]:
     """The paths of the copies that a notice still names. Several notices may share one."""
     kept = select(Notice.content_id).join(Content).where(Notice.kind == NoticeKind.FILE, _KEPT)
-    files = (journal.content(tx, content_id)["file"] for content_id in tx.exec(kept).all())
+    files = (journal.content(tx, content_id)["file"] for content_id in tx.all(kept))
     return {file["path"] for file in files if "path" in file}
 
 

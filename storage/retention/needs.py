@@ -80,4 +80,4 @@ def _anchors(tx: Tx, sessions: sa.Select[Any]) -> set[str]:
 
 
 def _all(tx: Tx, *queries: sa.Select[Any]) -> set[Any]:
-    return {value for query in queries for value in tx.scalars(query)}
+    return {value for query in queries for value in tx.all(query)}

@@ -3,13 +3,14 @@
 import time
 
 import sqlalchemy as sa
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field
 
 from storage.states import ForkOutcome, Purpose
 from storage.tables.columns import link, partial, word
+from storage.tables.row import Row
 
 
-class Fork(SQLModel, table=True):
+class Fork(Row, table=True):
     """The receipt for one `thread/fork`. Until it is released, neither its source nor its branch starts a turn."""
 
     __tablename__ = "forks"
@@ -49,7 +50,7 @@ class Fork(SQLModel, table=True):
     released_by: str | None = None
 
 
-class Proposal(SQLModel, table=True):
+class Proposal(Row, table=True):
     """A plan or a review in typed form, as its card shows it."""
 
     __tablename__ = "proposals"

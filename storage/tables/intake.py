@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 import sqlalchemy as sa
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field
 
 from storage.states import (
     EntryKind,
@@ -12,9 +12,10 @@ from storage.states import (
     Response,
 )
 from storage.tables.columns import host_name, link, partial, serial, word
+from storage.tables.row import Row
 
 
-class Entry(SQLModel, table=True):
+class Entry(Row, table=True):
     """Something a person did in a chat. The row stays for good, as the proof against redelivery."""
 
     __tablename__ = "inbox"
@@ -36,7 +37,7 @@ class Entry(SQLModel, table=True):
     """For a message that came late, whether its button can still be pressed."""
 
 
-class Gap(SQLModel, table=True):
+class Gap(Row, table=True):
     """A chat or topic whose messages since some time may not have been delivered."""
 
     __tablename__ = "gaps"
@@ -50,7 +51,7 @@ class Gap(SQLModel, table=True):
     due_at: float | None = None
 
 
-class Errand(SQLModel, table=True):
+class Errand(Row, table=True):
     """A chat command that needs Codex. It is run apart from the inbox, so a Codex that hangs holds up no other."""
 
     __tablename__ = "errands"
@@ -66,7 +67,7 @@ class Errand(SQLModel, table=True):
     done_at: float | None = None
 
 
-class Restore(SQLModel, table=True):
+class Restore(Row, table=True):
     """Written into a backup, and never into its source. So a store that has one was restored, by whatever means."""
 
     __tablename__ = "restores"

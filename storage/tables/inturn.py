@@ -3,7 +3,7 @@
 import time
 
 import sqlalchemy as sa
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field
 
 from storage.states import (
     Choice,
@@ -12,9 +12,10 @@ from storage.states import (
     SteerStatus,
 )
 from storage.tables.columns import host_name, link, partial, serial, word
+from storage.tables.row import Row
 
 
-class Steer(SQLModel, table=True):
+class Steer(Row, table=True):
     """A correction to a running turn. Its id is its message's, and goes to Codex with it."""
 
     __tablename__ = "steers"
@@ -27,7 +28,7 @@ class Steer(SQLModel, table=True):
     at: float = Field(default_factory=time.time)
 
 
-class Question(SQLModel, table=True):
+class Question(Row, table=True):
     """An approval or a question that a turn waits on. Codex may ask several questions at once; each has a row."""
 
     __tablename__ = "questions"
@@ -54,7 +55,7 @@ class Question(SQLModel, table=True):
     answer_id: int | None = link("contents", default=None)
 
 
-class Terminal(SQLModel, table=True):
+class Terminal(Row, table=True):
     """A command that was seen running in the background. Its id is the number that /ps shows."""
 
     __tablename__ = "terminals"
@@ -77,7 +78,7 @@ class Terminal(SQLModel, table=True):
     exit_code: int | None = None
 
 
-class Witness(SQLModel, table=True):
+class Witness(Row, table=True):
     """What a hook saw just before or just after one tool call."""
 
     __tablename__ = "witness"

@@ -3,12 +3,13 @@
 from typing import Any
 
 import sqlalchemy as sa
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field
 
 from storage.tables.columns import link, partial, serial
+from storage.tables.row import Row
 
 
-class Content(SQLModel, table=True):
+class Content(Row, table=True):
     __tablename__ = "contents"
     __table_args__ = (partial("ix_contents_kept", "id", where="salt <> ''"),)
 
@@ -18,7 +19,7 @@ class Content(SQLModel, table=True):
     body: str
 
 
-class Record(SQLModel, table=True):
+class Record(Row, table=True):
     """One change, appended in the transaction that made it. Triggers refuse to update or delete it."""
 
     __tablename__ = "records"

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 import sqlalchemy as sa
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field
 
 from storage.states import (
     Action,
@@ -13,9 +13,10 @@ from storage.states import (
     WorkStatus,
 )
 from storage.tables.columns import link, serial, word
+from storage.tables.row import Row
 
 
-class Work(SQLModel, table=True):
+class Work(Row, table=True):
     """What remains of a request."""
 
     __tablename__ = "work"
@@ -37,7 +38,7 @@ class Work(SQLModel, table=True):
     planned_sha256: str | None = None
 
 
-class Decision(SQLModel, table=True):
+class Decision(Row, table=True):
     __tablename__ = "decisions"
 
     id: int = serial()

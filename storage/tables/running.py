@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 import sqlalchemy as sa
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field
 
 from storage.states import (
     Ending,
@@ -14,9 +14,10 @@ from storage.states import (
     TurnStatus,
 )
 from storage.tables.columns import host_name, link, partial, serial, word
+from storage.tables.row import Row
 
 
-class Runtime(SQLModel, table=True):
+class Runtime(Row, table=True):
     __tablename__ = "runtimes"
     __table_args__ = (partial("ix_runtimes_current", "id", where="ended_at IS NULL"),)
 
@@ -45,7 +46,7 @@ class Runtime(SQLModel, table=True):
         return self.checked and not self.stopped_by and not self.diagnostic and self.ended_at is None
 
 
-class Session(SQLModel, table=True):
+class Session(Row, table=True):
     __tablename__ = "sessions"
     __table_args__ = (
         sa.Index("ix_sessions_place", "chat_id", "topic"),
@@ -80,7 +81,7 @@ class Session(SQLModel, table=True):
         return self.chat_id if self.in_group else None
 
 
-class Request(SQLModel, table=True):
+class Request(Row, table=True):
     __tablename__ = "requests"
     __table_args__ = (
         sa.Index("ix_requests_order", "session_id", "entry_id"),
@@ -109,7 +110,7 @@ class Request(SQLModel, table=True):
     """A /resume that waits for the interrupt to be confirmed."""
 
 
-class Turn(SQLModel, table=True):
+class Turn(Row, table=True):
     __tablename__ = "turns"
     __table_args__ = (
         sa.UniqueConstraint("session_id", "number"),

@@ -3,7 +3,7 @@
 import time
 
 import sqlalchemy as sa
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field
 
 from storage.states import (
     NoticeKind,
@@ -11,9 +11,10 @@ from storage.states import (
     Verdict,
 )
 from storage.tables.columns import link, partial, serial, word
+from storage.tables.row import Row
 
 
-class Notice(SQLModel, table=True):
+class Notice(Row, table=True):
     """Something to tell a chat, in no language or markup yet."""
 
     __tablename__ = "notices"
@@ -41,7 +42,7 @@ class Notice(SQLModel, table=True):
     """It was owed when a backup was made, and so may have been sent before that backup was restored."""
 
 
-class Reply(SQLModel, table=True):
+class Reply(Row, table=True):
     """One message made from a notice, as sent and as read back."""
 
     __tablename__ = "replies"
@@ -73,7 +74,7 @@ class Reply(SQLModel, table=True):
     readback_id: int | None = link("contents", default=None)
 
 
-class Parcel(SQLModel, table=True):
+class Parcel(Row, table=True):
     """With several hosts, the bytes of a file that a notice is to send. It is dropped once that is done."""
 
     __tablename__ = "parcels"

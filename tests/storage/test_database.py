@@ -46,12 +46,12 @@ async def test_one_failing_write_leaves_the_rest_of_its_group_whole(db):
 
     results = await asyncio.gather(*(db.write(write, name) for name in ("a", "bad", "b")), return_exceptions=True)
     assert [type(result) for result in results] == [type(None), ValueError, type(None)]
-    assert await db.read(lambda tx: tx.exec(select(Record.kind)).all()) == ["a", "b"]
+    assert await db.read(lambda tx: tx.all(select(Record.kind))) == ["a", "b"]
 
 
 async def test_text_stands_only_in_contents_and_records_hold_its_salted_digest(db, turn, dump):
     assert {table for table, rows in dump().items() if "Go." in str(rows)} == {"contents"}
-    for record, content in await db.read(lambda tx: tx.exec(select(Record, Content).join(Content)).all()):
+    for record, content in await db.read(lambda tx: tx.all(select(Record, Content).join(Content))):
         assert record.content_sha256 == hashlib.sha256((content.salt + content.body).encode()).hexdigest()
 
 
@@ -76,7 +76,5 @@ async def test_events_that_wait_together_are_stored_once_each_and_a_flood_starve
     others = asyncio.gather(*(db.write(journal.record, "other", None) for _ in range(3)))
     while not others.done():
         await asyncio.gather(arrive("om_2"), arrive("om_3"))
-    stored = await db.read(
-        lambda tx: {it.key: journal.content(tx, it.content_id) for it in tx.exec(select(Entry)).all()}
-    )
+    stored = await db.read(lambda tx: {it.key: journal.content(tx, it.content_id) for it in tx.all(select(Entry))})
     assert stored == {key: {"key": key} for key in ("om_1", "om_2", "om_3")}

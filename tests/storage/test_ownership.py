@@ -25,7 +25,9 @@ WRITES = {
 @pytest.fixture
 async def answered(db, turn):
     question = await db.write(questions.pose, turn, POSING)
-    await db.write(lambda tx: questions.close(tx, tx.merge(question), Answer(text="This."), by="ou_1"))
+    await db.write(
+        lambda tx: questions.close(tx, tx.lock(type(question), question.id), Answer(text="This."), by="ou_1")
+    )
 
 
 @pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)

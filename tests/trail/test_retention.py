@@ -97,8 +97,7 @@ async def test_an_unfinished_request_is_kept(history, copy, state):
 async def test_the_parent_of_an_unfinished_request_is_kept(history, copy):
     def carry_on(tx):
         orders.hand_over(tx, ORIGIN, tx.lock(Request, history.held.id), work.of_request(tx, history.held.id))
-        tx.flush()
-        tx.lock(Request, ORIGIN.message_id).entry_id = tx.scalar(sa.select(sa.func.max(Entry.id)))
+        tx.lock(Request, ORIGIN.message_id).entry_id = tx.first(sa.select(sa.func.max(Entry.id)))
 
     async with copy.open() as db:
         await db.write(carry_on)
@@ -113,7 +112,7 @@ async def test_an_earlier_request_that_ran_again_after_the_held_one_is_kept(hist
 
 async def test_a_live_terminal_keeps_its_request(history, copy):
     terminal = Terminal(turn_id=history.continued.id, call_id="call", content_id=1, started_at=0)
-    assert {"MARK-command", "MARK-message"} <= await sweep(copy, first=lambda tx: tx.add(terminal))
+    assert {"MARK-command", "MARK-message"} <= await sweep(copy, first=lambda tx: tx.insert(terminal))
 
 
 async def test_an_unsent_reply_is_kept_with_or_without_a_request(copy):

@@ -38,8 +38,7 @@ def few(monkeypatch):
 def steps(connection, query, *arguments):
     counted = []
     connection.connection.set_progress_handler(lambda: counted.append(1), 10)
-    with Tx(connection) as tx:
-        query(tx, *arguments)
+    query(Tx(connection), *arguments)
     connection.connection.set_progress_handler(None, 0)
     return len(counted)
 
@@ -48,12 +47,11 @@ def steps(connection, query, *arguments):
 def test_paging_gives_each_matching_request_once_newest_first(stores, typed):
     connection, made = stores[1]
     seen, before = [], None
-    with Tx(connection) as tx:
-        while True:
-            page = lookup.page(tx, Filters(**typed), 40, before)
-            seen += [request["message_id"] for request in page.requests]
-            if not (before := page.next):
-                break
+    while True:
+        page = lookup.page(Tx(connection), Filters(**typed), 40, before)
+        seen += [request["message_id"] for request in page.requests]
+        if not (before := page.next):
+            break
     assert seen == [it["id"] for it in reversed(made) if typed.items() <= it.items()]
 
 
