@@ -57,6 +57,7 @@ def to_stderr() -> None:
             structlog.processors.JSONRenderer(ensure_ascii=False),
         ],
         logger_factory=lambda *_: _Stderr(),
+        cache_logger_on_first_use=True,
     )
     logging.basicConfig(handlers=[_Libraries(logging.WARNING)], force=True)
     logging.captureWarnings(True)

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import gc
 import signal
-import sys
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from pathlib import Path
 
@@ -33,8 +32,6 @@ log = structlog.get_logger()
 async def serve(config_file: Path) -> None:
     """Run until SIGTERM or Ctrl-C."""
     logs.to_stderr()
-    # The writer gives up the interpreter at every statement, and by default waits 5 ms to get it back.
-    sys.setswitchinterval(0.0005)
     config = LiveConfig(config_file)
     settings = config.settings
     stop = asyncio.Event()

@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from config.live import LiveConfig
+from config.settings import Project, Settings
 from core import git, prompts, reviews, tools, worktrees
 from core.codex import rollout, sandbox
 from core.codex.launch import CannotStart
@@ -44,50 +46,22 @@ class Ready:
 
 
 async def prepare(db: Database, config: LiveConfig, runtime: Runtime, job: Job) -> Ready:
-    settings, session, request, ask = await config.current(), job.session, job.request, job.brief.ask
-    if not (project := settings.granted(request.owner, session.group).get(session.project)):
-        raise NotReady(Failure.GRANT_REVOKED)
-    if session.project not in settings.local_projects:
-        raise NotReady(Failure.PROJECT_MOVED)
-    if not await asyncio.to_thread(project.path.is_dir):
-        raise NotReady(Failure.RUNTIME_UNAVAILABLE, f"The project's folder, {project.path}, is gone.")
-    try:
-        project = await worktrees.enter(db, settings, session, project)
-    except worktrees.GitFailed as error:
-        raise NotReady(Failure.WORKTREE, str(error)) from error
-    settings.shared_dir.mkdir(mode=0o700, exist_ok=True)
-    reviewing = ask.purpose is Purpose.REVIEW
-    try:
+    settings, session, ask = await config.current(), job.session, job.brief.ask
+    project, reviewing = await _project(db, settings, job), ask.purpose is Purpose.REVIEW
+    with _explained(session):
         threads = await runtime.attach()
-        confined, head, _ = await asyncio.gather(
-            sandbox.for_project(project, settings, config.path),
-            git.head(project.path),
-            runtime.check_hooks(threads, project.path),
-        )
+        confined = await sandbox.for_project(project, settings, config.path)
+        if not threads.has(session.thread_id, confined):  # a thread keeps the hooks that it was loaded with
+            await runtime.check_hooks(threads, project.path)
         base_commit = await reviews.base_commit(threads, project.path, ask.argument) if reviewing else None
         session = await _open_thread(db, threads, session, confined)
         assert session.thread_id
         loaded = threads.subscribed[session.thread_id]
-        change = threads.next_change(session.thread_id)
-        newest = await threads.newest_turn(session.thread_id)
-    except reviews.NotReviewable as error:
-        raise NotReady(error.cause) from None
-    except CannotStart as error:
-        raise NotReady(Failure.RUNTIME_UNAVAILABLE, str(error)) from error
-    except Refused as error:
-        if "already has an active writer" in str(error):
-            raise NotReady(Failure.THREAD_HELD) from error
-        cause = Failure.THREAD_UNAVAILABLE if session.thread_id else Failure.RUNTIME_UNAVAILABLE
-        raise NotReady(cause, str(error)) from error
-    if newest and newest.in_progress:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(FOREIGN_TURN_SECONDS):
-                await change.wait()
-        raise ThreadBusy
+        newest, head = await asyncio.gather(_newest_of_idle(threads, session.thread_id), git.head(project.path))
     launch = Launch(
         runtime_id=threads.runtime_id,
         thread_id=session.thread_id,
-        after_native_id=newest.id if newest else None,
+        after_native_id=newest,
         rollout_start=await asyncio.to_thread(rollout.past_settled, Path(session.rollout or ""), session.rollout_start),
         folder=str(project.path),
         writable=project.writable and not ask.purpose.read_only,
@@ -97,6 +71,49 @@ async def prepare(db: Database, config: LiveConfig, runtime: Runtime, job: Job) 
         fingerprint=await reviews.fingerprint(project.path) if reviewing else None,
     )
     return Ready(threads, confined, launch, base_commit)
+
+
+async def _project(db: Database, settings: Settings, job: Job) -> Project:
+    """As this session has it."""
+    session = job.session
+    if not (project := settings.granted(job.request.owner, session.group).get(session.project)):
+        raise NotReady(Failure.GRANT_REVOKED)
+    if session.project not in settings.local_projects:
+        raise NotReady(Failure.PROJECT_MOVED)
+    if not project.path.is_dir():
+        raise NotReady(Failure.RUNTIME_UNAVAILABLE, f"The project's folder, {project.path}, is gone.")
+    try:
+        project = await worktrees.enter(db, settings, session, project)
+    except git.GitFailed as error:
+        raise NotReady(Failure.WORKTREE, str(error)) from error
+    settings.shared_dir.mkdir(mode=0o700, exist_ok=True)
+    return project
+
+
+@contextlib.contextmanager
+def _explained(session: Session) -> Iterator[None]:
+    try:
+        yield
+    except reviews.NotReviewable as error:
+        raise NotReady(error.cause) from None
+    except CannotStart as error:
+        raise NotReady(Failure.RUNTIME_UNAVAILABLE, str(error)) from error
+    except Refused as error:
+        if "already has an active writer" in str(error):
+            raise NotReady(Failure.THREAD_HELD) from error
+        cause = Failure.THREAD_UNAVAILABLE if session.thread_id else Failure.RUNTIME_UNAVAILABLE
+        raise NotReady(cause, str(error)) from error
+
+
+async def _newest_of_idle(threads: Threads, thread_id: str) -> str | None:
+    change = threads.next_change(thread_id)
+    newest = await threads.newest_turn(thread_id)
+    if newest and newest.in_progress:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(FOREIGN_TURN_SECONDS):
+                await change.wait()
+        raise ThreadBusy
+    return newest.id if newest else None
 
 
 async def _open_thread(db: Database, threads: Threads, session: Session, confined: Sandbox) -> Session:

@@ -74,6 +74,9 @@ class Frame:
 class Sdk:
     def __init__(self, app: Lark) -> None:
         self._app, self._http = app, requests.Session()
+        # Read once, since looking through the environment would be half the cost of each call.
+        found = self._http.merge_environment_settings(app.url, {}, None, None, None)
+        self._http.proxies, self._http.verify, self._http.trust_env = found["proxies"], found["verify"], False
 
     def token(self) -> Response:
         body = auth.InternalTenantAccessTokenRequestBody.builder().app_id(self._app.app_id)

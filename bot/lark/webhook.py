@@ -8,12 +8,12 @@ import base64
 import hashlib
 import hmac
 from collections.abc import Mapping
-from typing import Literal
+from typing import Annotated, Literal
 
 import structlog
 from aiohttp import web
 from cryptography.hazmat.primitives import ciphers, padding
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter
 from sqlalchemy.exc import SQLAlchemyError
 
 from bot.lark.events import Envelope, take_in
@@ -34,7 +34,9 @@ class _UrlCheck(BaseModel):
     challenge: str
 
 
-_Payload: TypeAdapter[Envelope | _UrlCheck] = TypeAdapter(Envelope | _UrlCheck)
+_Payload: TypeAdapter[Envelope | _UrlCheck] = TypeAdapter(
+    Annotated[Envelope | _UrlCheck, Field(union_mode="left_to_right")]
+)
 
 
 class _Forged(ValueError):
@@ -46,6 +48,7 @@ class Webhook:
         self._db, self._config, self._app = db, config, config.settings.lark
         assert self._app.encrypt_key and self._app.verification_token
         self._key = self._app.encrypt_key.get_secret_value().encode()
+        self._aes = ciphers.algorithms.AES(hashlib.sha256(self._key).digest())
         self._token = self._app.verification_token.get_secret_value()
 
     async def handle(self, request: web.Request) -> web.Response:
@@ -79,8 +82,7 @@ class Webhook:
 
     def _decrypt(self, sealed: str) -> bytes:
         data = base64.b64decode(sealed, validate=True)
-        aes = ciphers.algorithms.AES(hashlib.sha256(self._key).digest())
-        decryptor = ciphers.Cipher(aes, ciphers.modes.CBC(data[:16])).decryptor()
+        decryptor = ciphers.Cipher(self._aes, ciphers.modes.CBC(data[:16])).decryptor()
         unpadder = padding.PKCS7(128).unpadder()
         return unpadder.update(decryptor.update(data[16:]) + decryptor.finalize()) + unpadder.finalize()
 

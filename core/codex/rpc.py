@@ -20,7 +20,14 @@ CALL_SECONDS = 30
 MAX_MESSAGE_BYTES = 256 * 1024 * 1024
 GREETING: dict[str, Any] = {
     "clientInfo": {"name": "carryon", "version": version("lark-carryon")},
-    "capabilities": {"experimentalApi": True},
+    "capabilities": {
+        "experimentalApi": True,
+        "optOutNotificationMethods": [
+            "account/rateLimits/updated",
+            "thread/readState/changed",
+            "thread/status/changed",
+        ],
+    },
 }
 
 

@@ -1,9 +1,10 @@
 """Permission profiles: what a project's commands may touch, and what none may read."""
 
+import functools
 import os
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -45,15 +46,16 @@ class Sandbox:
 
 def config_folder_is_needed(settings: Settings, config_file: Path) -> Path | None:
     """Something in the config's folder that commands need, and that keeps the folder from being denied whole."""
-    needed = [
-        *(folder for project in settings.local_projects.values() for folder in project.folders),
-        settings.codex.home,
-        bundled_package_dir(),
-        Path.home(),
-        *map(Path, (sys.prefix, tempfile.gettempdir(), "/etc", *os.get_exec_path())),
-    ]
-    folder = config_file.resolve().parent
-    return next((path for path in needed if path.is_absolute() and path.resolve().is_relative_to(folder)), None)
+    projects = (folder for project in settings.local_projects.values() for folder in project.folders)
+    inside = f"{config_file.resolve().parent}".rstrip("/") + "/"  # as text, since each turn asks, for all projects
+    needed = (*projects, settings.codex.home, *_machine_folders())
+    return next((path for path in needed if f"{path}/".startswith(inside)), None)
+
+
+@functools.cache
+def _machine_folders() -> list[Path]:
+    paths = (bundled_package_dir(), Path.home(), sys.prefix, tempfile.gettempdir(), "/etc", *os.get_exec_path())
+    return [path.resolve() for path in map(Path, paths) if path.is_absolute()]
 
 
 def secrets(settings: Settings, config_file: Path) -> list[Path]:
@@ -88,8 +90,7 @@ async def for_project(project: Project, settings: Settings, config_file: Path) -
     rules: dict[Path, str] = {}
     if project.writable:
         rules |= dict.fromkeys(project.writable_roots, "write")
-        rules |= _pins([*denied, settings.codex.home], project.folders)
-        rules |= _pins([settings.shared_dir], project.folders)
+        rules |= _pins((*denied, settings.codex.home, settings.shared_dir), project.folders)
         rules[settings.shared_dir] = "read"  # we write people's files there, and must meet no planted link
         rules[project.path] = "write"
         rules[settings.codex.home] = "read"  # its history is our evidence
@@ -118,7 +119,8 @@ async def for_project(project: Project, settings: Settings, config_file: Path) -
     return Sandbox(project.path, profile, config | profiles, asks)
 
 
-def _pins(denied: Iterable[Path], roots: Iterable[Path]) -> dict[Path, str]:
+@functools.lru_cache(maxsize=1024)
+def _pins(denied: tuple[Path, ...], roots: tuple[Path, ...]) -> Mapping[Path, str]:
     """A deny is by path, so a command could get round it by renaming a folder above the secret.
 
     A folder with a rule of its own is a mount point, and cannot be renamed.
