@@ -22,7 +22,6 @@ from storage.tables import Gap
 
 log = structlog.get_logger()
 
-OVERLAP_SECONDS = 300  # more than the mark's lag and the two clocks' difference
 MAX_DAYS = 7
 MAX_MESSAGES = 2000
 MARK_SECONDS = 60
@@ -37,7 +36,7 @@ class CatchUp:
 
     async def listening_again(self) -> None:
         if self._mark.exists():
-            await self._db.insist(gaps.open_all, self._mark.stat().st_mtime - OVERLAP_SECONDS)
+            await self._db.insist(gaps.open_all, self._mark.stat().st_mtime)
         self.still_listening()
 
     def still_listening(self) -> None:

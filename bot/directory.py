@@ -14,18 +14,8 @@ from storage.values import Ask, Granted, Origin
 Effect = Callable[[Tx], Response | None]
 
 NEED_A_GRANT = (
-    "compact",
-    "continue",
-    "diff",
-    "fork",
-    "handoff",
-    "model",
-    "plan",
-    "project",
-    "resume",
-    "review",
-    "sessions",
-    "steer",
+    *("compact", "continue", "diff", "fork", "handoff", "model"),
+    *("plan", "project", "resume", "review", "sessions", "steer"),
 )
 """An admin without one may use all the others."""
 ONLY_ASK = ("diff", "help", "ps", "status")

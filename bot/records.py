@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import fcntl
+import getpass
 import os
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
@@ -65,6 +66,11 @@ def sole_owner(folder: Path, advice: str = "Stop it first.") -> Iterator[None]:
             lock.truncate(0)
             os.write(lock.fileno(), str(os.getpid()).encode())
         yield
+
+
+def shell_user() -> str:
+    """Who a command is put on record under."""
+    return f"shell:{getpass.getuser()}"
 
 
 def using(config_file: Path, work: Callable[[Database], Awaitable[T]]) -> T:

@@ -1,8 +1,6 @@
 """`carryon runtime`: seeing and stopping the Codex process from a shell, with or without a running service."""
 
 import asyncio
-import getpass
-from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
@@ -25,17 +23,17 @@ _WHY = {
 }
 
 
-async def status(config_file: Path) -> Json:
-    async with aclosing(records.open_for(config_file)) as db:
-        return await _describe(db)
+def status(config_file: Path) -> Json:
+    return records.using(config_file, _describe)
 
 
-async def stop(config_file: Path, override: bool) -> Json:
-    async with aclosing(records.open_for(config_file)) as db:
+def stop(config_file: Path, override: bool) -> Json:
+    async def stop_it(db: Database) -> Json:
         if row := await db.read(runtimes.current):
-            await custody.stop(db, row.id, by=f"shell:{getpass.getuser()}", override=override)
-            return await _describe(db, row.id)
-        return await _describe(db)
+            await custody.stop(db, row.id, by=records.shell_user(), override=override)
+        return await _describe(db, row.id if row else None)
+
+    return records.using(config_file, stop_it)
 
 
 async def _describe(db: Database, runtime_id: int | None = None) -> Json:

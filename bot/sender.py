@@ -5,6 +5,7 @@ import hashlib
 import time
 from collections import deque
 from pathlib import Path
+from typing import NamedTuple
 
 from bot.lark import verify
 from bot.lark.api import Item, LarkApi
@@ -21,8 +22,13 @@ SENDS_PER_SECOND = 4  # Lark allows five in a chat, shared with any other bot th
 MAX_IMAGE_BYTES = 10 * 1000 * 1000
 _IMAGES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".webp")
 
-Placed = tuple[str, float | None, str | None, str | None]
-"""A message's id, when Lark created it, the id of the message that it answers, and its topic."""
+
+class Placed(NamedTuple):
+    message_id: str
+    shown_at: float | None
+    """By Lark's clock."""
+    parent_id: str | None
+    topic: str | None
 
 
 class Sender:
@@ -36,7 +42,7 @@ class Sender:
         if card and card.message_id and message.msg_type == "interactive":
             try:
                 await self._api.patch(card.message_id, message)
-                return card.message_id, card.shown_at, card.parent_id, None
+                return Placed(card.message_id, card.shown_at, card.parent_id, None)
             except LarkError as error:  # a card that is too old to change, or was removed, gets a successor
                 if error.passing or notice.kind.aside or notice.kind is NoticeKind.PROPOSAL:  # unless it is no news
                     raise
@@ -107,4 +113,4 @@ class Sender:
 
 
 def _placed(item: Item, parent_id: str | None) -> Placed:
-    return item.message_id, item.create_time / 1000, parent_id, item.thread_id
+    return Placed(item.message_id, item.create_time / 1000, parent_id, item.thread_id)

@@ -15,6 +15,7 @@ EXAMPLE = Path(__file__).with_name("example.toml")
 
 S = TypeVar("S", bound=Store)
 
+_AT_THE_TOP = ("admins", "data_dir", "database", "host", "language")
 _FIXES = {
     "tuple_type": 'must be a list; write it in brackets, like ["…"]',
     "model_type": "must be a table; write it as a [section] with keys below it",
@@ -71,13 +72,7 @@ def _explain(fault: ErrorDetails) -> str:
     place = fault["loc"]
     key = "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in place).lstrip(".")
     match fault["type"]:
-        case "extra_forbidden" if len(place) > 1 and place[-1] in (
-            "admins",
-            "data_dir",
-            "database",
-            "host",
-            "language",
-        ):
+        case "extra_forbidden" if len(place) > 1 and place[-1] in _AT_THE_TOP:
             return f"{key}: unknown key; move {place[-1]} to the top of the file, above the first [section]"
         case "extra_forbidden":
             known = _keys_at(place[:-1])

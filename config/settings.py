@@ -19,6 +19,7 @@ from pydantic import (
 
 ENV_PREFIX = "CARRYON_"
 _NO_FOLDER = "is not a folder; create it, or correct the path"
+DOMAIN = r"feishu|lark|https?://\S+"
 DOMAINS = {"feishu": "https://open.feishu.cn", "lark": "https://open.larksuite.com"}
 
 
@@ -84,7 +85,7 @@ class Lark(Table):
     transport: Literal["webhook", "websocket"] = "webhook"
     encrypt_key: Secret | None = None
     verification_token: Secret | None = None
-    domain: Annotated[str, _shaped(r"feishu|lark|https?://\S+", '"feishu", "lark" or a URL')] = "feishu"
+    domain: Annotated[str, _shaped(DOMAIN, '"feishu", "lark" or a URL')] = "feishu"
 
     @field_validator("encrypt_key", "verification_token")
     @classmethod

@@ -90,7 +90,10 @@ class Continuations:
         if file.evidence.stopped or file.evidence.granted is False:
             return
         source = Source.RECALLED if facts.recalled else await self._check_source(facts)
-        file.add(source) if isinstance(source, Gap) else file.add(source=source)
+        if isinstance(source, Gap):
+            file.add(source)
+        else:
+            file.add(source=source)
         if file.evidence.standing or file.settled_before(Reason.OWNER_LOST):
             return
         try:
@@ -140,9 +143,8 @@ def _from_records(facts: Case, limits: Continuation) -> Evidence:
 
 def _same(ask: Ask, other: Ask) -> bool:
     """The same words about another quoted message, or other forwarded ones, ask something else."""
-    if (ask.quoted, ask.purpose) != (other.quoted, other.purpose) or any(
-        each.kind == "bundle" for each in ask.attachments
-    ):
+    forwards = any(each.kind == "bundle" for each in ask.attachments)
+    if forwards or (ask.quoted, ask.purpose) != (other.quoted, other.purpose):
         return False
     return ask.canonical.casefold().split() == other.canonical.casefold().split()
 

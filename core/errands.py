@@ -5,7 +5,7 @@ import contextlib
 import shlex
 
 from config.live import LiveConfig
-from core import reviews, worktrees
+from core import git, reviews, worktrees
 from core.codex import custody, inspect
 from core.codex.launch import CannotStart
 from core.codex.rpc import CodexError, Refused
@@ -78,16 +78,16 @@ class Errands:
     async def _steer(self, errand: Errand) -> None:
         """Whether the agent got it is told when the turn ends, by its history."""
         steer_id = errands.origin_of(errand).message_id
-        while (claimed := await self._db.write(steers.claim, steer_id)) and claimed[1] is None:
+        while await self._db.read(steers.is_early, steer_id):
             await asyncio.sleep(LOOK_SECONDS)
-        while claimed and claimed[1]:
-            if await self._db.read(requests.still_live, claimed[0]) is None:
-                break
-            with contextlib.suppress(Refused):  # as it is just after the turn was accepted
-                await (await self._runtime.attach(start=False)).steer(claimed[0], steer_id, claimed[1])
-                await self._db.write(errands.close, errand, NoticeKind.STEERED)
-                return
-            await asyncio.sleep(LOOK_SECONDS)
+        if claimed := await self._db.write(steers.claim, steer_id):
+            turn, text = claimed
+            while await self._db.read(requests.still_live, turn):
+                with contextlib.suppress(Refused):  # as it is just after the turn was accepted
+                    await (await self._runtime.attach(start=False)).steer(turn, steer_id, text)
+                    await self._db.write(errands.close, errand, NoticeKind.STEERED)
+                    return
+                await asyncio.sleep(LOOK_SECONDS)
         await self._db.write(errands.close, errand)
 
     async def _model(self, errand: Errand) -> None:
@@ -110,7 +110,7 @@ class Errands:
         settings, session = self._config.settings, await self._db.read(sessions.get, errand.target or 0)
         changes = None
         if project := settings.local_projects.get(session.project):
-            folder = worktrees.folder_of(settings, session, project) if session.worktree else project.path
+            folder = worktrees.as_it_is(settings, session, project).path
             changes = await inspect.changes(await self._runtime.attach(), folder)
         await self._db.write(errands.close, errand, NoticeKind.DIFF, changes=changes)
 
@@ -122,15 +122,17 @@ class Errands:
     async def _hand_off(self, errand: Errand) -> None:
         settings, session = self._config.settings, await self._db.read(sessions.get, errand.target or 0)
         assert session.thread_id
+        project, why = settings.local_projects.get(session.project), None
         try:
-            project = await worktrees.enter(self._db, settings, session, settings.local_projects[session.project])
-            why = "busy" if await (await self._runtime.attach()).let_go(session.thread_id) else None
+            project = project and await worktrees.enter(self._db, settings, session, project)
+            if project and await (await self._runtime.attach()).let_go(session.thread_id):
+                why = "busy"
         except Refused:
             why = "attached"
-        except (worktrees.GitFailed, KeyError):
-            why = "folder"
-        if why:
-            await self._db.write(errands.close, errand, NoticeKind.NOT_HANDED_OFF, why=why)
+        except git.GitFailed:
+            project = None
+        if why or not project:
+            await self._db.write(errands.close, errand, NoticeKind.NOT_HANDED_OFF, why=why or "folder")
             return
         folder = shlex.quote(str(project.path))
         command = f"cd {folder} && CODEX_HOME={shlex.quote(str(settings.codex.home))} codex resume {session.thread_id}"

@@ -43,15 +43,15 @@ class Forker:
     async def step(self, fork_id: str) -> None:
         if not (job := await self._db.read(forks.due, fork_id)):
             return
-        with structlog.contextvars.bound_contextvars(request=job.request.id):
-            await (self._release(job) if job.fork.outcome else self._use_unless_stopped(job))
+        structlog.contextvars.bind_contextvars(request=job.request.id)
+        await (self._release(job) if job.fork.outcome else self._use_unless_stopped(job))
 
     async def _use_unless_stopped(self, job: Job) -> None:
         using = asyncio.create_task(self._use(job))
         try:
             while not (await asyncio.wait([using], timeout=LOOK_SECONDS))[0]:
                 with contextlib.suppress(OperationalError):
-                    if not await self._db.read(forks.undecided, job.request.id):
+                    if not await self._db.glance(forks.undecided, job.request.id):
                         return
             using.result()
         except _Unusable as error:
@@ -96,9 +96,9 @@ class Forker:
         fork, session, settings = job.fork, job.session, await self._config.current()
         if not (project := settings.granted(job.request.owner, session.group).get(session.project)):
             raise _Unusable(ForkOutcome.CHANGED)
-        if session.worktree:
-            project = project.model_copy(update={"path": worktrees.folder_of(settings, session, project)})
-        confined = await sandbox.for_project(project, settings, self._config.path)
+        confined = await sandbox.for_project(
+            worktrees.as_it_is(settings, session, project), settings, self._config.path
+        )
         typed = conversions.TYPES.get(fork.purpose)
         prompt, schema = conversions.PROMPTS.get(fork.purpose), typed.model_json_schema() if typed else None
         return Order(fork.source_thread, through, confined, fork.model, fork.effort, prompt, schema)

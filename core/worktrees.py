@@ -18,7 +18,6 @@ from storage.tables import Session
 
 log = structlog.get_logger()
 
-__all__ = ["GitFailed", "enter", "folder_of", "sweep"]
 
 _changing = asyncio.Lock()
 
@@ -32,8 +31,13 @@ def folder_of(settings: Settings, session: Session, project: Project) -> Path:
     return settings.shared_dir / "worktrees" / f"{session.id}-{mark}"
 
 
+def as_it_is(settings: Settings, session: Session, project: Project) -> Project:
+    """The project as this session has it now. Until its first turn has made a worktree, that is the project itself."""
+    return project.model_copy(update={"path": folder_of(settings, session, project)}) if session.worktree else project
+
+
 async def enter(db: Database, settings: Settings, session: Session, project: Project) -> Project:
-    """The project as this session has it. Each step is safe to repeat after a crash."""
+    """The project as this session is to have it. Each step is safe to repeat after a crash."""
     if not project.worktrees:
         return project
     folder = folder_of(settings, session, project)

@@ -110,14 +110,11 @@ def listed(tx: Tx, errand: Errand) -> None:
 def restarted(tx: Tx, errand: Errand) -> None:
     if code := runtimes.unproven(tx):
         close(tx, errand, NoticeKind.RUNTIME_UNPROVEN, code=code)
+    elif not errand.target:
+        close(tx, errand, NoticeKind.RESTARTED, how="started")
     else:
-        overridden = errand.target and runtimes.get(tx, errand.target).ending is Ending.OVERRIDDEN
-        close(
-            tx,
-            errand,
-            NoticeKind.RESTARTED,
-            how="overridden" if overridden else "proven" if errand.target else "started",
-        )
+        overridden = runtimes.get(tx, errand.target).ending is Ending.OVERRIDDEN
+        close(tx, errand, NoticeKind.RESTARTED, how="overridden" if overridden else "proven")
 
 
 def close(tx: Tx, seen: Errand, kind: NoticeKind | None = None, /, **params: object) -> None:

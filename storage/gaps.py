@@ -10,11 +10,14 @@ from storage.tables import Gap, Request, Session
 
 ACTIVE_DAYS = 14
 """Every chat costs an API call after every restart, so those that have long been quiet are left out."""
+OVERLAP_SECONDS = 300
+"""A gap is opened this much early, which is more than any mark's lag and the difference to Lark's clock."""
 BEING_READ = col(Gap.due_at).is_not(None) & (col(Gap.attempts) < 4)
 """Until then the chat starts no turn, since a /stop or a recall may be among what was missed."""
 
 
-def open_all(tx: Tx, since: float) -> None:
+def open_all(tx: Tx, last_heard: float) -> None:
+    since = last_heard - OVERLAP_SECONDS
     active = select(Session.chat_id, Session.topic, Session.in_group).join(Request)
     active = active.where(col(Request.created_at) > since - ACTIVE_DAYS * 86400)
     forked = select(Session.chat_id, Session.topic, Session.in_group).where(col(Session.forked_from).is_not(None))

@@ -8,7 +8,7 @@ from sqlmodel import col, select
 from storage import requests, work
 from storage.database import Tx
 from storage.states import Halt
-from storage.tables import Decision, Request, Session, Work
+from storage.tables import Request, Session, Work
 from storage.values import Ask
 
 
@@ -33,5 +33,4 @@ def standing(tx: Tx) -> list[Hold]:
 
 
 def _evidence(tx: Tx, request_id: str) -> dict[str, Any]:
-    latest = select(Decision).where(Decision.request_id == request_id).order_by(col(Decision.id).desc()).limit(1)
-    return decision.evidence if (decision := tx.first(latest)) else {}
+    return decision.evidence if (decision := work.last_decision(tx, request_id)) else {}

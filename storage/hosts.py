@@ -2,7 +2,7 @@
 
 from sqlmodel import col, select
 
-from storage import errands, notices, requests, sessions, work
+from storage import errands, forks, notices, requests, sessions, work
 from storage.database import Tx
 from storage.states import NoticeKind
 from storage.tables import Errand, Fork, Notice, Request, Session, Turn, Work
@@ -31,7 +31,7 @@ def _untold(tx: Tx) -> list[tuple[Request, str]]:
         .union(
             select(Turn.request_id).where(requests.LIVE),
             select(Work.request_id).where(work.PENDING),
-            select(Fork.request_id).where(col(Fork.released_at).is_(None), col(Fork.outcome).is_(None)),
+            select(Fork.request_id).where(forks.UNDECIDED),
         )
     )
     told = select(Notice.id).where(Notice.request_id == Request.id, Notice.kind == NoticeKind.HOST_AWAY).exists()

@@ -4,6 +4,7 @@ import secrets
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import TypeAdapter
 from sqlmodel import col, select
@@ -214,16 +215,7 @@ def _text_of(tx: Tx, question: Question) -> str | None:
     return None if question.answer_id is None else journal.content(tx, question.answer_id)
 
 
-def _show(tx: Tx, request: Request, question: Question, **params: object) -> None:
+def _show(tx: Tx, request: Request, question: Question, **params: Any) -> None:
     params |= {"id": question.id, "status": question.status, "owner": request.owner}
     params |= {"subject": subject_of(tx, question)}
-    notices.tell(
-        tx,
-        request,
-        NoticeKind.QUESTION,
-        turn_id=question.turn_id,
-        reply_to=None,
-        card=card(question),
-        delay=0,
-        **params,
-    )
+    notices.tell(tx, request, NoticeKind.QUESTION, turn_id=question.turn_id, card=card(question), **params)

@@ -11,8 +11,6 @@ from storage.states import EntryKind, Failure, ForkOutcome, Halt, NoticeKind, Pu
 from storage.tables import Entry, Errand, Fork, Notice, Reply, Request, Restore, Runtime, Turn, Work
 from storage.values import Outcome
 
-OVERLAP_SECONDS = 300
-
 
 def mark(tx: Tx, backed_up_at: float) -> None:
     tx.insert(Restore(backed_up_at=backed_up_at))
@@ -34,7 +32,7 @@ def settle(tx: Tx) -> float:
             runtimes.retire(tx, runtime.id, "restore", if_idle=False)  # so pending work holds, as `owner_lost`
         for left in tx.all(select(Work).where(work.PENDING)):
             work.reconsider(tx, left)
-        gaps.open_all(tx, restore.backed_up_at - OVERLAP_SECONDS)
+        gaps.open_all(tx, restore.backed_up_at)
     return tx.all(select(sa.func.max(Restore.restored_at)))[0] or 0
 
 

@@ -19,16 +19,19 @@ def add(tx: Tx, origin: Origin, turn: Turn, text: str) -> None:
     tx.insert(Steer(id=origin.message_id, turn_id=turn.id, sender=origin.sender, content_id=content_id))
 
 
-def claim(tx: Tx, steer_id: str) -> tuple[Turn, str | None] | None:
-    """Its turn and, once that is known to Codex, its text. None if it was sent before, or is too late."""
+def is_early(tx: Tx, steer_id: str) -> bool:
+    """Whether Codex has yet to name the turn that it is for."""
+    steer = tx.get_one(Steer, steer_id)
+    return steer.status is SteerStatus.ASKED and not tx.get_one(Turn, steer.turn_id).native_id
+
+
+def claim(tx: Tx, steer_id: str) -> tuple[Turn, str] | None:
+    """Its turn and its text. None if it was sent before, or is too late."""
     steer = tx.lock(Steer, steer_id)
-    turn = tx.get_one(Turn, steer.turn_id)
     if steer.status is not SteerStatus.ASKED:
         return None
-    if not turn.native_id:
-        return turn, None
     steer.status = SteerStatus.SENT
-    return turn, journal.content(tx, steer.content_id)
+    return tx.get_one(Turn, steer.turn_id), journal.content(tx, steer.content_id)
 
 
 def settle(tx: Tx, turn: Turn, inputs: Sequence[str]) -> None:

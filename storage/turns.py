@@ -218,8 +218,16 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
         outcome = replace(outcome, report=None, withdrawn=())
     halted = stops.takes_over(tx, request, outcome)
     if outcome.failure and (not halted or outcome.failure is Failure.RUNTIME_LOST):
-        what = {"cause": outcome.failure, "detail": outcome.detail, "ran": outcome.ran, "unknown": outcome.unknown}
-        notices.tell(tx, request, NoticeKind.FAILURE, turn_id=turn.id, reply_to=None, card=None, delay=0, **what)
+        notices.tell(
+            tx,
+            request,
+            NoticeKind.FAILURE,
+            turn_id=turn.id,
+            cause=outcome.failure,
+            detail=outcome.detail,
+            ran=outcome.ran,
+            unknown=outcome.unknown,
+        )
     if not halted:
         terminals.note(tx, turn, outcome.outlasting)
         _conclude(tx, request, turn, outcome, delay)

@@ -1,6 +1,7 @@
 """Remaining work: opening it, waking its planner, and storing what the planner rules."""
 
 import time
+from typing import Any
 
 import sqlalchemy as sa
 from sqlmodel import col, select
@@ -78,7 +79,7 @@ def leave(tx: Tx, request: Request, turn: Turn, report: Report | None, delay: fl
     )
     tx.wake(Topic.PLANS)
     if delay:
-        announce(tx, request, work, "pending", seconds=delay)
+        _announce(tx, request, work, "pending", seconds=delay)
 
 
 def withdraw(tx: Tx, request_id: str, by: Turn) -> None:
@@ -167,7 +168,7 @@ def hold(tx: Tx, seen: Work, ruling: Ruling) -> None:
     if request.stopping_since is None:
         requests.move(tx, request, State.HELD)
     if news:
-        announce(
+        _announce(
             tx,
             request,
             work,
@@ -186,7 +187,7 @@ def hold(tx: Tx, seen: Work, ruling: Ruling) -> None:
 def close(tx: Tx, request: Request, work: Work, stage: str) -> None:
     """A turn takes the work on: the continuation, or a request that a person made of it."""
     work.status, work.due_at = WorkStatus.CLOSED, None
-    announce(tx, request, work, stage, only_update=True)
+    _announce(tx, request, work, stage, only_update=True)
 
 
 def handed_to(tx: Tx, child: Request) -> Work | None:
@@ -201,13 +202,16 @@ def hand_back(tx: Tx, child: Request) -> None:
         work.reason, work.reason_since = Reason.TURN_FAILED, time.time()
         journal.record(tx, "handed_back", child.parent_id, by=child.id)
         parent = tx.get_one(Request, child.parent_id)
-        announce(tx, parent, work, "hold", reason=work.reason, release=Release.PERSON)
+        _announce(tx, parent, work, "hold", reason=work.reason, release=Release.PERSON)
+
+
+def last_decision(tx: Tx, request_id: str) -> Decision | None:
+    return tx.first(select(Decision).where(Decision.request_id == request_id).order_by(col(Decision.id).desc()))
 
 
 def store(tx: Tx, request_id: str, ruling: Ruling) -> None:
     """Keep a decision with its evidence, unless it only repeats the last one."""
-    newest = select(Decision).where(Decision.request_id == request_id).order_by(col(Decision.id).desc())
-    last = tx.first(newest)
+    last = last_decision(tx, request_id)
     gist = {name: getattr(ruling, name) for name in ("action", "reason", "release", "inventory_sha256")}
     if ruling.action is Action.HOLD and last and all(getattr(last, name) == gist[name] for name in gist):
         return
@@ -215,18 +219,10 @@ def store(tx: Tx, request_id: str, ruling: Ruling) -> None:
     journal.record(tx, "decided", request_id, evidence=ruling.evidence, **gist)
 
 
-def announce(
-    tx: Tx,
-    request: Request,
-    work: Work,
-    stage: str,
-    delay: float = 0,
-    only_update: bool = False,
-    **params: object,
+def _announce(
+    tx: Tx, request: Request, work: Work, stage: str, delay: float = 0, only_update: bool = False, **params: Any
 ) -> None:
     card = f"work/{request.id}"
     if notices.overtake(tx, card) or not only_update:
         params |= {"stage": stage, "report": report_of(tx, work), "owner": request.owner}
-        notices.tell(
-            tx, request, NoticeKind.WORK, turn_id=work.turn_id, reply_to=None, card=card, delay=delay, **params
-        )
+        notices.tell(tx, request, NoticeKind.WORK, turn_id=work.turn_id, card=card, delay=delay, **params)

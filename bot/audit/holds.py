@@ -1,8 +1,8 @@
 """`carryon holds`: seeing the open holds from a shell, and dismissing one."""
 
-import getpass
 import time
 
+from bot import records
 from bot.audit import document, lookup
 from bot.audit.document import Json
 from bot.words import Words
@@ -24,7 +24,7 @@ def dismiss(tx: Tx, key: str) -> str:
     request, *others = lookup.requests(tx, key)
     if others:
         raise NotHeld(f"{key} concerns several requests. Name one of: {', '.join(it.id for it in (request, *others))}.")
-    if not orders.dismiss(tx, request.id, by=f"shell:{getpass.getuser()}"):
+    if not orders.dismiss(tx, request.id, by=records.shell_user()):
         raise NotHeld(f"{request.id} has no open hold. `carryon holds` lists those that have.")
     return request.id
 

@@ -68,7 +68,7 @@ class Service:
     async def __aexit__(self, *_: object) -> None:
         await self.stop()
         if row := await self._runtime_row():
-            await tree.end(custody.tree_of(row), keep=lambda _: asyncio.sleep(0))
+            await tree.end(custody.tree_of(row))
             await asyncio.to_thread(custody.remove_socket, Path(row.socket))
         await self.close_db()
 

@@ -57,7 +57,8 @@ def _failure(params: Params, say: Words) -> list[str]:
 
 
 def _unverified(params: Params, say: Words) -> list[str]:
-    what = params["verdict"] if params["sent"] else "in_doubt" if params["verdict"] == Verdict.UNREADABLE else "unsent"
+    unsent = "in_doubt" if params["verdict"] == Verdict.UNREADABLE else "unsent"
+    what = params["verdict"] if params["sent"] else unsent
     remedy = [say("unverified.scope")] if params["problem"] in MISSING_SCOPE else []
     return [say(f"unverified.{what}", **params), *remedy, say("unverified.where", **params)]
 

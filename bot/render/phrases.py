@@ -23,5 +23,5 @@ def one_line(text: str) -> str:
 
 
 def duration(seconds: float, say: Words) -> str:
-    unit, size = ("hours", 3600) if seconds >= 7200 else ("minutes", 60) if seconds >= 120 else ("seconds", 1)
+    unit, size = next((it for it in (("hours", 3600), ("minutes", 60)) if seconds >= 2 * it[1]), ("seconds", 1))
     return say(f"duration.{unit}", count=round(seconds / size))

@@ -32,8 +32,8 @@ def _review(params: Params, say: Words) -> Outgoing:
     paragraphs += [say("review.taken")] if params["taken"] else []
     label, deed = ("fix_anyway", Deed.RUN_ANYWAY) if stale else ("fix", Deed.RUN)
     buttons = [_button(params, say(f"button.{label}"), deed)] if review["findings"] and not params["taken"] else []
-    colour = "grey" if stale else "green" if review["verdict"] == "approve" else "orange"
-    return shapes.card(say(f"review.verdict.{review['verdict']}"), colour, paragraphs, buttons)
+    colour = "green" if review["verdict"] == "approve" else "orange"
+    return shapes.card(say(f"review.verdict.{review['verdict']}"), "grey" if stale else colour, paragraphs, buttons)
 
 
 def _finding(finding: Params, say: Words) -> str:

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 
 from bot.setup import CannotSetUp
+from config.settings import DOMAIN
 
 ACCOUNTS = {"feishu": "https://accounts.feishu.cn", "lark": "https://accounts.larksuite.com"}
-DOMAIN = r"feishu|lark|https?://\S+"
 _URL = r"https?://\S+"
 
 

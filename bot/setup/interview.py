@@ -11,8 +11,8 @@ from bot.lark.api import LarkApi
 from bot.setup import CannotSetUp, asking, draft, lark_checks, needs, program
 from bot.setup.draft import Draft
 from bot.setup.findings import Finding, Status
-from bot.setup.hosts import DOMAIN, Hosts
-from config.settings import ENV_PREFIX, Lark, Settings
+from bot.setup.hosts import Hosts
+from config.settings import DOMAIN, ENV_PREFIX, Lark, Settings
 from core.codex import sandbox
 
 _APP_ID = asking.shaped(r"(cli_\w+)?", "an App ID (cli_…). Copy it from the developer console, under Credentials")

@@ -73,7 +73,7 @@ async def end_strays(data_dir: Path, known: Runtime | None) -> None:
             if entry.birth and entry.session == pid and process.names(pid, f"unix://{link}"):
                 log.warning("runtime_not_on_record", pid=pid, effect="it is stopped")
                 stray = Tree(Domain.here(), Process(pid, entry.birth), frozenset(), str(data_dir))
-                await tree.end(stray, keep=lambda _: asyncio.sleep(0))
+                await tree.end(stray)
         await asyncio.to_thread(remove_socket, link)
 
 

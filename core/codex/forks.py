@@ -12,13 +12,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from core.codex.history import NativeTurn, sha256
-from core.codex.rpc import Connection, Disconnected, Incoming, Refused, Unresponsive
+from core.codex.rpc import INTERRUPT_SECONDS, Connection, Disconnected, Incoming, Refused, Unresponsive
 from core.codex.sandbox import Sandbox
 from storage.values import Usage
 
 LOOK_SECONDS = 0.02
 LOOKS_APART_SECONDS = 1
-INTERRUPT_SECONDS = 2
 
 
 class NotSent(Exception):

@@ -17,17 +17,12 @@ import structlog
 log = structlog.get_logger()
 
 CALL_SECONDS = 30
+INTERRUPT_SECONDS = 2  # Codex never answers for a turn that is already interrupted
 MAX_MESSAGE_BYTES = 256 * 1024 * 1024
+_UNREAD = ("account/rateLimits/updated", "thread/readState/changed", "thread/status/changed")
 GREETING: dict[str, Any] = {
     "clientInfo": {"name": "carryon", "version": version("lark-carryon")},
-    "capabilities": {
-        "experimentalApi": True,
-        "optOutNotificationMethods": [
-            "account/rateLimits/updated",
-            "thread/readState/changed",
-            "thread/status/changed",
-        ],
-    },
+    "capabilities": {"experimentalApi": True, "optOutNotificationMethods": _UNREAD},
 }
 
 

@@ -11,7 +11,7 @@ from typing import Any, Self
 from core.codex.activity import Activity
 from core.codex.forks import Forks, mode
 from core.codex.history import Item, NativeTurn
-from core.codex.rpc import CALL_SECONDS, CodexError, Connection, Incoming, Refused
+from core.codex.rpc import INTERRUPT_SECONDS, CodexError, Connection, Incoming, Refused
 from core.codex.sandbox import Sandbox
 from storage.states import Purpose
 from storage.tables import Turn
@@ -19,7 +19,6 @@ from storage.values import Prompt
 
 MAX_TURNS_READ = 1000
 UNLOAD_SECONDS = 10
-INTERRUPT_SECONDS = 2  # Codex never answers for a turn that is already interrupted
 
 
 class TooLong(CodexError):
@@ -145,7 +144,6 @@ class Threads:
     async def start_turn(self, turn: Turn, prompt: Prompt, sandbox: Sandbox) -> str:
         reply = await self.rpc.call(
             "turn/start",
-            timeout=CALL_SECONDS,
             threadId=turn.thread_id,
             clientUserMessageId=turn.id,
             input=[
@@ -174,14 +172,7 @@ class Threads:
 
     async def models(self) -> dict[str, list[str]]:
         """Each model that Codex offers, with its efforts, the default first."""
-        return {
-            raw["model"]: [
-                *dict.fromkeys(
-                    [raw["defaultReasoningEffort"], *(it["reasoningEffort"] for it in raw["supportedReasoningEfforts"])]
-                )
-            ]
-            async for raw in self._pages("model/list")
-        }
+        return {raw["model"]: _efforts(raw) async for raw in self._pages("model/list")}
 
     async def interrupt(self, thread_id: str, native_id: str) -> None:
         assert native_id, "an empty id would interrupt whatever is running"
@@ -279,3 +270,8 @@ class Threads:
         loaded = self.subscribed[reply["thread"]["id"]] = Loaded.parse(reply)
         if loaded.profile != sandbox.profile:
             raise Refused("Codex did not apply the project's sandbox; another client may be attached to the thread")
+
+
+def _efforts(model: Any) -> list[str]:
+    supported = (it["reasoningEffort"] for it in model["supportedReasoningEfforts"])
+    return [*dict.fromkeys([model["defaultReasoningEffort"], *supported])]

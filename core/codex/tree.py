@@ -94,7 +94,7 @@ def _strays(tree: Tree, table: dict[int, Entry]) -> set[int]:
     return {pid for pid, entry in table.items() if entry.session == tree.root.pid and process.names(pid, tree.mark)}
 
 
-async def end(tree: Tree, keep: Callable[[frozenset[Process]], Awaitable[None]]) -> Diagnostic:
+async def end(tree: Tree, keep: Callable[[frozenset[Process]], Awaitable[None]] | None = None) -> Diagnostic:
     """End what is left of the tree. Processes that are new are given to `keep` before any is signalled."""
     began = time.monotonic()
     verified: set[int] = set()
@@ -105,7 +105,8 @@ async def end(tree: Tree, keep: Callable[[frozenset[Process]], Awaitable[None]])
             if new := left - tree.kept:
                 if {found.pid for found in new} & {kept.pid for kept in tree.kept}:
                     raise Doubt(Code.IDENTITY_CONFLICT)
-                await keep(new)
+                if keep:
+                    await keep(new)
                 tree = replace(tree, descendants=tree.descendants | new)
             verified.update(member.pid for member in left)
             if refusal:

@@ -65,4 +65,4 @@ async def started(argv: list[str], env: dict[str, str], cwd: Path, mark: str) ->
             child.stdin.close()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(child.wait(), tree.GRACE_SECONDS)
-            await tree.end(tree.Tree(Domain.here(), root, frozenset(), mark), keep=lambda _: asyncio.sleep(0))
+            await tree.end(tree.Tree(Domain.here(), root, frozenset(), mark))

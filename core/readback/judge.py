@@ -88,10 +88,8 @@ def _of_turns(inventory: Inventory) -> Iterator[Finding]:
     ours = dict(inventory.ours)
     for turn in inventory.turns:
         # A turn that failed at once may have stored no input. It is held as failed, not as foreign.
-        if turn.id not in ours or [i for i in turn.client_ids if i not in inventory.steers] not in (
-            [ours[turn.id]],
-            [],
-        ):
+        inputs = [client_id for client_id in turn.client_ids if client_id not in inventory.steers]
+        if turn.id not in ours or inputs not in ([ours[turn.id]], []):
             yield Finding(reason=Reason.FOREIGN_INPUT, what="turn", ref=turn.id)
         if turn.status != "completed":
             yield Finding(reason=Reason.TURN_FAILED, what="turn", ref=turn.id)

@@ -6,11 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Field
 
-from storage.states import (
-    EntryKind,
-    ErrandKind,
-    Response,
-)
+from storage.states import EntryKind, ErrandKind, Response
 from storage.tables.columns import host_name, link, partial, serial, word
 from storage.tables.row import Row
 

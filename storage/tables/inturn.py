@@ -5,12 +5,7 @@ import time
 import sqlalchemy as sa
 from sqlmodel import Field
 
-from storage.states import (
-    Choice,
-    QuestionKind,
-    QuestionStatus,
-    SteerStatus,
-)
+from storage.states import Choice, QuestionKind, QuestionStatus, SteerStatus
 from storage.tables.columns import host_name, link, partial, serial, word
 from storage.tables.row import Row
 

@@ -6,12 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Field
 
-from storage.states import (
-    Action,
-    Reason,
-    Release,
-    WorkStatus,
-)
+from storage.states import Action, Reason, Release, WorkStatus
 from storage.tables.columns import link, serial, word
 from storage.tables.row import Row
 

@@ -6,13 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Field
 
-from storage.states import (
-    Ending,
-    Halt,
-    State,
-    TurnKind,
-    TurnStatus,
-)
+from storage.states import Ending, Halt, State, TurnKind, TurnStatus
 from storage.tables.columns import host_name, link, partial, serial, word
 from storage.tables.row import Row
 

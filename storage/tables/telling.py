@@ -5,11 +5,7 @@ import time
 import sqlalchemy as sa
 from sqlmodel import Field
 
-from storage.states import (
-    NoticeKind,
-    ReplyStatus,
-    Verdict,
-)
+from storage.states import NoticeKind, ReplyStatus, Verdict
 from storage.tables.columns import link, partial, serial, word
 from storage.tables.row import Row
 
