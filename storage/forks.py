@@ -17,7 +17,8 @@ MAX_RETRY_SECONDS = 600
 OPEN = col(Fork.released_at).is_(None)
 UNDECIDED = OPEN & col(Fork.outcome).is_(None)
 
-_UNDECIDED_OF = prepared(select(Fork.id).where(Fork.request_id == given("request"), UNDECIDED))
+_OF_REQUEST = prepared(select(Fork).where(Fork.request_id == given("request")))
+_UNDECIDED_OF = prepared(_OF_REQUEST.where(UNDECIDED))
 _THERE = select(Session.id).where(sessions.AT_PLACE)
 _OWED = prepared(
     select(Fork).where(OPEN, Fork.failures > 0, col(Fork.session_id).in_(_THERE) | col(Fork.branch_id).in_(_THERE))
@@ -65,7 +66,7 @@ def due(tx: Tx, fork_id: str) -> Job | None:
 
 
 def of_request(tx: Tx, request_id: str) -> Fork | None:
-    return tx.first(select(Fork).where(Fork.request_id == request_id))
+    return tx.first(_OF_REQUEST, request=request_id)
 
 
 def undecided(tx: Tx, request_id: str) -> bool:

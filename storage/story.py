@@ -8,6 +8,7 @@ from sqlmodel import col, select
 
 from storage import forks, inbox, journal, proposals, questions, related, requests, steers
 from storage.database import Tx
+from storage.statements import given, prepared
 from storage.tables import (
     Decision,
     Entry,
@@ -26,6 +27,16 @@ from storage.tables import (
 from storage.values import Ask
 
 INTERVENTIONS = (*related.ORDERS, "dismissed", "kill_asked", "withdrawn", "handed_back")
+
+_IT = given("request")
+_TELLING = col(Record.kind).in_(("turn_ended", "reported", *INTERVENTIONS))
+_RECORDS = prepared(select(Record).where(Record.request_id == _IT, _TELLING).order_by(col(Record.id)))
+_CHILDREN = prepared(select(Request.id).where(Request.parent_id == _IT))
+_DECISIONS = prepared(select(Decision).where(Decision.request_id == _IT).order_by(col(Decision.id)))
+_TOLD = prepared(select(Notice, Reply).join(Reply).where(Notice.request_id == _IT).order_by(col(Reply.id)))
+_NATIVE_TURNS = select(Turn.native_id).where(Turn.request_id == _IT)
+_SIGHTINGS = prepared(select(Witness).where(col(Witness.native_turn_id).in_(_NATIVE_TURNS)).order_by(col(Witness.at)))
+_TERMINALS = prepared(select(Terminal).join(Turn).where(Turn.request_id == _IT))
 
 
 @dataclass(frozen=True)
@@ -92,41 +103,36 @@ def read(tx: Tx, request_id: str) -> Story | None:
 
 def of(tx: Tx, request: Request) -> Story:
     session, turns = tx.get_one(Session, request.session_id), requests.turns_of(tx, request.id)
-    telling = col(Record.kind).in_(("turn_ended", "reported", *INTERVENTIONS))
-    records = tx.all(select(Record).where(Record.request_id == request.id, telling).order_by(col(Record.id)))
-    decisions = select(Decision).where(Decision.request_id == request.id).order_by(col(Decision.id))
-    told = select(Notice, Reply).join(Reply).where(Notice.request_id == request.id).order_by(col(Reply.id))
+    records = tx.all(_RECORDS, request=request.id)
     return Story(
         request=request,
         fork=forks.of_request(tx, request.id),
         proposal=proposals.result_of(tx, request.id),
         session=session,
         ask=requests.ask_of(tx, request),
-        children=tx.all(select(Request.id).where(Request.parent_id == request.id)),
+        children=tx.all(_CHILDREN, request=request.id),
         turns=turns,
         endings={it.facts["turn"]: it.facts for it in records if it.kind == "turn_ended"},
         reports={it.facts["turn"]: _content(tx, it.content_id) for it in records if it.kind == "reported"},
-        calls=_calls(tx, turns),
+        calls=_calls(tx, request.id),
         questions=[
             Asked(question, _content(tx, question.content_id), _content(tx, question.answer_id))
             for question in questions.of_turns(tx, turns)
         ],
         steers=[(steer, _content(tx, steer.content_id)) for steer in steers.of_turns(tx, turns)],
         interventions=list(_interventions(tx, request, session, records)),
-        decisions=tx.all(decisions),
+        decisions=tx.all(_DECISIONS, request=request.id),
         told=[
             Told(notice, reply, _content(tx, reply.content_id), _content(tx, reply.readback_id))
-            for notice, reply in tx.all(told)
+            for notice, reply in tx.all(_TOLD, request=request.id)
         ],
     )
 
 
-def _calls(tx: Tx, turns: list[Turn]) -> list[Call]:
-    in_turns = select(Witness).where(col(Witness.native_turn_id).in_([turn.native_id for turn in turns]))
-    sightings = tx.all(in_turns.order_by(col(Witness.at)))
+def _calls(tx: Tx, request_id: str) -> list[Call]:
+    sightings = tx.all(_SIGHTINGS, request=request_id)
     returned = {seen.call_id for seen in sightings if not seen.before}
-    background = select(Terminal).where(col(Terminal.turn_id).in_([turn.id for turn in turns]))
-    terminals = {terminal.call_id: terminal for terminal in tx.all(background)}
+    terminals = {terminal.call_id: terminal for terminal in tx.all(_TERMINALS, request=request_id)}
     return [
         Call(seen, _content(tx, seen.content_id), seen.call_id in returned, terminals.get(seen.call_id))
         for seen in sightings

@@ -8,6 +8,7 @@ from sqlmodel import col, select
 
 from storage import journal, notices, witness, work
 from storage.database import Topic, Tx
+from storage.statements import given, prepared
 from storage.states import Halt, NoticeKind, TurnStatus
 from storage.tables import Request, Runtime, Session, Terminal, Turn
 from storage.values import Origin
@@ -15,6 +16,9 @@ from storage.values import Origin
 TERMINATED = (-1, 137)
 """What Codex records as the exit code of a command that it has ended, depending on who notices first."""
 LIVE = col(Terminal.ended_at).is_(None)
+
+_ALL = prepared(select(Terminal).where(LIVE))
+_OF_CALL = prepared(_ALL.where(Terminal.call_id == given("call")))
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,7 @@ def note(tx: Tx, turn: Turn, call_ids: Iterable[str]) -> None:
 
 def nudge(tx: Tx, call_id: str | None = None) -> None:
     """This terminal, or any, may have exited."""
-    live = select(Terminal).where(LIVE)
-    for terminal in tx.all(live.where(Terminal.call_id == call_id) if call_id else live):
+    for terminal in tx.all(_OF_CALL, call=call_id) if call_id else tx.all(_ALL):
         terminal.revision += 1
         tx.wake(Topic.TERMINALS)
 
@@ -82,27 +85,26 @@ def ended(tx: Tx, seen: Terminal, exit_code: int | None, output: str, lost: bool
     heirs = select(Request.id).where(Request.source_id == request.source_id, Request.halt == Halt.STOP)
     halted = turn.status is TurnStatus.INTERRUPTED or tx.exists(heirs)
     if terminal.killed_by or (turn.ended_at is not None and not halted):
-        how = (
-            "lost"
-            if lost
-            else "exited"
-            if exit_code not in (None, *TERMINATED)
-            else "killed"
-            if terminal.killed_by
-            else "unknown"
-        )
         notices.tell(
             tx,
             request,
             NoticeKind.TERMINAL_ENDED,
             turn_id=turn.id,
             reply_to=terminal.kill_message,
-            how=how,
+            how=_how_it_ended(terminal, lost),
             command=journal.content(tx, terminal.content_id),
             exit_code=exit_code,
             output=output,
         )
     work.nudge_session(tx, turn.session_id)
+
+
+def _how_it_ended(terminal: Terminal, lost: bool) -> str:
+    if lost:
+        return "lost"
+    if terminal.exit_code not in (None, *TERMINATED):
+        return "exited"
+    return "killed" if terminal.killed_by else "unknown"
 
 
 def killed_by_owner(tx: Tx, turns: Sequence[Turn]) -> tuple[str, ...]:

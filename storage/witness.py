@@ -7,8 +7,11 @@ from sqlmodel import col, select
 
 from storage import journal
 from storage.database import Tx
+from storage.statements import given, prepared
 from storage.states import Choice
 from storage.tables import Question, Turn, Witness
+
+_REQUEST_OF = prepared(select(Turn.request_id).where(Turn.native_id == given("native")))
 
 
 @dataclass(frozen=True)
@@ -29,14 +32,9 @@ def store(tx: Tx, sightings: Sequence[tuple[Witness, str]]) -> None:
         if tx.get(Witness, row.id):
             continue
         if row.before:
-            turn = select(Turn.request_id).where(Turn.native_id == row.native_turn_id)
-            facts = {
-                "thread": row.thread_id,
-                "native": row.native_turn_id,
-                "call": row.call_id,
-                "tool": row.tool,
-            }
-            row.content_id = journal.keep(tx, "witnessed", tx.first(turn), command, **facts)
+            request_id = tx.first(_REQUEST_OF, native=row.native_turn_id)
+            facts = {"thread": row.thread_id, "native": row.native_turn_id, "call": row.call_id, "tool": row.tool}
+            row.content_id = journal.keep(tx, "witnessed", request_id, command, **facts)
         row.host = tx.host
         tx.insert(row)
 
