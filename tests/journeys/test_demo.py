@@ -29,12 +29,16 @@ async def demo(world, *options):
         sys.executable, "-P", "-m", "bot", "demo", *options, stdout=PIPE, env=env, start_new_session=True
     )
     try:
-        output = (await process.stdout.readuntil(b"leaves nothing running")).decode()
+        try:
+            output = (await process.stdout.readuntil(b"leaves nothing running")).decode()
+        except asyncio.IncompleteReadError as error:
+            pytest.fail(error.partial.decode())
         yield re.search(r"http://\S+", output)[0], output
         started = psutil.Process(process.pid).children(recursive=True)
         assert "codex" in [child.name() for child in started]
     finally:
-        os.killpg(process.pid, signal.SIGINT)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGINT)
         await process.communicate()
     assert process.returncode == 0
     assert [child for child in started if child.is_running() and child.status() != "zombie"] == []
