@@ -17,7 +17,8 @@ async def head(folder: Path) -> str | None:
 
 async def stores(folder: Path) -> tuple[Path, ...]:
     """The folders that a commit in `folder` writes to: its git folder and, for a worktree, the shared one."""
-    if (own := folder / ".git").is_dir() and not own.is_symlink():
+    own = folder / ".git"
+    if (own / "HEAD").is_file() and not own.is_symlink():  # where there is none, the sandbox may leave an empty one
         return (own,)
     if not (found := await _rev_parse(folder, "--absolute-git-dir")):
         return ()

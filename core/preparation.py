@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from config.live import LiveConfig
@@ -51,10 +52,8 @@ async def prepare(db: Database, config: LiveConfig, runtime: Runtime, job: Job) 
     with _explained(session):
         threads = await runtime.attach()
         confined = await sandbox.for_project(project, settings, config.path)
-        if not threads.has(session.thread_id, confined):  # a thread keeps the hooks that it was loaded with
-            await runtime.check_hooks(threads, project.path)
         base_commit = await reviews.base_commit(threads, project.path, ask.argument) if reviewing else None
-        session = await _open_thread(db, threads, session, confined)
+        session = await _open_thread(db, runtime, threads, session, confined)
         assert session.thread_id
         loaded = threads.subscribed[session.thread_id]
         newest, head = await asyncio.gather(_newest_of_idle(threads, session.thread_id), git.head(project.path))
@@ -116,10 +115,13 @@ async def _newest_of_idle(threads: Threads, thread_id: str) -> str | None:
     return newest.id if newest else None
 
 
-async def _open_thread(db: Database, threads: Threads, session: Session, confined: Sandbox) -> Session:
+async def _open_thread(
+    db: Database, runtime: Runtime, threads: Threads, session: Session, confined: Sandbox
+) -> Session:
+    check_hooks = partial(runtime.check_hooks, threads, confined.folder)  # a thread keeps those that it is loaded with
     if session.thread_id:
         try:
-            if not (path := await threads.load(session.thread_id, confined)):
+            if not (path := await threads.load(session.thread_id, confined, check_hooks)):
                 return session
             size = await asyncio.to_thread(rollout.size, path)
             return await db.write(sessions.bind_thread, session.id, session.thread_id, str(path), size)
@@ -127,5 +129,6 @@ async def _open_thread(db: Database, threads: Threads, session: Session, confine
             # Codex keeps nothing of a thread until its first message. Only such a thread may be replaced.
             if await db.read(sessions.has_history, session.id):
                 raise
+    await check_hooks()
     thread_id, path = await threads.create(confined, prompts.INSTRUCTIONS, tools.SPECS)
     return await db.write(sessions.bind_thread, session.id, thread_id, str(path), 0)

@@ -89,20 +89,16 @@ class Threads:
         async with self._loading(thread_id):
             return await self._subscribe(thread_id)
 
-    def has(self, thread_id: str | None, sandbox: Sandbox) -> bool:
-        """Whether the thread is known to be loaded in this sandbox."""
-        loaded = self.subscribed.get(thread_id or "")
-        return bool(loaded and loaded.profile in (sandbox.profile, sandbox.for_reading().profile))
-
-    async def load(self, thread_id: str, sandbox: Sandbox) -> Path | None:
-        """Have the thread loaded in this sandbox. If that took a new load, return its rollout file."""
+    async def load(self, thread_id: str, sandbox: Sandbox, check: Callable[[], Awaitable[None]]) -> Path | None:
+        """Have the thread loaded in this sandbox. If that takes a load, `check` first, and return its rollout file."""
         async with self._loading(thread_id):
             if await self._subscribe(thread_id):
-                if self.has(thread_id, sandbox):
+                if self.subscribed[thread_id].profile in (sandbox.profile, sandbox.for_reading().profile):
                     return None
                 await self._unsubscribe(thread_id)  # Codex applies new settings only to a thread with no subscriber
             if await self.queue(thread_id):
                 raise Refused("another Codex client has queued input on it, which would run as soon as it is loaded")
+            await check()
             reply = await self.rpc.call(
                 "thread/resume", threadId=thread_id, excludeTurns=True, **sandbox.thread_settings()
             )
