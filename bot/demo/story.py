@@ -84,7 +84,9 @@ class Story:
         return sum(request in call.prompt and call.prompt != request for call in self.model.calls)
 
     async def _say(self, text: str) -> Message:
-        return await self.service.lark.say(text, sender=YOU, chat=CHAT)
+        message = await self.service.lark.say(text, sender=YOU, chat=CHAT)
+        await self._audit(message, lambda _: True)  # on a busy machine it may have to be delivered again
+        return message
 
     async def _audit(self, request: Message, wanted: Callable[[Json], bool]) -> Json:
         async def look() -> Json | None:
