@@ -6,6 +6,7 @@ from sqlmodel import col, select
 
 from storage import work
 from storage.database import Topic, Tx
+from storage.statements import prepared
 from storage.tables import Gap, Request, Session
 
 ACTIVE_DAYS = 14
@@ -14,6 +15,8 @@ OVERLAP_SECONDS = 300
 """A gap is opened this much early, which is more than any mark's lag and the difference to Lark's clock."""
 BEING_READ = col(Gap.due_at).is_not(None) & (col(Gap.attempts) < 4)
 """Until then the chat starts no turn, since a /stop or a recall may be among what was missed."""
+
+_AGENDA = prepared(select(Gap.chat_id, Gap.topic, Gap.due_at).where(col(Gap.due_at).is_not(None)))
 
 
 def open_all(tx: Tx, last_heard: float) -> None:
@@ -34,7 +37,7 @@ def open_one(tx: Tx, chat_id: str, topic: str, in_group: bool, since: float) -> 
 
 
 def agenda(tx: Tx) -> dict[tuple[str, str], float]:
-    return {(gap.chat_id, gap.topic): gap.due_at for gap in tx.all(select(Gap)) if gap.due_at is not None}
+    return {(chat_id, topic): due_at or 0 for chat_id, topic, due_at in tx.all(_AGENDA)}
 
 
 def due(tx: Tx, place: tuple[str, str]) -> Gap | None:
