@@ -12,7 +12,7 @@ from aiohttp import web
 
 from bot.demo.lark.webhook import seal
 from bot.demo.model import Say, Wait
-from tests.bench.stage import Figure, stage
+from tests.bench.stage import Figure, no_collections, stage
 from tests.journeys.world import until
 
 CONNECTIONS, EVENTS, ROUNDS, RUNNING = 50, 2000, 3, 4
@@ -59,7 +59,8 @@ async def throughput():
             url, rates = (await bare.stdout.readline()).decode().strip(), []
             for _ in range(ROUNDS):
                 events = await sealed(world, chats, EVENTS)
-                rates.append((await rate(url, events), await rate(world.service.webhook, events)))
+                with no_collections():
+                    rates.append((await rate(url, events), await rate(world.service.webhook, events)))
                 await until(lambda: not world.rows(UNREAD + " LIMIT 1") and not world.rows(OWED))
         finally:
             bare.terminate()
@@ -113,10 +114,11 @@ async def latency():
             return time.perf_counter() - due
 
         began, posts = time.perf_counter(), []
-        for number, event in enumerate(events):
-            await asyncio.sleep((due := began + number / RATE) - time.perf_counter())
-            posts.append(asyncio.create_task(timed(event, due)))
-        times = await asyncio.gather(*posts)
+        with no_collections():
+            for number, event in enumerate(events):
+                await asyncio.sleep((due := began + number / RATE) - time.perf_counter())
+                posts.append(asyncio.create_task(timed(event, due)))
+            times = await asyncio.gather(*posts)
         ((unread,),) = world.rows("SELECT count(*) FROM inbox WHERE consumed_at IS NULL")
         note = f"Median {1000 * statistics.median(times):.0f} ms. Stored but not yet read at the end: {unread}."
         p99 = 1000 * statistics.quantiles(times, n=100)[98]

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import time
 from dataclasses import dataclass
 
@@ -47,6 +48,16 @@ async def stage(direct=lambda call: [Say("Done.")], **codex):
 
         world.lark.add = noticing
         yield world
+
+
+@contextlib.contextmanager
+def no_collections():
+    """One takes this process 100 ms or more, which would be charged to whoever it is timing."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 class _Forgetful(list):
