@@ -16,7 +16,7 @@ from core.codex.tree import Code, Tree
 from storage import runtimes
 from storage.database import Database
 from storage.tables import Runtime
-from tests.journeys.world import until
+from tests.waiting import until
 
 MARK = "the-mark-of-this-service"
 

@@ -6,7 +6,7 @@ import pytest
 
 from bot.demo.lark import Quirks
 from tests.journeys.proxy import CodexProxy
-from tests.journeys.world import CRASHES, World
+from tests.journeys.world import World
 
 
 @pytest.fixture(scope="session")
@@ -31,7 +31,7 @@ async def shared_proxied_world():
 
 @contextlib.contextmanager
 def borrowed(world):
-    settings, scopes, crashes = copy.deepcopy(world.settings), set(world.lark.scopes), len(world.log(*CRASHES))
+    settings, scopes, crashes = copy.deepcopy(world.settings), set(world.lark.scopes), len(world.crashes)
     world.lark.quirks = Quirks(sends_per_second=None)
     yield world
     for fault in world.lark.faults:
@@ -43,7 +43,7 @@ def borrowed(world):
     world.settings.clear()
     world.settings.update(settings)
     world.service.save()
-    assert world.log(*CRASHES)[crashes:] == []
+    assert world.crashes[crashes:] == []
 
 
 @pytest.fixture

@@ -11,7 +11,8 @@ from codex_cli_bin import bundled_codex_path
 
 from bot.demo.lark import Fault
 from bot.demo.model import Say, Wait, report, run
-from tests.journeys.world import git, until
+from tests.journeys.chat import git
+from tests.journeys.world import until
 
 DONE = Say("Done.")
 

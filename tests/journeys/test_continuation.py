@@ -5,7 +5,8 @@ import json
 import pytest
 
 from bot.demo.model import Collect, Say, Script, Tool, patch, report, run
-from tests.journeys.world import git, until
+from tests.journeys.chat import git
+from tests.journeys.world import until
 
 FIRST = (run("echo first >> effects"), report("Do the second half."), Say("Half done."))
 REST = (run("echo second >> effects"), Say("All done."))

@@ -1,7 +1,8 @@
 """Several people, one repository."""
 
 from bot.demo.model import Say, report, run
-from tests.journeys.world import git, until
+from tests.journeys.chat import git
+from tests.journeys.world import until
 
 DONE = Say("Done.")
 

@@ -7,7 +7,8 @@ import pytest
 
 from bot.demo.lark import Fault
 from bot.demo.model import Fail, Say, Script, Tool, patch, report, run
-from tests.journeys.world import git, until
+from tests.journeys.chat import git
+from tests.journeys.world import until
 
 REPORT = (report("Do the second half."), Say("Half done."))
 HIDDEN = 'echo 1 > f; echo "Permission denied"; exit 1'

@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from bot.demo.model import Say, patch, report, run
-from tests.journeys.world import World, git
+from tests.journeys.chat import git
+from tests.journeys.world import World
 
 
 async def output_of(chat, command):

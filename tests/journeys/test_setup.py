@@ -21,7 +21,8 @@ from bot.setup.hosts import Hosts
 from config import reader
 from config.settings import Settings
 from tests.journeys import launcher
-from tests.journeys.world import Project, until
+from tests.journeys.chat import Project
+from tests.journeys.world import until
 from tests.test_docs import codes, rows
 
 AWKWARD = """项目 100% "it's" $HOME \\ #1"""

@@ -1,0 +1,170 @@
+"""A person in a chat, and the project that they work on."""
+
+import asyncio
+import subprocess
+import time
+from pathlib import Path
+
+import psutil
+
+from bot.demo.lark import Fault
+from bot.demo.model import CODE_MODE_MODEL, DIRECT_MODEL, Wait
+from storage import chain
+from tests.waiting import until
+
+MODELS = {"direct": DIRECT_MODEL, "code": CODE_MODE_MODEL}
+
+
+def git(folder, *words):
+    command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid", *words]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def _last_change(tx):
+    """Reading a story is slow, and it seldom changes but with a record."""
+    return chain.head(tx.connection()), time.monotonic() // 0.5
+
+
+class Project:
+    def __init__(self, world, name, mode):
+        self.name, self.path = name, world.folder / name
+        self.scripts, self.threads = [], set()
+        (self.path / ".codex").mkdir(parents=True)
+        (self.path / ".codex" / "config.toml").write_text(f'model = "{MODELS[mode]}"\n')
+        git(self.path, "init", "--quiet")
+        with (self.path / ".git" / "config").open("a") as config:
+            config.write("[user]\nname = Test\nemail = test@example.invalid\n")
+        git(self.path, "add", ".")
+        git(self.path, "commit", "--quiet", "--message", "Start")
+
+    @property
+    def folders(self):
+        links = (self.path / ".git" / "worktrees").glob("*/gitdir")
+        return [self.path, *(Path(link.read_text().strip()).parent for link in links)]
+
+
+class Chat:
+    def __init__(self, world, project, user, chat_id, group):
+        self.world, self.lark, self.project = world, world.lark, project
+        self.user, self.id, self.group = user, chat_id, group
+        self.path = project.path
+        self.grant = {"project": project.name, "users": [user], "chats": [chat_id] if group else []}
+
+    def set(self, **keys):
+        self.world.settings["projects"][self.project.name].update(keys)
+        self.world.service.save()
+
+    def expect(self, *steps):
+        """What the model does in the project's next turn."""
+        self.project.scripts.append(steps)
+
+    async def say(self, text, **how):
+        how = {"sender": self.user, "chat": self.id, "group": self.group, "mention_bot": self.group} | how
+        return await self.lark.say(text, **how)
+
+    async def ask(self, text, *steps, **how):
+        self.expect(*steps)
+        return await self.say(text, **how)
+
+    async def begin(self, text, *steps, then=(), **how):
+        """Asks, and returns once `steps` are done and the turn is held open. Setting the gate lets `then` play."""
+        pause = Wait()
+        request = await self.ask(text, *steps, pause, *then, **how)
+        await until(pause.reached.is_set)
+        return request, pause.gate
+
+    def gate_source(self, request, passing=0):
+        """Holds up the planner at its fetch of the request's message, after letting some fetches pass."""
+        if passing:
+            self.lark.inject(Fault("get", message_id=request.id, times=passing))
+        return self.lark.inject(Fault("get", message_id=request.id, gate=asyncio.Event()))
+
+    async def audit(self, request):
+        return await self.world.service.audit(request.id)
+
+    async def story(self, request, wanted):
+        seen = None
+
+        async def look():
+            nonlocal seen
+            if seen == (seen := await self.world.service.db.read(_last_change)):
+                return None
+            story = await self.audit(request)
+            return story if story and wanted(story) else None
+
+        try:
+            return await until(look)
+        except TimeoutError:
+            story = await self.audit(request) or {}
+            told = [reply.text for reply in self.lark.replies_to(story.get("source_id", request.id))]
+            gist = {key: story.get(key) for key in ("state", "turns", "decisions")}
+            raise AssertionError(f"It never happened. {told} {gist} {self.world.crashes}") from None
+
+    async def reaches(self, request, state):
+        return await self.story(request, lambda story: story["state"] == state)
+
+    async def held(self, request, reason, released_by=None):
+        """Waits for this hold, and returns the decision."""
+
+        def matches(decision):
+            return decision["reason"] == reason and released_by in (None, decision["released_by"])
+
+        def settled(story):
+            return any(matches(made) or made["released_by"] != "itself" for made in story["decisions"][-1:])
+
+        decision = (await self.story(request, settled))["decisions"][-1]
+        if decision["action"] == "dispatch" and reason == "budget_spent":
+            decision = (await self.story(request, lambda story: matches(story["decisions"][-1])))["decisions"][-1]
+        assert matches(decision), decision
+        return decision
+
+    async def hears(self, message, words):
+        """Waits for a reply to `message` that has these words, and returns it."""
+        try:
+            return await until(lambda: next((m for m in self.replies(message) if words in m.text), None))
+        except TimeoutError:
+            raise AssertionError(f"{words!r} is not in {[m.text for m in self.replies(message)]}") from None
+
+    async def settle(self):
+        """Waits until all that was said so far has been read and its replies sent."""
+        await self.hears(await self.say("/help"), "/status")
+
+    def replies(self, message):
+        """Without its receipt, which goes out apart from the rest."""
+        return [reply for reply in self.lark.replies_to(message.id) if not reply.text.startswith("Queued.")]
+
+    async def receipt(self, message):
+        return await until(lambda: next((m for m in self.lark.replies_to(message.id) if "Queued." in m.text), None))
+
+    async def post(self, kind, content, *steps, **how):
+        if steps:
+            self.expect(*steps)
+        return await self.lark.post(kind, content, **{"sender": self.user, "chat": self.id} | how)
+
+    def answers(self, message):
+        return [reply.text for reply in self.replies(message) if reply.msg_type == "post"]
+
+    async def click(self, card, label, **how):
+        """Returns the toast."""
+        return (await self.lark.click(card.id, label, **{"sender": self.user} | how))["toast"]["content"]
+
+    def running(self, program):
+        processes = psutil.process_iter(["cwd", "cmdline"])
+        return [p for p in processes if p.info["cwd"] == str(self.path) and (p.info["cmdline"] or [""])[0] == program]
+
+    def read(self, name):
+        path = self.path / name
+        return path.read_text() if path.exists() else None
+
+    @property
+    def model_calls(self):
+        return [call for call in self.world.model.calls if call.thread_id in self.project.threads]
+
+    @property
+    def conversions(self):
+        return [call for call in self.model_calls if "format" in call.body.get("text", {})]
+
+    @property
+    def prompts(self):
+        """The input of each turn that reached the model."""
+        return list({call.turn_id: call.prompt for call in self.model_calls}.values())
