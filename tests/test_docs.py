@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from bot.setup import needs
 from config import settings
 from storage.states import MOVES, RELEASED_BY, State
 
@@ -46,3 +47,8 @@ def test_every_config_key_is_explained():
     keys = {prefix + key for prefix, table in tables.items() for key in table.model_fields}
     keys |= {key for key in settings.Settings.model_fields if not any(prefix.startswith(key) for prefix in tables)}
     assert {key for row in rows("configuration.md", "Keys") for key in codes(row[0])} == keys
+
+
+def test_the_docs_list_what_the_app_needs():
+    listed = [codes(row[0])[0] for row in rows("lark.md", "What the app needs")]
+    assert listed == [*needs.SCOPES, *needs.EVENTS, *needs.CALLBACKS]

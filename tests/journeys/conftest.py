@@ -1,10 +1,5 @@
-import contextlib
-import copy
-import time
-
 import pytest
 
-from bot.demo.lark import Quirks
 from tests.journeys.proxy import CodexProxy
 from tests.journeys.world import World
 
@@ -29,33 +24,16 @@ async def shared_proxied_world():
         await world.check_records()
 
 
-@contextlib.contextmanager
-def borrowed(world):
-    settings, scopes, crashes = copy.deepcopy(world.settings), set(world.lark.scopes), len(world.crashes)
-    world.lark.quirks = Quirks(sends_per_second=None)
-    yield world
-    for fault in world.lark.faults:
-        if fault.gate:
-            fault.gate.set()
-    world.lark.faults.clear()
-    world.lark.scopes = scopes
-    world.lark.advance(time.time() - world.lark.now())
-    world.settings.clear()
-    world.settings.update(settings)
-    world.service.save()
-    assert world.crashes[crashes:] == []
-
-
 @pytest.fixture
 def world(shared_world):
-    with borrowed(shared_world) as world:
+    with shared_world.borrowed() as world:
         yield world
 
 
 @pytest.fixture
 def proxied(shared_proxied_world):
     """A world whose `proxy` stands between Carryon and Codex."""
-    with borrowed(shared_proxied_world) as world:
+    with shared_proxied_world.borrowed() as world:
         world.proxy.sent.clear()
         yield world
         world.proxy.mend()

@@ -38,7 +38,6 @@ from tests.journeys.audited import (
     interrupted,
     markup,
 )
-from tests.journeys.conftest import borrowed
 from tests.journeys.world import ADMIN
 
 RAW = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e\u2066\u061c]")
@@ -46,7 +45,7 @@ RAW = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e\u2066\u061c]")
 
 @pytest.fixture(scope="module")
 async def made(shared_world, tmp_path_factory):
-    with borrowed(shared_world) as world:
+    with shared_world.borrowed() as world:
         chats = {scene: world.chat() for scene in (eventful, interrupted, garbled, carried_on)}
         since, ids = datetime.now(UTC).isoformat(), {}
         for scene, chat in chats.items():

@@ -16,7 +16,7 @@ from playwright.async_api import async_playwright
 
 from bot.demo import agent
 from bot.demo.model import Say, run
-from tests.journeys.test_materials import png
+from tests.journeys.images import png
 from tests.journeys.world import until
 
 

@@ -12,7 +12,6 @@ from bot.demo.lark import Fault, Quirks
 from bot.demo.lark import api as simulated
 from bot.demo.model import Say
 from storage.database import Database
-from tests.journeys.test_service import put_on_path
 from tests.journeys.world import processes_in
 
 GROUP = "oc_trial"
@@ -91,8 +90,8 @@ async def test_every_fault_is_found_in_one_run_with_its_fix(own_world):
     world.lark.inject(Fault("bot_info", code=230006))
     set_provider(world, requires_openai_auth=True)
     answers = "--help) echo --argv0 --perms --ro-bind-fd --as-pid-1;; --version) echo bubblewrap 0.11.0;;"
-    put_on_path(world, "bwrap", f'case "$1" in {answers} *) echo "bwrap: No permissions" >&2; exit 1;; esac')
-    put_on_path(world, "mktemp", "echo 'mktemp: No space left on device' >&2; exit 1")
+    world.put_on_path("bwrap", f'case "$1" in {answers} *) echo "bwrap: No permissions" >&2; exit 1;; esac')
+    world.put_on_path("mktemp", "echo 'mktemp: No space left on device' >&2; exit 1")
     records_folder(world).joinpath("carryon.db").write_text("This is not a database. " * 100)
     report = await doctor(world, mode=0o644)
     advice = {

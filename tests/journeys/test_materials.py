@@ -3,24 +3,16 @@
 import base64
 import json
 import struct
-import zlib
 from pathlib import Path
 
 import pytest
 
 from bot.demo.lark import Fault, Quirks
 from bot.demo.model import Say, Tool, report, run
+from tests.journeys.images import png
 from tests.journeys.world import until
 
 DONE = Say("Done.")
-
-
-def png(width):
-    def chunk(kind, data):
-        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-
-    head, pixels = struct.pack(">IIBBBBB", width, 1, 8, 0, 0, 0, 0), zlib.compress(bytes(1 + width))
-    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", head) + chunk(b"IDAT", pixels) + chunk(b"IEND", b"")
 
 
 def widths_seen(chat):

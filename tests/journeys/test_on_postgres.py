@@ -3,7 +3,6 @@
 
 import pytest
 
-from tests.journeys.conftest import borrowed
 from tests.journeys.test_branches import test_a_fork_within_a_topic_opens_another
 from tests.journeys.test_cards import test_a_hold_mentions_its_owner_who_alone_can_continue_it_once
 from tests.journeys.test_commands import test_stop_ends_the_command_before_it_says_stopped
@@ -36,7 +35,7 @@ async def two_hosts(postgres):
 
 @pytest.fixture
 def world(two_hosts):
-    with borrowed(two_hosts) as world:
+    with two_hosts.borrowed() as world:
         yield world
 
 

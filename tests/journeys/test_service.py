@@ -27,14 +27,6 @@ async def refusal(world):
     return str(error.value)
 
 
-def put_on_path(world, name, script):
-    program = world.folder / "bin" / name
-    program.parent.mkdir(exist_ok=True)
-    program.write_text(f"#!/bin/sh\n{script}\n")
-    program.chmod(0o755)
-    world.service.env["PATH"] = f"{program.parent}:{world.service.env['PATH']}"
-
-
 async def test_a_second_serve_on_the_same_data_is_refused(world):
     second = await world.cli("serve")
     assert second.returncode == 1
@@ -58,15 +50,15 @@ async def test_a_port_in_use_is_named(own_world):
 async def test_nothing_runs_without_the_sandbox(own_world):
     help_text = "echo '--argv0 --perms --ro-bind-fd --as-pid-1'"
     fails = "echo 'bwrap: No permissions to create a new namespace' >&2; exit 1"
-    put_on_path(
-        own_world, "bwrap", f'case "$1" in --help) {help_text};; --version) echo bubblewrap 0.11.0;; *) {fails};; esac'
+    own_world.put_on_path(
+        "bwrap", f'case "$1" in --help) {help_text};; --version) echo bubblewrap 0.11.0;; *) {fails};; esac'
     )
     said = await refusal(own_world)
     assert "The sandbox cannot start" in said and "No permissions" in said and "user namespaces" in said
 
 
 async def test_nothing_runs_without_the_witness(own_world):
-    put_on_path(own_world, "mktemp", "echo 'mktemp: No space left on device' >&2; exit 1")
+    own_world.put_on_path("mktemp", "echo 'mktemp: No space left on device' >&2; exit 1")
     said = await refusal(own_world)
     assert "The witness cannot start" in said and "No space left" in said
 

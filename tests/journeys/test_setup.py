@@ -23,7 +23,6 @@ from config.settings import Settings
 from tests.journeys import launcher
 from tests.journeys.chat import Project
 from tests.journeys.world import until
-from tests.test_docs import codes, rows
 
 AWKWARD = """项目 100% "it's" $HOME \\ #1"""
 
@@ -250,8 +249,3 @@ async def test_the_launchd_agent_restarts_carryon_and_spares_codex(newcomer, ins
 async def test_there_is_no_unit_without_a_config(newcomer):
     code, unit, errors = await newcomer.run("service")
     assert (code, unit) == (1, "") and "carryon init" in errors
-
-
-def test_the_docs_list_what_the_app_needs():
-    listed = [codes(row[0])[0] for row in rows("lark.md", "What the app needs")]
-    assert listed == [*needs.SCOPES, *needs.EVENTS, *needs.CALLBACKS]

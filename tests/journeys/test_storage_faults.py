@@ -1,36 +1,10 @@
 """The database cannot be written for a while. The service stays up, and what it was doing is finished afterwards."""
 
-import contextlib
-import resource
-import sqlite3
-import sys
-
-import psutil
 import pytest
 
 from bot.demo.model import Say, escalated, run
+from tests.journeys.disk import full, locked
 from tests.journeys.world import processes_in, until
-
-
-@contextlib.contextmanager
-def locked(world):
-    with contextlib.closing(sqlite3.connect(world.service.data_dir / "carryon.db", isolation_level=None)) as other:
-        other.execute("BEGIN IMMEDIATE")
-        yield
-
-
-@contextlib.contextmanager
-def full(world):
-    """No file of Carryon's can be written, its log included."""
-    if sys.platform != "linux":
-        pytest.skip("only Linux can limit another process's files")
-    carryon = psutil.Process(world.service.process.pid)
-    limits = carryon.rlimit(resource.RLIMIT_FSIZE)
-    carryon.rlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
-    try:
-        yield
-    finally:
-        carryon.rlimit(resource.RLIMIT_FSIZE, limits)
 
 
 @pytest.mark.parametrize("fault", [locked, full])

@@ -6,7 +6,7 @@ import pytest
 
 from bot.demo.lark import Fault
 from bot.demo.model import Say, escalated, report, run
-from tests.journeys.test_storage_faults import locked
+from tests.journeys.disk import locked
 from tests.journeys.world import World, until
 
 

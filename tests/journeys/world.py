@@ -1,6 +1,7 @@
 """The real service and the real Codex, with a simulated Lark and model around them."""
 
 import contextlib
+import copy
 import itertools
 import json
 import os
@@ -8,6 +9,7 @@ import shutil
 import signal
 import sqlite3
 import tempfile
+import time
 from pathlib import Path
 
 import psutil
@@ -16,7 +18,7 @@ import tomli_w
 
 from bot.audit import replay
 from bot.demo import service
-from bot.demo.lark import LarkSimulator
+from bot.demo.lark import LarkSimulator, Quirks
 from bot.demo.model import DIRECT_MODEL, Say, ScriptedModel, codex_config
 from core.codex.rpc import Connection, LeftUnanswered
 from storage import runtimes
@@ -108,6 +110,23 @@ class World:
             world.settings["database"], world.service.env["CARRYON_HOST"] = server.new_database(), "a"
             yield world
 
+    @contextlib.contextmanager
+    def borrowed(self):
+        """For one test's use of a shared world. Its faults and settings are undone afterwards."""
+        settings, scopes, crashes = copy.deepcopy(self.settings), set(self.lark.scopes), len(self.crashes)
+        self.lark.quirks = Quirks(sends_per_second=None)
+        yield self
+        for fault in self.lark.faults:
+            if fault.gate:
+                fault.gate.set()
+        self.lark.faults.clear()
+        self.lark.scopes = scopes
+        self.lark.advance(time.time() - self.lark.now())
+        self.settings.clear()
+        self.settings.update(settings)
+        self.service.save()
+        assert self.crashes[crashes:] == []
+
     async def instance(self, host, folder=None):
         """Another host, not yet started. It has the same config file, and folders of its own."""
         folder = self.folder / (folder or host)
@@ -151,6 +170,13 @@ class World:
     def deadlines(self, **seconds):
         self.settings.setdefault("deadlines", {}).update({f"{name}_seconds": value for name, value in seconds.items()})
         self.service.save()
+
+    def put_on_path(self, name, script):
+        program = self.folder / "bin" / name
+        program.parent.mkdir(exist_ok=True)
+        program.write_text(f"#!/bin/sh\n{script}\n")
+        program.chmod(0o755)
+        self.service.env["PATH"] = f"{program.parent}:{self.service.env['PATH']}"
 
     async def kill_runtime(self):
         runtime = await self.service.runtime()

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from bot.demo.model import Say
 from bot.readiness import Readiness
 from storage import runtimes
-from tests.journeys.test_storage_faults import full
+from tests.journeys.disk import full
 from tests.journeys.world import until
 
 LEAKY = """
