@@ -54,6 +54,14 @@ class Chat:
         self.world.settings["projects"][self.project.name].update(keys)
         self.world.service.save()
 
+    def grant_to(self, *users):
+        """In the place of those who have this chat's grant now."""
+        self.grant["users"] = list(users)
+        self.world.service.save()
+
+    def revoke(self):
+        self.grant_to()
+
     def expect(self, *steps):
         """What the model does in the project's next turn."""
         self.project.scripts.append(steps)

@@ -12,9 +12,8 @@ from codex_cli_bin import bundled_codex_path
 from bot.demo.lark import Fault
 from bot.demo.model import Say, Wait, report, run
 from tests.journeys.chat import git
+from tests.journeys.steps import DONE
 from tests.journeys.world import until
-
-DONE = Say("Done.")
 
 
 def remembered(chat):

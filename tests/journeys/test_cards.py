@@ -5,9 +5,9 @@ import asyncio
 from bot.demo.lark import Fault, Quirks
 from bot.demo.lark.message import card_buttons
 from bot.demo.model import Fail, Say, escalated, report, run
+from tests.journeys.steps import DONE
 from tests.journeys.world import ADMIN, until
 
-DONE = Say("Done.")
 BLOCKED = (report("The rest.", blocked_on="A word."), Say("Stuck."))
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 from bot.demo.model import Fail, Say, Script, Wait, report, run
+from tests.journeys.steps import REPORT
 from tests.journeys.world import ADMIN, until
 
-REPORT = (report("Do the second half."), Say("Half done."))
 FAILING = (run("touch begun; exit 3"), *REPORT)
 
 
@@ -68,8 +68,7 @@ async def test_stop_cancels_a_parked_script_that_would_run_in_the_next_turn(worl
 
 async def test_stop_and_new_spare_other_peoples_work_unless_an_admin_asks(world):
     chat = world.chat(group=True)
-    chat.grant["users"].append("ou_colleague")
-    world.service.save()
+    chat.grant_to(chat.user, "ou_colleague")
     request, _ = await chat.begin("Go.", then=[Say("Never said.")])
 
     await chat.hears(await chat.say("/stop", sender="ou_colleague"), "no running, queued or pending request of yours")
@@ -80,20 +79,17 @@ async def test_stop_and_new_spare_other_peoples_work_unless_an_admin_asks(world)
     assert (await chat.audit(request))["state"] == "stopped"
 
 
-async def test_someone_whose_grant_was_taken_back_can_still_stop_and_starts_nothing(world, chat):
+async def test_someone_whose_grant_was_taken_back_can_still_stop_and_starts_nothing(chat):
     request, gate = await chat.begin("Go.", then=[Say("Done.")])
     queued = await chat.say("Then this.")
     await chat.settle()
-    chat.grant["users"] = []
-    world.service.save()
+    chat.revoke()
     gate.set()
     await chat.hears(queued, "may no longer use")
 
-    chat.grant["users"] = [chat.user]
-    world.service.save()
+    chat.grant_to(chat.user)
     request, _ = await chat.begin("Again.", then=[Say("Never said.")])
-    chat.grant["users"] = []
-    world.service.save()
+    chat.revoke()
     await chat.hears(await chat.say("/stop"), "Stopped")
     assert (await chat.audit(request))["state"] == "stopped"
 
@@ -187,8 +183,7 @@ async def test_status_shows_a_running_turns_tokens(chat):
 
 async def test_only_the_owner_continues(world):
     chat = world.chat(group=True)
-    chat.grant["users"].append("ou_colleague")
-    world.service.save()
+    chat.grant_to(chat.user, "ou_colleague")
     await chat.held(await chat.ask("Go.", *FAILING), "effect_failed")
     await chat.hears(await chat.say("/continue", sender="ou_colleague"), "no held or pending work")
     assert len(chat.prompts) == 1

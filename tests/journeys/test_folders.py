@@ -2,9 +2,8 @@
 
 from bot.demo.model import Say, report, run
 from tests.journeys.chat import git
+from tests.journeys.steps import DONE
 from tests.journeys.world import until
-
-DONE = Say("Done.")
 
 
 async def test_sessions_take_turns_on_a_folder_oldest_first_and_the_receipt_says_who_has_it(world, chat):

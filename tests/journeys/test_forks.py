@@ -15,9 +15,8 @@ from core.codex.forks import AlreadyAdopted, NotSent, Order, OtherInput
 from core.codex.threads import Threads
 from tests.journeys.proposals import PLAN, plan, typed
 from tests.journeys.proxy import CodexProxy
+from tests.journeys.steps import DONE
 from tests.journeys.world import ADMIN, processes_in, until
-
-DONE = Say("Done.")
 
 
 def counts(chat):

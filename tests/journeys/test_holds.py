@@ -8,9 +8,9 @@ import pytest
 from bot.demo.lark import Fault
 from bot.demo.model import Fail, Say, Script, Tool, patch, report, run
 from tests.journeys.chat import git
+from tests.journeys.steps import REPORT
 from tests.journeys.world import until
 
-REPORT = (report("Do the second half."), Say("Half done."))
 HIDDEN = 'echo 1 > f; echo "Permission denied"; exit 1'
 UNTIL_TOLD = "while [ ! -e go ]; do sleep 0.05; done"
 
@@ -103,7 +103,7 @@ async def test_a_script_that_was_parked_some_turns_ago_still_holds(world):
     await chat.reaches(await chat.ask("Park.", Script("await yield_control(); text('x')"), Say("Done.")), "done")
     await chat.reaches(await chat.ask("Nothing again.", Say("Done.")), "done")
     decision = await chat.held(await chat.ask("Go.", report("The rest."), Say("Half done.")), "effect_unknown")
-    assert [finding["what"] for finding in decision["evidence"]["readback"]["findings"]] == ["script_parked"]
+    assert findings(decision) == ["script_parked"]
 
 
 async def test_a_refusal_that_a_script_swallows_proves_nothing(world):
@@ -250,11 +250,7 @@ async def test_a_foreign_turn_holds(chat):
     async with chat.world.another_client() as codex:
         await codex.call("turn/start", threadId=thread, input=[{"type": "text", "text": "From elsewhere."}])
         await until(lambda: len(chat.prompts) == 2)
-
-        async def finished():
-            return (await codex.call("thread/turns/list", threadId=thread))["data"][0]["status"] == "completed"
-
-        await until(finished)
+        await chat.world.newest_turn_completes(thread)
     gate.set()
     await assert_held(chat, request, "foreign_input", "outside this chat", turns=2)
 

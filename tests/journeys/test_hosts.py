@@ -9,10 +9,9 @@ import pytest
 from bot.demo.model import Say, Tool, report, run
 from bot.demo.service import DidNotStart
 from tests.journeys import launcher
+from tests.journeys.steps import DONE
 from tests.journeys.world import ADMIN, World, until
 from tests.postgres import PASSWORD
-
-DONE = Say("Done.")
 
 
 @pytest.fixture

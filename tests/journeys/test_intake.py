@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import json
-import sqlite3
 import tomllib
 
 import aiohttp
@@ -19,8 +18,7 @@ async def post(world, body, headers):
 
 
 def stored(world, message):
-    with sqlite3.connect(world.service.data_dir / "carryon.db") as db:
-        return db.execute("SELECT count(*) FROM contents WHERE instr(body, ?)", [message.id]).fetchone()[0]
+    return world.rows("SELECT count(*) FROM contents WHERE instr(body, ?)", message.id)[0][0]
 
 
 async def test_the_url_check_and_health_are_answered(world):

@@ -4,11 +4,11 @@ import signal
 
 import pytest
 
-from bot.demo.model import CODE_MODE_MODEL, DIRECT_MODEL, Say, Wait, ask, question, report, run
+from bot.demo.model import CODE_MODE_MODEL, DIRECT_MODEL, Say, Wait, report, run
 from tests.journeys.proxy import CodexProxy
+from tests.journeys.steps import WHICH
 from tests.journeys.world import ADMIN, until
 
-WHICH = ask(question("Which database?", "SQLite", "PostgreSQL"))
 PATIENT = 15
 
 
@@ -73,14 +73,13 @@ async def test_resuming_a_continuation_earns_no_other(chat):
     assert len(chat.prompts) == 3
 
 
-async def test_a_paused_request_can_be_stopped_and_needs_its_grant_to_resume(world, chat):
+async def test_a_paused_request_can_be_stopped_and_needs_its_grant_to_resume(chat):
     first, _ = await chat.begin("One.")
     await chat.hears(await chat.say("/pause"), "Paused")
     second, _ = await chat.begin("Two.")
     await chat.hears(await chat.say("/pause"), "Paused")
     await chat.hears(await chat.say("/resume"), "1. One.\n2. Two.")
-    chat.grant["users"] = []
-    world.service.save()
+    chat.revoke()
     await chat.hears(await chat.say("/resume 1"), "don't have access")
     await chat.hears(await chat.say("/stop"), "Stopped:\n• One.\n• Two.")
     assert [(await chat.audit(request))["state"] for request in (first, second)] == ["stopped", "stopped"]
@@ -216,8 +215,7 @@ async def test_a_stop_during_the_wait_wins_over_resume(proxied):
 
 async def test_a_change_of_owner_during_the_wait_resumes_nothing_and_mixes_nothing(proxied):
     chat = proxied.chat(group=True)
-    chat.grant["users"].append(ADMIN)
-    proxied.service.save()
+    chat.grant_to(chat.user, ADMIN)
     request, _ = await chat.begin("Go.", run("true"))
     await unconfirmed(chat)
     proxied.proxy.mend()

@@ -10,9 +10,8 @@ import pytest
 from bot.demo.lark import Fault, Quirks
 from bot.demo.model import Say, Tool, report, run
 from tests.journeys.images import png
+from tests.journeys.steps import DONE
 from tests.journeys.world import until
-
-DONE = Say("Done.")
 
 
 def widths_seen(chat):

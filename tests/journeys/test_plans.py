@@ -8,9 +8,8 @@ from bot.demo.lark.message import card_buttons
 from bot.demo.model import Fail, Say, Tool, ask, question, report, run
 from tests.journeys.chat import git
 from tests.journeys.proposals import FINDING, PLAN, PLANNED, REVIEW, REVIEWED, plan, typed
+from tests.journeys.steps import DONE
 from tests.journeys.world import until
-
-DONE = Say("Done.")
 
 
 class Child:

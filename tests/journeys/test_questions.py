@@ -1,16 +1,17 @@
 """Approvals and questions."""
 
 import json
+import signal
 
 import pytest
 
 from bot.demo.lark import Fault
 from bot.demo.lark.message import card_buttons
 from bot.demo.model import Say, Script, Tool, Wait, ask, escalated, patch, question, report, run
+from tests.journeys.steps import WHICH
 from tests.journeys.world import ADMIN, until
 
 COLLEAGUE = "ou_colleague"
-WHICH = ask(question("Which database?", "SQLite", "PostgreSQL"))
 
 
 def outside(chat):
@@ -177,8 +178,7 @@ async def test_a_task_that_quotes_an_answered_question_is_run(chat):
 
 async def test_only_the_owner_or_an_admin_counts(world):
     chat = world.chat(group=True)
-    chat.grant["users"].append(COLLEAGUE)
-    world.service.save()
+    chat.grant_to(chat.user, COLLEAGUE)
     request, card = await approval(chat)
     assert "Only the person" in await chat.click(card, "Allow", sender=COLLEAGUE)
     assert "Only the person" in await chat.click(card, "Decline", sender="ou_stranger")
@@ -212,10 +212,9 @@ async def test_a_project_can_allow_no_approvals(world):
     assert not outside(chat).exists()
 
 
-async def test_an_owner_whose_grant_was_taken_back_cannot_allow(world, chat):
+async def test_an_owner_whose_grant_was_taken_back_cannot_allow(chat):
     request, card = await approval(chat)
-    chat.grant["users"] = []
-    world.service.save()
+    chat.revoke()
     assert "Only the person" in await chat.click(card, "Allow")
     await chat.hears(await chat.say("/stop"), "Stopped")
     await chat.hears(request, "No longer asked")
@@ -283,7 +282,7 @@ async def test_cards_and_tool_calls_survive_a_crash(own_world):
     asking, asks = await unseen.begin("Go.", then=[WHICH, Say("Thanks.")])
     halved, reports = await reporting.begin("Go.", then=[report("The rest."), Say("Half done.")])
     reporting.expect(Say("All done."))
-    await own_world.service.stop(9)
+    await own_world.service.stop(signal.SIGKILL)
     asks.set()
     reports.set()
     await until(lambda: len(list((own_world.service.data_dir / "witness").glob("*.json"))) == 2)

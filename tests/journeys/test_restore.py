@@ -10,9 +10,8 @@ import pytest
 
 from bot.demo.lark import Fault
 from bot.demo.model import Say, report, run
+from tests.journeys.steps import DONE
 from tests.journeys.world import World, until
-
-DONE = Say("Done.")
 
 
 def effect(name):

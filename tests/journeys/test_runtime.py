@@ -7,22 +7,15 @@ from pathlib import Path
 import psutil
 import tomli_w
 
-from bot.demo.model import Say, Wait, report, run
+from bot.demo.model import Say, Wait, run
 from core.codex.process import Process, look_up
 from storage import runtimes
+from tests.journeys.steps import REPORT, SERVER
 from tests.journeys.world import ADMIN, until
-
-REPORT = (report("Do the second half."), Say("Half done."))
-SERVER = run("sleep 600", yield_time_ms=250)
 
 
 async def status(world):
     return json.loads((await world.cli("runtime", "status", "--json")).stdout)
-
-
-async def loaded(world):
-    async with world.another_client() as codex:
-        return set((await codex.call("thread/loaded/list", limit=100))["data"])
 
 
 def ran_elsewhere(world):
@@ -170,7 +163,7 @@ async def test_an_idle_thread_is_unloaded_but_not_under_a_terminal_or_pending_wo
     await pending.hears(await pending.ask("Go.", *REPORT), "Work remains")
     await idle.reaches(await idle.ask("Hello.", Say("Hello.")), "done")
     await until(lambda: own_world.log("thread_unloaded"))
-    assert await loaded(own_world) == serving.project.threads | pending.project.threads
+    assert await own_world.loaded() == serving.project.threads | pending.project.threads
     assert serving.running("sleep")
 
     secret = run(f"cat {own_world.service.config_file}; true")

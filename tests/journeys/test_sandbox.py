@@ -91,7 +91,7 @@ async def test_commits_work_but_gits_hooks_and_config_stay_read_only(chat):
 
 
 @pytest.mark.parametrize("layout", ["worktree", "subfolder"])
-async def test_commits_work_when_the_repository_is_elsewhere(world, chat, layout):
+async def test_commits_work_when_the_repository_is_elsewhere(chat, layout):
     repository = chat.path
     if layout == "worktree":
         folder = repository.with_name(repository.name + "-worktree")
@@ -99,8 +99,7 @@ async def test_commits_work_when_the_repository_is_elsewhere(world, chat, layout
     else:
         (folder := repository / "part").mkdir()
     chat.path = chat.project.path = folder
-    world.settings["projects"][chat.project.name]["path"] = str(folder)
-    world.service.save()
+    chat.set(path=str(folder))
     await output_of(chat, "touch new && git add new && git commit -m Inside")
     assert git(folder, "log", "-1", "--format=%s") == "Inside"
 
@@ -128,8 +127,7 @@ async def test_a_saved_change_applies_to_the_next_turn_on_the_same_thread(world,
     extra = world.folder / f"文档 {chat.id}"
     extra.mkdir()
     await output_of(chat, f"touch '{extra}/before'")
-    world.settings["projects"][chat.project.name]["writable_roots"] = [str(extra)]
-    world.service.save()
+    chat.set(writable_roots=[str(extra)])
     await output_of(chat, f"touch '{extra}/after'")
     assert [path.name for path in extra.iterdir() if path.is_file()] == ["after"]
     assert len(chat.project.threads) == 1

@@ -8,13 +8,12 @@ import pytest
 from alembic import command
 
 from bot import records
-from bot.demo.model import Say, report, run
+from bot.demo.model import Say, run
 from bot.demo.service import DidNotStart
 from storage import migrations
 from storage.database import connect
+from tests.journeys.steps import REPORT
 from tests.journeys.world import until
-
-REPORT = (report("Do the second half."), Say("Half done."))
 
 
 async def refusal(world):

@@ -1,9 +1,8 @@
 """Steering, the queue, and choosing the project, model and session."""
 
 from bot.demo.model import CODE_MODE_MODEL, DIRECT_MODEL, Collect, Say, Wait, report, run
+from tests.journeys.steps import DONE
 from tests.journeys.world import until
-
-DONE = Say("Done.")
 
 
 async def test_a_correction_reaches_the_running_turn_and_is_part_of_its_record(either):
@@ -50,8 +49,7 @@ async def test_the_queue_is_listed_and_one_request_dropped(chat):
 
 async def test_project_and_sessions_switch_and_new_stays_on_the_project(world, chat):
     other, foreign = world.chat(), world.chat()
-    other.grant["users"].append(chat.user)
-    world.service.save()
+    other.grant_to(other.user, chat.user)
     await chat.reaches(await chat.ask("Remember me.", DONE), "done")
     await chat.hears(await chat.say("/sessions 99999"), "No session here has that number")
     await chat.hears(await chat.say("/project"), f"• {chat.project.name} (current)\n• {other.project.name}")
@@ -134,7 +132,6 @@ async def test_a_correction_needs_words_alone_and_a_grant_for_the_project(world,
     await chat.hears(await chat.say("/steer"), "not how /steer goes")
     rows = [[{"tag": "text", "text": "/steer Like this:"}, {"tag": "img", "image_key": "img_1"}]]
     await chat.hears(await chat.post("post", {"content": rows}), "takes only text")
-    chat.grant["users"] = []
-    world.service.save()
+    chat.revoke()
     await chat.hears(await chat.say("/steer Use tabs."), "Only the person")
     await chat.hears(await chat.say("/stop"), "Stopped")

@@ -1,15 +1,15 @@
 """Commands that go on in the background."""
 
 import re
+import signal
 
 import pytest
 
-from bot.demo.model import Say, Script, report, run
+from bot.demo.model import Say, Script, run
+from tests.journeys.steps import REPORT, SERVER
 from tests.journeys.world import ADMIN, until
 
-SERVER = run("sleep 600", yield_time_ms=250)
 BUILD = run("until test -e go; do sleep 0.1; done; echo 'it broke'; exit 3", yield_time_ms=250)
-REPORT = (report("Do the second half."), Say("Half done."))
 
 
 async def numbers(chat):
@@ -36,8 +36,7 @@ async def test_ps_lists_and_kill_ends_just_the_one_named(either):
 
 async def test_a_terminal_cannot_be_killed_from_another_chat_or_by_a_colleague(world):
     chat, other = world.chat(group=True), world.chat()
-    chat.grant["users"].append("ou_colleague")
-    world.service.save()
+    chat.grant_to(chat.user, "ou_colleague")
     await chat.reaches(await chat.ask("Serve.", SERVER, Say("It runs.")), "done")
     kill = f"/kill {(await numbers(chat))['sleep 600']}"
     await other.hears(await other.say(kill), "No command is running")
@@ -80,15 +79,9 @@ async def test_exits_while_carryon_was_down_are_told_too(own_world):
     first = await earlier.ask("Build.", BUILD, Say("It is building."))
     await earlier.reaches(first, "done")
     second, gate = await later.begin("Build.", BUILD, then=[Say("It is building.")])
-    await own_world.service.stop(9)
+    await own_world.service.stop(signal.SIGKILL)
     gate.set()
-    async with own_world.another_client() as codex:
-        (thread,) = later.project.threads
-
-        async def has_ended():
-            return (await codex.call("thread/turns/list", threadId=thread))["data"][0]["status"] == "completed"
-
-        await until(has_ended)
+    await own_world.newest_turn_completes(*later.project.threads)
     for chat in (earlier, later):
         (chat.path / "go").touch()
         await until(lambda chat=chat: not chat.running("/bin/bash"))

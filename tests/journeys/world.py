@@ -209,6 +209,15 @@ class World:
         async with self.another_client() as codex:
             return set((await codex.call("thread/loaded/list", limit=1000))["data"])
 
+    async def newest_turn_completes(self, thread):
+        """As Codex itself says, whether or not Carryon is there."""
+        async with self.another_client() as codex:
+
+            async def completed():
+                return (await codex.call("thread/turns/list", threadId=thread))["data"][0]["status"] == "completed"
+
+            await until(completed)
+
     @contextlib.asynccontextmanager
     async def another_client(self, hear=None, socket=None):
         """Someone else's connection to the same Codex."""
