@@ -1,23 +1,12 @@
-"""Requests that leave something of everything on record, and a copy of that record to run commands on."""
+"""Requests that leave something of everything on record."""
 
-import contextlib
-import json
-import sqlite3
-from concurrent.futures import ThreadPoolExecutor
-
-from typer.testing import CliRunner
-
-from bot.audit.web import site as web_site
-from bot.cli import app
 from bot.demo.lark import Fault
 from bot.demo.model import Say, Wait, ask, escalated, patch, question, report, run
-from storage.database import Database
 from tests.journeys.world import ADMIN, until
 
 CONTROLS = "\x1b[2J\x9b\x7f\u202e\u2066\u061c"
 MISFIT = patch("*** Update File: note\n@@\n-absent\n+present")
 """Codex always leaves it out of its history. A failing command it leaves out only if the machine is quick."""
-TOKEN = "a token of the auditor's own"
 
 
 def markup(field):
@@ -83,42 +72,3 @@ async def carried_on(chat):
     unrelated = await chat.hears(await chat.say("/help"), "/status")
     await chat.settle()
     return {"parent": request.id, "child": child.id, "help": unrelated.id}
-
-
-class Store:
-    def __init__(self, folder, source):
-        """A copy, so that nothing changes while it is read."""
-        self.file, self.config = folder / "carryon.db", folder / "carryon.toml"
-        self.config.write_text('data_dir = "."\n[server]\nlisten = "0.0.0.0:18080"\n')
-        with contextlib.closing(sqlite3.connect(source)) as db, contextlib.closing(sqlite3.connect(self.file)) as copy:
-            db.backup(copy)
-
-    def execute(self, *statements):
-        with contextlib.closing(sqlite3.connect(self.file)) as db, db:
-            return [db.execute(statement).fetchall() for statement in statements][-1]
-
-    def run(self, *words):
-        return carryon(self.config, *words)
-
-    def out(self, *words):
-        result = self.run(*words)
-        assert result.exit_code == 0, result.output
-        return result.stdout
-
-    def json(self, *words):
-        return json.loads(self.out(*words, "--json"))
-
-    def ids(self, *options):
-        return [request["message_id"] for request in self.json("audit", "list", *options)]
-
-    @contextlib.asynccontextmanager
-    async def site(self):
-        async with contextlib.aclosing(Database.open(self.file)) as db, web_site.Site(db, token=TOKEN) as site:
-            yield site
-
-
-def carryon(config, *words):
-    """In a thread, since a command runs an event loop of its own."""
-    with ThreadPoolExecutor(1) as thread:
-        words = [*words, "--config", str(config)]
-        return thread.submit(CliRunner().invoke, app, words, env={"COLUMNS": "400"}, catch_exceptions=False).result()
