@@ -1,20 +1,13 @@
-import json
 import threading
 
 import aiohttp
 import pytest
 from yarl import URL
 
-from bot.demo.lark import LarkSimulator
 from bot.demo.page import ChatPage
+from tests.lark_client import md
 
 MARKUP = "<b>bold</b> **stars**"
-
-
-@pytest.fixture
-async def sim():
-    async with LarkSimulator() as simulator:
-        yield simulator
 
 
 @pytest.fixture
@@ -50,16 +43,9 @@ async def status(browser, method, path, **request):
         return response.status
 
 
-async def bot_answers(sim, msg_type, content):
-    question = await sim.say("a question", sender="ou_you", chat="oc_demo")
-    async with aiohttp.ClientSession(f"{sim.url}/open-apis/", raise_for_status=True) as http:
-        login = {"app_id": sim.app_id, "app_secret": sim.app_secret}
-        token = await (await http.post("auth/v3/tenant_access_token/internal", json=login)).json()
-        await http.post(
-            f"im/v1/messages/{question.id}/reply",
-            json={"msg_type": msg_type, "content": json.dumps(content)},
-            headers={"Authorization": f"Bearer {token['tenant_access_token']}"},
-        )
+async def bot_answers(bot, msg_type, content):
+    question = await bot.sim.say("a question", sender="ou_you", chat="oc_demo")
+    assert (await bot.reply(question.id, content, msg_type))["code"] == 0
 
 
 @pytest.mark.parametrize("prefix", ["/", "/wrong/", "/口令/"])
@@ -131,10 +117,10 @@ async def test_bad_input_is_refused(sim, browser, body):
     assert not sim.messages()
 
 
-async def test_markdown_is_rendered_without_html_images_or_local_links(sim, browser):
+async def test_markdown_is_rendered_without_html_images_or_local_links(sim, bot, browser):
     source = f"{MARKUP} ![x](https://example.com/x.png) [a](javascript:void(0)) [b](./b.md)\n\n|n|\n|-:|\n|1|"
     sim.quirks.foreign_images_refused = False
-    await bot_answers(sim, "post", {"zh_cn": {"content": [[{"tag": "md", "text": source}]]}})
+    await bot_answers(bot, "post", md(source))
     _, answer = await read(browser, "messages")
     html = answer["blocks"][0]["html"]
     assert answer["quote"] == "a question"
@@ -144,11 +130,11 @@ async def test_markdown_is_rendered_without_html_images_or_local_links(sim, brow
     assert html.count("href=") == html.count('href="https://example.com') == 1
 
 
-async def test_markup_in_text_nodes_and_cards_stays_text(sim, browser):
+async def test_markup_in_text_nodes_and_cards_stays_text(bot, browser):
     plain = {"tag": "plain_text", "content": MARKUP}
     header, body = {"title": plain, "template": "green"}, {"elements": [{"tag": "div", "text": plain}]}
-    await bot_answers(sim, "post", {"zh_cn": {"content": [[{"tag": "text", "text": MARKUP}]]}})
-    await bot_answers(sim, "interactive", {"schema": "2.0", "header": header, "body": body})
+    await bot_answers(bot, "post", {"zh_cn": {"content": [[{"tag": "text", "text": MARKUP}]]}})
+    await bot_answers(bot, "interactive", {"schema": "2.0", "header": header, "body": body})
     _, post, _, card = await read(browser, "messages")
     assert post["blocks"] == card["blocks"] == [{"text": MARKUP}]
     assert card["header"] == {"title": MARKUP, "colour": "green"}
