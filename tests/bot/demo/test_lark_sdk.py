@@ -1,8 +1,14 @@
 """Lark's own SDK against the simulator: its client makes calls, and its dispatcher checks and parses the events."""
 
+import __future__
+
 import asyncio
 import json
+import re
+import sys
 from dataclasses import dataclass, field
+from importlib import import_module, util
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
@@ -21,18 +27,35 @@ class Receiver:
     refusals: int = 0
 
 
+def dispatcher_for_messages():
+    """The SDK's dispatcher module, without its imports of the 7,000 modules of Lark's other products.
+
+    Only the methods that register their events need those, and those methods' annotations, which are left unevaluated.
+    """
+    spec = util.find_spec("lark_oapi.event.dispatcher_handler")
+    source = re.sub(r"(?m)^from lark_oapi\.api\.(?!im\.).*$", "", spec.loader.get_source(spec.name))
+    module = sys.modules[spec.name] = util.module_from_spec(spec)
+    exec(compile(source, spec.origin, "exec", __future__.annotations.compiler_flag), vars(module))
+    return module
+
+
 @pytest.fixture(scope="module")
 def lark():
-    import lark_oapi  # takes seconds, so only the tests that need it pay
+    """The part of `lark_oapi` that deals with messages. Importing all of it takes ten seconds or more."""
+    import_module("bot.lark.sdk")  # which keeps the packages from importing all that is in them
+    from lark_oapi.api.im import v1
+    from lark_oapi.api.im.service import ImService
+    from lark_oapi.core.model import Config, RawRequest
 
-    return lark_oapi
+    dispatcher = dispatcher_for_messages().EventDispatcherHandler
+    return SimpleNamespace(im=v1, ImService=ImService, Config=Config, RawRequest=RawRequest, Dispatcher=dispatcher)
 
 
 @pytest.fixture
 async def receiver(sim, lark):
     receiver = Receiver()
     dispatcher = (
-        lark.EventDispatcherHandler.builder(sim.encrypt_key, sim.verification_token)
+        lark.Dispatcher.builder(sim.encrypt_key, sim.verification_token)
         .register_p2_im_message_receive_v1(receiver.events.append)
         .register_p2_im_message_recalled_v1(receiver.events.append)
         .register_p2_customized_event("im.message.updated_v1", receiver.events.append)
@@ -59,12 +82,12 @@ async def receiver(sim, lark):
 
 
 async def test_the_sdk_can_reply_read_and_patch(sim, lark):
-    im = lark.im.v1
-    client = lark.Client.builder().app_id(sim.app_id).app_secret(sim.app_secret).domain(sim.url).build()
+    im, config = lark.im, lark.Config()
+    config.app_id, config.app_secret, config.domain = sim.app_id, sim.app_secret, sim.url
     question = await sim.say("hello")
 
     def converse():
-        messages = client.im.v1.message
+        messages = lark.ImService(config).v1.message  # what a Client has as `im`
         body = im.ReplyMessageRequestBody.builder().msg_type("interactive").content(json.dumps(card("one")))
         reply = im.ReplyMessageRequest.builder().message_id(question.id).request_body(body.build())
         sent = messages.reply(reply.build()).data.message_id
