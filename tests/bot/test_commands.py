@@ -28,7 +28,8 @@ def test_what_is_a_command(typed, command):
 
 
 @pytest.mark.parametrize(
-    ("typed", "meant"), [("Yes.", "allow"), ("拒绝！", "decline"), ("yes but", None), ("yes?", None)]
+    ("typed", "meant"),
+    [("Yes.", "allow"), ("同意", "allow"), ("拒绝！", "decline"), ("yes but", None), ("yes?", None)],
 )
 def test_only_a_bare_word_is_a_choice(typed, meant):
     assert choice(typed) == meant

@@ -98,12 +98,12 @@ async def test_an_admin_can_dismiss_a_hold(world):
     await chat.hears(request, "Will not be continued")
 
 
-async def test_a_very_long_answer_keeps_to_the_rate_limit_and_also_comes_as_a_file(chat):
-    chat.lark.quirks = Quirks()
-    text = "".join(f"第 {number} 段。\n\n" for number in range(7000))
+async def test_a_long_answer_arrives_whole_within_the_rate_limit_and_also_as_a_file(chat):
+    chat.lark.quirks = Quirks()  # with Lark's rate limit
+    text = "".join(f'第{number}段 "引号" \\ 反斜杠，一些汉字让它更长。\n\n' for number in range(1800))
     request = await chat.ask("Go.", Say(text))
+    assert len((await chat.reaches(request, "done"))["replies"]) > 5
     (file,) = await until(lambda: [reply for reply in chat.replies(request) if reply.msg_type == "file"])
-    assert len(chat.answers(request)) > 5
     assert "".join(chat.answers(request)) == text
     assert chat.lark.resources[file.content["file_key"]] == ("answer.md", text.encode())
     assert not any(call.code for call in chat.lark.calls if call.chat == chat.id)

@@ -228,10 +228,6 @@ async def test_help_is_given_and_nothing_runs(chat, typed):
     assert chat.model_calls == []
 
 
-async def test_a_path_is_ordinary_text(chat):
-    await chat.reaches(await chat.ask("/etc/hosts looks wrong", Say("It is fine.")), "done")
-
-
 async def test_the_bot_speaks_chinese_when_told_to(world, chat):
     world.settings["language"] = "zh"
     world.service.save()

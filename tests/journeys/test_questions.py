@@ -111,7 +111,7 @@ async def test_more_access_is_asked_for_by_name(chat, label, written):
     assert chat.read(outside(chat)) == written
 
 
-@pytest.mark.parametrize(("typed", "allowed"), [("Yes!", True), ("同意", True), ("/approve", True), ("no", False)])
+@pytest.mark.parametrize(("typed", "allowed"), [("Yes!", True), ("/approve", True), ("no", False)])
 async def test_a_typed_reply_answers_an_approval(chat, typed, allowed):
     request, _ = await approval(chat)
     await chat.hears(await chat.say(typed), "Passed on")

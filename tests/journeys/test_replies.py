@@ -63,15 +63,6 @@ async def test_text_from_people_or_the_model_mentions_nobody(chat):
     ]
 
 
-async def test_a_long_answer_arrives_whole_and_in_order(chat):
-    chat.lark.quirks = Quirks()  # with Lark's rate limit
-    text = "".join(f'第{number}行 "引号" \\ 反斜杠，一些汉字让它更长。\n' for number in range(2500))
-    request = await chat.ask("Go.", Say(text))
-    story = await chat.reaches(request, "done")
-    assert len(story["replies"]) > 5
-    assert "".join(chat.answers(request)) == text
-
-
 @pytest.mark.parametrize(
     ("steps", "answer"),
     [
