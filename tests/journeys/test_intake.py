@@ -78,6 +78,18 @@ async def test_an_unknown_event_type_is_acked(world, chat):
     assert stored(world, message) == 0
 
 
+async def test_a_message_that_was_recalled_on_its_way_is_acked_and_not_answered(world, chat):
+    message = await chat.say("Delete the data.", notify=False)
+    await world.lark.recall(message.id, notify=False)
+    event = world.lark.event(message.id)
+    event["event"]["message"]["content"] = ""
+    assert await world.lark.push(event) == (200, {})
+    await chat.settle()
+    assert stored(world, message) == 1
+    assert await chat.audit(message) is None
+    assert ["/status" in sent.text for sent in world.lark.messages(chat.id) if sent.from_bot] == [True]  # only the help
+
+
 async def test_a_redelivered_message_runs_once(chat):
     request = await chat.ask("Go.", Say("Done."), notify=False)
     assert await asyncio.gather(*(chat.lark.redeliver(request.id) for _ in range(5))) == [200] * 5
