@@ -39,6 +39,7 @@ async def test_stop_closes_pending_work_and_ends_its_terminal(world, chat):
     world.configure(delay_seconds=3600)
     request = await chat.ask("Go.", run("sleep 600", yield_time_ms=250), *REPORT)
     await chat.hears(request, "Work remains")
+    await until(lambda: chat.running("sleep"))
     await chat.hears(await chat.say("/stop"), "Stopped")
 
     await until(lambda: not chat.running("sleep"))

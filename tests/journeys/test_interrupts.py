@@ -96,8 +96,9 @@ async def test_a_silent_turn_is_paused_but_not_while_its_command_runs(world, cha
 
 
 async def test_an_overlong_turn_is_paused_even_while_its_command_runs(world, chat):
-    world.deadlines(turn=2)
     request = await chat.ask("Go.", run("sleep 600", yield_time_ms=30_000))
+    await until(lambda: chat.running("sleep"))
+    world.deadlines(turn=1)
     await chat.hears(request, "time limit for one turn")
     await until(lambda: not chat.running("sleep"))
 

@@ -129,7 +129,8 @@ async def test_a_providers_key_reaches_codex_but_not_its_commands(own_world):
     chat = own_world.chat()
     look = run(f"env; grep -r the-providers- {own_world.home}/shell_snapshots; true")
     await chat.reaches(await chat.ask("Go.", look, Say("Done.")), "done")  # Codex fails the turn without the key
-    assert "the-providers-key" not in chat.model_calls[-1].outputs[-1]
+    output = chat.model_calls[-1].outputs[-1]
+    assert "PATH=" in output and "the-providers-key" not in output
 
 
 async def test_a_command_does_not_upgrade_the_records_under_an_earlier_releases_service(own_world):

@@ -3,6 +3,7 @@
 import pytest
 
 from bot.demo.model import Say, escalated, run
+from storage.database import Database
 from tests.journeys.disk import full, locked
 from tests.journeys.world import processes_in, until
 
@@ -39,7 +40,7 @@ async def test_a_failed_commit_is_answered_with_503(world, chat):
 async def test_a_database_that_is_locked_at_the_start_is_named(own_world):
     own_world.service.data_dir.mkdir()
     own_world.service.save()
-    assert own_world.service.db
+    await Database.open(own_world.service.store.database_file).aclose()
     with locked(own_world):
         refused = await own_world.cli("serve")
     assert (refused.returncode, "Traceback" in refused.stderr) == (1, False)

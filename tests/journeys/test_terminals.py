@@ -7,7 +7,7 @@ import pytest
 
 from bot.demo.model import Say, Script, run
 from tests.journeys.steps import REPORT, SERVER
-from tests.journeys.world import ADMIN, until
+from tests.journeys.world import ADMIN, processes_in, until
 
 BUILD = run("until test -e go; do sleep 0.1; done; echo 'it broke'; exit 3", yield_time_ms=250)
 
@@ -83,8 +83,9 @@ async def test_exits_while_carryon_was_down_are_told_too(own_world):
     gate.set()
     await own_world.newest_turn_completes(*later.project.threads)
     for chat in (earlier, later):
+        assert processes_in(chat.path)
         (chat.path / "go").touch()
-        await until(lambda chat=chat: not chat.running("/bin/bash"))
+        await until(lambda chat=chat: not processes_in(chat.path))
 
     await own_world.service.start()
     await earlier.hears(first, "exited with code 3")
@@ -97,6 +98,7 @@ async def test_stop_after_continue_ends_the_commands_of_the_work_it_took_over(ch
     await chat.begin("Something else." if queued else "/continue")
     if queued:
         await chat.say("/continue")
+    await until(lambda: chat.running("sleep"))
     await chat.hears(await chat.say("/stop"), "Stopped")
     await until(lambda: not chat.running("sleep"))
 

@@ -82,6 +82,7 @@ async def test_the_command_serves_under_a_given_token_and_never_prints_it(world,
     finally:
         process.terminate()
         rest = await process.communicate()
+    assert TOKEN not in line.decode()
     assert (process.returncode, rest) == (0, (b"", b""))
 
 
