@@ -23,8 +23,14 @@ class Spoil:
     method: str
     how: str
     times: float = float("inf")
+    thread: str | None = None
     gate: asyncio.Event = field(default_factory=asyncio.Event)
     hits: int = 0
+
+    def matches(self, message):
+        thread = (message.get("params") or {}).get("threadId")
+        meant = self.method == message.get("method", "answer") and self.thread in (None, thread)
+        return meant and self.hits < self.times
 
 
 class CodexProxy:
@@ -97,8 +103,7 @@ class CodexProxy:
 
     async def _pass_on(self, message, codex, client, spoilt):
         self.sent.append(message)
-        method = message.get("method", "answer")
-        spoil = next((spoil for spoil in self.spoils if spoil.method == method and spoil.hits < spoil.times), None)
+        spoil = next((spoil for spoil in self.spoils if spoil.matches(message)), None)
         if not spoil:
             await codex.send_json(message)
             return

@@ -148,7 +148,8 @@ async def test_waiting_for_a_fork_spends_no_continuation(proxied):
 async def test_a_fork_that_is_stopped_before_it_is_sent_is_never_made(proxied):
     chat = proxied.chat()
     await chat.reaches(await chat.ask("Go.", DONE), "done")
-    looking = proxied.proxy.spoil("thread/turns/list", "delay", times=1)
+    (thread,) = chat.project.threads
+    looking = proxied.proxy.spoil("thread/turns/list", "delay", times=1, thread=thread)
     request = await chat.say("/fork")
     await until(lambda: looking.hits)
     await chat.hears(await chat.say("/stop"), "Stopped:\n• /fork")

@@ -296,8 +296,9 @@ async def test_a_stop_that_new_left_unconfirmed_still_shows(proxied):
 async def test_a_continue_that_fails_to_start_while_it_is_being_stopped_blocks_nothing(proxied):
     chat = proxied.chat()
     await chat.held(await chat.ask("Go.", report("More.", blocked_on="A word."), Say("Stuck.")), "blocked")
-    preparing = proxied.proxy.spoil("thread/turns/list", "refuse_late", times=1)
-    stopping = proxied.proxy.spoil("thread/backgroundTerminals/list", "hold")
+    (thread,) = chat.project.threads
+    preparing = proxied.proxy.spoil("thread/turns/list", "refuse_late", times=1, thread=thread)
+    stopping = proxied.proxy.spoil("thread/backgroundTerminals/list", "hold", thread=thread)
     await chat.say("/continue")
     await until(lambda: preparing.hits)
     stop = await chat.say("/stop")
