@@ -1,6 +1,7 @@
 """A person in a chat, and the project that they work on."""
 
 import asyncio
+import contextlib
 import subprocess
 import time
 from pathlib import Path
@@ -157,8 +158,14 @@ class Chat:
         return (await self.lark.click(card.id, label, **{"sender": self.user} | how))["toast"]["content"]
 
     def running(self, program):
-        processes = psutil.process_iter(["cwd", "cmdline"])
-        return [p for p in processes if p.info["cwd"] == str(self.path) and (p.info["cmdline"] or [""])[0] == program]
+        """The folder is compared first, since it is far cheaper to read than a command line."""
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.cwd() == str(self.path) and (words := process.cmdline())[:1] == [program]:
+                    process.info = {"cmdline": words}
+                    found.append(process)
+        return found
 
     def read(self, name):
         path = self.path / name

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import itertools
 import json
 import os
@@ -25,6 +26,7 @@ from storage import runtimes
 from storage.integrity import verification
 from tests.journeys import launcher
 from tests.journeys.chat import Chat, Project
+from tests.journeys.log import Log
 from tests.waiting import until
 
 ADMIN = "ou_admin"
@@ -67,7 +69,7 @@ class World:
         self.settings = carryon.settings
         self.home = folder / "codex"
         self.projects, self.instances, self._stack = [], [carryon], contextlib.AsyncExitStack()
-        self._numbers = itertools.count(1)
+        self._numbers, self._log_at = itertools.count(1), functools.cache(Log)
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -195,8 +197,8 @@ class World:
             return db.execute(query, values).fetchall()
 
     def log(self, *events):
-        lines = [line for it in self.instances if it.log.exists() for line in it.log.read_text().splitlines()]
-        return [entry for line in lines if line.startswith("{") and (entry := json.loads(line))["event"] in events]
+        logs = (self._log_at(instance.log) for instance in self.instances)
+        return [entry for log in logs for entry in log.entries() if entry["event"] in events]
 
     @property
     def crashes(self):
