@@ -1,7 +1,7 @@
 import pytest
 
 from tests.journeys.proxy import CodexProxy
-from tests.journeys.world import World
+from tests.journeys.world import World, until
 
 
 @pytest.fixture(scope="session")
@@ -49,6 +49,21 @@ async def own_world():
 @pytest.fixture
 def chat(world):
     return world.chat()
+
+
+@pytest.fixture(scope="module")
+def modules_chat(shared_world):
+    with shared_world.borrowed() as world:
+        yield world.chat()
+
+
+@pytest.fixture
+async def regular(world, modules_chat):
+    """A chat that earlier tests have used, for long tables. A new Codex thread would be half the cost of each row."""
+    owed = "SELECT lane FROM notices WHERE due_at IS NOT NULL UNION SELECT lane FROM replies WHERE due_at IS NOT NULL"
+    await until(lambda: (modules_chat.id,) not in world.rows(owed))
+    modules_chat.project.scripts.clear()
+    return modules_chat
 
 
 @pytest.fixture(params=["direct", "code"])

@@ -20,14 +20,15 @@ from bot.demo.model import Fail, Say
         (Fail(400, {"message": "An odd complaint."}), "An odd complaint."),
     ],
 )
-async def test_a_failure_says_what_to_do_and_the_session_goes_on(chat, failure, advice):
-    request = await chat.ask("Go.", failure)
-    story = await chat.reaches(request, "failed")
-    reply = await chat.hears(request, advice)
+async def test_a_failure_says_what_to_do_and_the_session_goes_on(regular, failure, advice):
+    earlier = len(regular.prompts)
+    request = await regular.ask("Go.", failure)
+    story = await regular.reaches(request, "failed")
+    reply = await regular.hears(request, advice)
 
     assert "sk-12345" not in reply.text and "127.0.0.1" not in reply.text
-    assert (story["turns"][0]["status"], story["replies"], len(chat.prompts)) == ("failed", [], 1)
-    await chat.reaches(await chat.ask("Again.", Say("Done.")), "done")
+    assert (story["turns"][0]["status"], story["replies"], len(regular.prompts)) == ("failed", [], earlier + 1)
+    await regular.reaches(await regular.ask("Again.", Say("Done.")), "done")
 
 
 async def test_an_unreachable_provider_ends_the_turn(own_world):

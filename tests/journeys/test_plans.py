@@ -64,12 +64,12 @@ async def test_a_plan_changes_nothing_and_runs_once_as_an_ordinary_request(eithe
         (Fail(400, {"message": "No."}), "returned an error"),
     ],
 )
-async def test_without_a_valid_conversion_the_prose_comes_with_a_note(chat, conversion, why):
-    request = await plan(chat, conversion)
-    await chat.hears(request, why)
-    await chat.reaches(request, "done")
-    assert [reply.msg_type for reply in chat.replies(request)] == ["post", "post"]
-    assert "1. Add the file." in chat.answers(request)[0]
+async def test_without_a_valid_conversion_the_prose_comes_with_a_note(regular, conversion, why):
+    request = await plan(regular, conversion)
+    await regular.hears(request, why)
+    await regular.reaches(request, "done")
+    assert [reply.msg_type for reply in regular.replies(request)] == ["post", "post"]
+    assert "1. Add the file." in regular.answers(request)[0]
 
 
 async def test_a_conversion_can_neither_act_nor_report_work(chat):

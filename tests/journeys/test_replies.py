@@ -43,9 +43,9 @@ def f(x):
         ({"content_v2": False, "split_text_runs": True, "mentions_in_code": True}, "equivalent"),
     ],
 )
-async def test_an_answer_verifies_however_lark_returns_it(chat, quirks, verdict):
-    chat.lark.quirks = Quirks(**quirks)
-    (reply,) = (await chat.reaches(await chat.ask("Go.", Say(RICH)), "done"))["replies"]
+async def test_an_answer_verifies_however_lark_returns_it(regular, quirks, verdict):
+    regular.lark.quirks = Quirks(**quirks)
+    (reply,) = (await regular.reaches(await regular.ask("Go.", Say(RICH)), "done"))["replies"]
     assert reply["verdict"] == verdict
     assert reply["read_back"]["message_id"] == reply["message_id"]
 
@@ -71,10 +71,10 @@ async def test_text_from_people_or_the_model_mentions_nobody(chat):
         ([Say("")], "The agent finished without writing an answer."),
     ],
 )
-async def test_a_turn_without_a_final_answer_still_gets_a_reply(chat, steps, answer):
-    request = await chat.ask("Go.", *steps)
-    await chat.reaches(request, "done")
-    assert chat.answers(request) == [answer]
+async def test_a_turn_without_a_final_answer_still_gets_a_reply(regular, steps, answer):
+    request = await regular.ask("Go.", *steps)
+    await regular.reaches(request, "done")
+    assert regular.answers(request) == [answer]
 
 
 @pytest.mark.parametrize(
@@ -88,14 +88,15 @@ async def test_a_turn_without_a_final_answer_still_gets_a_reply(chat, steps, ans
     ],
     ids=["chat limit", "app limit", "outage", "lost response", "scope, then mended"],
 )
-async def test_a_failed_send_is_retried_under_one_uuid_and_the_turn_is_not(chat, fault):
-    chat.lark.inject(Fault("reply", chat=chat.id, **fault))
-    request = await chat.ask("Go.", run("echo x >> effects"), Say("Done."))
-    story = await chat.reaches(request, "done")
+async def test_a_failed_send_is_retried_under_one_uuid_and_the_turn_is_not(regular, fault):
+    (regular.path / "effects").unlink(missing_ok=True)
+    regular.lark.inject(Fault("reply", chat=regular.id, **fault))
+    request = await regular.ask("Go.", run("echo x >> effects"), Say("Done."))
+    story = await regular.reaches(request, "done")
 
-    uuids = [call.uuid for call in chat.lark.calls if call.api == "reply" and call.message_id == request.id]
+    uuids = [call.uuid for call in regular.lark.calls if call.api == "reply" and call.message_id == request.id]
     assert uuids == [story["replies"][0]["uuid"]] * (fault.get("times", 1) + 1)
-    assert (chat.answers(request), chat.read("effects")) == (["Done."], "x\n")
+    assert (regular.answers(request), regular.read("effects")) == (["Done."], "x\n")
 
 
 async def lark_is_down_for_two_hours(world, chat, arrived):
@@ -132,10 +133,10 @@ async def test_a_send_in_doubt_that_cannot_be_looked_for_holds_up_no_other(world
     assert chat.answers(request).count("Done.") == 1
 
 
-async def test_an_expired_token_is_replaced(chat):
-    await chat.settle()
-    chat.lark.expire_tokens()
-    await chat.reaches(await chat.ask("Go.", Say("Done.")), "done")
+async def test_an_expired_token_is_replaced(regular):
+    await regular.settle()
+    regular.lark.expire_tokens()
+    await regular.reaches(await regular.ask("Go.", Say("Done.")), "done")
 
 
 def _content(item):
@@ -155,13 +156,13 @@ def _content(item):
         ({"code": 230027}, "unreadable", "230027"),
     ],
 )
-async def test_a_mismatch_is_shown_and_never_sent_again(chat, fault, verdict, problem):
-    chat.lark.inject(Fault("get", chat=chat.id, **fault))
-    request = await chat.ask("Go.", Say("It costs 10."))
-    (reply,) = (await chat.reaches(request, "unverified"))["replies"]
-    await chat.hears(request, f"carryon audit show {request.id}")
+async def test_a_mismatch_is_shown_and_never_sent_again(regular, fault, verdict, problem):
+    regular.lark.inject(Fault("get", chat=regular.id, **fault))
+    request = await regular.ask("Go.", Say("It costs 10."))
+    (reply,) = (await regular.reaches(request, "unverified"))["replies"]
+    await regular.hears(request, f"carryon audit show {request.id}")
     assert (reply["verdict"], reply["problem"]) == (verdict, problem)
-    assert chat.answers(request).count("It costs 10.") == 1
+    assert regular.answers(request).count("It costs 10.") == 1
 
 
 async def test_an_answer_that_lark_refuses_is_kept_and_the_chat_is_told(world, chat):
