@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import pytest
@@ -81,13 +82,13 @@ def test_every_reason_has_a_rule_a_release_and_a_blocker():
     assert list(RULES) == list(RELEASED_BY) == list(Reason) == list(dict.fromkeys(name for name, _ in BLOCKERS))
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_no_evidence_with_a_blocker_dispatches_and_the_first_reason_is_given(seed):
-    chance = random.Random(seed)
-    for _ in range(5000):
+def test_no_evidence_with_a_blocker_dispatches_and_the_first_reason_is_given():
+    """Each blocker alone and each pair, which settles their order, and a sample of larger sets."""
+    chance, indexes = random.Random(0), range(len(BLOCKERS))
+    larger = [sorted(chance.sample(indexes, chance.randint(3, 4))) for _ in range(2000)]
+    for drawn in (*itertools.combinations(indexes, 1), *itertools.combinations(indexes, 2), *larger):
         base = harmless(chance)
         assert plan(having(base)) == Decision(Action.DISPATCH)
-        drawn = sorted(chance.sample(range(len(BLOCKERS)), chance.randint(1, 4)))
         # Applied last to first, so that where two set the same fact, the one that ranks first stays.
         evidence = having(base, *(BLOCKERS[index][1] for index in reversed(drawn)))
         decision = plan(evidence)

@@ -66,7 +66,9 @@ def test_a_code_block_that_is_cut_is_closed_and_opened_again():
 
 def test_every_part_fits_in_a_request_to_lark():
     for character in ("a", "汉", "😀", '"', "\\", "\x01", "x\n"):
-        for part in shapes.answer(character * 100_000):
+        parts = shapes.answer(character * (30_000 // len(character.encode())))
+        assert len(parts) > 1
+        for part in parts:
             assert len(json.dumps({"content": part.json}, ensure_ascii=False).encode()) < 21_000
 
 
