@@ -9,7 +9,6 @@ import signal
 import socket
 import stat
 import sys
-from subprocess import PIPE
 
 import pytest
 import segno
@@ -34,19 +33,15 @@ class Newcomer:
         self.world, self.lark = world, world.lark
         self.env = world.service.env | {"CODEX_HOME": str(world.home)}
         self.config = world.folder / "user" / ".config" / "carryon" / "carryon.toml"
+        self.errors = world.folder / "errors"
         self.project = world.folder / AWKWARD
         self.project.mkdir()
 
-    async def start(self, *words, stdin=PIPE, output=PIPE):
-        command = [sys.executable, "-P", "-m", "bot", *map(str, words)]
-        return await asyncio.create_subprocess_exec(
-            *command, stdin=stdin, stdout=output, stderr=output, env=self.env, start_new_session=True
-        )
-
-    async def finish(self, process, typed=""):
-        out, errors = await process.communicate(typed.encode())
-        assert b"Traceback" not in errors, errors.decode()
-        return process.returncode, out.decode(), errors.decode()
+    async def finish(self, process):
+        out, _ = await process.communicate()
+        errors = self.errors.read_text()
+        assert "Traceback" not in errors, errors
+        return process.returncode, out.decode(), errors
 
     async def run(self, *words, typed=""):
         ran = await launcher.run(words, self.env, typed)
@@ -61,7 +56,8 @@ class Newcomer:
     async def begin_scan(self, accounts, *words):
         """Returns the process, its link, and the lines above that."""
         hosts = ["--domain", self.lark.url, "--accounts-url", accounts.urls["feishu"]]
-        process = await self.start("init", "--scan", "--project", self.project, *hosts, *words)
+        command = ["init", "--scan", "--project", self.project, *hosts, *words]
+        process = await launcher.Forked.start(command, self.env, self.errors)
         lines = []
         async for line in process.stdout:
             if line.startswith(b"http"):
@@ -153,7 +149,10 @@ async def test_a_host_that_registers_no_apps_is_named(newcomer):
 
 async def test_at_a_terminal_it_asks_again_and_never_shows_the_secret(newcomer):
     lark, (keyboard, terminal), screen = newcomer.lark, pty.openpty(), bytearray()
-    process = await newcomer.start("init", stdin=terminal, output=terminal)
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, "-P", "-m", "bot", "init", **streams, env=newcomer.env, start_new_session=True
+    )
     asyncio.get_running_loop().add_reader(keyboard, lambda: screen.extend(os.read(keyboard, 4096)))
     try:
         for question, answer in [
