@@ -11,7 +11,7 @@ import structlog
 from prometheus_client import Counter, Histogram
 from pydantic import BaseModel, ValidationError
 
-from bot.lark.errors import LarkError, Trouble
+from bot.lark.errors import TOO_LARGE, LarkError, Trouble
 from bot.lark.events import Mention
 from bot.lark.shapes import Outgoing
 from config.settings import Lark
@@ -162,6 +162,8 @@ class LarkApi:
             response = await asyncio.get_running_loop().run_in_executor(self._threads, lambda: request(self._load()))
             if response.is_file:
                 return response.body
+            if response.status == TOO_LARGE:  # a gateway says so, without a code of Lark's
+                raise LarkError(TOO_LARGE, "the request is too large")
             answer = json.loads(response.body)
             code = answer["code"]
         except (OSError, ValueError, LookupError, TypeError) as error:  # no answer, or a proxy's error page

@@ -31,6 +31,7 @@ _CODES = {
     Trouble.SETUP: (10003, 10014, 10015, 230006, 230013, 230027, 99991401, 99991403, 99991543, 99991672),
 }
 _TROUBLES = {code: trouble for trouble, codes in _CODES.items() for code in codes}
+TOO_LARGE = 413
 MISSING_SCOPE = ("230027", "99991672")
 
 

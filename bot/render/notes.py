@@ -63,6 +63,10 @@ def _unverified(params: Params, say: Words) -> list[str]:
     return [say(f"unverified.{what}", **params), *remedy, say("unverified.where", **params)]
 
 
+def _file_unsent(params: Params, say: Words) -> list[str]:
+    return [say("file_unsent", **params), *([say("file_scope")] if params["problem"] in MISSING_SCOPE else [])]
+
+
 def _status(params: Params, say: Words) -> list[str]:
     def line(request: Params) -> str:
         used = request["usage"] and request["usage"]["input_tokens"] + request["usage"]["output_tokens"]
@@ -122,6 +126,7 @@ def _numbered(head: str) -> Callable[[Params, Words], list[str]]:
 _LINES: dict[NoticeKind, Callable[[Params, Words], list[str]]] = {
     NoticeKind.FAILURE: _failure,
     NoticeKind.UNVERIFIED: _unverified,
+    NoticeKind.FILE_UNSENT: _file_unsent,
     NoticeKind.STATUS: _status,
     NoticeKind.STOPPED: _stopped,
     NoticeKind.TERMINALS: _terminals("terminal.head"),

@@ -132,9 +132,12 @@ async def test_nothing_from_outside_the_project_is_sent(world, chat):
     assert len(chat.replies(request)) == 1
 
 
-@pytest.mark.parametrize("fault", [{"code": 99991672}, {"status": 413}])
-async def test_a_file_that_cannot_be_sent_is_told_and_holds_up_no_answer(chat, fault):
-    chat.lark.inject(Fault("upload", times=None, **fault))
+@pytest.mark.parametrize(
+    ("fault", "ending"), [({"code": 99991672}, "scope im:resource."), ({"status": 413}, "(error 413).")]
+)
+async def test_a_file_that_cannot_be_sent_is_told_and_holds_up_no_answer(chat, fault, ending):
+    refusing = chat.lark.inject(Fault("upload", times=None, **fault))
     request = await chat.ask("Go.", Tool("send_file", {"path": ".codex/config.toml"}), DONE)
-    await chat.hears(request, "needs the scope im:resource")
+    assert (await chat.hears(request, "would not take a file")).text.endswith(ending)
+    assert refusing.hits == 1
     await until(lambda: "Done." in chat.answers(request))
