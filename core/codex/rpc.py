@@ -113,7 +113,11 @@ class Connection:
     async def close(self) -> None:
         self.listening.cancel()
         await asyncio.wait([self.listening])
-        await self._http.close()
+        await self._hang_up()
+
+    async def _hang_up(self) -> None:
+        await self._http.close()  # first, so that a Codex that hangs is not waited for
+        await self._socket.close()
 
     async def _send(self, message: object) -> None:
         try:
@@ -135,7 +139,7 @@ class Connection:
             for task, message in self._handling.items():
                 if message.id is not None:  # Codex asks again when we re-attach
                     task.cancel()
-            await self._http.close()
+            await self._hang_up()
 
     def _route(self, message: dict[str, Any]) -> None:
         if "method" in message:  # in a task of its own, so that a slow handler holds up no reply
