@@ -1,6 +1,7 @@
 """`carryon runtime`: seeing and stopping the Codex process from a shell, with or without a running service."""
 
 import asyncio
+from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
@@ -23,17 +24,16 @@ _WHY = {
 }
 
 
-def status(config_file: Path) -> Json:
-    return records.using(config_file, _describe)
+async def status(config_file: Path) -> Json:
+    async with aclosing(records.open_for(config_file)) as db:
+        return await _describe(db)
 
 
-def stop(config_file: Path, override: bool) -> Json:
-    async def stop_it(db: Database) -> Json:
+async def stop(config_file: Path, override: bool) -> Json:
+    async with aclosing(records.open_for(config_file)) as db:
         if row := await db.read(runtimes.current):
             await custody.stop(db, row.id, by=records.shell_user(), override=override)
         return await _describe(db, row.id if row else None)
-
-    return records.using(config_file, stop_it)
 
 
 async def _describe(db: Database, runtime_id: int | None = None) -> Json:

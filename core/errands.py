@@ -122,21 +122,23 @@ class Errands:
     async def _hand_off(self, errand: Errand) -> None:
         settings, session = self._config.settings, await self._db.read(sessions.get, errand.target or 0)
         assert session.thread_id
-        project, why = settings.local_projects.get(session.project), None
+
+        async def refuse(why: str) -> None:
+            await self._db.write(errands.close, errand, NoticeKind.NOT_HANDED_OFF, why=why)
+
+        if not (project := settings.local_projects.get(session.project)):
+            return await refuse("folder")
         try:
-            project = project and await worktrees.enter(self._db, settings, session, project)
-            if project and await (await self._runtime.attach()).let_go(session.thread_id):
-                why = "busy"
+            project = await worktrees.enter(self._db, settings, session, project)
+            if await (await self._runtime.attach()).let_go(session.thread_id):
+                return await refuse("busy")
         except Refused:
-            why = "attached"
+            return await refuse("attached")
         except git.GitFailed:
-            project = None
-        if why or not project:
-            await self._db.write(errands.close, errand, NoticeKind.NOT_HANDED_OFF, why=why or "folder")
-            return
+            return await refuse("folder")
         folder = shlex.quote(str(project.path))
         command = f"cd {folder} && CODEX_HOME={shlex.quote(str(settings.codex.home))} codex resume {session.thread_id}"
-        await self._db.write(handoffs.done, errand, command)
+        return await self._db.write(handoffs.done, errand, command)
 
     async def _restart(self, errand: Errand) -> None:
         if errand.target and not await self._runtime.is_over(errand.target):

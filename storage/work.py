@@ -79,7 +79,7 @@ def leave(tx: Tx, request: Request, turn: Turn, report: Report | None, delay: fl
     )
     tx.wake(Topic.PLANS)
     if delay:
-        _announce(tx, request, work, "pending", seconds=delay)
+        announce(tx, request, work, "pending", seconds=delay)
 
 
 def withdraw(tx: Tx, request_id: str, by: Turn) -> None:
@@ -168,7 +168,7 @@ def hold(tx: Tx, seen: Work, ruling: Ruling) -> None:
     if request.stopping_since is None:
         requests.move(tx, request, State.HELD)
     if news:
-        _announce(
+        announce(
             tx,
             request,
             work,
@@ -187,7 +187,7 @@ def hold(tx: Tx, seen: Work, ruling: Ruling) -> None:
 def close(tx: Tx, request: Request, work: Work, stage: str) -> None:
     """A turn takes the work on: the continuation, or a request that a person made of it."""
     work.status, work.due_at = WorkStatus.CLOSED, None
-    _announce(tx, request, work, stage, only_update=True)
+    announce(tx, request, work, stage, only_update=True)
 
 
 def handed_to(tx: Tx, child: Request) -> Work | None:
@@ -202,7 +202,7 @@ def hand_back(tx: Tx, child: Request) -> None:
         work.reason, work.reason_since = Reason.TURN_FAILED, time.time()
         journal.record(tx, "handed_back", child.parent_id, by=child.id)
         parent = tx.get_one(Request, child.parent_id)
-        _announce(tx, parent, work, "hold", reason=work.reason, release=Release.PERSON)
+        announce(tx, parent, work, "hold", reason=work.reason, release=Release.PERSON)
 
 
 def last_decision(tx: Tx, request_id: str) -> Decision | None:
@@ -219,7 +219,7 @@ def store(tx: Tx, request_id: str, ruling: Ruling) -> None:
     journal.record(tx, "decided", request_id, evidence=ruling.evidence, **gist)
 
 
-def _announce(
+def announce(
     tx: Tx, request: Request, work: Work, stage: str, delay: float = 0, only_update: bool = False, **params: Any
 ) -> None:
     card = f"work/{request.id}"

@@ -59,7 +59,7 @@ def runtime_status(config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False)
     from bot.runtime import in_words, status
 
     with explained():
-        seen = status(config)
+        seen = asyncio.run(status(config))
     print(json.dumps(seen, indent=2) if as_json else in_words(seen))
 
 
@@ -77,6 +77,6 @@ def runtime_stop(
 
     logs.drop()
     with explained():
-        seen = stop(config, override)
+        seen = asyncio.run(stop(config, override))
     print(json.dumps(seen, indent=2) if as_json else in_words(seen))
     raise typer.Exit(1 if seen["state"] == "unproven" else 0)

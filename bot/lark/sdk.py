@@ -74,7 +74,7 @@ class Frame:
 class Sdk:
     def __init__(self, app: Lark) -> None:
         self._app, self._http = app, requests.Session()
-        # Read once, since looking through the environment would be half the cost of each call.
+        # Or else each call would look through the whole environment for these.
         found = self._http.merge_environment_settings(app.url, {}, None, None, None)
         self._http.proxies, self._http.verify, self._http.trust_env = found["proxies"], found["verify"], False
 

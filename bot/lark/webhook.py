@@ -8,12 +8,12 @@ import base64
 import hashlib
 import hmac
 from collections.abc import Mapping
-from typing import Annotated, Literal
+from typing import Literal
 
 import structlog
 from aiohttp import web
 from cryptography.hazmat.primitives import ciphers, padding
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 from sqlalchemy.exc import SQLAlchemyError
 
 from bot.lark.events import Envelope, take_in
@@ -34,9 +34,7 @@ class _UrlCheck(BaseModel):
     challenge: str
 
 
-_Payload: TypeAdapter[Envelope | _UrlCheck] = TypeAdapter(
-    Annotated[Envelope | _UrlCheck, Field(union_mode="left_to_right")]
-)
+_Payload: TypeAdapter[Envelope | _UrlCheck] = TypeAdapter(Envelope | _UrlCheck)
 
 
 class _Forged(ValueError):

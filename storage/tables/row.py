@@ -11,7 +11,7 @@ Changes = dict[int, tuple["Row", set[str]]]
 
 class Row(SQLModel):
     def __init__(self, **columns: Any) -> None:
-        """Like SQLModel's own for a table, it validates nothing. It takes a tenth of the time."""
+        """Like SQLModel's own for a table, it validates nothing. Unlike that, it inspects no default's signature."""
         for name, field in self.__pydantic_fields__.items():
             if name not in columns and not field.is_required():
                 columns[name] = cast(Any, field.default_factory)() if field.default_factory else field.default
