@@ -1,4 +1,4 @@
-"""The schema of the config file. `example.toml` shows every key, and docs/configuration.md explains them."""
+"""The schema of the config file. `example.toml` shows the defaults, and docs/configuration.md explains every key."""
 
 import re
 import socket
