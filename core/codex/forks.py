@@ -73,6 +73,8 @@ class Forks:
         self._receipts: dict[str, _Receipt] = {}
         self._conversions: dict[str, _Conversion] = {}
         self._releases: dict[str, asyncio.Task[None]] = {}
+        self._keys: dict[str, str | None] = {}
+        """Of the threads that a search has read, so that one which runs out of time gets further the next time."""
         rpc.listening.add_done_callback(self._give_up)
 
     def has(self, key: str) -> bool:
@@ -163,7 +165,9 @@ class Forks:
         for pause in (0, LOOKS_APART_SECONDS):  # it was asked for on a closed connection, and may be on its way
             await asyncio.sleep(pause)
             for thread_id in await self._loaded():
-                if (await self._read(thread_id)).get("threadSource") == key:
+                if thread_id not in self._keys and (thread := await self._read(thread_id)):
+                    self._keys[thread_id] = thread.get("threadSource")
+                if self._keys.get(thread_id) == key:
                     return thread_id
         return None
 
