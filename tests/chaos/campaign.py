@@ -172,7 +172,7 @@ class Campaign:
             if how == "database":
                 await self.kill_database()
             if how == "commit":
-                (self.wire / "aim").write_text(dice.choice((self.wire / "hit").read_text().splitlines()))
+                (self.wire / "aim").write_text(dice.choice((self.wire / "hit").read_text().splitlines() or [""]))
             if how in ("runtime", "both"):
                 self.kill_runtime(service)
             if how in ("instant", "both") and service in self.up:
