@@ -81,9 +81,8 @@ async def test_an_unknown_event_type_is_acked(world, chat):
 async def test_a_message_that_was_recalled_on_its_way_is_acked_and_not_answered(world, chat):
     message = await chat.say("Delete the data.", notify=False)
     await world.lark.recall(message.id, notify=False)
-    event = world.lark.event(message.id)
-    event["event"]["message"]["content"] = ""
-    assert await world.lark.push(event) == (200, {})
+    world.lark.quirks.recalled_events_are_empty = True
+    assert await world.lark.push(world.lark.event(message.id)) == (200, {})
     await chat.settle()
     assert stored(world, message) == 1
     assert await chat.audit(message) is None

@@ -30,5 +30,6 @@ class Quirks:
     # Events
     event_body_equals_get: bool = True  # otherwise the same JSON is spaced and escaped differently
     retries_signed_afresh: bool = True
+    recalled_events_are_empty: bool = False  # a message redelivered after its recall has no content
     clicks_in_card_frames: bool = False  # on the long connection; otherwise they come as event frames
     edit_events: bool = False  # an edit delivers im.message.updated_v1

@@ -123,7 +123,10 @@ class LarkSimulator(Tenant):
 
     def event(self, message_id: str) -> Json:
         """The payload that announces a person's message as first sent, under a new event id."""
-        return shapes.envelope(self, "im.message.receive_v1", copy.deepcopy(self._events[message_id]))
+        event = copy.deepcopy(self._events[message_id])
+        if self.by_id[message_id].recalled and self.quirks.recalled_events_are_empty:
+            event["message"]["content"] = ""
+        return shapes.envelope(self, "im.message.receive_v1", event)
 
     def seal(self, payload: Json, *, signed: bool = True) -> Sealed:
         """The body and headers with which Lark would post a payload."""
