@@ -4,27 +4,24 @@ import asyncio
 import contextlib
 import gc
 import signal
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Coroutine
 from pathlib import Path
 
 import structlog
 from sqlalchemy.exc import DatabaseError
 
-from bot import listeners, logs, records, retention
+from bot import listeners, logs, records, retention, workers
 from bot.catchup import CatchUp
-from bot.desk import Desk
 from bot.lark import events
 from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError
 from bot.lark.sources import LarkSources
-from bot.replies import Replies
 from bot.words import Words
 from config.live import LiveConfig
 from core.codex import sandbox
 from core.engine import Engine
-from core.pump import K, Pump
-from storage import gaps, inbox, outbox, restores
-from storage.database import Database, Topic, Tx
+from storage import restores
+from storage.database import Database
 
 log = structlog.get_logger()
 
@@ -50,8 +47,7 @@ async def serve(config_file: Path) -> None:
         restored_at = await db.write(restores.settle)
         if settings.metrics.listen:
             await stack.enter_async_context(listeners.for_metrics(db, settings.metrics))
-        api = LarkApi(settings.lark)
-        stack.callback(api.close)
+        api = await stack.enter_async_context(contextlib.aclosing(LarkApi(settings.lark)))
         engine = Engine(db, config, LarkSources(db, config, api))
         if settings.local_projects or not settings.database:  # a host with no projects needs no Codex
             await engine.runtime.start()
@@ -61,30 +57,15 @@ async def serve(config_file: Path) -> None:
         await catch_up.listening_again()
         gc.freeze()  # what was imported need never be traced again
         everywhere = [engine.run(), _receive(db, config, catch_up), retention.run(db, config), _greet_lark(api)]
-        await _run_until(stop, db, everywhere + _chat_workers(db, config, api, catch_up, restored_at))
+        await _run_until(stop, db, everywhere + workers.for_chats(db, config, api, catch_up, restored_at))
 
 
-def _chat_workers(
-    db: Database, config: LiveConfig, api: LarkApi, catch_up: CatchUp, restored_at: float
-) -> list[Coroutine[None, None, None]]:
-    """Of several instances, only the one that leads runs these."""
-
-    def pump(topic: Topic, agenda: Callable[[Tx], Mapping[K, float]], step: Callable[[K], Awaitable[None]]) -> Pump[K]:
-        return Pump(db, topic, lambda tx: agenda(tx) if db.leading else {}, step)
-
-    return [
-        pump(Topic.INBOX, inbox.agenda, Desk(db, config, api, restored_at).step).run(),
-        pump(Topic.REPLIES, outbox.agenda, Replies(db, config, api).step).run(),
-        pump(Topic.GAPS, gaps.agenda, catch_up.step).run(),
-    ]
-
-
-async def _run_until(stop: asyncio.Event, db: Database, workers: list[Coroutine[None, None, None]]) -> None:
+async def _run_until(stop: asyncio.Event, db: Database, loops: list[Coroutine[None, None, None]]) -> None:
     """Or until the database is no longer the one that they started on."""
     watching = asyncio.create_task(db.watch())
     watching.add_done_callback(lambda _: stop.set())
     async with asyncio.TaskGroup() as tasks:
-        running = [watching, *map(tasks.create_task, workers)]
+        running = [watching, *map(tasks.create_task, loops)]
         await stop.wait()
         for task in running:
             task.cancel()

@@ -87,7 +87,7 @@ async def _verify(
     if not live:
         return await db.read(verification.run, head), None
     logs.drop()
-    with contextlib.closing(LarkApi(reader.read(config, Settings).lark)) as api:
+    async with contextlib.aclosing(LarkApi(reader.read(config, Settings).lark)) as api:
         return await db.read(verification.run, head), await look(db, api, since)
 
 

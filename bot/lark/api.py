@@ -126,7 +126,7 @@ class LarkApi:
                 return
             page = listed["data"]["page_token"]
 
-    def close(self) -> None:
+    async def aclose(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
     async def _call(self, name: str, request: "Callable[[Sdk, str], Response]") -> Any:

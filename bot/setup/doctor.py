@@ -99,7 +99,7 @@ async def _lark(config_file: Path, settings: Settings | None, live_chat: str | N
             yield finding
         return
     groups = sorted({chat for grant in settings.grants for chat in grant.chats}) if settings else []
-    with contextlib.closing(LarkApi(part.lark)) as api:
+    async with contextlib.aclosing(LarkApi(part.lark)) as api:
         yield (signed_in := await lark_checks.credentials(api, part.lark.url))
         if signed_in.status is not Status.OK:
             for finding in skipped("Carryon cannot sign in", "bot", "scopes", *asked_for):

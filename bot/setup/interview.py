@@ -3,7 +3,7 @@
 import asyncio
 import os
 import sys
-from contextlib import closing
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -90,7 +90,7 @@ def _typed(new: Draft, app_id: str, hosts: Hosts, config_file: Path) -> Draft:
 
 
 async def _try_credentials(app: Lark) -> Finding:
-    with closing(LarkApi(app)) as api:
+    async with aclosing(LarkApi(app)) as api:
         return await lark_checks.credentials(api, app.url, names=("the App ID", "the App Secret", "--domain"))
 
 
