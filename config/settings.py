@@ -1,5 +1,6 @@
 """The schema of the config file. `example.toml` shows the defaults, and docs/configuration.md explains every key."""
 
+import hashlib
 import re
 import socket
 from pathlib import Path
@@ -292,6 +293,10 @@ class Settings(Store):
     def shared_dir(self) -> Path:
         """For what commands must be able to read, and so cannot be in `data_dir`: people's files, and worktrees."""
         return self.data_dir.with_name(f"{self.data_dir.name}-shared")
+
+    def shared_with(self, project: str) -> Path:
+        """The part of `shared_dir` that belongs to one project. Any name is safe in it."""
+        return self.shared_dir / "projects" / hashlib.sha256(project.encode()).hexdigest()[:16]
 
     def granted(self, user: str, group: str | None) -> dict[str, Project]:
         """The projects that `user` may use in that group chat, or in a direct one, first grant first."""

@@ -8,7 +8,7 @@ from pathlib import Path
 import structlog
 
 from config.live import LiveConfig
-from core import git, outcome, reviews
+from core import outcome, reviews, workspace
 from core.codex import rollout
 from core.codex.history import NativeTurn
 from core.codex.rpc import CodexError, Refused
@@ -56,7 +56,9 @@ class Follower:
         await self._conclude(turn, native, lost=True, running=[])
 
     async def _conclude(self, turn: Turn, native: NativeTurn | None, lost: bool, running: list[str]) -> None:
-        head, used, _ = await asyncio.gather(git.head(Path(turn.folder)), self._usage(turn), self._collect())
+        head, used, _ = await asyncio.gather(
+            workspace.after_turn(self._db, self._config, self._runtime, turn), self._usage(turn), self._collect()
+        )
         result = outcome.of(native, turn.request_id, lost, running)
         if lost:
             calls = await self._db.read(witness.calls, turn, [turn.native_id or ""])

@@ -2,10 +2,17 @@
 
 from pathlib import Path
 
+from config.live import LiveConfig
 from core import git
+from core.codex.runtime import Runtime
 from storage import schedule, witness
 from storage.database import Database
 from storage.tables import Turn
+
+
+async def after_turn(db: Database, config: LiveConfig, runtime: Runtime, turn: Turn) -> str | None:
+    """Return the commit at which a turn left its folder."""
+    return await git.head(Path(turn.folder))
 
 
 async def changed(db: Database, turns: list[Turn]) -> bool:

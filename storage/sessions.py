@@ -41,6 +41,10 @@ def project_for(tx: Tx, origin: Origin, granted: Granted) -> str:
     return tx.first(latest) or next(iter(granted), "-")
 
 
+def project_of_message(tx: Tx, message_id: str) -> str:
+    return tx.all(select(Session.project).join(Request).where(Request.source_id == message_id))[0]
+
+
 def get(tx: Tx, session_id: int) -> Session:
     return tx.get_one(Session, session_id)
 

@@ -193,7 +193,10 @@ class Failure(StrEnum):
     THREAD_HELD = auto()
     PROJECT_MOVED = auto()
     WORKTREE = auto()
+    PROJECT_DISABLED = auto()
+    SANDBOX = auto()
     NO_REPOSITORY = auto()
+    REPOSITORY_UNREADABLE = auto()
     UNKNOWN_BASE = auto()
     NOTHING_TO_REVIEW = auto()
     OTHER = auto()
@@ -372,6 +375,9 @@ class NoticeKind(StrEnum):
     TAKEN_BACK = auto()
     HOST_AWAY = auto()
     HOST_MISSED_COMMAND = auto()
+    GIT_DISARMED = auto()
+    GIT_UNCHECKED = auto()
+    DIFF_UNREADABLE = auto()
 
     @property
     def aside(self) -> bool:

@@ -6,6 +6,7 @@ from bot.lark.errors import LarkError, Trouble
 from bot.lark.materials import Fetch
 from config.live import LiveConfig
 from core.evidence import Gap, Source
+from storage import sessions
 from storage.database import Database
 from storage.values import Ask, Materials
 
@@ -16,7 +17,8 @@ class LarkSources:
 
     async def fetch(self, message_id: str, ask: Ask) -> Materials:
         settings = self._config.settings
-        folder = settings.shared_dir / "files" / message_id
+        project = await self._db.read(sessions.project_of_message, message_id)
+        folder = settings.shared_with(project) / "files" / message_id
         return await Fetch(self._db, self._api, folder, settings.chat.max_file_mb * 1e6).all_of(message_id, ask)
 
     async def check(self, message_id: str, sender: str, chat_id: str, canonical: str) -> Source | Gap:

@@ -19,6 +19,9 @@ _EXPLAINED = {
     Failure.RUNTIME_UNAVAILABLE,
     Failure.THREAD_UNAVAILABLE,
     Failure.WORKTREE,
+    Failure.PROJECT_DISABLED,
+    Failure.SANDBOX,
+    Failure.REPOSITORY_UNREADABLE,
     Failure.OTHER,
 }
 
@@ -145,6 +148,10 @@ _LINES: dict[NoticeKind, Callable[[Params, Words], list[str]]] = {
     NoticeKind.SESSIONS: lists.sessions,
     NoticeKind.MODEL: lists.model,
     NoticeKind.LEFT_OUT: _left_out,
+    NoticeKind.GIT_DISARMED: lambda p, say: [
+        say("git_disarmed"),
+        *listed([f"• {one_line(it)}" for it in p["files"]], say),
+    ],
     NoticeKind.RESPONSE: lambda p, say: [say(f"response.{p['response']}")],
     NoticeKind.PAUSED: lambda p, say: [say(f"paused.{p['why']}", **p), say("paused.next")],
     NoticeKind.NOT_CONVERTED: lambda p, say: [say(f"{p['purpose']}.not_converted", why=say(f"fork.why.{p['why']}"))],

@@ -50,7 +50,7 @@ async def test_a_file_has_a_safe_name_outside_the_project_and_can_be_read_but_no
     request, shared = await chat.post("file", file, DONE), world.folder / "data-shared"
     await chat.reaches(request, "done")
     path = Path(came_with(chat.prompts[0])["attached"][0]["file"])
-    assert path == shared / "files" / request.id / "1-__报告__v1.txt"
+    assert path.is_relative_to(shared) and path.parts[-2:] == (request.id, "1-__报告__v1.txt")
     await chat.reaches(await chat.ask("Read it.", run(f"cat {path}; echo x > {path}; true"), DONE), "done")
     assert "the contents" in chat.model_calls[-1].outputs[-1]
     assert path.read_text() == "the contents"
