@@ -8,6 +8,7 @@ from core import absences, listener
 from core.codex.runtime import Runtime
 from core.codex.witness import Spool
 from core.continuation import Continuations
+from core.downloads import Downloads
 from core.errands import Errands
 from core.evidence import Sources
 from core.forker import Forker
@@ -32,9 +33,12 @@ class Engine:
 
     async def run(self) -> None:
         db, config, runtime = self._db, self._config, self.runtime
-        runner = Runner(db, config, runtime, self._continuations, self._sources)
+        downloads = Downloads(db, self._sources)
+        runner = Runner(db, config, runtime, self._continuations, downloads)
         workers = [
-            Pump(db, Topic.TURNS, lambda tx: schedule.agenda(tx, config.settings), runner.step).run(),
+            Pump(
+                db, Topic.TURNS, lambda tx: schedule.agenda(tx, config.settings, downloads.sessions), runner.step
+            ).run(),
             Pump(db, Topic.TURNS, deadlines.agenda, Watchdog(db, config, runtime).step).run(),
             Pump(db, Topic.PLANS, work.agenda, self._continuations.step).run(),
             Pump(db, Topic.STOPS, stops.agenda, Stopper(db, config, runtime).step).run(),

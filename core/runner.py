@@ -10,13 +10,14 @@ import structlog
 
 from config.live import LiveConfig
 from core import prompts
+from core.cancellation import Halted, unless_halted
 from core.codex.history import NativeTurn
 from core.codex.launch import CannotStart
 from core.codex.rpc import CALL_SECONDS, Disconnected, Refused, Unresponsive
 from core.codex.runtime import Runtime, Unproven
 from core.codex.threads import Threads
 from core.continuation import Continuations
-from core.evidence import Sources
+from core.downloads import Downloads
 from core.follower import Follower, since
 from core.preparation import NotReady, Ready, ThreadBusy, prepare
 from storage import turns
@@ -24,7 +25,7 @@ from storage.database import Database
 from storage.states import Failure, TurnKind, TurnStatus
 from storage.tables import Turn, Work
 from storage.turns import Job
-from storage.values import Materials, Outcome, Prompt
+from storage.values import Outcome, Prompt
 
 log = structlog.get_logger()
 
@@ -33,29 +34,28 @@ READS_APART_SECONDS = 1
 
 class Runner:
     def __init__(
-        self, db: Database, config: LiveConfig, runtime: Runtime, continuations: Continuations, sources: Sources
+        self, db: Database, config: LiveConfig, runtime: Runtime, continuations: Continuations, downloads: Downloads
     ) -> None:
-        self._sources = sources
         self._db, self._config, self._runtime, self._continuations = db, config, runtime, continuations
-        self._follower = Follower(db, config, runtime)
+        self._downloads, self._follower = downloads, Follower(db, config, runtime)
         self._capacity = config.settings.codex.max_turns
-        self._fetched: dict[int, tuple[str, Materials]] = {}
-        """For each session, what came with the request that is trying to start. Each download spends quota."""
 
     async def step(self, session_id: int) -> None:
         if not (job := await self._db.glance(turns.next_job, session_id)):
             return
         structlog.contextvars.bind_contextvars(request=job.request.id)  # for the rest of this step's task
-        with contextlib.suppress(ThreadBusy):
+        with contextlib.suppress(ThreadBusy, Halted):
             if job.turn:
                 await self._recover(job, job.turn)
             elif job.work:
                 await self._continue(job, job.work)
+            elif self._downloads.needed_for(job):
+                await self._downloads.fetch(job)  # the session then waits for a slot again
             else:
                 await self._start(job)
 
     async def _start(self, job: Job) -> None:
-        materials = await self._materials(job)
+        materials = self._downloads.result_for(job)
         try:
             ready = await self._prepare(job)
         except NotReady as error:
@@ -68,18 +68,8 @@ class Runner:
         prompt = prompts.build(job, materials, ready.base_commit)
         left_out = materials.left_out if materials else ()
         if turn := await self._db.write(turns.begin, job.request.id, ready.launch, prompt, self._capacity, left_out):
-            self._fetched.pop(job.session.id, None)
+            self._downloads.forget(job)
             await self._send(turn, prompt, ready)
-
-    async def _materials(self, job: Job) -> Materials | None:
-        slot, brief = job.slot, job.brief
-        if slot.kind is not TurnKind.FIRST or brief.continues or not (brief.ask.attachments or brief.ask.quoted):
-            return None
-        request_id, fetched = self._fetched.get(job.session.id, (None, None))
-        if request_id != job.request.id:
-            fetched = await self._sources.fetch(job.request.source_id, brief.ask)
-            self._fetched[job.session.id] = job.request.id, fetched
-        return fetched
 
     async def _continue(self, job: Job, left: Work) -> None:
         ready = None
@@ -154,13 +144,15 @@ class Runner:
         except NotReady as error:
             await self._follower.finish(turn, Outcome(TurnStatus.FAILED, failure=error.cause, detail=error.detail))
             return
-        if renewed := await self._db.write(turns.resend, turn, ready.launch):
+        except Halted:
+            ready = None
+        if ready and (renewed := await self._db.write(turns.resend, turn, ready.launch)):
             await self._send(renewed, await self._db.read(turns.prompt_of, renewed), ready)
         else:
             await self._follower.finish(turn, Outcome(TurnStatus.INTERRUPTED, failure=Failure.INTERRUPTED))
 
     async def _prepare(self, job: Job) -> Ready:
-        return await prepare(self._db, self._config, self._runtime, job)
+        return await unless_halted(self._db, job.request.id, prepare(self._db, self._config, self._runtime, job))
 
 
 def _is_ours(native: NativeTurn, turn: Turn) -> bool:

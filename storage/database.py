@@ -64,7 +64,7 @@ class Database:
         self.host = host
         """The name under which this process acts. Empty on SQLite, which has only one host."""
         self._engine, self._pen = engine, _pen_for(engine, host if serving else None)
-        self._writer = Writer(self._pen, host, self._wake)
+        self._writer = Writer(self._pen, host, self.wake)
         self._readers = ThreadPoolExecutor(READERS, "db-reader")
         self._at_hand: sa.Connection | None = None
         self._listeners: defaultdict[Topic, list[Callable[[], None]]] = defaultdict(list)
@@ -101,7 +101,7 @@ class Database:
         """Wake the workers for what other processes commit."""
 
         def heard(names: Collection[str] | None) -> None:
-            self._wake(topic for topic in Topic if names is None or topic.name in names)
+            self.wake(topic for topic in Topic if names is None or topic.name in names)
 
         listening = asyncio.create_task(self._pen.listen(heard))
         try:
@@ -152,7 +152,8 @@ class Database:
             self._at_hand.close()
         self._engine.dispose()
 
-    def _wake(self, topics: Iterable[Topic]) -> None:
+    def wake(self, topics: Iterable[Topic]) -> None:
+        """Have the workers of these topics read their agendas again."""
         for topic in topics:
             for wake in self._listeners[topic]:
                 wake()

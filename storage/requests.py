@@ -6,7 +6,7 @@ from sqlmodel import col, select
 from storage import journal
 from storage.database import Topic, Tx
 from storage.statements import given, prepared
-from storage.states import MOVES, EntryKind, State, TurnKind
+from storage.states import MOVES, EntryKind, Halt, State, TurnKind
 from storage.tables import Entry, Request, Turn
 from storage.values import Ask, Origin
 
@@ -101,6 +101,12 @@ def still_live(tx: Tx, seen: Turn) -> Turn | None:
     turn = tx.lock(Turn, seen.id)
     same = (turn.request_id, turn.session_id, turn.runtime_id) == (seen.request_id, seen.session_id, seen.runtime_id)
     return turn if same and turn.ended_at is None else None
+
+
+def is_halted(tx: Tx, request_id: str) -> bool:
+    """Whether it has been stopped, or is being interrupted."""
+    request = tx.get_one(Request, request_id)
+    return request.halt is Halt.STOP or request.stopping_since is not None
 
 
 def recalled(tx: Tx, message_id: str) -> bool:

@@ -38,11 +38,20 @@ _FIRST_IN_LINE = prepared(
     .limit(1)
 )
 _SESSIONS = sa.select(col(Session.id), col(Session.project), col(Session.chat_id), col(Session.topic))
+_HEAD_OF_QUEUE = (
+    select(Request.id)
+    .where(requests.QUEUED, Request.session_id == Session.id)
+    .order_by(*requests.IN_ORDER)
+    .limit(1)
+    .correlate(Session)
+    .scalar_subquery()
+)
+# It gives one row for each session, however long its queue is.
 _QUEUED = prepared(
     _SESSIONS.add_columns(col(Request.not_before).label("at"))
-    .join_from(Session, Request)
+    .join_from(Session, Request, col(Request.id) == _HEAD_OF_QUEUE)
     .where(
-        requests.QUEUED,
+        col(Session.id).in_(select(Request.session_id).where(requests.QUEUED).correlate(None)),
         col(Session.host) == HERE,
         # A task sent straight after /model is meant for that model.
         col(Session.id).not_in(
@@ -74,15 +83,18 @@ class Wait:
     crowded: bool
 
 
-def agenda(tx: Tx, settings: Settings) -> dict[int, float]:
-    """The sessions with a live turn, and those that may start one, each with the time from which it may."""
+def agenda(tx: Tx, settings: Settings, aside: Container[int] = ()) -> dict[int, float]:
+    """The sessions with a live turn, and those that may start one, each with the time from which it may.
+
+    Those that are set `aside` cannot start one just now, so no slot or folder is kept for them.
+    """
     live = tx.all(_LIVE, host=tx.host)
     due = {turn.session_id: 0.0 for turn in live}
     taken = [turn.folder for turn in live if turn.writable]
     room = settings.codex.max_turns - _working(live)
     for session_id, project, at in _waiting(tx, due) if room > 0 else ():
         folder = _shared_folder(project, settings)
-        if session_id not in due and not (folder and overlaps(folder, taken)):
+        if session_id not in due and session_id not in aside and not (folder and overlaps(folder, taken)):
             due[session_id] = at
             if at <= time.time():
                 room, taken = room - 1, [*taken, folder] if folder else taken

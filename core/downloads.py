@@ -1,0 +1,38 @@
+"""Fetching what came with a request, before its first turn. Meanwhile its session takes no slot and no folder."""
+
+from core.cancellation import unless_halted
+from core.evidence import Sources
+from storage.database import Database, Topic
+from storage.states import TurnKind
+from storage.turns import Job
+from storage.values import Materials
+
+
+class Downloads:
+    def __init__(self, db: Database, sources: Sources) -> None:
+        self._db, self._sources = db, sources
+        self.sessions: set[int] = set()
+        """The sessions that are downloading. The scheduler passes over them."""
+        self._fetched: dict[int, tuple[str, Materials]] = {}
+        """For each session, what came with the request that is trying to start. Each download spends quota."""
+
+    def needed_for(self, job: Job) -> bool:
+        ask, first = job.brief.ask, job.slot.kind is TurnKind.FIRST and not job.brief.continues
+        return first and bool(ask.attachments or ask.quoted) and self.result_for(job) is None
+
+    async def fetch(self, job: Job) -> None:
+        """Raises `Halted` if the request is stopped or recalled first."""
+        self.sessions.add(job.session.id)
+        self._db.wake([Topic.TURNS])
+        try:
+            fetching = self._sources.fetch(job.request.source_id, job.brief.ask)
+            self._fetched[job.session.id] = job.request.id, await unless_halted(self._db, job.request.id, fetching)
+        finally:
+            self.sessions.discard(job.session.id)
+
+    def result_for(self, job: Job) -> Materials | None:
+        request_id, materials = self._fetched.get(job.session.id, (None, None))
+        return materials if request_id == job.request.id else None
+
+    def forget(self, job: Job) -> None:
+        self._fetched.pop(job.session.id, None)
