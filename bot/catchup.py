@@ -82,8 +82,10 @@ class CatchUp:
         if item.thread_id and not gap.topic:  # a chat's listing has only each topic's first message
             await self._db.write(gaps.open_one, gap.chat_id, item.thread_id, gap.in_group, gap.since)
         if not item.deleted:
-            with contextlib.suppress(ValueError):
+            try:
                 await events.take_message(self._db, _as_event(item, gap, bot_id))
+            except ValueError:  # its text would quote the message
+                log.warning("message_unreadable", chat=gap.chat_id, message=item.message_id)
         elif await self._db.read(inbox.has, EntryKind.MESSAGE, item.message_id):
             await self._db.rush(inbox.receive, Arrival.of(EntryKind.RECALL, item.message_id, gap.chat_id, item.raw))
 

@@ -90,9 +90,9 @@ class Sender:
     async def upload(self, delivery: Delivery, message: Outgoing) -> Outgoing:
         """Nobody sees an upload, so it can be repeated. Returns the message that shows it."""
         file = message.content
-        data = file["text"].encode() if "text" in file else await self._db.read(parcels.fetch, delivery.notice.card)
-        data = data or await asyncio.to_thread(Path(file["path"]).read_bytes)
-        about = {"file_name": file["name"], "sha256": hashlib.sha256(data).hexdigest()}
+        parcel = None if "text" in file else await self._db.read(parcels.fetch, delivery.notice.card)
+        data, digest = await asyncio.to_thread(_read, file, parcel)
+        about = {"file_name": file["name"], "sha256": digest}
         if file["name"].lower().endswith(_IMAGES) and len(data) <= MAX_IMAGE_BYTES:
             try:
                 return Outgoing("image", {"image_key": await self._api.upload_image(data)}, about)
@@ -110,6 +110,12 @@ class Sender:
         times = self._recent.setdefault(chat_id, deque(maxlen=SENDS_PER_SECOND))
         times.append(at := max(now, times[0] + 1) if len(times) == SENDS_PER_SECOND else now)
         await asyncio.sleep(at - now)
+
+
+def _read(file: dict[str, str], parcel: bytes | None) -> tuple[bytes, str]:
+    """Return a file's bytes and their digest."""
+    data = file["text"].encode() if "text" in file else parcel or Path(file["path"]).read_bytes()
+    return data, hashlib.sha256(data).hexdigest()
 
 
 def _placed(item: Item, parent_id: str | None) -> Placed:

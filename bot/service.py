@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import importlib
 import signal
 from collections.abc import Coroutine
 from pathlib import Path
@@ -76,7 +77,8 @@ async def _run_until(stop: asyncio.Event, db: Database, loops: list[Coroutine[No
 async def _receive(db: Database, config: LiveConfig, catch_up: CatchUp) -> None:
     if config.settings.lark.transport == "webhook":
         return await catch_up.follow_webhook()
-    from bot.lark.socket import Socket  # here, since it brings the SDK with it
+    await asyncio.to_thread(importlib.import_module, "bot.lark.socket")  # it brings the SDK, which is slow to import
+    from bot.lark.socket import Socket
 
     async def take_in(envelope: events.Envelope) -> dict[str, object]:
         return await events.take_in(db, envelope, Words.of(config.settings.language))

@@ -6,8 +6,13 @@ from dataclasses import dataclass
 import aiohttp
 
 from bot.demo.lark import LarkSimulator
+from config.settings import Lark
 
 MESSAGES = "/im/v1/messages"
+
+
+def app_of(sim, url=None):
+    return Lark(app_id=sim.app_id, app_secret=sim.app_secret, transport="websocket", domain=url or sim.url)
 
 
 def md(source):

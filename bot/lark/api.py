@@ -1,27 +1,30 @@
 """Lark's API for the rest of the bot: async, with the token looked after, and every failure a `LarkError`."""
 
 import asyncio
-import json
 import time
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import structlog
 from prometheus_client import Counter, Histogram
-from pydantic import BaseModel, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
-from bot.lark.errors import TOO_LARGE, LarkError, Trouble
+from bot.lark.errors import LarkError, Trouble, UnknownForm
 from bot.lark.events import Mention
 from bot.lark.shapes import Outgoing
+from bot.lark.transport import Call, Save, Transport, save_as
 from config.settings import Lark
 
 if TYPE_CHECKING:
-    from bot.lark.sdk import Response, Sdk
+    from bot.lark.sdk import Sdk
 
 log = structlog.get_logger()
 
-THREADS = 8
+M = TypeVar("M", bound=BaseModel)
+Filled = Annotated[str, Field(pattern=r"^[!-~]+$")]
+
 TOKEN_MARGIN_SECONDS = 300
 
 CALLS = Counter("carryon_lark_calls", "Calls to Lark's API, by its code: 0 is success.", ["call", "code"])
@@ -36,7 +39,7 @@ class ItemSender(BaseModel):
 class Item(BaseModel):
     """A message as the API returns it."""
 
-    message_id: str
+    message_id: Filled
     chat_id: str = ""
     parent_id: str | None = None
     thread_id: str | None = None
@@ -53,144 +56,179 @@ class Item(BaseModel):
         return self.body.get("content", "")
 
 
+class Bot(BaseModel):
+    open_id: str | None = None
+    app_name: str | None = None
+    activate_status: int | None = None
+
+
+class _Token(BaseModel):
+    tenant_access_token: Filled
+    expire: float
+
+
+class _Upload(BaseModel):
+    key: Filled = Field(validation_alias=AliasChoices("image_key", "file_key"))
+
+
+class _Page(BaseModel):
+    items: list[Any] | None = None
+    has_more: bool | None = None
+    page_token: str | None = None
+
+
 class LarkApi:
     def __init__(self, app: Lark) -> None:
         self.app_id = app.app_id
-        self._app = app
-        self._threads = ThreadPoolExecutor(THREADS, "lark")
+        self.known_bot_id = ""
+        """The bot's open id, or empty until Lark has told it."""
+        self._app, self._transport = app, Transport(app.url)
         self._sdk: Sdk | None = None
+        self._loading = asyncio.Lock()
         self._token, self._token_until = "", 0.0
-        self._signing_in = asyncio.Lock()
-        self._bot_id = ""
+        self._signing_in: asyncio.Task[str | LarkError] | None = None
 
     async def check_credentials(self) -> None:
         await self._sign_in()
 
-    async def bot_info(self) -> Any:
-        return (await self._call("bot_info", lambda sdk, token: sdk.bot_info(token)))["bot"]
+    async def bot_info(self) -> Bot:
+        return _parse(Bot, (await self._call(lambda sdk: sdk.bot_info())).get("bot"))
 
     async def bot_id(self) -> str:
-        if not self._bot_id:
-            self._bot_id = (await self.bot_info())["open_id"]
-        return self._bot_id
+        if not self.known_bot_id:
+            if not (open_id := (await self.bot_info()).open_id):
+                raise LarkError(None, "the answer does not have the bot's open id")
+            self.known_bot_id = open_id
+        return self.known_bot_id
 
     async def reply(self, message_id: str, message: Outgoing, uuid: str, in_thread: bool = False) -> Item:
-        sent = await self._call(
-            "reply", lambda sdk, token: sdk.reply(token, message_id, message.msg_type, message.json, uuid, in_thread)
+        return await self._data(
+            Item, lambda sdk: sdk.reply(message_id, message.msg_type, message.json, uuid, in_thread)
         )
-        return Item.model_validate(sent["data"])
 
     async def create(self, chat_id: str, message: Outgoing, uuid: str) -> Item:
-        sent = await self._call(
-            "create", lambda sdk, token: sdk.create(token, chat_id, message.msg_type, message.json, uuid)
-        )
-        return Item.model_validate(sent["data"])
+        return await self._data(Item, lambda sdk: sdk.create(chat_id, message.msg_type, message.json, uuid))
 
     async def patch(self, message_id: str, card: Outgoing) -> None:
-        await self._call("patch", lambda sdk, token: sdk.patch(token, message_id, card.json))
+        await self._call(lambda sdk: sdk.patch(message_id, card.json))
 
     async def get(self, message_id: str) -> Item:
         """A card comes back as it was sent."""
-        return _some(await self._call("get", lambda sdk, token: sdk.get(token, message_id, cards=True)))[0]
+        return _some(await self._data(_Page, lambda sdk: sdk.get(message_id, cards=True)))[0]
 
     async def get_with_forwarded(self, message_id: str) -> list[Item]:
         """A message, then those forwarded in it. Lark often fails on a bundle if it is asked for cards too."""
-        return _some(await self._call("get", lambda sdk, token: sdk.get(token, message_id, cards=False)))
+        return _some(await self._data(_Page, lambda sdk: sdk.get(message_id, cards=False)))
 
     async def react(self, message_id: str, emoji: str) -> None:
-        await self._call("react", lambda sdk, token: sdk.react(token, message_id, emoji))
+        await self._call(lambda sdk: sdk.react(message_id, emoji))
 
-    async def download(self, message_id: str, key: str, kind: str) -> bytes:
-        return bytes(await self._call("download", lambda sdk, token: sdk.download(token, message_id, key, kind)))
+    async def download(self, message_id: str, key: str, kind: str, to: Path, max_bytes: float) -> None:
+        """This also raises OverLimit and CannotSave. It leaves the whole file or none."""
+        await self._call(lambda sdk: sdk.download(message_id, key, kind), partial(save_as, to, max_bytes))
 
     async def upload_image(self, data: bytes) -> str:
-        return str(
-            (await self._call("upload_image", lambda sdk, token: sdk.upload_image(token, data)))["data"]["image_key"]
-        )
+        return (await self._data(_Upload, lambda sdk: sdk.upload_image(data))).key
 
     async def upload_file(self, name: str, data: bytes) -> str:
-        return str(
-            (await self._call("upload_file", lambda sdk, token: sdk.upload_file(token, name, data)))["data"]["file_key"]
-        )
+        return (await self._data(_Upload, lambda sdk: sdk.upload_file(name, data))).key
 
     async def since(self, chat_id: str, topic: str, start: float, cards: bool = True) -> AsyncIterator[Item]:
-        """The messages of a chat or topic, newest first, back to a time."""
-        page = ""
+        """The messages of a chat or topic, newest first, back to a time. One in an unknown form hides no other."""
+        tokens = [""]
         while True:
-            listed = await self._call("list", lambda sdk, token: sdk.list(token, chat_id, topic, page, cards))  # noqa: B023
-            for item in _items(listed):
+            page = await self._data(_Page, lambda sdk: sdk.list(chat_id, topic, tokens[-1], cards))
+            for raw in page.items or []:
+                try:
+                    item = _item(raw)
+                except UnknownForm:
+                    message_id = raw.get("message_id") if isinstance(raw, dict) else None
+                    log.warning("message_unreadable", chat=chat_id, message=message_id)
+                    continue
                 if item.create_time < start * 1000:
                     return
                 yield item
-            if not listed["data"].get("has_more"):
+            if not page.has_more:
                 return
-            page = listed["data"]["page_token"]
+            if not page.page_token or page.page_token in tokens:
+                raise UnknownForm
+            tokens.append(page.page_token)
 
     async def aclose(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        if self._signing_in:
+            self._signing_in.cancel()
+        await self._transport.aclose()
 
-    async def _call(self, name: str, request: "Callable[[Sdk, str], Response]") -> Any:
-        token = await self._sign_in()
+    async def _data(self, form: type[M], build: "Callable[[Sdk], Call]") -> M:
+        return _parse(form, (await self._call(build)).get("data"))
+
+    async def _call(self, build: "Callable[[Sdk], Call]", save: Save | None = None) -> dict[str, Any]:
+        call, token = build(await self._load()), await self._sign_in()
         try:
-            return await self._run(name, lambda sdk: request(sdk, token))
+            return await self._send(call, token, save)
         except LarkError as error:
             if error.trouble is not Trouble.TOKEN:
                 raise
-        fresh = await self._sign_in(stale=token)
-        return await self._run(name, lambda sdk: request(sdk, fresh))
+        return await self._send(call, await self._sign_in(stale=token), save)
 
     async def _sign_in(self, stale: str | None = None) -> str:
-        async with self._signing_in:
-            if self._token == stale or time.time() > self._token_until:
-                granted = await self._run("token", lambda sdk: sdk.token())
-                self._token = granted["tenant_access_token"]
-                self._token_until = time.time() + granted["expire"] - TOKEN_MARGIN_SECONDS
+        """All who need a new token share one call and its outcome, so nobody waits in line for a call that hangs."""
+        if self._token != stale and time.time() < self._token_until:
             return self._token
+        if not self._signing_in or self._signing_in.done():
+            self._signing_in = asyncio.create_task(self._new_token())
+        if isinstance(outcome := await asyncio.shield(self._signing_in), LarkError):
+            raise outcome
+        return outcome
 
-    async def _run(self, name: str, request: "Callable[[Sdk], Response]") -> Any:
+    async def _new_token(self) -> str | LarkError:
+        """The error is returned, because all who waited for it may have been cancelled."""
         try:
-            with CALL_SECONDS.labels(name).time():
-                answer = await self._exchange(request)
+            granted = _parse(_Token, await self._send((await self._load()).token()))
         except LarkError as error:
-            CALLS.labels(name, error.problem).inc()
-            raise
-        CALLS.labels(name, "0").inc()
-        return answer
+            return error
+        self._token = granted.tenant_access_token
+        self._token_until = time.time() + granted.expire - TOKEN_MARGIN_SECONDS
+        return self._token
 
-    async def _exchange(self, request: "Callable[[Sdk], Response]") -> Any:
+    async def _send(self, call: Call, token: str = "", save: Save | None = None) -> dict[str, Any]:
         try:
-            response = await asyncio.get_running_loop().run_in_executor(self._threads, lambda: request(self._load()))
-            if response.is_file:
-                return response.body
-            if response.status == TOO_LARGE:  # a gateway says so, without a code of Lark's
-                raise LarkError(TOO_LARGE, "the request is too large")
-            answer = json.loads(response.body)
-            code = answer["code"]
-        except (OSError, ValueError, LookupError, TypeError) as error:  # no answer, or a proxy's error page
-            raise LarkError(None, type(error).__name__) from error
-        if code != 0:
-            log.info("lark_error", code=code, status=response.status, log_id=response.headers.get("x-tt-logid"))
-            wait = response.headers.get("x-ogw-ratelimit-reset", "")
-            raise LarkError(code, answer.get("msg", ""), response.status, int(wait) if wait.isdecimal() else 0)
+            with CALL_SECONDS.labels(call.name).time():
+                answer = await self._transport.send(call, token, save)
+        except LarkError as error:
+            CALLS.labels(call.name, error.problem).inc()
+            raise
+        CALLS.labels(call.name, "0").inc()
         return answer
 
-    def _load(self) -> "Sdk":
-        """On first use, and in a thread: events are acknowledged while the SDK is still being imported."""
-        if not self._sdk:
-            from bot.lark.sdk import Sdk
-
-            self._sdk = Sdk(self._app)
-        return self._sdk
-
-
-def _some(answer: Any) -> list[Item]:
-    if not (items := _items(answer)):
-        raise LarkError(None, "the answer lists no message")
-    return items
+    async def _load(self) -> "Sdk":
+        """The SDK is imported on first use, in a thread, so events are acknowledged meanwhile."""
+        async with self._loading:
+            if not self._sdk:
+                self._sdk = await asyncio.to_thread(_import_sdk, self._app)
+            return self._sdk
 
 
-def _items(answer: Any) -> list[Item]:
+def _import_sdk(app: Lark) -> "Sdk":
+    from bot.lark.sdk import Sdk
+
+    return Sdk(app)
+
+
+def _parse(form: type[M], raw: object) -> M:
     try:
-        return [Item.model_validate(raw | {"raw": raw}) for raw in answer["data"].get("items") or []]
-    except (ValidationError, LookupError, TypeError) as error:
-        raise LarkError(None, "the answer is not in the known form") from error
+        return form.model_validate(raw)
+    except ValidationError as error:
+        raise UnknownForm from error
+
+
+def _item(raw: object) -> Item:
+    item = _parse(Item, raw)
+    item.raw = raw
+    return item
+
+
+def _some(page: _Page) -> list[Item]:
+    if not page.items:
+        raise LarkError(None, "the answer lists no message")
+    return [_item(raw) for raw in page.items]

@@ -51,6 +51,16 @@ class LarkError(Exception):
         return self.trouble in (Trouble.PASSING, Trouble.TOKEN)
 
 
+class TimedOut(LarkError):
+    def __init__(self) -> None:
+        super().__init__(None, "the call took too long")
+
+
+class UnknownForm(LarkError):
+    def __init__(self, status: int = 0) -> None:
+        super().__init__(None, "the answer is not in the known form", status)
+
+
 def _pause(state: tenacity.RetryCallState) -> float:
     error = state.outcome and state.outcome.exception()
     asked = error.retry_after if isinstance(error, LarkError) else 0

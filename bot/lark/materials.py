@@ -1,20 +1,27 @@
 """Fetching what came with a message: its files, the messages forwarded in it, and the one that it quotes."""
 
 import asyncio
+import contextlib
 import re
 import shutil
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from bot.lark import content
 from bot.lark.api import Item, LarkApi
-from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble, patiently
+from bot.lark.errors import MISSING_SCOPE, LarkError, TimedOut, Trouble, patiently
 from bot.lark.shapes import Outgoing
+from bot.lark.transport import CannotSave, OverLimit
 from storage import outbox
 from storage.database import Database
 from storage.values import Ask, Attachment, Materials
 
+T = TypeVar("T")
+
+FETCH_SECONDS = 600
 MAX_FILES = 30
 MAX_FORWARDED = 500
 MAX_NAME_BYTES = 120
@@ -33,6 +40,7 @@ class Fetch:
     _images: list[str] = field(default_factory=list)
     _left_out: list[tuple[str, str]] = field(default_factory=list)
     _files: int = 0
+    _deadline: float = field(default_factory=lambda: time.monotonic() + FETCH_SECONDS)
 
     async def all_of(self, message_id: str, ask: Ask) -> Materials:
         await asyncio.to_thread(_clear, self.folder)
@@ -46,51 +54,58 @@ class Fetch:
         if ours and not ours["file"]:
             return {"from": "you", "text": Outgoing(**ours).text}
         try:
-            item, *_ = await patiently(self.api.get_with_forwarded)(message_id)
+            item, *_ = await self._in_time(self.api.get_with_forwarded, message_id)
         except LarkError as error:
             return self._missing("quote", _why(error))
-        return self._missing("quote", "gone") if item.deleted else await self._message(item, item.message_id)
+        return self._missing("quote", "gone") if item.deleted else await self._message(item)
 
-    async def _message(self, item: Item, holder: str) -> dict[str, object]:
-        """`holder` is the message from which its files can be downloaded."""
+    async def _message(self, item: Item, bundle: str | None = None) -> dict[str, object]:
+        """`bundle` is the message in which it was forwarded, and from which its files are downloaded."""
+        await asyncio.sleep(0)  # a bundle has hundreds of these, and other chats must not wait for them all
         told: dict[str, object] = {"from": item.sender.id}
         if not (written := content.read(item.msg_type, item.content, item.mentions or [])):
             return told | self._missing(item.msg_type, "kind")
         # The messages of a bundle within a bundle are in the same list.
-        attachments = [each for each in written.attachments if each.kind != "bundle" or holder == item.message_id]
-        attached = [await self._attached(holder, each) for each in attachments]
+        attachments = [each for each in written.attachments if each.kind != "bundle" or not bundle]
+        attached = [await self._attached(bundle or item.message_id, each) for each in attachments]
         return told | {"text": written.text} | ({"attached": attached} if attached else {})
 
     async def _attached(self, message_id: str, attachment: Attachment) -> dict[str, object]:
         name = attachment.name or attachment.kind
         try:
             if attachment.kind == "bundle":
-                _, *items = await patiently(self.api.get_with_forwarded)(message_id)
+                _, *items = await self._in_time(self.api.get_with_forwarded, message_id)
                 forwarded = [await self._message(item, message_id) for item in items[:MAX_FORWARDED]]
                 return {"forwarded": forwarded} | (self._missing(name, "many") if items[MAX_FORWARDED:] else {})
             if attachment.kind not in ("image", "file"):
                 return self._missing(name, "kind")
             if self._files == MAX_FILES:
                 return self._missing(name, "many")
-            data = await patiently(self.api.download)(message_id, attachment.key, attachment.kind)
+            return {attachment.kind: str(await self._download(message_id, attachment))}
         except LarkError as error:
             return self._missing(name, _why(error))
-        if len(data) > self.max_bytes:
+        except OverLimit:
             return self._missing(name, "large")
-        return await self._keep(attachment, data)
+        except (CannotSave, OSError):
+            return self._missing(name, "disk")
 
-    async def _keep(self, attachment: Attachment, data: bytes) -> dict[str, object]:
+    async def _download(self, message_id: str, attachment: Attachment) -> Path:
         self._files += 1
-        shown = attachment.kind == "image" and next((it for at, it in _IMAGE_TYPES.items() if data.startswith(at)), "")
-        path = self.folder / f"{self._files}-{safe_name(attachment.name or attachment.kind)}{shown or ''}"
-        try:
-            await asyncio.to_thread(self.folder.mkdir, parents=True, exist_ok=True)
-            await asyncio.to_thread(path.write_bytes, data)
-        except OSError:
-            return self._missing(attachment.name or attachment.kind, "disk")
-        if shown:
-            self._images.append(str(path))
-        return {attachment.kind: str(path)}
+        path = self.folder / f"{self._files}-{safe_name(attachment.name or attachment.kind)}"
+        await asyncio.to_thread(self.folder.mkdir, parents=True, exist_ok=True)
+        await self._in_time(self.api.download, message_id, attachment.key, attachment.kind, path, self.max_bytes)
+        if attachment.kind == "image" and (image := await asyncio.to_thread(_name_as_image, path)):
+            self._images.append(str(image))
+            return image
+        return path
+
+    async def _in_time(self, call: Callable[..., Awaitable[T]], *args: object) -> T:
+        """Make a call, with retries, in the time that is left for this request's materials."""
+        with contextlib.suppress(TimeoutError):
+            if (left := self._deadline - time.monotonic()) > 0:
+                async with asyncio.timeout(left):
+                    return await patiently(call)(*args)
+        raise TimedOut
 
     def _missing(self, name: str, why: str) -> dict[str, object]:
         self._left_out.append((name, why))
@@ -103,7 +118,17 @@ def safe_name(name: str) -> str:
     return plain.encode()[-MAX_NAME_BYTES:].decode(errors="ignore") or "file"
 
 
+def _name_as_image(path: Path) -> Path | None:
+    """Give the file the ending of its image type. Returns None if the model cannot be shown that type."""
+    with path.open("rb") as file:
+        head = file.read(4)
+    ending = next((ending for start, ending in _IMAGE_TYPES.items() if head.startswith(start)), None)
+    return path.rename(f"{path}{ending}") if ending else None
+
+
 def _why(error: LarkError) -> str:
+    if isinstance(error, TimedOut):
+        return "slow"
     if error.problem in MISSING_SCOPE:
         return "scope"
     return "gone" if error.trouble in (Trouble.GONE, Trouble.UNKNOWN_MESSAGE) else "refused"
@@ -112,5 +137,6 @@ def _why(error: LarkError) -> str:
 def _clear(folder: Path) -> None:
     """Of an earlier try's files, and its neighbours once they are old."""
     for other in folder.parent.glob("*"):
-        if other == folder or time.time() - other.stat().st_mtime > KEEP_DAYS * 86400:
-            shutil.rmtree(other, ignore_errors=True)
+        with contextlib.suppress(OSError):  # another request may be clearing it too
+            if other == folder or time.time() - other.stat().st_mtime > KEEP_DAYS * 86400:
+                shutil.rmtree(other, ignore_errors=True)

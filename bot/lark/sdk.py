@@ -1,17 +1,15 @@
-"""The only module that imports lark-oapi. Every call here blocks.
+"""The only module that imports lark-oapi. It builds each call, and `transport` sends it.
 
-The SDK's own async calls block the event loop too, and its token cache outlives a revoked token. So `api` runs
-these in threads, and keeps the token itself.
+The SDK's own calls block the event loop, even the async ones, and its token cache outlives a revoked token.
 """
 
-import io
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib import util
 from typing import Any, Self
+from urllib.parse import quote
 
-import requests
-
+from bot.lark.transport import Call
 from config.settings import Lark
 
 # These packages import all of Lark's products: 11,000 modules, for several seconds and 130 MB. They are registered
@@ -23,25 +21,14 @@ for _name in ("lark_oapi", "lark_oapi.api", "lark_oapi.ws"):
 from lark_oapi import core as lark  # noqa: E402
 from lark_oapi.api.auth import v3 as auth  # noqa: E402
 from lark_oapi.api.im import v1 as im  # noqa: E402
-from lark_oapi.core.http import transport  # noqa: E402
 from lark_oapi.scene.registration import RegisterAppError, register_app  # noqa: E402
 from lark_oapi.ws.pb import pbbp2_pb2  # noqa: E402
 from lark_oapi.ws.pb.google.protobuf.message import DecodeError  # noqa: E402
-from requests_toolbelt import MultipartEncoder  # noqa: E402
 
-__all__ = ["CONTROL", "Frame", "RegisterAppError", "Response", "Sdk", "register_app"]
+__all__ = ["CONTROL", "Frame", "RegisterAppError", "Sdk", "register_app"]
 
-TIMEOUT_SECONDS = 10
 CONTROL = 0
 _CARD_AS_SENT = "user_card_content"
-
-
-@dataclass(frozen=True)
-class Response:
-    status: int
-    headers: dict[str, str]
-    body: bytes
-    is_file: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,76 +60,63 @@ class Frame:
 
 class Sdk:
     def __init__(self, app: Lark) -> None:
-        self._app, self._http = app, requests.Session()
-        # Or else each call would look through the whole environment for these.
-        found = self._http.merge_environment_settings(app.url, {}, None, None, None)
-        self._http.proxies, self._http.verify, self._http.trust_env = found["proxies"], found["verify"], False
+        self._app = app
 
-    def token(self) -> Response:
+    def token(self) -> Call:
         body = auth.InternalTenantAccessTokenRequestBody.builder().app_id(self._app.app_id)
         body = body.app_secret(self._app.app_secret.get_secret_value())
-        return self._send(auth.InternalTenantAccessTokenRequest.builder().request_body(body.build()), "")
+        return _call("token", auth.InternalTenantAccessTokenRequest.builder().request_body(body.build()))
 
-    def bot_info(self, token: str) -> Response:
+    def bot_info(self) -> Call:
         request = lark.BaseRequest.builder().http_method(lark.HttpMethod.GET).uri("/open-apis/bot/v3/info")
-        return self._send(request, token)
+        return _call("bot_info", request)
 
-    def reply(self, token: str, message_id: str, msg_type: str, content: str, uuid: str, in_thread: bool) -> Response:
+    def reply(self, message_id: str, msg_type: str, content: str, uuid: str, in_thread: bool) -> Call:
         body = im.ReplyMessageRequestBody.builder().msg_type(msg_type).content(content).uuid(uuid)
         body = body.reply_in_thread(True) if in_thread else body
-        return self._send(im.ReplyMessageRequest.builder().message_id(message_id).request_body(body.build()), token)
+        return _call("reply", im.ReplyMessageRequest.builder().message_id(message_id).request_body(body.build()))
 
-    def create(self, token: str, chat_id: str, msg_type: str, content: str, uuid: str) -> Response:
+    def create(self, chat_id: str, msg_type: str, content: str, uuid: str) -> Call:
         body = im.CreateMessageRequestBody.builder().receive_id(chat_id).msg_type(msg_type).content(content).uuid(uuid)
-        return self._send(
-            im.CreateMessageRequest.builder().receive_id_type("chat_id").request_body(body.build()), token
-        )
+        return _call("create", im.CreateMessageRequest.builder().receive_id_type("chat_id").request_body(body.build()))
 
-    def patch(self, token: str, message_id: str, content: str) -> Response:
+    def patch(self, message_id: str, content: str) -> Call:
         body = im.PatchMessageRequestBody.builder().content(content)
-        return self._send(im.PatchMessageRequest.builder().message_id(message_id).request_body(body.build()), token)
+        return _call("patch", im.PatchMessageRequest.builder().message_id(message_id).request_body(body.build()))
 
-    def get(self, token: str, message_id: str, cards: bool) -> Response:
+    def get(self, message_id: str, cards: bool) -> Call:
         request = im.GetMessageRequest.builder().message_id(message_id)
-        return self._send(request.card_msg_content_type(_CARD_AS_SENT) if cards else request, token)
+        return _call("get", request.card_msg_content_type(_CARD_AS_SENT) if cards else request)
 
-    def react(self, token: str, message_id: str, emoji: str) -> Response:
+    def react(self, message_id: str, emoji: str) -> Call:
         body = im.CreateMessageReactionRequestBody.builder().reaction_type(im.Emoji.builder().emoji_type(emoji).build())
         request = im.CreateMessageReactionRequest.builder().message_id(message_id)
-        return self._send(request.request_body(body.build()), token)
+        return _call("react", request.request_body(body.build()))
 
-    def download(self, token: str, message_id: str, key: str, kind: str) -> Response:
-        response = self._send(
-            im.GetMessageResourceRequest.builder().message_id(message_id).file_key(key).type(kind), token
-        )
-        return replace(response, is_file=response.status == 200)
+    def download(self, message_id: str, key: str, kind: str) -> Call:
+        return _call("download", im.GetMessageResourceRequest.builder().message_id(message_id).file_key(key).type(kind))
 
-    def upload_image(self, token: str, data: bytes) -> Response:
-        form = {"image_type": "message", "image": ("image", io.BytesIO(data))}
-        return self._send(im.CreateImageRequest.builder(), token, MultipartEncoder(form))
+    def upload_image(self, data: bytes) -> Call:
+        body = im.CreateImageRequestBody.builder().image_type("message").image(data)
+        return _call("upload_image", im.CreateImageRequest.builder().request_body(body.build()), as_form=True)
 
-    def upload_file(self, token: str, name: str, data: bytes) -> Response:
-        form = {"file_type": "stream", "file_name": name, "file": ("file", io.BytesIO(data))}
-        return self._send(im.CreateFileRequest.builder(), token, MultipartEncoder(form))
+    def upload_file(self, name: str, data: bytes) -> Call:
+        body = im.CreateFileRequestBody.builder().file_type("stream").file_name(name).file(data)
+        return _call("upload_file", im.CreateFileRequest.builder().request_body(body.build()), as_form=True)
 
-    def list(self, token: str, chat_id: str, topic: str, page: str, cards: bool) -> Response:
+    def list(self, chat_id: str, topic: str, page: str, cards: bool) -> Call:
         request = im.ListMessageRequest.builder().container_id_type("thread" if topic else "chat")
         request = request.container_id(topic or chat_id).sort_type("ByCreateTimeDesc").page_size(50)
         request = request.page_token(page) if page else request
-        return self._send(request.card_msg_content_type(_CARD_AS_SENT) if cards else request, token)
+        return _call("list", request.card_msg_content_type(_CARD_AS_SENT) if cards else request)
 
-    def _send(self, builder: Any, token: str, form: Any = None) -> Response:
-        option = lark.RequestOption.builder().tenant_access_token(token)
-        option = option.headers({"Content-Type": form.content_type if form else "application/json; charset=utf-8"})
-        request = builder.build()
-        request.token_types = {lark.AccessTokenType.TENANT} if token else set()
-        # As the SDK's own transport does, except that it would open a new connection for every call.
-        raw = self._http.request(
-            request.http_method.name,
-            transport._build_url(self._app.url, request.uri, request.paths),
-            headers=transport._build_header(request, option.build()),
-            params=request.queries,
-            data=form or (request.body and lark.JSON.marshal(request.body).encode()),
-            timeout=TIMEOUT_SECONDS,
-        )
-        return Response(raw.status_code, {name.lower(): value for name, value in raw.headers.items()}, raw.content)
+
+def _call(name: str, builder: Any, as_form: bool = False) -> Call:
+    request = builder.build()
+    path = "/".join(
+        quote(request.paths[step[1:]], safe="") if step.startswith(":") else step for step in request.uri.split("/")
+    )
+    if as_form:
+        form = {key: value for key, value in vars(request.body).items() if value is not None}
+        return Call(name, request.http_method.name, path, request.queries, form=form)
+    return Call(name, request.http_method.name, path, request.queries, json=lark.JSON.marshal(request.body))

@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy.exc import SQLAlchemyError
 from yarl import URL
 
+from bot.lark import network
 from bot.lark.events import MAX_EVENT_BYTES, Envelope
 from bot.lark.sdk import CONTROL, Frame
 from config.settings import Lark
@@ -53,17 +54,18 @@ class Socket:
 
     async def run(self) -> None:
         failures = 0
-        async with aiohttp.ClientSession(trust_env=True) as http, asyncio.TaskGroup() as acks:
+        async with asyncio.TaskGroup() as acks:
             while True:
                 began, cause = time.monotonic(), "Lark closed it"
                 try:
-                    await self._listen(http, acks)
+                    async with await network.open_session() as http:
+                        await self._listen(http, acks)
                 except _Rejected as error:
                     cause = f"{error}; check lark.app_id and lark.app_secret, and that the app uses the long connection"
                 except TimeoutError:
                     cause = "it fell silent"
                 except (aiohttp.ClientError, OSError, ValueError, LookupError, TypeError) as error:
-                    cause = type(error).__name__  # its text may hold the URL, which is a credential
+                    cause = network.cause_of(error)
                 failures = 0 if time.monotonic() - began > PING_SECONDS else failures + 1
                 log.warning("long_connection_down", cause=cause, failures=failures)
                 await asyncio.sleep(backoff(failures, most=120) * random.uniform(0.5, 1))
@@ -71,7 +73,8 @@ class Socket:
     async def _listen(self, http: aiohttp.ClientSession, acks: asyncio.TaskGroup) -> None:
         async with asyncio.timeout(CONNECT_SECONDS):
             endpoint = await self._discover(http)
-            socket = await http.ws_connect(endpoint.url, max_msg_size=2 * MAX_EVENT_BYTES)
+            proxy = await network.proxy_for(endpoint.url)
+            socket = await http.ws_connect(endpoint.url, proxy=proxy, max_msg_size=2 * MAX_EVENT_BYTES)
         every = min(endpoint.pace.ping_seconds, PING_SECONDS)
         pings = asyncio.create_task(_ping(socket, int(URL(endpoint.url).query["service_id"]), every))
         try:
@@ -89,7 +92,8 @@ class Socket:
 
     async def _discover(self, http: aiohttp.ClientSession) -> _Endpoint:
         credentials = {"AppID": self._app.app_id, "AppSecret": self._app.app_secret.get_secret_value()}
-        async with http.post(f"{self._app.url}/callback/ws/endpoint", json=credentials) as response:
+        url = f"{self._app.url}/callback/ws/endpoint"
+        async with http.post(url, json=credentials, proxy=await network.proxy_for(url)) as response:
             answer = await response.json()
         if answer["code"]:
             raise _Rejected(f"Lark answered {answer['code']}: {answer.get('msg')}")

@@ -1,5 +1,8 @@
 """What the core asks about a request's message: what came with it, and whether it still stands as received."""
 
+import asyncio
+import contextlib
+
 from bot.lark import content
 from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError, Trouble
@@ -19,6 +22,8 @@ class LarkSources:
         settings = self._config.settings
         project = await self._db.read(sessions.project_of_message, message_id)
         folder = settings.shared_with(project) / "files" / message_id
+        with contextlib.suppress(OSError):  # each file is then named as one that could not be saved
+            await asyncio.to_thread(settings.shared_dir.mkdir, mode=0o700, exist_ok=True)
         return await Fetch(self._db, self._api, folder, settings.chat.max_file_mb * 1e6).all_of(message_id, ask)
 
     async def check(self, message_id: str, sender: str, chat_id: str, canonical: str) -> Source | Gap:

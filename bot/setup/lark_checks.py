@@ -48,9 +48,9 @@ async def bot(api: LarkApi) -> Finding:
         info = await api.bot_info()
     except LarkError as error:
         return Finding("bot", Status.FAULT, f"Lark shows no bot for this app ({error}).", fix_for(error, _SWITCH_ON))
-    if (status := info.get("activate_status")) != BOT_ENABLED:
+    if (status := info.activate_status) != BOT_ENABLED:
         return Finding("bot", Status.FAULT, f"The bot is not switched on (its status is {status}).", _SWITCH_ON)
-    return Finding("bot", Status.OK, f"{info.get('app_name')} is switched on.")
+    return Finding("bot", Status.OK, f"{info.app_name} is switched on.")
 
 
 async def scopes(api: LarkApi, groups: Sequence[str]) -> AsyncIterator[Finding]:

@@ -56,7 +56,8 @@ class LongConnection:
     async def _discover(self, request: web.Request) -> web.Response:
         if await request.json() != {"AppID": self._tenant.app_id, "AppSecret": self._tenant.app_secret}:
             return web.json_response({"code": 1000040345, "msg": "the app id or secret is wrong"})
-        url = f"ws://{request.host}/ws?device_id=1&service_id={_SERVICE_ID}&ticket={self._ticket}"
+        scheme = "wss" if request.secure else "ws"
+        url = f"{scheme}://{request.headers['Host']}/ws?device_id=1&service_id={_SERVICE_ID}&ticket={self._ticket}"
         return web.json_response({"code": 0, "data": {"URL": url, "ClientConfig": {"PingInterval": self.ping_seconds}}})
 
     async def _serve(self, request: web.Request) -> web.WebSocketResponse:

@@ -17,13 +17,14 @@ class Call:
     chat: str | None
     uuid: str | None
     code: int | None = None  # None while the call waits, and if it never got an answer from Lark
+    sent_bytes: int = 0  # of a download, so far
 
 
 @dataclass(eq=False)
 class Fault:
     """Spoils the next `times` matching calls. When several match, the one injected first applies."""
 
-    api: ApiName
+    api: ApiName | None  # None for every call
     code: int = 0  # answer with this Lark error
     status: int | None = None  # the error's HTTP status; without a code, an HTML error page
     times: int | None = 1  # None for ever
@@ -33,11 +34,14 @@ class Fault:
     drop: bool = False  # close the connection without answering
     gate: asyncio.Event | None = None  # wait for this first
     rewrite: Callable[[Json], None] | None = None  # alters each item that get or list returns
+    answer: Json | None = None  # answer with this body, whatever its form
+    bytes_per_second: float | None = None  # send a download no faster than this
+    unsized: bool = False  # send a download without saying how long it is
     hits: int = field(default=0, init=False)
 
     def matches(self, call: Call) -> bool:
         return (
-            self.api == call.api
+            self.api in (None, call.api)
             and self.chat in (None, call.chat)
             and self.message_id in (None, call.message_id)
             and (self.times is None or self.hits < self.times)

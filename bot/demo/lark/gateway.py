@@ -1,5 +1,8 @@
 """The HTTP side of the API: it routes and records each call, and applies any fault to it."""
 
+import asyncio
+import contextlib
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -43,7 +46,7 @@ class Gateway:
             application.router.add_route(method, "/open-apis" + path, partial(self._serve, name, operation))
         return application
 
-    async def _serve(self, api: ApiName, operation: Operation, http: web.Request) -> web.Response:
+    async def _serve(self, api: ApiName, operation: Operation, http: web.Request) -> web.StreamResponse:
         try:
             raw = b"" if api == "upload" else await http.read()
             form = await http.post() if api == "upload" else {}
@@ -75,6 +78,8 @@ class Gateway:
             return web.Response(status=fault.status, text=f"<h1>{fault.status}</h1>", content_type="text/html")
         outcome = LarkError(fault.code, "injected fault") if fault.code else outcome or perform()
         call.code = outcome.code if isinstance(outcome, LarkError) else 0
+        if isinstance(outcome, dict) and "bytes" in outcome:
+            return await _stream(http, outcome["bytes"], call, fault)
         return _respond(outcome, fault)
 
     def _chat_of(self, request: Request) -> str | None:
@@ -86,13 +91,26 @@ class Gateway:
         return container or request.body.get("receive_id")
 
 
+async def _stream(http: web.Request, data: bytes, call: Call, fault: Fault) -> web.StreamResponse:
+    response = web.StreamResponse(headers={"X-Tt-Logid": new_id("")})
+    response.content_length = None if fault.unsized else len(data)
+    step = math.ceil(fault.bytes_per_second / 10) if fault.bytes_per_second else 2**16
+    with contextlib.suppress(ConnectionError):  # the caller has hung up
+        await response.prepare(http)
+        for start in range(0, len(data), step):
+            await response.write(piece := data[start : start + step])
+            call.sent_bytes += len(piece)
+            await asyncio.sleep(step / fault.bytes_per_second if fault.bytes_per_second else 0)
+    return response
+
+
 def _respond(outcome: Json | LarkError, fault: Fault) -> web.Response:
     headers = {"X-Tt-Logid": new_id("")}
     if isinstance(outcome, LarkError):
         body = {"code": outcome.code, "msg": str(outcome)}
         return web.json_response(body, status=fault.status or outcome.status, headers=headers | outcome.headers)
-    if "bytes" in outcome:
-        return web.Response(body=outcome["bytes"], headers=headers)
+    if fault.answer is not None:
+        return web.json_response(fault.answer, headers=headers)
     if fault.rewrite:
         for item in outcome.get("data", {}).get("items", []):
             fault.rewrite(item)

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import ssl
 from collections.abc import Coroutine, Sequence
 from typing import Any, Self
 
@@ -49,6 +50,11 @@ class LarkSimulator(Tenant):
             task.cancel()
         await asyncio.gather(*self._background, return_exceptions=True)
         await self._runner.cleanup()
+
+    async def serve_tls(self, certificate: ssl.SSLContext) -> str:
+        """Also serve over HTTPS, and return that URL."""
+        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=certificate).start()
+        return f"https://127.0.0.1:{self._runner.addresses[-1][1]}"
 
     # What people do. With notify=False it happens, but its event is lost.
 

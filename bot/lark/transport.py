@@ -1,0 +1,159 @@
+"""Sending one call to Lark's API over HTTP. Each has a deadline, and ends at once if it is cancelled."""
+
+import asyncio
+import contextlib
+import io
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+import structlog
+from yarl import URL
+
+from bot.lark import network
+from bot.lark.errors import TOO_LARGE, LarkError, TimedOut, UnknownForm
+
+log = structlog.get_logger()
+
+CALL_SECONDS = 15
+UPLOAD_SECONDS = 30
+UPLOAD_BYTES_PER_SECOND = 100_000
+"""An upload gets one more second for each such part of its file."""
+DOWNLOAD_SECONDS = 600
+SILENCE_SECONDS = 30
+MAX_ANSWER_BYTES = 16_000_000
+CHUNK_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Call:
+    """A request as the SDK builds it."""
+
+    name: str
+    method: str
+    path: str
+    query: list[tuple[str, str]] = field(default_factory=list)
+    json: str | None = None
+    form: dict[str, str | bytes] | None = None
+
+
+class OverLimit(Exception):
+    """A body is larger than its limit, and the rest of it was not fetched."""
+
+
+class CannotSave(Exception):
+    """A download could not be written to disk."""
+
+
+Save = Callable[[aiohttp.ClientResponse], Awaitable[None]]
+
+
+class Transport:
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._http: aiohttp.ClientSession | None = None
+        self._proxy: URL | None = None
+        self._opening = asyncio.Lock()
+
+    async def send(self, call: Call, token: str = "", save: Save | None = None) -> dict[str, Any]:
+        """Return Lark's answer, or raise LarkError. With `save`, the answer is a file, which that function reads."""
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        headers |= {} if call.form else {"Content-Type": "application/json; charset=utf-8"}
+        seconds = DOWNLOAD_SECONDS if save else _seconds_for(call)
+        try:
+            async with (await self._session()).request(
+                call.method,
+                URL(str(URL(self._url)).rstrip("/") + call.path, encoded=True).with_query(call.query),
+                data=_form(call.form) if call.form else call.json and call.json.encode(),
+                headers=headers,
+                proxy=self._proxy,
+                timeout=aiohttp.ClientTimeout(total=seconds, connect=CALL_SECONDS, sock_read=SILENCE_SECONDS),
+            ) as response:
+                if save and response.status == 200:
+                    await save(response)
+                    return {}
+                return await _answer(response)
+        except TimeoutError as error:
+            raise TimedOut from error
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            log.info("lark_unreachable", call=call.name, cause=(cause := network.cause_of(error)))
+            raise LarkError(None, cause) from error
+
+    async def aclose(self) -> None:
+        if self._http:
+            await self._http.close()
+
+    async def _session(self) -> aiohttp.ClientSession:
+        async with self._opening:
+            if not self._http:
+                self._proxy = await network.proxy_for(self._url)
+                self._http = await network.open_session()
+            return self._http
+
+
+async def save_as(path: Path, limit: float, response: aiohttp.ClientResponse) -> None:
+    """Stream a body to disk. If that fails or is cancelled, no file is left."""
+    with _on_disk():
+        file = path.open("wb")  # not in a thread, which could create the file after a cancellation
+    try:
+        async for chunk in _chunks(response, limit):
+            with _on_disk():
+                await asyncio.to_thread(file.write, chunk)
+        with _on_disk():
+            await asyncio.to_thread(file.close)
+    except BaseException:
+        with contextlib.suppress(OSError), file:
+            path.unlink()  # noqa: ASYNC240, a second cancellation must not skip this
+        raise
+
+
+@contextlib.contextmanager
+def _on_disk() -> Iterator[None]:
+    """Tell the disk's errors from the network's, which are retried."""
+    try:
+        yield
+    except OSError as error:
+        raise CannotSave from error
+
+
+async def _chunks(response: aiohttp.ClientResponse, limit: float) -> AsyncIterator[bytes]:
+    if (response.content_length or 0) > limit:
+        raise OverLimit
+    size = 0
+    async for chunk in response.content.iter_chunked(CHUNK_BYTES):
+        if (size := size + len(chunk)) > limit:
+            raise OverLimit
+        yield chunk
+
+
+async def _answer(response: aiohttp.ClientResponse) -> dict[str, Any]:
+    if response.status == TOO_LARGE:  # a gateway says so, without a code of Lark's
+        raise LarkError(TOO_LARGE, "the request is too large")
+    try:
+        answer = json.loads(b"".join([chunk async for chunk in _chunks(response, MAX_ANSWER_BYTES)]))
+    except (ValueError, RecursionError, OverLimit):  # such as a proxy's error page
+        answer = None
+    if not isinstance(answer, dict) or not isinstance(code := answer.get("code"), int):
+        raise UnknownForm(response.status)
+    if code != 0:
+        log.info("lark_error", code=code, status=response.status, log_id=response.headers.get("x-tt-logid"))
+        wait = response.headers.get("x-ogw-ratelimit-reset", "")
+        raise LarkError(code, answer.get("msg", ""), response.status, int(wait) if wait.isdecimal() else 0)
+    return answer
+
+
+def _seconds_for(call: Call) -> float:
+    return UPLOAD_SECONDS + sum(map(len, call.form.values())) / UPLOAD_BYTES_PER_SECOND if call.form else CALL_SECONDS
+
+
+def _form(fields: dict[str, str | bytes]) -> aiohttp.FormData:
+    form = aiohttp.FormData()
+    for name, value in fields.items():
+        if isinstance(value, bytes):  # as a stream, so that it is sent in pieces
+            form.add_field(name, io.BytesIO(value), filename=name)
+        else:
+            form.add_field(name, value)
+    return form
