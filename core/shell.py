@@ -1,6 +1,7 @@
 """Reading a shell command well enough to excuse its failure. What is not understood is not excused.
 
 Codex labels commands too, but only those that it keeps in its history, and it calls `find -delete` a search.
+The agent chooses the text, so no text may make this module raise, or take more than linear time.
 """
 
 import itertools
@@ -9,7 +10,8 @@ import shlex
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-MAX_WORDS = 200  # a longer command is compared by its whole text
+MAX_CHARACTERS = 65_536  # a longer command is not read, and so may write
+MAX_WORDS = 200  # a longer command is compared by its whole text, which also bounds how deep runners nest
 
 _TOKEN = re.compile(
     r"""[ \t]*(?:
@@ -19,6 +21,8 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
+_QUOTED = re.compile(r"""\\(?P<escaped>.)|'(?P<single>[^']*)'|"(?P<double>(?:[^"\\]|\\.)*)\"""")
+_ESCAPE_IN_DOUBLE_QUOTES = re.compile(r'\\(["\\])')
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _BARE_WORD = re.compile(r"[A-Za-z][\w:-]*")
 _INTERPRETER = re.compile(r"(python|pypy|node|ruby|perl|php|bash|zsh|sh)[0-9.]*")
@@ -34,12 +38,13 @@ def _without(*prefixes: str) -> Callable[[list[str]], bool]:
 
 def _git_reads(arguments: list[str]) -> bool:
     reading = {"blame", "diff", "grep", "log", "ls-files", "rev-parse", "show", "status"}
-    match arguments:
-        case ["--no-pager", *rest] | ["-C", _, *rest]:
-            return _git_reads(rest)
-        case ["config", "--get" | "--get-all" | "--list", *_]:
-            return True
-    return bool(arguments) and arguments[0] in reading and _without("--ou", "--op", "-O")(arguments)
+    words = iter(arguments)
+    while (subcommand := next(words, None)) in ("--no-pager", "-C"):
+        if subcommand == "-C":
+            next(words, None)  # its folder
+    if subcommand == "config":
+        return next(words, None) in ("--get", "--get-all", "--list")
+    return subcommand in reading and _without("--ou", "--op", "-O")([*words])
 
 
 def _xargs_reads(arguments: list[str]) -> bool:
@@ -69,7 +74,9 @@ _READERS: dict[str, Callable[[list[str]], bool]] = {
 
 
 def _simple_commands(command: str) -> list[list[str]] | None:
-    """The words of each command in a list or pipeline. None if it redirects, substitutes or nests."""
+    """The words of each command in a list or pipeline. None if it is too long, redirects, substitutes or nests."""
+    if len(command) > MAX_CHARACTERS:
+        return None
     commands: list[list[str]] = [[]]
     position, command = 0, command.strip()
     while position < len(command):
@@ -78,9 +85,14 @@ def _simple_commands(command: str) -> list[list[str]] | None:
         if token["separator"]:
             commands.append([])
         elif token["word"]:
-            commands[-1].append("".join(shlex.split(token["word"])))
+            commands[-1].append(_QUOTED.sub(_unquote, token["word"]))
         position = token.end()
     return [words for words in commands if words]
+
+
+def _unquote(part: re.Match[str]) -> str:
+    """`shlex` would do this too, but its time is quadratic in the length of a word."""
+    return part["escaped"] or part["single"] or _ESCAPE_IN_DOUBLE_QUOTES.sub(r"\1", part["double"] or "")
 
 
 def only_reads(command: str) -> bool:

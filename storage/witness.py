@@ -11,6 +11,8 @@ from storage.statements import given, prepared
 from storage.states import Choice
 from storage.tables import Question, Turn, Witness
 
+MAX_INDEXED_BYTES = 2000  # PostgreSQL refuses an index entry of about 2,700
+
 _REQUEST_OF = prepared(select(Turn.request_id).where(Turn.native_id == given("native")))
 
 
@@ -27,16 +29,38 @@ class Call:
     """Whether the hook after the call ran too."""
 
 
+def torn_record(name: str, at: float, thread_id: str, turn_id: str) -> Witness:
+    """Stands for a record that cannot be read or stored. Its ids are empty if it does not even say whose it is."""
+    return Witness(
+        id=name,
+        at=at,
+        thread_id=thread_id,
+        native_turn_id=turn_id,
+        call_id="",
+        tool="",
+        before=False,
+        may_write=True,
+        content_id=None,
+    )
+
+
 def store(tx: Tx, sightings: Sequence[tuple[Witness, str]]) -> None:
     for row, command in sightings:
         if tx.get(Witness, row.id):
             continue
+        if not _can_be_stored(tx, row.call_id):
+            row = torn_record(row.id, row.at, row.thread_id, row.native_turn_id)
         if row.before:
             request_id = tx.first(_REQUEST_OF, native=row.native_turn_id)
             facts = {"thread": row.thread_id, "native": row.native_turn_id, "call": row.call_id, "tool": row.tool}
             row.content_id = journal.keep(tx, "witnessed", request_id, command, **facts)
         row.host = tx.host
         tx.insert(row)
+
+
+def _can_be_stored(tx: Tx, call_id: str) -> bool:
+    """The model's provider chooses a call's id. Only on PostgreSQL does a host have a name."""
+    return "\0" not in call_id and not (tx.host and len(call_id.encode()) > MAX_INDEXED_BYTES)
 
 
 def calls(tx: Tx, first: Turn, turn_ids: Sequence[str] = ()) -> tuple[Call, ...]:
@@ -69,6 +93,8 @@ def call_ids(tx: Tx, turn_ids: Sequence[str]) -> set[str]:
 
 def beginning(tx: Tx, thread_id: str, call_id: str) -> Witness | None:
     """What the hook saw just before this call."""
+    if not _can_be_stored(tx, call_id):
+        return None
     seen = select(Witness).where(Witness.thread_id == thread_id, Witness.call_id == call_id, Witness.before)
     return tx.first(seen.order_by(col(Witness.at).desc()))
 
@@ -79,10 +105,13 @@ def command_of(tx: Tx, thread_id: str, call_id: str) -> str | None:
 
 
 def torn(tx: Tx, turns: Sequence[Turn]) -> int:
-    """How many hooks were cut short while these turns ran. Nothing says whose calls they were."""
-    cut_short = select(Witness.at).where(Witness.thread_id == "", Witness.host == tx.host)
-    times = tx.all(cut_short.where(Witness.at >= turns[0].started_at))
-    return sum(any(turn.started_at <= at <= (turn.ended_at or at) for turn in turns) for at in times)
+    """How many records are torn: those of this thread, and those of an unknown one from while these turns ran."""
+    own = (col(Witness.thread_id) == turns[0].thread_id) & (col(Witness.at) >= turns[0].started_at)
+    own |= col(Witness.native_turn_id).in_([turn.native_id for turn in turns if turn.native_id])
+    unknown = select(Witness.at).where(Witness.thread_id == "", Witness.host == tx.host)
+    times = tx.all(unknown.where(Witness.at >= turns[0].started_at))
+    meanwhile = sum(any(turn.started_at <= at <= (turn.ended_at or at) for turn in turns) for at in times)
+    return meanwhile + len(tx.all(select(Witness.id).where(own, Witness.tool == "")))
 
 
 def folders_written(tx: Tx, since: Turn) -> set[str]:

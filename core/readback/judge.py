@@ -4,6 +4,7 @@ Two records are laid side by side: the items that Codex kept, and the calls that
 complete alone, and whatever one has that the other cannot explain is a finding.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 
@@ -62,8 +63,9 @@ class Inventory:
 
 def judge(inventory: Inventory, policy: FailedCommands) -> Readback:
     failures = _ordinary_failures(inventory)
-    excuses = {call.id: why for call in failures if (why := _excuse(call, inventory, policy))}
-    killed = [item.id for item in inventory.items if item.id in inventory.killed and item.exit_code in TERMINATED]
+    excuses = _excuses(failures, inventory, policy)
+    asked = set(inventory.killed)
+    killed = [item.id for item in inventory.items if item.id in asked and item.exit_code in TERMINATED]
     excuses |= dict.fromkeys(killed, "killed_by_owner")
     ordinary = {call.id for call in failures}
     findings = [
@@ -85,10 +87,10 @@ def judge(inventory: Inventory, policy: FailedCommands) -> Readback:
 
 
 def _of_turns(inventory: Inventory) -> Iterator[Finding]:
-    ours = dict(inventory.ours)
+    ours, steers = dict(inventory.ours), set(inventory.steers)
     for turn in inventory.turns:
         # A turn that failed at once may have stored no input. It is held as failed, not as foreign.
-        inputs = [client_id for client_id in turn.client_ids if client_id not in inventory.steers]
+        inputs = [client_id for client_id in turn.client_ids if client_id not in steers]
         if turn.id not in ours or inputs not in ([ours[turn.id]], []):
             yield Finding(reason=Reason.FOREIGN_INPUT, what="turn", ref=turn.id)
         if turn.status != "completed":
@@ -101,10 +103,10 @@ def _of_turns(inventory: Inventory) -> Iterator[Finding]:
 
 
 def _of_items(inventory: Inventory, ordinary: set[str]) -> Iterator[Finding]:
-    witnessed = {call.id for call in inventory.calls}
+    witnessed, terminals = {call.id for call in inventory.calls}, set(inventory.terminals)
     last_activity = {item.agent: item for item in inventory.items if item.type == "subAgentActivity"}
     for item in inventory.items:
-        if item.type in QUIET_ITEMS or item.tool in NO_EFFECT or item.id in inventory.terminals:
+        if item.type in QUIET_ITEMS or item.tool in NO_EFFECT or item.id in terminals:
             continue
         if item.type == "subAgentActivity":
             # What a sub-agent did is in its own thread, which is not read.
@@ -135,14 +137,13 @@ def _of_calls(inventory: Inventory, ordinary: set[str]) -> Iterator[Finding]:
     loose = [call for call in inventory.calls if call.id not in explained and call.tool not in NO_EFFECT]
     named = {refusal.call_id for refusal in inventory.rollout.refusals}
     loose = [call for call in loose if call.returned or call.id not in named]
-    for call in (call for call in loose if call.returned or call.id not in inventory.declined):
-        # A script's error names no call. But each refusal belongs to one call that never returned, so when a
-        # turn has as many refusals of a kind as such calls, every one of those calls was refused.
-        refusals = [refusal for refusal in inventory.rollout.refusals if refusal.call_id is None]
-        kind = _kind(call)
-        alike = sum(_kind(other) == kind for other in loose)
-        refused = sum((refusal.turn_id, PATCH if refusal.patch else SHELL) == kind for refusal in refusals)
-        if call.returned or refused != alike:
+    # A script's error names no call. But each refusal belongs to one call that never returned, so when a
+    # turn has as many refusals of a kind as such calls, every one of those calls was refused.
+    unnamed = (refusal for refusal in inventory.rollout.refusals if refusal.call_id is None)
+    refused = Counter((refusal.turn_id, PATCH if refusal.patch else SHELL) for refusal in unnamed)
+    alike, declined = Counter(map(_kind, loose)), set(inventory.declined)
+    for call in loose:
+        if call.returned or (call.id not in declined and refused[_kind(call)] != alike[_kind(call)]):
             yield _unknown("call_unaccounted", call.id)
     if inventory.torn_records:
         yield _unknown("witness_torn", "")
@@ -161,27 +162,31 @@ def _outstanding(inventory: Inventory) -> Iterator[Finding]:
 def _ordinary_failures(inventory: Inventory) -> list[Call]:
     """Commands that exited with an error of their own, or that returned and were left out of the history."""
     items = {item.id: item for item in inventory.items}
-    turns = {turn.id for turn in inventory.turns}
+    turns, terminals = {turn.id for turn in inventory.turns}, set(inventory.terminals)
 
     def failed(call: Call) -> bool:
         if item := items.get(call.id):
             return item.type == "commandExecution" and item.status == "failed" and item.exit_code in ORDINARY_EXITS
-        return call.returned and call.turn_id in turns and call.id not in inventory.terminals
+        return call.returned and call.turn_id in turns and call.id not in terminals
 
     return [call for call in inventory.calls if call.tool == SHELL and failed(call)]
 
 
-def _excuse(failure: Call, inventory: Inventory, policy: FailedCommands) -> str | None:
-    if policy == "strict":
-        return None
-    if shell.only_reads(failure.command):
-        return "only_read"
+def _excuses(failures: list[Call], inventory: Inventory, policy: FailedCommands) -> dict[str, str]:
+    if policy == "strict" or not failures:
+        return {}
     succeeded = {item.id for item in inventory.items if item.type == "commandExecution" and _succeeded(item)}
-    later = inventory.calls[inventory.calls.index(failure) + 1 :]
-    identity = shell.identity(failure.command)
-    if any(call.id in succeeded and shell.identity(call.command) == identity for call in later):
-        return "later_succeeded"
-    return "lenient" if policy == "lenient" else None
+    places = {call: place for place, call in enumerate(inventory.calls)}
+    last_success = {shell.identity(call.command): places[call] for call in inventory.calls if call.id in succeeded}
+
+    def why(failure: Call) -> str | None:
+        if shell.only_reads(failure.command):
+            return "only_read"
+        if last_success.get(shell.identity(failure.command), -1) > places[failure]:
+            return "later_succeeded"
+        return "lenient" if policy == "lenient" else None
+
+    return {failure.id: excuse for failure in failures if (excuse := why(failure))}
 
 
 def _succeeded(item: Item) -> bool:

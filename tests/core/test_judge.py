@@ -6,6 +6,7 @@ from core.codex.history import Item, NativeTurn
 from core.codex.rollout import Refusal, Rollout
 from core.readback.judge import Inventory, judge
 from storage.witness import Call
+from tests.core.growth import assert_linear
 
 ASKED = Item("u", "userMessage", client_id="om_1")
 
@@ -110,3 +111,17 @@ def test_which_failures_each_policy_excuses(commands, strict, careful, lenient):
 
 def test_the_digest_covers_every_part_of_the_inventory():
     assert len({judge(given, "careful").sha256 for given, _ in CASES.values()}) == len(CASES)
+
+
+def failures_and_successes(ids):
+    items = [ran(name, exit_code=number % 2) for number, name in enumerate(ids)]
+    return inventory(*items, calls=[seen(name, f"make {name}") for name in ids])
+
+
+def refused_in_scripts(ids):
+    return inventory(calls=[seen(name, returned=False) for name in ids], rollout=refused(*[(None, False)] * len(ids)))
+
+
+@pytest.mark.parametrize("shape", [failures_and_successes, refused_in_scripts])
+def test_time_is_linear_in_the_number_of_calls(shape):
+    assert_linear(lambda given: judge(given, "careful"), lambda size: shape([f"c{n}" for n in range(size)]), 100)

@@ -1,6 +1,22 @@
-import pytest
+import math
+import shlex
+from unittest.mock import patch
 
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from core import shell
 from core.shell import identity, only_reads
+from tests.core.growth import assert_linear, seeded
+
+PROGRAMS = ("git ", "sed -n ", "sort -", "find ", "xargs ", "env ", "timeout 1 ", "python -m ", "uv run ", "cat ")
+PIECES = (
+    *PROGRAMS,
+    *("-C . ", "--no-pager ", "status", "A=1 ", "2>&1", ">/dev/null", "1,2p;", "&&", "$(", "''", '""', '\\"'),
+    *"a1p/=-,$#;|&<>()'\"\\` \t\r\n\0\ud800文",
+)
+fragments = st.lists(st.sampled_from(PIECES), max_size=4).map("".join)
 
 
 @pytest.mark.parametrize(
@@ -92,3 +108,45 @@ def test_may_write(command):
 )
 def test_what_counts_as_another_try(failed, later, same):
     assert (identity(failed) == identity(later)) is same
+
+
+def read(command):
+    return only_reads(command), identity(command)
+
+
+def test_options_and_runners_may_repeat_any_number_of_times():
+    assert only_reads(f"git {'-C . ' * 5000}status")
+    assert not only_reads(f"git {'-C . ' * 5000}push")
+    assert identity(f"{'env ' * 5000}make a") != identity(f"{'env ' * 5000}make b")
+
+
+def test_a_command_over_the_limit_may_write_and_is_compared_by_its_whole_text():
+    longest = "cat ".ljust(shell.MAX_CHARACTERS, "/")
+    assert read(longest) == (True, ("cat",))
+    assert read(f"{longest}/") == (False, ("", f"{longest}/"))
+
+
+@seeded(500)
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=30).map("".join))
+def test_no_command_makes_the_reader_raise(command):
+    read(command)
+
+
+@seeded(200)
+@given(st.lists(st.sampled_from(["a", "\\'", '\\"', "\\\\", "'\\ \"'", '"\\\\ \'"', '"\\""', '"\\a$"']), min_size=1))
+def test_quotes_are_removed_as_the_standard_library_removes_them(parts):
+    word = "".join(parts)
+    assert identity(word) == tuple(shlex.split(word))
+
+
+@seeded(100)
+@given(st.sampled_from(PROGRAMS), fragments, fragments.filter(bool), fragments, st.just(2000))
+@example("git ", "", "-C . ", "status", 5000)
+@example("cat ", "", "a", "", 50_000)
+@example("cat ", '"', "a", "", 5000)
+@example("cat ", "", " ", "(", 5000)
+@example("sed -n ", "", "1", "x", 5000)
+@example("", "", "timeout 1 ", "make", 2000)
+def test_time_is_linear_even_without_the_limit(program, start, repeated, end, size):
+    with patch.object(shell, "MAX_CHARACTERS", math.inf, create=True):
+        assert_linear(read, lambda length: program + start + repeated * (length // len(repeated)) + end, size)

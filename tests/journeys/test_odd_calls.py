@@ -1,0 +1,53 @@
+"""Commands and tool calls that are hard to read or to store. They may hold their own work, and nobody else's."""
+
+import pytest
+
+from bot.demo import model
+from bot.demo.model import Say, run
+from tests.journeys.steps import DONE, REPORT
+from tests.journeys.world import World
+
+
+async def test_git_with_a_thousand_options_is_answered_and_excused(world, chat):
+    request = await chat.ask("Go.", run(f"git {'-C . ' * 1000}grep nothing"), *REPORT)
+    chat.expect(DONE)
+    story = await chat.reaches(request, "done")
+    assert [excuse["why"] for excuse in story["decisions"][-1]["evidence"]["readback"]["excuses"]] == ["only_read"]
+    other = world.chat()
+    await other.reaches(await other.ask("Hello.", run("true"), Say("Hello.")), "done")
+
+
+@pytest.mark.parametrize("length", [100_000, 800_000], ids=["fails", "too long to start"])
+async def test_a_command_over_the_limit_is_not_read_and_so_not_excused(chat, length):
+    request = await chat.ask("Go.", run(f"grep -r {'a' * length} ."), *REPORT)
+    await chat.hears(request, "Held")
+    assert (await chat.audit(request))["decisions"][-1]["reason"] in ("effect_failed", "effect_unknown")
+    assert (chat.answers(request), len(chat.prompts)) == (["Half done."], 1)
+
+
+async def a_nul_in_a_calls_id_holds_only_its_own_work(world, monkeypatch):
+    odd, other, item = world.chat(), world.chat(), model._item
+
+    def with_a_nul(step, *more):
+        return item(step, *more) | ({"call_id": "call\0odd"} if step == run("echo odd >> effects") else {})
+
+    monkeypatch.setattr(model, "_item", with_a_nul)
+    meanwhile, gate = await other.begin("Go.", run("true"), then=REPORT)
+    other.expect(DONE)
+    request = await odd.ask("Go.", run("echo odd >> effects"), *REPORT)
+    findings = (await odd.held(request, "effect_unknown"))["evidence"]["readback"]["findings"]
+    assert "witness_torn" in [finding["what"] for finding in findings]
+    assert (await odd.hears(request, "Half done.")) and odd.read("effects") == "odd\n"
+    gate.set()
+    assert len((await other.reaches(meanwhile, "done"))["turns"]) == 2
+    await odd.reaches(await odd.ask("/continue", DONE), "done")
+
+
+async def test_a_nul_in_a_calls_id_holds_only_its_own_work(world, monkeypatch):
+    await a_nul_in_a_calls_id_holds_only_its_own_work(world, monkeypatch)
+
+
+async def test_a_nul_in_a_calls_id_blocks_no_chat_on_postgres(postgres, monkeypatch):
+    async with World.on_postgres(postgres) as world:
+        await world.service.start()
+        await a_nul_in_a_calls_id_holds_only_its_own_work(world, monkeypatch)
