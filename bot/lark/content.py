@@ -3,11 +3,17 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Annotated
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from bot.lark.events import Mention
 from storage.values import Ask, Attachment
+
+# Lark itself allows 150 KB of text, and 30 KB of rich text, which it may return in two forms.
+MAX_TEXT_CHARACTERS = 200_000
+MAX_NODES = 5000
+MAX_NAME_CHARACTERS = 128
 
 _MENTION_KEY = re.compile(r"@_user_[0-9]+")
 _EDITED = re.compile(r"<p>(.*)</p>", re.DOTALL)
@@ -25,14 +31,18 @@ class Node(BaseModel):
     file_key: str = ""
 
 
+Row = Annotated[list[Node], Field(fail_fast=True)]
+Rows = Annotated[list[Row], Field(fail_fast=True, max_length=MAX_NODES)]
+
+
 class Post(BaseModel):
     title: str | None = None
-    content: list[list[Node]]
-    content_v2: list[list[Node]] | None = None
+    content: Rows
+    content_v2: Rows | None = None
 
 
 class _Text(BaseModel):
-    text: str
+    text: str = Field(max_length=MAX_TEXT_CHARACTERS)
 
 
 class _Resource(BaseModel):
@@ -49,7 +59,7 @@ def read(message_type: str, content: str, mentions: Sequence[Mention], bot_id: s
                 text = _Text.model_validate_json(content).text
                 plain = "\n".join(edited[1].split("</p><p>")) if (edited := _EDITED.fullmatch(text)) else text
                 return _ask(text, plain, mentions, bot_id)
-            case "post":
+            case "post" if content.count('"tag"') <= MAX_NODES:
                 return _post(Post.model_validate_json(content), mentions, bot_id)
             case "image" | "file" | "audio" | "media":
                 sent = _Resource.model_validate_json(content)
@@ -63,12 +73,14 @@ def read(message_type: str, content: str, mentions: Sequence[Mention], bot_id: s
     return None
 
 
-def _post(post: Post, mentions: Sequence[Mention], bot_id: str) -> Ask:
+def _post(post: Post, mentions: Sequence[Mention], bot_id: str) -> Ask | None:
     others = [node for row in post.content for node in row if node.tag not in _AS_MARKDOWN]
     attachments = tuple(
         Attachment(_KINDS.get(node.tag, node.tag[:40]), node.file_key or node.image_key) for node in others
     )
     text = "\n".join([*filter(None, [post.title]), *("".join(map(_markdown, row)) for row in post.content)])
+    if len(text) > MAX_TEXT_CHARACTERS:
+        return None
     ask = _ask(text, text + "".join(each.key for each in attachments), mentions, bot_id)
     return replace(ask, attachments=attachments)
 
@@ -90,10 +102,14 @@ def _markdown(node: Node) -> str:
 
 
 def _ask(text: str, plain: str, mentions: Sequence[Mention], bot_id: str) -> Ask:
-    names = {mention.key: "" if mention.open_id == bot_id else f"@{mention.name}" for mention in mentions}
-    ids = {mention.key: f"@{mention.open_id}" for mention in mentions}
+    names = {mention.key: "" if mention.open_id == bot_id else _at(mention.name) for mention in mentions}
+    ids = {mention.key: _at(mention.open_id) for mention in mentions}
     # Lark turns a bare address into a link to itself, sometimes only after the event was sent.
     return Ask(text=_tidy(text, names), canonical=_tidy(_SELF_LINK.sub(r"\1", plain), ids))
+
+
+def _at(name: str) -> str:
+    return f"@{name[:MAX_NAME_CHARACTERS]}"
 
 
 def _tidy(text: str, mentions: dict[str, str]) -> str:

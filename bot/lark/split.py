@@ -1,22 +1,27 @@
-"""Splitting a long answer into posts that Lark accepts: between blocks where it can, and losing none of it."""
+"""Splitting a long answer into posts that Lark accepts: between blocks where it can, and losing none of it.
+
+Blocks are found in one pass over the lines. A Markdown parser takes seconds for a large table or a deep quote.
+"""
 
 import itertools
-import json
 import re
 from collections.abc import Iterable, Iterator
-
-from markdown_it import MarkdownIt
+from json.encoder import encode_basestring
 
 # Lark takes 30 KB, counted on a request in which the text is escaped twice, and after adding markup of its own.
 PART_BYTES = 20_000
-_BLOCKS = MarkdownIt("js-default").disable("inline")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _FENCE = re.compile(r"( {0,8})(`{3,20}|~{3,20})([^`\r\n]{0,80})\r?\n?")
+_TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[ \t|:-]+\r?\n?")
+_LEVEL = r"(?: {4}|\t| {0,3}(?:>|[-+*] |[0-9]{1,9}[.)] ))"
+
+Fence = re.Match[str] | None
+"""The line that opened the code block that is still open."""
 
 
 def markdown(text: str, limit: int = PART_BYTES) -> list[str]:
     """A code block that must be cut is closed and opened again, and a table gets its head again."""
-    parts = [text] if weight(text) <= limit else _pack(_blocks(text, limit), limit)
+    parts = [text] if fits(text, limit) else _pack(_blocks(text, limit), limit)
     return [part for part in parts if part.strip()]
 
 
@@ -27,7 +32,17 @@ def plain(text: str, limit: int = PART_BYTES) -> list[str]:
 
 def weight(text: str) -> int:
     """The bytes that the text takes up in a request."""
-    return len(json.dumps(json.dumps(text, ensure_ascii=False)[1:-1], ensure_ascii=False).encode()) - 2
+    return len(encode_basestring(encode_basestring(text)[1:-1]).encode(errors="surrogatepass")) - 2
+
+
+def fits(text: str, limit: int) -> bool:
+    return len(text) <= limit and weight(text) <= limit
+
+
+def nested_over(text: str, levels: int) -> bool:
+    """Whether any words outside a code block are inside more quotes and lists than that."""
+    deep = re.compile(rf"{_LEVEL}{{{levels + 1}}}.*\w")
+    return any(not fence and deep.match(line) for line, fence in _fenced(_LINE.findall(text)))
 
 
 def _pack(pieces: Iterable[str], limit: int) -> list[str]:
@@ -43,15 +58,43 @@ def _pack(pieces: Iterable[str], limit: int) -> list[str]:
 def _blocks(text: str, limit: int) -> Iterator[str]:
     """Each top-level block whole, or in pieces if it is too heavy. No two pieces of one block fit in a part."""
     lines = _LINE.findall(text)
-    kinds = {0: ""} | {token.map[0]: token.type for token in _BLOCKS.parse(text) if token.level == 0 and token.map}
-    for start, end in itertools.pairwise([*kinds, len(lines)]):
-        block, head = "".join(lines[start:end]), "".join(lines[start : start + 2])
-        if weight(block) <= limit:
+    for start, end in itertools.pairwise([0, *_block_starts(lines), len(lines)]):
+        block, head = "".join(lines[start:end]), "".join(lines[start : min(start + 2, end)])
+        if fits(block, limit):
             yield block
-        elif kinds[start] == "table_open" and weight(head) < limit // 4:
+        elif _starts_table(lines, start) and fits(head, limit // 4):
             yield from (head + rows for rows in plain(block.removeprefix(head), limit - weight(head)))
         else:
             yield from _by_lines(block, limit)
+
+
+def _block_starts(lines: list[str]) -> Iterator[int]:
+    """An indented line belongs to the block above it."""
+    after_break = False
+    for number, (line, fence) in enumerate(_fenced(lines)):
+        outermost = number and not fence and not line[0].isspace()
+        if outermost and (after_break or line[0] == "#" or _FENCE.fullmatch(line) or _starts_table(lines, number)):
+            yield number
+        after_break = bool(fence) or line.isspace()
+
+
+def _starts_table(lines: list[str], at: int) -> bool:
+    return "|" in lines[at] and at + 1 < len(lines) and bool(_TABLE_RULE.fullmatch(lines[at + 1]))
+
+
+def _fenced(lines: list[str]) -> Iterator[tuple[str, Fence]]:
+    """Each line, with the fence that is open before it."""
+    fence = None
+    for line in lines:
+        yield line, fence
+        fence = _fence_after(line, fence)
+
+
+def _fence_after(line: str, fence: Fence) -> Fence:
+    if not (mark := _FENCE.fullmatch(line)):
+        return fence
+    closes = fence and mark[2].startswith(fence[2]) and not mark[3].strip()
+    return None if closes else fence or mark
 
 
 def _by_lines(block: str, limit: int) -> Iterator[str]:
@@ -62,9 +105,7 @@ def _by_lines(block: str, limit: int) -> Iterator[str]:
             part = fence[0] if fence else ""
             used = weight(part)
         part, used = part + line, used + weight(line)
-        if whole and (mark := _FENCE.fullmatch(line)):
-            closes = fence and mark[2].startswith(fence[2]) and not mark[3].strip()
-            fence = None if closes else fence or mark
+        fence = _fence_after(line, fence) if whole else fence
     yield part
 
 

@@ -12,7 +12,8 @@ from bot.lark.content import Node, Post
 from bot.lark.shapes import Outgoing, texts_in
 from storage.states import Verdict
 
-_MARKDOWN = MarkdownIt("js-default").disable("table")
+_BLOCKS = MarkdownIt("js-default").disable(["table", "inline"])
+_SPANS = MarkdownIt("js-default", {"maxNesting": 6})  # each level of brackets makes it read the text once more
 _RULE = re.compile(r"^(?=.*\|)(?=.*-)[ \t>|:-]+$", re.MULTILINE)
 # What Lark's expansion of Markdown may keep, drop or respell: list marks, a table's rule, and inline marks.
 _MARKS = re.compile(r"^[ \t>]*(?:(?:[-+*•]|[0-9]{1,9}[.)])[ \t]+)+|^[ \t>|:-]+$|[|*_`~\\]", re.MULTILINE)
@@ -101,20 +102,23 @@ def _is_markdown(rows: list[list[Node]]) -> bool:
 def _foreign(node: Node, source: str) -> bool:
     """Whether a node links to or shows something that the reply never named."""
     target = node.href or node.image_key or node.file_key
-    decoded = _MARKDOWN.normalizeLinkText(re.sub(r"^(https?://|mailto:)", "", target)).rstrip("/")
-    return decoded not in source and target not in source
+    if target in source:
+        return False
+    return _SPANS.normalizeLinkText(re.sub(r"^(https?://|mailto:)", "", target)).rstrip("/") not in source
 
 
 def _visible(markdown: str, tables_as_written: bool) -> str:
     """The words that a reader sees. Lark may leave a table's cells as they were written, links and all."""
     lines, blocks = markdown.split("\n"), []
-    for block in _MARKDOWN.parse(markdown):
+    links: dict[str, object] = {}
+    for block in _BLOCKS.parse(markdown, links):
         if block.type in ("fence", "code_block"):
             blocks.append(block.content)
         elif block.type == "inline" and block.map and tables_as_written and _RULE.search(block.content):
             blocks.extend(lines[slice(*block.map)])
         elif block.type == "inline":
-            spans = (span for span in block.children or [] if span.type != "image")
+            (inline,) = _SPANS.parseInline(block.content, links)
+            spans = (span for span in inline.children or [] if span.type != "image")
             blocks.append("".join("\n" if span.type.endswith("break") else span.content for span in spans))
     return "\n".join(blocks)
 

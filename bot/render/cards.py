@@ -92,7 +92,7 @@ def question(params: Params, say: Words) -> list[Outgoing]:
     """Nothing that is to be approved is cut. What does not fit on the card goes before it, whole."""
     subject, kind = params["subject"], QuestionKind(params["subject"]["kind"])
     whole = printable("\n".join(_asked(subject, say)))
-    fits = split.weight(whole) <= MAX_SHOWN_BYTES
+    fits = split.fits(whole, MAX_SHOWN_BYTES)
     shown = [whole if fits else say("question.above")]
     if subject["reason"]:
         shown.append(say("question.reason", reason=printable(clip(subject["reason"], 500))))

@@ -39,8 +39,8 @@ def diff(params: Params, say: Words) -> list[Outgoing]:
     changes = params["changes"]
     if not changes or not changes["summary"]:
         return [shapes.note(say("diff.none" if changes else "diff.no_repository"))]
-    files = listed([clip(printable(line), 100) for line in changes["summary"].splitlines()], say)
-    head, shown = "\n".join([say("diff.cut" if changes["cut"] else "diff.head"), *files]), printable(changes["diff"])
-    if split.weight(shown) <= MAX_DIFF_SHOWN_BYTES:
+    files = [clip(printable(line[:101]), 100) for line in listed(changes["summary"].splitlines(), say)]
+    head = "\n".join([say("diff.cut" if changes["cut"] else "diff.head"), *files])
+    if split.fits(shown := printable(changes["diff"][: MAX_DIFF_SHOWN_BYTES + 1]), MAX_DIFF_SHOWN_BYTES):
         return [shapes.note(head, code=shown)]
     return [shapes.note(head), shapes.file({"name": "changes.diff", "text": changes["diff"]})]
