@@ -3,31 +3,34 @@
 A failed send is retried under the same uuid. A reply that reads back wrong is never sent again.
 """
 
+import asyncio
 import time
+from collections import defaultdict
+from typing import Any
 
 import structlog
 
-from bot.lark import degrade, verify
+from bot import retry_waits
+from bot.lark import degrade, shapes
 from bot.lark.api import LarkApi
-from bot.lark.errors import MAX_WAIT_SECONDS, MISSING_SCOPE, LarkError, Trouble
+from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
 from bot.lark.shapes import Outgoing
 from bot.render import render
-from bot.sender import Sender
+from bot.retry_waits import Waits
+from bot.sender import Outdated, Sender
 from bot.words import Words
 from config.live import LiveConfig
-from core.pump import backoff
 from storage import outbox
 from storage.database import Database
 from storage.outbox import Delivery
 from storage.states import NoticeKind, ReplyStatus, Verdict
+from storage.tables import Notice
 
 log = structlog.get_logger()
 
 UUID_SECONDS = 50 * 60  # Lark remembers a uuid for an hour
-GIVE_UP_SECONDS = 7 * 24 * 3600
 ASIDE_SECONDS = 300  # after that a receipt or a progress report is no news
 LOOKS_FOR_NEW_MESSAGE = 5
-UPLOAD_RETRIES = 1
 
 
 class Replies:
@@ -36,22 +39,35 @@ class Replies:
 
     async def step(self, lane: str) -> None:
         if isinstance(delivery := await self._db.glance(outbox.due, lane), list):
-            parts = {notice.id: render(notice, params, self._say) for notice, params in delivery}
-            delivery = await self._db.write(outbox.rendered, lane, parts)
+            delivery = await self._db.write(outbox.rendered, lane, await self._render(delivery))
         if not delivery:
             return
         structlog.contextvars.bind_contextvars(request=delivery.notice.request_id)
         message = Outgoing(**delivery.content)
-        if delivery.reply.status is ReplyStatus.SENT:
-            await self._read_back(delivery, message)
-        elif delivery.notice.kind.aside:
-            await self._send_aside(delivery, message)
-        else:
-            await self._send(delivery, message)
+        try:
+            if delivery.reply.status is ReplyStatus.SENT:
+                await self._read_back(delivery, message)
+            elif delivery.notice.kind.aside:
+                await self._send_aside(delivery, message)
+            else:
+                await self._send(delivery, message)
+        except Outdated:
+            await self._db.write(outbox.dismiss, delivery.reply, "overtaken")
 
     @property
     def _say(self) -> Words:
         return Words.of(self._config.settings.language)
+
+    async def _render(self, due: list[tuple[Notice, Any]]) -> dict[int, list[Outgoing]]:
+        """Each notice is rendered on its own and in a thread, so that one that fails or is slow harms no other."""
+        parts: dict[int, list[Outgoing]] = {notice.id: [] for notice, _ in due}
+        for notice, params in _merged(due):
+            try:
+                parts[notice.id] = await asyncio.to_thread(render, notice, params, self._say)
+            except Exception:
+                log.exception("notice_not_rendered", notice=notice.id, kind=notice.kind, request=notice.request_id)
+                await self._db.write(outbox.not_rendered, notice.id, _placeholder(notice, params))
+        return parts
 
     async def _send(self, delivery: Delivery, message: Outgoing) -> None:
         reply = delivery.reply
@@ -66,8 +82,9 @@ class Replies:
                 if forgotten or reply.status is ReplyStatus.UNSENT:
                     await self._db.write(outbox.sending, reply)
                 placed = await self._sender.place(delivery, message)
-        except FileNotFoundError:
-            await self._db.write(outbox.close, reply, Verdict.MISSING, "file_gone")
+        except OSError as error:  # the copy of a file cannot be read
+            problem = "file_gone" if isinstance(error, FileNotFoundError) else "file_unreadable"
+            await self._db.write(outbox.close, reply, Verdict.MISSING, problem)
         except LarkError as error:
             await self._not_sent(delivery, message, error, looking)
         else:
@@ -79,21 +96,17 @@ class Replies:
         log.warning("reply_not_sent", uuid=reply.uuid, error=str(error))
         if answer and error.problem in degrade.SCREENED:
             await self._db.write(outbox.withhold_copy, delivery.notice.turn_id)
-        # Neither an upload nor a scope that only looking needs may hold up the chat's other replies for long.
-        if message.msg_type == "upload":
-            may_mend = error.passing and reply.attempts < UPLOAD_RETRIES
-        else:
-            may_mend = error.passing or (
-                error.trouble is Trouble.SETUP and not (looking and error.problem in MISSING_SCOPE)
-            )
-        if may_mend and time.time() - delivery.notice.at < GIVE_UP_SECONDS:
-            await self._postpone(delivery, error)
-        elif looking:  # it may be there, so it is not sent again
-            await self._db.write(outbox.close, reply, Verdict.UNREADABLE, error.problem)
-        elif step := degrade.next_step(message, error.problem, reply.degraded, answer, self._say):
+        waits = _waits_after(error, message.msg_type == "upload", answer, looking)
+        if await self._postpone(delivery, waits, error):
+            return
+        verdict = Verdict.UNREADABLE if looking else Verdict.MISSING
+        if waits in (retry_waits.OUTAGE, retry_waits.SETUP):
+            log.error("reply_given_up", uuid=reply.uuid, error=str(error))
+            await self._db.write(outbox.give_up, reply, verdict, error.problem)
+        elif not looking and (step := degrade.next_step(message, error.problem, reply.degraded, answer, self._say)):
             await self._db.write(outbox.revise, reply, step[1], degraded=step[0])
-        else:
-            await self._db.write(outbox.close, reply, Verdict.MISSING, error.problem)
+        else:  # one that was being looked for may be there, so it is not sent again
+            await self._db.write(outbox.close, reply, verdict, error.problem)
 
     async def _send_aside(self, delivery: Delivery, message: Outgoing) -> None:
         """Nothing rests on a receipt or a progress report, so it is dropped rather than insisted on."""
@@ -109,9 +122,7 @@ class Replies:
                 await self._db.write(outbox.sent, reply, *await self._sender.place(delivery, message))
         except LarkError as error:
             log.info("aside_not_sent", uuid=reply.uuid, error=str(error))
-            if error.passing:
-                await self._postpone(delivery, error)
-            else:
+            if not (error.passing and await self._postpone(delivery, retry_waits.ASIDE, error)):
                 await self._db.write(outbox.dismiss, reply, error.problem)
 
     async def _read_back(self, delivery: Delivery, message: Outgoing) -> None:
@@ -128,7 +139,7 @@ class Replies:
         except LarkError as error:
             await self._not_read(delivery, error)
             return
-        verdict, problem = verify.judge(item, message, self._sender.address(delivery, reply.parent_id))
+        verdict, problem = await self._sender.judge(item, delivery, message, reply.parent_id)
         if item.message_id != reply.message_id:
             verdict, problem = Verdict.DIFFERENT, "id"
         await self._db.write(outbox.close, reply, verdict, problem, item.raw)
@@ -137,13 +148,40 @@ class Replies:
         reply = delivery.reply
         patient = time.time() - (reply.trying_since or 0) < self._config.settings.continuation.patience_seconds
         not_yet = error.trouble is Trouble.UNKNOWN_MESSAGE and reply.attempts < LOOKS_FOR_NEW_MESSAGE
-        if not_yet or (error.passing and (patient or not reply.attempts)):
-            await self._postpone(delivery, error)
-        else:
+        may_come = not_yet or (error.passing and (patient or not reply.attempts))
+        if not (may_come and await self._postpone(delivery, retry_waits.OUTAGE, error)):
             log.warning("reply_not_read_back", uuid=reply.uuid, error=str(error))
             absent = error.trouble in (Trouble.GONE, Trouble.UNKNOWN_MESSAGE)
             await self._db.write(outbox.close, reply, Verdict.MISSING if absent else Verdict.UNREADABLE, error.problem)
 
-    async def _postpone(self, delivery: Delivery, error: LarkError) -> None:
-        seconds = max(error.retry_after, backoff(delivery.reply.attempts, MAX_WAIT_SECONDS))
-        await self._db.write(outbox.postpone, delivery.reply, seconds, error.problem)
+    async def _postpone(self, delivery: Delivery, waits: Waits, error: LarkError) -> bool:
+        """Return False if the part has no try left."""
+        if (seconds := retry_waits.next_wait(waits, delivery.reply.attempts, error)) is not None:
+            await self._db.write(outbox.postpone, delivery.reply, seconds, error.problem)
+        return seconds is not None
+
+
+def _waits_after(error: LarkError, uploading: bool, answer: bool, looking: bool) -> Waits:
+    """Neither an upload nor a scope that only looking needs may hold up the chat's other replies for long."""
+    if error.trouble is Trouble.PASSING:
+        return retry_waits.FILE if uploading and not answer else retry_waits.OUTAGE
+    if uploading or (looking and error.problem in MISSING_SCOPE):
+        return retry_waits.NEVER
+    return retry_waits.SETUP if error.trouble in (Trouble.SETUP, Trouble.TOKEN) else retry_waits.NEVER
+
+
+def _merged(due: list[tuple[Notice, Any]]) -> list[tuple[Notice, Any]]:
+    """Of one person's refusals for a full queue in one place, only the first is left, with their number."""
+    alike: defaultdict[object, list[tuple[Notice, Any]]] = defaultdict(list)
+    for notice, params in due:
+        user = notice.kind is NoticeKind.QUEUE_FULL and params and params.get("user")
+        alike[(notice.topic, user) if user else notice.id].append((notice, params))
+    return [
+        (notice, params | {"count": 1 + len(rest)} if rest else params) for (notice, params), *rest in alike.values()
+    ]
+
+
+def _placeholder(notice: Notice, params: Any) -> Outgoing:
+    """This is stored and never sent. It holds an answer's text, so that the audit can show it."""
+    text = params.get("text") if isinstance(params, dict) else None
+    return shapes.plain(f"[{notice.kind}]", text if isinstance(text, str) else "")

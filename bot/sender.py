@@ -2,23 +2,26 @@
 
 import asyncio
 import hashlib
-import time
-from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
+import structlog
+
 from bot.lark import verify
 from bot.lark.api import Item, LarkApi
-from bot.lark.errors import LarkError, Trouble, retried
+from bot.lark.errors import LarkError, Trouble
+from bot.lark.pace import Pace
 from bot.lark.shapes import Outgoing
-from storage import outbox, parcels
+from storage import notices, outbox, parcels
 from storage.database import Database
 from storage.notices import IN_THE_CHAT
 from storage.outbox import Delivery
-from storage.states import NoticeKind
+from storage.states import NoticeKind, Verdict
+from storage.tables import Notice
+
+log = structlog.get_logger()
 
 CLOCK_SKEW_SECONDS = 300
-SENDS_PER_SECOND = 4  # Lark allows five in a chat, shared with any other bot there
 MAX_IMAGE_BYTES = 10 * 1000 * 1000
 _IMAGES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".webp")
 
@@ -31,12 +34,15 @@ class Placed(NamedTuple):
     topic: str | None
 
 
+class Outdated(Exception):
+    """What the part says stopped being true while it waited for its turn."""
+
+
 class Sender:
     def __init__(self, db: Database, api: LarkApi) -> None:
         self._db, self._api = db, api
-        self._recent: dict[str, deque[float]] = {}
+        self._pace = Pace()
 
-    @retried
     async def place(self, delivery: Delivery, message: Outgoing) -> Placed:
         notice, card = delivery.notice, delivery.replaces
         if card and card.message_id and message.msg_type == "interactive":
@@ -46,7 +52,7 @@ class Sender:
             except LarkError as error:  # a card that is too old to change, or was removed, gets a successor
                 if error.passing or notice.kind.aside or notice.kind is NoticeKind.PROPOSAL:  # unless it is no news
                     raise
-        await self._pace(notice.chat_id)
+        await self._wait_for_turn(notice)
         opening = notice.kind is NoticeKind.NEW_TOPIC
         try:
             if notice.reply_to != IN_THE_CHAT:
@@ -81,12 +87,11 @@ class Sender:
         for topic in topics:
             async for item in self._api.since(notice.chat_id, topic, start):
                 for parent_id in (notice.reply_to, None):
-                    verdict, _ = verify.judge(item, message, self.address(delivery, parent_id))
+                    verdict, _ = await self.judge(item, delivery, message, parent_id)
                     if verdict.verified and not await self._db.read(outbox.is_known, item.message_id):
                         return _placed(item, parent_id)
         return None
 
-    @retried
     async def upload(self, delivery: Delivery, message: Outgoing) -> Outgoing:
         """Nobody sees an upload, so it can be repeated. Returns the message that shows it."""
         file = message.content
@@ -101,15 +106,26 @@ class Sender:
                     raise
         return Outgoing("file", {"file_key": await self._api.upload_file(file["name"], data)}, about)
 
-    def address(self, delivery: Delivery, parent_id: str | None) -> verify.Address:
-        return verify.Address(self._api.app_id, delivery.notice.chat_id, delivery.notice.topic, parent_id)
+    async def judge(
+        self, item: Item, delivery: Delivery, message: Outgoing, parent_id: str | None
+    ) -> tuple[Verdict, str | None]:
+        """This runs in a thread, because some Markdown is slow to parse."""
+        address = verify.Address(self._api.app_id, delivery.notice.chat_id, delivery.notice.topic, parent_id)
+        try:
+            return await asyncio.to_thread(verify.judge, item, message, address)
+        except Exception:
+            log.exception("reply_not_judged", uuid=delivery.reply.uuid)
+            return Verdict.UNREADABLE, "content"
 
-    async def _pace(self, chat_id: str) -> None:
-        now = time.monotonic()
-        self._recent = {chat: times for chat, times in self._recent.items() if times[-1] > now - 1}
-        times = self._recent.setdefault(chat_id, deque(maxlen=SENDS_PER_SECOND))
-        times.append(at := max(now, times[0] + 1) if len(times) == SENDS_PER_SECOND else now)
-        await asyncio.sleep(at - now)
+    async def _wait_for_turn(self, notice: Notice) -> None:
+        """An outdated receipt is dropped without using up a turn, and also if it became so while it waited."""
+        if notices.is_urgent(notice):
+            return await self._pace.wait(notice.chat_id, urgent=True)
+        if not await self._db.glance(notices.is_outdated, notice):
+            await self._pace.wait(notice.chat_id, urgent=False)
+            if not await self._db.glance(notices.is_outdated, notice):
+                return None
+        raise Outdated
 
 
 def _read(file: dict[str, str], parcel: bytes | None) -> tuple[bytes, str]:

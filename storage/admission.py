@@ -4,13 +4,13 @@ import time
 from dataclasses import asdict, replace
 
 import sqlalchemy as sa
-from sqlmodel import select
+from sqlmodel import col, select
 
 from config.settings import Settings
 from storage import branches, forks, notices, requests, runtimes, schedule, sessions, stops, work
 from storage.database import Tx
 from storage.statements import given, prepared
-from storage.states import ForkOutcome, NoticeKind, Purpose, State
+from storage.states import MOVES, ForkOutcome, NoticeKind, Purpose, State
 from storage.tables import Fork, Request, Session, Work
 from storage.values import Ask, Origin
 
@@ -37,7 +37,7 @@ def admit(tx: Tx, origin: Origin, ask: Ask, settings: Settings) -> None:
     elif ask.purpose is Purpose.FORK and not sessions.has_history(tx, session.id):
         notices.answer(tx, origin, NoticeKind.NOT_FORKED, why=ForkOutcome.NO_TURN)
     elif len(tx.all(_WAITING, owner=origin.sender)) >= limit:
-        notices.answer(tx, origin, NoticeKind.QUEUE_FULL, limit=limit)
+        notices.queue_full(tx, origin, limit)
     elif ask.purpose is Purpose.FORK:
         branches.order(tx, requests.create(tx, origin, session.id, ask))
     else:
@@ -63,6 +63,12 @@ def _receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> 
     else:
         wait = schedule.wait_of(tx, request, settings)
         notices.tell(tx, request, NoticeKind.RECEIPT, wait=asdict(wait) if wait else None)
+
+
+def has_work(tx: Tx, user: str, chat_id: str) -> bool:
+    """Whether this person has a request in this chat that has not ended."""
+    theirs = select(Request.id).join(Session).where(Request.owner == user, Session.chat_id == chat_id)
+    return tx.exists(theirs.where(col(Request.state).in_(list(MOVES))))
 
 
 def recall(tx: Tx, message_id: str) -> None:

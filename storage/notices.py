@@ -7,13 +7,28 @@ from sqlmodel import col, select
 from storage import journal
 from storage.database import Topic, Tx
 from storage.statements import given, prepared
-from storage.states import NoticeKind, ReplyStatus
+from storage.states import NoticeKind, ReplyStatus, State
 from storage.tables import Notice, Reply, Request, Session
 from storage.values import Origin
 
 REFUSAL_SECONDS = 3600
+MERGE_SECONDS = 5
 IN_THE_CHAT = "-"
 """In place of a message to reply to."""
+
+UNRENDERED = "unrendered"
+"""The problem of a notice that could not be put into words."""
+
+_SAY_QUEUED = (NoticeKind.RECEIPT, NoticeKind.QUEUED_BEHIND_DOUBT, NoticeKind.QUEUED_BEHIND_CLEAN_UP)
+_SAY_WAITING = (NoticeKind.HOST_AWAY, NoticeKind.RUNTIME_UNPROVEN)
+"""About a request, these are receipts too. Otherwise they answer a command."""
+_REFUSALS = (
+    NoticeKind.QUEUE_FULL,
+    NoticeKind.REFUSED,
+    NoticeKind.OTHER_PROJECT,
+    NoticeKind.UNREADABLE,
+    NoticeKind.OFFER,
+)
 
 _ON_CARD = prepared(select(Notice.id).where(Notice.card == given("card")))
 _QUESTION_IN_FLIGHT = prepared(
@@ -67,6 +82,43 @@ def refuse(tx: Tx, origin: Origin, project: str) -> None:
         answer(tx, origin, NoticeKind.REFUSED, user=origin.sender, group=origin.group, project=project)
 
 
+def queue_full(tx: Tx, origin: Origin, limit: int) -> None:
+    """The first refusal is due at once. Those that follow it closely become due together, and so can be merged."""
+    earlier = select(Notice).where(Notice.chat_id == origin.chat_id, Notice.kind == NoticeKind.QUEUE_FULL)
+    last, now = tx.first(earlier.order_by(col(Notice.id).desc())), time.time()
+    if last and last.due_at is not None:
+        due_at = last.due_at
+    else:
+        due_at = now + MERGE_SECONDS if last and last.at > now - MERGE_SECONDS else now
+    params = {"limit": limit, "user": origin.sender}
+    _post(tx, NoticeKind.QUEUE_FULL, params, origin, origin.message_id).due_at = due_at
+
+
+def instead_of(tx: Tx, failed: Notice) -> None:
+    """Say that a notice could not be rendered, unless that notice was saying so itself."""
+    if not (failed.card or "").startswith(UNRENDERED):
+        params: dict[str, object] = {"instead_of": failed.kind, "problem": UNRENDERED}
+        card = f"{UNRENDERED}/{failed.id}"
+        _post(tx, NoticeKind.UNVERIFIED, params, failed, failed.reply_to, failed.request_id, card=card)
+
+
+def is_outdated(tx: Tx, notice: Notice) -> bool:
+    """Whether it says that its request is waiting, and that is no longer true."""
+    if not notice.request_id or notice.kind not in (*_SAY_QUEUED, *_SAY_WAITING):
+        return False
+    state = tx.get_one(Request, notice.request_id).state
+    return state is not State.QUEUED if notice.kind in _SAY_QUEUED else state is State.STOPPED
+
+
+def is_urgent(notice: Notice) -> bool:
+    return notice.lane == notice.chat_id
+
+
+def copy_card(turn_id: str | None) -> str:
+    """The card of the file that repeats a long answer."""
+    return f"copy/{turn_id}"
+
+
 def card_of(tx: Tx, message_id: str) -> str | None:
     """The card that this message of ours shows."""
     return tx.first(select(Notice.card).join(Reply).where(Reply.message_id == message_id))
@@ -100,20 +152,21 @@ def _post(
     tx: Tx,
     kind: NoticeKind,
     params: dict[str, object],
-    place: Origin | Session,
+    place: Origin | Session | Notice,
     reply_to: str,
     request_id: str | None = None,
     turn_id: str | None = None,
     card: str | None = None,
     delay: float = 0,
-) -> None:
+) -> Notice:
     content_id = journal.keep(tx, "notice", request_id, params, notice=kind, chat=place.chat_id, turn=turn_id)
-    tx.insert(
+    tx.wake(Topic.REPLIES)
+    return tx.insert(
         Notice(
             kind=kind,
             chat_id=place.chat_id,
             topic=place.topic,
-            lane=f"{place.chat_id}/aside" if kind.aside else place.chat_id,
+            lane=_lane(place.chat_id, kind, request_id),
             reply_to=reply_to,
             request_id=request_id,
             turn_id=turn_id,
@@ -122,4 +175,11 @@ def _post(
             due_at=time.time() + delay,
         )
     )
-    tx.wake(Topic.REPLIES)
+
+
+def _lane(chat_id: str, kind: NoticeKind, request_id: str | None) -> str:
+    """Receipts and refusals come in floods, so they have lanes of their own, and no answer or stop waits for them."""
+    if kind.aside:
+        return f"{chat_id}/aside"
+    can_wait = kind in _REFUSALS or kind in _SAY_QUEUED or (kind in _SAY_WAITING and request_id)
+    return f"{chat_id}/later" if can_wait else chat_id

@@ -7,23 +7,30 @@ from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
 from storage import answers, branches, forks, journal, notices, parcels, requests, work
-from storage.database import Tx
+from storage.database import Topic, Tx
 from storage.statements import given, prepared
 from storage.states import NoticeKind, ReplyStatus, State, Verdict
 from storage.tables import Notice, Reply, Request
 
+MAX_RENDERED_AT_ONCE = 200
+SOON_SECONDS = 5
+LONG_WAIT_SECONDS = 12 * 3600
+
 _OWED = col(Reply.due_at).is_not(None)
+_UNSENT = _OWED & (col(Reply.status) != ReplyStatus.SENT)
 _UNTOLD = col(Notice.due_at).is_not(None)
 
 _SOONEST_UNTOLD = prepared(select(Notice.lane, sa.func.min(Notice.due_at)).where(_UNTOLD).group_by(col(Notice.lane)))
 _DUE_NOTICES = prepared(
-    select(Notice).where(Notice.lane == given("lane"), _UNTOLD, Notice.due_at <= given("now")).order_by(col(Notice.id))
+    select(Notice)
+    .where(Notice.lane == given("lane"), _UNTOLD, Notice.due_at <= given("now"))
+    .order_by(col(Notice.id))
+    .limit(MAX_RENDERED_AT_ONCE)
 )
-_ALL_OWED = prepared(select(Reply.id, Reply.lane, Reply.status, Reply.due_at).where(_OWED))
-_OWED_IN_LANE = prepared(select(Reply).where(Reply.lane == given("lane"), _OWED))
 _NEWER_ON_CARD = prepared(select(Notice.id).where(Notice.card == given("card"), Notice.id > given("notice")))
 _SHOWING_CARD = prepared(
     select(Reply)
@@ -32,6 +39,30 @@ _SHOWING_CARD = prepared(
     .order_by(col(Reply.id).desc())
 )
 _ANSWER = prepared(select(Reply).join(Notice).where(Notice.turn_id == given("turn"), Notice.kind == NoticeKind.ANSWER))
+
+
+def _in_line(lane: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    """A lane's parts are sent in order, so none counts after its oldest unsent one. Readbacks hold nothing up."""
+    part = aliased(Reply)
+    unsent = select(part.id).where(part.lane == lane, col(part.due_at).is_not(None), part.status != ReplyStatus.SENT)
+    oldest = unsent.order_by(col(part.id)).limit(1).correlate_except(part).scalar_subquery()
+    return _OWED & (col(Reply.lane) == lane) & (col(Reply.id) <= sa.func.coalesce(oldest, _NO_LIMIT))
+
+
+def _soonest_in_each_lane() -> sa.Executable:
+    """This steps through the index from one lane to the next, so it costs the same however many parts are waiting."""
+    first = select(col(Reply.lane)).where(_OWED).order_by(col(Reply.lane)).limit(1)
+    lanes = sa.select(first.scalar_subquery().label("lane")).cte("lanes", recursive=True)
+    following = first.where(col(Reply.lane) > lanes.c.lane).scalar_subquery()
+    lanes = lanes.union_all(sa.select(following).where(lanes.c.lane.is_not(None)))
+    soonest = select(sa.func.min(Reply.due_at)).where(_in_line(lanes.c.lane)).scalar_subquery()
+    return sa.select(lanes.c.lane, soonest.label("due_at")).where(lanes.c.lane.is_not(None))
+
+
+_NO_LIMIT = sa.literal(2**63 - 1, sa.BigInteger)
+_SOONEST_OWED = prepared(_soonest_in_each_lane())
+_NEXT_DUE = prepared(select(Reply).where(_in_line(given("lane")), Reply.due_at <= given("now")).order_by(col(Reply.id)))
+_NEXT_TO_SEND = prepared(select(Reply).where(Reply.lane == given("lane"), _UNSENT).order_by(col(Reply.id)))
 
 
 @dataclass(frozen=True)
@@ -50,16 +81,9 @@ class Delivery:
 def agenda(tx: Tx) -> dict[str, float]:
     """When each lane next has something to render, send or read back."""
     soonest: dict[str, Any] = dict(tx.all(_SOONEST_UNTOLD))
-    for reply in _in_line(tx.all(_ALL_OWED)):
-        soonest[reply.lane] = min(reply.due_at, soonest.get(reply.lane, reply.due_at))
+    for lane, due_at in tx.run(_SOONEST_OWED):
+        soonest[lane] = min(due_at, soonest.get(lane, due_at))
     return soonest
-
-
-def _in_line(owed: Sequence[Any]) -> list[Any]:
-    """A lane's parts are sent in order, so only its oldest unsent one counts. Readbacks hold nothing up."""
-    oldest_first = sorted(owed, key=lambda reply: reply.id)
-    unsent = {reply.lane: reply for reply in reversed(oldest_first) if reply.status is not ReplyStatus.SENT}
-    return [reply for reply in oldest_first if reply.status is ReplyStatus.SENT or unsent[reply.lane] is reply]
 
 
 def due(tx: Tx, lane: str) -> list[tuple[Notice, Any]] | Delivery | None:
@@ -70,6 +94,8 @@ def due(tx: Tx, lane: str) -> list[tuple[Notice, Any]] | Delivery | None:
 
 def rendered(tx: Tx, lane: str, parts_by_notice: Mapping[int, Sequence[object]]) -> Delivery | None:
     """Returns what is due next. If that is an answer, its sending is begun in the same commit."""
+    if waiting := tx.first(_NEXT_TO_SEND, lane=lane):  # there is news for this chat, so Lark may be back
+        _retry_now(waiting)
     for notice_id, parts in parts_by_notice.items():
         if (notice := tx.lock(Notice, notice_id)).due_at is not None:
             notice.due_at = None
@@ -82,15 +108,26 @@ def rendered(tx: Tx, lane: str, parts_by_notice: Mapping[int, Sequence[object]])
     return delivery
 
 
-def _add_part(tx: Tx, notice: Notice, number: int, part: object) -> None:
+def not_rendered(tx: Tx, notice_id: int, placeholder: object) -> None:
+    """End a notice that cannot be put into words as if Lark had refused it, and tell the chat."""
+    if (notice := tx.lock(Notice, notice_id)).due_at is None:
+        return
+    notice.due_at = None
+    close(tx, _add_part(tx, notice, 1, placeholder), Verdict.MISSING, notices.UNRENDERED)
+    if notice.kind is not NoticeKind.ANSWER and not notice.kind.aside:  # closing an answer has told the chat already
+        notices.instead_of(tx, notice)
+
+
+def _add_part(tx: Tx, notice: Notice, number: int, part: object) -> Reply:
     key = str(uuid.uuid4())
     content_id = journal.keep(tx, "reply_rendered", notice.request_id, part, notice=notice.id, uuid=key)
-    tx.insert(Reply(notice_id=notice.id, part=number, lane=notice.lane, uuid=key, content_id=content_id, due_at=0))
+    return tx.insert(
+        Reply(notice_id=notice.id, part=number, lane=notice.lane, uuid=key, content_id=content_id, due_at=0)
+    )
 
 
 def next_delivery(tx: Tx, lane: str) -> Delivery | None:
-    line = _in_line(tx.all(_OWED_IN_LANE, lane=lane))
-    if not (reply := next((reply for reply in line if (reply.due_at or 0) <= time.time()), None)):
+    if not (reply := tx.first(_NEXT_DUE, lane=lane, now=time.time())):
         return None
     notice, content = tx.get_one(Notice, reply.notice_id), journal.content(tx, reply.content_id)
     if not notice.card:
@@ -142,9 +179,12 @@ def dismiss(tx: Tx, seen: Reply, problem: str | None = None) -> None:
 
 def withhold_copy(tx: Tx, turn_id: str | None) -> None:
     """The tenant's screening has refused a part of this answer, so the whole must not follow as a file."""
-    notices.overtake(tx, card := f"copy/{turn_id}")
+    notices.overtake(tx, card := notices.copy_card(turn_id))
     for reply in tx.all(select(Reply).join(Notice).where(Notice.card == card, _OWED)):
         dismiss(tx, reply, "withheld")
+    for reply in tx.all(_ANSWER, turn=turn_id):
+        if reply.status is ReplyStatus.UNSENT and journal.content(tx, reply.content_id)["msg_type"] == "upload":
+            close(tx, reply, Verdict.MISSING, "withheld")
 
 
 def as_sent(tx: Tx, message_id: str) -> Any:
@@ -158,6 +198,29 @@ def postpone(tx: Tx, seen: Reply, seconds: float, problem: str) -> None:
     if not (reply := _still(tx, seen)):
         return
     reply.attempts, reply.due_at, reply.problem = reply.attempts + 1, time.time() + seconds, problem
+
+
+def retry_now(tx: Tx) -> None:
+    """Give each part that is waiting after a failed send one more try."""
+    for reply in tx.all(select(Reply).where(_UNSENT, col(Reply.due_at) > time.time())):
+        _retry_now(reply)
+    tx.wake(Topic.REPLIES)
+
+
+def _retry_now(reply: Reply) -> None:
+    """The extra try is not counted, so it does not make the part give up sooner."""
+    if (reply.due_at or 0) > time.time() + SOON_SECONDS:
+        reply.due_at, reply.attempts = 0, max(reply.attempts - 1, 1)
+
+
+def give_up(tx: Tx, seen: Reply, verdict: Verdict, problem: str) -> None:
+    """Close a part that has used up its tries. Those that have waited long behind it get only one try each."""
+    if not (reply := _still(tx, seen)):
+        return
+    old = select(Notice.id).where(Notice.id == Reply.notice_id, Notice.at < time.time() - LONG_WAIT_SECONDS).exists()
+    for behind in tx.all(select(Reply).where(Reply.lane == reply.lane, _UNSENT, old)):
+        behind.attempts = reply.attempts
+    close(tx, reply, verdict, problem)
 
 
 def is_known(tx: Tx, message_id: str) -> bool:

@@ -2,9 +2,10 @@
 
 from bot.lark import shapes
 from bot.lark.shapes import Outgoing
-from bot.render import cards, lists, notes, proposals
+from bot.render import answers, cards, lists, notes, proposals
 from bot.render.phrases import Params
 from bot.words import Words
+from storage import notices
 from storage.states import NoticeKind
 from storage.tables import Notice
 
@@ -13,11 +14,9 @@ def render(notice: Notice, params: Params, say: Words) -> list[Outgoing]:
     params = params | {"request": notice.request_id}
     match notice.kind:
         case NoticeKind.ANSWER:
-            return shapes.answer(params["text"]) or shapes.answer(
-                say("compacted" if params["compacted"] else "empty_answer")
-            )
+            return answers.answer(params, say)
         case NoticeKind.FILE:
-            return [shapes.file(params["file"])]
+            return _file(notice, params)
         case NoticeKind.DIFF:
             return lists.diff(params, say)
         case NoticeKind.RECEIPT:
@@ -33,4 +32,18 @@ def render(notice: Notice, params: Params, say: Words) -> list[Outgoing]:
         case NoticeKind.QUESTION:
             return cards.question(params, say)
         case kind:
-            return [notes.note(kind, params, say)]
+            return [_note(kind, params, say)]
+
+
+def _file(notice: Notice, params: Params) -> list[Outgoing]:
+    """An answer that does not fit in the chat has its file already, and needs no copy."""
+    is_copy = notice.card == notices.copy_card(notice.turn_id)
+    return [] if is_copy and not answers.fits_in_chat(params["file"]["text"]) else [shapes.file(params["file"])]
+
+
+def _note(kind: NoticeKind, params: Params, say: Words) -> Outgoing:
+    if kind is NoticeKind.QUEUE_FULL and params.get("count", 1) > 1:
+        return shapes.note(say("queue_full_many", **params))
+    if kind is NoticeKind.UNVERIFIED and "instead_of" in params:
+        return shapes.note(say("unverified.unsent", **params))
+    return notes.note(kind, params, say)

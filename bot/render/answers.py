@@ -1,0 +1,25 @@
+"""The agent's answer. One that is too much for a chat comes as a short preview and a file."""
+
+from bot.lark import shapes, split
+from bot.lark.shapes import Outgoing
+from bot.render.phrases import Params, clip
+from bot.words import Words
+
+MAX_ANSWER_BYTES = 200_000
+MAX_NESTING = 20
+PREVIEW_CHARACTERS = 1000
+
+
+def answer(params: Params, say: Words) -> list[Outgoing]:
+    """The file is a part of the answer, so the request is done only once that has arrived too."""
+    text = params["text"]
+    if not fits_in_chat(text):
+        return [
+            shapes.plain(say("long_answer"), clip(text, PREVIEW_CHARACTERS)),
+            shapes.file({"name": "answer.md", "text": text}),
+        ]
+    return shapes.answer(text) or shapes.answer(say("compacted" if params["compacted"] else "empty_answer"))
+
+
+def fits_in_chat(text: str) -> bool:
+    return split.fits(text, MAX_ANSWER_BYTES) and not split.nested_over(text, MAX_NESTING)
