@@ -11,10 +11,10 @@ from typing import Any
 
 import structlog
 
-from bot.lark import events
 from bot.lark.api import Item, LarkApi
 from bot.lark.errors import LarkError, Trouble
-from storage import gaps, inbox
+from bot.lark.intake import Intake
+from storage import gaps, inbox, outbox
 from storage.database import Database
 from storage.inbox import Arrival
 from storage.states import EntryKind
@@ -30,13 +30,15 @@ READ_SECONDS = 5
 
 
 class CatchUp:
-    def __init__(self, db: Database, api: LarkApi, mark: Path) -> None:
+    def __init__(self, db: Database, api: LarkApi, mark: Path, intake: Intake | None = None) -> None:
         """`mark` is a file whose time says when Carryon was last known to be listening."""
         self._db, self._api, self._mark = db, api, mark
+        self._intake = intake or Intake(db, api, config=None)
 
     async def listening_again(self) -> None:
         if self._mark.exists():
             await self._db.insist(gaps.open_all, self._mark.stat().st_mtime)
+        await self._db.insist(outbox.retry_now)  # Lark may be back, or the app's secret corrected
         self.still_listening()
 
     def still_listening(self) -> None:
@@ -58,6 +60,7 @@ class CatchUp:
             bot_id = await self._api.bot_id()
             for item in reversed(await self._missed(gap)):
                 await self._take_in(item, gap, bot_id)
+                await asyncio.sleep(0)  # most of a group's messages are dropped without waiting for anything
         except LarkError as error:
             log.warning("catch_up_failed", chat=gap.chat_id, error=str(error))
             again = time.time() + 2**gap.attempts if error.passing and gap.attempts < MAX_ATTEMPTS else None
@@ -83,7 +86,7 @@ class CatchUp:
             await self._db.write(gaps.open_one, gap.chat_id, item.thread_id, gap.in_group, gap.since)
         if not item.deleted:
             try:
-                await events.take_message(self._db, _as_event(item, gap, bot_id))
+                await self._intake.take_message(_as_event(item, gap, bot_id))
             except ValueError:  # its text would quote the message
                 log.warning("message_unreadable", chat=gap.chat_id, message=item.message_id)
         elif await self._db.read(inbox.has, EntryKind.MESSAGE, item.message_id):

@@ -7,6 +7,7 @@ import structlog
 from aiohttp import web
 
 from bot.lark import events
+from bot.lark.intake import Intake
 from bot.lark.webhook import Webhook
 from bot.metrics import Metrics
 from bot.readiness import Readiness
@@ -23,7 +24,7 @@ class CannotListen(Exception):
 
 
 @contextlib.asynccontextmanager
-async def public(db: Database, config: LiveConfig) -> AsyncIterator[None]:
+async def public(db: Database, config: LiveConfig, intake: Intake) -> AsyncIterator[None]:
     settings = config.settings
 
     async def healthy(_: web.Request) -> web.Response:
@@ -33,7 +34,7 @@ async def public(db: Database, config: LiveConfig) -> AsyncIterator[None]:
     app.router.add_get("/healthz", healthy)
     app.router.add_get("/readyz", Readiness(db).handle)
     if by_webhook := settings.lark.transport == "webhook":
-        app.router.add_post("/lark/events", Webhook(db, config).handle)
+        app.router.add_post("/lark/events", Webhook(intake, config).handle)
     async with _site(app, settings.server, "server.listen") as url:
         how = f"at {url}/lark/events" if by_webhook else f"over a long connection. Its health is at {url}/healthz"
         print(f"Carryon takes Lark's events {how}", flush=True)

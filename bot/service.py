@@ -6,6 +6,7 @@ import gc
 import importlib
 import signal
 from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import structlog
@@ -16,6 +17,7 @@ from bot.catchup import CatchUp
 from bot.lark import events
 from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError
+from bot.lark.intake import Intake
 from bot.lark.sources import LarkSources
 from bot.words import Words
 from config.live import LiveConfig
@@ -26,12 +28,16 @@ from storage.database import Database
 
 log = structlog.get_logger()
 
+THREADS = 64
+"""They start only when needed. With asyncio's own few, some slow jobs would hold up every chat's replies."""
+
 
 async def serve(config_file: Path) -> None:
     """Run until SIGTERM or Ctrl-C."""
     logs.to_stderr()
     config = LiveConfig(config_file)
     settings = config.settings
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -53,11 +59,12 @@ async def serve(config_file: Path) -> None:
         if settings.local_projects or not settings.database:  # a host with no projects needs no Codex
             await engine.runtime.start()
         stack.push_async_callback(_leave_runtime, engine)
-        await stack.enter_async_context(listeners.public(db, config))
-        catch_up = CatchUp(db, api, settings.data_dir / "listening")
+        intake = Intake(db, api, config)
+        await stack.enter_async_context(listeners.public(db, config, intake))
+        catch_up = CatchUp(db, api, settings.data_dir / "listening", intake)
         await catch_up.listening_again()
         gc.freeze()  # what was imported need never be traced again
-        everywhere = [engine.run(), _receive(db, config, catch_up), retention.run(db, config), _greet_lark(api)]
+        everywhere = [engine.run(), _receive(intake, config, catch_up), retention.run(db, config), _greet_lark(api)]
         await _run_until(stop, db, everywhere + workers.for_chats(db, config, api, catch_up, restored_at))
 
 
@@ -74,14 +81,14 @@ async def _run_until(stop: asyncio.Event, db: Database, loops: list[Coroutine[No
         watching.result()
 
 
-async def _receive(db: Database, config: LiveConfig, catch_up: CatchUp) -> None:
+async def _receive(intake: Intake, config: LiveConfig, catch_up: CatchUp) -> None:
     if config.settings.lark.transport == "webhook":
         return await catch_up.follow_webhook()
     await asyncio.to_thread(importlib.import_module, "bot.lark.socket")  # it brings the SDK, which is slow to import
     from bot.lark.socket import Socket
 
     async def take_in(envelope: events.Envelope) -> dict[str, object]:
-        return await events.take_in(db, envelope, Words.of(config.settings.language))
+        return await intake.take_in(envelope, Words.of(config.settings.language))
 
     return await Socket(config.settings.lark, take_in, catch_up.listening_again, catch_up.still_listening).run()
 

@@ -16,10 +16,10 @@ from cryptography.hazmat.primitives import ciphers, padding
 from pydantic import BaseModel, TypeAdapter
 from sqlalchemy.exc import SQLAlchemyError
 
-from bot.lark.events import Envelope, take_in
+from bot.lark.events import Envelope
+from bot.lark.intake import Intake
 from bot.words import Words
 from config.live import LiveConfig
-from storage.database import Database
 
 log = structlog.get_logger()
 
@@ -42,8 +42,8 @@ class _Forged(ValueError):
 
 
 class Webhook:
-    def __init__(self, db: Database, config: LiveConfig) -> None:
-        self._db, self._config, self._app = db, config, config.settings.lark
+    def __init__(self, intake: Intake, config: LiveConfig) -> None:
+        self._intake, self._config, self._app = intake, config, config.settings.lark
         assert self._app.encrypt_key and self._app.verification_token
         self._key = self._app.encrypt_key.get_secret_value().encode()
         self._aes = ciphers.algorithms.AES(hashlib.sha256(self._key).digest())
@@ -76,7 +76,7 @@ class Webhook:
             raise _Forged("the event is not signed")
         _require(payload.header.token, self._token, "the token is not lark.verification_token")
         _require(payload.header.app_id, self._app.app_id, "the event is for another app than lark.app_id")
-        return await take_in(self._db, payload, Words.of(self._config.settings.language))
+        return await self._intake.take_in(payload, Words.of(self._config.settings.language))
 
     def _decrypt(self, sealed: str) -> bytes:
         data = base64.b64decode(sealed, validate=True)

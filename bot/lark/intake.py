@@ -1,0 +1,130 @@
+"""The one way in for events, from any transport and from catching up. It decides what is stored."""
+
+import asyncio
+import contextlib
+from typing import Any
+
+from bot import commands
+from bot.lark import content
+from bot.lark.allowances import Allowances, Recent
+from bot.lark.api import LarkApi
+from bot.lark.events import ClickEvent, Envelope, Message, MessageEvent, RecallEvent, RequestButton
+from bot.words import Words
+from config.live import LiveConfig
+from config.settings import Settings
+from storage import admission, inbox, questions
+from storage.database import Database
+from storage.inbox import Arrival
+from storage.states import Deed, EntryKind, Response
+
+TOAST_SECONDS = 1.5  # Lark waits for 3 s, and never sends a click again
+MAX_STRANGER_BYTES = 4096
+_WELCOME = (Response.TAKEN, Response.DONE, Response.STOPPING, Response.CHECKING)
+
+
+class Intake:
+    def __init__(self, db: Database, api: LarkApi, config: LiveConfig | None) -> None:
+        """Without a config, nobody counts as a stranger."""
+        self._db, self._api, self._config = db, api, config
+        self._allowances = Allowances()
+        self._dropped, self._recalled = Recent(), Recent()
+
+    async def take_in(self, envelope: Envelope, say: Words) -> dict[str, object]:
+        """Commit an authentic event, if it may concern the bot, and return its acknowledgement.
+
+        Raises ValidationError if it is malformed.
+        """
+        match envelope.header.event_type:
+            case "im.message.receive_v1":
+                await self.take_message(envelope.event)
+            case "im.message.recalled_v1":
+                await self._take_recall(RecallEvent.model_validate(envelope.event), envelope.event)
+            case "card.action.trigger":
+                response = await self._take_click(ClickEvent.model_validate(envelope.event), envelope.header.event_id)
+                kind = "success" if response in _WELCOME else "warning" if response else "info"
+                return {"toast": {"type": kind, "content": say(f"response.{response or 'received'}")}}
+        return {}
+
+    async def take_message(self, raw: dict[str, Any]) -> None:
+        event = MessageEvent.model_validate(raw)
+        message, sender = event.message, event.sender.sender_id.open_id
+        if event.sender.sender_type != "user" or not sender or not await self._for_us(message):
+            return
+        if message.message_id in self._dropped:  # catching up must not run it after a later grant
+            return
+        arrival = Arrival.of(EntryKind.MESSAGE, message.message_id, message.chat_id, raw)
+        if await self._is_stranger(sender, message.chat_id if message.in_group else None):
+            bot_id = self._api.known_bot_id
+            if not await self._for_us(message, bot_id):
+                return
+            if not await self._is_allowed(sender, message.chat_id, _says_stop(message, bot_id)):
+                self._dropped.add(message.message_id)
+                return
+            if len(arrival.body.encode()) > MAX_STRANGER_BYTES:
+                arrival = Arrival.of(EntryKind.MESSAGE, arrival.key, arrival.chat_id, _shortened(event, bot_id))
+        await self._store_early_recall(message)
+        await self._db.rush(inbox.receive, arrival)
+        await self._store_early_recall(message)  # it may have come during that commit
+
+    async def _take_recall(self, recall: RecallEvent, raw: dict[str, Any]) -> None:
+        """Lark tells of every recall in a group, without its sender, and sometimes ahead of its message."""
+        self._recalled.add(recall.message_id)
+        known = await self._db.read(inbox.has, EntryKind.MESSAGE, recall.message_id)
+        if known or self._allowances.recall(recall.chat_id):
+            await self._db.rush(inbox.receive, Arrival.of(EntryKind.RECALL, recall.message_id, recall.chat_id, raw))
+
+    async def _store_early_recall(self, message: Message) -> None:
+        if message.message_id in self._recalled:
+            recall = RecallEvent(message_id=message.message_id, chat_id=message.chat_id)
+            await self._db.rush(inbox.receive, Arrival.of(EntryKind.RECALL, recall.message_id, recall.chat_id, recall))
+
+    async def _take_click(self, click: ClickEvent, key: str) -> Response | None:
+        """A click takes its turn in the inbox like anything else. If that takes too long, it still counts."""
+        sender, chat_id, button = click.operator.open_id, click.context.open_chat_id, click.action.value
+        stopping = isinstance(button, RequestButton) and button.deed is Deed.STOP
+        if await self._is_stranger(sender, None) and not await self._is_allowed(sender, chat_id, stopping):
+            return Response.NOT_YOURS
+        await self._db.rush(inbox.receive, Arrival.of(EntryKind.CLICK, key, chat_id, click))
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(TOAST_SECONDS):
+                while not (response := await self._db.read(inbox.response_to, key)):
+                    await asyncio.sleep(0.02)
+                return response
+        return None
+
+    async def _for_us(self, message: Message, bot_id: str = "") -> bool:
+        """The scope that reading back needs also delivers a group's whole conversation, which is not ours to keep."""
+        mentions = message.mentions or []
+        if not message.in_group or any(it.open_id == bot_id if bot_id else it.may_be_a_bot for it in mentions):
+            return True
+        return bool(message.parent_id and await self._db.read(questions.shown_by, message.parent_id))
+
+    async def _is_stranger(self, user: str, group: str | None) -> bool:
+        """Before anyone counts as one, the config file is checked for a grant that was only just saved."""
+
+        def unknown_to(settings: Settings) -> bool:
+            return user not in settings.admins and not settings.granted(user, group)
+
+        return bool(self._config and unknown_to(self._config.settings) and unknown_to(await self._config.current()))
+
+    async def _is_allowed(self, stranger: str, chat_id: str, stopping: bool) -> bool:
+        """A person whose grant was taken back can still stop their work, whatever else they or others have sent."""
+        if stopping and await self._db.read(admission.has_work, stranger, chat_id) and self._allowances.stop(stranger):
+            return True
+        return self._allowances.event(stranger, chat_id)
+
+
+def _says_stop(message: Message, bot_id: str) -> bool:
+    if len(message.content) > MAX_STRANGER_BYTES:
+        return False
+    mentions = message.mentions or []
+    bot_id = bot_id or next((it.open_id for it in mentions if it.may_be_a_bot), "")
+    ask = content.read(message.message_type, message.content, mentions, bot_id)
+    return bool(ask and (command := commands.parse(ask.text)) and command.name == "stop")
+
+
+def _shortened(event: MessageEvent, bot_id: str) -> MessageEvent:
+    """Keep only what the refusal needs. The content becomes unreadable, so that no part of it can ever be run."""
+    mentions = [it for it in event.message.mentions or [] if (it.open_id == bot_id if bot_id else it.may_be_a_bot)]
+    message = event.message.model_copy(update={"content": "{}", "message_type": "shortened", "mentions": mentions[:5]})
+    return event.model_copy(update={"message": message})
