@@ -3,13 +3,14 @@
 import argparse
 import asyncio
 
-from tests.bench import acks, growth, size, turns
+from tests.bench import acks, growth, isolation, size, turns
 
 BENCHMARKS = {
     "latency": turns.latency,
     "throughput": turns.throughput,
     "acks": acks.throughput,
     "ack-latency": acks.latency,
+    "isolation": isolation.measure,
     "start": size.start,
     "idle": size.idle,
     "history": growth.history,
