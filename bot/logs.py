@@ -12,6 +12,7 @@ import sqlite3
 import sys
 import traceback
 from collections.abc import Iterator
+from enum import StrEnum
 
 import structlog
 from structlog.typing import EventDict
@@ -70,11 +71,19 @@ def drop() -> None:
 
 
 def _without_text(_: object, __: str, entry: EventDict) -> EventDict:
-    """Whatever an error field was given, it shows the error that is being handled."""
     for name in ERROR_FIELDS:
         if name in entry:
-            entry[name] = ", from ".join(map(_describe, _causes(sys.exception()))) or "withheld"
+            entry[name] = _shown(entry[name])
     return entry
+
+
+def _shown(given: object) -> object:
+    """An error field takes an error, or the message of one that is being handled. Any other text is left out."""
+    if given is None or isinstance(given, int | StrEnum):
+        return given
+    if not isinstance(given, BaseException):
+        given = next((error for error in _causes(sys.exception()) if given in (str(error), repr(error))), None)
+    return ", from ".join(map(_describe, _causes(given))) or "withheld"
 
 
 def _causes(error: BaseException | None) -> list[BaseException]:
@@ -93,6 +102,8 @@ def _describe(error: BaseException) -> str:
             return f"{name}: {code}"
         case OSError(errno=int(number)) if number in errno.errorcode:
             return f"{name}: {errno.errorcode[number]}"
+    if state := getattr(error, "sqlstate", None):  # PostgreSQL's code
+        return f"{name}: {state}"
     return f"{name}: {error}" if isinstance(error, _OWN_WORDS) else name
 
 

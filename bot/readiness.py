@@ -1,12 +1,13 @@
-"""`GET /readyz`: whether a message that arrived now could be stored and run."""
+"""`GET /readyz`: whether a message that arrived now could be stored and run, and whether any job is stuck."""
 
 import asyncio
 import time
+from collections import Counter
 
 from aiohttp import web
 from sqlalchemy.exc import SQLAlchemyError
 
-from storage import readiness, runtimes
+from storage import gauges, readiness, runtimes
 from storage.database import Database
 
 FRESH_SECONDS = 1
@@ -20,6 +21,7 @@ class Readiness:
         self._db = db
         self._probing = asyncio.Lock()
         self._reason: str | None = None
+        self._stalled = Counter[str]()
         self._stale_at = 0.0
 
     async def handle(self, _: web.Request) -> web.Response:
@@ -27,6 +29,9 @@ class Readiness:
             if time.monotonic() >= self._stale_at:
                 self._reason = await self._probe()
                 self._stale_at = time.monotonic() + FRESH_SECONDS
+        if stuck := self._db.retries.stuck() + self._stalled:
+            body = {"status": "not_ready", "reason": self._reason or "jobs_stuck", "stuck": stuck}
+            return web.json_response(body, status=503)
         if self._reason:
             return web.json_response({"status": "not_ready", "reason": self._reason}, status=503)
         return web.json_response({"status": "ok"})
@@ -35,6 +40,7 @@ class Readiness:
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 await self._db.write(readiness.touch)
+                self._stalled = await self._db.read(gauges.stalled_lanes)
                 return "codex_unproven" if await self._db.read(runtimes.unproven) else None
         except (SQLAlchemyError, TimeoutError):
             return "database_not_writable"

@@ -7,6 +7,7 @@ from pathlib import Path
 import structlog
 
 from config.live import POLL_SECONDS, LiveConfig
+from core import retry
 from storage.database import Database
 from storage.retention import erasure
 
@@ -22,10 +23,12 @@ async def run(db: Database, config: LiveConfig) -> None:
     while True:
         days, pause = config.settings.retention.days, float("inf")
         if days:
+            cutoff = time.time() - days * DAY_SECONDS
             try:
-                complete = await sweep(db, config.settings.data_dir / "outgoing", time.time() - days * DAY_SECONDS)
-            except Exception:
-                log.exception("retention_failed")
+                complete = await sweep(db, config.settings.data_dir / "outgoing", cutoff)
+                db.retries.clear("retention", "sweep")
+            except Exception as error:
+                await retry.chore_failed(db, "retention", "sweep", error)
                 complete = False
             pause = min(ROUND_SECONDS if complete else RETRY_SECONDS, max(days * DAY_SECONDS, POLL_SECONDS))
         next_at = time.monotonic() + pause

@@ -1,25 +1,43 @@
 """The workers that talk to the chats. Of several instances, only the one that leads runs them."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+import asyncio
+from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import asdict
+from functools import partial
 
 from bot.catchup import CatchUp
-from bot.desk import Desk
+from bot.desk import Desk, topic_of
+from bot.lark import shapes
 from bot.lark.api import LarkApi
+from bot.lark.errors import LarkError
+from bot.render import render
 from bot.replies import Replies
+from bot.words import Words
 from config.live import LiveConfig
 from core.pump import K, Pump
 from storage import gaps, inbox, outbox
 from storage.database import Database, Topic, Tx
+from storage.give_up import chats
 
 
 def for_chats(
     db: Database, config: LiveConfig, api: LarkApi, catch_up: CatchUp, restored_at: float
 ) -> list[Coroutine[None, None, None]]:
-    def pump(topic: Topic, agenda: Callable[[Tx], Mapping[K, float]], step: Callable[[K], Awaitable[None]]) -> Pump[K]:
-        return Pump(db, topic, lambda tx: agenda(tx) if db.leading else {}, step)
+    def if_leading(agenda: Callable[[Tx], Mapping[K, float]]) -> Callable[[Tx], Mapping[K, float]]:
+        return lambda tx: agenda(tx) if db.leading else {}
 
+    async def render_first_alone(lane: str) -> None:
+        """A lane's notices are stored together. This shows which of them fails, so that no other is given up."""
+        match await db.read(outbox.due, lane):
+            case [(notice, params), _, *_]:
+                parts = await asyncio.to_thread(render, notice, params, Words.of(config.settings.language))
+                await db.write(outbox.rendered, lane, {notice.id: parts})
+
+    desk, replies = Desk(db, config, api, restored_at), Replies(db, config, api)
+    skip, close = chats.for_inbox(topic_of), chats.for_replies(asdict(shapes.note("…")))
+    pump = partial(Pump, db, outages=(LarkError,))
     return [
-        pump(Topic.INBOX, inbox.agenda, Desk(db, config, api, restored_at).step).run(),
-        pump(Topic.REPLIES, outbox.agenda, Replies(db, config, api).step).run(),
-        pump(Topic.GAPS, gaps.agenda, catch_up.step).run(),
+        pump(Topic.INBOX, if_leading(inbox.agenda), desk.step, skip, meanwhile=desk.pass_stops).run(),
+        pump(Topic.REPLIES, if_leading(outbox.agenda), replies.step, close, meanwhile=render_first_alone).run(),
+        pump(Topic.GAPS, if_leading(gaps.agenda), catch_up.step, chats.for_gaps()).run(),
     ]

@@ -1,12 +1,9 @@
 """Noticing that another host has gone away. A restart of it is too short to be worth telling."""
 
-import asyncio
-import contextlib
 import time
 
-from sqlalchemy.exc import OperationalError
-
 from config.live import LiveConfig
+from core import retry
 from storage import hosts
 from storage.database import Database
 
@@ -15,11 +12,14 @@ LOOK_SECONDS = 1
 
 async def watch(db: Database, config: LiveConfig) -> None:
     since: dict[str, float] = {}
-    while db.host:
-        await asyncio.sleep(LOOK_SECONDS)
-        with contextlib.suppress(OperationalError):
-            away = await db.read(hosts.awaited) if db.leading else set()
-            since = {host: since.get(host, time.monotonic()) for host in away}
-            for host, at in since.items():
-                if time.monotonic() - at >= config.settings.deadlines.interrupt_seconds:
-                    await db.write(hosts.tell_away, host)
+
+    async def look() -> None:
+        nonlocal since
+        away = await db.read(hosts.awaited) if db.leading else set()
+        since = {host: since.get(host, time.monotonic()) for host in away}
+        for host, at in since.items():
+            if time.monotonic() - at >= config.settings.deadlines.interrupt_seconds:
+                await db.write(hosts.tell_away, host)
+
+    if db.host:
+        await retry.repeat(db, "absences", look, LOOK_SECONDS)

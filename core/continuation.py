@@ -24,7 +24,10 @@ from storage.values import Ask, Ruling
 
 log = structlog.get_logger()
 
+BUSY_RETRY_SECONDS = 60
+"""A session that comes free wakes its work. This is for a wake-up that was missed, and each retry costs a call."""
 MAX_RETRY_SECONDS = {
+    Reason.SESSION_BUSY: 600,
     Reason.EVIDENCE_UNAVAILABLE: 60,
     Reason.REPLY_UNVERIFIED: 60,
     Reason.EFFECT_RUNNING: 1800,
@@ -181,7 +184,8 @@ def _wait(reason: Reason, evidence: Evidence) -> float:
     if reason not in MAX_RETRY_SECONDS:
         return until_expiry
     lasted = evidence.retrying_seconds if evidence.retrying is reason else 0
-    return min(max(lasted, 1), MAX_RETRY_SECONDS[reason], until_expiry)
+    least = min(BUSY_RETRY_SECONDS, evidence.patience_seconds) if reason is Reason.SESSION_BUSY else 0
+    return min(max(lasted, least, 1), MAX_RETRY_SECONDS[reason], until_expiry)
 
 
 def _culprit(reason: Reason | None, file: _File) -> str | None:

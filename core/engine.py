@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from config.live import LiveConfig
-from core import absences, listener
+from core import absences, listener, retry
 from core.codex.runtime import Runtime
 from core.codex.witness import Spool
 from core.continuation import Continuations
@@ -20,7 +20,9 @@ from core.stopper import Stopper
 from core.terminals import look_at
 from core.watchdog import Watchdog
 from storage import deadlines, errands, forks, questions, runtimes, schedule, stops, terminals, work
-from storage.database import Database, Topic
+from storage.database import Database, Topic, Tx
+from storage.give_up import engine as give_up
+from storage.retries import PROMPT_SECONDS
 
 
 class Engine:
@@ -35,30 +37,36 @@ class Engine:
         db, config, runtime = self._db, self._config, self.runtime
         downloads = Downloads(db, self._sources)
         runner = Runner(db, config, runtime, self._continuations, downloads)
+
+        def may_start(tx: Tx) -> dict[int, float]:
+            return schedule.agenda(tx, config.settings, aside=downloads.sessions | turns.resting)
+
+        turns: Pump[int] = Pump(db, Topic.TURNS, may_start, runner.step, give_up.TURNS)
         workers = [
-            Pump(
-                db, Topic.TURNS, lambda tx: schedule.agenda(tx, config.settings, downloads.sessions), runner.step
-            ).run(),
-            Pump(db, Topic.TURNS, deadlines.agenda, Watchdog(db, config, runtime).step).run(),
-            Pump(db, Topic.PLANS, work.agenda, self._continuations.step).run(),
-            Pump(db, Topic.STOPS, stops.agenda, Stopper(db, config, runtime).step).run(),
-            Pump(db, Topic.QUESTIONS, questions.agenda, self._questions.expire).run(),
-            Pump(db, Topic.TERMINALS, terminals.agenda, partial(look_at, db, runtime)).run(),
-            Pump(db, Topic.ERRANDS, errands.agenda, Errands(db, config, runtime).step).run(),
-            Pump(db, Topic.FORKS, forks.agenda, Forker(db, config, runtime).step).run(),
+            turns.run(),
+            Pump(db, Topic.TURNS, deadlines.agenda, Watchdog(db, config, runtime).step, give_up.DEADLINES).run(),
+            Pump(db, Topic.PLANS, work.agenda, self._continuations.step, give_up.PLANS).run(),
+            Pump(db, Topic.STOPS, stops.agenda, Stopper(db, config, runtime).step, give_up.STOPS).run(),
+            Pump(db, Topic.QUESTIONS, questions.agenda, self._questions.expire, give_up.QUESTIONS).run(),
+            Pump(db, Topic.TERMINALS, terminals.agenda, partial(look_at, db, runtime), give_up.TERMINALS).run(),
+            Pump(db, Topic.ERRANDS, errands.agenda, Errands(db, config, runtime).step, give_up.ERRANDS).run(),
+            Pump(db, Topic.FORKS, forks.agenda, Forker(db, config, runtime).step, give_up.FORKS).run(),
             Keeper(db, config, runtime).run(),
-            self._look_again_after(config.changed),
-            self._look_again_after(runtime.link_changed),
-            config.watch(),
+            self._look_again_after("config", config.changed),
+            self._look_again_after("runtime", runtime.link_changed),
+            retry.repeat(db, "config", config.watch),
             absences.watch(db, config),
         ]
         async with asyncio.TaskGroup() as tasks:
             for worker in workers:
                 tasks.create_task(worker)
 
-    async def _look_again_after(self, event: asyncio.Event) -> None:
+    async def _look_again_after(self, what: str, event: asyncio.Event) -> None:
         """The config or the connection to Codex is evidence for all pending work."""
         while True:
             await event.wait()
             event.clear()
-            await self._db.insist(runtimes.look_again)
+            while pause := await retry.attempt(
+                self._db, "look_again", what, lambda: self._db.write(runtimes.look_again)
+            ):
+                await asyncio.sleep(min(pause, PROMPT_SECONDS))

@@ -13,7 +13,7 @@ from core.codex import rollout
 from core.codex.history import NativeTurn
 from core.codex.rpc import CodexError, Refused
 from core.codex.runtime import Runtime
-from core.codex.threads import Threads
+from core.codex.threads import Threads, history_is_gone
 from storage import sessions, turns, witness
 from storage.database import Database
 from storage.tables import Turn
@@ -22,6 +22,9 @@ from storage.values import Outcome, Usage
 log = structlog.get_logger()
 
 REREAD_SECONDS = 60  # in case a turn's end is never announced
+UNSEEN_READS = 5
+UNSEEN_SECONDS = 1
+"""A turn is over if this many reads, this far apart, find it in no history and find nothing running on its thread."""
 
 
 class Follower:
@@ -30,20 +33,27 @@ class Follower:
 
     async def follow(self, turn: Turn, threads: Threads, changed: asyncio.Event | None = None) -> None:
         """Wait for the history, not an event, to show the turn as ended. `changed` spares a read that cannot."""
-        lost = threads.runtime_id != turn.runtime_id
+        lost, unseen = threads.runtime_id != turn.runtime_id, 0
+        seconds = REREAD_SECONDS
         while True:
             if changed:
                 with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(REREAD_SECONDS):
+                    async with asyncio.timeout(seconds):
                         await changed.wait()
             changed = threads.next_change(turn.thread_id)
             running = [] if lost else [terminal.item_id for terminal in await threads.terminals(turn.thread_id)]
-            native = next((native for native in await since(turn, threads) if native.id == turn.native_id), None)
+            native = await _in_history(turn, threads)
             if lost or (native and native.ended):
                 break
+            seconds = REREAD_SECONDS if native else UNSEEN_SECONDS
+            unseen = 0 if native or await threads.is_active(turn.thread_id) else unseen + 1
+            if unseen == UNSEEN_READS:
+                heard = threads.last_words.pop(turn.thread_id, None)
+                return await self.finish(turn, outcome.without_history(turn.native_id, heard, running))
+        threads.last_words.pop(turn.thread_id, None)
         # A runtime that is being stopped ends its turns as interrupted.
         lost = lost or not await self._runtime.serves(turn.runtime_id)
-        await self._conclude(turn, native, lost, running)
+        return await self._conclude(turn, native, lost, running)
 
     async def salvage(self, turn: Turn) -> None:
         """End a turn whose runtime is lost while no other may start. It may have answered before that."""
@@ -81,6 +91,10 @@ class Follower:
             await reviews.recheck(self._db, turn.folder)
 
 
+async def _in_history(turn: Turn, threads: Threads) -> NativeTurn | None:
+    return next((native for native in await since(turn, threads) if native.id == turn.native_id), None)
+
+
 async def since(turn: Turn, threads: Threads) -> list[NativeTurn]:
     """The native turns back to this one, or to the one before it if it is not there."""
     ends = (turn.native_id, turn.after_native_id)
@@ -92,6 +106,6 @@ async def since(turn: Turn, threads: Threads) -> list[NativeTurn]:
         unstored = "no rollout found" in str(error) or "thread not loaded" in str(error)
         if threads.runtime_id != turn.runtime_id and (unstored or turn.native_id):
             return []
-        if unstored and turn.after_native_id is None:
+        if (unstored and turn.after_native_id is None) or (turn.native_id and history_is_gone(error)):
             return []
         raise

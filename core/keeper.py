@@ -1,19 +1,18 @@
 """Looking after the runtime: its processes, idle threads and worktrees, and its replacement when outdated."""
 
-import asyncio
 import contextlib
 import time
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import structlog
-from sqlalchemy.exc import OperationalError
 
 from config.live import LiveConfig
-from core import worktrees
+from core import retry, worktrees
 from core.codex import custody
 from core.codex.launch import CannotStart
-from core.codex.rpc import CodexError
 from core.codex.runtime import Runtime
+from core.codex.threads import Threads
 from storage import runtimes, sessions, tables
 from storage.database import Database
 
@@ -30,14 +29,7 @@ class Keeper:
         self._chores_at, self._swept_at = float("-inf"), time.monotonic()
 
     async def run(self) -> None:
-        while True:
-            try:
-                await self._round()
-            except (CodexError, OperationalError) as error:
-                log.warning("step_postponed", worker="keeper", error=str(error))
-            except Exception:
-                log.exception("keeper_failed")
-            await asyncio.sleep(ROUND_SECONDS)
+        await retry.repeat(self._db, "keeper", self._round, ROUND_SECONDS)
 
     async def _round(self) -> None:
         row = await self._db.glance(runtimes.current)
@@ -56,11 +48,24 @@ class Keeper:
         needed = await self._db.glance(runtimes.needed_for, row.id)
         if chores or needed:
             await custody.capture(self._db, row)
-        if chores and (needed or not await self._replace_if_outdated(row)):
-            await self._unload_idle(idle_seconds)
+        if chores:
+            await self._chore("tidy", partial(self._tidy, row, bool(needed), idle_seconds))
         if time.monotonic() - self._swept_at > idle_seconds:
             self._swept_at = time.monotonic()
-            await worktrees.sweep(self._db, self._config.settings, await self._runtime.attach(start=False))
+            await self._chore("worktrees", self._sweep)
+
+    async def _chore(self, name: str, chore: Callable[[], Awaitable[object]]) -> None:
+        """One that fails waits for its next time, and does not hold up the others."""
+        await retry.attempt(self._db, "keeper", name, chore)
+
+    async def _tidy(self, row: tables.Runtime, needed: bool, idle_seconds: float) -> None:
+        if needed or not await self._replace_if_outdated(row):
+            threads = await self._runtime.attach(start=False)
+            for thread_id in await threads.loaded():
+                await self._chore(thread_id, partial(self._unload_if_idle, threads, thread_id, idle_seconds))
+
+    async def _sweep(self) -> None:
+        await worktrees.sweep(self._db, self._config.settings, await self._runtime.attach(start=False))
 
     async def _replace_if_outdated(self, row: tables.Runtime) -> bool:
         with contextlib.suppress(CannotStart):  # an old runtime that works is better than none
@@ -73,12 +78,10 @@ class Keeper:
                 return True
         return False
 
-    async def _unload_idle(self, idle_seconds: float) -> None:
-        async def unwanted(thread_id: str) -> bool:
+    async def _unload_if_idle(self, threads: Threads, thread_id: str, idle_seconds: float) -> None:
+        async def unwanted() -> bool:
             since = await self._db.read(sessions.idle_since, thread_id)
             return since is not None and time.time() - since > idle_seconds
 
-        threads = await self._runtime.attach(start=False)
-        for thread_id in await threads.loaded():
-            if await threads.unload_if_idle(thread_id, partial(unwanted, thread_id)):
-                log.info("thread_unloaded", thread=thread_id)
+        if await threads.unload_if_idle(thread_id, unwanted):
+            log.info("thread_unloaded", thread=thread_id)

@@ -1,17 +1,39 @@
 """What Codex sends of its own accord: tool calls, questions, and word that a command has ended."""
 
+from functools import partial
 from typing import Any
 
+import structlog
+
 from config.live import LiveConfig
-from core import tools
+from core import retry, tools
 from core.codex.asking import KINDS, Asking
-from core.codex.rpc import Incoming, Refused
+from core.codex.rpc import Incoming, LeftUnanswered, Refused
 from core.questions import Questions
 from storage import questions, terminals, work
 from storage.database import Database, Tx
+from storage.give_up import engine as give_up
+
+log = structlog.get_logger()
 
 
 async def handle(db: Database, config: LiveConfig, asker: Questions, runtime_id: int, message: Incoming) -> Any:
+    """Any error in reply counts as a person's "no", so one is sent only once the message has been given up."""
+    answer, answers = partial(_answer, db, config, asker, runtime_id, message), (Refused, LeftUnanswered)
+    try:
+        return await retry.persist(db, give_up.CALLS, (message.method, id(message)), answer, answers)
+    except answers:
+        raise
+    except Exception as error:
+        log.error("job_given_up", worker=give_up.CALLS, key=message.method)
+        thread_id = str(message.params.get("threadId")) if isinstance(message.params, dict) else ""
+        await db.insist(give_up.unanswered, thread_id, message.id is not None, type(error).__name__)
+        if message.id is not None:
+            await db.insist(questions.withdraw, thread_id, str(message.id))
+        raise Refused("Carryon could not handle this request") from None
+
+
+async def _answer(db: Database, config: LiveConfig, asker: Questions, runtime_id: int, message: Incoming) -> Any:
     params = message.params
     match message.method:
         case "item/tool/call":
@@ -20,9 +42,9 @@ async def handle(db: Database, config: LiveConfig, asker: Questions, runtime_id:
         case method if method in KINDS:
             return await asker.ask(runtime_id, str(message.id), Asking(KINDS[method], params))
         case "serverRequest/resolved":
-            await db.insist(questions.withdraw, params["threadId"], str(params["requestId"]))
+            await db.write(questions.withdraw, params["threadId"], str(params["requestId"]))
         case "item/completed" if params["item"]["type"] == "commandExecution":
-            await db.insist(_command_ended, params["threadId"], params["item"]["id"])
+            await db.write(_command_ended, params["threadId"], params["item"]["id"])
         case method if message.id is not None:
             raise Refused(f"Carryon does not answer {method}")
     return None

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from core import tools
 from core.codex.history import NativeTurn, TurnError
@@ -48,6 +49,12 @@ def of(turn: NativeTurn | None, request_id: str, runtime_lost: bool, running: Se
         status, detail = TurnStatus.INTERRUPTED, ""
         failure = Failure.RUNTIME_LOST if runtime_lost else Failure.INTERRUPTED
     return told(status, answer or None, failure=failure, detail=detail, outlasting=tuple(running))
+
+
+def without_history(native_id: str | None, heard: Any, running: Sequence[str]) -> Outcome:
+    """Codex has no record of the turn, so any report is lost. `heard` is the summary that came with its end."""
+    answer = of(NativeTurn.parse(heard), "", False, ()).answer if heard and heard["id"] == native_id else None
+    return Outcome(TurnStatus.FAILED, answer or None, failure=Failure.HISTORY_LOST, outlasting=tuple(running))
 
 
 def with_effects(lost: Outcome, turn: NativeTurn | None, calls: Sequence[Call]) -> Outcome:

@@ -9,24 +9,27 @@ from typing import Generic, TypeVar
 import structlog
 from sqlalchemy.exc import OperationalError
 
-from core.codex.rpc import CodexError
+from core import retry
 from storage.database import Database, Topic, Tx
+from storage.give_up import GiveUp, Job
+from storage.retries import PROMPT_SECONDS, Cause, backoff
+
+__all__ = ["K", "Pump", "backoff"]
 
 log = structlog.get_logger()
 
 K = TypeVar("K", bound=Hashable)
 
-MAX_BACKOFF_SECONDS = 30
-
-
-def backoff(failures: int, most: float = MAX_BACKOFF_SECONDS) -> float:
-    return min(0.25 * 2.0 ** min(failures, 20), most)
+LOOK_SECONDS = 0.5
+_AGENDA = "agenda"
 
 
 class Pump(Generic[K]):
     """Runs `step` for each key that `agenda` says is due, one step a key at a time, for as long as it is due.
 
-    The agenda may be stale by the time a step runs, so a step starts by reading its own rows.
+    The agenda may be stale by the time a step runs, so a step starts by reading its own rows. A step that fails is
+    tried again as `core.retry` describes, and `give_up` says what becomes of its job in the end. While a key waits for
+    its next try, `meanwhile` is called for it twice a second.
     """
 
     def __init__(
@@ -35,11 +38,17 @@ class Pump(Generic[K]):
         topic: Topic,
         agenda: Callable[[Tx], Mapping[K, float]],
         step: Callable[[K], Awaitable[None]],
+        give_up: GiveUp[K],
+        *,
+        outages: retry.Errors = (),
+        meanwhile: Callable[[K], Awaitable[None]] | None = None,
     ) -> None:
-        self._db, self._name, self._agenda, self._step = db, topic.name.lower(), agenda, step
+        self._db, self._name, self._agenda, self._step = db, give_up.worker, agenda, step
+        self._give_up, self._outages, self._meanwhile = give_up, outages, meanwhile
         self._woken = asyncio.Event()
         self._running: set[K] = set()
-        self._failures: dict[K, int] = {}
+        self.resting: set[K] = set()
+        """The keys whose step has failed, and that wait for their next try."""
         db.listen(topic, self._woken.set)
 
     async def run(self) -> None:
@@ -59,27 +68,55 @@ class Pump(Generic[K]):
     async def _read_agenda(self) -> Mapping[K, float]:
         while True:
             try:
-                return await self._db.glance(self._agenda)
-            except OperationalError as error:
-                log.warning("agenda_postponed", worker=self._name, error=str(error.orig))
-            except Exception:
-                log.exception("agenda_unreadable", worker=self._name)
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(5):
-                    await self._woken.wait()
-            self._woken.clear()
+                agenda = await self._db.glance(self._agenda)
+            except Exception as error:
+                await asyncio.sleep(min(await retry.chore_failed(self._db, self._name, _AGENDA, error), PROMPT_SECONDS))
+            else:
+                self._db.retries.clear(self._name, _AGENDA)
+                return agenda
 
     async def _take(self, key: K) -> None:
         try:
             await self._step(key)
-            self._failures.pop(key, None)
+            self._db.retries.clear(self._name, key)
         except Exception as error:
-            failures = self._failures[key] = self._failures.get(key, 0) + 1
-            if isinstance(error, CodexError | OperationalError):  # the world's doing, not a fault in the step
-                log.warning("step_postponed", worker=self._name, key=key, failures=failures, error=str(error))
-            else:
-                log.exception("step_failed", worker=self._name, key=key, failures=failures)
-            await asyncio.sleep(backoff(failures))
+            self.resting.add(key)
+            self._woken.set()
+            await self._failed(key, error)
         finally:
+            self.resting.discard(key)
             self._running.discard(key)
             self._woken.set()
+
+    async def _failed(self, key: K, error: Exception) -> None:
+        job, cause = await self._job(key, otherwise=None), retry.cause_of(error, self._outages)
+        failures = self._db.retries.failed(self._name, key, error, cause, job)
+        if job and failures.hopeless and cause is not Cause.OUTAGE:
+            await self._abandon(key, job, error)
+        until = time.monotonic() + failures.pause
+        while not job or await self._job(key, otherwise=job) == job:
+            if time.monotonic() >= until:
+                return
+            if self._meanwhile:
+                with contextlib.suppress(Exception):  # the key's own step meets that failure too, and counts it
+                    await self._meanwhile(key)
+            await asyncio.sleep(LOOK_SECONDS)
+        self._db.retries.clear(self._name, key)  # that job is over, and the key's next one need not wait
+
+    async def _abandon(self, key: K, job: Job, error: Exception) -> None:
+        for way in self._give_up.ways:
+            try:
+                await self._db.write(self._give_up.apply, way, key, job, type(error).__name__)
+            except Exception as other:
+                log.error("give_up_failed", worker=self._name, key=key, exc_info=other)
+                if isinstance(other, OperationalError):
+                    return
+            else:
+                log.error("job_stuck" if job.must_go_on else "job_given_up", worker=self._name, key=key, job=job.id)
+                return
+
+    async def _job(self, key: K, otherwise: Job | None) -> Job | None:
+        try:
+            return await self._db.glance(self._give_up.find, key)
+        except Exception:
+            return otherwise

@@ -8,9 +8,6 @@ import asyncio
 from dataclasses import astuple
 from typing import Any
 
-import tenacity
-from sqlalchemy.exc import OperationalError
-
 from config.live import LiveConfig
 from core.codex.asking import Asking
 from core.codex.rpc import LeftUnanswered
@@ -38,8 +35,6 @@ class Questions:
     async def expire(self, question_id: str) -> None:
         await self._db.write(answers.expire, question_id)
 
-    # Any error in reply would count as a person's "no".
-    @tenacity.retry(retry=tenacity.retry_if_exception_type((OperationalError, OSError)), wait=tenacity.wait_fixed(1))
     async def ask(self, runtime_id: int, native_id: str, asking: Asking) -> dict[str, Any]:
         """Returns Codex's response, once there is one."""
         thread_id, call_id = asking.params["threadId"], asking.params["itemId"]

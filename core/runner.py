@@ -22,6 +22,7 @@ from core.follower import Follower, since
 from core.preparation import NotReady, Ready, ThreadBusy, prepare
 from storage import turns
 from storage.database import Database
+from storage.give_up import engine as give_up
 from storage.states import Failure, TurnKind, TurnStatus
 from storage.tables import Turn, Work
 from storage.turns import Job
@@ -62,8 +63,9 @@ class Runner:
             log.warning("turn_not_started", cause=str(error.cause), detail=error.detail)
             await self._db.write(turns.fail_to_start, job.request.id, error.cause, error.detail)
             return
-        except Unresponsive:
-            await self._db.write(turns.stalled, job.request.id)
+        except Disconnected as error:
+            if isinstance(error, Unresponsive) or self._db.retries.of(give_up.TURNS.worker, job.session.id).stuck:
+                await self._db.write(turns.stalled, job.request.id)
             raise
         prompt = prompts.build(job, materials, ready.base_commit)
         left_out = materials.left_out if materials else ()

@@ -18,7 +18,8 @@ from core.terminals import look_at
 from storage import stops, witness
 from storage import terminals as records
 from storage.database import Database
-from storage.states import State
+from storage.give_up import engine as give_up
+from storage.states import Halt, State
 from storage.stops import Stop
 
 log = structlog.get_logger()
@@ -60,16 +61,31 @@ class Stopper:
         # Codex refuses to interrupt a turn that it has only just accepted, so any refusal is tried again.
         with contextlib.suppress(CodexError, OSError):
             if await self._runtime.is_over(last.runtime_id):
+                await self._end_for_follower(stop, None)
                 return last.ended_at is not None
             threads = await self._runtime.attach(start=False)
             if threads.runtime_id != last.runtime_id:
                 return False
             if last.ended_at is not None:
                 return await self._end_commands(stop, threads)
+            await self._end_for_follower(stop, threads)
             if last.native_id and last.native_id not in interrupted:
                 await threads.interrupt(last.thread_id, last.native_id)
                 interrupted.add(last.native_id)
         return False
+
+    async def _end_for_follower(self, stop: Stop, threads: Threads | None) -> None:
+        """Store the end of a stopped turn whose follower keeps failing. `threads` is None if its runtime is gone."""
+        turn = stop.turns[-1]
+        if turn.ended_at is not None or stop.request.halt is not Halt.STOP:
+            return
+        if not self._db.retries.of(give_up.TURNS.worker, turn.session_id).hopeless:
+            return
+        if threads and await threads.is_active(turn.thread_id):
+            return
+        if threads and not turn.native_id and await threads.terminals(turn.thread_id):
+            return  # they may be its own, and without its native id there is no telling
+        await self._db.write(give_up.close_stopped, turn)
 
     async def _end_commands(self, stop: Stop, threads: Threads) -> bool:
         """An interrupt leaves commands running, and a finished turn may have left a script parked."""
@@ -98,6 +114,8 @@ class Stopper:
         try:
             path = Path(stop.session.rollout or "")
             parked = (await asyncio.to_thread(rollout.read, path, stop.session.rollout_start)).parked
+        except FileNotFoundError:
+            return False  # a parked script goes on only in the next turn, and a thread without its file takes none
         except (OSError, ValueError, LookupError):
             return True  # there is no telling what is parked
         if any(turn_id in native_ids for _, turn_id in parked):

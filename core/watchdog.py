@@ -6,6 +6,7 @@ It runs beside the turn's follower, so that a Codex that has stopped answering i
 import asyncio
 import contextlib
 import time
+from functools import partial
 from pathlib import Path
 
 import structlog
@@ -23,6 +24,8 @@ log = structlog.get_logger()
 
 LOOK_SECONDS = 1
 ANSWER_SECONDS = 5
+PROVIDER_SECONDS = 45
+"""After this long without progress from the model, or half of `silence_seconds` if that is less, the chat is told."""
 
 
 class Watchdog:
@@ -31,7 +34,7 @@ class Watchdog:
 
     async def step(self, turn_id: str) -> None:
         active = time.monotonic()  # what Codex said before we were here is unknown, so silence counts from now
-        shown = 0.0
+        shown, excused = 0.0, active
         while True:
             await asyncio.sleep(LOOK_SECONDS)
             if not (watched := await self._db.glance(deadlines.watched, turn_id)):
@@ -45,6 +48,7 @@ class Watchdog:
                 shown = watched.seconds_worked
             limits = self._config.settings.deadlines
             active = max(active, self._runtime.activity.heard.get(watched.turn.thread_id, 0))
+            excused = await self._mind_provider(watched, excused) if watched.working else time.monotonic()
             if not watched.working:
                 active = time.monotonic()
             elif watched.seconds_worked > limits.turn_seconds:
@@ -54,6 +58,27 @@ class Watchdog:
                     active = time.monotonic()
                 else:
                     await self._pause(watched, Halt.SILENT)
+
+    async def _mind_provider(self, watched: Watched, excused: float) -> float:
+        """Tell the chat if the turn has long been waiting for the model. Time before `excused` does not count.
+
+        Returns the time up to which the wait is now excused.
+        """
+        activity, turn, now = self._runtime.activity, watched.turn, time.monotonic()
+        retrying = activity.retrying.get(turn.thread_id)
+        waited = now - max(excused, min(activity.advanced.get(turn.thread_id, 0), retrying or now))
+        if not turn.native_id or waited < min(PROVIDER_SECONDS, self._config.settings.deadlines.silence_seconds / 2):
+            return excused
+        # If Codex does not answer, or its file cannot be read, the cause is unknown and the provider is not blamed.
+        with contextlib.suppress(CodexError, OSError, ValueError, LookupError):
+            async with asyncio.timeout(ANSWER_SECONDS):
+                threads = await self._runtime.attach(start=False)
+                running = await threads.is_active(turn.thread_id)
+            in_a_tool = partial(rollout.awaits_a_tool, Path(watched.rollout), turn.rollout_start)
+            if running and (retrying or not await asyncio.to_thread(in_a_tool)):
+                provider = threads.subscribed[turn.thread_id].provider
+                await self._db.write(progress.provider_is_slow, turn, provider, waited, retrying is not None)
+        return now
 
     async def _pause(self, watched: Watched, why: Halt) -> None:
         log.warning("deadline_passed", request=watched.turn.request_id, why=str(why))

@@ -13,6 +13,7 @@ from sqlalchemy.exc import DatabaseError, OperationalError
 
 from storage import migrations, sqlite
 from storage.pen import Pen
+from storage.retries import PROMPT_SECONDS, Cause, Retries
 from storage.tx import Topic, Tx
 from storage.writer import Writer
 
@@ -63,6 +64,8 @@ class Database:
     def __init__(self, engine: sa.Engine, host: str = "", serving: bool = False) -> None:
         self.host = host
         """The name under which this process acts. Empty on SQLite, which has only one host."""
+        self.retries = Retries()
+        """The failures of the jobs that this process runs."""
         self._engine, self._pen = engine, _pen_for(engine, host if serving else None)
         self._writer = Writer(self._pen, host, self.wake)
         self._readers = ThreadPoolExecutor(READERS, "db-reader")
@@ -138,12 +141,17 @@ class Database:
         await self._writer.rush(change, item)
 
     async def insist(self, change: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Write, and outlast a full disk or a lock. For news that no row would bring up again."""
-        while True:
-            try:
-                return await self.write(change, *args, **kwargs)
-            except OperationalError:
-                await asyncio.sleep(1)
+        """Write, and outlast a full disk or a lock. For news that no row would bring up again. A fault is raised."""
+        key = (change.__name__, id(asyncio.current_task()))
+        try:
+            while True:
+                try:
+                    return await self.write(change, *args, **kwargs)
+                except OperationalError as error:
+                    pause = self.retries.failed("writes", key, error, Cause.OUTAGE).pause
+                await asyncio.sleep(min(pause, PROMPT_SECONDS))
+        finally:
+            self.retries.clear("writes", key)
 
     async def aclose(self) -> None:
         await self._writer.aclose()

@@ -1,5 +1,7 @@
 """The figures for monitoring. Each query reads only open or new rows, through an index."""
 
+import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +11,7 @@ from sqlmodel import col, select
 
 from storage import chain, inbox, work
 from storage.database import Tx
+from storage.retries import OUTAGE_SECONDS
 from storage.states import MOVES, Reason, State
 from storage.tables import Entry, Notice, Record, Reply, Request, Work
 
@@ -48,6 +51,13 @@ def levels(tx: Tx) -> Levels:
         "replies": count(Reply, col(Reply.due_at).is_not(None)),
     }
     return Levels(queues, requests, {reason: held.get(reason, 0) for reason in Reason})
+
+
+def stalled_lanes(tx: Tx) -> Counter[str]:
+    """The lanes whose sends Lark has long left unanswered. Each counts as a stuck job of the reply worker."""
+    unanswered = (col(Reply.problem) == "no_answer") & (col(Reply.trying_since) < time.time() - OUTAGE_SECONDS)
+    lanes = select(Reply.lane).where(col(Reply.due_at).is_not(None), unanswered).distinct()
+    return Counter("replies" for _ in tx.all(lanes))
 
 
 def newest_record(tx: Tx) -> int:

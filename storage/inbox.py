@@ -12,8 +12,10 @@ from storage import journal, statements, work
 from storage.database import Topic, Tx
 from storage.statements import given, prepared
 from storage.states import EntryKind, Response
-from storage.tables import Entry
+from storage.tables import Entry, Request, Session
 
+PAGE = 200
+LATEST = 10
 UNREAD = col(Entry.consumed_at).is_(None)
 
 _STORED = prepared(select(Entry.id).where(Entry.kind == given("kind"), Entry.key == given("key")))
@@ -62,9 +64,35 @@ def agenda(tx: Tx) -> dict[str, float]:
     return dict.fromkeys(tx.all(_CHATS), 0.0)
 
 
+def first_unread(tx: Tx, chat_id: str) -> Entry | None:
+    return tx.first(_OLDEST, chat=chat_id)
+
+
 def oldest(tx: Tx, chat_id: str) -> tuple[Entry, Any] | None:
-    entry = tx.first(_OLDEST, chat=chat_id)
+    entry = first_unread(tx, chat_id)
     return (entry, journal.content(tx, entry.content_id)) if entry else None
+
+
+def unread_after(tx: Tx, chat_id: str, after: int) -> list[tuple[Entry, Any]]:
+    """One page of the chat's unread entries, oldest first."""
+    page = tx.all(_OLDEST.where(Entry.id > after).limit(PAGE), chat=chat_id)
+    return [(entry, journal.content(tx, entry.content_id)) for entry in page]
+
+
+def latest_asking(tx: Tx, chat_id: str) -> list[Any]:
+    """The messages from which the chat's latest requests were made."""
+    made = select(Entry.content_id).join(Request).join(Session).where(Session.chat_id == chat_id)
+    made = made.where(Entry.kind == EntryKind.MESSAGE).order_by(col(Request.entry_id).desc()).limit(LATEST)
+    return [journal.content(tx, content_id) for content_id in tx.all(made)]
+
+
+def consume_early(tx: Tx, entry_id: int, effect: Callable[[Tx], Response | None] | None) -> None:
+    """Consume a stop out of turn. It may be meant for the messages before it too, so those will only be offered."""
+    stop = tx.lock(Entry, entry_id)
+    if stop.consumed_at is None and stop.kind is not EntryKind.RECALL:
+        for entry in tx.all(_OLDEST.where(Entry.id < entry_id, Entry.kind == EntryKind.MESSAGE), chat=stop.chat_id):
+            entry.offered = True
+    consume(tx, entry_id, effect)
 
 
 def consume(tx: Tx, entry_id: int, effect: Callable[[Tx], Response | None] | None) -> None:
@@ -72,7 +100,7 @@ def consume(tx: Tx, entry_id: int, effect: Callable[[Tx], Response | None] | Non
     entry = tx.lock(Entry, entry_id)
     if entry.consumed_at is not None:
         return
-    entry.consumed_at = time.time()
+    entry.consumed_at, entry.offered = time.time(), False
     if effect:
         entry.response = effect(tx)
     work.nudge_chat(tx, entry.chat_id)

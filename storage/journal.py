@@ -9,17 +9,17 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import PydanticSerializationError, from_json, to_json, to_jsonable_python
 from sqlmodel import select
 
 from storage import chain, statements
 from storage.database import Tx
 from storage.statements import given, prepared
 from storage.tables import Content
+from storage.text import storable, storable_json
 
 ERASED_SALT, ERASED_BODY = "", "null"
 
-_strictly = json.JSONEncoder(allow_nan=False).encode
 _BODY = prepared(select(Content.body).where(Content.id == given("id")))
 
 
@@ -30,7 +30,15 @@ def record(tx: Tx, kind: str, request_id: str | None, **facts: object) -> None:
 
 def keep(tx: Tx, kind: str, request_id: str | None, content: object, **facts: object) -> int:
     """Append a record that comes with content, and return the content's id."""
-    return keep_all(tx, kind, request_id, [(to_json(content).decode(), facts)])[0]
+    return keep_all(tx, kind, request_id, [(as_body(content), facts)])[0]
+
+
+def as_body(content: object) -> str:
+    """JSON can hold a NUL, so content is changed only if it has half of a surrogate pair."""
+    try:
+        return to_json(content).decode()
+    except PydanticSerializationError:
+        return to_json(storable(to_jsonable_python(content))).decode()
 
 
 def keep_all(tx: Tx, kind: str, request_id: str | None, bodies_and_facts: Sequence[tuple[str, object]]) -> list[int]:
@@ -60,7 +68,7 @@ def _append(
             "at": time.time(),
             "kind": kind,
             "request_id": request_id,
-            "facts": json.loads(_strictly(facts)),  # as they will be read back
+            "facts": json.loads(storable_json(facts, allow_nan=False)),  # as they will be read back
             "content_id": content_id,
             "content_sha256": content_sha256,
         }

@@ -21,7 +21,9 @@ import psycopg
 import sqlalchemy as sa
 from sqlalchemy.exc import OperationalError
 
+from storage import statements
 from storage.pen import LOCK_WAIT_SECONDS, Pen
+from storage.text import storable_json
 
 CHANNEL = "carryon"
 SILENCE_SECONDS = 30
@@ -60,7 +62,9 @@ class Replaced(OperationalError):
 def connect(url: str) -> sa.Engine:
     parsed = sa.make_url(url).set(drivername="postgresql+psycopg")
     options = {name: value for name, value in _CLIENT.items() if name not in parsed.query}
-    engine = sa.create_engine(parsed, connect_args=options, isolation_level="AUTOCOMMIT", hide_parameters=True)
+    engine = sa.create_engine(
+        parsed, connect_args=options, isolation_level="AUTOCOMMIT", hide_parameters=True, json_serializer=storable_json
+    )
 
     @sa.event.listens_for(engine, "begin")
     def begin(connection: sa.Connection) -> None:
@@ -81,7 +85,7 @@ def connect(url: str) -> sa.Engine:
                 connection.connection.rollback()
             raise
 
-    return engine
+    return statements.guard(engine)
 
 
 def is_up(connection: sa.Connection, host: str) -> bool:

@@ -1,6 +1,7 @@
-"""The one card that shows how a long turn is getting on."""
+"""Telling the chat how a long turn is getting on: its one card, and a note if the model does not answer."""
 
 import time
+from typing import Any
 
 from storage import notices, requests
 from storage.database import Tx
@@ -13,6 +14,15 @@ def show(tx: Tx, seen: Turn, step: Step | None) -> None:
     if turn := requests.still_live(tx, seen):
         notices.overtake(tx, _card(turn))
         _tell(tx, turn, step=step, ended=None)
+
+
+def provider_is_slow(tx: Tx, seen: Turn, provider: str | None, seconds: float, retrying: bool) -> None:
+    """The chat is told once for each turn."""
+    if requests.still_live(tx, seen) and not notices.was_posted(tx, card := f"provider/{seen.id}"):
+        params: dict[str, Any] = {"provider": provider, "seconds": seconds, "retrying": retrying}
+        notices.tell(
+            tx, tx.get_one(Request, seen.request_id), NoticeKind.PROVIDER_SLOW, turn_id=seen.id, card=card, **params
+        )
 
 
 def close(tx: Tx, turn: Turn) -> None:

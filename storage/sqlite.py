@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from storage import statements
 from storage.pen import LOCK_WAIT_SECONDS, Pen
+from storage.text import storable_json
 
 _READ, _WRITE = (statements.prepared(sa.text(it)) for it in ("BEGIN", "BEGIN IMMEDIATE"))
 
@@ -17,6 +18,7 @@ def connect(path: Path) -> sa.Engine:
         sa.URL.create("sqlite", database=str(path)),
         connect_args={"timeout": LOCK_WAIT_SECONDS, "isolation_level": None, "cached_statements": 400},
         hide_parameters=True,
+        json_serializer=storable_json,
     )
 
     @sa.event.listens_for(engine, "connect")
@@ -28,7 +30,7 @@ def connect(path: Path) -> sa.Engine:
     def begin(connection: sa.Connection) -> None:
         statements.run(connection, _WRITE if connection.get_execution_options().get("writes") else _READ, {})
 
-    return engine
+    return statements.guard(engine)
 
 
 class SqlitePen(Pen):

@@ -12,7 +12,9 @@ from typing import Any, TypeVar, cast
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import pysqlite
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, InterfaceError, InternalError, OperationalError, ProgrammingError
+
+from storage.text import storable, storable_json
 
 S = TypeVar("S", bound=sa.Executable)
 Values = Mapping[str, object]
@@ -20,7 +22,7 @@ Converters = list[tuple[Any, Callable[[Any], Any]]]
 
 ROWS_IN_A_STATEMENT = 32
 
-_SQLITE = pysqlite.dialect(paramstyle="named", dbapi=cast(Any, sqlite3))
+_SQLITE = pysqlite.dialect(paramstyle="named", dbapi=cast(Any, sqlite3), json_serializer=storable_json)
 _PREPARED: set[sa.Executable] = set()
 
 
@@ -114,7 +116,40 @@ def _convert(values: Any, converters: Converters) -> Any:
 
 
 def _execute(connection: sa.Connection, sql: str, values: Any) -> list[Any]:
+    driver = cast(sqlite3.Connection, connection.connection.dbapi_connection)
     try:
-        return cast(sqlite3.Connection, connection.connection.dbapi_connection).execute(sql, values).fetchall()
+        return driver.execute(sql, storable_values(values)).fetchall()
     except sqlite3.Error as error:
-        raise DBAPIError.instance(sql, None, error, sqlite3.Error, dialect=_SQLITE) from error
+        raise as_fault(sql, error) or DBAPIError.instance(sql, None, error, sqlite3.Error, dialect=_SQLITE) from error
+
+
+def storable_values(values: Any) -> Any:
+    """Nearly all text is plain ASCII, and on every request's path that is worth finding out first."""
+    for value in values.values() if isinstance(values, dict) else values:
+        if type(value) is str and (not value.isascii() or "\0" in value):
+            return storable(values)
+    return values
+
+
+def as_fault(sql: str | None, error: BaseException) -> ProgrammingError | None:
+    """Both drivers raise OperationalError for some wrong statements. In Carryon that type always means an outage."""
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+    wrong = isinstance(error, sqlite3.OperationalError) and code == sqlite3.SQLITE_ERROR
+    over_a_limit = (getattr(error, "sqlstate", None) or "").startswith("54")
+    return ProgrammingError(sql, None, error) if wrong or over_a_limit else None
+
+
+def guard(engine: sa.Engine) -> sa.Engine:
+    """Give the statements that go through SQLAlchemy the same values and errors as those that do not."""
+
+    @sa.event.listens_for(engine, "before_cursor_execute", retval=True)
+    def mend(_: object, __: object, sql: str, values: Any, *___: object) -> tuple[str, Any]:
+        return sql, storable(values)
+
+    @sa.event.listens_for(engine, "handle_error")
+    def classify(context: sa.engine.ExceptionContext) -> BaseException | None:
+        if context.is_disconnect and isinstance(context.sqlalchemy_exception, InternalError | InterfaceError):
+            return OperationalError(context.statement, None, context.original_exception, connection_invalidated=True)
+        return as_fault(context.statement, context.original_exception)
+
+    return engine

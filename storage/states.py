@@ -148,6 +148,8 @@ class ForkOutcome(StrEnum):
     CHANGED = auto()
     """The grant or the sandbox, while the fork was awaited."""
     NO_TURN = auto()
+    INTERNAL = auto()
+    """Carryon gave up on it, after a fault of its own."""
 
 
 class TurnKind(StrEnum):
@@ -199,6 +201,8 @@ class Failure(StrEnum):
     REPOSITORY_UNREADABLE = auto()
     UNKNOWN_BASE = auto()
     NOTHING_TO_REVIEW = auto()
+    HISTORY_LOST = auto()
+    INTERNAL = auto()
     OTHER = auto()
 
 
@@ -378,6 +382,9 @@ class NoticeKind(StrEnum):
     GIT_DISARMED = auto()
     GIT_UNCHECKED = auto()
     DIFF_UNREADABLE = auto()
+    FAULT = auto()
+    """A job was given up, or has raised an alarm."""
+    PROVIDER_SLOW = auto()
 
     @property
     def aside(self) -> bool:

@@ -8,6 +8,7 @@ from sqlmodel import col, select
 
 from storage import forks, inbox, journal, proposals, questions, related, requests, steers
 from storage.database import Tx
+from storage.give_up import ALARM, GAVE_UP
 from storage.statements import given, prepared
 from storage.tables import (
     Decision,
@@ -29,7 +30,7 @@ from storage.values import Ask
 INTERVENTIONS = (*related.ORDERS, "dismissed", "kill_asked", "withdrawn", "handed_back")
 
 _IT = given("request")
-_TELLING = col(Record.kind).in_(("turn_ended", "reported", *INTERVENTIONS))
+_TELLING = col(Record.kind).in_(("turn_ended", "reported", GAVE_UP, ALARM, *INTERVENTIONS))
 _RECORDS = prepared(select(Record).where(Record.request_id == _IT, _TELLING).order_by(col(Record.id)))
 _CHILDREN = prepared(select(Request.id).where(Request.parent_id == _IT))
 _DECISIONS = prepared(select(Decision).where(Decision.request_id == _IT).order_by(col(Decision.id)))
@@ -90,6 +91,7 @@ class Story:
     questions: list[Asked]
     steers: list[tuple[Steer, str | None]]
     interventions: list[Intervention]
+    faults: list[Record]
     decisions: list[Decision]
     told: list[Told]
     fork: Fork | None
@@ -121,6 +123,7 @@ def of(tx: Tx, request: Request) -> Story:
         ],
         steers=[(steer, _content(tx, steer.content_id)) for steer in steers.of_turns(tx, turns)],
         interventions=list(_interventions(tx, request, session, records)),
+        faults=[it for it in records if it.kind in (GAVE_UP, ALARM)],
         decisions=tx.all(_DECISIONS, request=request.id),
         told=[
             Told(notice, reply, _content(tx, reply.content_id), _content(tx, reply.readback_id))

@@ -33,6 +33,7 @@ def of(story: Story) -> Json:
         "usage": asdict(usage.of([*story.turns, *filter(None, [story.fork])])),
         "questions": [_question(asked) for asked in story.questions],
         "interventions": [_intervention(it) for it in story.interventions],
+        "faults": [{"kind": it.kind, **it.facts, "at": time(it.at)} for it in story.faults],
         "decisions": [_decision(decision) for decision in story.decisions],
         "replies": [_told(told) for told in story.told if told.notice.kind is NoticeKind.ANSWER],
         "notices": [_told(told) for told in story.told if told.notice.kind is not NoticeKind.ANSWER],

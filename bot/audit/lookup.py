@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bot.audit import document
 from bot.audit.document import Json
 from storage import filters as filtering
-from storage import inbox, listing, outbox, related
+from storage import give_up, inbox, listing, outbox, related
 from storage import story as stories
 from storage.database import Tx
 from storage.filters import Filters
@@ -63,6 +63,9 @@ def requests(tx: Tx, key: str) -> list[Request]:
         raise NotOnRecord(f"{key!r} is not an id.")
     if found := related.requests_of(tx, key):
         return found
+    if faults := give_up.records_about(tx, key):
+        error = faults[-1].facts["error"]
+        raise NotOnRecord(f"{key} was received, but Carryon gave up on it after a fault of its own ({error}).")
     if inbox.message(tx, key):
         raise NotOnRecord(f"{key} was received, but made no request: it was a command, or was not taken.")
     if outbox.is_known(tx, key):

@@ -197,6 +197,13 @@ def _interventions(story: Json) -> Iterator[Event]:
         yield Event(it["at"], deed_of(it), "warn", _present(it["why"] != "pause" and it["why"]), notes=notes)
 
 
+def _faults(story: Json) -> Iterator[Event]:
+    for fault in story["faults"]:
+        heading = "Alarm: a step keeps failing" if fault["kind"] == "alarm" else "Gave up on a step that kept failing"
+        notes = [f"The {fault['worker']} worker failed with {fault['error']}. Carryon's log has the details."]
+        yield Event(fault["at"], heading, "bad", [fault["task"]], notes=notes)
+
+
 def _messages(story: Json) -> Iterator[Event]:
     for told in (*story["replies"], *story["notices"]):
         if told["kind"] in ("receipt", "progress") and not told["verdict"]:  # a reaction, or a card's passing state
@@ -224,6 +231,7 @@ def _present(*parts: object) -> list[str]:
 SECTIONS: tuple[Callable[[Json], Iterator[Event]], ...] = (
     _source,
     _interventions,
+    _faults,
     _decisions,
     _questions,
     _turns,

@@ -10,6 +10,7 @@ from bot.render import lists
 from bot.render.phrases import Params, clip, duration, listed, one_line
 from bot.text import printable
 from bot.words import Words
+from storage.give_up import INTERNAL_ERROR
 from storage.states import Failure, NoticeKind, Verdict
 
 MAX_COMMANDS = 15
@@ -59,7 +60,14 @@ def _failure(params: Params, say: Words) -> list[str]:
     return lines
 
 
+def _provider_slow(params: Params, say: Words) -> list[str]:
+    how = "retrying" if params["retrying"] else "silent"
+    return [say(f"provider.{how}", name=one_line(params["provider"] or "?"), time=duration(params["seconds"], say))]
+
+
 def _unverified(params: Params, say: Words) -> list[str]:
+    if params["problem"] == INTERNAL_ERROR and not params["sent"]:
+        return [say("unverified.internal"), say("unverified.where", **params)]
     unsent = "in_doubt" if params["verdict"] == Verdict.UNREADABLE else "unsent"
     what = params["verdict"] if params["sent"] else unsent
     remedy = [say("unverified.scope")] if params["problem"] in MISSING_SCOPE else []
@@ -67,6 +75,8 @@ def _unverified(params: Params, say: Words) -> list[str]:
 
 
 def _file_unsent(params: Params, say: Words) -> list[str]:
+    if params["problem"] == INTERNAL_ERROR:
+        return [say("fault.reply")]
     return [say("file_unsent", **params), *([say("file_scope")] if params["problem"] in MISSING_SCOPE else [])]
 
 
@@ -128,6 +138,8 @@ def _numbered(head: str) -> Callable[[Params, Words], list[str]]:
 
 _LINES: dict[NoticeKind, Callable[[Params, Words], list[str]]] = {
     NoticeKind.FAILURE: _failure,
+    NoticeKind.FAULT: lambda p, say: [say(f"fault.{p['task']}")],
+    NoticeKind.PROVIDER_SLOW: _provider_slow,
     NoticeKind.UNVERIFIED: _unverified,
     NoticeKind.FILE_UNSENT: _file_unsent,
     NoticeKind.STATUS: _status,

@@ -14,12 +14,22 @@ class Activity:
         self.heard: dict[str, float] = {}
         """On the monotonic clock."""
         self.steps: dict[str, Step] = {}
+        self.advanced: dict[str, float] = {}
+        """When its turn last got further. An error does not count, and nor does a background command's output."""
+        self.retrying: dict[str, float] = {}
+        """Since when Codex has been retrying its call to the model."""
 
     def note(self, thread_id: str, message: Incoming) -> None:
-        self.heard[thread_id] = time.monotonic()
+        now = self.heard[thread_id] = time.monotonic()
+        if message.method.startswith(("item/", "turn/")) and message.method != "item/commandExecution/outputDelta":
+            self.advanced[thread_id] = now
+        if message.method == "error" and message.params.get("willRetry"):
+            self.retrying.setdefault(thread_id, now)
+        elif message.method == "item/completed":
+            self.retrying.pop(thread_id, None)
         if message.method in ("turn/completed", "thread/closed"):
-            del self.heard[thread_id]
-            self.steps.pop(thread_id, None)
+            for known in (self.heard, self.steps, self.advanced, self.retrying):
+                known.pop(thread_id, None)
         elif message.method in ("item/started", "item/completed"):
             self.steps[thread_id] = _step(message.params["item"], begins=message.method == "item/started")
 

@@ -5,6 +5,8 @@ import json
 from dataclasses import dataclass
 from typing import Any, Self
 
+from storage.text import storable
+
 
 def sha256(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
@@ -30,7 +32,7 @@ class Item:
     @classmethod
     def parse(cls, raw: dict[str, Any]) -> Self:
         return cls(
-            id=raw.get("id", ""),
+            id=storable(raw.get("id", "")),  # as the witness's record of it has it
             type=raw["type"],
             status=raw.get("status") or raw.get("kind"),
             exit_code=raw.get("exitCode"),

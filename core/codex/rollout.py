@@ -74,6 +74,20 @@ def past_settled(path: Path, start: int) -> int:
     return start
 
 
+def awaits_a_tool(path: Path, start: int) -> bool:
+    """Whether the newest turn has a tool call without an output. It raises as `read` does."""
+    calls: set[str] = set()
+    for _, _, record in _records(path, start):
+        match record.get("type"):
+            case "task_started":
+                calls.clear()
+            case "function_call" | "custom_tool_call":
+                calls.add(record["call_id"])
+            case "function_call_output" | "custom_tool_call_output":
+                calls.discard(record["call_id"])
+    return bool(calls)
+
+
 def usage(path: Path, turn_id: str | None) -> Usage | None:
     """The tokens that a turn has used so far. Unlike Codex's notifications, this is whole after we were down."""
     unreadable = contextlib.suppress(OSError, ValueError, LookupError)

@@ -131,7 +131,7 @@ class Connection:
                 self._route(json.loads(frame.data))
         except Exception as error:
             # It may have been a reply or a turn's end. A new connection reads afresh whatever it said.
-            log.error("codex_message_unreadable", error=type(error).__name__, effect="reconnecting")
+            log.error("codex_message_unreadable", error=error, effect="reconnecting")
         finally:
             for reply in self._replies.values():
                 if not reply.done():

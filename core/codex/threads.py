@@ -5,6 +5,7 @@ import time
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,14 +16,21 @@ from core.codex.rpc import INTERRUPT_SECONDS, CodexError, Connection, Incoming, 
 from core.codex.sandbox import Sandbox
 from storage.states import Purpose
 from storage.tables import Turn
+from storage.text import storable
 from storage.values import Prompt
 
 MAX_TURNS_READ = 1000
 UNLOAD_SECONDS = 10
+_UNLOADED = ("thread/closed", "thread/archived")
 
 
 class TooLong(CodexError):
     """The turn that was looked for is more than `MAX_TURNS_READ` turns back."""
+
+
+def history_is_gone(error: Refused) -> bool:
+    """Whether Codex refused because the thread's rollout file has been removed."""
+    return "missing source rollout" in str(error)
 
 
 @dataclass(frozen=True)
@@ -38,10 +46,12 @@ class Loaded:
     profile: str | None
     model: str | None
     effort: str | None
+    provider: str | None
 
     @classmethod
     def parse(cls, reply: Any) -> Self:
-        return cls((reply["activePermissionProfile"] or {}).get("id"), reply["model"], reply["reasoningEffort"])
+        profile = (reply["activePermissionProfile"] or {}).get("id")
+        return cls(profile, reply["model"], reply["reasoningEffort"], reply.get("modelProvider"))
 
 
 class Threads:
@@ -49,6 +59,8 @@ class Threads:
         self.runtime_id, self.rpc = runtime_id, rpc
         self.subscribed: dict[str, Loaded] = {}
         self.activity = Activity()
+        self.last_words: dict[str, Any] = {}
+        """For each thread that is followed, the summary that came with its turn's end. It holds the answer."""
         self.forks = Forks(rpc, self.loaded)
         self._watchers: weakref.WeakValueDictionary[str, asyncio.Event] = weakref.WeakValueDictionary()
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
@@ -71,9 +83,10 @@ class Threads:
             return
         self.activity.note(thread_id, message)
         self.forks.hear(thread_id, message)
-        if message.method == "thread/closed":
+        if message.method in _UNLOADED:
             self.subscribed.pop(thread_id, None)
-        if message.method in ("turn/completed", "thread/closed") and (event := self._watchers.pop(thread_id, None)):
+        if message.method in ("turn/completed", *_UNLOADED) and (event := self._watchers.pop(thread_id, None)):
+            self.last_words[thread_id] = message.params.get("turn")
             event.set()
 
     async def create(self, sandbox: Sandbox, instructions: str, tools: object) -> tuple[str, Path]:
@@ -87,7 +100,12 @@ class Threads:
     async def watch(self, thread_id: str) -> bool:
         """Subscribe to a thread if it is loaded, and say whether it is. Its terminals are not disturbed."""
         async with self._loading(thread_id):
-            return await self._subscribe(thread_id)
+            try:
+                return await self._subscribe(thread_id)
+            except Refused as error:
+                if not history_is_gone(error):
+                    raise
+                return True
 
     async def load(self, thread_id: str, sandbox: Sandbox, check: Callable[[], Awaitable[None]]) -> Path | None:
         """Have the thread loaded in this sandbox. If that takes a load, `check` first, and return its rollout file."""
@@ -95,13 +113,12 @@ class Threads:
             if await self._subscribe(thread_id):
                 if self.subscribed[thread_id].profile in (sandbox.profile, sandbox.for_reading().profile):
                     return None
-                await self._unsubscribe(thread_id)  # Codex applies new settings only to a thread with no subscriber
-            if await self.queue(thread_id):
+                await self._release(thread_id)
+            if await self._unarchived(thread_id, partial(self.queue, thread_id)):
                 raise Refused("another Codex client has queued input on it, which would run as soon as it is loaded")
             await check()
-            reply = await self.rpc.call(
-                "thread/resume", threadId=thread_id, excludeTurns=True, **sandbox.thread_settings()
-            )
+            resume = partial(self.rpc.call, "thread/resume", threadId=thread_id, excludeTurns=True)
+            reply = await self._unarchived(thread_id, partial(resume, **sandbox.thread_settings()))
             self._confirm(reply, sandbox)
             return Path(reply["thread"]["path"])
 
@@ -112,7 +129,7 @@ class Threads:
 
     async def unload_if_idle(self, thread_id: str, unwanted: Callable[[], Awaitable[bool]]) -> bool:
         """`unwanted` is asked again while nobody can load the thread, so no turn finds it gone from under it."""
-        if not await unwanted() or not await self.newest_turn(thread_id):
+        if not await unwanted() or not await self._has_history(thread_id):
             return False
         async with self._loading(thread_id):
             if not await unwanted() or await self.busy_with(thread_id):
@@ -131,11 +148,21 @@ class Threads:
 
     async def busy_with(self, thread_id: str) -> str | None:
         """What unloading a loaded thread would end."""
-        if not (newest := await self.newest_turn(thread_id)):
-            return None
-        if newest.in_progress:
+        try:
+            if not (newest := await self.newest_turn(thread_id)):
+                return None
+            running = newest.in_progress
+        except Refused as error:
+            if not history_is_gone(error):
+                raise
+            running = await self.is_active(thread_id)
+        if running:
             return "a running turn"
         return "a background terminal" if await self._terminals(thread_id) else None
+
+    async def is_active(self, thread_id: str) -> bool:
+        """Whether a turn is running on it. Unlike the history, this needs no file."""
+        return thread_id in await self.loaded() and await self._status(thread_id) not in ("idle", "systemError")
 
     async def start_turn(self, turn: Turn, prompt: Prompt, sandbox: Sandbox) -> str:
         reply = await self.rpc.call(
@@ -227,8 +254,42 @@ class Threads:
         self.subscribed.pop(thread_id, None)
         await self.rpc.call("thread/unsubscribe", threadId=thread_id)
 
-    async def _unload(self, thread_id: str) -> None:
+    async def _release(self, thread_id: str) -> bool:
+        """Have the next resume apply its settings, and say whether that took unloading the thread.
+
+        Codex applies them only to a thread that is idle and has no subscriber. One whose last turn failed does not
+        count as idle, and archiving it is the only way to unload it.
+        """
         await self._unsubscribe(thread_id)
+        if failed := await self._status(thread_id) == "systemError":
+            await self.rpc.call("thread/archive", threadId=thread_id)
+            await self.rpc.call("thread/unarchive", threadId=thread_id)
+        return failed
+
+    async def _unarchived(self, thread_id: str, call: Callable[[], Awaitable[Any]]) -> Any:
+        """A crash or a stop in the middle of `_release` leaves the thread archived."""
+        try:
+            return await call()
+        except Refused as error:
+            if "archived" not in str(error):
+                raise
+        await self.rpc.call("thread/unarchive", threadId=thread_id)
+        return await call()
+
+    async def _status(self, thread_id: str) -> str:
+        return str((await self.rpc.call("thread/read", threadId=thread_id))["thread"]["status"]["type"])
+
+    async def _has_history(self, thread_id: str) -> bool:
+        try:
+            return await self.newest_turn(thread_id) is not None
+        except Refused as error:
+            if not history_is_gone(error):
+                raise
+            return False
+
+    async def _unload(self, thread_id: str) -> None:
+        if await self._release(thread_id):
+            return
         await self.rpc.call(
             "thread/resume", threadId=thread_id, excludeTurns=True, config={"thread_unload_delay_secs": 0}
         )
@@ -241,7 +302,7 @@ class Threads:
 
     async def _terminals(self, thread_id: str) -> list[Terminal]:
         listed = self._pages("thread/backgroundTerminals/list", threadId=thread_id)
-        return [Terminal(raw["itemId"], raw["processId"]) async for raw in listed]
+        return [Terminal(storable(raw["itemId"]), raw["processId"]) async for raw in listed]
 
     async def _turns(self, thread_id: str, view: str) -> AsyncIterator[NativeTurn]:
         try:

@@ -30,7 +30,7 @@ class Entry(Row, table=True):
     response: Response | None = word(Response, default=None)
     """For a click, what its toast says."""
     offered: bool = False
-    """For a message that came late, whether its button can still be pressed."""
+    """For a message that came late, whether its button can still be pressed. For an unread one, that it is late."""
 
 
 class Gap(Row, table=True):

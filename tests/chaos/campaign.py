@@ -36,7 +36,6 @@ LARK_FAULTS = [
     {"status": 500, "after": True},
 ]
 REQUESTS_IN_A_SESSION = 20
-PATIENCE_SECONDS = 180
 COMMANDED = {"paused", "stopped"}
 ROOT = Path(__file__).parents[2]
 
@@ -56,6 +55,8 @@ class Plan:
     faults: tuple = tuple((api, how) for api in ("reply", "reply", "get", "patch", "token") for how in LARK_FAULTS)
     without: str | None = None
     """A guard to take out."""
+    patience: float = 180
+    """The seconds after which a request that has not visibly ended counts as lost."""
     hosts: int = 1
     """More than one share a PostgreSQL database, which is killed too. The last of them has no project."""
 
@@ -107,9 +108,11 @@ class Campaign:
         self.dealt["kills at a commit"] = len(boundaries)
         self.dealt["Lark faults"] = sum(fault.hits for fault in self.lark.faults)
         self.dealt["ended as planned"] = sum(task.as_planned for task in self.tasks)
+        self.dealt["jobs that always fail"] = sum(task.kind in tasks.DOOMED for task in self.tasks)
         faults = checker.check(self.world, self.tasks, self.runtime_kills, self.early_stops)
         faults["forks left loaded"] = leaked
-        faults["crashes"] = [entry["exception"] for entry in self.world.log(*CRASHES)]
+        crashes = (entry["exception"] for entry in self.world.log(*CRASHES))
+        faults["crashes"] = [crash for crash in crashes if not crash.endswith("Doomed\n")]
         return Result(faults | await self.audit(), self.dealt, sorted(set(boundaries)))
 
     async def audit(self):
@@ -207,7 +210,7 @@ class Campaign:
             pair = (
                 len(left) > 1
                 and dice.random() < 0.3
-                and {left[0].kind, left[1].kind}.isdisjoint({*COMMANDED, "hidden"})
+                and {left[0].kind, left[1].kind}.isdisjoint({*COMMANDED, "hidden", "unfollowable"})
             )
             batch, left = left[: 1 + pair], left[1 + pair :]
             self.dealt["reordered pairs"] += pair
@@ -238,11 +241,11 @@ class Campaign:
 
     async def see_through(self, task, dice):
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(PATIENCE_SECONDS) as patience:
+            async with asyncio.timeout(self.plan.patience) as patience:
                 crossed = None
                 while not task.visibly_over:
                     if crossed != (crossed := (self.wire / "hit").stat().st_size):  # at first it dies at every step
-                        patience.reschedule(asyncio.get_running_loop().time() + PATIENCE_SECONDS)
+                        patience.reschedule(asyncio.get_running_loop().time() + self.plan.patience)
                     await self.react(task, dice)
                     await asyncio.sleep(0.1)
         task.ended = time.time()
@@ -263,6 +266,8 @@ class Campaign:
         if task.kind in COMMANDED and len(task.messages) == 1:
             underway = f"{task.name} first" in checker.effects_in(task.chat.path)
             command = underway and {"paused": "/pause", "stopped": "/stop"}[task.kind]
+        elif task.kind == "unfollowable" and len(task.messages) == 1 and task.sees("I cannot follow this"):
+            command = "/stop"
         elif task.kind == "paused" and len(task.messages) == 2 and task.sees("Paused:"):
             self.take_at_its_word(task)
             command = "/resume"

@@ -1,7 +1,8 @@
 """Starts `carryon serve` again and again, and can make it die at a commit.
 
 Each life is a fork of this process, taken after the slow imports, so that a campaign can afford hundreds. The
-product is the real one: all that is added is the tripwire round its commits and, on request, a sabotage.
+product is the real one: all that is added is the tripwire round its commits, the steps that always fail for
+some kinds of request and, on request, a sabotage.
 
 A line on standard input starts a life. Standard output says "born PID" and "died", around the service's own words.
 """
@@ -16,6 +17,7 @@ from pathlib import Path
 import storage.postgres  # noqa: F401
 from bot.cli import app
 from storage.database import Database
+from tests.chaos import doom
 from tests.chaos.sabotage import GUARDS
 
 
@@ -51,6 +53,7 @@ def trip_at_commits(folder):
 
 
 def main(config, folder, guard=None):
+    doom.install()
     if guard:
         GUARDS[guard]()
     while sys.stdin.readline():

@@ -6,6 +6,7 @@ from dataclasses import replace
 from bot.lark.api import LarkApi
 from core.runner import Runner
 from storage import inbox, requests, witness
+from storage.give_up import GiveUp
 
 
 def dedup():
@@ -39,4 +40,14 @@ def the_witness():
     witness.calls = lambda *_: ()
 
 
-GUARDS = {"dedup": dedup, "uuid_reuse": uuid_reuse, "adoption": adoption, "witness": the_witness}
+def giving_up():
+    GiveUp.apply = lambda *_: None
+
+
+GUARDS = {
+    "giving_up": giving_up,
+    "dedup": dedup,
+    "uuid_reuse": uuid_reuse,
+    "adoption": adoption,
+    "witness": the_witness,
+}

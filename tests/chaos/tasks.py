@@ -20,7 +20,13 @@ KINDS = {
     "stopped": (4, "Stopped:", ["first"]),
     "planned": (5, "Assumptions", []),
     "forked": (3, "Write in this topic", []),
+    "unreadable": (1, "could not act on a message", []),
+    "unstartable": (1, "could not start this", []),
+    "unplannable": (1, "An error in Carryon stopped the check", ["first"]),
+    "unfollowable": (1, "Stopped:", ["first"]),
 }
+DOOMED = ("unreadable", "unstartable", "unplannable", "unfollowable")
+"""For each of these, a job always fails. `doom.py` sees to that."""
 CONTINUATIONS = {"halves": 1, "endless": 1, "paused": 1, "planned": 1}
 """The turns that may follow the first. A plan's is its conversion."""
 # What a kill of Carryon alone may rightly lead to.
@@ -99,6 +105,8 @@ def direct(call):
         "long": [run(effect), Say("".join(f"Line {n} of the answer.\n" for n in range(1000)) + done.text)],
         "halves": [run(effect), *partly],
         "endless": [run(effect), *partly],
+        "unplannable": [run(effect), *partly],
+        "unfollowable": [run(effect), Say(f"This is the answer to {name} ({kind}).")],
         "hidden": [run(f'{effect}; echo "Permission denied"; exit 1'), *partly],
         "approval": [escalated(effect), done],
         "question": [ask(question(f"Go on with {name}?", "Allow", "Wait")), run(effect), done],

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tests.chaos.campaign import Plan, run
+from tests.chaos.tasks import DOOMED
 from tests.postgres import programs
 
 CALM = Plan(1, requests=2, kills=0, chats=1, kinds=("plain",), boundaries="", duplicates=0, lark_faults=0)
@@ -14,6 +15,14 @@ async def test_a_short_campaign_finds_nothing():
     assert {name: cases for name, cases in result.faults.items() if cases} == {}
     assert {"before turns.started", "after turns.begin", "before outbox.sent"} <= set(result.boundaries)
     assert result.dealt["records verified"] and result.dealt["decisions replayed"]
+
+
+@pytest.mark.timeout(500)
+async def test_jobs_that_always_fail_end_visibly_and_harm_no_other():
+    kinds = (*DOOMED, "paused")
+    result = await run(Plan(seed=12, requests=8, kills=1, chats=4, kinds=kinds, boundaries=r"give_up\.|close_stopped"))
+    assert {name: cases for name, cases in result.faults.items() if cases} == {}
+    assert {"before give_up.apply", "after give_up.apply", "after engine.close_stopped"} <= set(result.boundaries)
 
 
 @pytest.mark.timeout(500)
@@ -33,6 +42,7 @@ async def test_three_hosts_that_die_at_each_step_of_a_fork_leak_and_repeat_nothi
         ("dedup", {"duplicates": 1}, "repeated effects"),
         ("uuid_reuse", {"lark_faults": 1, "faults": [("reply", {"drop": True, "after": True})]}, "duplicate replies"),
         ("adoption", {"boundaries": "before turns.started"}, "repeated effects"),
+        ("giving_up", {"kinds": ("unstartable",), "requests": 1, "patience": 15}, "lost"),
         # Several, since on a busy machine a command may fail too slowly for Codex to leave it out.
         ("witness", {"kinds": ("hidden",), "requests": 6}, "second or unearned continuations"),
     ],

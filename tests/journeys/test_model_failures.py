@@ -1,10 +1,13 @@
 """A model's failure ends as a plain reply that says what to do."""
 
+import json
 import socket
 
 import pytest
 
-from bot.demo.model import Fail, Say
+from bot.demo.model import Fail, Say, Script, run
+from tests.journeys.steps import DONE
+from tests.journeys.world import until
 
 
 @pytest.mark.parametrize(
@@ -42,3 +45,85 @@ async def test_an_unreachable_provider_ends_the_turn(own_world):
         request = await chat.say("Go.")
         await chat.reaches(request, "failed")
         await chat.hears(request, "could not be reached")
+
+
+async def after_a_failed_turn(chat):
+    """Returns its thread, which Codex now shows as being in error."""
+    await chat.reaches(await chat.ask("Remember apples.", DONE), "done")
+    return (await chat.reaches(await chat.ask("Go.", Fail(401)), "failed"))["turns"][0]["native_thread_id"]
+
+
+async def goes_on(chat, *steps, **how):
+    await chat.reaches(await chat.ask("Again.", *steps, DONE, **how), "done")
+    assert "apples" in json.dumps(chat.model_calls[-1].body["input"])
+
+
+async def test_after_a_failed_turn_a_changed_sandbox_applies_and_a_fork_keeps_its_history(world):
+    chat = world.chat(group=True)
+    await after_a_failed_turn(chat)
+    await chat.reaches(fork := await chat.say("/fork"), "done")
+    chat.set(sandbox="read-only")
+    await goes_on(chat, run("echo x > effects"))
+    assert chat.read("effects") is None
+    await goes_on(chat, thread_id=fork.thread_id)
+
+
+async def test_after_a_failed_turn_the_thread_can_be_handed_off(world, chat):
+    thread = await after_a_failed_turn(chat)
+    await chat.hears(await chat.say("/handoff"), "The thread is free")
+    assert thread not in await world.loaded()
+    await goes_on(chat)
+
+
+async def test_a_thread_that_a_crash_left_archived_is_taken_up_again(world, chat):
+    thread = await after_a_failed_turn(chat)
+    async with world.another_client() as codex:
+        await codex.call("thread/archive", threadId=thread)
+    await goes_on(chat)
+
+
+async def test_after_a_failed_turn_a_first_login_and_the_idle_unload_work(own_world):
+    await own_world.service.start()
+    await after_a_failed_turn(chat := own_world.chat())
+    own_world.deadlines(idle_thread=1)
+    await until(lambda: own_world.log("thread_unloaded"))
+    own_world.deadlines(idle_thread=3600)
+    await goes_on(chat)
+
+    await chat.reaches(await chat.ask("Go.", Fail(401)), "failed")
+    (own_world.home / "auth.json").write_text('{"note": "the-codex-login"}')
+    await goes_on(chat)
+
+
+async def test_a_provider_that_never_answers_is_named_once_and_the_turn_goes_on(world):
+    waiting, working, scripting = world.chat(), world.chat(), world.chat("code")
+    slow = await working.ask("Go.", run("until test -e end; do sleep .1; done", yield_time_ms=30_000), DONE)
+    parked = await scripting.ask("Go.", Script("await new Promise(done => setTimeout(done, 25000))"), DONE)
+    await until(lambda: working.model_calls and scripting.model_calls)
+    request, gate = await waiting.begin("Go.", then=[DONE])
+    world.deadlines(silence=14)
+    said = await waiting.hears(request, "provider (scripted) has sent nothing")
+    assert "may still be thinking" in said.text
+    world.deadlines(silence=900)
+    gate.set()
+    (working.path / "end").touch()
+    await waiting.reaches(request, "done")
+    await working.reaches(slow, "done")
+    await scripting.hears(await scripting.say("/stop"), "Stopped:")
+    assert (len(waiting.replies(request)), working.answers(slow), scripting.replies(parked)) == (2, ["Done."], [])
+
+
+async def test_a_provider_that_codex_keeps_retrying_is_named_once(own_world):
+    config = own_world.home / "config.toml"
+    config.write_text(config.read_text().replace("stream_max_retries = 0", "stream_max_retries = 100"))
+    await own_world.service.start()
+    chat = own_world.chat()
+    request, gate = await chat.begin("Go.", then=[Fail(500)])
+    gate.set()
+    await until(lambda: len(chat.model_calls) > 1)
+    own_world.deadlines(silence=6)
+    await chat.hears(request, "provider (scripted) are failing")
+    own_world.deadlines(silence=900)
+    assert (await chat.audit(request))["state"] == "running"
+    await chat.hears(await chat.say("/stop"), "Stopped:")
+    assert len(chat.replies(request)) == 1

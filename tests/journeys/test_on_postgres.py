@@ -3,6 +3,7 @@
 
 import pytest
 
+from tests.journeys.steps import DONE
 from tests.journeys.test_branches import test_a_fork_within_a_topic_opens_another
 from tests.journeys.test_cards import test_a_hold_mentions_its_owner_who_alone_can_continue_it_once
 from tests.journeys.test_commands import test_stop_ends_the_command_before_it_says_stopped
@@ -42,3 +43,8 @@ def world(two_hosts):
 @pytest.fixture
 def either(world):
     return world.chat("code")
+
+
+async def test_a_nul_in_a_models_name_blocks_nothing(chat):
+    await chat.hears(await chat.say("/model a\0b"), "Codex does not list that one")
+    await chat.reaches(await chat.ask("Go.", DONE), "done")

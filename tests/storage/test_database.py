@@ -2,13 +2,16 @@ import asyncio
 import hashlib
 
 import pytest
+import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy.exc import IntegrityError, ProgrammingError
 from sqlmodel import SQLModel, select
 
-from storage import inbox, journal, requests
+from storage import inbox, journal, requests, turns
 from storage.database import CannotOpen, Database, connect
+from storage.integrity import verification
+from storage.statements import prepared
 from storage.states import EntryKind, State, TurnKind
 from storage.tables import Content, Entry, Record, Request, Turn
 
@@ -47,6 +50,31 @@ async def test_one_failing_write_leaves_the_rest_of_its_group_whole(db):
     results = await asyncio.gather(*(db.write(write, name) for name in ("a", "bad", "b")), return_exceptions=True)
     assert [type(result) for result in results] == [type(None), ValueError, type(None)]
     assert await db.read(lambda tx: tx.all(select(Record.kind))) == ["a", "b"]
+
+
+@pytest.mark.parametrize("prepare", [prepared, lambda statement: statement])
+async def test_a_wrong_statement_is_no_outage_and_fails_only_its_own_write(db, prepare):
+    wrong = prepare(sa.text("SELECT no_such_column FROM records"))
+    writes = [
+        db.write(journal.record, "a", None),
+        db.write(lambda tx: tx.run(wrong)),
+        db.write(journal.record, "b", None),
+    ]
+    results = await asyncio.gather(*writes, return_exceptions=True)
+    assert [type(result) for result in results] == [type(None), ProgrammingError, type(None)]
+    assert await db.read(lambda tx: tx.all(select(Record.kind))) == ["a", "b"]
+    with pytest.raises(ProgrammingError):
+        await db.insist(lambda tx: tx.run(wrong))
+
+
+@pytest.mark.parametrize("odd", ["a\0b", "a\ud800b"])
+async def test_text_that_no_column_can_hold_is_mended_alike_in_rows_queries_and_records(db, turn, odd):
+    await db.write(turns.started, turn, odd)
+    content_id = await db.write(journal.keep, "odd", None, [odd], chat=odd)
+    assert await db.read(lambda tx: tx.all(select(Turn.native_id).where(Turn.native_id == odd))) == ["a\ufffdb"]
+    assert await db.read(journal.content, content_id) == [odd.replace("\ud800", "\ufffd")]
+    assert "a\ufffdb" in await db.read(lambda tx: tx.all(select(Record.facts["chat"].as_string())))
+    assert (await db.read(verification.run)).findings == []
 
 
 async def test_text_stands_only_in_contents_and_records_hold_its_salted_digest(db, turn, dump):

@@ -27,6 +27,7 @@ try:
         raise ExceptionGroup(text, [KeyError(text)]) from error
 except Exception as error:
     log.exception("step_failed", error=repr(error), detail=text)
+    log.warning("step_postponed", error=KeyError(text))
     logging.getLogger("aiohttp.server").exception(f"Error handling {text}")
 log.warning("turn_not_started", detail=text)
 warnings.warn(text)
@@ -71,9 +72,10 @@ def test_the_log_has_request_ids_and_no_text_or_secret(history):
 
 def test_no_error_brings_its_message_into_the_log():
     said = subprocess.run([sys.executable, "-c", LEAKY], capture_output=True, text=True).stderr
-    ours, library, unhandled, warning, crash = map(json.loads, said.splitlines())
+    ours, another, library, unhandled, warning, crash = map(json.loads, said.splitlines())
     assert "MARK" not in said
-    assert ours["error"] == ours["detail"] == "ExceptionGroup, from FileNotFoundError: ENOENT"
+    assert (ours["error"], ours["detail"]) == ("ExceptionGroup, from FileNotFoundError: ENOENT", "withheld")
+    assert another["error"] == "KeyError"
     assert "line 10, in <module>" in ours["exception"] and "KeyError" in library["exception"]
     assert (unhandled["detail"], warning["logger"]) == ("withheld", "py.warnings")
     assert crash["exception"].endswith("ValueError\n")

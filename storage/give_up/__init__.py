@@ -1,0 +1,99 @@
+"""What becomes of a job that keeps failing: it ends, or an alarm is raised. Both are told and put on record."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import Generic, TypeVar
+
+from sqlmodel import col, select
+
+from storage import journal, notices
+from storage.database import Tx
+from storage.states import NoticeKind
+from storage.tables import Record, Request
+
+K = TypeVar("K")
+
+GAVE_UP, ALARM = "gave_up", "alarm"
+"""The kinds of record."""
+INTERNAL_ERROR = "internal_error"
+"""It is stored with a reply that was given up, in place of an error code from Lark."""
+
+
+class Task(StrEnum):
+    """What a job was to do. The values are stored, and each has its own words in the chat."""
+
+    READ = auto()
+    START = auto()
+    FOLLOW = auto()
+    WATCH = auto()
+    PLAN = auto()
+    STOP = auto()
+    EXPIRE = auto()
+    TERMINAL = auto()
+    COMMAND = auto()
+    FORK = auto()
+    CLEAN_UP = auto()
+    CALL = auto()
+    RENDER = auto()
+    REPLY = auto()
+    CATCH_UP = auto()
+
+
+@dataclass(frozen=True)
+class Job:
+    task: Task
+    id: str | int
+    about: str | None
+    """The request that it is for, or else the message."""
+
+    @property
+    def must_go_on(self) -> bool:
+        """Only Codex can say that these have ended, so they raise an alarm and are tried again."""
+        return self.task in (Task.FOLLOW, Task.WATCH, Task.STOP, Task.CLEAN_UP)
+
+
+Way = Callable[[Tx, Job], None]
+
+
+@dataclass(frozen=True)
+class GiveUp(Generic[K]):
+    """How one worker gives up."""
+
+    worker: str
+    find: Callable[[Tx, K], Job | None]
+    """It returns the job that is due for a key."""
+    ways: Sequence[Way]
+    """Each can end that job. If one fails too, the next and simpler one is tried."""
+
+    def apply(self, tx: Tx, way: Way, key: K, job: Job, error: str) -> None:
+        if self.find(tx, key) != job or (job.must_go_on and _has_alarm(tx, job)):
+            return
+        record(tx, self.worker, job, error)
+        (tell if job.must_go_on else way)(tx, job)
+
+
+def record(tx: Tx, worker: str, job: Job, error: str) -> None:
+    """`error` is the name of its type. Its message could quote someone's text."""
+    kind = ALARM if job.must_go_on else GAVE_UP
+    journal.record(tx, kind, job.about, worker=worker, task=job.task, job=job.id, error=error)
+
+
+def tell(tx: Tx, job: Job) -> None:
+    """Tell the chat of the job's request, once for each job."""
+    if not notices.was_posted(tx, card := f"fault/{job.task}/{job.id}"):
+        notices.tell(tx, tx.get_one(Request, job.about), NoticeKind.FAULT, card=card, task=job.task)
+
+
+def chore_alarm(tx: Tx, worker: str, chore: str, error: str) -> None:
+    journal.record(tx, ALARM, None, worker=worker, task=None, job=chore, error=error)
+
+
+def records_about(tx: Tx, key: str) -> list[Record]:
+    """The give-ups and alarms of a request or a message, oldest first."""
+    found = select(Record).where(Record.request_id == key, col(Record.kind).in_((GAVE_UP, ALARM)))
+    return tx.all(found.order_by(col(Record.id)))
+
+
+def _has_alarm(tx: Tx, job: Job) -> bool:
+    return any((it.facts["task"], it.facts["job"]) == (job.task, job.id) for it in records_about(tx, job.about or ""))

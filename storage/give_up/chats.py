@@ -1,0 +1,107 @@
+"""How each worker that talks to the chats gives up on a job. The caller supplies what is particular to Lark."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from sqlmodel import select
+
+from storage import gaps, inbox, journal, notices, outbox
+from storage.database import Tx
+from storage.give_up import INTERNAL_ERROR, GiveUp, Job, Task, tell
+from storage.states import EntryKind, NoticeKind, ReplyStatus, Verdict
+from storage.tables import Entry, Gap, Notice, Reply, Session
+from storage.values import Origin
+
+
+def for_inbox(topic_of: Callable[[Any], str]) -> GiveUp[str]:
+    """`topic_of` reads an entry's topic from its content."""
+    return GiveUp("inbox", _reading, [partial(_skip_entry, topic_of), _only_skip_entry])
+
+
+def for_replies(blank: object) -> GiveUp[str]:
+    """`blank` is stored as the reply part of a notice that could not be rendered. It is never sent."""
+    return GiveUp("replies", _replying, [partial(_close_reply, blank), _drop_reply])
+
+
+def for_gaps() -> GiveUp[tuple[str, str]]:
+    return GiveUp("gaps", _catching_up, [_leave_gap])
+
+
+def _reading(tx: Tx, chat_id: str) -> Job | None:
+    entry = inbox.first_unread(tx, chat_id)
+    return Job(Task.READ, entry.id, entry.key) if entry else None
+
+
+def _skip_entry(topic_of: Callable[[Any], str], tx: Tx, job: Job) -> None:
+    entry = tx.get_one(Entry, job.id)
+    topic = topic_of(journal.content(tx, entry.content_id))
+    inbox.consume(tx, entry.id, None)
+    place = _place(entry.chat_id, topic, entry.key if entry.kind is EntryKind.MESSAGE else notices.IN_THE_CHAT)
+    if tx.exists(select(Session.id).where(Session.chat_id == entry.chat_id)):
+        notices.answer(tx, place, NoticeKind.FAULT, task=job.task)
+    elif not notices.was_posted(tx, card := f"fault/{entry.chat_id}/{time.time() // notices.REFUSAL_SECONDS}"):
+        notices.show(tx, place, NoticeKind.FAULT, card, {"task": job.task})  # a stranger must not spend the API quota
+
+
+def _only_skip_entry(tx: Tx, job: Job) -> None:
+    tx.lock(Entry, job.id).consumed_at = time.time()
+
+
+def _replying(tx: Tx, lane: str) -> Job | None:
+    match outbox.due(tx, lane):
+        case [(notice, _), *_]:
+            return Job(Task.RENDER, notice.id, notice.request_id)
+        case outbox.Delivery(reply=reply, notice=notice):
+            return Job(Task.REPLY, reply.id, notice.request_id)
+    return None
+
+
+def _close_reply(blank: object, tx: Tx, job: Job) -> None:
+    """It is closed with a verdict, so that its request ends, and a question that nobody saw is declined."""
+    if job.task is Task.RENDER:
+        notice = tx.get_one(Notice, job.id)
+        outbox.rendered(tx, notice.lane, {notice.id: [blank]})
+        (reply,) = tx.all(select(Reply).where(Reply.notice_id == notice.id))
+    else:
+        reply = tx.get_one(Reply, job.id)
+        notice = tx.get_one(Notice, reply.notice_id)
+    sent, unsent = reply.message_id is not None, job.task is Task.RENDER or reply.status is ReplyStatus.UNSENT
+    outbox.close(tx, reply, Verdict.MISSING if unsent else Verdict.UNREADABLE, INTERNAL_ERROR)
+    if not sent and notice.kind not in (NoticeKind.ANSWER, NoticeKind.FILE):  # closing those tells the chat
+        _tell_of(tx, notice, job)
+
+
+def _drop_reply(tx: Tx, job: Job) -> None:
+    if job.task is Task.RENDER:
+        notice = tx.lock(Notice, job.id)
+        notice.due_at = None
+    else:
+        outbox.dismiss(tx, reply := tx.get_one(Reply, job.id))
+        notice = tx.get_one(Notice, reply.notice_id)
+    _tell_of(tx, notice, job)
+
+
+def _tell_of(tx: Tx, lost: Notice, job: Job) -> None:
+    if lost.kind.aside or lost.kind is NoticeKind.FAULT:  # or else one fault could lead to another for ever
+        return
+    if lost.request_id:
+        tell(tx, job)
+    else:
+        notices.answer(tx, _place(lost.chat_id, lost.topic, lost.reply_to), NoticeKind.FAULT, task=job.task)
+
+
+def _catching_up(tx: Tx, place: tuple[str, str]) -> Job | None:
+    return Job(Task.CATCH_UP, "/".join(place), None) if gaps.due(tx, place) else None
+
+
+def _leave_gap(tx: Tx, job: Job) -> None:
+    """The gap is kept, and is read after the next restart or reconnect."""
+    chat_id, _, topic = str(job.id).partition("/")
+    gaps.settle(tx, tx.get_one(Gap, (chat_id, topic)), done=False)
+    notices.answer(tx, _place(chat_id, topic, notices.IN_THE_CHAT), NoticeKind.FAULT, task=job.task)
+
+
+def _place(chat_id: str, topic: str, reply_to: str) -> Origin:
+    return Origin(0, reply_to, "", chat_id, topic, False, 0)

@@ -1,0 +1,184 @@
+"""How each worker of the core gives up on a job: which job a key stands for, and the transaction that ends it.
+
+The simpler ways read no content, because that may be what the job fails on.
+"""
+
+import time
+from dataclasses import asdict
+
+from storage import (
+    branches,
+    errands,
+    forks,
+    journal,
+    progress,
+    proposals,
+    questions,
+    requests,
+    terminals,
+    turns,
+    usage,
+    work,
+)
+from storage.database import Topic, Tx
+from storage.give_up import GiveUp, Job, Task, record, tell
+from storage.states import (
+    Failure,
+    ForkOutcome,
+    Halt,
+    NoticeKind,
+    Purpose,
+    Reason,
+    Release,
+    State,
+    TurnStatus,
+    WorkStatus,
+)
+from storage.tables import Errand, Fork, Question, Request, Terminal, Turn, Work
+
+
+def _in_session(tx: Tx, session_id: int) -> Job | None:
+    if turn := requests.live_turn(tx, session_id):
+        return Job(Task.FOLLOW, turn.id, turn.request_id)
+    if request := requests.next_queued(tx, session_id):
+        return Job(Task.START, request.id, request.id)
+    return _planning(next((it for it in work.of_session(tx, session_id) if it.status is WorkStatus.READY), None))
+
+
+def _fail_or_hold(tx: Tx, job: Job) -> None:
+    if job.task is Task.PLAN:
+        _hold(tx, job)
+    else:
+        turns.fail_to_start(tx, str(job.id), Failure.INTERNAL, "")
+        tx.wake(Topic.TURNS)
+
+
+def _only_fail_or_hold(tx: Tx, job: Job) -> None:
+    if job.task is Task.PLAN:
+        _only_hold(tx, job)
+    elif (request := tx.lock(Request, job.id)).stopping_since is None:
+        requests.move(tx, request, State.FAILED)
+        tell(tx, job)
+
+
+def _planning(left: Work | None) -> Job | None:
+    return Job(Task.PLAN, left.turn_id, left.request_id) if left else None
+
+
+def _hold(tx: Tx, job: Job) -> None:
+    request, left = _set_aside(tx, job)
+    closed = left.status is WorkStatus.CLOSED
+    release = Release.CLOSED if closed else Release.PERSON
+    work.announce(tx, request, left, "hold", only_update=closed, reason=left.reason, release=release, gap="internal")
+
+
+def _only_hold(tx: Tx, job: Job) -> None:
+    if _set_aside(tx, job)[1].status is WorkStatus.HELD:
+        tell(tx, job)
+
+
+def _set_aside(tx: Tx, job: Job) -> tuple[Request, Work]:
+    """Hold the work for a person, or close it if it was stopped. No decision is stored, as the planner made none."""
+    request, left = tx.lock(Request, job.about), tx.lock(Work, job.about)
+    if request.halt is Halt.STOP:
+        left.status, left.reason = WorkStatus.CLOSED, Reason.STOPPED
+    elif left.status is not WorkStatus.HELD:
+        left.status, left.reason, left.reason_since = WorkStatus.HELD, Reason.EVIDENCE_UNAVAILABLE, time.time()
+        requests.move(tx, request, State.HELD)
+    left.revision, left.due_at = left.revision + 1, None
+    tx.wake(Topic.STOPS)
+    return request, left
+
+
+def _watching(tx: Tx, turn_id: str) -> Job | None:
+    turn = tx.get_one(Turn, turn_id)
+    return Job(Task.WATCH, turn.id, turn.request_id) if turn.ended_at is None else None
+
+
+def _stopping(tx: Tx, request_id: str) -> Job | None:
+    since = tx.get_one(Request, request_id).stopping_since
+    return Job(Task.STOP, f"{request_id}@{since}", request_id) if since is not None else None
+
+
+def _expiring(tx: Tx, question_id: str) -> Job | None:
+    question = tx.get_one(Question, question_id)
+    due = question_id in questions.agenda(tx)
+    return Job(Task.EXPIRE, question_id, questions.request_of(tx, question).id) if due else None
+
+
+def _leave_open(tx: Tx, job: Job) -> None:
+    tx.lock(Question, job.id).expires_at = None
+    tell(tx, job)
+
+
+def _looking(tx: Tx, terminal_id: int) -> Job | None:
+    turn = tx.get_one(Turn, tx.get_one(Terminal, terminal_id).turn_id)
+    return Job(Task.TERMINAL, terminal_id, turn.request_id) if terminal_id in terminals.agenda(tx) else None
+
+
+def _leave_running(tx: Tx, job: Job) -> None:
+    terminals.still_running(tx, tx.get_one(Terminal, job.id))
+    tell(tx, job)
+
+
+def _command(tx: Tx, errand_id: int) -> Job | None:
+    errand = errands.due(tx, errand_id)
+    return Job(Task.COMMAND, errand_id, errand.origin.get("message_id")) if errand else None
+
+
+def _refuse_command(tx: Tx, job: Job) -> None:
+    errands.close(tx, tx.get_one(Errand, job.id), NoticeKind.FAULT, task=job.task)
+
+
+def _drop_command(tx: Tx, job: Job) -> None:
+    tx.lock(Errand, job.id).done_at = time.time()
+    tx.wake(Topic.TURNS)
+
+
+def _forking(tx: Tx, fork_id: str) -> Job | None:
+    fork = tx.get_one(Fork, fork_id)
+    task = Task.CLEAN_UP if fork.outcome else Task.FORK
+    return Job(task, fork_id, fork.request_id) if fork.released_at is None else None
+
+
+def _conclude_fork(tx: Tx, job: Job) -> None:
+    conclude = branches.not_forked if tx.get_one(Fork, job.id).purpose is Purpose.FORK else proposals.not_converted
+    conclude(tx, str(job.id), ForkOutcome.INTERNAL)
+
+
+def _drop_fork(tx: Tx, job: Job) -> None:
+    forks.conclude(tx, str(job.id), ForkOutcome.INTERNAL)
+    requests.move(tx, tx.lock(Request, job.about), State.FAILED)
+    tell(tx, job)
+
+
+TURNS = GiveUp("turns", _in_session, [_fail_or_hold, _only_fail_or_hold])
+DEADLINES = GiveUp("deadlines", _watching, [tell])
+PLANS = GiveUp[int]("plans", lambda tx, session_id: _planning(work.due(tx, session_id)), [_hold, _only_hold])
+STOPS = GiveUp("stops", _stopping, [tell])
+QUESTIONS = GiveUp("questions", _expiring, [_leave_open])
+TERMINALS = GiveUp("terminals", _looking, [_leave_running])
+ERRANDS = GiveUp("errands", _command, [_refuse_command, _drop_command])
+FORKS = GiveUp("forks", _forking, [_conclude_fork, _drop_fork])
+CALLS = "calls"
+"""The worker that answers Codex's own requests."""
+
+
+def unanswered(tx: Tx, thread_id: str, request: bool, error: str) -> None:
+    """A message from Codex could not be handled. If it was a request, the turn goes on as if it had been declined."""
+    turn = requests.live_in_thread(tx, thread_id)
+    job = Job(Task.CALL, turn.id if turn else thread_id, turn.request_id if turn else None)
+    record(tx, CALLS, job, error)
+    if turn and request:
+        tell(tx, job)
+
+
+def close_stopped(tx: Tx, seen: Turn) -> None:
+    """End a stopped turn that cannot be followed. The caller has seen that Codex no longer runs it."""
+    if turn := requests.still_live(tx, seen):
+        turn.status, turn.ended_at = TurnStatus.INTERRUPTED, time.time()
+        facts = {"status": turn.status, "failure": Failure.INTERNAL, **asdict(usage.of([turn]))}
+        journal.record(tx, "turn_ended", turn.request_id, turn=turn.id, **facts)
+        progress.close(tx, turn)
+        work.nudge_session(tx, turn.session_id)
+        tx.wake(Topic.TURNS, Topic.STOPS)

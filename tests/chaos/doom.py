@@ -1,0 +1,28 @@
+"""Makes a step of the product fail every time, for the requests whose kind says so."""
+
+from core import outcome, prompts
+from core.continuation import Continuations
+from storage import requests
+
+
+class Doomed(Exception):
+    pass
+
+
+def _fail(owner, name, kind, words_of):
+    """`words_of` finds the request's words among the function's arguments."""
+    original = getattr(owner, name)
+
+    def failing(*args, **kwargs):
+        if f"({kind})" in words_of(*args):
+            raise Doomed
+        return original(*args, **kwargs)
+
+    setattr(owner, name, failing)
+
+
+def install():
+    _fail(requests, "create", "unreadable", lambda _, __, ___, ask, *____: ask.text)
+    _fail(prompts, "build", "unstartable", lambda job, *_: job.brief.ask.text)
+    _fail(Continuations, "_gather", "unplannable", lambda _, __, facts, *___: facts.ask.text)
+    _fail(outcome, "of", "unfollowable", lambda turn, *_: "".join(item.text for item in turn.items) if turn else "")
