@@ -1,12 +1,13 @@
 """`carryon runtime`: seeing and stopping the Codex process from a shell, with or without a running service."""
 
 import asyncio
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Any
 
 from bot import records
 from core.codex import custody, tree
+from core.codex.presence import Sign
 from core.codex.tree import Code, Doubt
 from storage import runtimes
 from storage.database import Database
@@ -41,16 +42,14 @@ async def _describe(db: Database, runtime_id: int | None = None) -> Json:
     row = await db.read(runtimes.get, runtime_id) if runtime_id else await db.read(runtimes.latest)
     if not row:
         return {"state": "none", "pid": None, "processes": [], "needed_for": None, "diagnostic": None}
-    processes: list[int] | None = []
+    processes: list[int] | None = [] if row.diagnostic and row.diagnostic["gone"] else None
     if row.ending is None:
-        try:
+        with suppress(Doubt):
             processes = sorted(member.pid for member in await asyncio.to_thread(tree.living, custody.tree_of(row)))
-        except Doubt:
-            processes = None
     return {
         "state": row.ending or ("running" if custody.process_of(row).alive and not row.diagnostic else "unproven"),
         "pid": row.pid,
-        "processes": None if row.ending is Ending.OVERRIDDEN else processes,
+        "processes": processes,
         "needed_for": None if row.ending else await db.read(runtimes.needed_for, row.id),
         "diagnostic": row.diagnostic,
     }
@@ -64,6 +63,11 @@ def in_words(seen: Json) -> str:
         case "running":
             use = f"It is needed for {seen['needed_for']}." if seen["needed_for"] else "It is idle."
             return f"{codex} is running. Its processes: {_pids(seen['processes'])}. {use}"
+        case Ending.LOST if not attempt["gone"]:
+            return (
+                f"{codex} ran in another container or on another host, so its exit is not proven. It had nothing "
+                f"in flight and showed no sign of life ({attempt['sign']}). A request starts another."
+            )
         case Ending.STOPPED | Ending.LOST:
             return f"{codex} was {seen['state']}, and its processes are proven gone. A request starts another."
         case Ending.OVERRIDDEN:
@@ -71,6 +75,11 @@ def in_words(seen: Json) -> str:
         case _ if not attempt:
             left = _pids(seen["processes"])
             return f"{codex} is lost. Processes left: {left}. Run `carryon runtime stop` to clean up."
+    if attempt.get("sign") and Sign(attempt["sign"]).alive:
+        return (
+            f"{codex} is still running in another pid namespace, such as an earlier container ({attempt['sign']}). "
+            "Stop it there. No turn starts until then."
+        )
     cause = ", ".join(filter(None, [attempt["code"], attempt["errno"]]))
     return (
         f"{codex} is lost, and not proven gone: {_WHY[attempt['code']]} ({cause}). "

@@ -1,4 +1,8 @@
-"""The runtimes that were started. A record stays open until its processes are proven gone, or an admin overrides."""
+"""The runtimes that were started.
+
+A record stays open until its processes are proven gone, or an admin overrides. The one exception is a runtime from
+another container that had nothing in flight and shows no sign of life. It ends as lost, with `gone` still false.
+"""
 
 import time
 from typing import Any
@@ -14,9 +18,10 @@ from storage.tx import HERE
 
 _CURRENT = prepared(select(Runtime).where(Runtime.host == given("host"), col(Runtime.ended_at).is_(None)))
 _TURNS = select(Turn.id).where(Turn.runtime_id == given("runtime"))
+_PENDING = "pending work"
 _NEEDS = {
     "a running turn": prepared(_TURNS.where(requests.LIVE)),
-    "pending work": prepared(_TURNS.join(Work, col(Work.turn_id) == Turn.id).where(work.PENDING)),
+    _PENDING: prepared(_TURNS.join(Work, col(Work.turn_id) == Turn.id).where(work.PENDING)),
     "a background terminal": prepared(_TURNS.join(Terminal).where(terminals.LIVE)),
     "an unconfirmed interrupt": prepared(
         select(Request.id).join(Session).where(requests.STOPPING, Session.host == HERE)
@@ -49,6 +54,11 @@ def needed_for(tx: Tx, runtime_id: int) -> str | None:
     return next((what for what, query in _NEEDS.items() if tx.exists(query, runtime=runtime_id)), None)
 
 
+def _in_flight(tx: Tx, runtime_id: int) -> bool:
+    """Pending work runs nothing, and is held once its runtime is lost."""
+    return any(tx.exists(query, runtime=runtime_id) for what, query in _NEEDS.items() if what != _PENDING)
+
+
 def started(tx: Tx, runtime: Runtime) -> Runtime:
     runtime.host = tx.host
     tx.insert(runtime)
@@ -79,15 +89,23 @@ def retire(tx: Tx, runtime_id: int, by: str, if_idle: bool) -> bool:
     return True
 
 
-def attempted(tx: Tx, runtime_id: int, diagnostic: dict[str, Any]) -> None:
-    """Store how a clean-up went. The first that fails is told to each chat that waits on it."""
+def attempted(tx: Tx, runtime_id: int, diagnostic: dict[str, Any], lifeless: bool = False) -> bool:
+    """Store how a clean-up went, and return whether that closed the record.
+
+    The first attempt that fails is told to each chat that waits on it.
+    """
     runtime = tx.lock(Runtime, runtime_id)
     if runtime.ended_at is not None:
-        return
-    first, runtime.diagnostic = not runtime.diagnostic, diagnostic
+        return False
+    # Only the first attempt can tell, since a lost runtime's turns are then ended on the record.
+    earlier = runtime.diagnostic
+    in_flight = earlier.get("in_flight", True) if earlier else _in_flight(tx, runtime_id)
+    runtime.diagnostic = diagnostic | {"in_flight": in_flight}
     if diagnostic["gone"]:
         _end(tx, runtime, Ending.STOPPED if runtime.stopped_by else Ending.LOST, code=diagnostic["code"])
-    elif first:
+    elif lifeless and not in_flight:
+        _end(tx, runtime, Ending.LOST, code=diagnostic["code"], proven=False, sign=diagnostic["sign"])
+    elif not earlier:
         journal.record(tx, "runtime_unproven", None, runtime=runtime_id, code=diagnostic["code"])
         live = select(Turn.request_id).where(requests.LIVE)
         waiting = select(Request).where(requests.QUEUED | requests.STOPPING | col(Request.id).in_(live))
@@ -95,6 +113,7 @@ def attempted(tx: Tx, runtime_id: int, diagnostic: dict[str, Any]) -> None:
         for request in {request.session_id: request for request in tx.all(waiting)}.values():
             notices.tell(tx, request, NoticeKind.RUNTIME_UNPROVEN, code=diagnostic["code"])
         look_again(tx)
+    return runtime.ended_at is not None
 
 
 def override(tx: Tx, runtime_id: int, by: str) -> None:
@@ -111,7 +130,7 @@ def look_again(tx: Tx) -> None:
     tx.wake(Topic.TURNS, Topic.STOPS)
 
 
-def _end(tx: Tx, runtime: Runtime, how: Ending, **facts: str) -> None:
+def _end(tx: Tx, runtime: Runtime, how: Ending, **facts: object) -> None:
     runtime.ended_at, runtime.ending = time.time(), how
     journal.record(tx, "runtime_ended", None, runtime=runtime.id, how=how, **facts)
     forks.runtime_ended(tx, runtime)

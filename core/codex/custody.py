@@ -8,9 +8,9 @@ from pathlib import Path
 
 import structlog
 
-from core.codex import process, tree
+from core.codex import presence, process, tree
 from core.codex.process import Domain, Process
-from core.codex.tree import Diagnostic, Doubt, Tree
+from core.codex.tree import Code, Diagnostic, Doubt, Tree
 from storage import runtimes
 from storage.database import Database
 from storage.tables import Runtime
@@ -39,17 +39,26 @@ async def capture(db: Database, row: Runtime) -> None:
 
 
 async def clean_up(db: Database, runtime_id: int, exit_code: int | None = None) -> Diagnostic:
-    """End what is left of a runtime, and close its record if that is proven. It starts nothing."""
+    """End what is left of a runtime, and close its record if that is proven. It starts nothing.
+
+    Nothing can be proven of one from another container. Its record is closed if it was idle and shows no sign of life.
+    """
 
     async def keep(found: frozenset[Process]) -> None:
         await db.write(runtimes.captured, runtime_id, _births(found), exited={})
 
     row = await db.read(runtimes.get, runtime_id)
     diagnostic = replace(await tree.end(tree_of(row), keep), exit_code=exit_code)
-    await db.write(runtimes.attempted, runtime_id, asdict(diagnostic))
+    if diagnostic.code is Code.BIRTH_DOMAIN_MISMATCH:
+        sign = await asyncio.to_thread(presence.look, Path(row.socket), process_of(row).label)
+        diagnostic = replace(diagnostic, sign=sign)
+    lifeless = diagnostic.sign is not None and not diagnostic.sign.alive
+    closed = await db.write(runtimes.attempted, runtime_id, asdict(diagnostic), lifeless)
     with contextlib.suppress(Exception):  # neither a log nor a leftover link may change the outcome
         log.info("runtime_cleaned_up", pid=row.pid, **asdict(diagnostic))
-        if diagnostic.gone:
+        if closed and not diagnostic.gone:
+            log.warning("runtime_closed_unproven", pid=row.pid, sign=diagnostic.sign, effect="another may start")
+        if closed or diagnostic.gone:
             await asyncio.to_thread(remove_socket, Path(row.socket))
     return diagnostic
 

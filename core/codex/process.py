@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -14,8 +15,15 @@ from typing import Self
 
 import psutil
 
+from core.codex import presence
+
+PROGRAM_SECONDS = 5
+
 # The child waits for our word before it becomes the program. If we die first, its input ends and it exits.
-_LAUNCHER = 'read -r go && exec "$@" </dev/null'
+# Its standard input is taken by the lock, so the word comes on descriptor 1, which then joins the log.
+_LAUNCHER = 'read -r go <&1 && exec "$@" >&2'
+# The one namespace of macOS, and the one that Linux boots into.
+_OUTSIDE_CONTAINERS = ("none", "pid:[4026531836]")
 
 
 @dataclass(frozen=True)
@@ -23,16 +31,25 @@ class Domain:
     """Where a pid and a birth mean something."""
 
     host: str
+    """The machine's name, a slash, and its id if it has one. On macOS the first release kept only the name."""
     boot: str
     namespace: str
 
     @classmethod
     def here(cls) -> Self:
-        if sys.platform != "linux":
-            return cls(socket.gethostname(), _boot(), "none")
-        machine = Path("/etc/machine-id")
-        host = f"{socket.gethostname()}/{machine.read_text().strip() if machine.exists() else ''}"
-        return cls(host, _boot(), str(Path("/proc/self/ns/pid").readlink()))
+        """Raises OSError if the boot cannot be told."""
+        namespace = str(Path("/proc/self/ns/pid").readlink()) if sys.platform == "linux" else "none"
+        return cls(f"{socket.gethostname()}/{_machine_id()}", _boot(), namespace)
+
+    def rebooted_since(self, earlier: "Domain") -> bool:
+        """Whether this is the same machine in a later boot."""
+        (name, _, machine), (old_name, _, old_machine) = self.host.partition("/"), earlier.host.partition("/")
+        if self.boot == earlier.boot:
+            return False
+        # An image can carry one machine id to many machines, so in a container the name must be the same too.
+        if machine and old_machine and self.namespace == earlier.namespace in _OUTSIDE_CONTAINERS:
+            return machine == old_machine
+        return name == old_name and (machine == old_machine or self.namespace == earlier.namespace == "none")
 
 
 @dataclass(frozen=True)
@@ -54,6 +71,18 @@ class Process:
         entry = look_up(self.pid)
         return entry is not None and entry.birth == self.birth
 
+    @property
+    def label(self) -> bytes:
+        return f"{self.pid} {self.birth}".encode()
+
+    def may_be(self, entry: Entry) -> bool:
+        """Whether the births differ by whole seconds. On macOS the first release added the clock's steps to a birth."""
+        try:
+            shift = float(self.birth) - float(entry.birth or "")
+            return round(shift) != 0 and abs(shift - round(shift)) < 5e-7
+        except ValueError:
+            return False
+
     def send(self, number: signal.Signals) -> None:
         with contextlib.suppress(ProcessLookupError):
             if self.alive:
@@ -67,27 +96,33 @@ class Child:
     """
 
     def __init__(self, argv: list[str], env: dict[str, str], cwd: Path, output: Path) -> None:
-        with output.open("wb") as log:
+        theirs, ours = os.pipe()
+        self._word = os.fdopen(ours, "wb")
+        with os.fdopen(theirs, "rb") as word, output.open("wb") as log, presence.new_lock(output.parent) as lock:
             self._popen = subprocess.Popen(
                 ["/bin/sh", "-c", _LAUNCHER, "sh", *argv],
-                stdin=subprocess.PIPE,
-                stdout=log,
+                stdin=lock,
+                stdout=word,
                 stderr=log,
                 env=env,
                 cwd=cwd,
                 start_new_session=True,
             )
-        self.process = Process(self._popen.pid, (look_up(self._popen.pid) or Entry()).birth or "")
-        threading.Thread(target=self._popen.wait, name="reaper", daemon=True).start()
+            threading.Thread(target=self._popen.wait, name="reaper", daemon=True).start()
+            self.process = Process(self._popen.pid, (look_up(self._popen.pid) or Entry()).birth or "")
+            with contextlib.suppress(OSError):  # on a full disk, the database says so better
+                lock.write(self.process.label)  # the child shares this position, and so reads nothing
 
     def release(self, run: bool = True) -> None:
-        assert self._popen.stdin
-        with contextlib.suppress(BrokenPipeError), self._popen.stdin as word:
-            word.write(b"\n" if run else b"")
+        with contextlib.suppress(BrokenPipeError), self._word:
+            self._word.write(b"\n" if run else b"")
 
     @property
     def exit_code(self) -> int | None:
-        return None if self.process.alive else self._popen.wait()
+        try:
+            return None if self.process.alive else self._popen.wait(timeout=1)
+        except subprocess.TimeoutExpired:  # it runs, but cannot be read
+            return None
 
 
 def table() -> dict[int, Entry]:
@@ -99,8 +134,11 @@ def look_up(pid: int) -> Entry | None:
     try:
         if sys.platform != "linux":
             process = psutil.Process(pid)
-            exited = process.status() == psutil.STATUS_ZOMBIE
-            return None if exited else Entry(process.ppid(), os.getsid(pid), repr(process.create_time()))
+            if process.status() == psutil.STATUS_ZOMBIE:
+                return None
+            # `create_time` moves when the clock is set. This is the kernel's own value, which psutil compares by.
+            _, birth = process._ident  # type: ignore[attr-defined]
+            return Entry(process.ppid(), os.getsid(pid), None if birth is None else repr(birth))
         # psutil derives a birth from the wall clock, which can be set. Ticks since boot cannot.
         state, parent, _, session, *rest = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
         # A process whose first thread has exited is shown as a zombie, while its other threads may still run.
@@ -128,5 +166,27 @@ def names(pid: int, text: str) -> bool:
 @functools.cache
 def _boot() -> str:
     if sys.platform != "linux":
-        return subprocess.check_output(["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"], text=True).strip()
+        return _output_of("/usr/sbin/sysctl", "-n", "kern.bootsessionuuid")
     return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+
+
+@functools.cache
+def _machine_id() -> str:
+    """Empty if there is none."""
+    with contextlib.suppress(OSError):
+        if sys.platform == "linux":
+            return Path("/etc/machine-id").read_text().strip()
+        platform = _output_of("/usr/sbin/ioreg", "-rd1", "-c", "IOPlatformExpertDevice")
+        if found := re.search(r'"IOPlatformUUID" = "([\w-]+)"', platform):
+            return found[1]
+    return ""
+
+
+def _output_of(*argv: str) -> str:
+    try:
+        ran = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=PROGRAM_SECONDS, check=True)
+    except subprocess.SubprocessError as error:
+        raise OSError(str(error)) from None
+    if not (said := ran.stdout.decode(errors="replace").strip()):
+        raise OSError(f"{argv[0]} printed nothing")
+    return said

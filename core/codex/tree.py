@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
 from core.codex import process
+from core.codex.presence import Sign
 from core.codex.process import Domain, Entry, Process
 
 GRACE_SECONDS = 2
@@ -42,6 +43,8 @@ class Diagnostic:
     errno: str | None = None
     seconds: float = 0
     exit_code: int | None = None
+    sign: Sign | None = None
+    """For a runtime from another pid namespace or host, what can be seen of it from here."""
 
 
 @dataclass(frozen=True)
@@ -64,10 +67,13 @@ class Doubt(Exception):
 
 def living(tree: Tree) -> frozenset[Process]:
     """The kept processes that still run, and all that descends from them. Raises `Doubt` rather than guess."""
-    here = Domain.here()
     if not all((tree.domain.host, tree.domain.boot, tree.domain.namespace, *(kept.birth for kept in tree.kept))):
         raise Doubt(Code.ORIGINAL_IDENTITY_INCOMPLETE)
-    if tree.domain.boot != here.boot and tree.domain.host == here.host:
+    try:
+        here = Domain.here()
+    except OSError as error:
+        raise Doubt(Code.CURRENT_IDENTITY_INCOMPLETE, error) from None
+    if here.rebooted_since(tree.domain):
         return frozenset()  # nothing outlives a reboot
     if (tree.domain.boot, tree.domain.namespace) != (here.boot, here.namespace):
         raise Doubt(Code.BIRTH_DOMAIN_MISMATCH)
@@ -75,6 +81,8 @@ def living(tree: Tree) -> frozenset[Process]:
         table = process.table()
     except OSError as error:
         raise Doubt(Code.CAPTURE_UNAVAILABLE, error) from None
+    if any(kept.may_be(table[kept.pid]) for kept in tree.kept if kept.pid in table):
+        raise Doubt(Code.ORIGINAL_IDENTITY_INCOMPLETE)
     found = {kept.pid for kept in tree.kept if kept.pid in table and table[kept.pid].birth in (kept.birth, None)}
     found |= _strays(tree, table)
     while more := {pid for pid, entry in table.items() if {entry.parent, entry.session} & found} - found:

@@ -5,6 +5,7 @@ import json
 import shutil
 import socket
 import sqlite3
+import sys
 import tarfile
 import time
 from pathlib import Path
@@ -57,7 +58,7 @@ class Release:
             _move(db, old, new, "turns", "folder")
             _move(db, old, new, "proposals", "folder")
             _postpone(db, later)
-            db.execute("UPDATE runtimes SET domain = json_set(domain, '$.host', ?)", (_host_as_released(),))
+            db.execute("UPDATE runtimes SET domain = json_patch(domain, ?)", (json.dumps(_this_machine()),))
         with contextlib.closing(sqlite3.connect(*world.home.glob("state_*.sqlite"))) as db, db:
             _move(db, old, new, "threads", "rollout_path", "cwd")
         _restore_settings(world, json.loads(json.dumps(facts["settings"]).replace(old, new)))
@@ -77,11 +78,12 @@ def _postpone(db, seconds):
         db.execute(f"UPDATE {table} SET {column} = {column} + ? WHERE {column} > 0", (seconds,))
 
 
-def _host_as_released():
+def _this_machine():
+    """As the first release named it."""
+    if sys.platform != "linux":
+        return {"host": socket.gethostname(), "namespace": "none"}
     machine = Path("/etc/machine-id")
-    if not Path("/proc/self").exists():
-        return socket.gethostname()
-    return f"{socket.gethostname()}/{machine.read_text().strip() if machine.exists() else ''}"
+    return {"host": f"{socket.gethostname()}/{machine.read_text().strip() if machine.exists() else ''}"}
 
 
 def _restore_settings(world, settings):

@@ -1,8 +1,10 @@
 """Cleaning up after a runtime, on real processes. Only failures of the system itself are staged."""
 
+import contextlib
 import errno
 import os
 import signal
+import socket
 import subprocess
 from dataclasses import FrozenInstanceError, asdict, replace
 from pathlib import Path
@@ -10,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from core.codex import custody, process, tree
+from core.codex import custody, presence, process, tree
 from core.codex.process import Child, Domain, Entry, Process
 from core.codex.tree import Code, Tree
 from storage import runtimes
@@ -179,3 +181,54 @@ async def test_a_refused_termination_keeps_the_record_and_only_the_latest_attemp
     assert (closed.ending, closed.diagnostic["errno"], closed.diagnostic["survivors"]) == ("lost", None, [])
     assert not any(each.alive for each in kept.descendants)
     await db.aclose()
+
+
+@pytest.fixture
+async def db(tmp_path):
+    async with contextlib.aclosing(Database.open(tmp_path / "carryon.db")) as db:
+        yield db
+
+
+async def from_another_container(db, kept, folder, **more):
+    domain = asdict(replace(kept.domain, host="earlier/", namespace="pid:[1]"))
+    row = Runtime(**asdict(kept.root), domain=domain, socket=str(folder / "s"), launch_sha256="", **more)
+    return await db.write(runtimes.started, row)
+
+
+async def test_an_idle_runtime_from_another_container_is_closed_only_once_its_lock_is_released(start, db, tmp_path):
+    kept = await start("sleep 600 & wait")
+    row = await from_another_container(db, kept, tmp_path)
+    attempt = await custody.clean_up(db, row.id)
+    assert (attempt.sign, attempt.signals, kept.root.alive) == ("lock_held", (), True)
+    assert await db.read(runtimes.unproven) == "birth_domain_mismatch"
+
+    await lose(kept)
+    attempt = await custody.clean_up(db, row.id)
+    assert (attempt.sign, attempt.gone, attempt.signals) == ("lock_released", False, ())
+    assert ((await db.read(runtimes.get, row.id)).ending, await db.read(runtimes.unproven)) == ("lost", None)
+    assert all(each.alive for each in kept.descendants)
+
+
+@pytest.mark.parametrize("lock", ["none", "another runtime's"])
+async def test_one_from_the_first_release_has_no_lock_and_is_closed_once_its_socket_is_silent(
+    start, db, tmp_path, lock
+):
+    kept = await start("sleep 600 & wait")
+    await lose(kept)
+    if lock == "none":
+        (tmp_path / presence.LOCK).unlink()
+    row = await from_another_container(db, replace(kept, root=Process(kept.root.pid, "earlier")), tmp_path)
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(tmp_path / "s"))
+        server.listen()
+        assert (await custody.clean_up(db, row.id)).sign == "socket_answers"
+        assert await db.read(runtimes.current)
+    assert (await custody.clean_up(db, row.id)).sign == "socket_silent"
+    assert await db.read(runtimes.current) is None
+
+
+async def test_one_that_the_first_release_already_doubted_may_have_had_work_in_flight(start, db, tmp_path):
+    await lose(kept := await start("sleep 600 & wait"))
+    row = await from_another_container(db, kept, tmp_path, diagnostic={"code": "birth_domain_mismatch", "gone": False})
+    assert (await custody.clean_up(db, row.id)).sign == "lock_released"
+    assert await db.read(runtimes.unproven) == "birth_domain_mismatch"

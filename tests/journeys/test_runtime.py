@@ -8,6 +8,7 @@ import psutil
 import tomli_w
 
 from bot.demo.model import Say, Wait, run
+from core.codex import presence
 from core.codex.process import Process, look_up
 from storage import runtimes
 from tests.journeys.steps import REPORT, SERVER
@@ -120,6 +121,32 @@ async def test_a_stop_that_rests_on_an_override_from_the_chat_says_so(world, cha
     await chat.hears(stop, "has not confirmed")
     await chat.hears(await chat.say("/restart force", sender=ADMIN), "on record as your override")
     await chat.hears(stop, "on an admin's word; I could not prove it")
+
+
+async def test_a_terminal_keeps_a_runtime_from_another_container_unproven_and_an_idle_one_is_let_go(own_world):
+    await own_world.service.start()
+    chat = own_world.chat()
+    await chat.reaches(await chat.ask("Serve.", SERVER, Say("It runs.")), "done")
+    ran_elsewhere(own_world)
+    await own_world.kill_runtime()
+    await until(lambda: own_world.log("runtime_cleaned_up"))
+    await chat.hears(queued := await chat.ask("Next.", Say("Here.")), "cannot prove")
+    await chat.say("/restart force", sender=ADMIN)
+    await chat.reaches(queued, "done")
+
+    ran_elsewhere(own_world)
+    await own_world.kill_runtime()
+    await until(lambda: own_world.log("runtime_closed_unproven"))
+    seen = await status(own_world)
+    assert (seen["state"], seen["processes"], seen["diagnostic"]["gone"]) == ("lost", None, False)
+    assert "its exit is not proven" in (await own_world.cli("runtime", "status")).stdout
+    await chat.reaches(await chat.ask("Again.", Say("Here.")), "done")
+
+
+async def test_no_command_inherits_the_runtimes_lock(either):
+    await either.reaches(await either.ask("Go.", run("ls -l /proc/[0-9]*/fd/ /dev/fd/"), Say("Done.")), "done")
+    descriptors = either.model_calls[-1].outputs[-1]
+    assert ("/dev/fd/" in descriptors, presence.LOCK in descriptors) == (True, False)
 
 
 async def test_runtime_stop_beside_a_running_service(world, chat):

@@ -1,0 +1,60 @@
+"""Whether a runtime still lives, for when its pids mean nothing here, as in the next container.
+
+Its standard input is a file with a lock on it. The kernel keeps that lock until the process has exited,
+in whichever namespace it runs. That says nothing of its descendants, so it never proves that the whole tree is gone.
+"""
+
+import contextlib
+import fcntl
+import socket
+from enum import StrEnum, auto
+from pathlib import Path
+from typing import BinaryIO
+
+LOCK = "codex.lock"
+CONNECT_SECONDS = 2
+
+
+class Sign(StrEnum):
+    LOCK_HELD = auto()
+    SOCKET_ANSWERS = auto()
+    LOCK_RELEASED = auto()
+    SOCKET_SILENT = auto()
+    """It has no lock here: the first release started it, or its data folder is on another host."""
+
+    @property
+    def alive(self) -> bool:
+        return self in (Sign.LOCK_HELD, Sign.SOCKET_ANSWERS)
+
+
+def new_lock(folder: Path) -> BinaryIO:
+    """It is a new file, since an earlier runtime that an admin overrode may still hold the last one."""
+    (folder / LOCK).unlink(missing_ok=True)
+    lock = (folder / LOCK).open("x+b", buffering=0)
+    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    return lock
+
+
+def look(link: Path, holder: bytes) -> Sign:
+    """`link` is the runtime's socket, and `holder` is what was written into its lock."""
+    released = False
+    with contextlib.suppress(OSError), link.with_name(LOCK).open("rb") as lock:
+        if lock.read(len(holder) + 1) == holder:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return Sign.LOCK_HELD
+            released = True
+    if _may_answer(link):
+        return Sign.SOCKET_ANSWERS
+    return Sign.LOCK_RELEASED if released else Sign.SOCKET_SILENT
+
+
+def _may_answer(link: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as client:
+        client.settimeout(CONNECT_SECONDS)
+        try:
+            client.connect(str(link.resolve(strict=True)))
+        except OSError as error:
+            return not isinstance(error, FileNotFoundError | ConnectionRefusedError)
+    return True
