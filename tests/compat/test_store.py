@@ -66,10 +66,10 @@ async def test_the_service_finishes_the_work_of_the_release(release):
             chat.expect(*SECOND)
         await world.service.start()
 
-        await goes_on_by_itself(scenes)
         for chat, request in unbegun:
             await chat.reaches(request, "done")
             assert (chat.prompts, chat.answers(request)) == (["Next."], ["Finished after the upgrade."])
+        await goes_on_by_itself(scenes)
         assert len({call.turn_id for call in world.model.calls}) == len(unbegun)
         await goes_on_when_asked(scenes)
 
@@ -106,11 +106,6 @@ async def goes_on_by_itself(scenes):
             ["Done."],
             ["echo first >> effects"],
         )
-    chat, request = scenes.work_waiting
-    await chat.click(await chat.hears(request, "Work remains"), "Now")
-    for chat, request in cut_off(scenes):
-        await chat.held(request, "owner_lost", released_by="person")
-        await chat.hears(request, "Held")
 
     chat, request = scenes.interruption_unconfirmed
     await chat.reaches(request, "stopped")
@@ -122,6 +117,12 @@ async def goes_on_by_itself(scenes):
 
     chat, command = scenes.errand
     await chat.hears(command, CODE_MODE_MODEL)
+
+    chat, request = scenes.work_waiting
+    await chat.click(await chat.hears(request, "Work remains"), "Now")
+    for chat, request in cut_off(scenes):
+        await chat.held(request, "owner_lost", released_by="person")
+        await chat.hears(request, "Held")
 
 
 async def goes_on_when_asked(scenes):

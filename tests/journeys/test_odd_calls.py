@@ -51,3 +51,4 @@ async def test_a_nul_in_a_calls_id_blocks_no_chat_on_postgres(postgres, monkeypa
     async with World.on_postgres(postgres) as world:
         await world.service.start()
         await a_nul_in_a_calls_id_holds_only_its_own_work(world, monkeypatch)
+        await world.check_records()
