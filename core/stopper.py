@@ -18,6 +18,7 @@ from core.terminals import look_at
 from storage import stops, witness
 from storage import terminals as records
 from storage.database import Database
+from storage.give_up import Job, Task
 from storage.give_up import engine as give_up
 from storage.states import Halt, State
 from storage.stops import Stop
@@ -79,7 +80,9 @@ class Stopper:
         turn = stop.turns[-1]
         if turn.ended_at is not None or stop.request.halt is not Halt.STOP:
             return
-        if not self._db.retries.of(give_up.TURNS.worker, turn.session_id).hopeless:
+        # A follower that is at work may have just sent the turn, which Codex does not show as running at once.
+        failures = self._db.retries.of(give_up.TURNS.worker, turn.session_id)
+        if failures.job != Job(Task.FOLLOW, turn.id, turn.request_id) or not (failures.hopeless and failures.resting):
             return
         if threads and await threads.is_active(turn.thread_id):
             return

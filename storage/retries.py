@@ -57,6 +57,11 @@ class Failures:
         return time.monotonic() - self.last_at < RECOVERED_SECONDS
 
     @property
+    def resting(self) -> bool:
+        """Whether it waits for its next try, and has done nothing for at least a second."""
+        return 1 <= time.monotonic() - self.last_at < self.pause
+
+    @property
     def stuck(self) -> bool:
         return self.recent and (self.hopeless or self.last_at - self.first_at >= OUTAGE_SECONDS)
 

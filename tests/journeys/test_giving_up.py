@@ -167,6 +167,28 @@ async def test_the_other_workers_give_up_too(world):
     await asking.hears(await asking.say("/stop"), "Stopped:")
 
 
+async def test_a_stop_and_a_watchdog_that_keep_failing_raise_alarms(world, chat):
+    request, _ = await chat.begin("Go.")
+    with failing(world, "INSERT ON notices", "NEW.kind = 'progress'"):
+        world.configure_chat(progress_seconds=1)
+        await chat.hears(request, "cannot show this request's progress")
+        world.configure_chat(progress_seconds=3600)
+    with failing(world, "UPDATE OF state ON requests", "NEW.state = 'stopped'"):
+        await chat.say("/stop")
+        await chat.hears(request, "cannot confirm that this request has been interrupted")
+    assert [task for _, task, _ in await faults_of(chat, request)] == ["watch", "stop"]
+
+
+async def test_a_catch_up_that_keeps_failing_lets_its_chat_go_on(own_world):
+    await own_world.service.start()
+    chat = own_world.chat()
+    await chat.reaches(await chat.ask("Go.", DONE), "done")
+    with failing(own_world, "DELETE ON gaps"):
+        await own_world.restart()
+        await until(lambda: any("could not look for messages" in it.text for it in own_world.lark.messages(chat.id)))
+        await chat.reaches(await chat.ask("Next.", DONE), "done")
+
+
 async def test_a_stop_does_not_wait_for_the_bots_own_id(own_world):
     await own_world.service.start()
     chat = own_world.chat(group=True)

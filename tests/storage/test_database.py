@@ -1,5 +1,6 @@
 import asyncio
 import hashlib
+import secrets
 
 import pytest
 import sqlalchemy as sa
@@ -65,6 +66,12 @@ async def test_a_wrong_statement_is_no_outage_and_fails_only_its_own_write(db, p
     assert await db.read(lambda tx: tx.all(select(Record.kind))) == ["a", "b"]
     with pytest.raises(ProgrammingError):
         await db.insist(lambda tx: tx.run(wrong))
+
+
+@pytest.mark.parametrize("place", ["postgres"], indirect=True)
+async def test_a_key_that_is_too_long_for_an_index_is_no_outage(db, turn):
+    with pytest.raises(ProgrammingError):
+        await db.write(turns.started, turn, secrets.token_hex(10_000))
 
 
 @pytest.mark.parametrize("odd", ["a\0b", "a\ud800b"])

@@ -6,7 +6,7 @@ from typing import Self
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import OperationalError, ProgrammingError
 from yarl import URL
 
 from bot.audit import filters, lookup, timeline
@@ -79,7 +79,7 @@ async def _explain(request: web.Request, handler: Handler) -> web.StreamResponse
         return views.render("problem.html", 404, problem=str(error))
     except web.HTTPNotFound:
         return views.render("problem.html", 404, problem="There is no such page.")
-    except OperationalError as error:
+    except (OperationalError, ProgrammingError) as error:
         return views.render("problem.html", 503, problem=f"The database cannot be read: {error.orig}.")
 
 
