@@ -22,6 +22,7 @@ from bot.words import Words
 from config.live import LiveConfig
 from storage import outbox
 from storage.database import Database
+from storage.give_up import Job, Task, chats
 from storage.outbox import Delivery
 from storage.states import NoticeKind, ReplyStatus, Verdict
 from storage.tables import Notice
@@ -39,7 +40,7 @@ class Replies:
 
     async def step(self, lane: str) -> None:
         if isinstance(delivery := await self._db.glance(outbox.due, lane), list):
-            delivery = await self._db.write(outbox.rendered, lane, await self._render(delivery))
+            delivery = await self._db.write(outbox.rendered, lane, await self._render(lane, delivery))
         if not delivery:
             return
         structlog.contextvars.bind_contextvars(request=delivery.notice.request_id)
@@ -58,16 +59,25 @@ class Replies:
     def _say(self) -> Words:
         return Words.of(self._config.settings.language)
 
-    async def _render(self, due: list[tuple[Notice, Any]]) -> dict[int, list[Outgoing]]:
-        """Each notice is rendered on its own and in a thread, so that one that fails or is slow harms no other."""
-        parts: dict[int, list[Outgoing]] = {notice.id: [] for notice, _ in due}
-        for notice, params in _merged(due):
+    async def _render(self, lane: str, due: list[tuple[Notice, Any]]) -> dict[int, list[Outgoing]]:
+        """Render up to the first notice that fails. That one is given up once it is first in its lane."""
+        parts: dict[int, list[Outgoing]] = {}
+        for (notice, params), *merged in _groups(due):
             try:
-                parts[notice.id] = await asyncio.to_thread(render, notice, params, self._say)
-            except Exception:
-                log.exception("notice_not_rendered", notice=notice.id, kind=notice.kind, request=notice.request_id)
-                await self._db.write(outbox.not_rendered, notice.id, _placeholder(notice, params))
+                counted = params | {"count": 1 + len(merged)} if merged else params
+                parts[notice.id] = await asyncio.to_thread(render, notice, counted, self._say)
+            except Exception as error:
+                if not parts:
+                    await self._not_rendered(lane, notice, params, error)
+                break
+            parts |= {other.id: [] for other, _ in merged}
         return parts
+
+    async def _not_rendered(self, lane: str, notice: Notice, params: Any, error: Exception) -> None:
+        """Rendering would fail in the same way again, so the chat's later replies do not wait for more tries."""
+        log.error("notice_not_rendered", kind=notice.kind, request=notice.request_id, exc_info=error)
+        policy, job = chats.for_replies(_placeholder(notice, params)), Job(Task.RENDER, notice.id, notice.request_id)
+        await self._db.write(policy.apply, policy.ways[0], lane, job, type(error).__name__)
 
     async def _send(self, delivery: Delivery, message: Outgoing) -> None:
         reply = delivery.reply
@@ -96,7 +106,7 @@ class Replies:
         log.warning("reply_not_sent", uuid=reply.uuid, error=str(error))
         if answer and error.problem in degrade.SCREENED:
             await self._db.write(outbox.withhold_copy, delivery.notice.turn_id)
-        waits = _waits_after(error, message.msg_type == "upload", answer, looking)
+        waits = _waits_after(error, message.msg_type == "upload", looking)
         if await self._postpone(delivery, waits, error):
             return
         verdict = Verdict.UNREADABLE if looking else Verdict.MISSING
@@ -161,24 +171,22 @@ class Replies:
         return seconds is not None
 
 
-def _waits_after(error: LarkError, uploading: bool, answer: bool, looking: bool) -> Waits:
+def _waits_after(error: LarkError, uploading: bool, looking: bool) -> Waits:
     """Neither an upload nor a scope that only looking needs may hold up the chat's other replies for long."""
     if error.trouble is Trouble.PASSING:
-        return retry_waits.FILE if uploading and not answer else retry_waits.OUTAGE
+        return retry_waits.FILE if uploading else retry_waits.OUTAGE
     if uploading or (looking and error.problem in MISSING_SCOPE):
         return retry_waits.NEVER
     return retry_waits.SETUP if error.trouble in (Trouble.SETUP, Trouble.TOKEN) else retry_waits.NEVER
 
 
-def _merged(due: list[tuple[Notice, Any]]) -> list[tuple[Notice, Any]]:
-    """Of one person's refusals for a full queue in one place, only the first is left, with their number."""
+def _groups(due: list[tuple[Notice, Any]]) -> list[list[tuple[Notice, Any]]]:
+    """One person's refusals for a full queue in one place are sent as one. Any other notice stands alone."""
     alike: defaultdict[object, list[tuple[Notice, Any]]] = defaultdict(list)
     for notice, params in due:
         user = notice.kind is NoticeKind.QUEUE_FULL and params and params.get("user")
         alike[(notice.topic, user) if user else notice.id].append((notice, params))
-    return [
-        (notice, params | {"count": 1 + len(rest)} if rest else params) for (notice, params), *rest in alike.values()
-    ]
+    return list(alike.values())
 
 
 def _placeholder(notice: Notice, params: Any) -> Outgoing:

@@ -11,7 +11,7 @@ OUTAGE: Waits = (*(0.25 * 2**n for n in range(10)), *[5 * MINUTE] * 36, *[30 * M
 SETUP: Waits = (0.5, 2, 10, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 7 * HOUR, 13 * HOUR)
 """Somebody must correct the app, and each try spends its quota. This makes 11 tries in a day."""
 FILE: Waits = (0.5, 2, 8)
-"""A file that is not the answer itself must not hold up the answer for long."""
+"""An upload may fail while Lark takes messages, so it must not hold up the chat's other replies for long."""
 ASIDE: Waits = (0.25, 1, 4, 15, MINUTE, 2 * MINUTE)
 """A receipt or a progress report is soon out of date."""
 NEVER: Waits = ()

@@ -16,9 +16,6 @@ MERGE_SECONDS = 5
 IN_THE_CHAT = "-"
 """In place of a message to reply to."""
 
-UNRENDERED = "unrendered"
-"""The problem of a notice that could not be put into words."""
-
 _SAY_QUEUED = (NoticeKind.RECEIPT, NoticeKind.QUEUED_BEHIND_DOUBT, NoticeKind.QUEUED_BEHIND_CLEAN_UP)
 _SAY_WAITING = (NoticeKind.HOST_AWAY, NoticeKind.RUNTIME_UNPROVEN)
 """About a request, these are receipts too. Otherwise they answer a command."""
@@ -94,14 +91,6 @@ def queue_full(tx: Tx, origin: Origin, limit: int) -> None:
     _post(tx, NoticeKind.QUEUE_FULL, params, origin, origin.message_id).due_at = due_at
 
 
-def instead_of(tx: Tx, failed: Notice) -> None:
-    """Say that a notice could not be rendered, unless that notice was saying so itself."""
-    if not (failed.card or "").startswith(UNRENDERED):
-        params: dict[str, object] = {"instead_of": failed.kind, "problem": UNRENDERED}
-        card = f"{UNRENDERED}/{failed.id}"
-        _post(tx, NoticeKind.UNVERIFIED, params, failed, failed.reply_to, failed.request_id, card=card)
-
-
 def is_outdated(tx: Tx, notice: Notice) -> bool:
     """Whether it says that its request is waiting, and that is no longer true."""
     if not notice.request_id or notice.kind not in (*_SAY_QUEUED, *_SAY_WAITING):
@@ -152,7 +141,7 @@ def _post(
     tx: Tx,
     kind: NoticeKind,
     params: dict[str, object],
-    place: Origin | Session | Notice,
+    place: Origin | Session,
     reply_to: str,
     request_id: str | None = None,
     turn_id: str | None = None,

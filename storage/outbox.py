@@ -108,22 +108,10 @@ def rendered(tx: Tx, lane: str, parts_by_notice: Mapping[int, Sequence[object]])
     return delivery
 
 
-def not_rendered(tx: Tx, notice_id: int, placeholder: object) -> None:
-    """End a notice that cannot be put into words as if Lark had refused it, and tell the chat."""
-    if (notice := tx.lock(Notice, notice_id)).due_at is None:
-        return
-    notice.due_at = None
-    close(tx, _add_part(tx, notice, 1, placeholder), Verdict.MISSING, notices.UNRENDERED)
-    if notice.kind is not NoticeKind.ANSWER and not notice.kind.aside:  # closing an answer has told the chat already
-        notices.instead_of(tx, notice)
-
-
-def _add_part(tx: Tx, notice: Notice, number: int, part: object) -> Reply:
+def _add_part(tx: Tx, notice: Notice, number: int, part: object) -> None:
     key = str(uuid.uuid4())
     content_id = journal.keep(tx, "reply_rendered", notice.request_id, part, notice=notice.id, uuid=key)
-    return tx.insert(
-        Reply(notice_id=notice.id, part=number, lane=notice.lane, uuid=key, content_id=content_id, due_at=0)
-    )
+    tx.insert(Reply(notice_id=notice.id, part=number, lane=notice.lane, uuid=key, content_id=content_id, due_at=0))
 
 
 def next_delivery(tx: Tx, lane: str) -> Delivery | None:

@@ -26,6 +26,7 @@ M = TypeVar("M", bound=BaseModel)
 Filled = Annotated[str, Field(pattern=r"^[!-~]+$")]
 
 TOKEN_MARGIN_SECONDS = 300
+MAX_ITEMS = 1000  # more than are ever passed on from a bundle
 
 CALLS = Counter("carryon_lark_calls", "Calls to Lark's API, by its code: 0 is success.", ["call", "code"])
 CALL_SECONDS = Histogram("carryon_lark_call_seconds", "How long calls to Lark's API took.", ["call"])
@@ -231,4 +232,4 @@ def _item(raw: object) -> Item:
 def _some(page: _Page) -> list[Item]:
     if not page.items:
         raise LarkError(None, "the answer lists no message")
-    return [_item(raw) for raw in page.items]
+    return [_item(raw) for raw in page.items[:MAX_ITEMS]]

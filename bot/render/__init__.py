@@ -44,6 +44,4 @@ def _file(notice: Notice, params: Params) -> list[Outgoing]:
 def _note(kind: NoticeKind, params: Params, say: Words) -> Outgoing:
     if kind is NoticeKind.QUEUE_FULL and params.get("count", 1) > 1:
         return shapes.note(say("queue_full_many", **params))
-    if kind is NoticeKind.UNVERIFIED and "instead_of" in params:
-        return shapes.note(say("unverified.unsent", **params))
     return notes.note(kind, params, say)

@@ -131,12 +131,13 @@ async def test_news_brings_a_waiting_reply_forward_and_uses_up_no_try(sim, db, p
 
 
 async def test_a_notice_that_cannot_be_rendered_is_named_and_stops_no_other(sim, db, post, work_off):
+    earlier = await post(notices.answer, NoticeKind.HELP)
     broken = await post(notices.answer, NoticeKind.STATUS, without="what it needs")
     later = await post(notices.answer, NoticeKind.HELP)
     await work_off()
-    assert "/status" in said(sim, later)[0]
-    assert ["unrendered" in text for text in said(sim, broken)] == [True]
-    assert ("missing", "unrendered") in await outcomes(db)
+    assert "/status" in said(sim, earlier)[0] and "/status" in said(sim, later)[0]
+    assert ["could not write" in text for text in said(sim, broken)] == [True]
+    assert ("missing", "internal_error") in await outcomes(db)
 
 
 async def test_an_answer_that_cannot_be_rendered_ends_its_request(sim, db, turn, work_off, monkeypatch):  # noqa: F811
@@ -148,11 +149,20 @@ async def test_an_answer_that_cannot_be_rendered_ends_its_request(sim, db, turn,
     assert ["carryon audit show om_1" in message.text for message in sim.messages()] == [True]
 
 
+async def test_an_answer_whose_file_cannot_be_uploaded_is_not_done(sim, db, turn, clock, work_off):  # noqa: F811
+    sim.is_group["oc_1"] = False
+    failing = sim.inject(Fault("upload", status=502, times=None))
+    await db.write(turns.finish, turn, Outcome(TurnStatus.COMPLETED, answer="x" * 300_000), 0)
+    await work_off()
+    assert await db.read(lambda tx: tx.get_one(Request, "om_1").state) == "unverified"
+    assert (failing.hits, clock.skipped < 60) == (4, True)
+
+
 async def test_a_fallback_that_cannot_be_rendered_gets_no_fallback(db, post, work_off, monkeypatch):
     monkeypatch.setattr("bot.replies.render", lambda *_: 1 / 0)
     await post(notices.answer, NoticeKind.HELP)
     await work_off()
-    assert await outcomes(db) == [("missing", "unrendered")] * 2
+    assert await outcomes(db) == [("missing", "internal_error")] * 2
 
 
 async def test_a_part_that_cannot_be_judged_is_unreadable_and_stops_no_other(sim, db, post, work_off, monkeypatch):

@@ -1,20 +1,18 @@
 """No input makes the content parser, the splitter or the comparison raise, or take more than linear time."""
 
-import gc
 import json
-import time
 
 import pytest
-from hypothesis import Phase, example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from bot.lark import content, shapes, split
 from bot.lark.api import Item
 from bot.lark.events import Mention
 from bot.lark.verify import Address, judge
+from tests.core import growth
 
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
-timed = settings(seeded, max_examples=40, phases=[Phase.explicit, Phase.generate])
+seeded, timed = growth.seeded(200), growth.seeded(40)
 
 MARKS = [
     *("\n", "\r", "\n\n", " ", "\t", "    ", ">", "- ", "1. ", "#", "|", "-", "|-|\n", "```", "~~~", "`", "*", "\\"),
@@ -33,20 +31,8 @@ posts = st.fixed_dictionaries({"content": st.lists(st.lists(nodes, max_size=4), 
 MENTIONS = [Mention(key="@_user_1", id="ou_x", name="X")]
 
 
-def cpu(work, text):
-    gc.disable()
-    try:
-        began = time.thread_time()
-        work(text)
-        return time.thread_time() - began
-    finally:
-        gc.enable()
-
-
 def assert_linear(work, head, unit, tail):
-    """For 32 times the text, quadratic work takes 1,024 times as long. The best of three tries counts."""
-    small, large = (head + unit * (size // len(unit)) + tail for size in (2000, 64_000))
-    assert any(cpu(work, large) < 128 * cpu(work, small) + 0.02 for _ in range(3))
+    growth.assert_linear(work, lambda size: head + unit * (size // len(unit)) + tail, 4000)
 
 
 @seeded
