@@ -14,7 +14,8 @@ from tests.bench.stage import Figure, ask, no_collections, processes, stage
 from tests.journeys.world import until
 
 DOWNLOADS, HUNG_CHATS, HEALTHY_CHATS, TURNS = 10, 16, 5, 60
-EVENTS_A_SECOND, LONG_ANSWER_EVERY_SECONDS = 20, 2
+EVENTS_A_SECOND = 10  # at 20 they would count as a flood, and slow the quiet replies too
+LONG_ANSWER_EVERY_SECONDS = 2
 LONG_ANSWER = "| a | b |\n|---|---|\n" + "| 12345 | 67890 |\n" * 111_111
 
 
