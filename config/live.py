@@ -5,12 +5,13 @@ from pathlib import Path
 
 import structlog
 
+from config import revocations
 from config.reader import ConfigError, read
 from config.settings import Settings
 
 log = structlog.get_logger()
 
-NEED_RESTART = ("data_dir", "database", "host", "lark", "server", "metrics", "codex")
+NEED_RESTART = ("data_dir", "shared_dir", "database", "host", "lark", "server", "metrics", "codex")
 POLL_SECONDS = 1.0
 
 
@@ -18,18 +19,21 @@ class LiveConfig:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self._stamp = self._stat()
+        self._valid_text = self._text()
         self.settings = read(self.path, Settings)
-        """The last settings that were valid."""
+        """The last settings that were valid, without any access that a later, broken file has taken back."""
+        self._valid = self.settings
         self.broken = False
         """Whether the file has since been saved in a state that cannot be used."""
         self.changed = asyncio.Event()
         self._reading = asyncio.Lock()
+        self._warn_of_disabled_projects()
 
     async def current(self) -> Settings:
         """Look at the file first, so that no decision rests on a grant that was already taken back."""
         async with self._reading:
             stamp = self._stat()
-            # A broken file is read again even if unchanged: the fix may be a folder that it names.
+            # A broken file is read again even if unchanged: the fix may be in its permissions.
             if stamp != self._stamp or self.broken:
                 await self._reload(edited=stamp != self._stamp)
                 self._stamp = stamp
@@ -47,17 +51,33 @@ class LiveConfig:
             return ()
         return status.st_ino, status.st_size, status.st_ctime_ns
 
+    def _text(self) -> str:
+        try:
+            return self.path.read_text("utf-8-sig", errors="replace")
+        except OSError:
+            return ""
+
+    def _warn_of_disabled_projects(self) -> None:
+        for name, project in self.settings.local_projects.items():
+            if project.fault:
+                log.warning("project_disabled", project=name, cause=project.fault)
+
     async def _reload(self, edited: bool) -> None:
+        text = self._text()  # first, so that a later save that revokes someone is never taken for the valid one
         try:
             saved = await asyncio.to_thread(read, self.path, Settings)
         except ConfigError as error:
             if edited:
-                log.error("config_broken", error=str(error), effect="old settings stay; continuations hold")
+                log.error("config_broken", error=str(error), effect="only revocations apply; continuations hold")
+                self.settings = revocations.apply(self._valid, self._valid_text, text)
+                self.changed.set()
             self.broken = True
             return
         kept = {key: getattr(self.settings, key) for key in NEED_RESTART}
         if waiting := [key for key, value in kept.items() if getattr(saved, key) != value]:
             log.warning("config_needs_restart", keys=waiting)
         self.settings, self.broken = saved.model_copy(update=kept), False
+        self._valid, self._valid_text = self.settings, text
         log.info("config_reloaded")
+        self._warn_of_disabled_projects()
         self.changed.set()
