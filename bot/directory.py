@@ -20,6 +20,8 @@ NEED_A_GRANT = (
 """An admin without one may use all the others."""
 ONLY_ASK = ("diff", "help", "ps", "status")
 """Those that can change nothing."""
+INSIDE_THE_SESSION = ("continue", "handoff", "queue", "resume", "status", "steer")
+"""These show or use the session's work, so a grant for another project is not enough."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ def effect(command: Command, caller: Caller, message: Ask) -> Effect:
         _about_codex,
     )
     known = next(filter(None, (group(command, caller) for group in groups)), None)
+    if known and command.name in INSIDE_THE_SESSION:
+        return lambda tx: None if orders.keep_out(tx, caller.origin, caller.settings) else known(tx)
     if known or command.name == "help":
         return known or caller.told(NoticeKind.HELP)
     if command.name in NAMES:
@@ -80,7 +84,7 @@ def _about_work(command: Command, caller: Caller) -> Effect | None:
 def _about_the_queue(command: Command, caller: Caller) -> Effect | None:
     match command.name, command.argument.split():
         case "status", []:
-            return partial(standing.status, origin=caller.origin, granted=caller.granted)
+            return partial(standing.status, origin=caller.origin, settings=caller.settings)
         case "queue", []:
             return partial(standing.queue, origin=caller.origin)
         case "queue", ["clear"]:
@@ -91,14 +95,14 @@ def _about_the_queue(command: Command, caller: Caller) -> Effect | None:
 
 
 def _about_sessions(command: Command, caller: Caller) -> Effect | None:
-    origin, granted, admin = caller.origin, caller.granted, caller.admin
+    origin, granted, settings = caller.origin, caller.granted, caller.settings
     match command.name, command.argument:
         case "new", "":
-            return partial(switches.start_afresh, origin=origin, admin=admin)
+            return partial(switches.start_afresh, origin=origin, settings=settings)
         case "project", _:
-            return partial(switches.to_project, origin=origin, name=command.typed, granted=granted, admin=admin)
+            return partial(switches.to_project, origin=origin, name=command.typed, settings=settings)
         case "sessions", _ if command.numbered:
-            return partial(switches.to_session, origin=origin, number=command.number, granted=granted, admin=admin)
+            return partial(switches.to_session, origin=origin, number=command.number, settings=settings)
         case "compact", "":
             ask = Ask("/compact", "/compact", compact=True)
             return partial(admission.admit, origin=origin, ask=ask, settings=caller.settings)

@@ -21,7 +21,7 @@ from bot.lark.intake import Intake
 from bot.lark.sources import LarkSources
 from bot.words import Words
 from config.live import LiveConfig
-from core.codex import sandbox
+from core import boundary
 from core.engine import Engine
 from storage import restores
 from storage.database import Database
@@ -41,7 +41,7 @@ async def serve(config_file: Path) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    if needed := sandbox.config_folder_is_needed(settings, config.path):
+    if needed := boundary.config_folder_is_needed(settings, config.path):
         log.warning(
             "config_file_denied_alone",
             cause=f"commands need {needed}, which is in the config's folder",

@@ -15,7 +15,7 @@ EXAMPLE = Path(__file__).with_name("example.toml")
 
 S = TypeVar("S", bound=Store)
 
-_AT_THE_TOP = ("admins", "data_dir", "database", "host", "language")
+_AT_THE_TOP = ("admins", "data_dir", "database", "host", "language", "shared_dir")
 _FIXES = {
     "tuple_type": 'must be a list; write it in brackets, like ["…"]',
     "model_type": "must be a table; write it as a [section] with keys below it",
@@ -65,7 +65,8 @@ def _merge(below: Any, above: Any) -> Any:
 
 def _causes(error: ValidationError) -> list[ErrorDetails]:
     """Misspelt keys first, since they explain the missing ones."""
-    return sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    faults = (fault for fault in error.errors() if fault["type"] != "default_factory_not_called")
+    return sorted(faults, key=lambda fault: fault["type"] != "extra_forbidden")
 
 
 def _explain(fault: ErrorDetails) -> str:

@@ -1,6 +1,7 @@
 """The schema of the config file. `example.toml` shows the defaults, and docs/configuration.md explains every key."""
 
 import hashlib
+import os
 import re
 import socket
 from pathlib import Path
@@ -19,7 +20,6 @@ from pydantic import (
 )
 
 ENV_PREFIX = "CARRYON_"
-_NO_FOLDER = "is not a folder; create it, or correct the path"
 DOMAIN = r"feishu|lark|https?://\S+"
 DOMAINS = {"feishu": "https://open.feishu.cn", "lark": "https://open.larksuite.com"}
 
@@ -31,13 +31,6 @@ def _absolute(path: Path, info: ValidationInfo) -> Path:
         return (base / path.expanduser()).resolve()
     except RuntimeError as error:
         raise ValueError(f"{path} cannot be resolved ({error}); write the full path") from None
-
-
-def _existing(path: Path, info: ValidationInfo) -> Path:
-    """A project that names its host is checked once it is known whether that is this one."""
-    if not info.data.get("host") and not path.is_dir():
-        raise ValueError(f"{path} {_NO_FOLDER}")
-    return path
 
 
 def _shaped(pattern: str, fix: str) -> AfterValidator:
@@ -62,7 +55,8 @@ def _filled_in(secret: SecretStr) -> SecretStr:
 
 
 Location = Annotated[Path, AfterValidator(_absolute)]
-Folder = Annotated[Location, AfterValidator(_existing)]
+Folder = Location
+"""A folder that a project needs. If it is missing, that project alone is disabled."""
 Secret = Annotated[SecretStr, Field(min_length=1), AfterValidator(_filled_in)]
 UserId = Annotated[str, _shaped(r"ou_[\w-]+", "an open id (ou_…); the bot tells a person theirs when it refuses")]
 ChatId = Annotated[str, _shaped(r"oc_[\w-]+", "a chat id (oc_…); the bot tells it when it refuses in a group")]
@@ -176,6 +170,8 @@ class Project(Table):
     network: bool = False
     git_write: bool = True
     writable_roots: tuple[Folder, ...] = ()
+    readable_roots: tuple[Location, ...] = ()
+    hidden_roots: tuple[Location, ...] = ()
     env: tuple[Variable, ...] = ()
     failed_commands: FailedCommands | None = None
     approvals: Approvers | None = None
@@ -188,6 +184,18 @@ class Project(Table):
     @property
     def folders(self) -> tuple[Path, ...]:
         return (self.path, *self.writable_roots)
+
+    @property
+    def fault(self) -> str | None:
+        """Why the project cannot be used on this machine now. Other projects are not affected."""
+        missing = next((folder for folder in self.folders if not os.path.isdir(folder)), None)  # noqa: PTH112
+        return f"{missing} is not a folder; create it, or correct the path" if missing else None
+
+    @model_validator(mode="after")
+    def _own_folders_are_not_hidden(self) -> Self:
+        if both := set(self.hidden_roots).intersection((*self.folders, *self.readable_roots)):
+            raise ValueError(f"hidden_roots: {min(both)} is also the project's path or another root; remove one")
+        return self
 
 
 class Grant(Table):
@@ -238,6 +246,8 @@ class Store(Table):
 class Settings(Store):
     model_config = ConfigDict(extra="forbid")
 
+    shared_dir: Location = Field(default_factory=lambda keys: Path(f"{keys['data_dir']}-shared"))
+    """For what commands must be able to read, and so cannot be in `data_dir`: people's files, and worktrees."""
     language: Literal["en", "zh"] = "en"
     admins: tuple[UserId, ...] = ()
     lark: Lark
@@ -271,8 +281,6 @@ class Settings(Store):
                 )
             if project.host and not self.database:
                 raise ValueError(f"projects.{name}.host: needs PostgreSQL; set database, or remove the key")
-            if project.host == self.here and (gone := next((it for it in project.folders if not it.is_dir()), None)):
-                raise ValueError(f"projects.{name}: {gone} {_NO_FOLDER}")
         return self
 
     @model_validator(mode="after")
@@ -283,16 +291,11 @@ class Settings(Store):
 
     @model_validator(mode="after")
     def _data_dir_can_be_hidden(self) -> Self:
-        needed = [self.codex.home, *(path for project in self.local_projects.values() for path in project.folders)]
-        for path in needed:
+        projects = (path for project in self.local_projects.values() for path in project.folders)
+        for path in (self.codex.home, self.shared_dir, *projects):
             if path.is_relative_to(self.data_dir):
                 raise ValueError(f"data_dir: it is hidden from commands, but holds {path}; give it its own folder")
         return self
-
-    @property
-    def shared_dir(self) -> Path:
-        """For what commands must be able to read, and so cannot be in `data_dir`: people's files, and worktrees."""
-        return self.data_dir.with_name(f"{self.data_dir.name}-shared")
 
     def shared_with(self, project: str) -> Path:
         """The part of `shared_dir` that belongs to one project. Any name is safe in it."""
@@ -305,6 +308,17 @@ class Settings(Store):
             for grant in self.grants
             if user in grant.users and (group is None or group in grant.chats)
         }
+
+    def visible_from(self, project: str) -> set[str]:
+        """The projects whose files this one's commands may read: those that all of its users are granted too."""
+        users: dict[str, set[str]] = {name: set() for name in self.projects}
+        for grant in self.grants:
+            users[grant.project].update(grant.users)
+        return {name for name in users if users[project] <= users[name]}
+
+    def used_in(self, group: str | None) -> set[str]:
+        """The projects that anyone may use in this group chat."""
+        return {grant.project for grant in self.grants if group in grant.chats and grant.users}
 
     def homes(self, user: str, group: str | None) -> dict[str, str]:
         """The host of each of those."""

@@ -106,7 +106,7 @@ class Continuations:
                 return
             policy = project.failed_commands or settings.continuation.failed_commands
             readback, file.inventory = await read_back(self._db, threads, self._runtime.spool, facts, policy)
-            file.add(readback=readback, workspace_changed=await workspace.changed(self._db, facts.turns))
+            file.add(readback=readback, workspace_changed=await workspace.changed(self._db, settings, facts.turns))
         except Unreadable as error:
             file.add(error.gap)
         except Unproven:

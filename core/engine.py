@@ -15,6 +15,7 @@ from core.forker import Forker
 from core.keeper import Keeper
 from core.pump import Pump
 from core.questions import Questions
+from core.repository import guard
 from core.runner import Runner
 from core.stopper import Stopper
 from core.terminals import look_at
@@ -55,6 +56,8 @@ class Engine:
             self._look_again_after("config", config.changed),
             self._look_again_after("runtime", runtime.link_changed),
             retry.repeat(db, "config", config.watch),
+            retry.repeat(db, "git_requests", runtime.guard.answer_requests),
+            retry.repeat(db, "git_guard", runtime.guard.check_background, guard.ROUND_SECONDS),
             absences.watch(db, config),
         ]
         async with asyncio.TaskGroup() as tasks:

@@ -6,7 +6,9 @@ import shlex
 
 from config.live import LiveConfig
 from core import git, reviews, worktrees
-from core.codex import custody, inspect
+from core.boundary import CannotConfine
+from core.codex import custody
+from core.codex.inspect import WorkingTree
 from core.codex.launch import CannotStart
 from core.codex.rpc import CodexError, Refused
 from core.codex.runtime import Runtime, Unproven
@@ -27,16 +29,20 @@ class Errands:
     async def step(self, errand_id: int) -> None:
         if not (errand := await self._db.read(errands.due, errand_id)):
             return
-        if errand.kind in (ErrandKind.RESTART, ErrandKind.FORCE_RESTART):
-            await self._restart(errand)
+        with_own_deadlines = {
+            ErrandKind.RESTART: self._restart,
+            ErrandKind.FORCE_RESTART: self._restart,
+            ErrandKind.DIFF: self._diff,
+            ErrandKind.FIX: self._fix,
+        }
+        if errand.kind in with_own_deadlines:
+            await with_own_deadlines[errand.kind](errand)
             return
         doers = {
             ErrandKind.LIST_TERMINALS: self._list,
             ErrandKind.KILL_TERMINAL: self._kill,
             ErrandKind.STEER: self._steer,
             ErrandKind.MODEL: self._model,
-            ErrandKind.FIX: self._fix,
-            ErrandKind.DIFF: self._diff,
             ErrandKind.HANDOFF: self._hand_off,
         }
         try:
@@ -50,7 +56,7 @@ class Errands:
 
     async def _list(self, errand: Errand) -> None:
         await self._note_terminals(errand)
-        await self._db.write(errands.listed, errand)
+        await self._db.write(errands.listed, errand, self._config.settings)
 
     async def _note_terminals(self, errand: Errand) -> None:
         """Finished turns' terminals are on record. Those of a running turn are known only to Codex."""
@@ -62,8 +68,7 @@ class Errands:
     async def _kill(self, errand: Errand) -> None:
         """The terminal's end is told like any other, once Codex shows it."""
         await self._note_terminals(errand)
-        admin = errands.origin_of(errand).sender in self._config.settings.admins
-        if not (target := await self._db.write(errands.aim, errand, admin)):
+        if not (target := await self._db.write(errands.aim, errand, self._config.settings)):
             return
         while live := await self._db.read(terminals.get, target):
             if live.runtime.in_service:
@@ -109,14 +114,20 @@ class Errands:
     async def _diff(self, errand: Errand) -> None:
         settings, session = self._config.settings, await self._db.read(sessions.get, errand.target or 0)
         changes = None
-        if project := settings.local_projects.get(session.project):
-            folder = worktrees.as_it_is(settings, session, project).path
-            changes = await inspect.changes(await self._runtime.attach(), folder)
-        await self._db.write(errands.close, errand, NoticeKind.DIFF, changes=changes)
+        try:
+            if project := settings.local_projects.get(session.project):
+                folder = worktrees.present_folder(settings, session, project)
+                async with asyncio.timeout(settings.deadlines.interrupt_seconds):
+                    tree = await WorkingTree.of(self._config, session.project, folder)
+                    changes = await tree.changes() if tree else None
+        except (git.GitFailed, CannotConfine, CannotStart, TimeoutError):
+            await self._db.write(errands.close, errand, NoticeKind.DIFF_UNREADABLE)
+        else:
+            await self._db.write(errands.close, errand, NoticeKind.DIFF, changes=changes)
 
     async def _fix(self, errand: Errand) -> None:
         review = await self._db.read(errands.argument_of, errand)
-        await reviews.recheck(self._db, await self._db.read(proposals.folder_of, review))
+        await reviews.recheck(self._db, self._config.settings, await self._db.read(proposals.folder_of, review))
         await self._db.write(proposals.fix, errand, review)
 
     async def _hand_off(self, errand: Errand) -> None:
@@ -129,14 +140,13 @@ class Errands:
         if not (project := settings.local_projects.get(session.project)):
             return await refuse("folder")
         try:
-            project = await worktrees.enter(self._db, settings, session, project)
+            folder = shlex.quote(str(await worktrees.enter(self._db, self._config, session, project)))
             if await (await self._runtime.attach()).let_go(session.thread_id):
                 return await refuse("busy")
         except Refused:
             return await refuse("attached")
-        except git.GitFailed:
+        except (git.GitFailed, CannotConfine, OSError):
             return await refuse("folder")
-        folder = shlex.quote(str(project.path))
         command = f"cd {folder} && CODEX_HOME={shlex.quote(str(settings.codex.home))} codex resume {session.thread_id}"
         return await self._db.write(handoffs.done, errand, command)
 

@@ -31,10 +31,11 @@ class Gap(StrEnum):
     CODEX_UNREADABLE = auto()
     READS_DIFFER = auto()
     HISTORY_TOO_LONG = auto()
+    REPOSITORY_UNREADABLE = auto()
 
     @property
     def permanent(self) -> bool:
-        return self in (Gap.SOURCE_FORBIDDEN, Gap.HISTORY_TOO_LONG)
+        return self in (Gap.SOURCE_FORBIDDEN, Gap.HISTORY_TOO_LONG, Gap.REPOSITORY_UNREADABLE)
 
 
 class Sources(Protocol):

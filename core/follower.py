@@ -88,7 +88,7 @@ class Follower:
         await self._db.write(turns.finish, turn, result, delay)
         log.info("turn_ended", turn=turn.id, status=result.status, failure=result.failure)
         if turn.writable:
-            await reviews.recheck(self._db, turn.folder)
+            await reviews.recheck(self._db, self._config.settings, turn.folder)
 
 
 async def _in_history(turn: Turn, threads: Threads) -> NativeTurn | None:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from functools import partial
-from pathlib import Path
 
 import structlog
 from pydantic import ValidationError
@@ -11,7 +10,7 @@ from sqlalchemy.exc import OperationalError
 
 from config.live import LiveConfig
 from core import conversions, git, reviews, worktrees
-from core.codex import sandbox
+from core.boundary import CannotConfine
 from core.codex.forks import AlreadyAdopted, NotSent, Order, OtherInput
 from core.codex.rpc import CodexError, Disconnected
 from core.codex.runtime import Runtime
@@ -71,14 +70,15 @@ class Forker:
             raise _Unusable(ForkOutcome.NO_TURN)
         order, thread_id = await self._adopt(job, threads, through)
         if fork.purpose is Purpose.FORK:
-            await self._db.insist(branches.forked, fork.id, thread_id, await git.head(order.sandbox.folder))
+            head = await git.head(self._config.settings, order.sandbox.folder)
+            await self._db.insist(branches.forked, fork.id, thread_id, head)
         elif await self._db.insist(forks.adopt, fork.id, thread_id):
             await self._convert(fork, threads, thread_id, order)
 
     async def _adopt(self, job: Job, threads: Threads, through: str) -> tuple[Order, str]:
         """Each wait begins with a fresh look at the grant and the sandbox."""
         for _ in range(WAITS_FOR_A_FORK):
-            order = await self._order(job, through)
+            order = await self._order(job, threads, through)
             intend = partial(self._intend, job.fork, threads, order)
             try:
                 async with asyncio.timeout(self._config.settings.deadlines.interrupt_seconds):
@@ -92,13 +92,15 @@ class Forker:
     async def _intend(self, fork: Fork, threads: Threads, order: Order, rpc_id: int) -> bool:
         return await self._db.insist(forks.intend, fork.id, threads.runtime_id, order.through, order.sha256, rpc_id)
 
-    async def _order(self, job: Job, through: str) -> Order:
+    async def _order(self, job: Job, threads: Threads, through: str) -> Order:
         fork, session, settings = job.fork, job.session, await self._config.current()
         if not (project := settings.granted(job.request.owner, session.group).get(session.project)):
             raise _Unusable(ForkOutcome.CHANGED)
-        confined = await sandbox.for_project(
-            worktrees.as_it_is(settings, session, project), settings, self._config.path
-        )
+        try:
+            folder = worktrees.present_folder(settings, session, project)
+            confined = await self._runtime.sandbox(threads, session.project, folder)
+        except (CannotConfine, git.GitFailed) as error:
+            raise _Unusable(ForkOutcome.FAILED, str(error)) from error
         typed = conversions.TYPES.get(fork.purpose)
         prompt, schema = conversions.PROMPTS.get(fork.purpose), typed.model_json_schema() if typed else None
         return Order(fork.source_thread, through, confined, fork.model, fork.effort, prompt, schema)
@@ -116,7 +118,8 @@ class Forker:
             result = conversions.TYPES[fork.purpose].model_validate_json(said).model_dump()
         except ValidationError:
             raise _Unusable(ForkOutcome.INVALID, said, used) from None
-        now = await reviews.fingerprint(Path(order.sandbox.folder)) if fork.purpose is Purpose.REVIEW else None
+        reviewed = fork.purpose is Purpose.REVIEW
+        now = await reviews.fingerprint(self._config.settings, order.sandbox.folder) if reviewed else None
         await self._db.insist(proposals.converted, fork.id, result, used, now)
 
     async def _give_up(self, fork: Fork, error: _Unusable) -> None:

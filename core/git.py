@@ -1,49 +1,126 @@
-"""Running git outside the sandbox: only commands that run nothing that the agent could have written."""
+"""Finding a repository, and running git outside the sandbox.
 
-import asyncio
+Only commands that read names and ids run here. Any command that reads or writes a file's content may start a filter,
+and goes through the sandbox instead.
+"""
+
+import contextlib
 import os
-import subprocess
+import re
 from pathlib import Path
+
+from config.settings import Settings
+from core import programs, subprocesses, untrusted_files
+from core.subprocesses import DidNotFinish, Ran
+from core.untrusted_files import resolved
+
+UNKNOWN = "?"
+"""Stands for a commit that could not be read. It is no commit's name, and never counts as unchanged."""
+HEAD_SECONDS = 5
+SECONDS = 30
+MAX_POINTER_BYTES = 8192
+
+_SETTINGS = ("safe.directory=*", "core.hooksPath=/dev/null", "core.fsmonitor=false", "protocol.allow=never")
+OPTIONS = tuple(part for setting in _SETTINGS for part in ("-c", setting))
 
 
 class GitFailed(Exception):
     pass
 
 
-async def head(folder: Path) -> str | None:
-    """The commit that is checked out. None outside a repository, or before its first commit."""
-    return await _rev_parse(folder, "--verify", "--quiet", "HEAD")
+class NoAnswer(GitFailed):
+    """Git could not be run to its end, which says nothing about what it was given."""
 
 
-async def stores(folder: Path) -> tuple[Path, ...]:
-    """The folders that a commit in `folder` writes to: its git folder and, for a worktree, the shared one."""
-    own = folder / ".git"
-    if (own / "HEAD").is_file() and not own.is_symlink():  # where there is none, the sandbox may leave an empty one
-        return (own,)
-    if not (found := await _rev_parse(folder, "--absolute-git-dir")):
+def top(folder: Path) -> Path | None:
+    """Return the top of the working tree that holds `folder`.
+
+    Git is not asked, since a command could spoil a repository so that git would find another one.
+    """
+    for place in (folder, *folder.parents):
+        own = place / ".git"  # where there is none, the sandbox may leave an empty folder
+        if os.path.isfile(own) or os.path.lexists(own / "config") or os.path.lexists(own / "HEAD"):  # noqa: PTH113
+            return place
+    return None
+
+
+def stores(folder: Path) -> tuple[Path, ...]:
+    """Return the folders that a commit in `folder` writes to. A worktree has two, and its own is the last."""
+    if not (place := top(folder)):
         return ()
-    own = Path(found)
-    # Judged by position. Git's own answer comes from a file that a sandboxed command could write.
-    return (own.parent.parent, own) if own.parent.name == "worktrees" else (own,)
+    own = place / ".git"
+    if own.is_dir() and not own.is_symlink():
+        return (own,)
+    with contextlib.suppress(OSError):
+        return _pointed_to(resolved(own if own.is_dir() else place / pointer(resolved(own))), place)
+    return ()
 
 
-async def run(folder: Path, *words: str) -> str:
-    settings = ("safe.directory=*", "core.hooksPath=/dev/null", "core.fsmonitor=false")
-    command = ["git", *(part for setting in settings for part in ("-c", setting)), "-C", str(folder), *words]
-    env = {name: os.environ[name] for name in ("HOME", "PATH") if name in os.environ}
-    try:
-        ran = await asyncio.to_thread(
-            lambda: subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=env)
+def _pointed_to(own: Path, place: Path) -> tuple[Path, ...]:
+    """The answer is made writable, and another project's command may have written the pointer to it.
+
+    So it must be a git folder, and no other working tree's. A worktree's shared folder is judged by position, since
+    git's own answer comes from a file that a command could have written.
+    """
+    common = own.parent.parent if own.parent.name == "worktrees" else own
+    if common != own:
+        ours = resolved(own / pointer(own / "gitdir")) == place / ".git"
+    else:  # a submodule's names its working tree
+        named = re.search(
+            rb"^\s*worktree = (.+)", untrusted_files.read(own / "config", MAX_POINTER_BYTES), re.MULTILINE
         )
-    except FileNotFoundError:
-        raise GitFailed("git is not installed") from None
-    if ran.returncode:
-        raise GitFailed(ran.stderr.decode(errors="replace").strip())
-    return os.fsdecode(ran.stdout).rstrip("\n")
+        ours = resolved(own / os.fsdecode(named[1]).strip('"')) == place if named else ".git" not in own.parts
+    is_git_folder = all(os.path.lexists(common / name) for name in ("config", "objects", "refs"))
+    return tuple(dict.fromkeys((common, own))) if ours and is_git_folder else ()
 
 
-async def _rev_parse(folder: Path, *options: str) -> str | None:
-    try:
-        return await run(folder, "rev-parse", *options)
-    except GitFailed:
+def pointer(file: Path) -> str:
+    """Return the path that a `.git`, `gitdir` or `commondir` file names."""
+    text = os.fsdecode(untrusted_files.read(file, MAX_POINTER_BYTES)).partition("\0")[0].rstrip("\r\n")
+    return text.removeprefix("gitdir: ") if file.name == ".git" else text
+
+
+def location(folder: Path) -> tuple[str, str]:
+    """Return the options that keep git from looking for the repository itself."""
+    if not (found := stores(folder)):
+        raise GitFailed(f"{folder} has no git folder of its own")
+    return f"--git-dir={found[-1]}", f"--work-tree={top(folder)}"
+
+
+async def head(settings: Settings, folder: Path) -> str | None:
+    """Return the commit that is checked out, or None outside a repository and before its first commit."""
+    if not top(folder):
         return None
+    with contextlib.suppress(GitFailed, OSError):
+        if (found := stores(folder)) and (found[-1] / "HEAD").is_file():
+            words = (f"--git-dir={found[-1]}", "rev-parse", "--verify", "--quiet", "HEAD")
+            ran = await attempt(settings, *words, seconds=HEAD_SECONDS)
+            if ran.code == 0 or (ran.code == 1 and not ran.errors):
+                return ran.output.decode().strip() or None
+    return UNKNOWN
+
+
+async def file_names(settings: Settings, folder: Path) -> list[str]:
+    """Return the files under `folder` that git does not ignore."""
+    words = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    listed = await run(settings, "-C", str(folder), *location(folder), *words)
+    return [name for name in listed.split("\0") if name]
+
+
+async def run(settings: Settings, *words: str, given: bytes = b"") -> str:
+    ran = await attempt(settings, *words, given=given)
+    if ran.code or ran.cut:
+        raise GitFailed(ran.errors or "git failed")
+    return os.fsdecode(ran.output)
+
+
+async def attempt(settings: Settings, *words: str, given: bytes = b"", seconds: float = SECONDS) -> Ran:
+    env = {name: os.environ[name] for name in ("HOME", "XDG_CONFIG_HOME") if name in os.environ}
+    env |= {"PATH": programs.search_path(settings), "GIT_NO_LAZY_FETCH": "1"}
+    try:
+        ran = await subprocesses.run(["git", *OPTIONS, *words], env, seconds, given)
+    except DidNotFinish as error:
+        raise NoAnswer(f"git {error}") from None
+    if ran.code < 0:
+        raise NoAnswer("git was killed")
+    return ran

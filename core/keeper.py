@@ -65,14 +65,14 @@ class Keeper:
                 await self._chore(thread_id, partial(self._unload_if_idle, threads, thread_id, idle_seconds))
 
     async def _sweep(self) -> None:
-        await worktrees.sweep(self._db, self._config.settings, await self._runtime.attach(start=False))
+        await worktrees.sweep(self._db, self._config, await self._runtime.attach(start=False))
 
     async def _replace_if_outdated(self, row: tables.Runtime) -> bool:
         with contextlib.suppress(CannotStart):  # an old runtime that works is better than none
             launch = self._runtime.launch()
             if row.launch_sha256 == launch.sha256:
                 return False
-            await launch.trusting_hooks()  # to see that the new one would start
+            await launch.completed()  # to see that the new one would start
             if not await self._runtime.retire_if_idle(row, "outdated"):
                 await self._runtime.attach()
                 return True

@@ -3,14 +3,15 @@
 import asyncio
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from config.live import LiveConfig
 from config.settings import Project, Settings
 from core import git, prompts, reviews, tools, worktrees
-from core.codex import rollout, sandbox
+from core.boundary import CannotConfine
+from core.codex import checks, rollout
 from core.codex.launch import CannotStart
 from core.codex.rpc import Refused
 from core.codex.runtime import Runtime
@@ -48,45 +49,50 @@ class Ready:
 
 async def prepare(db: Database, config: LiveConfig, runtime: Runtime, job: Job) -> Ready:
     settings, session, ask = await config.current(), job.session, job.brief.ask
-    project, reviewing = await _project(db, settings, job), ask.purpose is Purpose.REVIEW
+    project, reviewing = _project(settings, job), ask.purpose is Purpose.REVIEW
+    writable = project.writable and not ask.purpose.read_only
     with _explained(session):
+        folder = await _folder(db, config, session, project)
         threads = await runtime.attach()
-        confined = await sandbox.for_project(project, settings, config.path)
-        base_commit = await reviews.base_commit(threads, project.path, ask.argument) if reviewing else None
+        confined = await runtime.sandbox(threads, session.project, folder)
+        base_commit = await reviews.base_commit(config, session.project, folder, ask.argument) if reviewing else None
         session = await _open_thread(db, runtime, threads, session, confined)
         assert session.thread_id
         loaded = threads.subscribed[session.thread_id]
-        newest, head = await asyncio.gather(_newest_of_idle(threads, session.thread_id), git.head(project.path))
+        newest, head = await asyncio.gather(_newest_of_idle(threads, session.thread_id), git.head(settings, folder))
+        if writable:
+            await runtime.guard.open(confined.access, job.request.id)
     launch = Launch(
         runtime_id=threads.runtime_id,
         thread_id=session.thread_id,
         after_native_id=newest,
         rollout_start=await asyncio.to_thread(rollout.past_settled, Path(session.rollout or ""), session.rollout_start),
-        folder=str(project.path),
-        writable=project.writable and not ask.purpose.read_only,
+        folder=str(folder),
+        writable=writable,
         head_before=head,
         model=session.model or loaded.model,
         effort=session.effort if session.model else loaded.effort,
-        fingerprint=await reviews.fingerprint(project.path) if reviewing else None,
+        fingerprint=await reviews.fingerprint(settings, folder) if reviewing else None,
     )
     return Ready(threads, confined, launch, base_commit)
 
 
-async def _project(db: Database, settings: Settings, job: Job) -> Project:
-    """As this session has it."""
+def _project(settings: Settings, job: Job) -> Project:
     session = job.session
     if not (project := settings.granted(job.request.owner, session.group).get(session.project)):
         raise NotReady(Failure.GRANT_REVOKED)
     if session.project not in settings.local_projects:
         raise NotReady(Failure.PROJECT_MOVED)
-    if not project.path.is_dir():
-        raise NotReady(Failure.RUNTIME_UNAVAILABLE, f"The project's folder, {project.path}, is gone.")
-    try:
-        project = await worktrees.enter(db, settings, session, project)
-    except git.GitFailed as error:
-        raise NotReady(Failure.WORKTREE, str(error)) from error
-    settings.shared_dir.mkdir(mode=0o700, exist_ok=True)
+    if project.fault:
+        raise NotReady(Failure.PROJECT_DISABLED, project.fault)
     return project
+
+
+async def _folder(db: Database, config: LiveConfig, session: Session, project: Project) -> Path:
+    try:
+        return await worktrees.enter(db, config, session, project)
+    except (git.GitFailed, OSError) as error:
+        raise NotReady(Failure.WORKTREE, str(error)) from error
 
 
 @contextlib.contextmanager
@@ -95,6 +101,10 @@ def _explained(session: Session) -> Iterator[None]:
         yield
     except reviews.NotReviewable as error:
         raise NotReady(error.cause) from None
+    except CannotConfine as error:
+        raise NotReady(Failure.SANDBOX, str(error)) from error
+    except git.GitFailed as error:
+        raise NotReady(Failure.REPOSITORY_UNREADABLE, str(error)) from error
     except CannotStart as error:
         raise NotReady(Failure.RUNTIME_UNAVAILABLE, str(error)) from error
     except Refused as error:
@@ -118,11 +128,12 @@ async def _newest_of_idle(threads: Threads, thread_id: str) -> str | None:
 async def _open_thread(
     db: Database, runtime: Runtime, threads: Threads, session: Session, confined: Sandbox
 ) -> Session:
-    check_hooks = partial(runtime.check_hooks, threads, confined.folder)  # a thread keeps those that it is loaded with
+    check_hooks = partial(runtime.check_hooks, threads)  # a thread keeps those that it is loaded with
     if session.thread_id:
         try:
             if not (path := await threads.load(session.thread_id, confined, check_hooks)):
                 return session
+            await _check_features(threads, session.thread_id)
             size = await asyncio.to_thread(rollout.size, path)
             return await db.write(sessions.bind_thread, session.id, session.thread_id, str(path), size)
         except Refused:
@@ -131,4 +142,14 @@ async def _open_thread(
                 raise
     await check_hooks()
     thread_id, path = await threads.create(confined, prompts.INSTRUCTIONS, tools.SPECS)
+    await _check_features(threads, thread_id)
     return await db.write(sessions.bind_thread, session.id, thread_id, str(path), 0)
+
+
+async def _check_features(threads: Threads, thread_id: str) -> None:
+    try:
+        await checks.features_are_allowed(threads.rpc, thread_id)
+    except BaseException:
+        # A thread that stays loaded would not be checked again.
+        threads.subscribed[thread_id] = replace(threads.subscribed[thread_id], profile=None)
+        raise

@@ -20,6 +20,12 @@ Finish each request in one turn if you can. If you must end a turn with part of 
 continued. Carryon then checks that all you did has settled, and may give you one more turn for the rest. Set \
 `blocked_on` if a person must act or decide first. Do not report ideas or follow-ups that nobody asked for.
 
+The sandbox hides other people's projects and the machine's credentials. Git's hooks and config are read-only, and so \
+are a hooks folder or a config file that they name in the project. Branch tracking, `push -u`, `branch -m` and adding \
+a remote with a network address work as usual; for other settings use `git -c`. `git worktree add` needs `--no-track`, \
+and an install that sets up hooks may need `HUSKY=0`. When your turn ends, hooks and settings that run programs \
+are removed from any repository that you made in the project.
+
 Wait for the commands and scripts that you start before you end a turn, unless you were asked to leave one running.
 
 Each turn is told which earlier requests have pending work. Leave that work alone unless the new message is about \

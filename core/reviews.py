@@ -2,12 +2,14 @@
 
 import asyncio
 import contextlib
+import secrets
 from pathlib import Path
 
+from config.live import LiveConfig
+from config.settings import Settings
 from core import git
-from core.codex import inspect
 from core.codex.history import sha256
-from core.codex.threads import Threads
+from core.codex.inspect import WorkingTree
 from storage import proposals
 from storage.database import Database
 from storage.states import Failure
@@ -18,37 +20,40 @@ class NotReviewable(Exception):
         self.cause = cause
 
 
-async def base_commit(threads: Threads, folder: Path, base: str) -> str | None:
+async def base_commit(config: LiveConfig, project: str, folder: Path, base: str) -> str | None:
     """The commit to compare the workspace with. None, without a `base`, for the uncommitted changes."""
-    if (uncommitted := await inspect.status(threads, folder)) is None:
+    if not (tree := await WorkingTree.of(config, project, folder)):
         raise NotReviewable(Failure.NO_REPOSITORY)
-    commit = await inspect.merge_base(threads, folder, base) if base else None
+    uncommitted = await tree.status()
+    commit = await tree.merge_base(base) if base else None
     if base and not commit:
         raise NotReviewable(Failure.UNKNOWN_BASE)
-    if not uncommitted and commit in (None, await git.head(folder)):
+    if not uncommitted and commit in (None, await git.head(config.settings, folder)):
         raise NotReviewable(Failure.NOTHING_TO_REVIEW)
     return commit
 
 
-async def fingerprint(folder: Path) -> str:
-    """Changes with HEAD, and with any file that git does not ignore. No file is read, so git runs no filter."""
-    try:
-        listed = await git.run(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    except git.GitFailed:
-        return ""
-    return sha256([await git.head(folder), await asyncio.to_thread(_stamps, folder, listed)])
+async def fingerprint(settings: Settings, folder: Path) -> str:
+    """Return a digest that changes with HEAD, and with any file that git does not ignore.
+
+    No file is read, so git runs no filter. A workspace that cannot be read gets a digest that equals no other.
+    """
+    with contextlib.suppress(git.GitFailed):
+        if (head := await git.head(settings, folder)) != git.UNKNOWN:
+            return await asyncio.to_thread(_digest, head, folder, await git.file_names(settings, folder))
+    return secrets.token_hex(32)
 
 
-async def recheck(db: Database, near: str) -> None:
+async def recheck(db: Database, settings: Settings, near: str) -> None:
     """Have the card of each review in or around this folder say so if it is out of date."""
     for folder in await db.glance(proposals.watched, near):
-        await db.write(proposals.compare, folder, await fingerprint(Path(folder)))
+        await db.write(proposals.compare, folder, await fingerprint(settings, Path(folder)))
 
 
-def _stamps(folder: Path, listed: str) -> dict[str, tuple[int, int, int]]:
+def _digest(head: str | None, folder: Path, names: list[str]) -> str:
     stamps = {}
-    for name in filter(None, listed.split("\0")):
+    for name in names:
         with contextlib.suppress(OSError):
             status = (folder / name).lstat()
             stamps[name] = status.st_mode, status.st_size, status.st_mtime_ns
-    return stamps
+    return sha256([head, stamps])

@@ -8,15 +8,16 @@ import asyncio
 from pathlib import Path
 from typing import Annotated, Any
 
-import tenacity
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
-from sqlalchemy.exc import OperationalError
 
 from config.live import LiveConfig
 from core import outgoing
+from core.boundary import CannotConfine
 from core.codex import sandbox
 from core.codex.history import NativeTurn
-from storage import requests, turns
+from core.codex.home import CannotStart
+from core.git import GitFailed
+from storage import requests, sessions, turns
 from storage.database import Database
 from storage.values import Report
 
@@ -59,7 +60,6 @@ SPECS = [
 ]
 
 
-@tenacity.retry(retry=tenacity.retry_if_exception_type(OperationalError), wait=tenacity.wait_fixed(1))
 async def answer(db: Database, config: LiveConfig, params: dict[str, Any]) -> tuple[bool, str]:
     thread_id, tool, arguments = params["threadId"], params["tool"], params["arguments"]
     if tool not in _TOOLS:
@@ -86,10 +86,14 @@ async def answer(db: Database, config: LiveConfig, params: dict[str, Any]) -> tu
 async def _send(db: Database, config: LiveConfig, thread_id: str, call_id: str, path: str) -> tuple[bool, str]:
     if not (turn := await db.read(requests.live_in_thread, thread_id)):
         return False, "Not sent: no request from the chat is running."
-    hidden, store = sandbox.secrets(config.settings, config.path), config.settings.data_dir / "outgoing"
+    settings, folder = config.settings, Path(turn.folder)
+    project = (await db.read(sessions.get, turn.session_id)).project
+    if project not in settings.projects:
+        return False, "Not sent: the project has been removed."
     try:
-        file = await asyncio.to_thread(outgoing.copy, Path(turn.folder), path, hidden, store)
-    except outgoing.NotSendable as error:
+        hidden = (await sandbox.for_project(settings, config.path, project, folder)).access.hidden
+        file = await asyncio.to_thread(outgoing.copy, folder, path, hidden, settings.data_dir / "outgoing")
+    except (outgoing.NotSendable, CannotConfine, CannotStart, GitFailed) as error:
         return False, f"Not sent: {error}."
     data = await asyncio.to_thread(Path(file["path"]).read_bytes) if db.host else None
     await db.write(turns.send_file, turn, call_id, file, data)

@@ -1,26 +1,42 @@
-"""Whether anyone but this session has changed the project since it reported."""
+"""The state in which a turn leaves its folder, and whether anyone but this session has changed it since."""
 
+import contextlib
 from pathlib import Path
 
 from config.live import LiveConfig
+from config.settings import Settings
 from core import git
+from core.codex.rpc import CodexError
 from core.codex.runtime import Runtime
-from storage import schedule, witness
+from core.evidence import Gap
+from core.readback.reader import Unreadable
+from storage import folders, schedule, witness
 from storage.database import Database
 from storage.tables import Turn
 
 
 async def after_turn(db: Database, config: LiveConfig, runtime: Runtime, turn: Turn) -> str | None:
-    """Return the commit at which a turn left its folder."""
-    return await git.head(Path(turn.folder))
+    """Disarm what a turn has planted for git, and return the commit at which it left its folder."""
+    if turn.writable:
+        await runtime.guard.check(turn.folder, close=await _no_command_runs(db, runtime, turn))
+    return await git.head(config.settings, Path(turn.folder))
 
 
-async def changed(db: Database, turns: list[Turn]) -> bool:
-    """`turns` are the reporting turn and the session's later ones."""
+async def _no_command_runs(db: Database, runtime: Runtime, turn: Turn) -> bool:
+    with contextlib.suppress(CodexError):
+        threads = await runtime.attach(start=False)
+        return not await threads.terminals(turn.thread_id) and not await db.read(folders.has_terminal, turn.folder)
+    return False
+
+
+async def changed(db: Database, settings: Settings, turns: list[Turn]) -> bool:
+    """`turns` are the reporting turn and the session's later ones. Raises Unreadable if a commit is unknown."""
     folder = Path(turns[0].folder)
     written = map(Path, await db.read(witness.folders_written, turns[0]))
     if schedule.overlaps(folder, written):
         return True
     left_at = [turn.head_after for turn in turns]
-    found_at = [*(turn.head_before for turn in turns[1:]), await git.head(folder)]
+    found_at = [*(turn.head_before for turn in turns[1:]), await git.head(settings, folder)]
+    if git.UNKNOWN in (*left_at, *found_at):
+        raise Unreadable(Gap.REPOSITORY_UNREADABLE)
     return left_at != found_at

@@ -1,25 +1,37 @@
-"""A git worktree and a branch for each session, in projects that ask for them. The branch is never removed."""
+"""A git worktree and a branch for each session, in projects that ask for them. The branch is never removed.
+
+A checkout runs filters and follows links in the git folder, so worktrees are made and removed inside the sandbox.
+"""
 
 import asyncio
 import contextlib
 import hashlib
+import shutil
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import structlog
 
+from config.live import LiveConfig
 from config.settings import Project, Settings
-from core import git
-from core.codex import inspect
+from core import git, untrusted_files
+from core.boundary import CannotConfine
+from core.codex import sandbox
+from core.codex.confined import Confined
+from core.codex.inspect import WorkingTree
 from core.codex.threads import Threads
 from core.git import GitFailed
+from core.repository import protection
 from storage import sessions
 from storage.database import Database
 from storage.tables import Session
 
 log = structlog.get_logger()
 
+CHECKOUT_SECONDS = 600
 
-_changing = asyncio.Lock()
+_changing = defaultdict[Path, asyncio.Lock](asyncio.Lock)
 
 
 def folder_of(settings: Settings, session: Session, project: Project) -> Path:
@@ -28,41 +40,86 @@ def folder_of(settings: Settings, session: Session, project: Project) -> Path:
         return project.path
     # Another store, or another path for the project, must not lead to a branch or folder that is in use.
     mark = hashlib.sha256(f"{project.path} {session.opened_at}".encode()).hexdigest()[:6]
-    return settings.shared_dir / "worktrees" / f"{session.id}-{mark}"
+    name = f"{session.id}-{mark}"
+    if session.worktree and Path(session.worktree).name == name:
+        return Path(session.worktree)
+    return settings.shared_with(session.project) / "worktrees" / name
 
 
-def as_it_is(settings: Settings, session: Session, project: Project) -> Project:
-    """The project as this session has it now. Until its first turn has made a worktree, that is the project itself."""
-    return project.model_copy(update={"path": folder_of(settings, session, project)}) if session.worktree else project
+def present_folder(settings: Settings, session: Session, project: Project) -> Path:
+    """Until the session's first turn has made its worktree, this is the project's own folder."""
+    return folder_of(settings, session, project) if session.worktree else project.path
 
 
-async def enter(db: Database, settings: Settings, session: Session, project: Project) -> Project:
-    """The project as this session is to have it. Each step is safe to repeat after a crash."""
-    if not project.worktrees:
-        return project
-    folder = folder_of(settings, session, project)
-    async with _changing:
-        if (await db.read(sessions.get, session.id)).worktree != str(folder) or not (folder / ".git").exists():
-            if await git.run(project.path, "rev-parse", "--show-prefix"):
-                raise GitFailed(f"{project.path} is not the top of its repository")
-            branch = f"carryon/{folder.name}"
-            if not await git.run(project.path, "branch", "--list", branch):
-                await git.run(project.path, "branch", branch, session.base_commit or "HEAD")
-            if not (folder / ".git").exists():
-                await git.run(project.path, "worktree", "add", "--force", str(folder), branch)
-            await db.write(sessions.set_worktree, session.id, str(folder))
-    return project.model_copy(update={"path": folder})
+async def enter(db: Database, config: LiveConfig, session: Session, project: Project) -> Path:
+    """Return the session's folder, and make it if need be. Each step is safe to repeat after a crash."""
+    folder = folder_of(config.settings, session, project)
+    if not project.worktrees or (await _is_on_record(db, session, folder) and (folder / ".git").exists()):
+        return folder
+    if git.top(project.path) != project.path or not git.stores(project.path):
+        raise GitFailed(f"{project.path} is not the top of its repository")
+    async with _changing[project.path]:
+        if not await _is_on_record(db, session, folder) and _was_cut_short(folder):
+            await asyncio.to_thread(shutil.rmtree, folder)
+        if not (folder / ".git").exists():
+            keeper, branch = await _keeper(config, session.project, folder), f"carryon/{folder.name}"
+            if not await _git(keeper, "branch", "--list", branch):
+                await _git(keeper, "branch", "--no-track", branch, session.base_commit or "HEAD")
+            await _git(keeper, "worktree", "add", "--force", "--force", str(folder), branch)
+        if git.stores(folder)[:1] != git.stores(project.path)[:1]:
+            raise GitFailed(f"{folder} belongs to another repository")
+        await db.write(sessions.set_worktree, session.id, str(folder))
+    return folder
 
 
-async def sweep(db: Database, settings: Settings, threads: Threads) -> None:
+async def sweep(db: Database, config: LiveConfig, threads: Threads) -> None:
     """Remove the worktrees of closed sessions, unless they hold anything that is not committed."""
-    async with _changing:
-        loaded = await threads.loaded()
-        for session in await db.read(sessions.closed_with_worktree):
-            project, folder = settings.local_projects.get(session.project), Path(session.worktree or "")
-            if project and session.thread_id not in loaded and await inspect.all_is_saved(threads, folder):
-                with contextlib.suppress(GitFailed):
-                    # Forced, so that git does not look into the worktree again, outside the sandbox.
-                    await git.run(project.path, "worktree", "remove", "--force", str(folder))
-                    await db.write(sessions.set_worktree, session.id, None)
-                    log.info("worktree_removed", session=session.id)
+    loaded = await threads.loaded()
+    for session in await db.read(sessions.closed_with_worktree):
+        if (project := config.settings.local_projects.get(session.project)) and session.thread_id not in loaded:
+            with contextlib.suppress(GitFailed, CannotConfine, OSError):
+                await _remove_if_saved(db, config, session, project)
+
+
+async def _remove_if_saved(db: Database, config: LiveConfig, session: Session, project: Project) -> None:
+    folder = Path(session.worktree or "")
+    if not (tree := await WorkingTree.of(config, session.project, folder)) or not await tree.all_is_saved():
+        return
+    async with _changing[project.path]:
+        # Once this is committed, a session that is opened again waits here for a new worktree.
+        if not await db.write(sessions.give_up_worktree, session.id):
+            return
+        await _git(await _keeper(config, session.project, folder), "worktree", "remove", "--force", str(folder))
+    log.info("worktree_removed", session=session.id)
+
+
+async def _is_on_record(db: Database, session: Session, folder: Path) -> bool:
+    return (await db.read(sessions.get, session.id)).worktree == str(folder)
+
+
+def _was_cut_short(folder: Path) -> bool:
+    """Git keeps a worktree locked until its first checkout is complete."""
+    with contextlib.suppress(OSError, IndexError):
+        own = git.stores(folder)[1] if git.top(folder) == folder else folder
+        return untrusted_files.read(own / "locked", 100).strip() == b"initializing"
+    return False
+
+
+async def _keeper(config: LiveConfig, name: str, worktree: Path) -> Confined:
+    """Return the project's sandbox, in which only the repository's git folder and this worktree can be written."""
+    settings = config.settings
+    confined = await sandbox.for_project(settings, config.path, name)
+    common = git.stores(confined.folder)[0]
+    protection.seal((common,))
+    worktree.parent.mkdir(parents=True, exist_ok=True)
+    protected = [path for path in await protection.paths(settings, confined.folder) if path != common / "worktrees"]
+    access = replace(confined.access, writable=(common, worktree.parent), protected=(settings.shared_dir, *protected))
+    await (keeper := Confined(settings, access, confined.network)).prove()
+    return keeper
+
+
+async def _git(keeper: Confined, *words: str) -> bytes:
+    ran = await keeper.git(keeper.access.folder, *words, seconds=CHECKOUT_SECONDS)
+    if ran.code:
+        raise GitFailed(ran.errors)
+    return ran.output

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from sqlmodel import col, select
 
+from config.settings import Settings
 from storage import journal, notices, requests, runtimes, sessions, steers, terminals, work
 from storage.database import Topic, Tx
 from storage.states import Ending, ErrandKind, NoticeKind, Response, TurnKind
@@ -21,16 +22,16 @@ def kill(tx: Tx, origin: Origin, number: int | None, granted: Granted) -> None:
     _add(tx, ErrandKind.KILL_TERMINAL, origin, hosts[0] if hosts else sessions.host_at(tx, origin, granted), number)
 
 
-def aim(tx: Tx, seen: Errand, admin: bool) -> int | None:
+def aim(tx: Tx, seen: Errand, settings: Settings) -> int | None:
     """The terminal that a /kill means. If there is none that its sender may end, the errand is closed."""
     errand, origin = tx.lock(Errand, seen.id), origin_of(seen)
     if aimed := tx.first(select(Terminal.id).where(Terminal.kill_message == origin.message_id)):
         return aimed
-    here = terminals.at(tx, origin)
+    here = _visible(tx, origin, settings)
     meant = [live for live in here if errand.target in (None, live.terminal.id)]
     if len(meant) != 1:
         close(tx, errand, NoticeKind.WHICH_TO_KILL, terminals=_listing(here))
-    elif meant[0].owner != origin.sender and not admin:
+    elif meant[0].owner != origin.sender and origin.sender not in settings.admins:
         close(tx, errand, NoticeKind.NEEDS_ADMIN)
     else:
         terminal = meant[0].terminal
@@ -103,18 +104,18 @@ def running_turn(tx: Tx, errand: Errand) -> Turn | None:
     return requests.live_turn(tx, session.id) if session else None
 
 
-def listed(tx: Tx, errand: Errand) -> None:
-    close(tx, errand, NoticeKind.TERMINALS, terminals=_listing(terminals.at(tx, origin_of(errand))))
+def listed(tx: Tx, errand: Errand, settings: Settings) -> None:
+    close(tx, errand, NoticeKind.TERMINALS, terminals=_listing(_visible(tx, origin_of(errand), settings)))
 
 
 def restarted(tx: Tx, errand: Errand) -> None:
     if code := runtimes.unproven(tx):
         close(tx, errand, NoticeKind.RUNTIME_UNPROVEN, code=code)
-    elif not errand.target:
-        close(tx, errand, NoticeKind.RESTARTED, how="started")
-    else:
-        overridden = runtimes.get(tx, errand.target).ending is Ending.OVERRIDDEN
-        close(tx, errand, NoticeKind.RESTARTED, how="overridden" if overridden else "proven")
+        return
+    old = runtimes.get(tx, errand.target) if errand.target else None
+    proven = old and old.diagnostic and old.diagnostic["gone"]
+    how = "overridden" if old and old.ending is Ending.OVERRIDDEN else "proven" if proven else "started"
+    close(tx, errand, NoticeKind.RESTARTED, how=how)
 
 
 def close(tx: Tx, seen: Errand, kind: NoticeKind | None = None, /, **params: object) -> None:
@@ -132,6 +133,15 @@ def _add(
 ) -> None:
     tx.insert(Errand(kind=kind, host=host, origin=asdict(origin), target=target, content_id=content_id))
     tx.wake(Topic.ERRANDS)
+
+
+def _visible(tx: Tx, origin: Origin, settings: Settings) -> list[terminals.Live]:
+    """Return the terminals here that the sender started, or whose project the sender may see."""
+    return [
+        live
+        for live in terminals.at(tx, origin)
+        if live.owner == origin.sender or sessions.may_see(sessions.get(tx, live.turn.session_id), origin, settings)
+    ]
 
 
 def _listing(here: list[terminals.Live]) -> list[dict[str, object]]:

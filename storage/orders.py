@@ -2,6 +2,7 @@
 
 from sqlmodel import col, select
 
+from config.settings import Settings
 from storage import forks, journal, notices, requests, runtimes, sessions, stops, work
 from storage.database import Tx
 from storage.states import Halt, NoticeKind, State
@@ -15,6 +16,16 @@ def turn_away(tx: Tx, origin: Origin, project: str, stopping: bool) -> None:
         stop(tx, origin, everyone=False)
     else:
         notices.refuse(tx, origin, project)
+
+
+def keep_out(tx: Tx, origin: Origin, settings: Settings) -> bool:
+    """Refuse a command about the session here if the sender has a grant only for other projects."""
+    session = sessions.open_at(tx, origin)
+    if not session or sessions.may_see(session, origin, settings):
+        return False
+    yours = next(iter(settings.granted(origin.sender, origin.group)))
+    notices.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=yours)
+    return True
 
 
 def stop(tx: Tx, origin: Origin, everyone: bool) -> None:

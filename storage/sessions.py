@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 from sqlmodel import col, select
 
+from config.settings import Settings
 from storage import gaps, journal, requests, terminals, work
 from storage.database import Tx
 from storage.statements import given, prepared
@@ -41,8 +42,8 @@ def project_for(tx: Tx, origin: Origin, granted: Granted) -> str:
     return tx.first(latest) or next(iter(granted), "-")
 
 
-def project_of_message(tx: Tx, message_id: str) -> str:
-    return tx.all(select(Session.project).join(Request).where(Request.source_id == message_id))[0]
+def may_see(session: Session, origin: Origin, settings: Settings) -> bool:
+    return origin.sender in settings.admins or session.project in settings.granted(origin.sender, origin.group)
 
 
 def get(tx: Tx, session_id: int) -> Session:
@@ -125,6 +126,13 @@ def bind_thread(tx: Tx, session_id: int, thread_id: str, rollout: str, rollout_s
 def set_worktree(tx: Tx, session_id: int, path: str | None) -> None:
     tx.lock(Session, session_id).worktree = path
     journal.record(tx, "worktree_made" if path else "worktree_removed", None, session=session_id)
+
+
+def give_up_worktree(tx: Tx, session_id: int) -> bool:
+    """Return False if the session has been opened again, and so keeps its worktree."""
+    if closed := tx.lock(Session, session_id).closed_at is not None:
+        set_worktree(tx, session_id, None)
+    return closed
 
 
 def closed_with_worktree(tx: Tx) -> list[Session]:

@@ -1,17 +1,19 @@
 """Telling a chat where things stand: /status and /queue."""
 
+from config.settings import Settings
 from storage import forks, notices, orders, requests, runtimes, sessions, usage, work
 from storage.database import Tx
 from storage.states import Halt, NoticeKind, State, WorkStatus
 from storage.tables import Request
-from storage.values import Granted, Origin
+from storage.values import Origin
 
 
-def status(tx: Tx, origin: Origin, granted: Granted) -> None:
-    session = sessions.open_at(tx, origin)
+def status(tx: Tx, origin: Origin, settings: Settings) -> None:
+    session, granted = sessions.open_at(tx, origin), settings.homes(origin.sender, origin.group)
     lines = [
         _line(tx, request, origin.sender)
         for request in (*sessions.left_stopping(tx, origin), *orders.unfinished(tx, session))
+        if sessions.may_see(sessions.get(tx, request.session_id), origin, settings)
     ]
     host = sessions.host_at(tx, origin, granted)
     last = requests.newest(tx, session.id) if session and not lines else None

@@ -277,6 +277,7 @@ class Ending(StrEnum):
 
     STOPPED = auto()
     LOST = auto()
+    """Its processes are proven gone, unless its diagnostic says otherwise: an idle runtime from another container."""
     OVERRIDDEN = auto()
     """By an admin's word. Unlike the others, it is no proof that the processes have exited."""
 

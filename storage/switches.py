@@ -4,31 +4,33 @@ import time
 
 from sqlmodel import col, select
 
+from config.settings import Settings
 from storage import forks, journal, notices, orders, requests, sessions, terminals, work
 from storage.database import Tx
 from storage.states import NoticeKind
 from storage.tables import Session
-from storage.values import Granted, Origin
+from storage.values import Origin
 
 MAX_LISTED = 10
 
 
-def start_afresh(tx: Tx, origin: Origin, admin: bool) -> None:
-    _leave(tx, origin, admin, NoticeKind.NEW_SESSION)
+def start_afresh(tx: Tx, origin: Origin, settings: Settings) -> None:
+    _leave(tx, origin, settings, NoticeKind.NEW_SESSION)
 
 
-def to_project(tx: Tx, origin: Origin, name: str, granted: Granted, admin: bool) -> None:
-    session = sessions.open_at(tx, origin)
+def to_project(tx: Tx, origin: Origin, name: str, settings: Settings) -> None:
+    session, granted = sessions.open_at(tx, origin), settings.homes(origin.sender, origin.group)
     current = session.project if session else sessions.project_for(tx, origin, granted)
     meant = name if name in granted else next((other for other in granted if other.lower() == name.lower()), None)
     if meant in (None, current):
         notices.answer(tx, origin, NoticeKind.PROJECTS, current=current, yours=[*granted], unknown=name and not meant)
-    elif meant and _leave(tx, origin, admin, NoticeKind.NEW_PROJECT, project=meant):
+    elif meant and _leave(tx, origin, settings, NoticeKind.NEW_PROJECT, project=meant):
         sessions.create(tx, origin, meant, granted[meant])
 
 
-def to_session(tx: Tx, origin: Origin, number: int | None, granted: Granted, admin: bool) -> None:
+def to_session(tx: Tx, origin: Origin, number: int | None, settings: Settings) -> None:
     """A session's number is its id, so that it means the same however the list has changed."""
+    granted = settings.homes(origin.sender, origin.group)
     here = select(Session).where(Session.chat_id == origin.chat_id, Session.topic == origin.topic)
     here = here.where(col(Session.project).in_(granted), col(Session.thread_id).is_not(None))
     meant = tx.first(here.where(Session.id == number, col(Session.closed_at).is_not(None))) if number else None
@@ -36,16 +38,19 @@ def to_session(tx: Tx, origin: Origin, number: int | None, granted: Granted, adm
         newest = tx.all(here.order_by(col(Session.id).desc()).limit(MAX_LISTED))
         lines, unknown = [_line(tx, session) for session in newest], number not in (None, *(it.id for it in newest))
         notices.answer(tx, origin, NoticeKind.SESSIONS, sessions=lines, unknown=unknown)
-    elif _leave(tx, origin, admin, NoticeKind.BACK_IN_SESSION, **_line(tx, meant)):
+    elif _leave(tx, origin, settings, NoticeKind.BACK_IN_SESSION, **_line(tx, meant)):
         meant.closed_at = None
         journal.record(tx, "session_reopened", None, session=meant.id, by=origin.message_id)
 
 
-def _leave(tx: Tx, origin: Origin, admin: bool, saying: NoticeKind, /, **params: object) -> bool:
+def _leave(tx: Tx, origin: Origin, settings: Settings, saying: NoticeKind, /, **params: object) -> bool:
     """Close the open session, and end its work. False if the sender may not."""
     session = sessions.open_at(tx, origin)
+    # A session on a project that nobody may use here any more is nobody's, and must not block the chat for good.
+    if session and session.project in settings.used_in(origin.group) and orders.keep_out(tx, origin, settings):
+        return False
     unfinished = orders.unfinished(tx, session)
-    if not admin and any(request.owner != origin.sender for request in unfinished):
+    if origin.sender not in settings.admins and any(request.owner != origin.sender for request in unfinished):
         notices.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
         return False
     if any(requests.came_after(request, origin) for request in unfinished):

@@ -26,7 +26,7 @@ def codex_home(config: Path) -> Path:
 @contextlib.contextmanager
 def explained(*errors: type[Exception]) -> Iterator[None]:
     """These errors carry a whole message for a person, so they end the command without a traceback."""
-    from sqlalchemy.exc import OperationalError
+    from sqlalchemy.exc import OperationalError, ProgrammingError
 
     from config.reader import ConfigError
     from storage.database import CannotOpen
@@ -36,7 +36,7 @@ def explained(*errors: type[Exception]) -> Iterator[None]:
         yield
     except errors as error:
         fail(str(error))
-    except OperationalError as error:
+    except (OperationalError, ProgrammingError) as error:
         fail(f"The database cannot be used: {error.orig}. Check for a full disk, or another program that locks it.")
 
 

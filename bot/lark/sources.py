@@ -9,7 +9,7 @@ from bot.lark.errors import LarkError, Trouble
 from bot.lark.materials import Fetch
 from config.live import LiveConfig
 from core.evidence import Gap, Source
-from storage import sessions
+from storage import folders
 from storage.database import Database
 from storage.values import Ask, Materials
 
@@ -20,7 +20,7 @@ class LarkSources:
 
     async def fetch(self, message_id: str, ask: Ask) -> Materials:
         settings = self._config.settings
-        project = await self._db.read(sessions.project_of_message, message_id)
+        project = await self._db.read(folders.project_of_message, message_id)
         folder = settings.shared_with(project) / "files" / message_id
         with contextlib.suppress(OSError):  # each file is then named as one that could not be saved
             await asyncio.to_thread(settings.shared_dir.mkdir, mode=0o700, exist_ok=True)

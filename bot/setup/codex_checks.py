@@ -8,10 +8,14 @@ from pathlib import Path
 
 from bot.setup.findings import Finding, Status, skipped
 from config.settings import Settings
-from core.codex import checks, witness
-from core.codex.checks import Caller, Unfit
+from core.boundary import CannotConfine
+from core.codex import checks, sandbox, witness
+from core.codex.checks import Unfit
+from core.codex.confined import Confined
 from core.codex.launch import CannotStart, Launch
 from core.codex.rpc import CodexError
+from core.codex.trial import Caller
+from core.git import GitFailed
 
 NAMES = ("codex", "login", "sandbox", "witness")
 _AGAIN = "Run this again. If it stays so, check Codex's config.toml and the machine's free memory."
@@ -22,11 +26,11 @@ async def run(settings: Settings, config_file: Path) -> list[Finding]:
         with _scratch(settings.data_dir) as scratch:
             hook = witness.command(scratch / "witness")
             launch = Launch.plan(settings.model_copy(update={"data_dir": scratch}), config_file, hook)
-            async with (await launch.trusting_hooks()).trial(mark=str(scratch)) as codex:
+            async with (await launch.completed()).trial(mark=str(scratch)) as codex:
                 return [
                     Finding("codex", Status.OK, f"It starts, with its home at {settings.codex.home}."),
                     await _outcome("login", _login(codex, launch.env)),
-                    await _outcome("sandbox", _sandbox(codex, scratch)),
+                    await _outcome("sandbox", _sandbox(codex, scratch, settings, config_file)),
                     await _outcome("witness", _witness(codex, launch, hook, scratch, settings)),
                 ]
     except (CodexError, OSError) as error:
@@ -63,19 +67,24 @@ async def _login(codex: Caller, env: dict[str, str]) -> str:
     return f"The provider {provider} needs no login."
 
 
-async def _sandbox(codex: Caller, scratch: Path) -> str:
+async def _sandbox(codex: Caller, scratch: Path, settings: Settings, config_file: Path) -> str:
     secret = scratch / "secret"
     secret.write_text("Commands may not read this.")
     await checks.sandbox_confines(codex, secret)
-    return "A command runs in it, and cannot read what is hidden."
+    await checks.features_are_allowed(codex)
+    for name in (name for name, project in settings.local_projects.items() if not project.fault):
+        try:
+            await Confined(settings, sandbox.as_it_stands(settings, config_file, name)).prove()
+        except (CannotConfine, GitFailed) as error:
+            raise Unfit(f"{name}: {error}", "No request runs on this project until that is corrected.") from None
+    return "A command runs in it, and cannot read what is hidden. Only the allowed features of Codex are on."
 
 
 async def _witness(codex: Caller, launch: Launch, hook: str, scratch: Path, settings: Settings) -> str:
     if _obstructed(spool := settings.data_dir / "witness"):
         raise Unfit(f"The witness cannot write to {spool}.", "Make that path a folder that Carryon can write.")
     await checks.hook_can_write(scratch / "witness", launch.env)
-    for folder in (launch.cwd, *(project.path for project in settings.local_projects.values())):
-        await checks.hooks_are_active(codex, hook, folder)
+    await checks.hooks_are_active(codex, hook)
     return "Its hook can write, and Codex has it switched on."
 
 

@@ -16,7 +16,7 @@ from bot.setup import CannotSetUp, codex_checks, lark_checks, live
 from bot.setup.findings import Finding, Status, skipped
 from config import reader
 from config.settings import Codex, Lark, Settings, Store
-from core.codex import sandbox
+from core import boundary, shared_folder
 from storage import health
 
 S = TypeVar("S", bound=Store)
@@ -55,11 +55,25 @@ def _config(path: Path) -> Iterator[Finding]:
         if not any(grant.users for grant in settings.grants):
             fix = "Message the bot while `carryon serve` runs, and paste the grant from its refusal into the config."
             yield Finding("config", Status.WARNING, "Nobody is granted a project.", fix)
-        if needed := sandbox.config_folder_is_needed(settings, path):
+        if needed := boundary.config_folder_is_needed(settings, path):
             found = f"Commands need {needed}, so the config's folder cannot be hidden from them, only the file."
             yield Finding("config", Status.WARNING, found, "Move the config into a folder of its own.")
+        yield from _projects(settings)
     if path.is_file():
         yield _mode(path)
+
+
+def _projects(settings: Settings) -> Iterator[Finding]:
+    if problem := shared_folder.problem(settings):
+        yield Finding("config", Status.FAULT, problem, shared_folder.FIX)
+    for name, project in settings.local_projects.items():
+        if project.fault:
+            found = f"projects.{name}: {project.fault}."
+            yield Finding("config", Status.FAULT, found, "Until then this project is disabled, and the others work.")
+        if exposed := boundary.exposed_credentials(project):
+            found = f"{name} has the network, and its commands can read {', '.join(map(str, exposed))}."
+            fix = "Name each in the project's hidden_roots, or in its readable_roots if its commands need it."
+            yield Finding("sandbox", Status.WARNING, found, fix)
 
 
 def _mode(path: Path) -> Finding:

@@ -13,7 +13,7 @@ from bot.setup.draft import Draft
 from bot.setup.findings import Finding, Status
 from bot.setup.hosts import Hosts
 from config.settings import DOMAIN, ENV_PREFIX, Lark, Settings
-from core.codex import sandbox
+from core import boundary
 
 _APP_ID = asking.shaped(r"(cli_\w+)?", "an App ID (cli_…). Copy it from the developer console, under Credentials")
 _OPEN_ID = asking.shaped(r"(ou_[\w-]+)?", "an open id (ou_…). Leave it out if you do not know yours")
@@ -118,7 +118,7 @@ def _cautions(settings: Settings, config_file: Path) -> list[str]:
     cautions = []
     if overriding := sorted(name for name in os.environ if name.upper().startswith(ENV_PREFIX)):
         cautions.append(f"These variables override the file while they are set: {', '.join(overriding)}.")
-    if needed := sandbox.config_folder_is_needed(settings, config_file):
+    if needed := boundary.config_folder_is_needed(settings, config_file):
         cautions.append(f"Move it into a folder of its own: this one holds {needed}, so commands cannot be denied it.")
     return cautions
 

@@ -37,9 +37,7 @@ class Activity:
 def _step(item: dict[str, Any], begins: bool) -> Step:
     match item:
         case {"type": "commandExecution", "command": str(command)} if begins:
-            return Step(
-                "command", command.partition(" -lc ")[2].strip("'")[:MAX_CHARACTERS] or command[:MAX_CHARACTERS]
-            )
+            return Step("command", command.partition(" -c ")[2].strip("'")[:MAX_CHARACTERS] or command[:MAX_CHARACTERS])
         case {"type": "fileChange", "changes": [{"path": str(path)}, *_]}:
             return Step("edit", path[-MAX_CHARACTERS:])
         case {"type": "agentMessage", "phase": "commentary", "text": str(text)} if text:

@@ -1,15 +1,14 @@
 """Proof that the sandbox and the witness work on this machine. No turn runs without both."""
 
-import asyncio
 import json
 import shutil
 from pathlib import Path
-from subprocess import PIPE
-from typing import Any, Protocol
 
-from core.codex import witness
+from core import subprocesses
+from core.codex import features, sandbox, witness
 from core.codex.launch import FALLBACK_PROFILE, CannotStart
-from core.codex.rpc import Refused
+from core.codex.rpc import CALL_SECONDS, Refused
+from core.codex.trial import Caller
 
 SANDBOX_FIX = (
     "On Linux it needs bubblewrap and unprivileged user namespaces: install your distribution's bubblewrap "
@@ -22,12 +21,6 @@ class Unfit(CannotStart):
     def __init__(self, cause: str, fix: str) -> None:
         super().__init__(f"{cause}\n{fix}")
         self.cause, self.fix = cause, fix
-
-
-class Caller(Protocol):
-    """The runtime's connection, or any other way to put questions to a Codex."""
-
-    async def call(self, method: str, **params: Any) -> Any: ...
 
 
 async def sandbox_confines(rpc: Caller, secret: Path) -> None:
@@ -48,9 +41,17 @@ async def sandbox_confines(rpc: Caller, secret: Path) -> None:
         raise Unfit(f"The sandbox cannot start: {ran['stderr'].strip()[-500:]}", SANDBOX_FIX)
 
 
-async def hooks_are_active(rpc: Caller, hook: str, folder: Path) -> None:
-    """A project's or an administrator's Codex config can switch hooks off, and Codex would not say so."""
-    listed = (await rpc.call("hooks/list", cwds=[str(folder)]))["data"][0]
+async def features_are_allowed(rpc: Caller, thread_id: str | None = None) -> None:
+    if names := await features.forbidden(rpc, thread_id):
+        raise Unfit(
+            f"Codex keeps features on that Carryon cannot confine or account for: {', '.join(names)}.",
+            "Ask whoever manages Codex here to stop requiring them.",
+        )
+
+
+async def hooks_are_active(rpc: Caller, hook: str) -> None:
+    """An administrator's Codex config can switch hooks off, and Codex would not say so."""
+    listed = (await rpc.call("hooks/list", cwds=[sandbox.START_FOLDER]))["data"][0]
     active = [
         found
         for found in listed["hooks"]
@@ -61,9 +62,8 @@ async def hooks_are_active(rpc: Caller, hook: str, folder: Path) -> None:
     if len(active) != len(witness.EVENTS):
         said = json.dumps(listed["errors"] + listed["warnings"], ensure_ascii=False)
         raise Unfit(
-            f"The witness cannot start: Codex does not run Carryon's hooks in {folder} (it said: {said}).",
-            "Correct the project's .codex/config.toml, or ask whoever manages Codex here to allow hooks that are not "
-            "managed.",
+            f"The witness cannot start: Codex does not run Carryon's hooks (it said: {said}).",
+            "Ask whoever manages Codex here to allow hooks that are not managed.",
         )
 
 
@@ -75,12 +75,14 @@ async def hook_can_write(spool: Path, env: dict[str, str]) -> None:
             folder.mkdir(exist_ok=True)
     except OSError as error:
         raise Unfit(f"The witness cannot start: {error}.", "Make that path a folder that Carryon can write.") from None
-    process = await asyncio.create_subprocess_shell(witness.command(trial), stdin=PIPE, stderr=PIPE, env=env)
-    _, errors = await process.communicate(b"{}")
+    try:
+        ran = await subprocesses.run(["/bin/sh", "-c", witness.command(trial)], env, CALL_SECONDS, given=b"{}")
+    except subprocesses.DidNotFinish as error:
+        ran = subprocesses.Ran(1, b"", f"its hook {error}", cut=False)
     written = any(trial.iterdir())
     shutil.rmtree(trial)
-    if process.returncode or not written:
+    if ran.code or not written:
         raise Unfit(
-            f"The witness cannot start: {errors.decode(errors='replace').strip()}",
+            f"The witness cannot start: {ran.errors}",
             f"It needs mktemp, cat and mv on PATH, and free space in {spool.parent}.",
         )

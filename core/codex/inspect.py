@@ -1,10 +1,18 @@
-"""Looking at a working tree with git, inside the read-only sandbox: a repository can name programs for git to run."""
+"""Looking at a working tree with git. A repository can name programs for git to run, so this is done in the sandbox.
 
-from dataclasses import dataclass
+Each function raises GitFailed if it cannot tell.
+"""
+
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
-from core.codex.launch import FALLBACK_PROFILE
-from core.codex.threads import Threads
+from config.live import LiveConfig
+from core import git
+from core.codex import sandbox
+from core.codex.confined import Confined
+from core.git import GitFailed
+from core.subprocesses import Ran
 
 MAX_DIFF_BYTES = 1_000_000
 
@@ -17,41 +25,57 @@ class Changes:
     cut: bool
 
 
-async def changes(threads: Threads, folder: Path) -> Changes | None:
-    """What is not committed. None if the folder is no repository."""
-    if (summary := await status(threads, folder)) is None:
-        return None
-    diff = await _git(threads, folder, "diff", "--no-ext-diff", "--no-color", "HEAD", "--", ".") or ""
-    return Changes(summary, diff, cut=len(diff.encode()) >= MAX_DIFF_BYTES)
+@dataclass(frozen=True)
+class WorkingTree:
+    confined: Confined
+    seconds: float
 
+    @classmethod
+    async def of(cls, config: LiveConfig, project: str, folder: Path, seconds: float = git.SECONDS) -> Self | None:
+        """Return None if the folder is in no repository."""
+        if not git.top(folder):
+            return None
+        access = (await sandbox.for_project(config.settings, config.path, project, folder)).access
+        await (confined := Confined(config.settings, replace(access, writable=()))).prove()
+        return cls(confined, seconds)
 
-async def status(threads: Threads, folder: Path) -> str | None:
-    return await _git(threads, folder, "status", "--short", ".")
+    async def changes(self) -> Changes:
+        """Return what is not committed."""
+        if not (summary := await self.status()):
+            return Changes("", "", cut=False)
+        born = await git.head(self.confined.settings, self.confined.access.folder)
+        diff = await self._git("diff", "--no-ext-diff", "--no-color", "HEAD" if born else "--cached", *self._shown)
+        return Changes(summary, diff.output.decode(errors="replace"), diff.cut)
 
+    async def status(self) -> str:
+        return (await self._git("status", "--short", *self._shown)).output.decode(errors="replace")
 
-async def merge_base(threads: Threads, folder: Path, base: str) -> str | None:
-    """Where HEAD branched off from `base`. None if that names no commit, or an unrelated one."""
-    found = await _git(threads, folder, "merge-base", "--end-of-options", base, "HEAD")
-    return found and found.strip()
+    async def merge_base(self, base: str) -> str | None:
+        """Return where HEAD branched off from `base`, or None if that names no commit or an unrelated one."""
+        if "\0" in base:
+            return None
+        return (await self._git("merge-base", "--end-of-options", base, "HEAD", may_fail=True)).output.decode().strip()
 
+    async def all_is_saved(self) -> bool:
+        """Say whether the folder holds nothing that its branch does not. An ignored file may be someone's work too."""
+        listed = await self._git("status", "--porcelain", "--ignored", "--untracked-files=all")
+        if listed.output or (await self._git("symbolic-ref", "HEAD", may_fail=True)).code:
+            return False
+        # Of a repository within it, the branch has only the id of a commit.
+        modes = await self._git("ls-files", "--format=%(objectmode)")
+        return not modes.cut and b"160000" not in modes.output
 
-async def all_is_saved(threads: Threads, folder: Path) -> bool:
-    """Whether the folder holds nothing that its branch does not. An ignored file may be someone's work too."""
-    listed = await _git(threads, folder, "status", "--porcelain", "--ignored", "--untracked-files=all")
-    if listed != "" or await _git(threads, folder, "symbolic-ref", "HEAD") is None:
-        return False
-    # Of a repository within it, the branch has only the id of a commit.
-    modes = await _git(threads, folder, "ls-files", "--format=%(objectmode)")
-    return modes is not None and len(modes) < MAX_DIFF_BYTES and "160000" not in modes
+    @property
+    def _shown(self) -> list[str]:
+        """Git would fail on a hidden file that it tracks."""
+        folder, hidden = self.confined.access.folder, self.confined.access.hidden
+        return ["--", ".", *(f":(exclude,literal){it.relative_to(folder)}" for it in hidden if folder in it.parents)]
 
-
-async def _git(threads: Threads, folder: Path, *words: str) -> str | None:
-    options = ["--no-optional-locks", "-c", "safe.directory=*", "-c", "core.quotePath=false", "-C", str(folder)]
-    ran = await threads.rpc.call(
-        "command/exec",
-        command=["git", *options, *words],
-        cwd="/",
-        permissionProfile=FALLBACK_PROFILE,
-        outputBytesCap=MAX_DIFF_BYTES,
-    )
-    return str(ran["stdout"]) if ran["exitCode"] == 0 else None
+    async def _git(self, *words: str, may_fail: bool = False) -> Ran:
+        folder = self.confined.access.folder
+        ran = await self.confined.git(
+            folder, *git.location(folder), *words, seconds=self.seconds, max_bytes=MAX_DIFF_BYTES
+        )
+        if ran.code and not may_fail:
+            raise GitFailed(ran.errors)
+        return ran

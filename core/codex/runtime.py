@@ -12,13 +12,17 @@ from typing import Any
 import structlog
 
 from config.live import LiveConfig
-from core.codex import checks, custody, witness
+from core import shared_folder
+from core.codex import checks, custody, features, sandbox, witness
 from core.codex.activity import Activity
+from core.codex.confined import Confined
 from core.codex.launch import Launch, exited
 from core.codex.process import Child, Domain
 from core.codex.rpc import CALL_SECONDS, CodexError, Connection, Disconnected, Incoming, Refused, Unresponsive
+from core.codex.sandbox import Sandbox
 from core.codex.threads import Threads
 from core.codex.tree import GRACE_SECONDS, Diagnostic
+from core.repository.guard import Guard
 from storage import runtimes, tables
 from storage.database import Database
 
@@ -44,9 +48,14 @@ class Runtime:
         self._child: Child | None = None
         self._attaching = asyncio.Lock()
         self._closing = False
+        self._features: tuple[Threads, dict[str, bool]] | None = None
+        self.guard = Guard(db, config)
 
     async def start(self) -> None:
         """Raises `CannotStart` if this machine cannot run Codex. One that hangs or is lost is the chat's to mend."""
+        if problem := shared_folder.problem(self._config.settings):
+            raise checks.Unfit(problem, shared_folder.FIX)
+        await shared_folder.sort_earlier_files(self._db, self._config.settings)
         row = await self._db.glance(runtimes.current)
         await custody.end_strays(self._config.settings.data_dir, row)
         if not (row and _serves(row)):
@@ -89,8 +98,18 @@ class Runtime:
     def activity(self) -> Activity:
         return self._threads.activity if self._threads else Activity()
 
-    async def check_hooks(self, threads: Threads, folder: Path) -> None:
-        await checks.hooks_are_active(threads.rpc, self._hook, folder)
+    async def check_hooks(self, threads: Threads) -> None:
+        await checks.hooks_are_active(threads.rpc, self._hook)
+
+    async def sandbox(self, threads: Threads, project: str, folder: Path) -> Sandbox:
+        """Return a project's sandbox once it is proven. Raises CannotConfine, GitFailed or CannotStart."""
+        settings = self._config.settings
+        confined = await sandbox.for_project(settings, self._config.path, project, folder)
+        await Confined(settings, confined.access).prove()
+        # Each thread gets these too, since its runtime may be from an earlier release that allowed more.
+        if not self._features or self._features[0] is not threads:
+            self._features = threads, await features.switches(threads.rpc)
+        return confined.with_config(self._features[1])
 
     def launch(self) -> Launch:
         """How a runtime would be started now."""
@@ -132,7 +151,7 @@ class Runtime:
         launch, folder = self.launch(), self._config.settings.data_dir
         await checks.hook_can_write(self.spool.folder, launch.env)
         socket, output = folder / f"codex-{secrets.token_hex(4)}.sock", folder / "codex.log"
-        argv = (await launch.trusting_hooks()).argv(f"unix://{socket}")
+        argv = (await launch.completed()).argv(f"unix://{socket}")
         child = self._child = Child(argv, launch.env, launch.cwd, output)
         row = tables.Runtime(
             **asdict(child.process), domain=asdict(Domain.here()), socket=str(socket), launch_sha256=launch.sha256
@@ -149,7 +168,8 @@ class Runtime:
                     await asyncio.sleep(0.01)
             threads = await self._connect(row)
             await checks.sandbox_confines(threads.rpc, output)
-            await self.check_hooks(threads, launch.cwd)
+            await self.check_hooks(threads)
+            await checks.features_are_allowed(threads.rpc)
         except (CodexError, TimeoutError) as error:
             ours = (await self._clean_up(row)).seconds > GRACE_SECONDS
             if child.exit_code == -signal.SIGKILL and not ours:  # killed from outside, so the next try may well work

@@ -1,23 +1,31 @@
-"""Permission profiles: what a project's commands may touch, and what none may read."""
+"""A project's boundary as Codex's permission profiles, and the other settings that keep a thread inside it."""
 
-import functools
+import asyncio
+import contextlib
 import os
-import sys
-import tempfile
-from collections.abc import Mapping
+import tomllib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from codex_cli_bin import bundled_package_dir
-
-from config.settings import Project, Settings
-from core import git
+from config.settings import Settings
+from core import boundary, git, programs, shared_folder, untrusted_files
+from core.boundary import Access, CannotConfine
 from core.codex.history import sha256
+from core.codex.home import Home
+from core.repository import protection, tracking
 
-# The login, other services' tokens, and the file in which a provider's key may be written.
-CODEX_SECRETS = ("auth.json", ".credentials.json", ".env", "config.toml")
-GIT_READ_ONLY = ("hooks", "config", "config.worktree", "commondir")
+START_FOLDER = "/"
+"""Where each thread is loaded. Its turns then name the project's folder.
+
+Codex takes its config from the first and AGENTS.md from the second. Loaded in the project itself, it would either obey
+the repository's own config, which can start programs outside the sandbox, or ignore AGENTS.md as well.
+"""
+MODEL_KEYS = ("model", "model_reasoning_effort", "model_reasoning_summary", "model_verbosity")
+"""These are all that is taken from a project's .codex/config.toml."""
+MAX_CONFIG_BYTES = 1024 * 1024
+
 _READING = "-reading"
 
 
@@ -25,111 +33,131 @@ _READING = "-reading"
 class Sandbox:
     """How a project's threads are configured. The profile is named after its content, so a change shows."""
 
-    folder: Path
+    access: Access
+    network: bool
     profile: str
     config: dict[str, Any]
     asks: bool
     """Whether the agent may ask to be let out."""
 
+    @property
+    def folder(self) -> Path:
+        return self.access.folder
+
     def for_reading(self) -> "Sandbox":
         """Each thread is given both profiles, so a turn can change over without a reload."""
         return replace(self, profile=self.profile + _READING, asks=False)
 
+    def with_config(self, more: Mapping[str, object]) -> "Sandbox":
+        return replace(self, config={**self.config, **more})
+
     def turn_settings(self) -> dict[str, Any]:
         # The other policies run a command a second time, outside the sandbox, once it has failed inside.
         policy = "on-request" if self.asks else "never"
-        return {"permissions": self.profile, "approvalPolicy": policy, "approvalsReviewer": "user"}
+        where = {"cwd": str(self.folder), "permissions": self.profile}
+        return where | {"approvalPolicy": policy, "approvalsReviewer": "user"}
 
     def thread_settings(self, **config: object) -> dict[str, Any]:
-        return {"cwd": str(self.folder), "config": self.config | config, **self.turn_settings()}
+        return self.turn_settings() | {"cwd": START_FOLDER, "config": self.config | config}
 
 
-def config_folder_is_needed(settings: Settings, config_file: Path) -> Path | None:
-    """Something in the config's folder that commands need, and that keeps the folder from being denied whole."""
-    projects = (folder for project in settings.local_projects.values() for folder in project.folders)
-    inside = f"{config_file.resolve().parent}".rstrip("/") + "/"  # as text, since each turn asks, for all projects
-    needed = (*projects, settings.codex.home, *_machine_folders())
-    return next((path for path in needed if f"{path}/".startswith(inside)), None)
-
-
-@functools.cache
-def _machine_folders() -> list[Path]:
-    paths = (bundled_package_dir(), Path.home(), sys.prefix, tempfile.gettempdir(), "/etc", *os.get_exec_path())
-    return [path.resolve() for path in map(Path, paths) if path.is_absolute()]
-
-
-def secrets(settings: Settings, config_file: Path) -> list[Path]:
-    real = config_file.resolve()
-    paths = {
-        settings.data_dir,
-        real if config_folder_is_needed(settings, config_file) else real.parent,
-        # Only those that exist: to deny a missing file, the sandbox would create it.
-        *(path.resolve() for name in CODEX_SECRETS if (path := settings.codex.home / name).exists()),
-        *(path.resolve() for path in _database_secrets(settings) if path.exists()),
+async def for_project(settings: Settings, config_file: Path, name: str, folder: Path | None = None) -> Sandbox:
+    """`folder` is a session's worktree. Raises CannotConfine, GitFailed or CannotStart."""
+    project = settings.projects[name]
+    folder = folder or project.path
+    try:
+        access, home, search_path = await asyncio.to_thread(_set_up, settings, config_file, name, folder)
+    except OSError as error:
+        raise CannotConfine(f"{error.filename or folder} cannot be used: {error.strerror or error}.") from None
+    if project.writable:
+        access = replace(access, protected=(*access.protected, *await protection.paths(settings, folder)))
+    passed_on = {name: os.environ[name] for name in project.env if name in os.environ} | {"PATH": search_path}
+    config = {
+        # Stated here, or Codex would write it into the user's own config.
+        "projects": {START_FOLDER: {"trust_level": "trusted"}, str(folder): {"trust_level": "untrusted"}},
+        "shell_environment_policy": {"inherit": "core", "set": passed_on},
+        "allow_login_shell": False,  # which would replace PATH
+        # In the project's folder, `npx` or `python -m` would run the agent's files in place of the server.
+        "mcp_servers": {server: {"cwd": str(settings.data_dir / "mcp")} for server in home.servers_without_a_folder},
     }
-    return sorted(path for path in paths if not paths.intersection(path.parents))
+    # With the approvers in its name, a change of them reloads the thread, which forgets what was allowed before.
+    # Codex's home is left out, since it gains files all the time and a reload ends the background terminals.
+    mark = sha256([repr(access), project.network, config, settings.approvers(project)])
+    access, profile = _hiding(access, home), f"carryon-{mark[:16]}"
+    profiles = {
+        f"permissions.{profile}": permissions(access, project.network),
+        f"permissions.{profile}{_READING}": permissions(replace(access, writable=()), project.network),
+    }
+    asks = settings.approvers(project) != "never"
+    return Sandbox(access, project.network, profile, _model_of(folder) | config | profiles, asks)
 
 
-def _database_secrets(settings: Settings) -> list[Path]:
-    """Where PostgreSQL's client looks for passwords and keys."""
-    named = [Path(path) for name in ("PGPASSFILE", "PGSERVICEFILE", "PGSSLKEY") if (path := os.environ.get(name))]
-    usual = [Path.home() / name for name in (".pgpass", ".pg_service.conf", ".postgresql")]
-    return named + usual if settings.database else []
+def as_it_stands(settings: Settings, config_file: Path, name: str) -> Access:
+    """Return what a project's commands may not read, for a probe that creates and changes nothing."""
+    access = boundary.access(settings, config_file, name, settings.projects[name].path)
+    return replace(_hiding(access, Home.read(settings.codex.home)), writable=())
 
 
 def fallback_profile(settings: Settings, config_file: Path) -> dict[str, Any]:
-    """For a thread that is loaded without a profile of its own, which Carryon itself never does."""
-    return {
-        "extends": ":read-only",
-        "filesystem": dict.fromkeys(map(str, secrets(settings, config_file)), "deny"),
-    }
+    """For a thread that is loaded without a profile of its own, which Carryon never gives a turn."""
+    hidden = boundary.outermost({*boundary.secrets(settings, config_file), settings.codex.home})
+    return permissions(Access(Path(START_FOLDER), (), (), tuple(sorted(hidden))), network=False)
 
 
-async def for_project(project: Project, settings: Settings, config_file: Path) -> Sandbox:
-    denied = secrets(settings, config_file)
-    rules: dict[Path, str] = {}
-    if project.writable:
-        rules |= dict.fromkeys(project.writable_roots, "write")
-        rules |= _pins((*denied, settings.codex.home, settings.shared_dir), project.folders)
-        rules[settings.shared_dir] = "read"  # we write people's files there, and must meet no planted link
-        rules[project.path] = "write"
-        rules[settings.codex.home] = "read"  # its history is our evidence
-    if project.writable and project.git_write:
-        for store in await git.stores(project.path):
-            rules[store] = "write"
-            # Git runs what these name, and the user's own git runs outside the sandbox.
-            rules |= {store / name: "read" for name in GIT_READ_ONLY if name == "hooks" or (store / name).exists()}
-    rules |= dict.fromkeys(denied, "deny")
-    permissions = {
-        "extends": ":workspace" if project.writable else ":read-only",
-        "network": {"enabled": project.network},
-        "filesystem": {str(path): access for path, access in rules.items()},
-    }
-    reading = permissions | {"extends": ":read-only", "filesystem": dict.fromkeys(map(str, denied), "deny")}
-    passed_on = {name: os.environ[name] for name in ("PATH", *project.env) if name in os.environ}
-    config = {
-        # Stated here, or Codex would write it into the user's own config.
-        "projects": {str(project.path): {"trust_level": "trusted"}},
-        "shell_environment_policy": {"inherit": "core", "set": passed_on},
-    }
-    # With the approvers in its name, a change of them reloads the thread, which forgets what was allowed before.
-    profile = f"carryon-{sha256([permissions, reading, config, settings.approvers(project)])[:16]}"
-    asks = settings.approvers(project) != "never"
-    profiles = {f"permissions.{profile}": permissions, f"permissions.{profile}{_READING}": reading}
-    return Sandbox(project.path, profile, config | profiles, asks)
+def permissions(access: Access, network: bool) -> dict[str, Any]:
+    temporary = {":slash_tmp": "write", ":tmpdir": "write"} if access.writable else {}
+    # A plain key is read as a pattern if it has a bracket or a wildcard. The key of a table never is.
+    paths = {str(path): {".": rule} for path, rule in rules(access).items()}
+    return {"extends": ":read-only", "network": {"enabled": network}, "filesystem": temporary | paths}
 
 
-@functools.lru_cache(maxsize=1024)
-def _pins(denied: tuple[Path, ...], roots: tuple[Path, ...]) -> Mapping[Path, str]:
-    """A deny is by path, so a command could get round it by renaming a folder above the secret.
+def rules(access: Access) -> dict[Path, str]:
+    """Return the rule of each path that needs one.
 
-    A folder with a rule of its own is a mount point, and cannot be renamed.
+    A rule holds for a path, so a command could get round it by renaming a folder above that path. A folder with a rule
+    of its own is a mount point and cannot be renamed, so each writable folder on the way gets one.
     """
-    temporary = {Path(folder).resolve() for folder in ("/tmp", tempfile.gettempdir())}
-    pins = {}
-    for folder in (folder for secret in denied for folder in secret.parents):
-        if any(folder.is_relative_to(root) for root in roots):
-            pins[folder] = "write"
-        elif temporary.intersection(folder.parents):
-            pins[folder] = "read"
-    return pins
+    wanted = dict.fromkeys(access.writable, "write") | dict.fromkeys(access.protected, "read")
+    wanted |= dict.fromkeys(access.hidden, "deny")
+    temporary = programs.temporary_folders() if access.writable else ()
+    found: dict[Path, str] = {}
+    inside: dict[Path, str] = {}  # what commands can do in each folder on the way
+    for path in sorted(set(wanted).union(*(each.parents for each in wanted))):
+        around = "temporary" if path in temporary else inside.get(path.parent, "read")
+        changeable = around in ("write", "temporary")
+        if wanted.get(path) in ("write", "deny") and around != "deny":
+            found[path] = wanted[path]
+        elif path in wanted and (changeable or path in access.writable):
+            found[path] = "read"
+        elif changeable and path not in temporary and path.is_dir():
+            found[path] = "write" if around == "write" else "read"
+        inside[path] = found.get(path, around)
+    return found
+
+
+def _set_up(settings: Settings, config_file: Path, name: str, folder: Path) -> tuple[Access, Home, str]:
+    """Create what the sandbox needs, and look up what it is to hide."""
+    project, search_path = settings.projects[name], os.environ.get("PATH", os.defpath)
+    shared_folder.create(settings)
+    if (home := Home.read(settings.codex.home)).servers_without_a_folder:
+        (settings.data_dir / "mcp").mkdir(exist_ok=True)
+    if project.writable and project.git_write and (stores := git.stores(folder)):
+        protection.seal(stores)
+        if stand_in := tracking.install(settings):
+            search_path = f"{stand_in}{os.pathsep}{search_path}"
+    return boundary.access(settings, config_file, name, folder), home, search_path
+
+
+def _hiding(access: Access, home: Home) -> Access:
+    writable: Iterable[Path] = (*access.writable, *programs.temporary_folders())
+    private = home.private(beside_writable=any(map(home.path.is_relative_to, writable)))
+    needed = (access.folder, *access.writable, *programs.installed())
+    parts = (part for path in private for part in (boundary.all_but(path, needed) if path.exists() else [path]))
+    return replace(access, hidden=tuple(sorted(boundary.outermost({*access.hidden, *parts}))))
+
+
+def _model_of(folder: Path) -> dict[str, Any]:
+    with contextlib.suppress(OSError, ValueError, RecursionError):
+        own = tomllib.loads(untrusted_files.read(folder / ".codex" / "config.toml", MAX_CONFIG_BYTES).decode())
+        return {key: own[key] for key in MODEL_KEYS if isinstance(own.get(key), str)}
+    return {}

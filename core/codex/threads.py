@@ -13,7 +13,7 @@ from core.codex.activity import Activity
 from core.codex.forks import Forks, mode
 from core.codex.history import Item, NativeTurn
 from core.codex.rpc import INTERRUPT_SECONDS, CodexError, Connection, Incoming, Refused
-from core.codex.sandbox import Sandbox
+from core.codex.sandbox import START_FOLDER, Sandbox
 from storage.states import Purpose
 from storage.tables import Turn
 from storage.text import storable
@@ -290,9 +290,9 @@ class Threads:
     async def _unload(self, thread_id: str) -> None:
         if await self._release(thread_id):
             return
-        await self.rpc.call(
-            "thread/resume", threadId=thread_id, excludeTurns=True, config={"thread_unload_delay_secs": 0}
-        )
+        # This loads it once more. In its own folder, Codex would obey the repository's config.
+        briefly: dict[str, Any] = {"cwd": START_FOLDER, "config": {"thread_unload_delay_secs": 0}}
+        await self.rpc.call("thread/resume", threadId=thread_id, excludeTurns=True, **briefly)
         await self._unsubscribe(thread_id)
         until = time.monotonic() + UNLOAD_SECONDS
         while thread_id in await self.loaded():

@@ -8,11 +8,17 @@ import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
 from subprocess import PIPE
-from typing import Any
+from typing import Any, Protocol
 
 from core.codex import tree
 from core.codex.process import Domain, Entry, Process, look_up
 from core.codex.rpc import CALL_SECONDS, GREETING, MAX_MESSAGE_BYTES, CodexError, Disconnected, Refused, Unresponsive
+
+
+class Caller(Protocol):
+    """The runtime's connection, or any other way to put questions to a Codex."""
+
+    async def call(self, method: str, **params: Any) -> Any: ...
 
 
 class Trial:

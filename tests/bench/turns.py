@@ -28,9 +28,7 @@ async def straight(world, chats):
         threads = Threads(0, rpc)
 
         async def sender(chat):
-            confined = await sandbox.for_project(
-                settings.projects[chat.project.name], settings, world.service.config_file
-            )
+            confined = await sandbox.for_project(settings, world.service.config_file, chat.project.name)
             thread_id, _ = await threads.create(confined, prompts.INSTRUCTIONS, tools.SPECS)
 
             async def send():

@@ -80,7 +80,7 @@ def test_grants_open_direct_chats_and_only_the_listed_groups(path):
         ("[lark]", "[retention]\ndays = -1\n[lark]", "retention.days: should be greater"),
         ("[lark]", "[continuation]\ndelay_seconds = -1\n[lark]", "continuation.delay_seconds: should be greater"),
         ("[lark]", "[continuation]\ndelay_seconds = 1e9\n[lark]", "continuation: all work would expire"),
-        ("项目 one", "missing", "missing is not a folder; create it"),
+        ("path =", 'hidden_roots = ["项目 one"]\npath =', "projects.app: hidden_roots: "),
         ("项目 one", "~nobody-here/x", "projects.app.path: ~nobody-here/x cannot be resolved"),
         ("path =", "netwrok = true\npath =", "projects.app.netwrok: unknown key; did you mean network?"),
         (

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from bot.demo.lark import Fault
-from bot.demo.model import CODE_MODE_MODEL, DIRECT_MODEL, Wait
+from bot.demo.model import CODE_MODE_MODEL, DIRECT_MODEL, Say, Wait, run
 from storage import chain
 from tests.waiting import until
 
@@ -137,6 +137,16 @@ class Chat:
     async def settle(self):
         """Waits until all that was said so far has been read and its replies sent."""
         await self.hears(await self.say("/help"), "/status")
+
+    async def settle_errand(self, command):
+        """Sends a command, and waits for whatever it answers."""
+        message = await self.say(command)
+        await until(lambda: self.replies(message))
+
+    async def output_of(self, command):
+        """Has the agent run a command, and returns what it was shown."""
+        await self.reaches(await self.ask("Run it.", run(f"{{ {command}; }} 2>&1; true"), Say("Done.")), "done")
+        return self.model_calls[-1].outputs[-1]
 
     def replies(self, message):
         """Without its receipt, which goes out apart from the rest."""

@@ -89,7 +89,7 @@ async def test_after_handoff_a_second_codex_resumes_the_thread_and_a_message_tak
 
     chat.expect(typing := Wait(), Say("Said in the terminal."))
     env = {"PATH": f"{bundled_codex_path().parent}:{os.environ['PATH']}", "HOME": world.service.env["HOME"]}
-    command = shown.replace("codex resume", "codex exec resume") + " 'Remember pears.'"
+    command = shown.replace("codex resume", "codex --disable plugins exec resume") + " 'Remember pears.'"
     terminal = asyncio.create_task(
         asyncio.to_thread(subprocess.run, command, shell=True, env=env, stdin=subprocess.DEVNULL, capture_output=True)
     )

@@ -11,6 +11,7 @@ import tomli_w
 from bot.demo.lark import Fault, Quirks
 from bot.demo.lark import api as simulated
 from bot.demo.model import Say
+from bot.demo.service import DidNotStart
 from storage.database import Database
 from tests.journeys.world import processes_in
 
@@ -208,3 +209,25 @@ async def test_live_needs_a_chat_that_the_bot_is_in(own_world, chat, words):
     own_world.service.save()
     ran = await own_world.cli("doctor", "--live", chat)
     assert ran.returncode == 1 and words in ran.stdout + ran.stderr and own_world.lark.messages() == []
+
+
+async def test_a_missing_project_and_exposed_credentials_are_named(own_world):
+    online, gone = own_world.chat(network=True, hidden_roots=["~/.aws"]), own_world.chat()
+    gone.set(path=str(own_world.folder / "missing"))
+    for name in (".ssh", ".aws"):
+        (own_world.folder / "user" / name).mkdir()
+    report = await doctor(own_world)
+    assert report.faults == {"config"} and "missing is not a folder" in report["config"]
+    assert f"{online.project.name} has the network" in report["sandbox"]
+    assert ".ssh" in report["sandbox"] and ".aws" not in report["sandbox"]
+
+
+async def test_a_shared_folder_that_cannot_be_made_is_a_fault_until_another_is_named(own_world):
+    world, chat = own_world, own_world.chat()
+    (world.folder / "data-shared").write_text("Root may write any folder, so a file is in the way instead.")
+    assert "set shared_dir" in (await doctor(world))["config"]
+    with pytest.raises(DidNotStart, match="set shared_dir"):
+        await world.service.start()
+    world.settings["shared_dir"] = str(world.folder / "elsewhere")
+    await world.service.start()
+    await chat.output_of("true")

@@ -182,7 +182,7 @@ async def own_connection(world):
     chat = world.chat()
     (turn,) = (await chat.reaches(await chat.ask("Go.", DONE), "done"))["turns"]
     settings = reader.read(world.service.config_file, Settings)
-    confined = await sandbox.for_project(settings.projects[chat.project.name], settings, world.service.config_file)
+    confined = await sandbox.for_project(settings, world.service.config_file, chat.project.name)
     async with world.another_client(lambda message: threads.hear(message)) as rpc:
         threads = Threads(0, rpc)
         yield threads.forks, Order(turn["native_thread_id"], turn["native_turn_id"], confined, None, None, "Go.", {})

@@ -9,7 +9,7 @@ from tests.journeys.world import until
 
 async def test_an_empty_git_folder_such_as_the_sandbox_leaves_is_no_repository(chat):
     (inner := chat.path / "inner" / ".git").mkdir(parents=True)
-    assert await git.stores(inner.parent) == await git.stores(chat.path) == (chat.path / ".git",)
+    assert git.stores(inner.parent) == git.stores(chat.path) == (chat.path / ".git",)
 
 
 async def test_outside_a_repository_a_terminal_outlives_the_next_turn(chat):

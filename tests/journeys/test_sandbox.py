@@ -10,11 +10,6 @@ from tests.journeys.chat import git
 from tests.journeys.world import World
 
 
-async def output_of(chat, command):
-    await chat.reaches(await chat.ask(f"Run {command}", run(f"{{ {command}; }} 2>&1; true"), Say("Done.")), "done")
-    return chat.model_calls[-1].outputs[-1]
-
-
 def probe(url):
     """A command that says whether the simulated Lark can be connected to."""
     port = url.rpartition(":")[2]
@@ -26,8 +21,7 @@ async def test_commands_cannot_read_secrets_or_records(world, keys):
     chat = world.chat(**keys)
     data, lark = world.service.data_dir, world.lark
     files = [world.service.config_file, data / "carryon.db", world.home / "auth.json", world.home / "config.toml"]
-    output = await output_of(
-        chat,
+    output = await chat.output_of(
         f"head -c 2000 {shlex.join(map(str, files))}; env; cat /proc/*/environ | tr '\\0' '\\n' | grep -a CARRYON;"
         f"grep -rsa -e {lark.app_secret[:8]} {world.home}/shell_snapshots",
     )
@@ -52,7 +46,7 @@ async def test_a_secret_under_a_writable_folder_cannot_be_moved_into_view():
         chat = world.chat()
         moved = world.folder.with_name(world.folder.name + "-moved")
         try:
-            output = await output_of(chat, f"mv {world.folder} {moved}; echo x > {world.home}/planted; touch inside")
+            output = await chat.output_of(f"mv {world.folder} {moved}; echo x > {world.home}/planted; touch inside")
         finally:
             if moved.exists():
                 moved.rename(world.folder)
@@ -69,8 +63,8 @@ async def test_a_config_inside_the_project_is_denied_alone_with_a_warning(own_wo
     own_world.settings["projects"][chat.project.name]["writable_roots"] = ["tools"]
     await own_world.service.start()
 
-    output = await output_of(chat, "cat settings/neighbour settings/carryon.toml; mv settings moved")
-    output += await output_of(chat, "cat */carryon.toml")
+    output = await chat.output_of("cat settings/neighbour settings/carryon.toml; mv settings moved")
+    output += await chat.output_of("cat */carryon.toml")
     assert "readable" in output and own_world.lark.app_secret not in output
     assert own_world.log("config_file_denied_alone")
 
@@ -80,12 +74,12 @@ async def test_the_network_is_off_unless_the_project_has_it(world, network):
     chat = world.chat(network=network)
     with (chat.path / ".codex" / "config.toml").open("a") as own_config:
         own_config.write('sandbox_mode = "danger-full-access"\n[sandbox_workspace_write]\nnetwork_access = true\n')
-    assert ("CONNECTED" in await output_of(chat, probe(world.lark.url))) is network
+    assert ("CONNECTED" in await chat.output_of(probe(world.lark.url))) is network
 
 
 async def test_commits_work_but_gits_hooks_and_config_stay_read_only(chat):
     config = chat.read(".git/config")
-    await output_of(chat, "git commit --allow-empty -m Inside; echo x > .git/hooks/pre-commit; git config a.b c")
+    await chat.output_of("git commit --allow-empty -m Inside; echo x > .git/hooks/pre-commit; git config core.pager c")
     assert git(chat.path, "log", "-1", "--format=%s") == "Inside"
     assert (chat.read(".git/hooks/pre-commit"), chat.read(".git/config")) == (None, config)
 
@@ -100,35 +94,35 @@ async def test_commits_work_when_the_repository_is_elsewhere(chat, layout):
         (folder := repository / "part").mkdir()
     chat.path = chat.project.path = folder
     chat.set(path=str(folder))
-    await output_of(chat, "touch new && git add new && git commit -m Inside")
+    await chat.output_of("touch new && git add new && git commit -m Inside")
     assert git(folder, "log", "-1", "--format=%s") == "Inside"
 
 
 async def test_git_write_can_be_switched_off(world):
     chat = world.chat(git_write=False)
-    await output_of(chat, "touch inside; git commit --allow-empty -m Inside")
+    await chat.output_of("touch inside; git commit --allow-empty -m Inside")
     assert (chat.read("inside"), git(chat.path, "log", "--format=%s")) == ("", "Start")
 
 
 async def test_a_read_only_project_cannot_be_written(world):
     chat = world.chat(sandbox="read-only")
-    assert "Start" in await output_of(chat, "touch inside; git log")
+    assert "Start" in await chat.output_of("touch inside; git log")
     assert chat.read("inside") is None
 
 
 async def test_only_named_variables_reach_commands(world):
-    output = await output_of(world.chat(env=["FOR_COMMANDS", "NOT_SET"]), "env")
+    output = await world.chat(env=["FOR_COMMANDS", "NOT_SET"]).output_of("env")
     assert "FOR_COMMANDS=passed on" in output and "kept back" not in output
     assert world.service.env["PATH"] in output
-    assert "passed on" not in await output_of(world.chat(), "env")
+    assert "passed on" not in await world.chat().output_of("env")
 
 
 async def test_a_saved_change_applies_to_the_next_turn_on_the_same_thread(world, chat):
     extra = world.folder / f"文档 {chat.id}"
     extra.mkdir()
-    await output_of(chat, f"touch '{extra}/before'")
+    await chat.output_of(f"touch '{extra}/before'")
     chat.set(writable_roots=[str(extra)])
-    await output_of(chat, f"touch '{extra}/after'")
+    await chat.output_of(f"touch '{extra}/after'")
     assert [path.name for path in extra.iterdir() if path.is_file()] == ["after"]
     assert len(chat.project.threads) == 1
 

@@ -78,7 +78,7 @@ class World:
 
         def as_expected(call):
             body = json.dumps(call.body)
-            project = next(project for project in world.projects if any(f"{it}<" in body for it in project.folders))
+            project = next(it for it in world.projects if any(f"<cwd>{folder}<" in body for folder in it.folders))
             project.threads.add(call.thread_id)
             return project.scripts.pop(0) if project.scripts else [Say("No turn was expected.")]
 
@@ -98,7 +98,8 @@ class World:
             ):
                 world = cls(folder, lark, model, carryon)
                 world.home.mkdir()
-                (world.home / "config.toml").write_text(tomli_w.dumps(codex_config(model.url, DIRECT_MODEL)))
+                config = codex_config(model.url, DIRECT_MODEL) | {"features": {}}  # as Codex has them by default
+                (world.home / "config.toml").write_text(tomli_w.dumps(config))
                 (folder / "user").mkdir()
                 carryon.env["HOME"] = str(folder / "user")
                 async with world._stack:

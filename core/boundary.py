@@ -1,0 +1,128 @@
+"""What a project's commands may read and write. docs/security.md gives the reasons."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from config.settings import Project, Settings
+from core import git, programs, shared_folder
+
+MAX_HIDDEN = 500
+CREDENTIAL_STORES = (
+    *(".ssh", ".gnupg", ".netrc", ".authinfo", ".password-store", ".vault-token", ".local/share/keyrings"),
+    *("Library/Keychains", ".pgpass", ".my.cnf"),
+    # Clouds.
+    *(".aws", ".azure", ".aliyun", ".oci", ".kube", ".docker/config.json", ".config/containers/auth.json", ".boto"),
+    *(".config/gcloud", ".config/doctl", ".config/rclone", ".s3cfg", ".ossutilconfig", ".tccli", ".terraformrc"),
+    *(".terraform.d/credentials.tfrc.json", ".pulumi/credentials.json"),
+    # Forges.
+    *(".git-credentials", ".config/git/credentials", ".config/gh", ".config/glab-cli", ".config/hub", ".config/tea"),
+    # Package registries.
+    *(".npmrc", ".yarnrc.yml", ".pypirc", ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials"),
+    *(".config/pypoetry/auth.toml", ".local/share/uv/credentials", ".m2/settings.xml", ".m2/settings-security.xml"),
+    *(".gradle/gradle.properties", ".nuget/NuGet/NuGet.Config", ".composer/auth.json", ".config/composer/auth.json"),
+    *(".cache/huggingface/token", ".cache/huggingface/stored_tokens"),
+)
+_OTHER_AGENTS = (".codex", ".claude", ".claude.json")
+
+
+class CannotConfine(Exception):
+    """No command may run. The message says why, and what to change."""
+
+
+@dataclass(frozen=True)
+class Access:
+    """Commands read all of the machine but `hidden`. They write `writable`, except for the `protected` parts."""
+
+    folder: Path
+    writable: tuple[Path, ...]
+    protected: tuple[Path, ...]
+    hidden: tuple[Path, ...]
+
+
+def access(settings: Settings, config_file: Path, name: str, folder: Path) -> Access:
+    """`folder` is the project's own or a session's worktree."""
+    project, stores = settings.projects[name], git.stores(folder)
+    writable = (folder, *project.writable_roots, *(stores if project.git_write else ())) if project.writable else ()
+    protected = (
+        *(settings.shared_dir, settings.codex.home, *programs.installed(), *programs.start_up_files()),
+        *(() if project.git_write else stores),
+    )
+    return Access(folder, writable, protected, tuple(hidden(settings, config_file, name, folder)))
+
+
+def hidden(settings: Settings, config_file: Path, name: str, folder: Path) -> list[Path]:
+    project, visible = settings.projects[name], settings.visible_from(name)
+    others = [other for key, other in settings.local_projects.items() if key not in visible]
+    by_default = [
+        *(path for other in others for path in (other.path, *git.stores(other.path))),
+        *shared_folder.parts_of_others(settings, visible),
+        *(() if project.network else credential_stores()),
+        *(path for path in _in_home(_OTHER_AGENTS) if not settings.codex.home.is_relative_to(path)),
+    ]
+    by_default = [path for path in by_default if not any(map(path.is_relative_to, project.readable_roots))]
+    needed = [folder, *project.folders, *project.readable_roots, *git.stores(folder), *programs.installed()]
+    needed += [settings.shared_dir, settings.codex.home]
+    found = {part for path in (*by_default, *project.hidden_roots) for part in all_but(path, needed)}
+    if len(found := outermost(found.union(secrets(settings, config_file)))) > MAX_HIDDEN:
+        raise CannotConfine(
+            f"More than {MAX_HIDDEN} paths would have to be hidden from {name}. "
+            "Move it out of the hidden folder that holds it, or name that folder in its readable_roots."
+        )
+    return sorted(found)
+
+
+def all_but(path: Path, needed: Iterable[Path]) -> Iterator[Path]:
+    """Yield what must be hidden for `path` to be, while the `needed` paths in it stay readable.
+
+    The sandbox cannot open a part of a hidden folder again, so the neighbours of that part are hidden one by one.
+    """
+    inside = [other for other in needed if other.is_relative_to(path)]
+    if not os.path.exists(path) or path.is_symlink() or path in inside:  # noqa: PTH110, which raises for EACCES
+        return
+    if inside and path.is_dir():
+        for child in path.iterdir():
+            yield from all_but(child, inside)
+    else:
+        yield path
+
+
+def outermost(paths: set[Path]) -> set[Path]:
+    return {path for path in paths if paths.isdisjoint(path.parents)}
+
+
+def secrets(settings: Settings, config_file: Path) -> list[Path]:
+    """Return Carryon's own secrets and records, which no setting makes readable."""
+    real = config_file.resolve()
+    config = real if config_folder_is_needed(settings, config_file) else real.parent
+    return sorted(outermost({settings.data_dir, config, *_database_secrets(settings)}))
+
+
+def config_folder_is_needed(settings: Settings, config_file: Path) -> Path | None:
+    """Return something in the config's folder that commands need, and that keeps it from being hidden whole."""
+    projects = (folder for project in settings.local_projects.values() for folder in project.folders)
+    inside = f"{config_file.resolve().parent}".rstrip("/") + "/"  # as text, since each turn asks, for all projects
+    needed = (*projects, settings.codex.home, settings.shared_dir, *programs.needed_by_commands())
+    return next((path for path in needed if f"{path}/".startswith(inside)), None)
+
+
+def credential_stores() -> list[Path]:
+    return _in_home(CREDENTIAL_STORES)
+
+
+def exposed_credentials(project: Project) -> list[Path]:
+    """Return the credential stores that a project with the network can read, though nobody has chosen that."""
+    chosen = (*project.readable_roots, *project.hidden_roots)
+    return [path for path in credential_stores() if project.network and not any(map(path.is_relative_to, chosen))]
+
+
+def _database_secrets(settings: Settings) -> list[Path]:
+    """Return the files in which PostgreSQL's client looks for passwords and keys."""
+    named = (path for name in ("PGPASSFILE", "PGSERVICEFILE", "PGSSLKEY") if (path := os.environ.get(name)))
+    return _in_home([*named, ".pgpass", ".pg_service.conf", ".postgresql"]) if settings.database else []
+
+
+def _in_home(names: Iterable[str]) -> list[Path]:
+    home = Path.home()
+    return [(home / name).resolve() for name in names if os.path.exists(home / name)]  # noqa: PTH110

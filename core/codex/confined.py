@@ -1,0 +1,74 @@
+"""Running a command of Carryon's own in a project's sandbox: git, and the probe that proves the sandbox."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from codex_cli_bin import bundled_codex_path
+
+from config.settings import Settings
+from core import git, programs, subprocesses
+from core.boundary import Access, CannotConfine
+from core.codex import launch, sandbox
+from core.git import GitFailed
+from core.subprocesses import MAX_OUTPUT_BYTES, DidNotFinish, Ran
+
+PROBE_SECONDS = 60
+
+# It prints each hidden path that it can open and each protected one that it could write, and then that it is done.
+_PROBE = """
+for path; do
+    if [ "$path" = -- ]; then protected=1
+    elif [ -n "$protected" ]; then [ -w "$path" ] && echo "$path"
+    elif [ -p "$path" ] || (exec <"$path") 2>/dev/null; then echo "$path"
+    fi
+done
+echo probed
+"""
+_proven: set[tuple[object, ...]] = set()
+
+
+@dataclass(frozen=True)
+class Confined:
+    settings: Settings
+    access: Access
+    network: bool = False
+
+    async def run(self, argv: Sequence[str], seconds: float, max_bytes: int = MAX_OUTPUT_BYTES) -> Ran:
+        flags = {
+            "permissions.carryon-own": sandbox.permissions(self.access, self.network),
+            "default_permissions": "carryon-own",
+            "features.use_legacy_landlock": False,
+        }
+        codex = [str(bundled_codex_path()), "sandbox", *launch.as_arguments(flags), "-P", "carryon-own", "-C", "/"]
+        env = {name: os.environ[name] for name in ("HOME", "TMPDIR") if name in os.environ}
+        env |= {"PATH": programs.search_path(self.settings), "CODEX_HOME": str(self.settings.codex.home)}
+        return await subprocesses.run([*codex, "--", *argv], env, seconds, max_bytes=max_bytes)
+
+    async def git(self, folder: Path, *words: str, seconds: float, max_bytes: int = MAX_OUTPUT_BYTES) -> Ran:
+        options = [*git.OPTIONS, "--no-optional-locks", "-c", "core.quotePath=false", "-C", str(folder)]
+        try:
+            return await self.run(["git", *options, *words], seconds, max_bytes)
+        except DidNotFinish as error:
+            raise GitFailed(f"git {error}") from None
+
+    async def prove(self) -> None:
+        """See that each hidden path cannot be read, and each protected one cannot be written."""
+        rules = sandbox.rules(self.access)
+        hidden = [*filter(os.path.lexists, map(str, self.access.hidden))]
+        protected = [str(path) for path in self.access.protected if rules.get(path) == "read"]
+        if (claim := (*rules.items(), *hidden)) in _proven:
+            return
+        try:
+            ran = await self.run(["/bin/sh", "-c", _PROBE, "probe", *hidden, "--", *protected], PROBE_SECONDS)
+        except DidNotFinish as error:
+            raise CannotConfine(f"The sandbox's probe {error}.") from None
+        *exposed, last = ran.output.decode(errors="replace").splitlines() or [""]
+        if last != "probed":
+            raise CannotConfine(f"The sandbox cannot start: {ran.errors[-500:]}")
+        if exposed:
+            raise CannotConfine(f"The sandbox does not protect {', '.join(exposed[:5])} from commands.")
+        if len(_proven) > 1000:
+            _proven.clear()
+        _proven.add(claim)

@@ -1,0 +1,67 @@
+"""The folder for what commands must be able to read: uploads, worktrees, and the script that stands in for git.
+
+| Path | Holds |
+|---|---|
+| `projects/ID/files`, `projects/ID/worktrees` | One project's uploads and worktrees |
+| `worktrees` | The first release's worktrees, which must stay where their threads work |
+| `projects/ID/earlier` | A link to each of those that belongs to this project |
+| `files` | A link to each of the first release's uploads, since its prompts name them so |
+"""
+
+import os
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+
+from config.settings import Settings
+from storage import folders
+from storage.database import Database
+
+FIX = "Create it for the user who runs Carryon, or set shared_dir to a folder that this user can write."
+
+
+def problem(settings: Settings) -> str | None:
+    """Say why the folder cannot be made or written. Nothing is created."""
+    try:
+        nearest = next(path for path in (settings.shared_dir, *settings.shared_dir.parents) if os.path.lexists(path))
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        return f"{settings.shared_dir}, the folder for uploads and worktrees, cannot be written: {error.strerror}."
+    return None
+
+
+def create(settings: Settings) -> None:
+    """Make each project's part in advance, since only a folder that exists can be hidden from the others."""
+    settings.shared_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for name in settings.local_projects:
+        settings.shared_with(name).mkdir(parents=True, exist_ok=True)
+
+
+def parts_of_others(settings: Settings, visible: Collection[str]) -> list[Path]:
+    """Return all that belongs to no visible project. A project that was removed may have left files too."""
+    own = {settings.shared_with(name) for name in visible}
+    present = {settings.shared_with(name) for name in settings.local_projects}
+    parts = [it for it in settings.shared_dir.glob("projects/*") if it in present or any(it.iterdir())]
+    earlier = {link.name for part in own for link in part.glob("earlier/*")}
+    return [
+        *(part for part in parts if part not in own),
+        *(folder for folder in settings.shared_dir.glob("worktrees/*") if folder.name not in earlier),
+    ]
+
+
+async def sort_earlier_files(db: Database, settings: Settings) -> None:
+    """Give the first release's uploads and worktrees to their projects. Each step is safe to repeat."""
+    for upload in [*settings.shared_dir.glob("files/*")]:
+        if not upload.is_symlink():
+            project = await db.read(folders.project_of_message, upload.name)
+            moved = settings.shared_with(project) / "files" / upload.name
+            moved.parent.mkdir(parents=True, exist_ok=True)
+            upload.symlink_to(upload.replace(moved))
+        elif not upload.exists():  # it has expired
+            upload.unlink()
+    for project, worktree in await db.read(folders.worktrees):
+        folder = Path(worktree or "")
+        link = settings.shared_with(project) / "earlier" / folder.name
+        if folder.parent == settings.shared_dir / "worktrees" and not link.is_symlink():
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(folder)
