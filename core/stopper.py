@@ -98,6 +98,7 @@ class Stopper:
         terminals = await threads.terminals(thread_id)
         await self._runtime.spool.collect()
         calls = await self._db.read(witness.call_ids, native_ids)
+        calls |= await self._db.read(witness.without_record, stop.turns, [it.item_id for it in terminals])
         if own := [terminal for terminal in terminals if terminal.item_id in calls]:
             for terminal in own:
                 await threads.terminate(thread_id, terminal)

@@ -91,6 +91,12 @@ def call_ids(tx: Tx, turn_ids: Sequence[str]) -> set[str]:
     return set(tx.all(select(Witness.call_id).where(col(Witness.native_turn_id).in_(turn_ids), Witness.before)))
 
 
+def without_record(tx: Tx, turns: Sequence[Turn], running: Sequence[str]) -> set[str]:
+    """Return the running calls that may have begun in these turns, because a record of those is torn."""
+    unseen = {call_id for call_id in running if not beginning(tx, turns[-1].thread_id, call_id)}
+    return unseen if unseen and torn(tx, turns) else set()
+
+
 def beginning(tx: Tx, thread_id: str, call_id: str) -> Witness | None:
     """What the hook saw just before this call."""
     if not _can_be_stored(tx, call_id):

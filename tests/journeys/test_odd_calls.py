@@ -5,7 +5,7 @@ import pytest
 from bot.demo import model
 from bot.demo.model import Say, run
 from tests.journeys.steps import DONE, REPORT
-from tests.journeys.world import World
+from tests.journeys.world import World, until
 
 
 async def test_git_with_a_thousand_options_is_answered_and_excused(world, chat):
@@ -52,3 +52,12 @@ async def test_a_nul_in_a_calls_id_blocks_no_chat_on_postgres(postgres, monkeypa
         await world.service.start()
         await a_nul_in_a_calls_id_holds_only_its_own_work(world, monkeypatch)
         await world.check_records()
+
+
+async def test_stop_ends_a_command_whose_record_is_torn(chat, monkeypatch):
+    item = model._item
+    monkeypatch.setattr(model, "_item", lambda step, *more: item(step, *more) | {"call_id": "call\0odd"})
+    await chat.begin("Serve.", run("sleep 600", yield_time_ms=250))
+    await until(lambda: chat.running("sleep"))
+    await chat.hears(await chat.say("/stop"), "Stopped")
+    assert chat.running("sleep") == []
