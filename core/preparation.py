@@ -13,7 +13,7 @@ from core import git, prompts, reviews, tools, worktrees
 from core.boundary import CannotConfine
 from core.codex import checks, rollout
 from core.codex.launch import CannotStart
-from core.codex.rpc import Refused
+from core.codex.rpc import CodexError, Refused
 from core.codex.runtime import Runtime
 from core.codex.sandbox import Sandbox
 from core.codex.threads import Threads
@@ -34,8 +34,8 @@ class NotReady(Exception):
         self.cause, self.detail = cause, detail
 
 
-class ThreadBusy(Exception):
-    """Another client's turn is running. Ours would not queue behind it, but steer it."""
+class ThreadBusy(CodexError):
+    """Another client's turn is running, and ours would steer it. This is waited out like an outage."""
 
 
 @dataclass(frozen=True)
@@ -115,14 +115,14 @@ def _explained(session: Session) -> Iterator[None]:
 
 
 async def _newest_of_idle(threads: Threads, thread_id: str) -> str | None:
-    change = threads.next_change(thread_id)
-    newest = await threads.newest_turn(thread_id)
-    if newest and newest.in_progress:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(FOREIGN_TURN_SECONDS):
-                await change.wait()
-        raise ThreadBusy
-    return newest.id if newest else None
+    with contextlib.suppress(TimeoutError):
+        while True:
+            change = threads.next_change(thread_id)
+            newest = await threads.newest_turn(thread_id)
+            if not (newest and newest.in_progress):
+                return newest.id if newest else None
+            await asyncio.wait_for(change.wait(), FOREIGN_TURN_SECONDS)
+    raise ThreadBusy
 
 
 async def _open_thread(

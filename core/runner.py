@@ -23,7 +23,7 @@ from core.preparation import NotReady, Ready, ThreadBusy, prepare
 from storage import turns
 from storage.database import Database
 from storage.give_up import engine as give_up
-from storage.states import Failure, TurnKind, TurnStatus
+from storage.states import Failure, NoticeKind, TurnKind, TurnStatus
 from storage.tables import Turn, Work
 from storage.turns import Job
 from storage.values import Outcome, Prompt
@@ -45,7 +45,7 @@ class Runner:
         if not (job := await self._db.glance(turns.next_job, session_id)):
             return
         structlog.contextvars.bind_contextvars(request=job.request.id)  # for the rest of this step's task
-        with contextlib.suppress(ThreadBusy, Halted):
+        with contextlib.suppress(Halted):
             if job.turn:
                 await self._recover(job, job.turn)
             elif job.work:
@@ -63,6 +63,9 @@ class Runner:
             log.warning("turn_not_started", cause=str(error.cause), detail=error.detail)
             await self._db.write(turns.fail_to_start, job.request.id, error.cause, error.detail)
             return
+        except ThreadBusy:
+            await self._db.write(turns.stalled, job.request.id, NoticeKind.THREAD_BUSY)
+            raise
         except Disconnected as error:
             if isinstance(error, Unresponsive) or self._db.retries.of(give_up.TURNS.worker, job.session.id).stuck:
                 await self._db.write(turns.stalled, job.request.id)

@@ -334,6 +334,7 @@ class NoticeKind(StrEnum):
     TERMINAL_ENDED = auto()
     WHICH_TO_KILL = auto()
     NO_ANSWER = auto()
+    THREAD_BUSY = auto()
     RUNTIME_UNPROVEN = auto()
     RESTARTED = auto()
     NOTHING_TO_CONTINUE = auto()

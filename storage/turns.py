@@ -289,8 +289,7 @@ def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str) -> None:
     work.nudge_session(tx, request.session_id)
 
 
-def stalled(tx: Tx, request_id: str) -> None:
-    """Codex does not answer, so the request cannot start. It stays queued, and the chat is told once."""
-    told = select(Notice.id).where(Notice.request_id == request_id, Notice.kind == NoticeKind.NO_ANSWER)
-    if not tx.exists(told):
-        notices.tell(tx, tx.get_one(Request, request_id), NoticeKind.NO_ANSWER)
+def stalled(tx: Tx, request_id: str, why: NoticeKind = NoticeKind.NO_ANSWER) -> None:
+    """Codex cannot take the request just now. It stays queued, and the chat is told why, once."""
+    if not tx.exists(select(Notice.id).where(Notice.request_id == request_id, Notice.kind == why)):
+        notices.tell(tx, tx.get_one(Request, request_id), why)
