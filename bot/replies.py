@@ -20,10 +20,12 @@ from bot.retry_waits import Waits
 from bot.sender import Outdated, Sender
 from bot.words import Words
 from config.live import LiveConfig
+from core import retry
 from storage import outbox
 from storage.database import Database
 from storage.give_up import Job, Task, chats
 from storage.outbox import Delivery
+from storage.retries import Cause
 from storage.states import NoticeKind, ReplyStatus, Verdict
 from storage.tables import Notice
 
@@ -67,6 +69,8 @@ class Replies:
                 counted = params | {"count": 1 + len(merged)} if merged else params
                 parts[notice.id] = await asyncio.to_thread(render, notice, counted, self._say)
             except Exception as error:
+                if retry.cause_of(error) is Cause.OUTAGE:
+                    raise
                 if not parts:
                     await self._not_rendered(lane, notice, params, error)
                 break
@@ -93,6 +97,8 @@ class Replies:
                     await self._db.write(outbox.sending, reply)
                 placed = await self._sender.place(delivery, message)
         except OSError as error:  # the copy of a file cannot be read
+            if retry.cause_of(error) is Cause.OUTAGE:
+                raise
             problem = "file_gone" if isinstance(error, FileNotFoundError) else "file_unreadable"
             await self._db.write(outbox.close, reply, Verdict.MISSING, problem)
         except LarkError as error:
@@ -106,7 +112,7 @@ class Replies:
         log.warning("reply_not_sent", uuid=reply.uuid, error=str(error))
         if answer and error.problem in degrade.SCREENED:
             await self._db.write(outbox.withhold_copy, delivery.notice.turn_id)
-        waits = _waits_after(error, message.msg_type == "upload", looking)
+        waits = _waits_after(error, message.msg_type == "upload", answer, looking)
         if await self._postpone(delivery, waits, error):
             return
         verdict = Verdict.UNREADABLE if looking else Verdict.MISSING
@@ -166,15 +172,18 @@ class Replies:
 
     async def _postpone(self, delivery: Delivery, waits: Waits, error: LarkError) -> bool:
         """Return False if the part has no try left."""
-        if (seconds := retry_waits.next_wait(waits, delivery.reply.attempts, error)) is not None:
+        age = time.time() - delivery.notice.at
+        if (seconds := retry_waits.next_wait(waits, delivery.reply.attempts, age, error)) is not None:
             await self._db.write(outbox.postpone, delivery.reply, seconds, error.problem)
         return seconds is not None
 
 
-def _waits_after(error: LarkError, uploading: bool, looking: bool) -> Waits:
+def _waits_after(error: LarkError, uploading: bool, answer: bool, looking: bool) -> Waits:
     """Neither an upload nor a scope that only looking needs may hold up the chat's other replies for long."""
+    if error.trouble is Trouble.PASSING and uploading:
+        return retry_waits.ANSWER_FILE if answer else retry_waits.FILE
     if error.trouble is Trouble.PASSING:
-        return retry_waits.FILE if uploading else retry_waits.OUTAGE
+        return retry_waits.OUTAGE
     if uploading or (looking and error.problem in MISSING_SCOPE):
         return retry_waits.NEVER
     return retry_waits.SETUP if error.trouble in (Trouble.SETUP, Trouble.TOKEN) else retry_waits.NEVER

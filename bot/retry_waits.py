@@ -12,13 +12,23 @@ SETUP: Waits = (0.5, 2, 10, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 7 *
 """Somebody must correct the app, and each try spends its quota. This makes 11 tries in a day."""
 FILE: Waits = (0.5, 2, 8)
 """An upload may fail while Lark takes messages, so it must not hold up the chat's other replies for long."""
+ANSWER_FILE: Waits = (*FILE, 20, 30, MINUTE, MINUTE, 2 * MINUTE)
+"""This file is the only whole copy of an answer, so it outlasts a rate limit."""
 ASIDE: Waits = (0.25, 1, 4, 15, MINUTE, 2 * MINUTE)
 """A receipt or a progress report is soon out of date."""
 NEVER: Waits = ()
 
 MAX_ASKED_SECONDS = 5 * MINUTE
+LEAST_FAILURES = 3
+"""A reply that is old, since Carryon was down, still gets a few tries."""
 
 
-def next_wait(waits: Waits, failures: int, error: LarkError) -> float | None:
-    """Return None if there is no try left. `failures` does not count this one."""
-    return max(waits[failures], min(error.retry_after, MAX_ASKED_SECONDS)) if failures < len(waits) else None
+def next_wait(waits: Waits, failures: int, age: float, error: LarkError) -> float | None:
+    """Return None if there is no try left. `failures` does not count this one.
+
+    The reply's age decides when it is given up, because its earlier failures may have had another cause.
+    """
+    if not waits or (age >= sum(waits) and failures >= LEAST_FAILURES):
+        return None
+    wait = min(waits[min(failures, len(waits) - 1)], max(5 * age, waits[0]))
+    return max(wait, min(error.retry_after, MAX_ASKED_SECONDS))

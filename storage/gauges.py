@@ -54,9 +54,9 @@ def levels(tx: Tx) -> Levels:
 
 
 def stalled_lanes(tx: Tx) -> Counter[str]:
-    """The lanes whose sends Lark has long left unanswered. Each counts as a stuck job of the reply worker."""
-    unanswered = (col(Reply.problem) == "no_answer") & (col(Reply.trying_since) < time.time() - OUTAGE_SECONDS)
-    lanes = select(Reply.lane).where(col(Reply.due_at).is_not(None), unanswered).distinct()
+    """The lanes whose calls Lark has long left unanswered or refused. Each is a stuck job of the reply worker."""
+    old = select(Notice.id).where(Notice.id == Reply.notice_id, Notice.at < time.time() - OUTAGE_SECONDS).exists()
+    lanes = select(Reply.lane).where(col(Reply.due_at).is_not(None), Reply.attempts > 1, old).distinct()
     return Counter("replies" for _ in tx.all(lanes))
 
 

@@ -12,13 +12,14 @@ from sqlmodel import col, select
 
 from storage import answers, branches, forks, journal, notices, parcels, requests, work
 from storage.database import Topic, Tx
+from storage.give_up import Job, Task, record
 from storage.statements import given, prepared
 from storage.states import NoticeKind, ReplyStatus, State, Verdict
 from storage.tables import Notice, Reply, Request
 
 MAX_RENDERED_AT_ONCE = 200
 SOON_SECONDS = 5
-LONG_WAIT_SECONDS = 12 * 3600
+LONG_WAIT_SECONDS = 23 * 3600
 
 _OWED = col(Reply.due_at).is_not(None)
 _UNSENT = _OWED & (col(Reply.status) != ReplyStatus.SENT)
@@ -153,7 +154,7 @@ def revise(tx: Tx, seen: Reply, content: object, degraded: str | None = None) ->
     if not (reply := _still(tx, seen)):
         return
     reply.uuid, reply.status, reply.trying_since = str(uuid.uuid4()), ReplyStatus.UNSENT, None
-    reply.degraded = degraded or reply.degraded
+    reply.degraded, reply.attempts = degraded or reply.degraded, 0
     facts = {"notice": reply.notice_id, "part": reply.part, "uuid": reply.uuid, "degraded": degraded}
     reply.content_id = journal.keep(tx, "reply_revised", _request_id(tx, reply), content, **facts)
 
@@ -208,6 +209,7 @@ def give_up(tx: Tx, seen: Reply, verdict: Verdict, problem: str) -> None:
     old = select(Notice.id).where(Notice.id == Reply.notice_id, Notice.at < time.time() - LONG_WAIT_SECONDS).exists()
     for behind in tx.all(select(Reply).where(Reply.lane == reply.lane, _UNSENT, old)):
         behind.attempts = reply.attempts
+    record(tx, "replies", Job(Task.REPLY, reply.id, _request_id(tx, reply)), problem)
     close(tx, reply, verdict, problem)
 
 

@@ -13,7 +13,8 @@ PART_BYTES = 20_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _FENCE = re.compile(r"( {0,8})(`{3,20}|~{3,20})([^`\r\n]{0,80})\r?\n?")
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[ \t|:-]+\r?\n?")
-_LEVEL = r"(?: {4}|\t| {0,3}(?:>|[-+*] |[0-9]{1,9}[.)] ))"
+_MARK = r"(?:>|[-+*] |[0-9]{1,9}[.)] )"
+_LEVEL = rf"(?: {{4}}|\t| {{0,3}}{_MARK})"
 
 Fence = re.Match[str] | None
 """The line that opened the code block that is still open."""
@@ -41,7 +42,7 @@ def fits(text: str, limit: int) -> bool:
 
 def nested_over(text: str, levels: int) -> bool:
     """Whether any words outside a code block are inside more quotes and lists than that."""
-    deep = re.compile(rf"{_LEVEL}{{{levels + 1}}}.*\w")
+    deep = re.compile(rf"{_LEVEL}{{{levels}}}[ \t]*{_MARK}.*\w")  # indentation alone opens no level
     return any(not fence and deep.match(line) for line, fence in _fenced(_LINE.findall(text)))
 
 

@@ -74,7 +74,7 @@ class GiveUp(Generic[K]):
 
 
 def record(tx: Tx, worker: str, job: Job, error: str) -> None:
-    """`error` is the name of its type. Its message could quote someone's text."""
+    """`error` is the name of its type, or Lark's code. Its message could quote someone's text."""
     kind = ALARM if job.must_go_on else GAVE_UP
     journal.record(tx, kind, job.about, worker=worker, task=job.task, job=job.id, error=error)
 

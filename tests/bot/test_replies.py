@@ -1,6 +1,7 @@
 """The reply worker and its outbox, in process: floods, faults of ours, and how often a failed send is tried."""
 
 import asyncio
+import errno
 import itertools
 import time
 from types import SimpleNamespace
@@ -14,9 +15,9 @@ from bot.lark import verify
 from bot.lark.pace import Pace
 from bot.render import answers
 from bot.replies import Replies
-from storage import notices, outbox, turns
+from storage import gauges, notices, outbox, turns
 from storage.states import NoticeKind, TurnStatus
-from storage.tables import Notice, Reply, Request
+from storage.tables import Notice, Record, Reply, Request
 from storage.values import Origin, Outcome
 from tests.storage.conftest import turn  # noqa: F401
 
@@ -155,7 +156,7 @@ async def test_an_answer_whose_file_cannot_be_uploaded_is_not_done(sim, db, turn
     await db.write(turns.finish, turn, Outcome(TurnStatus.COMPLETED, answer="x" * 300_000), 0)
     await work_off()
     assert await db.read(lambda tx: tx.get_one(Request, "om_1").state) == "unverified"
-    assert (failing.hits, clock.skipped < 60) == (4, True)
+    assert (failing.hits, clock.skipped < 330) == (9, True)
 
 
 async def test_a_fallback_that_cannot_be_rendered_gets_no_fallback(db, post, work_off, monkeypatch):
@@ -234,3 +235,40 @@ async def test_finding_what_is_due_costs_the_same_however_much_is_owed(db, post)
 )
 def test_an_answer_fits_in_the_chat_up_to_its_limits(text, fits):
     assert answers.fits_in_chat(text) is fits
+
+
+async def test_a_fault_of_set_up_after_an_outage_does_not_lose_the_reply(sim, post, work_off):
+    message = await post(notices.answer, NoticeKind.STOPPING)
+    for fault, seconds in (({"status": 502}, 600), ({"code": 230013}, 300)):
+        sim.inject(Fault("reply", times=None, **fault))
+        await work_off(seconds)
+        sim.faults.clear()
+    await work_off(2 * HOUR)
+    assert len(said(sim, message)) == 1
+
+
+async def test_a_refused_reply_shows_as_stuck_and_is_given_up_however_busy_its_chat(sim, db, post, work_off):
+    sim.inject(Fault("reply", code=230013, times=None))
+    for _ in range(4):
+        await post(notices.answer, NoticeKind.HELP)
+        await work_off(12 * HOUR)
+    assert (await outcomes(db))[0] == ("missing", "230013")
+    assert await db.read(gauges.stalled_lanes) == {"replies": 1}
+    assert await db.read(lambda tx: tx.exists(select(Record.id).where(Record.kind == "gave_up")))
+
+
+async def test_a_shortage_while_rendering_loses_no_reply(sim, post, work_off, monkeypatch):
+    def short_of_handles(*_):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    message = await post(notices.answer, NoticeKind.HELP)
+    with monkeypatch.context() as patch:
+        patch.setattr("bot.replies.render", short_of_handles)
+        with pytest.raises(OSError):
+            await work_off()
+    await work_off()
+    assert "/status" in said(sim, message)[0]
+
+
+def test_indentation_alone_is_no_nesting():
+    assert answers.fits_in_chat("The error:\n" + " " * 200 + "^ expected int")
