@@ -14,9 +14,11 @@ import structlog
 from bot.lark.api import Item, LarkApi
 from bot.lark.errors import LarkError, Trouble
 from bot.lark.intake import Intake
+from core import retry
 from storage import gaps, inbox, outbox
 from storage.database import Database
 from storage.inbox import Arrival
+from storage.retries import PROMPT_SECONDS
 from storage.states import EntryKind
 from storage.tables import Gap
 
@@ -36,10 +38,14 @@ class CatchUp:
         self._intake = intake or Intake(db, api, config=None)
 
     async def listening_again(self) -> None:
-        if self._mark.exists():
-            await self._db.insist(gaps.open_all, self._mark.stat().st_mtime)
-        await self._db.insist(outbox.retry_now)  # Lark may be back, or the app's secret corrected
+        while pause := await retry.attempt(self._db, "gaps", "open", self._open_gaps):
+            await asyncio.sleep(min(pause, PROMPT_SECONDS))
         self.still_listening()
+
+    async def _open_gaps(self) -> None:
+        if self._mark.exists():
+            await self._db.write(gaps.open_all, self._mark.stat().st_mtime)
+        await self._db.write(outbox.retry_now)  # Lark may be back, or the app's secret corrected
 
     def still_listening(self) -> None:
         with contextlib.suppress(OSError):

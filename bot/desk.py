@@ -1,7 +1,9 @@
 """The desk: reads each chat's inbox in order, and decides what each entry does. The deed is one transaction."""
 
 import asyncio
+import contextlib
 import time
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -51,7 +53,8 @@ class Desk:
         for entry, payload in await self._db.read(inbox.unread_after, chat_id, self._searched.get(chat_id, 0)):
             try:
                 if effect := await self._stop_in(entry, payload):
-                    await self._db.write(inbox.consume_early, entry.id, effect)
+                    covers = partial(_covers, entry, payload, self._config.settings.admins)
+                    await self._db.write(inbox.consume_early, entry.id, effect, covers)
             except OperationalError:
                 return
             except Exception as error:  # it is tried again when its turn comes
@@ -94,6 +97,8 @@ class Desk:
         match entry.kind:
             case EntryKind.RECALL:
                 return partial(admission.recall, message_id=entry.key)
+            case EntryKind.CLICK if entry.offered:  # its sender's stop has gone ahead of it
+                return lambda _: Response.STALE
             case EntryKind.CLICK:
                 return await self._click(entry, ClickEvent.model_validate(payload))
             case EntryKind.MESSAGE:
@@ -144,6 +149,22 @@ class Desk:
                 otherwise(tx)
 
         return answer_or_ask
+
+
+def _covers(stop: Entry, stop_payload: Any, admins: Collection[str], entry: Entry, payload: Any) -> bool:
+    """Say whether a stop may be meant for an earlier entry: its sender's own, or for an admin anyone's."""
+    stopper = _sender_of(stop, stop_payload)
+    elsewhere = stop.kind is entry.kind is EntryKind.MESSAGE and topic_of(stop_payload) != topic_of(payload)
+    sender = _sender_of(entry, payload)
+    return bool(sender) and not elsewhere and (sender == stopper or stopper in admins)
+
+
+def _sender_of(entry: Entry, payload: Any) -> str | None:
+    with contextlib.suppress(ValidationError):
+        if entry.kind is EntryKind.CLICK:
+            return ClickEvent.model_validate(payload).operator.open_id
+        return MessageEvent.model_validate(payload).sender.sender_id.open_id
+    return None
 
 
 def topic_of(payload: Any) -> str:

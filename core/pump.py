@@ -91,7 +91,9 @@ class Pump(Generic[K]):
     async def _failed(self, key: K, error: Exception) -> None:
         job, cause = await self._job(key, otherwise=None), retry.cause_of(error, self._outages)
         failures = self._db.retries.failed(self._name, key, error, cause, job)
-        if job and failures.hopeless and cause is not Cause.OUTAGE:
+        # A job that must go on also raises its alarm in a lasting outage, if the database can take that.
+        lasting = job and job.must_go_on and failures.stuck and not isinstance(error, OperationalError)
+        if job and (lasting or (failures.hopeless and cause is not Cause.OUTAGE)):
             await self._abandon(key, job, error)
         until = time.monotonic() + failures.pause
         while not job or await self._job(key, otherwise=job) == job:

@@ -82,9 +82,13 @@ class Stopper:
             return
         # A follower that is at work may have just sent the turn, which Codex does not show as running at once.
         failures = self._db.retries.of(give_up.TURNS.worker, turn.session_id)
-        if failures.job != Job(Task.FOLLOW, turn.id, turn.request_id) or not (failures.hopeless and failures.resting):
+        if failures.job != Job(Task.FOLLOW, turn.id, turn.request_id) or not (failures.stuck and failures.resting):
             return
         if threads and await threads.is_active(turn.thread_id):
+            if not turn.native_id:  # the follower would have stored it
+                for native in await threads.turns_back_to(turn.thread_id, lambda _: True):
+                    if turn.id in native.client_ids:
+                        await threads.interrupt(turn.thread_id, native.id)
             return
         if threads and not turn.native_id and await threads.terminals(turn.thread_id):
             return  # they may be its own, and without its native id there is no telling

@@ -86,12 +86,14 @@ def latest_asking(tx: Tx, chat_id: str) -> list[Any]:
     return [journal.content(tx, content_id) for content_id in tx.all(made)]
 
 
-def consume_early(tx: Tx, entry_id: int, effect: Callable[[Tx], Response | None] | None) -> None:
-    """Consume a stop out of turn. It may be meant for the messages before it too, so those will only be offered."""
+def consume_early(
+    tx: Tx, entry_id: int, effect: Callable[[Tx], Response | None] | None, covers: Callable[[Entry, Any], bool]
+) -> None:
+    """Consume a stop out of turn. Earlier entries that it `covers` are marked, so that they start nothing unasked."""
     stop = tx.lock(Entry, entry_id)
     if stop.consumed_at is None and stop.kind is not EntryKind.RECALL:
-        for entry in tx.all(_OLDEST.where(Entry.id < entry_id, Entry.kind == EntryKind.MESSAGE), chat=stop.chat_id):
-            entry.offered = True
+        for entry in tx.all(_OLDEST.where(Entry.id < entry_id), chat=stop.chat_id):
+            entry.offered = entry.offered or covers(entry, journal.content(tx, entry.content_id))
     consume(tx, entry_id, effect)
 
 

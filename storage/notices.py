@@ -16,9 +16,6 @@ MERGE_SECONDS = 5
 IN_THE_CHAT = "-"
 """In place of a message to reply to."""
 
-UNRENDERED = "unrendered"
-"""A problem that the chat is told is a fault in Carryon."""
-
 _SAY_QUEUED = (NoticeKind.RECEIPT, NoticeKind.QUEUED_BEHIND_DOUBT, NoticeKind.QUEUED_BEHIND_CLEAN_UP)
 _SAY_WAITING = (NoticeKind.HOST_AWAY, NoticeKind.RUNTIME_UNPROVEN)
 """About a request, these are receipts too. Otherwise they answer a command."""

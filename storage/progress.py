@@ -17,8 +17,8 @@ def show(tx: Tx, seen: Turn, step: Step | None) -> None:
 
 
 def provider_is_slow(tx: Tx, seen: Turn, provider: str | None, seconds: float, retrying: bool) -> None:
-    """The chat is told once for each turn."""
-    if requests.still_live(tx, seen) and not notices.was_posted(tx, card := f"provider/{seen.id}"):
+    """The chat is told once for each turn of a wait, and once of retries."""
+    if requests.still_live(tx, seen) and not notices.was_posted(tx, card := f"provider/{seen.id}/{retrying}"):
         params: dict[str, Any] = {"provider": provider, "seconds": seconds, "retrying": retrying}
         notices.tell(
             tx, tx.get_one(Request, seen.request_id), NoticeKind.PROVIDER_SLOW, turn_id=seen.id, card=card, **params

@@ -12,7 +12,6 @@ from dataclasses import replace
 import aiohttp
 import structlog
 from pydantic import BaseModel, Field
-from sqlalchemy.exc import SQLAlchemyError
 from yarl import URL
 
 from bot.lark import network
@@ -117,7 +116,7 @@ class Socket:
         except ValueError:
             log.warning("event_refused", cause="it is not in the known form")
             verdict["code"] = 500
-        except SQLAlchemyError as error:
+        except Exception as error:  # Lark sends it again, and the other events go on
             log.error("event_not_stored", error=str(error))
             verdict["code"] = 500
         with contextlib.suppress(aiohttp.ClientError, OSError):

@@ -11,7 +11,6 @@ from bot.render.phrases import Params, clip, duration, listed, one_line
 from bot.text import printable
 from bot.words import Words
 from storage.give_up import INTERNAL_ERROR
-from storage.notices import UNRENDERED
 from storage.states import Failure, NoticeKind, Verdict
 
 MAX_COMMANDS = 15
@@ -67,7 +66,7 @@ def _provider_slow(params: Params, say: Words) -> list[str]:
 
 
 def _unverified(params: Params, say: Words) -> list[str]:
-    if params["problem"] in (INTERNAL_ERROR, UNRENDERED) and not params["sent"]:
+    if params["problem"] == INTERNAL_ERROR and not params["sent"]:
         return [say("unverified.internal"), say("unverified.where", **params)]
     unsent = "in_doubt" if params["verdict"] == Verdict.UNREADABLE else "unsent"
     what = params["verdict"] if params["sent"] else unsent

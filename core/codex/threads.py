@@ -262,12 +262,15 @@ class Threads:
         """
         await self._unsubscribe(thread_id)
         if failed := await self._status(thread_id) == "systemError":
-            await self.rpc.call("thread/archive", threadId=thread_id)
-            await self.rpc.call("thread/unarchive", threadId=thread_id)
+            await asyncio.shield(self._archive_briefly(thread_id))
         return failed
 
+    async def _archive_briefly(self, thread_id: str) -> None:
+        await self.rpc.call("thread/archive", threadId=thread_id)
+        await self.rpc.call("thread/unarchive", threadId=thread_id)
+
     async def _unarchived(self, thread_id: str, call: Callable[[], Awaitable[Any]]) -> Any:
-        """A crash or a stop in the middle of `_release` leaves the thread archived."""
+        """A crash in the middle of `_release` leaves the thread archived."""
         try:
             return await call()
         except Refused as error:
@@ -307,7 +310,7 @@ class Threads:
     async def _turns(self, thread_id: str, view: str) -> AsyncIterator[NativeTurn]:
         try:
             async for raw in self._pages("thread/turns/list", limit=1, threadId=thread_id, itemsView=view):
-                yield NativeTurn.parse(raw)
+                yield await asyncio.to_thread(NativeTurn.parse, raw) if raw["items"] else NativeTurn.parse(raw)
         except Refused as error:
             if "not materialized yet" not in str(error):  # a thread that has had no message has no turns
                 raise

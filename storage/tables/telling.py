@@ -24,7 +24,7 @@ class Notice(Row, table=True):
     chat_id: str
     topic: str
     lane: str
-    """Within a lane, messages go out in order. Each chat has two."""
+    """Within a lane, messages go out in order. Each chat has three."""
     reply_to: str
     request_id: str | None = Field(foreign_key="requests.id", index=True)
     turn_id: str | None = Field(foreign_key="turns.id", index=True)

@@ -86,6 +86,14 @@ async def test_work_that_cannot_be_planned_holds_for_a_person(world):
     assert len(stopping.prompts) == 1
 
 
+async def test_a_turn_whose_start_cannot_be_stored_can_still_be_stopped(world, chat):
+    with failing(world, "UPDATE OF native_id ON turns"):
+        request, _ = await chat.begin("Go.")
+        await chat.hears(request, "It may still be running")
+        await chat.hears(await chat.say("/stop"), "Stopped:")
+    await chat.reaches(await chat.ask("Next.", DONE), "done")
+
+
 async def test_a_message_that_cannot_be_read_is_skipped_and_a_stop_passes_it(world, chat):
     running, _ = await chat.begin("Go.")
     bad = await chat.say("Never.", notify=False)
@@ -192,14 +200,17 @@ async def test_a_catch_up_that_keeps_failing_lets_its_chat_go_on(own_world):
 async def test_a_stop_does_not_wait_for_the_bots_own_id(own_world):
     await own_world.service.start()
     chat = own_world.chat(group=True)
+    chat.grant_to(chat.user, "ou_colleague")
     running, _ = await chat.begin("Go.")
     own_world.lark.inject(Fault("bot_info", status=503, times=None))
     await own_world.restart()
+    colleague = await chat.ask("Mine.", DONE, sender="ou_colleague")
     waiting = await chat.ask("Then this.", DONE)
     await chat.say("/stop")
     await chat.reaches(running, "stopped")
 
     own_world.lark.faults.clear()
+    await chat.reaches(colleague, "done")
     await chat.click(await chat.hears(waiting, "This reached me late"), "Run it now")
     await chat.reaches(waiting, "done")
     await own_world.check_records()

@@ -30,7 +30,7 @@ from tests.journeys.log import Log
 from tests.waiting import until
 
 ADMIN = "ou_admin"
-CRASHES = ("step_failed", "keeper_failed", "codex_message_unhandled")
+CRASHES = ("step_failed", "notice_not_rendered", "reply_not_judged", "codex_message_unhandled")
 
 
 def processes_in(folder):
