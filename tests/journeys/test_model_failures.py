@@ -97,11 +97,13 @@ async def test_after_a_failed_turn_a_first_login_and_the_idle_unload_work(own_wo
 
 async def test_a_provider_that_never_answers_is_named_once_and_the_turn_goes_on(world):
     waiting, working, scripting = world.chat(), world.chat(), world.chat("code")
+    for chat in (waiting, working, scripting):  # so that the three turns begin together, however long a thread takes
+        await chat.reaches(await chat.ask("Hello.", DONE), "done")
     slow = await working.ask("Go.", run("until test -e end; do sleep .1; done", yield_time_ms=30_000), DONE)
     parked = await scripting.ask("Go.", Script("await new Promise(done => setTimeout(done, 25000))"), DONE)
-    await until(lambda: working.model_calls and scripting.model_calls)
+    await until(lambda: working.model_calls[1:] and scripting.model_calls[1:])
     request, gate = await waiting.begin("Go.", then=[DONE])
-    world.deadlines(silence=14)
+    world.deadlines(silence=20)
     said = await waiting.hears(request, "provider (scripted) has sent nothing")
     assert "may still be thinking" in said.text
     world.deadlines(silence=900)

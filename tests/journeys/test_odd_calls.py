@@ -19,7 +19,7 @@ async def test_git_with_a_thousand_options_is_answered_and_excused(world, chat):
 
 @pytest.mark.parametrize("length", [100_000, 800_000], ids=["fails", "too long to start"])
 async def test_a_command_over_the_limit_is_not_read_and_so_not_excused(chat, length):
-    request = await chat.ask("Go.", run(f"grep -r {'a' * length} ."), *REPORT)
+    request = await chat.ask("Go.", run(f"cat {'a' * length}"), *REPORT)
     await chat.hears(request, "Held")
     assert (await chat.audit(request))["decisions"][-1]["reason"] in ("effect_failed", "effect_unknown")
     assert (chat.answers(request), len(chat.prompts)) == (["Half done."], 1)

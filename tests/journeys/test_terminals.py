@@ -73,6 +73,11 @@ async def test_the_chat_is_told_once_when_a_terminal_exits_after_its_turn(either
     assert len(either.replies(request)) == 2
 
 
+def commands_in(folder):
+    """Another project's sandbox names the folder too, as one to hide."""
+    return [process for process in processes_in(folder) if process.info["cwd"] == str(folder)]
+
+
 async def test_exits_while_carryon_was_down_are_told_too(own_world):
     await own_world.service.start()
     earlier, later = own_world.chat(), own_world.chat()
@@ -83,9 +88,9 @@ async def test_exits_while_carryon_was_down_are_told_too(own_world):
     gate.set()
     await own_world.newest_turn_completes(*later.project.threads)
     for chat in (earlier, later):
-        assert processes_in(chat.path)
+        assert commands_in(chat.path)
         (chat.path / "go").touch()
-        await until(lambda chat=chat: not processes_in(chat.path))
+        await until(lambda chat=chat: not commands_in(chat.path))
 
     await own_world.service.start()
     await earlier.hears(first, "exited with code 3")
