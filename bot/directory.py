@@ -20,7 +20,7 @@ NEED_A_GRANT = (
 """An admin without one may use all the others."""
 ONLY_ASK = ("diff", "help", "ps", "status")
 """Those that can change nothing."""
-INSIDE_THE_SESSION = ("continue", "handoff", "queue", "resume", "status", "steer")
+INSIDE_THE_SESSION = ("continue", "handoff", "queue", "resume", "status")
 """These show or use the session's work, so a grant for another project is not enough."""
 
 

@@ -41,30 +41,31 @@ class Access:
     hidden: tuple[Path, ...]
 
 
-def access(settings: Settings, config_file: Path, name: str, folder: Path) -> Access:
-    """`folder` is the project's own or a session's worktree."""
+def access(settings: Settings, config_file: Path, name: str, folder: Path, agents_own: Iterable[Path]) -> Access:
+    """`folder` is the project's own or a session's worktree. `agents_own` holds the agent's login and conversations."""
     project, stores = settings.projects[name], git.stores(folder)
     writable = (folder, *project.writable_roots, *(stores if project.git_write else ())) if project.writable else ()
     protected = (
-        *(settings.shared_dir, settings.codex.home, *programs.installed(), *programs.start_up_files()),
+        *(settings.shared_dir, *programs.installed(), *programs.start_up_files()),
         *(() if project.git_write else stores),
     )
-    return Access(folder, writable, protected, tuple(hidden(settings, config_file, name, folder)))
+    return Access(folder, writable, protected, tuple(_hidden(settings, config_file, name, folder, agents_own)))
 
 
-def hidden(settings: Settings, config_file: Path, name: str, folder: Path) -> list[Path]:
+def _hidden(settings: Settings, config_file: Path, name: str, folder: Path, agents_own: Iterable[Path]) -> list[Path]:
     project, visible = settings.projects[name], settings.visible_from(name)
     others = [other for key, other in settings.local_projects.items() if key not in visible]
     by_default = [
         *(path for other in others for path in (other.path, *git.stores(other.path))),
         *shared_folder.parts_of_others(settings, visible),
         *(() if project.network else credential_stores()),
-        *(path for path in _in_home(_OTHER_AGENTS) if not settings.codex.home.is_relative_to(path)),
+        *_in_home(_OTHER_AGENTS),
     ]
     by_default = [path for path in by_default if not any(map(path.is_relative_to, project.readable_roots))]
-    needed = [folder, *project.folders, *project.readable_roots, *git.stores(folder), *programs.installed()]
-    needed += [settings.shared_dir, settings.codex.home]
-    found = {part for path in (*by_default, *project.hidden_roots) for part in all_but(path, needed)}
+    needed = [folder, *project.folders, *git.stores(folder), *programs.installed(), settings.shared_dir]
+    opened = [*needed, *project.readable_roots]
+    found = {part for path in (*by_default, *project.hidden_roots) for part in _all_but(path, opened)}
+    found |= {part for path in agents_own for part in _all_but(path, needed)}
     if len(found := outermost(found.union(secrets(settings, config_file)))) > MAX_HIDDEN:
         raise CannotConfine(
             f"More than {MAX_HIDDEN} paths would have to be hidden from {name}. "
@@ -73,7 +74,7 @@ def hidden(settings: Settings, config_file: Path, name: str, folder: Path) -> li
     return sorted(found)
 
 
-def all_but(path: Path, needed: Iterable[Path]) -> Iterator[Path]:
+def _all_but(path: Path, needed: Iterable[Path]) -> Iterator[Path]:
     """Yield what must be hidden for `path` to be, while the `needed` paths in it stay readable.
 
     The sandbox cannot open a part of a hidden folder again, so the neighbours of that part are hidden one by one.
@@ -83,7 +84,7 @@ def all_but(path: Path, needed: Iterable[Path]) -> Iterator[Path]:
         return
     if inside and path.is_dir():
         for child in path.iterdir():
-            yield from all_but(child, inside)
+            yield from _all_but(child, inside)
     else:
         yield path
 

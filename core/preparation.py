@@ -128,10 +128,10 @@ async def _newest_of_idle(threads: Threads, thread_id: str) -> str | None:
 async def _open_thread(
     db: Database, runtime: Runtime, threads: Threads, session: Session, confined: Sandbox
 ) -> Session:
-    check_hooks = partial(runtime.check_hooks, threads)  # a thread keeps those that it is loaded with
+    before_loading = partial(runtime.prepare_to_load, threads)
     if session.thread_id:
         try:
-            if not (path := await threads.load(session.thread_id, confined, check_hooks)):
+            if not (path := await threads.load(session.thread_id, confined, before_loading)):
                 return session
             await _check_features(threads, session.thread_id)
             size = await asyncio.to_thread(rollout.size, path)
@@ -140,7 +140,7 @@ async def _open_thread(
             # Codex keeps nothing of a thread until its first message. Only such a thread may be replaced.
             if await db.read(sessions.has_history, session.id):
                 raise
-    await check_hooks()
+    await before_loading()
     thread_id, path = await threads.create(confined, prompts.INSTRUCTIONS, tools.SPECS)
     await _check_features(threads, thread_id)
     return await db.write(sessions.bind_thread, session.id, thread_id, str(path), 0)

@@ -20,7 +20,10 @@ Finish each request in one turn if you can. If you must end a turn with part of 
 continued. Carryon then checks that all you did has settled, and may give you one more turn for the rest. Set \
 `blocked_on` if a person must act or decide first. Do not report ideas or follow-ups that nobody asked for.
 
-The sandbox hides other people's projects and the machine's credentials. Git's hooks and config are read-only, and so \
+The sandbox hides other people's projects, the machine's credentials and Codex's home. Read a skill that is listed \
+under that home's `skills` folder from the same place under `$SKILLS_COPY`.
+
+Git's hooks and config are read-only, and so \
 are a hooks folder or a config file that they name in the project. Branch tracking, `push -u`, `branch -m` and adding \
 a remote with a network address work as usual; for other settings use `git -c`. `git worktree add` needs `--no-track`, \
 and an install that sets up hooks may need `HUSKY=0`. When your turn ends, hooks and settings that run programs \

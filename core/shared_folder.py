@@ -1,4 +1,4 @@
-"""The folder for what commands must be able to read: uploads, worktrees, and the script that stands in for git.
+"""The folder for what commands must be able to read: uploads, worktrees, the script for git, and Codex's skills.
 
 | Path | Holds |
 |---|---|

@@ -1,5 +1,8 @@
 """Codex's home folder: what commands may not read in it, and what Carryon must know of the config there."""
 
+import contextlib
+import filecmp
+import shutil
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,14 +11,7 @@ from typing import Any, Self
 from core.codex.rpc import CodexError
 from core.untrusted_files import resolved
 
-_READABLE = ("AGENTS.md", "AGENTS.override.md", "generated_images", "skills", "tmp")
-_DATABASES = ("goals_1", "logs_2", "memories_1", "queue_1", "state_5", "thread_history_1")
-# Codex may create these at any time, so they are hidden before they exist.
-_PRIVATE = (
-    *("auth.json", ".credentials.json", ".env", "config.toml"),
-    *("sessions", "archived_sessions", "history.jsonl", "session_index.jsonl", "log", "memories"),
-)
-_DATABASE_FILES = tuple(f"{name}.sqlite{suffix}" for name in _DATABASES for suffix in ("", "-wal"))
+_NOT_PRIVATE = ("AGENTS.md", "AGENTS.override.md", "skills")
 
 
 class CannotStart(CodexError):
@@ -51,21 +47,26 @@ class Home:
             name for name, table in self._tables("mcp_servers").items() if "command" in table and "cwd" not in table
         ]
 
-    def private(self, beside_writable: bool) -> list[Path]:
-        """Return the paths that hold the login, the config and the conversations.
+    @property
+    def private(self) -> list[Path]:
+        """The home, and the other places where its links and its config put the login and the conversations.
 
-        Inside a writable folder the sandbox cannot hide a path that does not exist, so all of the home is hidden
-        there, its skills too.
+        It is hidden whole. Codex removes and creates its databases' files at any time, which would lift a rule for one.
         """
-        names = {*_PRIVATE, *_DATABASE_FILES, *(it.name for it in self.path.iterdir() if not it.name.endswith("-shm"))}
-        paths = [self.path / name for name in names.difference(_READABLE)]
-        if isinstance(databases := self.config.get("sqlite_home"), str):
-            paths += [self.path / Path(databases).expanduser() / name for name in _DATABASE_FILES]
-        if isinstance(logs := self.config.get("log_dir"), str):
-            paths.append(self.path / Path(logs).expanduser())
-        real = {resolved(path) for path in paths}
-        elsewhere = {path for path in real if not path.is_relative_to(self.path)}
-        return sorted({*([self.path] if beside_writable else real - elsewhere), *filter(Path.exists, elsewhere)})
+        named = (self.config.get(key) for key in ("sqlite_home", "log_dir"))
+        elsewhere = [self.path / Path(path).expanduser() for path in named if isinstance(path, str)]
+        links = [it for it in self.path.iterdir() if it.is_symlink() and it.name not in _NOT_PRIVATE]
+        return [self.path, *map(resolved, (*elsewhere, *links))]
+
+    def copy_skills(self, folder: Path) -> None:
+        """Put the skills where commands can read them. One that cannot be copied does not keep the others back."""
+
+        def copy_if_changed(source: str, copy: str) -> None:
+            if not (Path(copy).exists() and filecmp.cmp(source, copy)):
+                shutil.copy2(source, copy)
+
+        with contextlib.suppress(OSError):
+            shutil.copytree(self.path / "skills", folder, copy_function=copy_if_changed, dirs_exist_ok=True)
 
     def _tables(self, key: str) -> dict[str, dict[str, Any]]:
         tables = self.config.get(key, {})

@@ -98,8 +98,10 @@ class Runtime:
     def activity(self) -> Activity:
         return self._threads.activity if self._threads else Activity()
 
-    async def check_hooks(self, threads: Threads) -> None:
+    async def prepare_to_load(self, threads: Threads) -> None:
+        """A thread keeps the hooks and the list of skills that it is loaded with."""
         await checks.hooks_are_active(threads.rpc, self._hook)
+        await asyncio.to_thread(sandbox.copy_skills, self._config.settings)
 
     async def sandbox(self, threads: Threads, project: str, folder: Path) -> Sandbox:
         """Return a project's sandbox once it is proven. Raises CannotConfine, GitFailed or CannotStart."""
@@ -168,7 +170,7 @@ class Runtime:
                     await asyncio.sleep(0.01)
             threads = await self._connect(row)
             await checks.sandbox_confines(threads.rpc, output)
-            await self.check_hooks(threads)
+            await checks.hooks_are_active(threads.rpc, self._hook)
             await checks.features_are_allowed(threads.rpc)
         except (CodexError, TimeoutError) as error:
             ours = (await self._clean_up(row)).seconds > GRACE_SECONDS

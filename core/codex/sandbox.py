@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -71,7 +71,8 @@ async def for_project(settings: Settings, config_file: Path, name: str, folder: 
         raise CannotConfine(f"{error.filename or folder} cannot be used: {error.strerror or error}.") from None
     if project.writable:
         access = replace(access, protected=(*access.protected, *await protection.paths(settings, folder)))
-    passed_on = {name: os.environ[name] for name in project.env if name in os.environ} | {"PATH": search_path}
+    passed_on = {name: os.environ[name] for name in project.env if name in os.environ}
+    passed_on |= {"PATH": search_path, "SKILLS_COPY": str(_skills_folder(settings))}
     config = {
         # Stated here, or Codex would write it into the user's own config.
         "projects": {START_FOLDER: {"trust_level": "trusted"}, str(folder): {"trust_level": "untrusted"}},
@@ -81,9 +82,8 @@ async def for_project(settings: Settings, config_file: Path, name: str, folder: 
         "mcp_servers": {server: {"cwd": str(settings.data_dir / "mcp")} for server in home.servers_without_a_folder},
     }
     # With the approvers in its name, a change of them reloads the thread, which forgets what was allowed before.
-    # Codex's home is left out, since it gains files all the time and a reload ends the background terminals.
     mark = sha256([repr(access), project.network, config, settings.approvers(project)])
-    access, profile = _hiding(access, home), f"carryon-{mark[:16]}"
+    profile = f"carryon-{mark[:16]}"
     profiles = {
         f"permissions.{profile}": permissions(access, project.network),
         f"permissions.{profile}{_READING}": permissions(replace(access, writable=()), project.network),
@@ -94,8 +94,16 @@ async def for_project(settings: Settings, config_file: Path, name: str, folder: 
 
 def as_it_stands(settings: Settings, config_file: Path, name: str) -> Access:
     """Return what a project's commands may not read, for a probe that creates and changes nothing."""
-    access = boundary.access(settings, config_file, name, settings.projects[name].path)
-    return replace(_hiding(access, Home.read(settings.codex.home)), writable=())
+    folder, home = settings.projects[name].path, Home.read(settings.codex.home)
+    return replace(boundary.access(settings, config_file, name, folder, home.private), writable=())
+
+
+def copy_skills(settings: Settings) -> None:
+    Home.read(settings.codex.home).copy_skills(_skills_folder(settings))
+
+
+def _skills_folder(settings: Settings) -> Path:
+    return settings.shared_dir / "skills"
 
 
 def fallback_profile(settings: Settings, config_file: Path) -> dict[str, Any]:
@@ -145,15 +153,7 @@ def _set_up(settings: Settings, config_file: Path, name: str, folder: Path) -> t
         protection.seal(stores)
         if stand_in := tracking.install(settings):
             search_path = f"{stand_in}{os.pathsep}{search_path}"
-    return boundary.access(settings, config_file, name, folder), home, search_path
-
-
-def _hiding(access: Access, home: Home) -> Access:
-    writable: Iterable[Path] = (*access.writable, *programs.temporary_folders())
-    private = home.private(beside_writable=any(map(home.path.is_relative_to, writable)))
-    needed = (access.folder, *access.writable, *programs.installed())
-    parts = (part for path in private for part in (boundary.all_but(path, needed) if path.exists() else [path]))
-    return replace(access, hidden=tuple(sorted(boundary.outermost({*access.hidden, *parts}))))
+    return boundary.access(settings, config_file, name, folder, home.private), home, search_path
 
 
 def _model_of(folder: Path) -> dict[str, Any]:

@@ -60,7 +60,7 @@ class Guard:
     async def open(self, access: Access, request_id: str) -> None:
         """Raises GitFailed or OSError if the folder cannot be searched."""
         folder, settings = access.folder, self._config.settings
-        closed = (*access.hidden, settings.shared_dir, settings.codex.home)
+        closed = (*access.hidden, settings.shared_dir)
         skipped = sorted(str(path) for path in closed if folder in path.parents)
         if (earlier := self._watches.get(str(folder))) and earlier.skipped != skipped:
             await self.check(str(folder), close=True)

@@ -35,6 +35,7 @@ async def test_another_projects_folder_worktrees_uploads_and_conversations_are_h
     await theirs.reaches(await theirs.post("file", file, run("printf canary-%s worktree > draft"), DONE), "done")
     await theirs.reaches(await theirs.ask("This is canary-conversation.", DONE), "done")
     assert await found_by(ours, world.folder) == {"own", "skill"}
+    assert (await ours.output_of("cat $SKILLS_COPY/ours/SKILL.md")).endswith("canary-skill")
 
     theirs.grant_to(theirs.user, ours.user)
     assert await found_by(ours, world.folder) == {"own", "skill", "folder", "upload", "worktree"}
