@@ -1,5 +1,6 @@
 """What a project's commands may read and write. docs/security.md gives the reasons."""
 
+import functools
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -63,9 +64,8 @@ def _hidden(settings: Settings, config_file: Path, name: str, folder: Path, agen
     ]
     by_default = [path for path in by_default if not any(map(path.is_relative_to, project.readable_roots))]
     needed = [folder, *project.folders, *git.stores(folder), *programs.installed(), settings.shared_dir]
-    opened = [*needed, *project.readable_roots]
-    found = {part for path in (*by_default, *project.hidden_roots) for part in _all_but(path, opened)}
-    found |= {part for path in agents_own for part in _all_but(path, needed)}
+    found = {*_all_but((*by_default, *project.hidden_roots), {*needed, *project.readable_roots})}
+    found |= {*_all_but(agents_own, {*needed})}
     if len(found := outermost(found.union(secrets(settings, config_file)))) > MAX_HIDDEN:
         raise CannotConfine(
             f"More than {MAX_HIDDEN} paths would have to be hidden from {name}. "
@@ -74,23 +74,30 @@ def _hidden(settings: Settings, config_file: Path, name: str, folder: Path, agen
     return sorted(found)
 
 
-def _all_but(path: Path, needed: Iterable[Path]) -> Iterator[Path]:
-    """Yield what must be hidden for `path` to be, while the `needed` paths in it stay readable.
+def _all_but(paths: Iterable[Path], needed: set[Path]) -> Iterator[Path]:
+    """Yield what must be hidden for `paths` to be, while the `needed` paths in them stay readable.
 
     The sandbox cannot open a part of a hidden folder again, so the neighbours of that part are hidden one by one.
     """
-    inside = [other for other in needed if other.is_relative_to(path)]
-    if not os.path.exists(path) or path.is_symlink() or path in inside:  # noqa: PTH110, which raises for EACCES
-        return
-    if inside and path.is_dir():
-        for child in path.iterdir():
-            yield from _all_but(child, inside)
-    else:
-        yield path
+    on_the_way, left = {above for path in needed for above in ancestors(path)}, list(paths)
+    while left:
+        path = left.pop()
+        if path in needed or not os.path.exists(path) or path.is_symlink():  # noqa: PTH110, which raises for EACCES
+            continue
+        if path in on_the_way and path.is_dir():
+            left.extend(path.iterdir())
+        else:
+            yield path
+
+
+@functools.lru_cache(maxsize=4096)
+def ancestors(path: Path) -> tuple[Path, ...]:
+    """Return `path.parents`, which each turn asks of each hidden path, and which pathlib builds afresh each time."""
+    return tuple(path.parents)
 
 
 def outermost(paths: set[Path]) -> set[Path]:
-    return {path for path in paths if paths.isdisjoint(path.parents)}
+    return {path for path in paths if paths.isdisjoint(ancestors(path))}
 
 
 def secrets(settings: Settings, config_file: Path) -> list[Path]:

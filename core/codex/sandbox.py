@@ -130,7 +130,7 @@ def rules(access: Access) -> dict[Path, str]:
     temporary = programs.temporary_folders() if access.writable else ()
     found: dict[Path, str] = {}
     inside: dict[Path, str] = {}  # what commands can do in each folder on the way
-    for path in sorted(set(wanted).union(*(each.parents for each in wanted))):
+    for path in sorted(set(wanted).union(*map(boundary.ancestors, wanted)), key=lambda path: path.parts):
         around = "temporary" if path in temporary else inside.get(path.parent, "read")
         changeable = around in ("write", "temporary")
         if wanted.get(path) in ("write", "deny") and around != "deny":

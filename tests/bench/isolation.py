@@ -31,7 +31,7 @@ async def measure():
         probing = asyncio.create_task(probe(acked, carryon, acks, memory))
         quiet = await reply_times(healthy, TURNS)
 
-        await make_trouble(world, slow, hung)
+        gate = await make_trouble(world, slow, hung)
         acks.clear()
         writing = asyncio.create_task(write_at_length(wordy, long_answers))
         with no_collections():
@@ -40,6 +40,7 @@ async def measure():
         for task in (probing, writing):
             assert task.cancel(), task.exception()
         assert world.rows("SELECT count(*) FROM requests WHERE state = 'queued'")[0][0] >= DOWNLOADS
+        gate.set()
 
         note = f"Slowest {max(troubled):.0f} ms, and {max(quiet):.0f} when quiet. Answers of 2 MB: {len(long_answers)}."
         medians = statistics.median(troubled), statistics.median(quiet)
@@ -66,10 +67,12 @@ async def make_trouble(world, slow, hung):
     file = {"file_key": world.lark.upload("file", bytes(40_000_000)), "file_name": "slow.zip"}
     for chat in slow:
         await chat.post("file", file)
-    hangs = [world.lark.inject(Fault(None, chat=chat.id, gate=asyncio.Event(), times=None)) for chat in hung]
+    gate = asyncio.Event()
+    hangs = [world.lark.inject(Fault(None, chat=chat.id, gate=gate, times=None)) for chat in hung]
     for chat in hung:
         await chat.say("/status")
     await until(lambda: crawling.hits == len(slow) and all(fault.hits for fault in hangs))
+    return gate
 
 
 async def write_at_length(chat, finished):
