@@ -80,7 +80,8 @@ async def throughput():
 
         async with straight(world, chats) as theirs:
             ours = [lambda chat=chat: ask(chat) for chat in chats]
-            await play("warming up", ours + theirs, 1)
+            for pair in zip(ours, theirs, strict=True):
+                await play("warming up", pair, 1)
             for _ in range(ROUNDS):
                 await play("ours", ours, TURNS_IN_A_ROUND)
                 await play("theirs", theirs, TURNS_IN_A_ROUND)
