@@ -139,7 +139,7 @@ async def test_replies_that_lark_has_long_left_unanswered_show_as_stuck(world, c
     fault = world.lark.inject(Fault("reply", chat=chat.id, drop=True, times=None))
     command = await chat.say("/help")
     await until(lambda: world.rows("SELECT 1 FROM replies WHERE lane = ? AND attempts > 0", chat.id))
-    world.rows("UPDATE replies SET trying_since = trying_since - 60 WHERE lane = ?", chat.id)
+    world.rows("UPDATE notices SET at = at - 60 WHERE id IN (SELECT notice_id FROM replies WHERE lane = ?)", chat.id)
     await becomes(world, 503, status="not_ready", reason="jobs_stuck", stuck={"replies": 1})
     world.lark.faults.remove(fault)
     await chat.hears(command, "/status")

@@ -91,7 +91,7 @@ async def test_after_a_failed_turn_a_first_login_and_the_idle_unload_work(own_wo
     await goes_on(chat)
 
     await chat.reaches(await chat.ask("Go.", Fail(401)), "failed")
-    (own_world.home / "auth.json").write_text('{"note": "the-codex-login"}')
+    (own_world.home / "auth.json").write_text('{"auth_mode": "apikey", "OPENAI_API_KEY": "made-up"}')
     await goes_on(chat)
 
 
