@@ -60,6 +60,9 @@ async def latency():
 async def throughput():
     async with stage(max_turns=SESSIONS) as world:
         chats = [world.chat() for _ in range(SESSIONS)]
+        team = [user for chat in chats for user in chat.grant["users"]]  # so that no project is hidden from another
+        world.settings["grants"] += [{"project": chat.project.name, "users": team} for chat in chats]
+        world.service.save()
         await world.service.start()
         carryon, (codex, *_) = await processes(world)
         seconds, spent = defaultdict(float), defaultdict(float)
