@@ -12,9 +12,7 @@ from sqlalchemy.exc import OperationalError
 from core import retry
 from storage.database import Database, Topic, Tx
 from storage.give_up import GiveUp, Job
-from storage.retries import PROMPT_SECONDS, Cause, backoff
-
-__all__ = ["K", "Pump", "backoff"]
+from storage.retries import PROMPT_SECONDS, Cause
 
 log = structlog.get_logger()
 

@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 import tenacity
 
-from core.pump import backoff
+from storage.retries import backoff
 
 MAX_WAIT_SECONDS = 60
 
