@@ -13,7 +13,7 @@ install: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	@# Compiles what is used. Lark's SDK alone has 11,000 modules, which would take a minute.
-	@$(BIN)/python -c 'import bot.cli, bot.demo.show, bot.lark.sdk, bot.service'
+	@$(BIN)/python -c 'import bot.cli, bot.demo.show, bot.lark.sdk, bot.app'
 	@touch $@
 
 demo: install

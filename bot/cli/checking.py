@@ -77,9 +77,9 @@ def audit_replay(config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -
 async def _verify(
     db: "Database", config: Path, head: str | None, live: bool, since: float
 ) -> "tuple[Verification, Look | None]":
-    from bot import logs
     from bot.audit.live import look
     from bot.lark.api import LarkApi
+    from bot.service import logs
     from config import reader
     from config.settings import Settings
     from storage.integrity import verification

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from bot.cli.common import DEFAULT_CONFIG, AsJson, ConfigFile, codex_home, explained, fail
+from bot.service import http
 
 app = typer.Typer()
 runtime = typer.Typer(help="See or stop the Codex process, which outlives the service.", no_args_is_help=True)
@@ -23,12 +24,12 @@ def serve(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Take Lark's events and run them on Codex, until SIGTERM or Ctrl-C."""
-    from bot import listeners, service
+    from bot import service
     from core.codex.rpc import CodexError
 
     if host is not None:
         os.environ["CARRYON_HOST"] = host
-    with explained(listeners.CannotListen, CodexError):
+    with explained(http.CannotListen, CodexError):
         asyncio.run(service.serve(config))
 
 
@@ -72,8 +73,8 @@ def runtime_stop(
     as_json: AsJson = False,
 ) -> None:
     """End Codex and all that it started, whatever is running. Exits with 1 unless its record is then closed."""
-    from bot import logs
     from bot.runtime import in_words, stop
+    from bot.service import logs
 
     logs.drop()
     with explained():

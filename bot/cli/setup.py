@@ -38,7 +38,7 @@ def init(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Write a config for a new or an existing Lark app, and let yourself in. Asks for what the options leave out."""
-    from bot import logs
+    from bot.service import logs
     from bot.setup import CannotSetUp, interview
     from bot.setup.hosts import Hosts
 
@@ -61,7 +61,7 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Check the config, the Lark app, Codex and the database, and say how to mend each fault. Exits with 1 on any."""
-    from bot import logs
+    from bot.service import logs
     from bot.setup import CannotSetUp, findings
     from bot.setup.doctor import examine
 

@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(["bot.cli", "bot.service", "bot.lark.sdk", "bot.setup.doctor", __name__])
+_forks.set_forkserver_preload(["bot.cli", "bot.service.app", "bot.lark.sdk", "bot.setup.doctor", __name__])
 
 
 class Forked:

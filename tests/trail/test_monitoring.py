@@ -8,7 +8,7 @@ import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
 from bot.demo.model import Say
-from bot.readiness import Readiness
+from bot.service.readiness import Readiness
 from storage import runtimes
 from tests.journeys.disk import full
 from tests.journeys.world import until

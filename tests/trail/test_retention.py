@@ -9,8 +9,8 @@ import time
 import pytest
 import sqlalchemy as sa
 
-from bot import retention
 from bot.demo.model import Say, report
+from bot.service import retention
 from storage import answers, inbox, journal, notices, offers, orders, work
 from storage.database import Database
 from storage.integrity import verification

@@ -9,8 +9,8 @@ from aiohttp import web
 from bot.lark import events
 from bot.lark.intake import Intake
 from bot.lark.webhook import Webhook
-from bot.metrics import Metrics
-from bot.readiness import Readiness
+from bot.service.metrics import Metrics
+from bot.service.readiness import Readiness
 from config.live import LiveConfig
 from config.settings import Server
 from storage import gauges

@@ -12,13 +12,14 @@ from pathlib import Path
 import structlog
 from sqlalchemy.exc import DatabaseError
 
-from bot import listeners, logs, records, retention, workers
+from bot import records, workers
 from bot.catchup import CatchUp
 from bot.lark import events
 from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError
 from bot.lark.intake import Intake
 from bot.lark.sources import LarkSources
+from bot.service import http, logs, retention
 from bot.words import Words
 from config.live import LiveConfig
 from core import boundary
@@ -53,14 +54,14 @@ async def serve(config_file: Path) -> None:
         db = await stack.enter_async_context(contextlib.aclosing(records.open_to_serve(settings)))
         restored_at = await db.write(restores.settle)
         if settings.metrics.listen:
-            await stack.enter_async_context(listeners.for_metrics(db, settings.metrics))
+            await stack.enter_async_context(http.for_metrics(db, settings.metrics))
         api = await stack.enter_async_context(contextlib.aclosing(LarkApi(settings.lark)))
         engine = Engine(db, config, LarkSources(db, config, api))
         if settings.local_projects or not settings.database:  # a host with no projects needs no Codex
             await engine.runtime.start()
         stack.push_async_callback(_leave_runtime, engine)
         intake = Intake(db, api, config)
-        await stack.enter_async_context(listeners.public(db, config, intake))
+        await stack.enter_async_context(http.public(db, config, intake))
         catch_up = CatchUp(db, api, settings.data_dir / "listening", intake)
         await catch_up.listening_again()
         gc.freeze()  # what was imported need never be traced again
