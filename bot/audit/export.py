@@ -11,7 +11,7 @@ from typing import BinaryIO, Literal
 from bot.audit import comparison, document, lookup, timeline
 from bot.audit.document import Json
 from bot.audit.timeline import ERASED
-from bot.text import printable
+from bot.render.escape import printable
 from storage import extract, listing, story
 from storage.database import Database, Tx
 from storage.filters import Filters

@@ -11,8 +11,8 @@ from bot.audit import timeline
 from bot.audit.comparison import Comparison, Runs
 from bot.audit.document import Json
 from bot.audit.timeline import Event
+from bot.render.escape import printable
 from bot.render.phrases import clip
-from bot.text import printable
 
 EXCERPT = 120
 _COLOURS = {"plain": "", "good": "green", "warn": "yellow", "bad": "red"}

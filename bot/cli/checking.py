@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from bot.cli.common import DEFAULT_CONFIG, AsJson, ConfigFile, explained, fail
-from bot.text import printable
+from bot.render.escape import printable
 
 if TYPE_CHECKING:
     from bot.audit.live import Look

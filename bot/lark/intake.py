@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from typing import Any
 
-from bot import commands
+from bot.chat import parser
 from bot.lark import content
 from bot.lark.allowances import Allowances, Recent
 from bot.lark.api import LarkApi
@@ -120,7 +120,7 @@ def _says_stop(message: Message, bot_id: str) -> bool:
     mentions = message.mentions or []
     bot_id = bot_id or next((it.open_id for it in mentions if it.may_be_a_bot), "")
     ask = content.read(message.message_type, message.content, mentions, bot_id)
-    return bool(ask and (command := commands.parse(ask.text)) and command.name == "stop")
+    return bool(ask and (command := parser.parse(ask.text)) and command.name == "stop")
 
 
 def _shortened(event: MessageEvent, bot_id: str) -> MessageEvent:

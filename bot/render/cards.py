@@ -2,8 +2,8 @@
 
 from bot.lark import shapes, split
 from bot.lark.shapes import Button, Outgoing
+from bot.render.escape import printable
 from bot.render.phrases import Params, clip, duration
-from bot.text import printable
 from bot.words import Words
 from storage.states import Choice, Deed, QuestionKind, QuestionStatus
 

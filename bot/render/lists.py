@@ -2,8 +2,8 @@
 
 from bot.lark import shapes, split
 from bot.lark.shapes import Outgoing
+from bot.render.escape import printable
 from bot.render.phrases import Params, clip, duration, listed
-from bot.text import printable
 from bot.words import Words
 
 MAX_DIFF_SHOWN_BYTES = 8000

@@ -7,8 +7,8 @@ from bot.lark import shapes
 from bot.lark.errors import MISSING_SCOPE
 from bot.lark.shapes import Outgoing
 from bot.render import lists
+from bot.render.escape import printable
 from bot.render.phrases import Params, clip, duration, listed, one_line
-from bot.text import printable
 from bot.words import Words
 from storage.give_up import INTERNAL_ERROR
 from storage.states import Failure, NoticeKind, Verdict

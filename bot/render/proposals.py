@@ -2,8 +2,8 @@
 
 from bot.lark import shapes
 from bot.lark.shapes import Button, Outgoing
+from bot.render.escape import printable
 from bot.render.phrases import Params
-from bot.text import printable
 from bot.words import Words
 from storage.states import Deed, Purpose
 

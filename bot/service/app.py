@@ -12,8 +12,9 @@ from pathlib import Path
 import structlog
 from sqlalchemy.exc import DatabaseError
 
-from bot import records, workers
-from bot.catchup import CatchUp
+from bot import records
+from bot.chat import workers
+from bot.chat.catch_up_worker import CatchUpWorker
 from bot.lark import events
 from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError
@@ -62,7 +63,7 @@ async def serve(config_file: Path) -> None:
         stack.push_async_callback(_leave_runtime, engine)
         intake = Intake(db, api, config)
         await stack.enter_async_context(http.public(db, config, intake))
-        catch_up = CatchUp(db, api, settings.data_dir / "listening", intake)
+        catch_up = CatchUpWorker(db, api, settings.data_dir / "listening", intake)
         await catch_up.listening_again()
         gc.freeze()  # what was imported need never be traced again
         everywhere = [engine.run(), _receive(intake, config, catch_up), retention.run(db, config), _greet_lark(api)]
@@ -82,7 +83,7 @@ async def _run_until(stop: asyncio.Event, db: Database, loops: list[Coroutine[No
         watching.result()
 
 
-async def _receive(intake: Intake, config: LiveConfig, catch_up: CatchUp) -> None:
+async def _receive(intake: Intake, config: LiveConfig, catch_up: CatchUpWorker) -> None:
     if config.settings.lark.transport == "webhook":
         return await catch_up.follow_webhook()
     await asyncio.to_thread(importlib.import_module, "bot.lark.socket")  # it brings the SDK, which is slow to import

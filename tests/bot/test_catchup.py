@@ -1,6 +1,6 @@
 from structlog.testing import capture_logs
 
-from bot.catchup import CatchUp
+from bot.chat.catch_up_worker import CatchUpWorker
 from bot.demo.lark import Fault
 from storage import gaps, inbox
 from storage.states import EntryKind
@@ -12,6 +12,6 @@ async def test_a_missed_message_that_does_not_parse_is_logged_and_hides_no_other
     sim.inject(Fault("list", rewrite=lambda item: item.update(chat_id="") if item["message_id"] == odd.id else None))
     await db.write(gaps.open_one, "oc_a", "", False, 0)
     with capture_logs() as logged:
-        await CatchUp(db, api, tmp_path / "listening").step(("oc_a", ""))
+        await CatchUpWorker(db, api, tmp_path / "listening").step(("oc_a", ""))
     assert [(line["event"], line["message"]) for line in logged] == [("message_unreadable", odd.id)]
     assert await db.read(inbox.has, EntryKind.MESSAGE, good.id)

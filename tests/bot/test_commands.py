@@ -1,6 +1,6 @@
 import pytest
 
-from bot.commands import Command, choice, parse
+from bot.chat.parser import Command, choice, parse
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,11 @@ import pytest
 import sqlalchemy as sa
 from sqlmodel import select
 
+from bot.chat.reply_worker import ReplyWorker
 from bot.demo.lark import Fault
 from bot.lark import verify
 from bot.lark.pace import Pace
 from bot.render import answers
-from bot.replies import Replies
 from storage import gauges, notices, outbox, turns
 from storage.states import NoticeKind, TurnStatus
 from storage.tables import Notice, Record, Reply, Request
@@ -44,7 +44,7 @@ def work_off(sim, db, api, clock, monkeypatch):
     config = SimpleNamespace(
         settings=SimpleNamespace(language="en", continuation=SimpleNamespace(patience_seconds=900))
     )
-    replies = Replies(db, config, api)
+    replies = ReplyWorker(db, config, api)
 
     async def work_off(seconds=30 * 24 * HOUR):
         """Run the worker until it owes nothing, or for this long."""

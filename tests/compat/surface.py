@@ -17,8 +17,8 @@ import typer
 from sqlmodel import SQLModel
 from yarl import URL
 
-from bot import commands
 from bot.audit.web.site import Site
+from bot.chat import parser
 from bot.cli import app
 from bot.demo.lark import LarkSimulator
 from bot.demo.model import ScriptedModel
@@ -41,7 +41,7 @@ def declared():
     return {
         "commands": sorted(_commands(typer.main.get_command(app), "carryon")),
         "config": sorted(_config(Settings, "")),
-        "chat commands": sorted(commands.NAMES),
+        "chat commands": sorted(parser.NAMES),
         "stored fields": sorted(str(column) for table in SQLModel.metadata.tables.values() for column in table.columns),
         "stored values": sorted(
             f"{name}: {member.value}"

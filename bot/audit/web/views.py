@@ -12,7 +12,7 @@ from markupsafe import Markup
 from yarl import URL
 
 from bot.audit import timeline
-from bot.text import printable
+from bot.render.escape import printable
 from storage.states import Reason, State, Verdict
 
 _FOLDER = Path(__file__).with_name("templates")

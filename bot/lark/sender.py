@@ -38,7 +38,7 @@ class Outdated(Exception):
     """What the part says stopped being true while it waited for its turn."""
 
 
-class Sender:
+class ReplySender:
     def __init__(self, db: Database, api: LarkApi) -> None:
         self._db, self._api = db, api
         self._pace = Pace()

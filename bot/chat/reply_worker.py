@@ -10,14 +10,14 @@ from typing import Any
 
 import structlog
 
-from bot import retry_waits
+from bot.chat import retry_waits
+from bot.chat.retry_waits import Waits
 from bot.lark import degrade, shapes
 from bot.lark.api import LarkApi
 from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
+from bot.lark.sender import Outdated, ReplySender
 from bot.lark.shapes import Outgoing
 from bot.render import render
-from bot.retry_waits import Waits
-from bot.sender import Outdated, Sender
 from bot.words import Words
 from config.live import LiveConfig
 from core import retry
@@ -36,9 +36,9 @@ ASIDE_SECONDS = 300  # after that a receipt or a progress report is no news
 LOOKS_FOR_NEW_MESSAGE = 5
 
 
-class Replies:
+class ReplyWorker:
     def __init__(self, db: Database, config: LiveConfig, api: LarkApi) -> None:
-        self._db, self._config, self._api, self._sender = db, config, api, Sender(db, api)
+        self._db, self._config, self._api, self._sender = db, config, api, ReplySender(db, api)
 
     async def step(self, lane: str) -> None:
         if isinstance(delivery := await self._db.glance(outbox.due, lane), list):

@@ -12,8 +12,8 @@ import structlog
 from pydantic import ValidationError
 from sqlalchemy.exc import OperationalError
 
-from bot import commands, directory
-from bot.directory import Caller, Effect
+from bot.chat import commands, parser
+from bot.chat.commands import Caller, Effect
 from bot.lark import content
 from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError
@@ -31,7 +31,7 @@ IN_FLIGHT_SECONDS = 1
 BOT_ID_SECONDS = 2
 
 
-class Desk:
+class InboxWorker:
     def __init__(self, db: Database, config: LiveConfig, api: LarkApi, restored_at: float) -> None:
         self._db, self._config, self._api, self._restored_at = db, config, api, restored_at
         self._asking: asyncio.Task[str] | None = None
@@ -74,7 +74,7 @@ class Desk:
         earlier = {it.open_id for each in asked if each for it in MessageEvent(**each).message.mentions or []}
         bot_id = self._known_id() or next((it for it in bots if it in earlier), "")
         ask = content.read(message.message_type, message.content, mentions, bot_id)
-        if not ask or not (command := commands.parse(ask.text)) or command.name not in ("stop", "pause"):
+        if not ask or not (command := parser.parse(ask.text)) or command.name not in ("stop", "pause"):
             return None
         origin = _origin(entry, event)
         return await self._message(origin, event, age=entry.received_at - origin.sent_at, bot_id=bot_id)
@@ -136,7 +136,7 @@ class Desk:
             return None
         caller = Caller(origin, await self._config.current(), message.parent_id)
         ask = content.read(message.message_type, message.content, mentions, bot_id)
-        command = commands.parse(ask.text) if ask else None
+        command = parser.parse(ask.text) if ask else None
         restored = origin.sent_at < self._restored_at
         late = restored or overtaken or age > caller.settings.chat.offer_after_seconds
         otherwise = _decide(caller, message.message_type, ask, command, age if late else None, restored)
@@ -144,7 +144,7 @@ class Desk:
             return otherwise if addressed or command else None
 
         def answer_or_ask(tx: Tx) -> None:
-            answered = answers.typed(tx, origin, ask.text, commands.choice(ask.text), caller.quoted, caller.settings)
+            answered = answers.typed(tx, origin, ask.text, parser.choice(ask.text), caller.quoted, caller.settings)
             if addressed and not answered:
                 otherwise(tx)
 
@@ -187,24 +187,24 @@ def _decide(
     caller: Caller,
     message_type: str,
     ask: Ask | None,
-    command: commands.Command | None,
+    command: parser.Command | None,
     late_by: float | None,
     restored: bool,
 ) -> Effect:
     """`restored` says that the message is from before a restore, and so may have been acted on."""
     origin, settings = caller.origin, caller.settings
     late = late_by is not None
-    if not caller.granted and not (caller.admin and command and command.name not in directory.NEED_A_GRANT):
+    if not caller.granted and not (caller.admin and command and command.name not in commands.NEED_A_GRANT):
         stopping = command is not None and command.name == "stop" and not late
         return partial(orders.turn_away, origin=origin, project=next(iter(settings.projects), "app"), stopping=stopping)
     if not ask:
         return caller.told(NoticeKind.UNREADABLE, type=message_type[:40])
-    if restored and command and command.name in directory.ONLY_ASK:
+    if restored and command and command.name in commands.ONLY_ASK:
         return lambda _: None
     if late_by is not None:
         return partial(offers.make, origin=origin, excerpt=ask.excerpt, age=late_by, restored=restored)
     if command:
-        return directory.effect(command, caller, ask)
+        return commands.effect(command, caller, ask)
     if not ask.text and (origin.topic or not caller.quoted):
         return caller.told(NoticeKind.HELP)
     return partial(admission.admit, origin=origin, ask=replace(ask, quoted=caller.quoted), settings=settings)

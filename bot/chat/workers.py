@@ -5,13 +5,13 @@ from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import asdict
 from functools import partial
 
-from bot.catchup import CatchUp
-from bot.desk import Desk, topic_of
+from bot.chat.catch_up_worker import CatchUpWorker
+from bot.chat.inbox_worker import InboxWorker, topic_of
+from bot.chat.reply_worker import ReplyWorker
 from bot.lark import shapes
 from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError
 from bot.render import render
-from bot.replies import Replies
 from bot.words import Words
 from config.live import LiveConfig
 from core.pump import K, Pump
@@ -21,7 +21,7 @@ from storage.give_up import chats
 
 
 def for_chats(
-    db: Database, config: LiveConfig, api: LarkApi, catch_up: CatchUp, restored_at: float
+    db: Database, config: LiveConfig, api: LarkApi, catch_up: CatchUpWorker, restored_at: float
 ) -> list[Coroutine[None, None, None]]:
     def if_leading(agenda: Callable[[Tx], Mapping[K, float]]) -> Callable[[Tx], Mapping[K, float]]:
         return lambda tx: agenda(tx) if db.leading else {}
@@ -33,7 +33,7 @@ def for_chats(
                 parts = await asyncio.to_thread(render, notice, params, Words.of(config.settings.language))
                 await db.write(outbox.rendered, lane, {notice.id: parts})
 
-    desk, replies = Desk(db, config, api, restored_at), Replies(db, config, api)
+    desk, replies = InboxWorker(db, config, api, restored_at), ReplyWorker(db, config, api)
     skip, close = chats.for_inbox(topic_of), chats.for_replies(asdict(shapes.note("…")))
     pump = partial(Pump, db, outages=(LarkError,))
     return [

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from bot.commands import NAMES, Command
+from bot.chat.parser import NAMES, Command
 from config.settings import Settings
 from storage import admission, answers, errands, handoffs, notices, orders, standing, switches
 from storage.database import Tx

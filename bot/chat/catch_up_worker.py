@@ -31,7 +31,7 @@ MAX_ATTEMPTS = 14  # some hours, with the waits doubling
 READ_SECONDS = 5
 
 
-class CatchUp:
+class CatchUpWorker:
     def __init__(self, db: Database, api: LarkApi, mark: Path, intake: Intake | None = None) -> None:
         """`mark` is a file whose time says when Carryon was last known to be listening."""
         self._db, self._api, self._mark = db, api, mark

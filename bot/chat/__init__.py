@@ -1,0 +1,1 @@
+"""What a chat does with the bot: reading its inbox, its commands, and sending its replies."""
