@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from bot.setup import needs
+from bot.setup import lark_scopes
 from config import settings
 from storage.states import MOVES, RELEASED_BY, State
 
@@ -51,4 +51,4 @@ def test_every_config_key_is_explained():
 
 def test_the_docs_list_what_the_app_needs():
     listed = [codes(row[0])[0] for row in rows("lark.md", "What the app needs")]
-    assert listed == [*needs.SCOPES, *needs.EVENTS, *needs.CALLBACKS]
+    assert listed == [*lark_scopes.SCOPES, *lark_scopes.EVENTS, *lark_scopes.CALLBACKS]

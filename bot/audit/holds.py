@@ -2,7 +2,7 @@
 
 import time
 
-from bot import records
+from bot.admin import open_store
 from bot.audit import document, lookup
 from bot.audit.document import Json
 from bot.words import Words
@@ -24,7 +24,7 @@ def dismiss(tx: Tx, key: str) -> str:
     request, *others = lookup.requests(tx, key)
     if others:
         raise NotHeld(f"{key} concerns several requests. Name one of: {', '.join(it.id for it in (request, *others))}.")
-    if not orders.dismiss(tx, request.id, by=records.shell_user()):
+    if not orders.dismiss(tx, request.id, by=open_store.shell_user()):
         raise NotHeld(f"{request.id} has no open hold. `carryon holds` lists those that have.")
     return request.id
 

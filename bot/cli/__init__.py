@@ -2,7 +2,7 @@
 
 import typer
 
-from bot.cli import checking, reading, running, setup, storing
+from bot.cli import audit_commands, backup_commands, serve_commands, setup_commands, verify_commands
 
 app = typer.Typer(
     help="Run the Codex coding agent from Lark (Feishu), and see each request through.",
@@ -12,9 +12,9 @@ app = typer.Typer(
 )
 audit = typer.Typer(help="Read the record of what was asked, run and answered.", no_args_is_help=True)
 app.add_typer(audit, name="audit")
-app.add_typer(setup.app)
-app.add_typer(running.app)
-app.add_typer(storing.app)
-audit.add_typer(reading.audit)
-audit.add_typer(checking.audit)
-app.add_typer(reading.holds, name="holds")
+app.add_typer(setup_commands.app)
+app.add_typer(serve_commands.app)
+app.add_typer(backup_commands.app)
+audit.add_typer(audit_commands.audit)
+audit.add_typer(verify_commands.audit)
+app.add_typer(audit_commands.holds, name="holds")

@@ -12,7 +12,7 @@ from pathlib import Path
 import structlog
 from sqlalchemy.exc import DatabaseError
 
-from bot import records
+from bot.admin import open_store
 from bot.chat import workers
 from bot.chat.catch_up_worker import CatchUpWorker
 from bot.lark import events
@@ -51,8 +51,8 @@ async def serve(config_file: Path) -> None:
             fix="move the config into a folder of its own",
         )
     async with contextlib.AsyncExitStack() as stack:
-        stack.enter_context(records.sole_owner(settings.data_dir, "Stop it, or set another data_dir."))
-        db = await stack.enter_async_context(contextlib.aclosing(records.open_to_serve(settings)))
+        stack.enter_context(open_store.sole_owner(settings.data_dir, "Stop it, or set another data_dir."))
+        db = await stack.enter_async_context(contextlib.aclosing(open_store.open_to_serve(settings)))
         restored_at = await db.write(restores.settle)
         if settings.metrics.listen:
             await stack.enter_async_context(http.for_metrics(db, settings.metrics))

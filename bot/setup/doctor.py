@@ -12,7 +12,7 @@ from typing import TypeVar
 from pydantic import Field
 
 from bot.lark.api import LarkApi
-from bot.setup import CannotSetUp, codex_checks, lark_checks, live
+from bot.setup import CannotSetUp, agent_checks, lark_checks, live
 from bot.setup.findings import Finding, Status, skipped
 from config import reader
 from config.settings import Codex, Lark, Settings, Store
@@ -93,10 +93,10 @@ async def _machine(config_file: Path, settings: Settings | None) -> list[Finding
     if not settings and (part := _read(config_file, _CodexPart)):
         settings = Settings.model_construct(**dict(part))  # Codex is started without a look at [lark]
     if not settings:
-        return findings + skipped(_BROKEN, *codex_checks.NAMES)
+        return findings + skipped(_BROKEN, *agent_checks.NAMES)
     if settings.database and settings.projects and not settings.local_projects:
-        return findings + skipped(f"no project has the host {settings.here}", *codex_checks.NAMES)
-    return findings + await codex_checks.run(settings, config_file)
+        return findings + skipped(f"no project has the host {settings.here}", *agent_checks.NAMES)
+    return findings + await agent_checks.run(settings, config_file)
 
 
 def _database(place: Path | str) -> Finding:

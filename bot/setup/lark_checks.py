@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Sequence
 from bot.lark import shapes
 from bot.lark.api import LarkApi
 from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
-from bot.setup import needs
+from bot.setup import lark_scopes
 from bot.setup.findings import Finding, Status
 
 BOT_ENABLED = 2
@@ -21,8 +21,8 @@ _FIXES = {
     "230013": "In the developer console, widen the app's availability to that person, and publish a version.",
     "230018": "Ask the group's owner to let the bot post.",
     "230035": "Ask the group's owner to let the bot post.",
-    "230027": f"In the developer console, add the scope {needs.GROUP_SCOPE} and publish a version.",
-    "99991672": f"In the developer console, add the scope {needs.MESSAGE_SCOPE} and publish a version.",
+    "230027": f"In the developer console, add the scope {lark_scopes.GROUP_SCOPE} and publish a version.",
+    "99991672": f"In the developer console, add the scope {lark_scopes.MESSAGE_SCOPE} and publish a version.",
     "99991401": "In the developer console, add this machine's address to the app's IP allow-list.",
     "99991403": "The tenant's monthly quota of API calls is spent. Ask its admin to raise it.",
 }
@@ -58,14 +58,18 @@ async def scopes(api: LarkApi, groups: Sequence[str]) -> AsyncIterator[Finding]:
     for group in groups:
         yield await _group_scope(api, group)
     if not groups:
-        found = f"{needs.GROUP_SCOPE} shows only in a group, and no grant names one. `--live CHAT` tries it in any."
+        found = (
+            f"{lark_scopes.GROUP_SCOPE} shows only in a group, and no grant names one. `--live CHAT` tries it in any."
+        )
         yield Finding("scopes", Status.UNCHECKED, found)
-    others = [scope for scope in needs.SCOPES if scope not in (needs.MESSAGE_SCOPE, needs.GROUP_SCOPE)]
+    others = [
+        scope for scope in lark_scopes.SCOPES if scope not in (lark_scopes.MESSAGE_SCOPE, lark_scopes.GROUP_SCOPE)
+    ]
     yield Finding(
         "scopes",
         Status.UNCHECKED,
         f"These cannot be checked from here; see that the developer console has them.\nscopes: {' '.join(others)}\n"
-        f"events: {' '.join(needs.EVENTS)}\ncallbacks: {' '.join(needs.CALLBACKS)}",
+        f"events: {' '.join(lark_scopes.EVENTS)}\ncallbacks: {' '.join(lark_scopes.CALLBACKS)}",
     )
 
 
@@ -81,17 +85,17 @@ async def _message_scope(api: LarkApi) -> Finding:
     }
     errors = {verb: error for verb, error in answers.items() if error}
     if denied := [verb for verb, error in errors.items() if error.problem in MISSING_SCOPE]:
-        found = f"{needs.MESSAGE_SCOPE} is missing: the bot may not {' or '.join(denied)} messages."
+        found = f"{lark_scopes.MESSAGE_SCOPE} is missing: the bot may not {' or '.join(denied)} messages."
         return Finding("scopes", Status.FAULT, found, _FIXES["99991672"])
     for error in errors.values():
         if error.passing or error.trouble is Trouble.SETUP:
             return Finding("scopes", Status.FAULT, f"The bot cannot use messages ({error}).", fix_for(error))
-    return Finding("scopes", Status.OK, f"{needs.MESSAGE_SCOPE}: the bot may read and send messages.")
+    return Finding("scopes", Status.OK, f"{lark_scopes.MESSAGE_SCOPE}: the bot may read and send messages.")
 
 
 async def _group_scope(api: LarkApi, group: str) -> Finding:
     if not (error := await listing_refusal(api, group)):
-        return Finding("scopes", Status.OK, f"{needs.GROUP_SCOPE}: the bot may read {group}.")
+        return Finding("scopes", Status.OK, f"{lark_scopes.GROUP_SCOPE}: the bot may read {group}.")
     status = Status.WARNING if error.problem == NOT_IN_CHAT else Status.FAULT
     return Finding("scopes", status, f"The bot cannot read the granted group {group} ({error}).", fix_for(error))
 

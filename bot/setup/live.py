@@ -15,7 +15,7 @@ from bot.lark import shapes, verify
 from bot.lark.api import Item, LarkApi
 from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
 from bot.lark.shapes import Outgoing
-from bot.setup import lark_checks, needs
+from bot.setup import lark_checks, lark_scopes
 from bot.setup.findings import Finding, Status, skipped
 from storage.states import Verdict
 
@@ -113,12 +113,12 @@ async def _own_reply(chat: _Chat, first: _Sent) -> _Outcome:
     if not verdict.verified:
         return _unverified("A plain reply", verdict, wrong)
     if (refusal := await lark_checks.listing_refusal(chat.api, chat.id)) and refusal.problem in MISSING_SCOPE:
-        found = f"The bot can read its own reply here without {needs.GROUP_SCOPE}, but not the group's other messages."
+        found = f"The bot can read its own reply here without {lark_scopes.GROUP_SCOPE}, but not the group's other messages."
         meaning = "Replies are verified, but a request cannot be fetched again, so continuations here would hold."
         return _Outcome(found, meaning, Status.FAULT, lark_checks.fix_for(refusal))
     if refusal:
         raise refusal
-    found = f"The bot can read its own reply, and the chat. If this is a group, it has {needs.GROUP_SCOPE}."
+    found = f"The bot can read its own reply, and the chat. If this is a group, it has {lark_scopes.GROUP_SCOPE}."
     return _Outcome(found, "Replies here are verified, and requests can be fetched again before continuing.")
 
 

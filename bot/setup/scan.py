@@ -11,8 +11,8 @@ import segno
 import typer
 
 from bot.lark.sdk import RegisterAppError, register_app
-from bot.setup import CannotSetUp, needs
-from bot.setup.hosts import Host, Hosts
+from bot.setup import CannotSetUp, lark_scopes
+from bot.setup.lark_domains import Host, Hosts
 
 ANSWER_SECONDS = 30
 _BY_HAND = "create an app in the developer console and pass its --app-id"
@@ -64,9 +64,9 @@ def _run_flow(hosts: Hosts, news: queue.SimpleQueue[Any]) -> None:
             lark_domain=hosts.international.accounts,
             app_preset={"name": "Carryon", "desc": "Runs the Codex coding agent"},
             addons={
-                "scopes": {"tenant": list(needs.SCOPES)},
-                "events": {"items": {"tenant": list(needs.EVENTS)}},
-                "callbacks": {"items": list(needs.CALLBACKS)},
+                "scopes": {"tenant": list(lark_scopes.SCOPES)},
+                "events": {"items": {"tenant": list(lark_scopes.EVENTS)}},
+                "callbacks": {"items": list(lark_scopes.CALLBACKS)},
             },
             create_only=True,  # an existing app may have another program that takes a share of its events
         )

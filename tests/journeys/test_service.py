@@ -7,7 +7,7 @@ import psutil
 import pytest
 from alembic import command
 
-from bot import records
+from bot.admin import open_store
 from bot.demo.model import Say, run
 from bot.demo.service import DidNotStart
 from storage import migrations
@@ -136,7 +136,7 @@ async def test_a_providers_key_reaches_codex_but_not_its_commands(own_world):
 async def test_a_command_does_not_upgrade_the_records_under_an_earlier_releases_service(own_world):
     store = own_world.service.store
     own_world.service.save()
-    with records.sole_owner(store.data_dir):
+    with open_store.sole_owner(store.data_dir):
         with connect(store.database_file).begin() as connection:
             command.upgrade(migrations.alembic_config(connection), "0001")
         assert "of an earlier release" in (await own_world.cli("audit", "list")).stderr

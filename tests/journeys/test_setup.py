@@ -15,8 +15,8 @@ import segno
 
 from bot.demo.lark.registration import RegistrationSimulator
 from bot.demo.model import Say
-from bot.setup import needs
-from bot.setup.hosts import Hosts
+from bot.setup import lark_scopes
+from bot.setup.lark_domains import Hosts
 from config import reader
 from config.settings import Settings
 from tests.journeys import launcher
@@ -94,9 +94,9 @@ async def test_one_scan_gives_a_config_that_the_doctor_passes(newcomer):
     assert code == 0 and " doctor\n" in said and " serve\n" in said and newcomer.lark.app_secret not in said
     assert dark_modules(above) == [list(map(bool, row)) for row in segno.make_qr(link, error="L").matrix]
     assert accounts.addons == {
-        "scopes": {"tenant": list(needs.SCOPES)},
-        "events": {"items": {"tenant": list(needs.EVENTS)}},
-        "callbacks": {"items": list(needs.CALLBACKS)},
+        "scopes": {"tenant": list(lark_scopes.SCOPES)},
+        "events": {"items": {"tenant": list(lark_scopes.EVENTS)}},
+        "callbacks": {"items": list(lark_scopes.CALLBACKS)},
     }
     settings = newcomer.settings
     assert [project.path for project in settings.granted("ou_ann", None).values()] == [newcomer.project]

@@ -57,7 +57,7 @@ def demo(
 @runtime.command("status")
 def runtime_status(config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Show whether Codex runs, what needs it, and how its last clean-up went. Changes nothing."""
-    from bot.runtime import in_words, status
+    from bot.admin.runtime import in_words, status
 
     with explained():
         seen = asyncio.run(status(config))
@@ -73,7 +73,7 @@ def runtime_stop(
     as_json: AsJson = False,
 ) -> None:
     """End Codex and all that it started, whatever is running. Exits with 1 unless its record is then closed."""
-    from bot.runtime import in_words, stop
+    from bot.admin.runtime import in_words, stop
     from bot.service import logs
 
     logs.drop()

@@ -46,12 +46,12 @@ def audit_list(
     as_json: AsJson = False,
 ) -> None:
     """List requests, newest first."""
-    from bot import records
+    from bot.admin import open_store
     from bot.audit import filters, lookup, terminal
 
     with explained(filters.BadFilter, lookup.NotOnRecord):
         wanted = filters.parse(context.params)
-        listed = records.using(config, lambda db: db.read(lookup.page, wanted, limit, before))
+        listed = open_store.using(config, lambda db: db.read(lookup.page, wanted, limit, before))
     if as_json:
         _print_json(listed.requests)
     else:
@@ -63,11 +63,11 @@ def audit_list(
 @audit.command("show")
 def audit_show(key: AnyId, config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Print a request's story: what was asked, what ran, what was decided, and what Lark has of each reply."""
-    from bot import records
+    from bot.admin import open_store
     from bot.audit import lookup, terminal
 
     with explained(lookup.NotOnRecord):
-        found = records.using(config, lambda db: db.read(lookup.story, key))
+        found = open_store.using(config, lambda db: db.read(lookup.story, key))
     if as_json:
         _print_json(found.story)
     else:
@@ -94,12 +94,12 @@ def audit_export(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Stream each request's story to standard output, oldest first."""
-    from bot import records
+    from bot.admin import open_store
     from bot.audit import export, filters, lookup
 
     with explained(filters.BadFilter, lookup.NotOnRecord, export.CannotWrite):
         wanted = filters.parse(context.params)
-        records.using(config, lambda db: export.write(db, sys.stdout.buffer, wanted, form, raw))
+        open_store.using(config, lambda db: export.write(db, sys.stdout.buffer, wanted, form, raw))
 
 
 @audit.command("web")
@@ -111,12 +111,12 @@ def audit_web(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Serve the list and the timelines as a read-only page behind a token, until SIGTERM or Ctrl-C."""
-    from bot import records
+    from bot.admin import open_store
     from bot.audit.web import launch
 
     with explained(launch.CannotServe):
         address, token = launch.address(listen, config), launch.given_token(token_file)
-        records.using(config, lambda db: launch.serve(db, address, token))
+        open_store.using(config, lambda db: launch.serve(db, address, token))
 
 
 @holds.callback(invoke_without_command=True)
@@ -125,11 +125,11 @@ def holds_list(context: typer.Context, config: ConfigFile = DEFAULT_CONFIG, as_j
     if context.invoked_subcommand:  # --config may stand before its name as well
         context.default_map = {context.invoked_subcommand: {"config": config}}
         return
-    from bot import records
+    from bot.admin import open_store
     from bot.audit import holds, terminal
 
     with explained():
-        standing = records.using(config, lambda db: db.read(holds.standing))
+        standing = open_store.using(config, lambda db: db.read(holds.standing))
     if as_json:
         _print_json(standing)
     else:
@@ -139,11 +139,11 @@ def holds_list(context: typer.Context, config: ConfigFile = DEFAULT_CONFIG, as_j
 @holds.command("dismiss")
 def holds_dismiss(key: AnyId, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Drop a request's held work and end the commands that it left running, on the record, under your user name."""
-    from bot import records
+    from bot.admin import open_store
     from bot.audit import holds, lookup
 
     with explained(lookup.NotOnRecord, holds.NotHeld):
-        request_id = records.using(config, lambda db: db.write(holds.dismiss, key))
+        request_id = open_store.using(config, lambda db: db.write(holds.dismiss, key))
     typer.echo(f"Dismissed {request_id}. The service closes its card in the chat, now or when it next starts.")
 
 

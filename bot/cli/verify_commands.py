@@ -50,13 +50,13 @@ def audit_verify(
     as_json: AsJson = False,
 ) -> None:
     """Check that no record was changed or removed, and print the head hash. Exits with 1 on any finding."""
-    from bot import records
+    from bot.admin import open_store
     from bot.audit import reports
 
     if since is not None and not live:
         fail("--since limits which replies --live fetches, so it needs --live. The chain is always checked whole.")
     with _readable():
-        result, look = records.using(config, lambda db: _verify(db, config, head, live, since or 0))
+        result, look = open_store.using(config, lambda db: _verify(db, config, head, live, since or 0))
     ok = not result.count and (not look or look.ok)
     words = [*reports.of_verification(result), *(reports.of_look(look) if look else [])]
     _finish(ok, asdict(result) | {"live": asdict(look) if look else None}, words, as_json)
@@ -65,11 +65,11 @@ def audit_verify(
 @audit.command("replay")
 def audit_replay(config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Run the planner on each decision's stored evidence. Exits with 1 unless all come out the same."""
-    from bot import records
+    from bot.admin import open_store
     from bot.audit import replay, reports
 
     with _readable():
-        result = records.using(config, lambda db: db.read(replay.run))
+        result = open_store.using(config, lambda db: db.read(replay.run))
     document = vars(result) | {"differences": [asdict(each) for each in result.differences]}
     _finish(result.ok, document, reports.of_replay(result), as_json)
 

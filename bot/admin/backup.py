@@ -14,7 +14,7 @@ from pathlib import Path
 from pydantic import Field
 from sqlalchemy.exc import DatabaseError
 
-from bot import records
+from bot.admin import open_store
 from config import reader
 from config.settings import Store
 from storage import copying, restores
@@ -37,7 +37,7 @@ async def back_up(config_file: Path, file: Path) -> Verification:
     """A chain that is not intact is backed up all the same: it is the evidence."""
     if await asyncio.to_thread(os.path.lexists, file):
         raise NotDone(f"{file} exists already. Name a new file.")
-    await records.open_for(config_file).aclose()
+    await open_store.open_for(config_file).aclose()
     with _draft(file) as draft:
         began = time.time()
         copying.snapshot(reader.read(config_file, Store).place, draft)
@@ -51,7 +51,7 @@ async def back_up(config_file: Path, file: Path) -> Verification:
 async def restore(config_file: Path, file: Path, force: bool) -> tuple[Verification, Path | None]:
     """Also returns where the store that it replaced now is."""
     store, aside = reader.read(config_file, Store), None
-    with records.sole_owner(store.data_dir), _draft(store.database_file) as draft:
+    with open_store.sole_owner(store.data_dir), _draft(store.database_file) as draft:
         if not store.database and store.database_file.exists() and not force:
             raise NotDone(f"{store.database_file} exists. With --force it is moved aside, not deleted.")
         shutil.copyfile(file, draft)
@@ -72,7 +72,7 @@ async def to_postgres(config_file: Path) -> tuple[Verification, Path | None]:
         raise NotDone(f'Set database = "postgresql://…" in {config_file} first, and give each project its host.')
     if not store.database_file.exists():
         raise NotDone(f"There is no SQLite store at {store.database_file}. Check data_dir in {config_file}.")
-    with records.sole_owner(store.data_dir):
+    with open_store.sole_owner(store.data_dir):
         before = await _verified(store.database_file)
         if before.count:
             raise NotDone(_not_intact(store.database_file, before))

@@ -5,7 +5,7 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Any
 
-from bot import records
+from bot.admin import open_store
 from core.codex import custody, tree
 from core.codex.presence import Sign
 from core.codex.tree import Code, Doubt
@@ -26,14 +26,14 @@ _WHY = {
 
 
 async def status(config_file: Path) -> Json:
-    async with aclosing(records.open_for(config_file)) as db:
+    async with aclosing(open_store.open_for(config_file)) as db:
         return await _describe(db)
 
 
 async def stop(config_file: Path, override: bool) -> Json:
-    async with aclosing(records.open_for(config_file)) as db:
+    async with aclosing(open_store.open_for(config_file)) as db:
         if row := await db.read(runtimes.current):
-            await custody.stop(db, row.id, by=records.shell_user(), override=override)
+            await custody.stop(db, row.id, by=open_store.shell_user(), override=override)
         return await _describe(db, row.id if row else None)
 
 

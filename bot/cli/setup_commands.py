@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from bot.cli.common import DEFAULT_CONFIG, AsJson, ConfigFile, codex_home, explained, fail
+from bot.setup import init
 
 app = typer.Typer()
 _OTHER_HOSTS = "For a private deployment or a gateway"
@@ -39,16 +40,16 @@ def init(
 ) -> None:
     """Write a config for a new or an existing Lark app, and let yourself in. Asks for what the options leave out."""
     from bot.service import logs
-    from bot.setup import CannotSetUp, interview
-    from bot.setup.hosts import Hosts
+    from bot.setup import CannotSetUp, init
+    from bot.setup.lark_domains import Hosts
 
     if scan and app_id:
         fail("--scan creates a new app, so it cannot go with --app-id.")
     logs.drop()
     with explained(CannotSetUp):
         hosts = Hosts(domain, accounts_url, lark_domain, lark_accounts_url)
-        given = interview.Given(project, scan, app_id, user, transport, hosts)
-        interview.run(config.absolute(), given, force, _option_for(config))
+        given = init.Given(project, scan, app_id, user, transport, hosts)
+        init.run(config.absolute(), given, force, _option_for(config))
 
 
 @app.command()

@@ -22,10 +22,10 @@ def backup(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Write the records, from SQLite or PostgreSQL, to one file. The service may be running."""
-    from bot import stores
+    from bot.admin import backup
 
-    with explained(stores.NotDone):
-        result = asyncio.run(stores.back_up(config, file.absolute()))
+    with explained(backup.NotDone):
+        result = asyncio.run(backup.back_up(config, file.absolute()))
     _report(f"Backed up to {file}", result)
     if result.count:
         fail("The records are NOT intact, so this backup cannot be restored as it is. Run `carryon audit verify`.")
@@ -38,10 +38,10 @@ def restore(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Put a backup in place of the records. What was unfinished in it then waits for a person."""
-    from bot import stores
+    from bot.admin import backup
 
-    with explained(stores.NotDone):
-        result, aside = asyncio.run(stores.restore(config, file, force))
+    with explained(backup.NotDone):
+        result, aside = asyncio.run(backup.restore(config, file, force))
     _report("Restored", result, aside)
     typer.echo("The next `carryon serve` restarts Codex, and pauses or holds all that was unfinished.")
 
@@ -49,10 +49,10 @@ def restore(
 @db.command("copy")
 def db_copy(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Move the SQLite store in data_dir to the config's PostgreSQL database, as this host's. Stop the service first."""
-    from bot import stores
+    from bot.admin import backup
 
-    with explained(stores.NotDone):
-        _report("Copied", *asyncio.run(stores.to_postgres(config)))
+    with explained(backup.NotDone):
+        _report("Copied", *asyncio.run(backup.to_postgres(config)))
 
 
 def _report(done: str, result: "Verification", aside: Path | None = None) -> None:

@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bot.lark.api import LarkApi
-from bot.setup import CannotSetUp, asking, draft, lark_checks, needs, program
-from bot.setup.draft import Draft
+from bot.setup import CannotSetUp, lark_checks, lark_scopes, program, prompts
+from bot.setup.config_file import Draft
 from bot.setup.findings import Finding, Status
-from bot.setup.hosts import Hosts
+from bot.setup.lark_domains import Hosts
 from config.settings import DOMAIN, ENV_PREFIX, Lark, Settings
 from core import boundary
 
-_APP_ID = asking.shaped(r"(cli_\w+)?", "an App ID (cli_…). Copy it from the developer console, under Credentials")
-_OPEN_ID = asking.shaped(r"(ou_[\w-]+)?", "an open id (ou_…). Leave it out if you do not know yours")
-_DOMAIN = asking.shaped(f"({DOMAIN})?", "feishu, lark or a URL")
-_SECRET = asking.shaped(r".*[^…. ].*", "a value. Copy it from the developer console")
+_APP_ID = prompts.shaped(r"(cli_\w+)?", "an App ID (cli_…). Copy it from the developer console, under Credentials")
+_OPEN_ID = prompts.shaped(r"(ou_[\w-]+)?", "an open id (ou_…). Leave it out if you do not know yours")
+_DOMAIN = prompts.shaped(f"({DOMAIN})?", "feishu, lark or a URL")
+_SECRET = prompts.shaped(r".*[^…. ].*", "a value. Copy it from the developer console")
 _STAND_IN = {"app_id": "cli_0", "app_secret": "-", "transport": "websocket"}
 
 
@@ -35,8 +35,8 @@ class Given:
 
 
 def run(config_file: Path, given: Given, force: bool, config_option: list[str]) -> None:
-    draft.check_room(config_file, force)
-    user = asking.option("--user", given.user or "", _OPEN_ID)
+    config_file.check_room(config_file, force)
+    user = prompts.option("--user", given.user or "", _OPEN_ID)
     home = Path(named).expanduser().resolve() if (named := os.environ.get("CODEX_HOME")) else None
     new = Draft(_project(given), _STAND_IN, user, home)
     new.settings(config_file)  # whatever else is wrong shows before an app is created
@@ -44,7 +44,7 @@ def run(config_file: Path, given: Given, force: bool, config_option: list[str]) 
     new = _typed(new, app_id, given.hosts, config_file) if app_id else _scanned(new, given.hosts)
     new = replace(new, lark=new.lark | _transport(given.transport), user=new.user or _own_open_id())
     settings = new.settings(config_file)
-    draft.save(config_file, new.text, force)
+    config_file.save(config_file, new.text, force)
     print(f"\nWrote {config_file}, which only you can read.")
     if new.user:
         print(f"You ({new.user}) are its admin, and may use the project {new.project_name}.")
@@ -57,16 +57,16 @@ def run(config_file: Path, given: Given, force: bool, config_option: list[str]) 
 
 def _project(given: Given) -> Path:
     if given.project:
-        return asking.option("--project", given.project, asking.folder)
-    return asking.ask("The project's folder", asking.folder, "pass --project")
+        return prompts.option("--project", given.project, prompts.folder)
+    return prompts.ask("The project's folder", prompts.folder, "pass --project")
 
 
 def _app_id(given: Given) -> str:
     """Empty if an app is to be created."""
     if given.scan or given.app_id:
-        return asking.option("--app-id", given.app_id or "", _APP_ID)
+        return prompts.option("--app-id", given.app_id or "", _APP_ID)
     question = "Press Enter to create a Lark app by QR scan, or type an existing app's App ID"
-    return asking.ask(question, _APP_ID, "pass --scan or --app-id")
+    return prompts.ask(question, _APP_ID, "pass --scan or --app-id")
 
 
 def _scanned(new: Draft, hosts: Hosts) -> Draft:
@@ -80,7 +80,7 @@ def _scanned(new: Draft, hosts: Hosts) -> Draft:
 
 
 def _typed(new: Draft, app_id: str, hosts: Hosts, config_file: Path) -> Draft:
-    domain = hosts.domain or asking.ask("Is the app on feishu or lark? [feishu]", _DOMAIN, "pass --domain") or "feishu"
+    domain = hosts.domain or prompts.ask("Is the app on feishu or lark? [feishu]", _DOMAIN, "pass --domain") or "feishu"
     new = replace(new, lark=_STAND_IN | {"app_id": app_id, "app_secret": _secret("App Secret"), "domain": domain})
     found = asyncio.run(_try_credentials(new.settings(config_file).lark))
     if found.status is Status.FAULT:
@@ -105,13 +105,13 @@ def _transport(transport: str) -> dict[str, str]:
 
 
 def _secret(name: str) -> str:
-    return asking.ask(f"{name} (not shown)", _SECRET, "pipe it in on a line of its own", hidden=True)
+    return prompts.ask(f"{name} (not shown)", _SECRET, "pipe it in on a line of its own", hidden=True)
 
 
 def _own_open_id() -> str | None:
     if not sys.stdin.isatty():
         return None
-    return asking.ask("Your open id (ou_…), or Enter if you do not know it", _OPEN_ID, "pass --user") or None
+    return prompts.ask("Your open id (ou_…), or Enter if you do not know it", _OPEN_ID, "pass --user") or None
 
 
 def _cautions(settings: Settings, config_file: Path) -> list[str]:
@@ -130,7 +130,9 @@ def _next_steps(settings: Settings, by_hand: bool, config_option: list[str]) -> 
     webhook = settings.lark.transport == "webhook"
     steps = []
     if by_hand:
-        steps.append(f"In the developer console, switch on the app's bot and add its scopes:\n{' '.join(needs.SCOPES)}")
+        steps.append(
+            f"In the developer console, switch on the app's bot and add its scopes:\n{' '.join(lark_scopes.SCOPES)}"
+        )
     steps += [
         f"Log in to Codex, unless it is logged in already:\n{command('login')}",
         f"Check the set-up:\n{command('doctor')}",
@@ -140,7 +142,7 @@ def _next_steps(settings: Settings, by_hand: bool, config_option: list[str]) -> 
         way = f"https://YOUR-HOST/lark/events, through an HTTPS proxy in front of {settings.server.listen}"
         steps.append(
             f"While it runs, have the console send these {f'to {way}' if webhook else 'over the long connection'}, "
-            f"and publish a version:\nevents: {' '.join(needs.EVENTS)}\ncallbacks: {' '.join(needs.CALLBACKS)}"
+            f"and publish a version:\nevents: {' '.join(lark_scopes.EVENTS)}\ncallbacks: {' '.join(lark_scopes.CALLBACKS)}"
         )
     if settings.grants:
         steps.append("Send the bot a task in a direct chat.")

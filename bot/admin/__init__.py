@@ -1,0 +1,1 @@
+"""What an admin does from a shell, with or without a running service."""
