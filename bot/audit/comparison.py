@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from bot.audit.document import Json
-from bot.lark.shapes import Outgoing, texts_in
+from bot.lark.messages import Outgoing, texts_in
 
 Runs = list[tuple[str, bool]]
 """A text in pieces, each with whether the other side lacks it."""

@@ -10,7 +10,7 @@ from enum import StrEnum, auto
 from bot.lark import verify
 from bot.lark.api import Item, LarkApi
 from bot.lark.errors import LarkError, Trouble, retried
-from bot.lark.shapes import Outgoing
+from bot.lark.messages import Outgoing
 from storage.database import Database
 from storage.integrity import shown
 from storage.integrity.shown import Shown

@@ -12,11 +12,11 @@ import structlog
 
 from bot.chat import retry_waits
 from bot.chat.retry_waits import Waits
-from bot.lark import degrade, shapes
+from bot.lark import fallback, messages
 from bot.lark.api import LarkApi
 from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
+from bot.lark.messages import Outgoing
 from bot.lark.sender import Outdated, ReplySender
-from bot.lark.shapes import Outgoing
 from bot.render import render
 from bot.words import Words
 from config.live import LiveConfig
@@ -110,7 +110,7 @@ class ReplyWorker:
     async def _not_sent(self, delivery: Delivery, message: Outgoing, error: LarkError, looking: bool) -> None:
         reply, answer = delivery.reply, delivery.notice.kind is NoticeKind.ANSWER
         log.warning("reply_not_sent", uuid=reply.uuid, error=str(error))
-        if answer and error.problem in degrade.SCREENED:
+        if answer and error.problem in fallback.SCREENED:
             await self._db.write(outbox.withhold_copy, delivery.notice.turn_id)
         waits = _waits_after(error, message.msg_type == "upload", answer, looking)
         if await self._postpone(delivery, waits, error):
@@ -119,7 +119,7 @@ class ReplyWorker:
         if waits in (retry_waits.OUTAGE, retry_waits.SETUP):
             log.error("reply_given_up", uuid=reply.uuid, error=str(error))
             await self._db.write(outbox.give_up, reply, verdict, error.problem)
-        elif not looking and (step := degrade.next_step(message, error.problem, reply.degraded, answer, self._say)):
+        elif not looking and (step := fallback.next_step(message, error.problem, reply.degraded, answer, self._say)):
             await self._db.write(outbox.revise, reply, step[1], degraded=step[0])
         else:  # one that was being looked for may be there, so it is not sent again
             await self._db.write(outbox.close, reply, verdict, error.problem)
@@ -201,4 +201,4 @@ def _groups(due: list[tuple[Notice, Any]]) -> list[list[tuple[Notice, Any]]]:
 def _placeholder(notice: Notice, params: Any) -> Outgoing:
     """This is stored and never sent. It holds an answer's text, so that the audit can show it."""
     text = params.get("text") if isinstance(params, dict) else None
-    return shapes.plain(f"[{notice.kind}]", text if isinstance(text, str) else "")
+    return messages.plain(f"[{notice.kind}]", text if isinstance(text, str) else "")

@@ -8,7 +8,7 @@ from functools import partial
 from bot.chat.catch_up_worker import CatchUpWorker
 from bot.chat.inbox_worker import InboxWorker, topic_of
 from bot.chat.reply_worker import ReplyWorker
-from bot.lark import shapes
+from bot.lark import messages
 from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError
 from bot.render import render
@@ -34,7 +34,7 @@ def for_chats(
                 await db.write(outbox.rendered, lane, {notice.id: parts})
 
     desk, replies = InboxWorker(db, config, api, restored_at), ReplyWorker(db, config, api)
-    skip, close = chats.for_inbox(topic_of), chats.for_replies(asdict(shapes.note("…")))
+    skip, close = chats.for_inbox(topic_of), chats.for_replies(asdict(messages.note("…")))
     pump = partial(Pump, db, outages=(LarkError,))
     return [
         pump(Topic.INBOX, if_leading(inbox.agenda), desk.step, skip, meanwhile=desk.pass_stops).run(),

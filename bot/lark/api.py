@@ -13,7 +13,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from bot.lark.errors import LarkError, Trouble, UnknownForm
 from bot.lark.events import Mention
-from bot.lark.shapes import Outgoing
+from bot.lark.messages import Outgoing
 from bot.lark.transport import Call, Save, Transport, save_as
 from config.settings import Lark
 

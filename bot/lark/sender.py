@@ -10,8 +10,8 @@ import structlog
 from bot.lark import verify
 from bot.lark.api import Item, LarkApi
 from bot.lark.errors import LarkError, Trouble
+from bot.lark.messages import Outgoing
 from bot.lark.pace import Pace
-from bot.lark.shapes import Outgoing
 from storage import notices, outbox, parcels
 from storage.database import Database
 from storage.notices import IN_THE_CHAT

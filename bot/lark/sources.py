@@ -5,8 +5,8 @@ import contextlib
 
 from bot.lark import content
 from bot.lark.api import LarkApi
+from bot.lark.attachments import Fetch
 from bot.lark.errors import LarkError, Trouble
-from bot.lark.materials import Fetch
 from config.live import LiveConfig
 from core.evidence import Gap, Source
 from storage import folders

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from bot.lark.api import Item
 from bot.lark.content import Node, Post
-from bot.lark.shapes import Outgoing, texts_in
+from bot.lark.messages import Outgoing, texts_in
 from storage.states import Verdict
 
 _BLOCKS = MarkdownIt("js-default").disable(["table", "inline"])

@@ -1,7 +1,7 @@
 """Putting a notice into words and into Lark's shapes. Each notice is rendered once, and stored as rendered."""
 
-from bot.lark import shapes
-from bot.lark.shapes import Outgoing
+from bot.lark import messages
+from bot.lark.messages import Outgoing
 from bot.render import answers, cards, lists, notes, proposals
 from bot.render.phrases import Params
 from bot.words import Words
@@ -38,10 +38,10 @@ def render(notice: Notice, params: Params, say: Words) -> list[Outgoing]:
 def _file(notice: Notice, params: Params) -> list[Outgoing]:
     """An answer that does not fit in the chat has its file already, and needs no copy."""
     is_copy = notice.card == notices.copy_card(notice.turn_id)
-    return [] if is_copy and not answers.fits_in_chat(params["file"]["text"]) else [shapes.file(params["file"])]
+    return [] if is_copy and not answers.fits_in_chat(params["file"]["text"]) else [messages.file(params["file"])]
 
 
 def _note(kind: NoticeKind, params: Params, say: Words) -> Outgoing:
     if kind is NoticeKind.QUEUE_FULL and params.get("count", 1) > 1:
-        return shapes.note(say("queue_full_many", **params))
+        return messages.note(say("queue_full_many", **params))
     return notes.note(kind, params, say)

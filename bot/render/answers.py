@@ -1,7 +1,7 @@
 """The agent's answer. One that is too much for a chat comes as a short preview and a file."""
 
-from bot.lark import shapes, split
-from bot.lark.shapes import Outgoing
+from bot.lark import messages, split
+from bot.lark.messages import Outgoing
 from bot.render.phrases import Params, clip
 from bot.words import Words
 
@@ -15,10 +15,10 @@ def answer(params: Params, say: Words) -> list[Outgoing]:
     text = params["text"]
     if not fits_in_chat(text):
         return [
-            shapes.plain(say("long_answer"), clip(text, PREVIEW_CHARACTERS)),
-            shapes.file({"name": "answer.md", "text": text}),
+            messages.plain(say("long_answer"), clip(text, PREVIEW_CHARACTERS)),
+            messages.file({"name": "answer.md", "text": text}),
         ]
-    return shapes.answer(text) or shapes.answer(say("compacted" if params["compacted"] else "empty_answer"))
+    return messages.answer(text) or messages.answer(say("compacted" if params["compacted"] else "empty_answer"))
 
 
 def fits_in_chat(text: str) -> bool:

@@ -1,7 +1,7 @@
 """The notices that are cards, most of them with buttons and kept up to date in place."""
 
-from bot.lark import shapes, split
-from bot.lark.shapes import Button, Outgoing
+from bot.lark import messages, split
+from bot.lark.messages import Button, Outgoing
 from bot.render.escape import printable
 from bot.render.phrases import Params, clip, duration
 from bot.words import Words
@@ -43,39 +43,39 @@ def work(params: Params, say: Words) -> Outgoing:
         paragraphs = [*quotes, say(f"work.{stage}", **params)]
     buttons = [_button(params, label, deed, say) for label, deed in _DEEDS.get(stage, {}).items()]
     calling = params["owner"] if stage == "person" else None
-    return shapes.card(say(f"work.title.{stage}"), _COLOURS[stage], paragraphs, buttons, calling)
+    return messages.card(say(f"work.title.{stage}"), _COLOURS[stage], paragraphs, buttons, calling)
 
 
 def progress(params: Params, say: Words) -> Outgoing:
     time = duration(params["seconds"], say)
     if params["ended"]:
-        return shapes.card(say(f"progress.{params['ended']}"), "grey", [say("progress.took", time=time)])
+        return messages.card(say(f"progress.{params['ended']}"), "grey", [say("progress.took", time=time)])
     step = params["step"] or {"kind": "thinking", "text": ""}
     doing = say(f"progress.step.{step['kind']}", text=printable(step["text"]))
     stop = _button(params, "stop", Deed.STOP, say)
-    return shapes.card(say("progress.running", time=time), "blue", [doing], [stop])
+    return messages.card(say("progress.running", time=time), "blue", [doing], [stop])
 
 
 def receipt(params: Params, say: Words) -> Outgoing:
     """A reaction costs one API call and no space, so words are only for a request that must wait."""
     if not (wait := params["wait"]):
-        return shapes.reaction("OnIt")
+        return messages.reaction("OnIt")
     if wait["folder_holder"]:
         lines = [*([say("receipt.ahead", count=wait["ahead"])] if wait["ahead"] else []), say("receipt.folder")]
-        return shapes.card(say("receipt.title"), "grey", lines, showing=wait["folder_holder"])
+        return messages.card(say("receipt.title"), "grey", lines, showing=wait["folder_holder"])
     why = say("receipt.ahead", count=wait["ahead"]) if wait["ahead"] else say("receipt.crowded")
-    return shapes.note(f"{say('receipt.title')} {why}")
+    return messages.note(f"{say('receipt.title')} {why}")
 
 
 def offer(params: Params, say: Words) -> Outgoing:
     if params["taken"]:
-        return shapes.card(say("offer.taken"), "green", [say("offer.now")])
+        return messages.card(say("offer.taken"), "green", [say("offer.now")])
     text = say(
         "offer.restored" if params.get("restored") else "offer.text",
         text=params["excerpt"],
         time=duration(params["seconds"], say),
     )
-    return shapes.card(
+    return messages.card(
         say("offer.restored_title" if params.get("restored") else "offer.title"),
         "orange",
         [text],
@@ -108,8 +108,8 @@ def question(params: Params, say: Words) -> list[Outgoing]:
         buttons = [Button(printable(clip(label, 40)), _value(params, number)) for number, (label, _) in options]
     shown.append(say(f"question.hint.{hint}", time=duration(params["seconds"], say)))
     shown += [say("question.hint.group")] if params["in_group"] else []
-    card = shapes.card(say(f"question.title.{kind}"), "orange", shown, buttons, calling=params["owner"])
-    return [card] if fits else [*(shapes.note("", code=part) for part in split.plain(whole)), card]
+    card = messages.card(say(f"question.title.{kind}"), "orange", shown, buttons, calling=params["owner"])
+    return [card] if fits else [*(messages.note("", code=part) for part in split.plain(whole)), card]
 
 
 def _asked(subject: Params, say: Words) -> list[str]:
@@ -133,7 +133,7 @@ def _closed(params: Params, shown: list[str], say: Words) -> Outgoing:
         shown.append(say("question.answer", answer=clip(answer["text"])))
     if params["by"] and params["by"] != params["owner"]:
         shown.append(say("question.by_admin"))
-    return shapes.card(say(f"question.end.{end}"), _COLOURS.get(end, "grey"), shown)
+    return messages.card(say(f"question.end.{end}"), _COLOURS.get(end, "grey"), shown)
 
 
 def _value(params: Params, pick: Choice | int) -> dict[str, object]:

@@ -1,7 +1,7 @@
 """What the commands that list or switch things answer."""
 
-from bot.lark import shapes, split
-from bot.lark.shapes import Outgoing
+from bot.lark import messages, split
+from bot.lark.messages import Outgoing
 from bot.render.escape import printable
 from bot.render.phrases import Params, clip, duration, listed
 from bot.words import Words
@@ -38,9 +38,9 @@ def diff(params: Params, say: Words) -> list[Outgoing]:
     """A long one comes as a file, since nobody reads it in a chat."""
     changes = params["changes"]
     if not changes or not changes["summary"]:
-        return [shapes.note(say("diff.none" if changes else "diff.no_repository"))]
+        return [messages.note(say("diff.none" if changes else "diff.no_repository"))]
     files = [clip(printable(line[:101]), 100) for line in listed(changes["summary"].splitlines(), say)]
     head = "\n".join([say("diff.cut" if changes["cut"] else "diff.head"), *files])
     if split.fits(shown := printable(changes["diff"][: MAX_DIFF_SHOWN_BYTES + 1]), MAX_DIFF_SHOWN_BYTES):
-        return [shapes.note(head, code=shown)]
-    return [shapes.note(head), shapes.file({"name": "changes.diff", "text": changes["diff"]})]
+        return [messages.note(head, code=shown)]
+    return [messages.note(head), messages.file({"name": "changes.diff", "text": changes["diff"]})]

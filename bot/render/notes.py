@@ -3,9 +3,9 @@
 import json
 from collections.abc import Callable
 
-from bot.lark import shapes
+from bot.lark import messages
 from bot.lark.errors import MISSING_SCOPE
-from bot.lark.shapes import Outgoing
+from bot.lark.messages import Outgoing
 from bot.render import lists
 from bot.render.escape import printable
 from bot.render.phrases import Params, clip, duration, listed, one_line
@@ -30,16 +30,16 @@ _EXPLAINED = {
 def note(kind: NoticeKind, params: Params, say: Words) -> Outgoing:
     match kind:
         case NoticeKind.REFUSED:
-            return shapes.note(say("refused"), code=_grant(params))
+            return messages.note(say("refused"), code=_grant(params))
         case NoticeKind.TERMINAL_ENDED:
             text = say(f"terminal.{params['how']}", command=one_line(params["command"]), code=params["exit_code"])
-            return shapes.note(text, code=printable(params["output"].strip()))
+            return messages.note(text, code=printable(params["output"].strip()))
         case NoticeKind.HANDED_OFF:
-            return shapes.note(say("handoff.done"), code=params["command"])
+            return messages.note(say("handoff.done"), code=params["command"])
         case _ if kind in _LINES:
-            return shapes.note("\n".join(_LINES[kind](params, say)))
+            return messages.note("\n".join(_LINES[kind](params, say)))
         case _:
-            return shapes.note(say(kind, **params))
+            return messages.note(say(kind, **params))
 
 
 def _grant(params: Params) -> str:

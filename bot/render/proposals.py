@@ -1,7 +1,7 @@
 """The card of a plan or a review. Nothing on it is cut, since its button has the agent act on all of it."""
 
-from bot.lark import shapes
-from bot.lark.shapes import Button, Outgoing
+from bot.lark import messages
+from bot.lark.messages import Button, Outgoing
 from bot.render.escape import printable
 from bot.render.phrases import Params
 from bot.words import Words
@@ -15,14 +15,14 @@ def card(params: Params, say: Words) -> Outgoing:
 def _plan(params: Params, say: Words) -> Outgoing:
     plan = params["result"]
     if not plan["steps"]:
-        return shapes.card(say("plan.title"), "grey", [say("plan.not_yet")])
+        return messages.card(say("plan.title"), "grey", [say("plan.not_yet")])
     paragraphs = ["\n".join(f"{number}. {printable(step)}" for number, step in enumerate(plan["steps"], 1))]
     for key in ("assumptions", "risks"):
         if plan[key]:
             paragraphs.append("\n".join([say(f"plan.{key}"), *(f"• {printable(entry)}" for entry in plan[key])]))
     if params["taken"]:
-        return shapes.card(say("plan.title"), "green", [*paragraphs, say("plan.taken")])
-    return shapes.card(say("plan.title"), "blue", paragraphs, [_button(params, say("button.run_plan"), Deed.RUN)])
+        return messages.card(say("plan.title"), "green", [*paragraphs, say("plan.taken")])
+    return messages.card(say("plan.title"), "blue", paragraphs, [_button(params, say("button.run_plan"), Deed.RUN)])
 
 
 def _review(params: Params, say: Words) -> Outgoing:
@@ -33,7 +33,7 @@ def _review(params: Params, say: Words) -> Outgoing:
     label, deed = ("fix_anyway", Deed.RUN_ANYWAY) if stale else ("fix", Deed.RUN)
     buttons = [_button(params, say(f"button.{label}"), deed)] if review["findings"] and not params["taken"] else []
     colour = "green" if review["verdict"] == "approve" else "orange"
-    return shapes.card(say(f"review.verdict.{review['verdict']}"), "grey" if stale else colour, paragraphs, buttons)
+    return messages.card(say(f"review.verdict.{review['verdict']}"), "grey" if stale else colour, paragraphs, buttons)
 
 
 def _finding(finding: Params, say: Words) -> str:

@@ -86,13 +86,15 @@ async def _run_until(stop: asyncio.Event, db: Database, loops: list[Coroutine[No
 async def _receive(intake: Intake, config: LiveConfig, catch_up: CatchUpWorker) -> None:
     if config.settings.lark.transport == "webhook":
         return await catch_up.follow_webhook()
-    await asyncio.to_thread(importlib.import_module, "bot.lark.socket")  # it brings the SDK, which is slow to import
-    from bot.lark.socket import Socket
+    await asyncio.to_thread(
+        importlib.import_module, "bot.lark.long_connection"
+    )  # it brings the SDK, which is slow to import
+    from bot.lark.long_connection import LongConnection
 
     async def take_in(envelope: events.Envelope) -> dict[str, object]:
         return await intake.take_in(envelope, Words.of(config.settings.language))
 
-    return await Socket(config.settings.lark, take_in, catch_up.listening_again, catch_up.still_listening).run()
+    return await LongConnection(config.settings.lark, take_in, catch_up.listening_again, catch_up.still_listening).run()
 
 
 async def _greet_lark(api: LarkApi) -> None:

@@ -4,7 +4,7 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Sequence
 
-from bot.lark import shapes
+from bot.lark import messages
 from bot.lark.api import LarkApi
 from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
 from bot.setup import lark_scopes
@@ -81,7 +81,7 @@ async def _message_scope(api: LarkApi) -> Finding:
     """Read and answer a message that does not exist. Only an app with the scope gets to hear that it does not."""
     answers = {
         "read": await _refusal(api.get(_NO_MESSAGE)),
-        "send": await _refusal(api.reply(_NO_MESSAGE, shapes.note("carryon doctor"), uuid.uuid4().hex)),
+        "send": await _refusal(api.reply(_NO_MESSAGE, messages.note("carryon doctor"), uuid.uuid4().hex)),
     }
     errors = {verb: error for verb, error in answers.items() if error}
     if denied := [verb for verb, error in errors.items() if error.problem in MISSING_SCOPE]:

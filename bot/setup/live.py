@@ -11,10 +11,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import asdict, dataclass, replace
 from typing import TypeVar
 
-from bot.lark import shapes, verify
+from bot.lark import messages, verify
 from bot.lark.api import Item, LarkApi
 from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
-from bot.lark.shapes import Outgoing
+from bot.lark.messages import Outgoing
 from bot.setup import lark_checks, lark_scopes
 from bot.setup.findings import Finding, Status, skipped
 from storage.states import Verdict
@@ -78,7 +78,7 @@ class _Chat:
 async def run(api: LarkApi, chat_id: str) -> AsyncIterator[Finding]:
     chat = _Chat(api, chat_id)
     try:
-        first = await chat.send(shapes.note(_GREETING))
+        first = await chat.send(messages.note(_GREETING))
     except LarkError as error:
         yield Finding("live", Status.FAULT, f"The bot cannot send to {chat_id} ({error}).", lark_checks.fix_for(error))
         return
@@ -108,7 +108,7 @@ async def _delay(chat: _Chat, first: _Sent) -> _Outcome:
 
 
 async def _own_reply(chat: _Chat, first: _Sent) -> _Outcome:
-    sent = await chat.send(shapes.note("A plain reply."), first)
+    sent = await chat.send(messages.note("A plain reply."), first)
     verdict, wrong = chat.judge(await chat.read(sent), sent)
     if not verdict.verified:
         return _unverified("A plain reply", verdict, wrong)
@@ -123,7 +123,7 @@ async def _own_reply(chat: _Chat, first: _Sent) -> _Outcome:
 
 
 async def _content_v2(chat: _Chat, first: _Sent) -> _Outcome:
-    sent = await chat.send(shapes.answer(_MARKDOWN)[0], first)
+    sent = await chat.send(messages.answer(_MARKDOWN)[0], first)
     item = await chat.read(sent)
     verdict, wrong = chat.judge(item, sent)
     if not verdict.verified:
@@ -133,14 +133,14 @@ async def _content_v2(chat: _Chat, first: _Sent) -> _Outcome:
         return _Outcome("Markdown comes back only as Lark expands it, with no content_v2.", meaning)
     if verdict is Verdict.EXACT:
         return _Outcome("content_v2 holds the Markdown exactly as it was sent.", "Answers are recorded as exact.")
-    returned = "\n".join(shapes.texts_in(kept)).splitlines()
+    returned = "\n".join(messages.texts_in(kept)).splitlines()
     changed = next((f"{line!r} is changed" for line in _MARKDOWN.splitlines() if line not in returned), "spacing")
     meaning = "Answers that Lark respells are recorded as equivalent rather than exact."
     return _Outcome(f"content_v2 holds the Markdown, respelled ({changed}).", meaning)
 
 
 async def _repeated_uuid(chat: _Chat, first: _Sent) -> _Outcome:
-    sent = await chat.send(shapes.note("This is sent twice under one uuid, and should show once."), first)
+    sent = await chat.send(messages.note("This is sent twice under one uuid, and should show once."), first)
     if (await _patiently(lambda: chat.api.reply(first.id, sent.message, sent.uuid))).message_id == sent.id:
         return _Outcome("A repeated uuid gave the first message again.", "A retried reply shows only once.")
     meaning = "A reply that is retried after a lost answer or a crash may show twice."
@@ -158,7 +158,7 @@ async def _mention_tags(chat: _Chat, first: _Sent) -> _Outcome:
     states = []
     for place, node in places.items():
         item = await chat.read(await chat.send(Outgoing("post", {"zh_cn": {"content": [[node]]}}), first))
-        kept = "<at" in "".join(shapes.texts_in(json.loads(item.content).get("content")))
+        kept = "<at" in "".join(messages.texts_in(json.loads(item.content).get("content")))
         harmless = "inert" if kept else "removed"
         states.append(f"{'live' if item.mentions else harmless} in {place}")
     meaning = "Either way no text can mention anyone, since Carryon writes the tag's bracket as a full-width one."
@@ -166,11 +166,11 @@ async def _mention_tags(chat: _Chat, first: _Sent) -> _Outcome:
 
 
 async def _card(chat: _Chat, first: _Sent) -> _Outcome:
-    sent = await chat.send(shapes.card("A card", "blue", ["It is about to be changed."]), first)
+    sent = await chat.send(messages.card("A card", "blue", ["It is about to be changed."]), first)
     verdict, wrong = chat.judge(await chat.read(sent), sent)
     if not verdict.verified:
         return _unverified("A card", verdict, wrong)
-    changed = replace(sent, message=shapes.card("A card", "green", ["It has been changed."]))
+    changed = replace(sent, message=messages.card("A card", "green", ["It has been changed."]))
     await _patiently(lambda: chat.api.patch(sent.id, changed.message))
     verdict, wrong = chat.judge(await chat.read(changed), changed)
     if not verdict.verified:
@@ -180,9 +180,9 @@ async def _card(chat: _Chat, first: _Sent) -> _Outcome:
 
 
 async def _thread_parent(chat: _Chat, first: _Sent) -> _Outcome:
-    opening = await chat.send(shapes.note("This starts a thread."), first, in_thread=True)
+    opening = await chat.send(messages.note("This starts a thread."), first, in_thread=True)
     topic = (await chat.read(opening)).thread_id
-    sent = await chat.send(shapes.note("This answers inside the thread."), opening)
+    sent = await chat.send(messages.note("This answers inside the thread."), opening)
     item = await chat.read(sent)
     if not topic or item.thread_id != topic:
         return _Outcome(

@@ -13,7 +13,7 @@ from dataclasses import asdict
 
 from sqlmodel import SQLModel
 
-from bot.lark import shapes
+from bot.lark import messages
 from storage import migrations
 from storage.database import connect
 
@@ -99,9 +99,9 @@ class _Filler:
         it["stop"] = self.key("om_") if it["state"] == "stopped" else None
         row = {"owner": it["person"], "state": it["state"], "created_at": it["at"], "stopped_by": it["stop"]}
         self.add("requests", id=key, source_id=key, entry_id=entry, session_id=session, content_id=ask, **row)
-        self.tell(it, "receipt", shapes.reaction("OnIt"), None)
+        self.tell(it, "receipt", messages.reaction("OnIt"), None)
         it["native"] = self.turn(key, session)
-        it["reply"] = self.tell(it, "answer", shapes.answer(ANSWER)[0], it["verdict"])
+        it["reply"] = self.tell(it, "answer", messages.answer(ANSWER)[0], it["verdict"])
         if it["reason"]:
             self.hold(it, session)
         if it["stop"]:
@@ -160,7 +160,7 @@ class _Filler:
         self.record("decided", key, evidence=EVIDENCE, reason=reason)
         self.add("decisions", request_id=key, at=self.at, action="hold", reason=reason, evidence=EVIDENCE)
         self.add("work", request_id=key, session_id=session, turn_id=key, status="closed", reason=reason)
-        self.tell(it, "work", shapes.card("Held", "orange", [reason]), "exact")
+        self.tell(it, "work", messages.card("Held", "orange", [reason]), "exact")
 
     def tell(self, it, kind, message, verdict):
         key, message_id = it["id"], verdict and self.key("om_")

@@ -7,10 +7,10 @@ import pytest
 from structlog.testing import capture_logs
 
 from bot.demo.lark import Fault
-from bot.lark import shapes, transport
+from bot.lark import messages, transport
 from bot.lark.errors import LarkError
 
-HELLO = shapes.note("Hello.")
+HELLO = messages.note("Hello.")
 
 
 async def hit(fault, times=1):

@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 from bot.demo.lark import Fault
-from bot.lark import materials
+from bot.lark import attachments
 from storage.values import Ask, Attachment
 from tests.waiting import until
 
@@ -24,7 +24,7 @@ def fetch(sim, api, db, folder):
         keys = [sim.upload("file", data) for data in files]
         message = await sim.post("file", {"file_key": " ".join(keys), "file_name": "a.zip"}, notify=False)
         ask = Ask("", "", tuple(Attachment("file", key, "a.zip") for key in keys))
-        return await materials.Fetch(db, api, folder, limit).all_of(message.id, ask)
+        return await attachments.Fetch(db, api, folder, limit).all_of(message.id, ask)
 
     return fetch
 
@@ -62,7 +62,7 @@ async def test_a_cancelled_download_ends_and_leaves_no_file(sim, fetch, folder):
 
 async def test_the_files_of_one_message_share_a_deadline(sim, api, fetch, folder, monkeypatch):
     await api.check_credentials()
-    monkeypatch.setattr(materials, "FETCH_SECONDS", 1)
+    monkeypatch.setattr(attachments, "FETCH_SECONDS", 1)
     slow = sim.inject(Fault("download", bytes_per_second=1000, times=None))
     assert (await fetch(bytes(MB), bytes(MB))).left_out == (("a.zip", "slow"),) * 2
     assert (slow.hits, list(folder.iterdir())) == (1, [])
@@ -71,7 +71,7 @@ async def test_the_files_of_one_message_share_a_deadline(sim, api, fetch, folder
 async def test_downloads_that_fail_count_towards_the_limit_on_files(sim, fetch):
     refused = sim.inject(Fault("download", code=234043, times=None))
     assert len((await fetch(*[b"x"] * 40)).left_out) == 40
-    assert refused.hits == materials.MAX_FILES
+    assert refused.hits == attachments.MAX_FILES
 
 
 async def test_a_file_that_cannot_be_saved_is_named_and_not_fetched_again(sim, fetch, folder):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from bot.lark import content, shapes, split
+from bot.lark import content, messages, split
 from bot.lark.api import Item
 from bot.lark.events import Mention
 from bot.lark.verify import Address, judge
@@ -76,7 +76,7 @@ def test_splitting_takes_linear_time(head, unit, tail):
 def test_comparing_a_post_never_raises(text, returned):
     sender = {"id": "cli_a", "sender_type": "app"}
     item = Item(message_id="om_2", chat_id="oc_a", msg_type="post", sender=sender, body={"content": returned})
-    for sent in shapes.answer(text):
+    for sent in messages.answer(text):
         judge(item, sent, Address("cli_a", "oc_a", "", None))
 
 

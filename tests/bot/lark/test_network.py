@@ -16,7 +16,7 @@ from yarl import URL
 
 from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError
-from bot.lark.socket import Socket
+from bot.lark.long_connection import LongConnection
 from tests.lark_client import app_of
 
 pytestmark = pytest.mark.usefixtures("direct")
@@ -70,7 +70,7 @@ async def connect(sim, url):
     async def on_open():
         opened.set()
 
-    running = asyncio.create_task(Socket(app_of(sim, url), None, on_open, lambda: None).run())
+    running = asyncio.create_task(LongConnection(app_of(sim, url), None, on_open, lambda: None).run())
     try:
         await asyncio.wait_for(opened.wait(), 20)
     finally:

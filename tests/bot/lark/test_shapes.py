@@ -5,7 +5,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.lark import shapes, split
+from bot.lark import messages, split
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 
@@ -66,7 +66,7 @@ def test_a_code_block_that_is_cut_is_closed_and_opened_again():
 
 def test_every_part_fits_in_a_request_to_lark():
     for character in ("a", "汉", "😀", '"', "\\", "\x01", "x\n"):
-        parts = shapes.answer(character * (30_000 // len(character.encode())))
+        parts = messages.answer(character * (30_000 // len(character.encode())))
         assert len(parts) > 1
         for part in parts:
             assert len(json.dumps({"content": part.json}, ensure_ascii=False).encode()) < 21_000
@@ -75,10 +75,10 @@ def test_every_part_fits_in_a_request_to_lark():
 @seeded
 @given(made_of("<", "at", "AT", " ", "<at ", 'user_id="all">', "</at>", "`"))
 def test_no_text_becomes_a_mention(text):
-    card = shapes.card(text, "blue", [text], [shapes.Button(text, {})])
-    for message in (*shapes.answer(text), shapes.note(text, code=text), shapes.plain(text, text), card):
+    card = messages.card(text, "blue", [text], [messages.Button(text, {})])
+    for message in (*messages.answer(text), messages.note(text, code=text), messages.plain(text, text), card):
         assert not re.search(r"<at[\s>]", message.text, re.IGNORECASE)
 
 
 def test_other_angle_brackets_are_left_alone():
-    assert [part.text for part in shapes.answer("#include <atomic>\na < b")] == ["#include <atomic>\na < b"]
+    assert [part.text for part in messages.answer("#include <atomic>\na < b")] == ["#include <atomic>\na < b"]

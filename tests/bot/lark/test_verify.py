@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from bot.lark import shapes
+from bot.lark import messages
 from bot.lark.api import Item
 from bot.lark.verify import Address, judge
 
@@ -35,15 +35,15 @@ def link(words, href):
     ],
 )
 def test_larks_expansion_of_markdown_is_graded(markdown, row, expected):
-    assert verdict(shapes.answer(markdown)[0], {"title": "", "content": [row]}) == expected
+    assert verdict(messages.answer(markdown)[0], {"title": "", "content": [row]}) == expected
 
 
 def test_a_card_is_compared_by_what_it_shows():
-    card = shapes.card("Held", "orange", ["Why."])
+    card = messages.card("Held", "orange", ["Why."])
     assert verdict(card, card.content) == "exact"
     assert verdict(card, card.content | {"config": {}}) == "equivalent"
     assert verdict(card, card.content | {"body": {}}) == "different"
 
 
 def test_content_in_an_unknown_form_is_unreadable():
-    assert verdict(shapes.note("Hello."), {"text": "Hello."}) == "unreadable"
+    assert verdict(messages.note("Hello."), {"text": "Hello."}) == "unreadable"

@@ -2,8 +2,8 @@
 
 import re
 
-from bot.lark import shapes
-from bot.lark.shapes import Outgoing
+from bot.lark import messages
+from bot.lark.messages import Outgoing
 from bot.words import Words
 
 _MALFORMED = ("230001", "230025", "230099")
@@ -19,13 +19,13 @@ def next_step(
         return None
     if problem in _MALFORMED and message.msg_type == "interactive":
         parts = [message.content["header"], *(it for it in message.content["body"]["elements"] if it["tag"] == "div")]
-        return "plain", shapes.plain(say("degraded.card"), "\n".join(shapes.texts_in(parts)))
+        return "plain", messages.plain(say("degraded.card"), "\n".join(messages.texts_in(parts)))
     if problem in _MALFORMED and last is None:
-        return "plain", shapes.plain(say("degraded.plain"), message.text)
+        return "plain", messages.plain(say("degraded.plain"), message.text)
     if problem in _MALFORMED and answer:
-        return "file", shapes.file({"name": "answer.md", "text": message.text})
+        return "file", messages.file({"name": "answer.md", "text": message.text})
     # What the tenant's screening objects to is left out, and never got past it in another form. Only from an
     # answer: nobody should approve a command of which a part is hidden.
     if problem in SCREENED and answer and last != "masked" and _CONTACT.search(message.text):
-        return "masked", shapes.plain(say("degraded.masked"), _CONTACT.sub("███", message.text))
+        return "masked", messages.plain(say("degraded.masked"), _CONTACT.sub("███", message.text))
     return None

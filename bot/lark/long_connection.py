@@ -40,7 +40,7 @@ class _Rejected(Exception):
     pass
 
 
-class Socket:
+class LongConnection:
     def __init__(
         self,
         app: Lark,

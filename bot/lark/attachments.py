@@ -13,7 +13,7 @@ from typing import TypeVar
 from bot.lark import content
 from bot.lark.api import Item, LarkApi
 from bot.lark.errors import MISSING_SCOPE, LarkError, TimedOut, Trouble, patiently
-from bot.lark.shapes import Outgoing
+from bot.lark.messages import Outgoing
 from bot.lark.transport import CannotSave, OverLimit
 from storage import outbox
 from storage.database import Database
