@@ -5,7 +5,7 @@ import time
 from config.live import LiveConfig
 from core import retry
 from storage import hosts
-from storage.database import Database
+from storage.db.database import Database
 
 LOOK_SECONDS = 1
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from sqlalchemy.exc import OperationalError
 
 from storage import requests
-from storage.database import Database
+from storage.db.database import Database
 
 T = TypeVar("T")
 

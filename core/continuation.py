@@ -17,7 +17,7 @@ from core.readback.judge import Inventory
 from core.readback.reader import Unreadable, read_back
 from storage import case, work
 from storage.case import Case
-from storage.database import Database
+from storage.db.database import Database
 from storage.states import Action, Reason, Release, WorkStatus
 from storage.tables import Work
 from storage.values import Ask, Ruling

@@ -2,7 +2,7 @@
 
 from core.cancellation import unless_halted
 from core.evidence import Sources
-from storage.database import Database, Topic
+from storage.db.database import Database, Topic
 from storage.states import TurnKind
 from storage.turns import Job
 from storage.values import Materials

@@ -21,9 +21,9 @@ from core.stopper import Stopper
 from core.terminals import look_at
 from core.watchdog import Watchdog
 from storage import deadlines, errands, forks, questions, runtimes, schedule, stops, terminals, work
-from storage.database import Database, Topic, Tx
+from storage.db.database import Database, Topic, Tx
+from storage.db.retries import PROMPT_SECONDS
 from storage.give_up import engine as give_up
-from storage.retries import PROMPT_SECONDS
 
 
 class Engine:

@@ -14,7 +14,7 @@ from core.codex.rpc import CodexError, Refused
 from core.codex.runtime import Runtime, Unproven
 from core.terminals import look_at
 from storage import errands, handoffs, proposals, requests, sessions, steers, terminals
-from storage.database import Database
+from storage.db.database import Database
 from storage.states import ErrandKind, NoticeKind
 from storage.tables import Errand
 

@@ -15,7 +15,7 @@ from core.codex.rpc import CodexError, Refused
 from core.codex.runtime import Runtime
 from core.codex.threads import Threads, history_is_gone
 from storage import sessions, turns, witness
-from storage.database import Database
+from storage.db.database import Database
 from storage.tables import Turn
 from storage.values import Outcome, Usage
 

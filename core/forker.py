@@ -16,7 +16,7 @@ from core.codex.rpc import CodexError, Disconnected
 from core.codex.runtime import Runtime
 from core.codex.threads import Threads
 from storage import branches, forks, proposals
-from storage.database import Database
+from storage.db.database import Database
 from storage.forks import Job
 from storage.states import ForkOutcome, Purpose
 from storage.tables import Fork

@@ -14,7 +14,7 @@ from core.codex.launch import CannotStart
 from core.codex.runtime import Runtime
 from core.codex.threads import Threads
 from storage import runtimes, sessions, tables
-from storage.database import Database
+from storage.db.database import Database
 
 log = structlog.get_logger()
 

@@ -11,7 +11,7 @@ from core.codex.asking import KINDS, Asking
 from core.codex.rpc import Incoming, LeftUnanswered, Refused
 from core.questions import Questions
 from storage import questions, terminals, work
-from storage.database import Database, Tx
+from storage.db.database import Database, Tx
 from storage.give_up import engine as give_up
 
 log = structlog.get_logger()

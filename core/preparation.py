@@ -18,7 +18,7 @@ from core.codex.runtime import Runtime
 from core.codex.sandbox import Sandbox
 from core.codex.threads import Threads
 from storage import sessions
-from storage.database import Database
+from storage.db.database import Database
 from storage.states import Failure, Purpose
 from storage.tables import Session
 from storage.turns import Job

@@ -13,7 +13,7 @@ from core.codex.asking import Asking
 from core.codex.rpc import LeftUnanswered
 from core.codex.witness import Spool
 from storage import answers, questions, requests, witness
-from storage.database import Database, Topic
+from storage.db.database import Database, Topic
 from storage.questions import Moot, Posing
 from storage.states import NoticeKind
 from storage.tables import Turn

@@ -17,8 +17,8 @@ from sqlalchemy.exc import OperationalError
 from core.codex.rpc import CodexError, Refused
 from core.codex.threads import TooLong
 from storage import give_up
-from storage.database import Database
-from storage.retries import MAX_FAULTS, PROMPT_SECONDS, Cause
+from storage.db.database import Database
+from storage.db.retries import MAX_FAULTS, PROMPT_SECONDS, Cause
 
 log = structlog.get_logger()
 

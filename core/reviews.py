@@ -11,7 +11,7 @@ from core import git
 from core.codex.history import sha256
 from core.codex.inspect import WorkingTree
 from storage import proposals
-from storage.database import Database
+from storage.db.database import Database
 from storage.states import Failure
 
 

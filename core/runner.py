@@ -21,7 +21,7 @@ from core.downloads import Downloads
 from core.follower import Follower, since
 from core.preparation import NotReady, Ready, ThreadBusy, prepare
 from storage import turns
-from storage.database import Database
+from storage.db.database import Database
 from storage.give_up import engine as give_up
 from storage.states import Failure, NoticeKind, TurnKind, TurnStatus
 from storage.tables import Turn, Work

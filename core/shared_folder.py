@@ -15,7 +15,7 @@ from pathlib import Path
 
 from config.settings import Settings
 from storage import folders
-from storage.database import Database
+from storage.db.database import Database
 
 FIX = "Create it for the user who runs Carryon, or set shared_dir to a folder that this user can write."
 

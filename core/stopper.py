@@ -17,7 +17,7 @@ from core.codex.threads import Threads
 from core.terminals import look_at
 from storage import stops, witness
 from storage import terminals as records
-from storage.database import Database
+from storage.db.database import Database
 from storage.give_up import Job, Task
 from storage.give_up import engine as give_up
 from storage.states import Halt, State

@@ -4,7 +4,7 @@ import asyncio
 
 from core.codex.runtime import Runtime
 from storage import terminals
-from storage.database import Database
+from storage.db.database import Database
 
 OUTPUT_CHARACTERS = 600
 # A command that has just exited is briefly neither a terminal nor an item.

@@ -18,7 +18,7 @@ from core.codex.history import NativeTurn
 from core.codex.home import CannotStart
 from core.git import GitFailed
 from storage import requests, sessions, turns
-from storage.database import Database
+from storage.db.database import Database
 from storage.values import Report
 
 REPORT, WITHDRAW, SEND = "unfinished_work", "withdraw_work", "send_file"

@@ -16,7 +16,7 @@ from core.codex import rollout
 from core.codex.rpc import CodexError
 from core.codex.runtime import Runtime
 from storage import deadlines, progress, stops, usage, witness
-from storage.database import Database
+from storage.db.database import Database
 from storage.deadlines import Watched
 from storage.states import Halt
 

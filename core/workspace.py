@@ -11,7 +11,7 @@ from core.codex.runtime import Runtime
 from core.evidence import Gap
 from core.readback.reader import Unreadable
 from storage import folders, schedule, witness
-from storage.database import Database
+from storage.db.database import Database
 from storage.tables import Turn
 
 

@@ -24,7 +24,7 @@ from core.codex.threads import Threads
 from core.git import GitFailed
 from core.repository import protection
 from storage import sessions
-from storage.database import Database
+from storage.db.database import Database
 from storage.tables import Session
 
 log = structlog.get_logger()

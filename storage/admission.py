@@ -8,8 +8,8 @@ from sqlmodel import col, select
 
 from config.settings import Settings
 from storage import branches, forks, notices, requests, runtimes, schedule, sessions, stops, work
-from storage.database import Tx
-from storage.statements import given, prepared
+from storage.db.database import Tx
+from storage.db.statements import given, prepared
 from storage.states import MOVES, ForkOutcome, NoticeKind, Purpose, State
 from storage.tables import Fork, Request, Session, Work
 from storage.values import Ask, Origin

@@ -6,8 +6,8 @@ from sqlmodel import select
 
 from config.settings import Settings
 from storage import notices, questions, requests, sessions, stops
-from storage.database import Tx
-from storage.statements import prepared
+from storage.db.database import Tx
+from storage.db.statements import prepared
 from storage.states import Choice, Halt, NoticeKind, QuestionKind, QuestionStatus, Response
 from storage.tables import Question, Session, Turn
 from storage.values import Answer, Origin

@@ -5,7 +5,7 @@ import time
 from sqlmodel import select
 
 from storage import forks, journal, notices, requests, sessions
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import ForkOutcome, NoticeKind, Purpose, State, Verdict
 from storage.tables import Notice, Reply, Request, Session, Turn
 

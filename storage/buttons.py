@@ -6,7 +6,7 @@ from sqlmodel import select
 
 from config.settings import Settings
 from storage import errands, orders, proposals, runtimes, sessions, work
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import Deed, Halt, Response, WorkStatus
 from storage.tables import Request, Session
 from storage.values import Origin

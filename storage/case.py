@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlmodel import col, select
 
 from storage import outbox, questions, requests, sessions, steers, terminals, work
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import Verdict
 from storage.tables import Request, Session, Turn, Work
 from storage.values import Ask, Report

@@ -8,8 +8,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import col
 
-from storage import statements
-from storage.statements import prepared
+from storage.db import statements
+from storage.db.statements import prepared
 from storage.tables import Record
 
 GENESIS = "0" * 64

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from sqlmodel import select
 
 from storage import questions, requests, sessions
-from storage.database import Tx
-from storage.statements import prepared
+from storage.db.database import Tx
+from storage.db.statements import prepared
+from storage.db.tx import HERE
 from storage.states import State
 from storage.tables import Request, Runtime, Turn
-from storage.tx import HERE
 
 _LIVE = prepared(select(Turn.id).join(Runtime).where(requests.LIVE, Runtime.host == HERE))
 

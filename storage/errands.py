@@ -7,7 +7,7 @@ from sqlmodel import col, select
 
 from config.settings import Settings
 from storage import journal, notices, requests, runtimes, sessions, steers, terminals, work
-from storage.database import Topic, Tx
+from storage.db.database import Topic, Tx
 from storage.states import Ending, ErrandKind, NoticeKind, Response, TurnKind
 from storage.tables import Errand, Request, Session, Terminal, Turn
 from storage.values import Granted, Origin

@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import SQLModel, col, select
 
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.filters import Filters, in_period, on_requests
 from storage.tables import Content, Record, Request
 

@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import col, select
 
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import NoticeKind, Reason, State, Verdict
 from storage.tables import Decision, Notice, Reply, Request, Session, Work
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlmodel import col, select
 
 from storage import notices, requests, terminals
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import NoticeKind, State
 from storage.tables import Request, Session, Terminal, Turn
 

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from sqlmodel import col, select
 
 from storage import journal, notices, sessions, work
-from storage.database import Topic, Tx
-from storage.statements import given, prepared
+from storage.db.database import Topic, Tx
+from storage.db.statements import given, prepared
 from storage.states import ForkOutcome, NoticeKind, Purpose
 from storage.tables import Fork, Request, Runtime, Session
 from storage.values import Origin, Usage

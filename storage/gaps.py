@@ -5,8 +5,8 @@ import time
 from sqlmodel import col, select
 
 from storage import work
-from storage.database import Topic, Tx
-from storage.statements import prepared
+from storage.db.database import Topic, Tx
+from storage.db.statements import prepared
 from storage.tables import Gap, Request, Session
 
 ACTIVE_DAYS = 14

@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from storage import chain, inbox, work
-from storage.database import Tx
-from storage.retries import OUTAGE_SECONDS
+from storage.db.database import Tx
+from storage.db.retries import OUTAGE_SECONDS
 from storage.states import MOVES, Reason, State
 from storage.tables import Entry, Notice, Record, Reply, Request, Work
 

@@ -5,7 +5,7 @@ import time
 from sqlmodel import select
 
 from storage import errands, forks, journal, notices, orders, sessions, terminals, work
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import ErrandKind, NoticeKind, State
 from storage.tables import Errand, Fork, Request, Session
 from storage.values import Granted, Origin

@@ -6,7 +6,7 @@ from typing import Any
 from sqlmodel import col, select
 
 from storage import requests, work
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import Halt
 from storage.tables import Request, Session, Work
 from storage.values import Ask

@@ -3,7 +3,7 @@
 from sqlmodel import col, select
 
 from storage import errands, forks, notices, requests, sessions, work
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import NoticeKind
 from storage.tables import Errand, Fork, Notice, Request, Session, Turn, Work
 

@@ -8,9 +8,10 @@ from typing import Any, Self
 from pydantic_core import to_json
 from sqlmodel import col, select
 
-from storage import journal, statements, work
-from storage.database import Topic, Tx
-from storage.statements import given, prepared
+from storage import journal, work
+from storage.db import statements
+from storage.db.database import Topic, Tx
+from storage.db.statements import given, prepared
 from storage.states import EntryKind, Response
 from storage.tables import Entry, Request, Session
 

@@ -12,11 +12,12 @@ from typing import Any
 from pydantic_core import PydanticSerializationError, from_json, to_json, to_jsonable_python
 from sqlmodel import select
 
-from storage import chain, statements
-from storage.database import Tx
-from storage.statements import given, prepared
+from storage import chain
+from storage.db import statements
+from storage.db.database import Tx
+from storage.db.statements import given, prepared
+from storage.db.text import storable, storable_json
 from storage.tables import Content
-from storage.text import storable, storable_json
 
 ERASED_SALT, ERASED_BODY = "", "null"
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from storage import requests
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.filters import Condition, Filters, in_period, on_requests
 from storage.states import NoticeKind, Reason, State, Verdict
 from storage.tables import Decision, Notice, Reply, Request, Session, Work

@@ -5,8 +5,8 @@ import time
 from sqlmodel import col, select
 
 from storage import journal
-from storage.database import Topic, Tx
-from storage.statements import given, prepared
+from storage.db.database import Topic, Tx
+from storage.db.statements import given, prepared
 from storage.states import NoticeKind, ReplyStatus, State
 from storage.tables import Notice, Reply, Request, Session
 from storage.values import Origin

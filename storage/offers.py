@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from storage import inbox, journal, notices, requests
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import NoticeKind, Response
 from storage.tables import Entry
 from storage.values import Origin

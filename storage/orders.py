@@ -4,7 +4,7 @@ from sqlmodel import col, select
 
 from config.settings import Settings
 from storage import forks, journal, notices, requests, runtimes, sessions, stops, work
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import Halt, NoticeKind, State
 from storage.tables import Fork, Request, Session, Work
 from storage.values import Origin

@@ -11,9 +11,9 @@ from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
 from storage import answers, branches, forks, journal, notices, parcels, requests, work
-from storage.database import Topic, Tx
+from storage.db.database import Topic, Tx
+from storage.db.statements import given, prepared
 from storage.give_up import Job, Task, record
-from storage.statements import given, prepared
 from storage.states import NoticeKind, ReplyStatus, State, Verdict
 from storage.tables import Notice, Reply, Request
 

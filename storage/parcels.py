@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from sqlmodel import col
 
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.tables import Parcel
 
 

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from storage import notices, requests
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import NoticeKind
 from storage.tables import Request, Turn
 from storage.values import Step

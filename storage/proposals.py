@@ -7,11 +7,11 @@ from typing import Any
 from sqlmodel import col, select
 
 from storage import errands, forks, journal, notices, outbox, requests, schedule, sessions
-from storage.database import Tx
-from storage.statements import prepared
+from storage.db.database import Tx
+from storage.db.statements import prepared
+from storage.db.tx import HERE
 from storage.states import ForkOutcome, NoticeKind, Purpose, Response, State
 from storage.tables import Errand, Proposal, Request, Session
-from storage.tx import HERE
 from storage.values import Ask, Basis, Origin, Usage
 
 _WATCHED = prepared(

@@ -10,8 +10,8 @@ from pydantic import TypeAdapter
 from sqlmodel import col, select
 
 from storage import journal, notices, requests, witness
-from storage.database import Topic, Tx
-from storage.statements import given, prepared
+from storage.db.database import Topic, Tx
+from storage.db.statements import given, prepared
 from storage.states import Choice, Halt, NoticeKind, QuestionKind, QuestionStatus, State
 from storage.tables import Question, Request, Session, Turn
 from storage.values import Answer, Subject

@@ -3,7 +3,7 @@
 from sqlmodel import col, select
 
 from storage import inbox
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.tables import Notice, Record, Reply, Request, Steer, Turn
 
 ORDERS = ("stop_asked", "pause_asked", "resumed")

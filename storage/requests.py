@@ -4,8 +4,8 @@ from pydantic import TypeAdapter
 from sqlmodel import col, select
 
 from storage import journal
-from storage.database import Topic, Tx
-from storage.statements import given, prepared
+from storage.db.database import Topic, Tx
+from storage.db.statements import given, prepared
 from storage.states import MOVES, EntryKind, Halt, State, TurnKind
 from storage.tables import Entry, Request, Turn
 from storage.values import Ask, Origin

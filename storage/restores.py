@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from storage import branches, errands, forks, gaps, inbox, journal, notices, proposals, requests, runtimes, turns, work
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import EntryKind, Failure, ForkOutcome, Halt, NoticeKind, Purpose, State, TurnStatus
 from storage.tables import Entry, Errand, Fork, Notice, Reply, Request, Restore, Runtime, Turn, Work
 from storage.values import Outcome

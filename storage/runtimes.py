@@ -10,11 +10,11 @@ from typing import Any
 from sqlmodel import col, select
 
 from storage import forks, journal, notices, requests, terminals, work
-from storage.database import Topic, Tx
-from storage.statements import given, prepared
+from storage.db.database import Topic, Tx
+from storage.db.statements import given, prepared
+from storage.db.tx import HERE
 from storage.states import Ending, NoticeKind
 from storage.tables import Fork, Request, Runtime, Session, Terminal, Turn, Work
-from storage.tx import HERE
 
 _CURRENT = prepared(select(Runtime).where(Runtime.host == given("host"), col(Runtime.ended_at).is_(None)))
 _TURNS = select(Turn.id).where(Turn.runtime_id == given("runtime"))

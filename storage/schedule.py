@@ -11,11 +11,11 @@ from sqlmodel import col, select
 
 from config.settings import Settings
 from storage import gaps, requests, runtimes, sessions
-from storage.database import Tx
-from storage.statements import given, prepared
+from storage.db.database import Tx
+from storage.db.statements import given, prepared
+from storage.db.tx import HERE
 from storage.states import ErrandKind, State, WorkStatus
 from storage.tables import Errand, Gap, Request, Runtime, Session, Turn, Work
-from storage.tx import HERE
 from storage.values import Launch
 
 _LIVE = prepared(

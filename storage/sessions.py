@@ -5,8 +5,8 @@ from sqlmodel import col, select
 
 from config.settings import Settings
 from storage import gaps, journal, requests, terminals, work
-from storage.database import Tx
-from storage.statements import given, prepared
+from storage.db.database import Tx
+from storage.db.statements import given, prepared
 from storage.states import ErrandKind, State
 from storage.tables import Entry, Errand, Fork, Gap, Request, Session, Terminal, Turn, Work
 from storage.values import Granted, Origin
@@ -73,7 +73,7 @@ def host_at(tx: Tx, origin: Origin, granted: Granted) -> str:
 def host_is_away(tx: Tx, host: str) -> bool:
     if host == tx.host:
         return False
-    from storage import postgres  # which only a store with several hosts has
+    from storage.db import postgres  # which only a store with several hosts has
 
     return not postgres.is_up(tx.connection(), host)
 

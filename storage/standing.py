@@ -2,7 +2,7 @@
 
 from config.settings import Settings
 from storage import forks, notices, orders, requests, runtimes, sessions, usage, work
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import Halt, NoticeKind, State, WorkStatus
 from storage.tables import Request
 from storage.values import Origin

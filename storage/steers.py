@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from sqlmodel import col, select
 
 from storage import journal, notices, requests
-from storage.database import Tx
-from storage.statements import given, prepared
+from storage.db.database import Tx
+from storage.db.statements import given, prepared
 from storage.states import NoticeKind, SteerStatus
 from storage.tables import Request, Steer, Turn
 from storage.values import Origin

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from sqlmodel import col, select
 
 from storage import forks, journal, notices, questions, requests, runtimes, terminals, work
-from storage.database import Topic, Tx
-from storage.statements import prepared
+from storage.db.database import Topic, Tx
+from storage.db.statements import prepared
+from storage.db.tx import HERE
 from storage.states import Ending, Failure, Halt, NoticeKind, State, TurnStatus
 from storage.tables import Request, Session, Turn
-from storage.tx import HERE
 from storage.values import Outcome
 
 _STOPPING = prepared(select(Request).join(Session).where(requests.STOPPING, Session.host == HERE))

@@ -7,9 +7,9 @@ from typing import Any
 from sqlmodel import col, select
 
 from storage import forks, inbox, journal, proposals, questions, related, requests, steers
-from storage.database import Tx
+from storage.db.database import Tx
+from storage.db.statements import given, prepared
 from storage.give_up import ALARM, GAVE_UP
-from storage.statements import given, prepared
 from storage.tables import (
     Decision,
     Entry,

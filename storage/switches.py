@@ -6,7 +6,7 @@ from sqlmodel import col, select
 
 from config.settings import Settings
 from storage import forks, journal, notices, orders, requests, sessions, terminals, work
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import NoticeKind
 from storage.tables import Session
 from storage.values import Origin

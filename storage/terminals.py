@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from sqlmodel import col, select
 
 from storage import journal, notices, witness, work
-from storage.database import Topic, Tx
-from storage.statements import given, prepared
+from storage.db.database import Topic, Tx
+from storage.db.statements import given, prepared
 from storage.states import Halt, NoticeKind, TurnStatus
 from storage.tables import Request, Runtime, Session, Terminal, Turn
 from storage.values import Origin

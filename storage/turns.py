@@ -25,8 +25,8 @@ from storage import (
     usage,
     work,
 )
-from storage.database import Topic, Tx
-from storage.statements import given, prepared
+from storage.db.database import Topic, Tx
+from storage.db.statements import given, prepared
 from storage.states import Failure, NoticeKind, State, TurnKind, TurnStatus, WorkStatus
 from storage.tables import Notice, Request, Session, Turn, Work
 from storage.values import Ask, Launch, Outcome, Prompt, Report, Ruling

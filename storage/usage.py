@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from storage import requests
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.tables import Fork, Request, Turn
 from storage.values import Usage
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from sqlmodel import col, select
 
 from storage import journal
-from storage.database import Tx
-from storage.statements import given, prepared
+from storage.db.database import Tx
+from storage.db.statements import given, prepared
 from storage.states import Choice
 from storage.tables import Question, Turn, Witness
 

@@ -8,11 +8,11 @@ from sqlmodel import col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from storage import journal, notices, requests
-from storage.database import Topic, Tx
-from storage.statements import given, prepared
+from storage.db.database import Topic, Tx
+from storage.db.statements import given, prepared
+from storage.db.tx import HERE
 from storage.states import Action, NoticeKind, Reason, Release, State, WorkStatus
 from storage.tables import Decision, Request, Session, Turn, Work
-from storage.tx import HERE
 from storage.values import Report, Ruling
 
 PENDING = col(Work.status).in_([WorkStatus.WAITING, WorkStatus.READY])

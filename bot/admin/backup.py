@@ -17,8 +17,9 @@ from sqlalchemy.exc import DatabaseError
 from bot.admin import open_store
 from config import reader
 from config.settings import Store
-from storage import copying, restores
-from storage.database import CannotOpen, Database, name_of
+from storage import restores
+from storage.db import copy
+from storage.db.database import CannotOpen, Database, name_of
 from storage.integrity import verification
 from storage.integrity.verification import Verification
 
@@ -40,7 +41,7 @@ async def back_up(config_file: Path, file: Path) -> Verification:
     await open_store.open_for(config_file).aclose()
     with _draft(file) as draft:
         began = time.time()
-        copying.snapshot(reader.read(config_file, Store).place, draft)
+        copy.snapshot(reader.read(config_file, Store).place, draft)
         async with contextlib.aclosing(Database.open(draft)) as db:
             await db.write(restores.mark, began)
             result = await db.read(verification.run)
@@ -57,9 +58,9 @@ async def restore(config_file: Path, file: Path, force: bool) -> tuple[Verificat
         shutil.copyfile(file, draft)
         result = await _examine(draft, file)
         if store.database:
-            copying.copy(draft, store.database, rehome=lambda host: host or _own_name(config_file))
+            copy.copy(draft, store.database, rehome=lambda host: host or _own_name(config_file))
         else:
-            copying.copy(draft, single := draft.with_name("single"), rehome=lambda _: "")
+            copy.copy(draft, single := draft.with_name("single"), rehome=lambda _: "")
             aside = _move_aside(store.database_file, "replaced")
             _put(single, store.database_file)
     return result, aside
@@ -77,7 +78,7 @@ async def to_postgres(config_file: Path) -> tuple[Verification, Path | None]:
         if before.count:
             raise NotDone(_not_intact(store.database_file, before))
         with _explained():
-            copying.copy(store.database_file, store.database, rehome=lambda _: _own_name(config_file))
+            copy.copy(store.database_file, store.database, rehome=lambda _: _own_name(config_file))
         after = await _verified(store.database)
         if after != before:
             raise NotDone(f"The copy in {name_of(store.database)} differs from its source, which is kept. Drop it.")
@@ -130,7 +131,7 @@ def _explained() -> Iterator[None]:
         yield
     except OSError as error:
         raise NotDone(f"{error.filename or 'A file'} cannot be used: {error.strerror}.") from None
-    except (copying.NotEmpty, sqlite3.Error, DatabaseError) as error:
+    except (copy.NotEmpty, sqlite3.Error, DatabaseError) as error:
         raise NotDone(f"Nothing was copied: {getattr(error, 'orig', error)}") from None
 
 

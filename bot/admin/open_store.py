@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from config import reader
 from config.settings import Store
-from storage.database import CannotOpen, Database, Outdated
+from storage.db.database import CannotOpen, Database, Outdated
 
 T = TypeVar("T")
 

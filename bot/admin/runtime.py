@@ -10,7 +10,7 @@ from core.codex import custody, tree
 from core.codex.presence import Sign
 from core.codex.tree import Code, Doubt
 from storage import runtimes
-from storage.database import Database
+from storage.db.database import Database
 from storage.states import Ending
 
 Json = dict[str, Any]

@@ -13,7 +13,7 @@ from bot.audit.document import Json
 from bot.audit.timeline import ERASED
 from bot.render.escape import printable
 from storage import extract, listing, story
-from storage.database import Database, Tx
+from storage.db.database import Database, Tx
 from storage.filters import Filters
 from storage.tables import Request
 

@@ -7,7 +7,7 @@ from bot.audit import document, lookup
 from bot.audit.document import Json
 from bot.words import Words
 from storage import holds, orders
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import Reason, Release, WorkStatus
 
 

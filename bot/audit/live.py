@@ -11,7 +11,7 @@ from bot.lark import verify
 from bot.lark.api import Item, LarkApi
 from bot.lark.errors import LarkError, Trouble, retried
 from bot.lark.messages import Outgoing
-from storage.database import Database
+from storage.db.database import Database
 from storage.integrity import shown
 from storage.integrity.shown import Shown
 

@@ -7,7 +7,7 @@ from bot.audit.document import Json
 from storage import filters as filtering
 from storage import give_up, inbox, listing, outbox, related
 from storage import story as stories
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.filters import Filters
 from storage.tables import Request
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from core.evidence import RULES_VERSION, Evidence
 from core.planner import plan
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.integrity import decisions
 
 _OUTCOME = ("action", "reason", "release", "inventory_sha256")

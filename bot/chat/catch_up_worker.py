@@ -16,9 +16,9 @@ from bot.lark.errors import LarkError, Trouble
 from bot.lark.intake import Intake
 from core import retry
 from storage import gaps, inbox, outbox
-from storage.database import Database
+from storage.db.database import Database
+from storage.db.retries import PROMPT_SECONDS
 from storage.inbox import Arrival
-from storage.retries import PROMPT_SECONDS
 from storage.states import EntryKind
 from storage.tables import Gap
 

@@ -7,7 +7,7 @@ from functools import partial
 from bot.chat.parser import NAMES, Command
 from config.settings import Settings
 from storage import admission, answers, errands, handoffs, notices, orders, standing, switches
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import Choice, ErrandKind, NoticeKind, Purpose, Response
 from storage.values import Ask, Granted, Origin
 

@@ -20,7 +20,7 @@ from bot.lark.errors import LarkError
 from bot.lark.events import ClickEvent, MessageEvent, OfferButton, QuestionButton, RequestButton
 from config.live import LiveConfig
 from storage import admission, answers, buttons, inbox, notices, offers, orders, questions
-from storage.database import Database, Tx
+from storage.db.database import Database, Tx
 from storage.states import Deed, EntryKind, NoticeKind, Response
 from storage.tables import Entry
 from storage.values import Ask, Origin

@@ -16,7 +16,7 @@ from bot.words import Words
 from config.live import LiveConfig
 from core.pump import K, Pump
 from storage import gaps, inbox, outbox
-from storage.database import Database, Topic, Tx
+from storage.db.database import Database, Topic, Tx
 from storage.give_up import chats
 
 

@@ -29,7 +29,7 @@ def explained(*errors: type[Exception]) -> Iterator[None]:
     from sqlalchemy.exc import OperationalError, ProgrammingError
 
     from config.reader import ConfigError
-    from storage.database import CannotOpen
+    from storage.db.database import CannotOpen
 
     errors += (ConfigError, CannotOpen)
     try:

@@ -15,7 +15,7 @@ from bot.render.escape import printable
 
 if TYPE_CHECKING:
     from bot.audit.live import Look
-    from storage.database import Database
+    from storage.db.database import Database
     from storage.integrity.verification import Verification
 
 audit = typer.Typer()

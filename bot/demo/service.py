@@ -19,7 +19,7 @@ from config.settings import ENV_PREFIX, Store
 from core.codex import custody, tree
 from core.codex.process import Process
 from storage import runtimes, story
-from storage.database import Database
+from storage.db.database import Database
 from storage.tables import Runtime
 
 T = TypeVar("T")

@@ -16,7 +16,7 @@ from bot.lark.errors import MISSING_SCOPE, LarkError, TimedOut, Trouble, patient
 from bot.lark.messages import Outgoing
 from bot.lark.transport import CannotSave, OverLimit
 from storage import outbox
-from storage.database import Database
+from storage.db.database import Database
 from storage.values import Ask, Attachment, Materials
 
 T = TypeVar("T")

@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 import tenacity
 
-from storage.retries import backoff
+from storage.db.retries import backoff
 
 MAX_WAIT_SECONDS = 60
 

@@ -13,7 +13,7 @@ from bot.words import Words
 from config.live import LiveConfig
 from config.settings import Settings
 from storage import admission, inbox, questions
-from storage.database import Database
+from storage.db.database import Database
 from storage.inbox import Arrival
 from storage.states import Deed, EntryKind, Response
 

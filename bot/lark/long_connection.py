@@ -18,7 +18,7 @@ from bot.lark import network
 from bot.lark.events import MAX_EVENT_BYTES, Envelope
 from bot.lark.sdk import CONTROL, Frame
 from config.settings import Lark
-from storage.retries import backoff
+from storage.db.retries import backoff
 
 log = structlog.get_logger()
 

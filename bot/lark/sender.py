@@ -13,7 +13,7 @@ from bot.lark.errors import LarkError, Trouble
 from bot.lark.messages import Outgoing
 from bot.lark.pace import Pace
 from storage import notices, outbox, parcels
-from storage.database import Database
+from storage.db.database import Database
 from storage.notices import IN_THE_CHAT
 from storage.outbox import Delivery
 from storage.states import NoticeKind, Verdict

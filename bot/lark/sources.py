@@ -10,7 +10,7 @@ from bot.lark.errors import LarkError, Trouble
 from config.live import LiveConfig
 from core.evidence import Gap, Source
 from storage import folders
-from storage.database import Database
+from storage.db.database import Database
 from storage.values import Ask, Materials
 
 

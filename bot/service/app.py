@@ -26,7 +26,7 @@ from config.live import LiveConfig
 from core import boundary
 from core.engine import Engine
 from storage import restores
-from storage.database import Database
+from storage.db.database import Database
 
 log = structlog.get_logger()
 

@@ -14,7 +14,7 @@ from bot.service.readiness import Readiness
 from config.live import LiveConfig
 from config.settings import Server
 from storage import gauges
-from storage.database import Database
+from storage.db.database import Database
 
 log = structlog.get_logger()
 

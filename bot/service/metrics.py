@@ -7,7 +7,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, Histogram, di
 from sqlalchemy.exc import OperationalError
 
 from storage import gauges
-from storage.database import Database
+from storage.db.database import Database
 from storage.gauges import Event
 from storage.states import MOVES, State, Verdict
 

@@ -7,8 +7,9 @@ from collections import Counter
 from aiohttp import web
 from sqlalchemy.exc import SQLAlchemyError
 
-from storage import gauges, readiness, runtimes
-from storage.database import Database
+from storage import gauges, runtimes
+from storage.db import health
+from storage.db.database import Database
 
 FRESH_SECONDS = 1
 PATIENCE_SECONDS = 5
@@ -39,7 +40,7 @@ class Readiness:
     async def _probe(self) -> str | None:
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
-                await self._db.write(readiness.touch)
+                await self._db.write(health.touch)
                 self._stalled = await self._db.read(gauges.stalled_lanes)
                 return "codex_unproven" if await self._db.read(runtimes.unproven) else None
         except (SQLAlchemyError, TimeoutError):

@@ -8,7 +8,7 @@ import structlog
 
 from config.live import POLL_SECONDS, LiveConfig
 from core import retry
-from storage.database import Database
+from storage.db.database import Database
 from storage.retention import erasure
 
 log = structlog.get_logger()

@@ -17,7 +17,7 @@ from bot.setup.findings import Finding, Status, skipped
 from config import reader
 from config.settings import Codex, Lark, Settings, Store
 from core import boundary, shared_folder
-from storage import health
+from storage.db import health
 
 S = TypeVar("S", bound=Store)
 
@@ -102,7 +102,7 @@ async def _machine(config_file: Path, settings: Settings | None) -> list[Finding
 def _database(place: Path | str) -> Finding:
     try:
         return Finding("database", Status.OK, health.check(place))
-    except health.Unfit as unfit:
+    except health.Unhealthy as unfit:
         return Finding("database", Status.FAULT, unfit.cause, unfit.fix)
 
 

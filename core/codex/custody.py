@@ -12,7 +12,7 @@ from core.codex import presence, process, tree
 from core.codex.process import Domain, Process
 from core.codex.tree import Code, Diagnostic, Doubt, Tree
 from storage import runtimes
-from storage.database import Database
+from storage.db.database import Database
 from storage.tables import Runtime
 
 log = structlog.get_logger()

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, Self
 
-from storage.text import storable
+from storage.db.text import storable
 
 
 def sha256(value: object) -> str:

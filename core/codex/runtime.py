@@ -24,7 +24,7 @@ from core.codex.threads import Threads
 from core.codex.tree import GRACE_SECONDS, Diagnostic
 from core.repository.guard import Guard
 from storage import runtimes, tables
-from storage.database import Database
+from storage.db.database import Database
 
 log = structlog.get_logger()
 

@@ -14,9 +14,9 @@ from core.codex.forks import Forks, mode
 from core.codex.history import Item, NativeTurn
 from core.codex.rpc import INTERRUPT_SECONDS, CodexError, Connection, Incoming, Refused
 from core.codex.sandbox import START_FOLDER, Sandbox
+from storage.db.text import storable
 from storage.states import Purpose
 from storage.tables import Turn
-from storage.text import storable
 from storage.values import Prompt
 
 MAX_TURNS_READ = 1000

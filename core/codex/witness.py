@@ -23,7 +23,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from core import shell
 from storage import witness
-from storage.database import Database
+from storage.db.database import Database
 from storage.tables import Witness
 
 EVENTS = ("PreToolUse", "PostToolUse")

@@ -14,7 +14,7 @@ from core.evidence import Gap, Readback
 from core.readback.judge import Inventory, judge
 from storage import witness
 from storage.case import Case
-from storage.database import Database
+from storage.db.database import Database
 from storage.states import Reason
 
 log = structlog.get_logger()

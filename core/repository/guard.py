@@ -23,7 +23,7 @@ from core.boundary import Access
 from core.git import GitFailed
 from core.repository import tracking, traps
 from storage import folders
-from storage.database import Database
+from storage.db.database import Database
 from storage.states import NoticeKind
 
 log = structlog.get_logger()

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from sqlmodel import col, select
 
 from storage import journal, notices
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import NoticeKind
 from storage.tables import Record, Request
 

@@ -8,7 +8,7 @@ from typing import Any
 from sqlmodel import select
 
 from storage import gaps, inbox, journal, notices, outbox
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.give_up import INTERNAL_ERROR, GiveUp, Job, Task, tell
 from storage.states import EntryKind, NoticeKind, ReplyStatus, Verdict
 from storage.tables import Entry, Gap, Notice, Reply, Session

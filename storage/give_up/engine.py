@@ -20,7 +20,7 @@ from storage import (
     usage,
     work,
 )
-from storage.database import Topic, Tx
+from storage.db.database import Topic, Tx
 from storage.give_up import GiveUp, Job, Task, record, tell
 from storage.states import (
     Failure,

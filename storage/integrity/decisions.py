@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.integrity import raw
 
 _DECISIONS = """

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from storage.database import Tx
+from storage.db.database import Tx
 
 BATCH = 100
 Row = dict[str, Any]

@@ -7,7 +7,7 @@ from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
 from storage import journal
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import Verdict
 from storage.tables import Notice, Reply
 

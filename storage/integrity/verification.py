@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from storage import chain
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.integrity import claims, links, raw
 from storage.integrity.findings import Finding, Problem
 from storage.integrity.tally import Tally

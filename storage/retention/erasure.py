@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from storage import journal
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.retention import needs
 from storage.states import NoticeKind
 from storage.tables import Content, Notice, Record, Request, Turn

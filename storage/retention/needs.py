@@ -9,7 +9,7 @@ from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
 from storage import inbox, notices, requests, terminals, work
-from storage.database import Tx
+from storage.db.database import Tx
 from storage.states import MOVES, NoticeKind, State
 from storage.tables import Entry, Errand, Notice, Record, Reply, Request, Session, Terminal, Turn, Work
 

@@ -15,7 +15,7 @@ import psutil
 
 from bot.audit import filters, lookup
 from bot.audit.web.site import Site
-from storage.database import Database
+from storage.db.database import Database
 from tests.bench import store
 
 SMALL, LARGE = 10_000, 1_000_000

@@ -15,7 +15,7 @@ from sqlmodel import SQLModel
 
 from bot.lark import messages
 from storage import migrations
-from storage.database import connect
+from storage.db.database import connect
 
 RECORDS_PER_REQUEST = 30
 TASKS = (

@@ -6,7 +6,7 @@ import pytest
 
 from bot.demo.lark import LarkSimulator
 from bot.lark.api import LarkApi
-from storage.database import Database
+from storage.db.database import Database
 from tests.lark_client import Client, app_of
 
 

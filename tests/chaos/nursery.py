@@ -15,8 +15,9 @@ import sys
 from pathlib import Path
 
 import storage.postgres  # noqa: F401
+
 from bot.cli import app
-from storage.database import Database
+from storage.db.database import Database
 from tests.chaos import doom
 from tests.chaos.sabotage import GUARDS
 

@@ -14,8 +14,8 @@ from bot.words import Words
 from core import pump, retry
 from core.codex.rpc import Disconnected, Refused
 from core.continuation import _wait
-from storage import retries
-from storage.database import Database, Topic
+from storage.db import retries
+from storage.db.database import Database, Topic
 from storage.give_up import GiveUp, Job, Task
 from storage.states import Reason
 from storage.tables import Record

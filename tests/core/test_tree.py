@@ -16,7 +16,7 @@ from core.codex import custody, presence, process, tree
 from core.codex.process import Child, Domain, Entry, Process
 from core.codex.tree import Code, Tree
 from storage import runtimes
-from storage.database import Database
+from storage.db.database import Database
 from storage.tables import Runtime
 from tests.waiting import until
 

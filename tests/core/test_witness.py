@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from core.codex import witness as hooks
 from core.codex.witness import TORN_AFTER_SECONDS, Spool
 from storage import witness
-from storage.database import Database
+from storage.db.database import Database
 from storage.tables import Turn
 from tests.core.growth import assert_linear, seeded
 

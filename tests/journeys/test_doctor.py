@@ -12,7 +12,7 @@ from bot.demo.lark import Fault, Quirks
 from bot.demo.lark import api as simulated
 from bot.demo.model import Say
 from bot.demo.service import DidNotStart
-from storage.database import Database
+from storage.db.database import Database
 from tests.journeys.world import processes_in
 
 GROUP = "oc_trial"

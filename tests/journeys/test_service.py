@@ -11,7 +11,7 @@ from bot.admin import open_store
 from bot.demo.model import Say, run
 from bot.demo.service import DidNotStart
 from storage import migrations
-from storage.database import connect
+from storage.db.database import connect
 from tests.journeys.steps import REPORT
 from tests.journeys.world import until
 

@@ -3,7 +3,7 @@
 import pytest
 
 from bot.demo.model import Say, escalated, run
-from storage.database import Database
+from storage.db.database import Database
 from tests.journeys.disk import full, locked
 from tests.journeys.world import processes_in, until
 

@@ -1,7 +1,7 @@
 import pytest
 
 from storage import inbox, requests, runtimes, sessions, turns
-from storage.database import Database, connect
+from storage.db.database import Database, connect
 from storage.states import EntryKind
 from storage.tables import Runtime
 from storage.values import Ask, Launch, Origin, Prompt

@@ -10,9 +10,9 @@ from sqlalchemy.exc import IntegrityError, ProgrammingError
 from sqlmodel import SQLModel, select
 
 from storage import inbox, journal, requests, turns
-from storage.database import CannotOpen, Database, connect
+from storage.db.database import CannotOpen, Database, connect
+from storage.db.statements import prepared
 from storage.integrity import verification
-from storage.statements import prepared
 from storage.states import EntryKind, State, TurnKind
 from storage.tables import Content, Entry, Record, Request, Turn
 

@@ -3,8 +3,9 @@ import sqlalchemy as sa
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import col, select
 
-from storage import journal, statements
-from storage.statements import given, prepared
+from storage import journal
+from storage.db import statements
+from storage.db.statements import given, prepared
 from storage.states import State, TurnStatus
 from storage.tables import Content, Request, Runtime, Session, Turn
 

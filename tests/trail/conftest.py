@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from bot.cli import app
 from bot.demo.lark import Fault, Quirks
 from bot.demo.model import Fail, Say, Tool, escalated, report, run
-from storage.database import Database
+from storage.db.database import Database
 from tests.journeys.world import CRASHES, World, until
 
 OWED = """SELECT id FROM replies WHERE due_at IS NOT NULL UNION ALL SELECT id FROM notices WHERE due_at IS NOT NULL

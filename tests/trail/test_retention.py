@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from bot.demo.model import Say, report
 from bot.service import retention
 from storage import answers, inbox, journal, notices, offers, orders, work
-from storage.database import Database
+from storage.db.database import Database
 from storage.integrity import verification
 from storage.retention import erasure
 from storage.states import EntryKind, NoticeKind, Response

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from bot.audit.web.site import CannotServe, Site
 from config import reader
 from config.settings import Server, Store
-from storage.database import Database
+from storage.db.database import Database
 
 __all__ = ["CannotServe", "address", "given_token", "serve"]
 

@@ -11,7 +11,7 @@ from yarl import URL
 
 from bot.audit import filters, lookup, timeline
 from bot.audit.web import chart, guard, views
-from storage.database import Database
+from storage.db.database import Database
 
 PAGE_SIZE = 50
 

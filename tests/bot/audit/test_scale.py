@@ -10,7 +10,7 @@ import pytest
 from bot.audit import lookup
 from bot.audit.web import chart
 from storage import filters
-from storage.database import Tx, connect
+from storage.db.database import Tx, connect
 from storage.filters import Filters
 from storage.listing import Point
 from storage.states import Reason, State

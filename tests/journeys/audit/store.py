@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from bot.audit.web import site as web_site
 from bot.cli import app
-from storage.database import Database
+from storage.db.database import Database
 
 TOKEN = "a token of the auditor's own"
 RAW = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e\u2066\u061c]")

@@ -11,11 +11,12 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.exc import DatabaseError, OperationalError
 
-from storage import migrations, sqlite
-from storage.pen import Pen
-from storage.retries import PROMPT_SECONDS, Cause, Retries
-from storage.tx import Topic, Tx
-from storage.writer import Writer
+from storage import migrations
+from storage.db import sqlite
+from storage.db.retries import PROMPT_SECONDS, Cause, Retries
+from storage.db.tx import Topic, Tx
+from storage.db.write_connection import WriteConnection
+from storage.db.writer import Writer
 
 __all__ = ["CannotOpen", "Database", "Outdated", "Topic", "Tx", "connect", "name_of"]
 
@@ -39,7 +40,7 @@ def connect(place: Path | str) -> sa.Engine:
     if isinstance(place, Path):
         return sqlite.connect(place)
     try:
-        from storage import postgres
+        from storage.db import postgres
     except ImportError:
         raise CannotOpen(
             "PostgreSQL needs a driver. Install Carryon with its extra: pip install '.[postgres]'"
@@ -52,12 +53,12 @@ def name_of(place: Path | str) -> str:
     return str(place if isinstance(place, Path) else sa.make_url(place).set(query={}))
 
 
-def _pen_for(engine: sa.Engine, serving: str | None) -> Pen:
+def _pen_for(engine: sa.Engine, serving: str | None) -> WriteConnection:
     if engine.dialect.name == "sqlite":
-        return sqlite.SqlitePen(engine)
-    from storage import postgres
+        return sqlite.SqliteWriteConnection(engine)
+    from storage.db import postgres
 
-    return postgres.PostgresPen(engine, serving)
+    return postgres.PostgresWriteConnection(engine, serving)
 
 
 class Database:

@@ -6,9 +6,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from storage import statements
-from storage.pen import LOCK_WAIT_SECONDS, Pen
-from storage.text import storable_json
+from storage.db import statements
+from storage.db.text import storable_json
+from storage.db.write_connection import LOCK_WAIT_SECONDS, WriteConnection
 
 _READ, _WRITE = (statements.prepared(sa.text(it)) for it in ("BEGIN", "BEGIN IMMEDIATE"))
 
@@ -33,7 +33,7 @@ def connect(path: Path) -> sa.Engine:
     return statements.guard(engine)
 
 
-class SqlitePen(Pen):
+class SqliteWriteConnection(WriteConnection):
     leading = True
     _version: object = None
 

@@ -21,9 +21,9 @@ import psycopg
 import sqlalchemy as sa
 from sqlalchemy.exc import OperationalError
 
-from storage import statements
-from storage.pen import LOCK_WAIT_SECONDS, Pen
-from storage.text import storable_json
+from storage.db import statements
+from storage.db.text import storable_json
+from storage.db.write_connection import LOCK_WAIT_SECONDS, WriteConnection
 
 CHANNEL = "carryon"
 SILENCE_SECONDS = 30
@@ -92,7 +92,7 @@ def is_up(connection: sa.Connection, host: str) -> bool:
     return connection.execute(_HELD, {"kind": _HOSTS, "key": _key(host)}).first() is not None
 
 
-class PostgresPen(Pen):
+class PostgresWriteConnection(WriteConnection):
     """`serving` names the host that this instance is. A command in a shell is none."""
 
     leading = False

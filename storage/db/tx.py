@@ -11,9 +11,9 @@ from typing import Any, TypeVar, TypeVarTuple, overload
 import sqlalchemy as sa
 from sqlmodel.sql.expression import Select, SelectOfScalar
 
-from storage import statements
-from storage.mapping import Key, layout_of, naming, table_of
-from storage.statements import given
+from storage.db import statements
+from storage.db.mapping import Key, layout_of, naming, table_of
+from storage.db.statements import given
 from storage.tables.row import Changes, Row
 
 T = TypeVar("T")

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import pysqlite
 from sqlalchemy.exc import DBAPIError, InterfaceError, InternalError, OperationalError, ProgrammingError
 
-from storage.text import storable, storable_json
+from storage.db.text import storable, storable_json
 
 S = TypeVar("S", bound=sa.Executable)
 Values = Mapping[str, object]

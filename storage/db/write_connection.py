@@ -8,7 +8,7 @@ import sqlalchemy as sa
 LOCK_WAIT_SECONDS = 2  # short enough to answer a webhook with an error before its sender gives up
 
 
-class Pen(ABC):
+class WriteConnection(ABC):
     """But for `listen`, it is used by the writer's thread alone."""
 
     leading: bool

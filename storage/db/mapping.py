@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlmodel import select
 
-from storage.statements import given, is_prepared, prepared
+from storage.db.statements import given, is_prepared, prepared
 from storage.tables.row import Row
 
 Key = tuple[object, ...]

@@ -10,7 +10,9 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy.exc import DatabaseError
 
-from storage import database, migrations
+from storage import migrations
+from storage.db import database
+from storage.db.database import Tx
 
 LEAST_FREE_BYTES = 16 * 2**20
 _RESTORE = (
@@ -24,7 +26,7 @@ _FIXES = {
 }
 
 
-class Unfit(Exception):
+class Unhealthy(Exception):
     def __init__(self, cause: str, fix: str) -> None:
         self.cause, self.fix = cause, fix
 
@@ -39,16 +41,18 @@ def _check_server(url: str) -> str:
     try:
         engine = database.connect(url)
     except database.CannotOpen as error:
-        raise Unfit(f"{name} cannot be used.", str(error)) from None
+        raise Unhealthy(f"{name} cannot be used.", str(error)) from None
     try:
         with engine.connect() as connection:
             if (connection.dialect.server_version_info or ()) < (14,):
-                raise Unfit(f"{name} is older than PostgreSQL 14.", "Upgrade the server.")
+                raise Unhealthy(f"{name} is older than PostgreSQL 14.", "Upgrade the server.")
             if not connection.scalar(sa.select(sa.func.has_schema_privilege(sa.func.current_schema(), "CREATE"))):
-                raise Unfit(f"Carryon's role cannot create tables in {name}.", "Make it the owner of the database.")
+                raise Unhealthy(f"Carryon's role cannot create tables in {name}.", "Make it the owner of the database.")
         return f"{name} can be written.{_schema(engine, name)}"
     except DatabaseError as error:
-        raise Unfit(f"{name} cannot be used: {error.orig}", "Check the server, and `database` in the config.") from None
+        raise Unhealthy(
+            f"{name} cannot be used: {error.orig}", "Check the server, and `database` in the config."
+        ) from None
     finally:
         engine.dispose()
 
@@ -59,19 +63,19 @@ def _check_file(path: Path) -> str:
         tempfile.TemporaryFile(dir=folder).close()
         free = shutil.disk_usage(folder).free
     except OSError as error:
-        raise Unfit(f"{path.parent} cannot be written: {error.strerror}.", _PERMIT) from None
+        raise Unhealthy(f"{path.parent} cannot be written: {error.strerror}.", _PERMIT) from None
     if free < LEAST_FREE_BYTES:
-        raise Unfit(f"The disk of {folder} has only {free // 1024} KiB free.", "Free some space, or move data_dir.")
+        raise Unhealthy(f"The disk of {folder} has only {free // 1024} KiB free.", "Free some space, or move data_dir.")
     if not path.exists():
         return f"There is none yet. `carryon serve` can create {path}."
     if not os.access(path, os.R_OK | os.W_OK):
-        raise Unfit(f"{path} cannot be written.", _PERMIT)
+        raise Unhealthy(f"{path} cannot be written.", _PERMIT)
     engine = database.connect(path)
     try:
         return _examine(engine, path)
     except DatabaseError as error:
         kind = "_".join(getattr(error.orig, "sqlite_errorname", "").split("_")[:2])
-        raise Unfit(f"{path} cannot be used: {error.orig}.", _FIXES.get(kind, _PERMIT)) from None
+        raise Unhealthy(f"{path} cannot be used: {error.orig}.", _FIXES.get(kind, _PERMIT)) from None
     finally:
         engine.dispose()
 
@@ -79,7 +83,7 @@ def _check_file(path: Path) -> str:
 def _examine(engine: sa.Engine, path: Path) -> str:
     with engine.connect() as connection:
         if (verdict := connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar()) != "ok":
-            raise Unfit(f"{path} is damaged: {verdict}", _RESTORE)
+            raise Unhealthy(f"{path} is damaged: {verdict}", _RESTORE)
     return f"{path} is intact and can be written.{_schema(engine, str(path))}"
 
 
@@ -88,7 +92,12 @@ def _schema(engine: sa.Engine, name: str) -> str:
         schema = MigrationContext.configure(connection).get_current_revision()
     scripts = ScriptDirectory.from_config(migrations.alembic_config())
     if schema and schema not in {script.revision for script in scripts.walk_revisions()}:
-        raise Unfit(f"{name} has schema {schema}, from a later Carryon.", "Upgrade Carryon.")
+        raise Unhealthy(f"{name} has schema {schema}, from a later Carryon.", "Upgrade Carryon.")
     with engine.execution_options(writes=True).connect() as connection:
         connection.begin().rollback()  # takes the write lock, and gives it straight back
     return "" if schema == scripts.get_current_head() else " The next `carryon serve` upgrades its schema."
+
+
+def touch(tx: Tx) -> None:
+    """Changes nothing, but must reach the disk. Taking the write lock alone would not show that the disk is full."""
+    tx.connection().execute(sa.text("UPDATE alembic_version SET version_num = version_num"))

@@ -15,10 +15,11 @@ from typing import Any, TypeVar, cast
 import sqlalchemy as sa
 from sqlalchemy.exc import OperationalError
 
-from storage import chain, statements
-from storage.pen import Pen
-from storage.statements import prepared
-from storage.tx import Topic, Tx
+from storage import chain
+from storage.db import statements
+from storage.db.statements import prepared
+from storage.db.tx import Topic, Tx
+from storage.db.write_connection import WriteConnection
 
 T = TypeVar("T")
 
@@ -43,7 +44,7 @@ class _Job:
 
 
 class Writer:
-    def __init__(self, pen: Pen, host: str, wake: Callable[[Iterable[Topic]], None]) -> None:
+    def __init__(self, pen: WriteConnection, host: str, wake: Callable[[Iterable[Topic]], None]) -> None:
         self.thread = ThreadPoolExecutor(1, "db-writer")
         self._pen, self._host, self._wake = pen, host, wake
         self._waiting = deque[_Job]()

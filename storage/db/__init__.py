@@ -1,0 +1,1 @@
+"""Connections, transactions and commits, on SQLite and PostgreSQL."""
