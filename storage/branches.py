@@ -4,7 +4,8 @@ import time
 
 from sqlmodel import select
 
-from storage import forks, journal, notices, requests, sessions
+from storage import forks, notices, requests, sessions
+from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import ForkOutcome, NoticeKind, Purpose, State, Verdict
 from storage.tables import Notice, Reply, Request, Session, Turn

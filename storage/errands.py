@@ -6,7 +6,8 @@ from dataclasses import asdict
 from sqlmodel import col, select
 
 from config.settings import Settings
-from storage import journal, notices, requests, runtimes, sessions, steers, terminals, work
+from storage import notices, requests, runtimes, sessions, steers, terminals, work
+from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.states import Ending, ErrandKind, NoticeKind, Response, TurnKind
 from storage.tables import Errand, Request, Session, Terminal, Turn

@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass
 
 from sqlmodel import col, select
 
-from storage import journal, notices, sessions, work
+from storage import notices, sessions, work
+from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.states import ForkOutcome, NoticeKind, Purpose

@@ -4,7 +4,8 @@ import time
 
 from sqlmodel import select
 
-from storage import errands, forks, journal, notices, orders, sessions, terminals, work
+from storage import errands, forks, notices, orders, sessions, terminals, work
+from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import ErrandKind, NoticeKind, State
 from storage.tables import Errand, Fork, Request, Session

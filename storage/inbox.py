@@ -8,7 +8,8 @@ from typing import Any, Self
 from pydantic_core import to_json
 from sqlmodel import col, select
 
-from storage import journal, work
+from storage import work
+from storage.audit import journal
 from storage.db import statements
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared

@@ -4,7 +4,7 @@ import time
 
 from sqlmodel import col, select
 
-from storage import journal
+from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.states import NoticeKind, ReplyStatus, State

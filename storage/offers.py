@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from storage import inbox, journal, notices, requests
+from storage import inbox, notices, requests
+from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import NoticeKind, Response
 from storage.tables import Entry

@@ -3,7 +3,8 @@
 from sqlmodel import col, select
 
 from config.settings import Settings
-from storage import forks, journal, notices, requests, runtimes, sessions, stops, work
+from storage import forks, notices, requests, runtimes, sessions, stops, work
+from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import Halt, NoticeKind, State
 from storage.tables import Fork, Request, Session, Work

@@ -10,7 +10,8 @@ import sqlalchemy as sa
 from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
-from storage import answers, branches, forks, journal, notices, parcels, requests, work
+from storage import answers, branches, forks, notices, parcels, requests, work
+from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.give_up import Job, Task, record

@@ -6,7 +6,8 @@ from typing import Any
 
 from sqlmodel import col, select
 
-from storage import errands, forks, journal, notices, outbox, requests, schedule, sessions
+from storage import errands, forks, notices, outbox, requests, schedule, sessions
+from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.statements import prepared
 from storage.db.tx import HERE

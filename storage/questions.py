@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlmodel import col, select
 
-from storage import journal, notices, requests, witness
+from storage import notices, requests, witness
+from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.states import Choice, Halt, NoticeKind, QuestionKind, QuestionStatus, State

@@ -3,7 +3,7 @@
 from pydantic import TypeAdapter
 from sqlmodel import col, select
 
-from storage import journal
+from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.states import MOVES, EntryKind, Halt, State, TurnKind

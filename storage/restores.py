@@ -5,7 +5,8 @@ import time
 import sqlalchemy as sa
 from sqlmodel import col, select
 
-from storage import branches, errands, forks, gaps, inbox, journal, notices, proposals, requests, runtimes, turns, work
+from storage import branches, errands, forks, gaps, inbox, notices, proposals, requests, runtimes, turns, work
+from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import EntryKind, Failure, ForkOutcome, Halt, NoticeKind, Purpose, State, TurnStatus
 from storage.tables import Entry, Errand, Fork, Notice, Reply, Request, Restore, Runtime, Turn, Work

@@ -9,7 +9,8 @@ from typing import Any
 
 from sqlmodel import col, select
 
-from storage import forks, journal, notices, requests, terminals, work
+from storage import forks, notices, requests, terminals, work
+from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.db.tx import HERE

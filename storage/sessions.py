@@ -4,7 +4,8 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from config.settings import Settings
-from storage import gaps, journal, requests, terminals, work
+from storage import gaps, requests, terminals, work
+from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
 from storage.states import ErrandKind, State

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from sqlmodel import col, select
 
-from storage import journal, notices, requests
+from storage import notices, requests
+from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
 from storage.states import NoticeKind, SteerStatus

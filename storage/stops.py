@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from sqlmodel import col, select
 
-from storage import forks, journal, notices, questions, requests, runtimes, terminals, work
+from storage import forks, notices, questions, requests, runtimes, terminals, work
+from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import prepared
 from storage.db.tx import HERE

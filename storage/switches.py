@@ -5,7 +5,8 @@ import time
 from sqlmodel import col, select
 
 from config.settings import Settings
-from storage import forks, journal, notices, orders, requests, sessions, terminals, work
+from storage import forks, notices, orders, requests, sessions, terminals, work
+from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import NoticeKind
 from storage.tables import Session

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from sqlmodel import col, select
 
-from storage import journal, notices, witness, work
+from storage import notices, witness, work
+from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.states import Halt, NoticeKind, TurnStatus

@@ -10,7 +10,6 @@ from sqlmodel import select
 
 from storage import (
     forks,
-    journal,
     notices,
     parcels,
     progress,
@@ -25,6 +24,7 @@ from storage import (
     usage,
     work,
 )
+from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.states import Failure, NoticeKind, State, TurnKind, TurnStatus, WorkStatus

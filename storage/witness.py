@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlmodel import col, select
 
-from storage import journal
+from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
 from storage.states import Choice

@@ -9,10 +9,10 @@ from typing import Any
 
 from core.codex.witness import NO_EFFECT
 from storage import requests, usage
-from storage.listing import Summary
-from storage.related import ORDERS
+from storage.reports.listing import Summary
+from storage.reports.lookup import ORDERS
+from storage.reports.request_history import Asked, Intervention, RequestHistory, ShownCall, Told
 from storage.states import ForkOutcome, NoticeKind
-from storage.story import Asked, Call, Intervention, Story, Told
 from storage.tables import Decision, Fork, Request, Session, Steer, Turn
 from storage.values import Ask
 
@@ -21,7 +21,7 @@ Items = dict[str, tuple[str | None, int | None]]
 """The status and exit code of each call in Codex's history of a turn."""
 
 
-def of(story: Story) -> Json:
+def of(story: RequestHistory) -> Json:
     return heading(story.request, story.session, story.ask) | {
         "acts_on": story.ask.basis and story.ask.basis.purpose,
         "source_id": story.request.source_id,
@@ -63,7 +63,7 @@ def time(seconds: float | None) -> str | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
 
 
-def _turn(turn: Turn, story: Story) -> Json:
+def _turn(turn: Turn, story: RequestHistory) -> Json:
     ending = story.endings.get(turn.id, {})
     items = {key: (status, code) for key, status, code in ending["items"]} if "items" in ending else None
     calls = [call for call in story.calls if call.seen.native_turn_id == turn.native_id]
@@ -90,7 +90,7 @@ def _turn(turn: Turn, story: Story) -> Json:
     }
 
 
-def _call(call: Call, items: Items | None) -> Json:
+def _call(call: ShownCall, items: Items | None) -> Json:
     """`items` is None if the turn has not ended, or its end was recorded without them."""
     seen, terminal, effect = call.seen, call.terminal, call.seen.tool not in NO_EFFECT
     status, exit_code = (items or {}).get(seen.call_id, (None, None))

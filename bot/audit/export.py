@@ -12,9 +12,9 @@ from bot.audit import comparison, document, lookup, timeline
 from bot.audit.document import Json
 from bot.audit.timeline import ERASED
 from bot.render.escape import printable
-from storage import extract, listing, story
 from storage.db.database import Database, Tx
-from storage.filters import Filters
+from storage.reports import export, listing, request_history
+from storage.reports.filters import Filters
 from storage.tables import Request
 
 Format = Literal["jsonl", "csv"]
@@ -30,7 +30,7 @@ class CannotWrite(Exception):
 async def write(db: Database, out: BinaryIO, filters: Filters, form: Format, records: bool) -> None:
     await db.read(lookup.check, filters)
     if form == "csv":
-        _put(out, _csv([extract.COLUMNS if records else _STORY_COLUMNS]))
+        _put(out, _csv([export.COLUMNS if records else _STORY_COLUMNS]))
     async for batch in (_records if records else _stories)(db, filters):
         if form == "csv":
             _put(out, _csv(row.values() if records else _flattened(row) for row in batch))
@@ -49,14 +49,14 @@ def cell(value: object) -> str:
 
 
 async def _records(db: Database, filters: Filters) -> AsyncIterator[list[Json]]:
-    ids = await db.read(extract.span, filters)
+    ids = await db.read(export.span, filters)
     for start in range(0, len(ids), RECORDS_AT_ONCE):
-        yield await db.read(extract.rows, filters, ids[start : start + RECORDS_AT_ONCE])
+        yield await db.read(export.rows, filters, ids[start : start + RECORDS_AT_ONCE])
 
 
 async def _stories(db: Database, filters: Filters) -> AsyncIterator[list[Json]]:
-    def read(tx: Tx, after: Request | None) -> list[story.Story]:
-        return [story.of(tx, request) for request in listing.oldest(tx, filters, STORIES_AT_ONCE, after)]
+    def read(tx: Tx, after: Request | None) -> list[request_history.RequestHistory]:
+        return [request_history.of(tx, request) for request in listing.oldest(tx, filters, STORIES_AT_ONCE, after)]
 
     last = None
     while batch := await db.read(read, last):

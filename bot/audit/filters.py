@@ -8,7 +8,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, TypeVar
 
-from storage.filters import Filters
+from storage.reports.filters import Filters
 from storage.states import Reason, State, Verdict
 
 E = TypeVar("E", bound=StrEnum)

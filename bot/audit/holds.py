@@ -6,8 +6,9 @@ from bot.admin import open_store
 from bot.audit import document, lookup
 from bot.audit.document import Json
 from bot.words import Words
-from storage import holds, orders
+from storage import orders
 from storage.db.database import Tx
+from storage.reports import holds
 from storage.states import Reason, Release, WorkStatus
 
 
@@ -16,7 +17,7 @@ class NotHeld(Exception):
 
 
 def standing(tx: Tx) -> list[Json]:
-    return [_describe(hold) for hold in holds.standing(tx)]
+    return [_describe(hold) for hold in holds.open_holds(tx)]
 
 
 def dismiss(tx: Tx, key: str) -> str:

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from bot.audit import document
 from bot.audit.document import Json
-from storage import filters as filtering
-from storage import give_up, inbox, listing, outbox, related
-from storage import story as stories
+from storage import give_up, inbox, outbox
 from storage.db.database import Tx
-from storage.filters import Filters
+from storage.reports import filters as filtering
+from storage.reports import listing, lookup
+from storage.reports import request_history as stories
+from storage.reports.filters import Filters
 from storage.tables import Request
 
 _HINTS = {
@@ -61,7 +62,7 @@ def check(tx: Tx, filters: Filters) -> None:
 def requests(tx: Tx, key: str) -> list[Request]:
     if not key.isprintable():
         raise NotOnRecord(f"{key!r} is not an id.")
-    if found := related.requests_of(tx, key):
+    if found := lookup.requests_of(tx, key):
         return found
     if faults := give_up.records_about(tx, key):
         error = faults[-1].facts["error"]

@@ -18,8 +18,9 @@ from bot.demo.lark import LarkSimulator
 from config.settings import ENV_PREFIX, Store
 from core.codex import custody, tree
 from core.codex.process import Process
-from storage import runtimes, story
+from storage import runtimes
 from storage.db.database import Database
+from storage.reports import request_history
 from storage.tables import Runtime
 
 T = TypeVar("T")
@@ -120,7 +121,7 @@ class Service:
 
     async def audit(self, message_id: str) -> dict[str, Any] | None:
         """What `carryon audit show --json` would print."""
-        found = await self.db.read(story.read, message_id)
+        found = await self.db.read(request_history.read, message_id)
         return json.loads(json.dumps(document.of(found))) if found else None
 
     async def runtime(self) -> Process | None:

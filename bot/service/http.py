@@ -13,8 +13,8 @@ from bot.service.metrics import Metrics
 from bot.service.readiness import Readiness
 from config.live import LiveConfig
 from config.settings import Server
-from storage import gauges
 from storage.db.database import Database
+from storage.reports import metrics
 
 log = structlog.get_logger()
 
@@ -44,7 +44,7 @@ async def public(db: Database, config: LiveConfig, intake: Intake) -> AsyncItera
 @contextlib.asynccontextmanager
 async def for_metrics(db: Database, where: Server) -> AsyncIterator[None]:
     app = web.Application()
-    app.router.add_get("/metrics", Metrics(db, await db.read(gauges.newest_record)).handle)
+    app.router.add_get("/metrics", Metrics(db, await db.read(metrics.newest_record)).handle)
     async with _site(app, where, "metrics.listen") as url:
         log.info("metrics_listening", url=f"{url}/metrics")
         yield

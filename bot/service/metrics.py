@@ -6,9 +6,9 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, Histogram, disable_created_metrics, generate_latest
 from sqlalchemy.exc import OperationalError
 
-from storage import gauges
 from storage.db.database import Database
-from storage.gauges import Event
+from storage.reports import metrics
+from storage.reports.metrics import CountedRecord
 from storage.states import MOVES, State, Verdict
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -45,7 +45,7 @@ class Metrics:
         stuck = self._db.retries.stuck()
         try:
             await self._read_database()
-            stuck += await self._db.read(gauges.stalled_lanes)
+            stuck += await self._db.read(metrics.stalled_lanes)
         except OperationalError:  # the stuck jobs must still show, and what cannot be read is left out
             for gauge in (QUEUE_DEPTH, REQUESTS, HOLDS):
                 gauge.clear()
@@ -57,7 +57,7 @@ class Metrics:
     async def _read_database(self) -> None:
         async with self._scraping:
             await self._count_new_records()
-            levels = await self._db.read(gauges.levels)
+            levels = await self._db.read(metrics.levels)
         for gauge, counts in ((QUEUE_DEPTH, levels.queues), (REQUESTS, levels.requests), (HOLDS, levels.holds)):
             for label, count in counts.items():
                 gauge.labels(label).set(count)
@@ -65,22 +65,22 @@ class Metrics:
     async def _count_new_records(self) -> None:
         while True:
             events, until = await self._db.read(
-                gauges.events, ("reply_checked", "turn_started", "moved", "gave_up"), self._counted
+                metrics.events, ("reply_checked", "turn_started", "moved", "gave_up"), self._counted
             )
             for event in events:
                 _count(event)
-            more, self._counted = until - self._counted == gauges.PAGE, until
+            more, self._counted = until - self._counted == metrics.PAGE, until
             if not more:
                 return
 
 
-def _count(event: Event) -> None:
+def _count(event: CountedRecord) -> None:
     match event:
-        case Event("reply_checked", {"verdict": verdict}):
+        case CountedRecord("reply_checked", {"verdict": verdict}):
             REPLIES.labels(verdict).inc()
-        case Event("gave_up", {"worker": worker}):
+        case CountedRecord("gave_up", {"worker": worker}):
             GIVEN_UP.labels(worker).inc()
-        case Event("turn_started", {"turn": turn}, float(seconds)) if turn == event.request_id:
+        case CountedRecord("turn_started", {"turn": turn}, float(seconds)) if turn == event.request_id:
             START.observe(seconds)
-        case Event("moved", {"now": state}, float(seconds)) if state in _ENDS:
+        case CountedRecord("moved", {"now": state}, float(seconds)) if state in _ENDS:
             END.labels(state).observe(seconds)

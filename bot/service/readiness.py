@@ -7,9 +7,10 @@ from collections import Counter
 from aiohttp import web
 from sqlalchemy.exc import SQLAlchemyError
 
-from storage import gauges, runtimes
+from storage import runtimes
 from storage.db import health
 from storage.db.database import Database
+from storage.reports import metrics
 
 FRESH_SECONDS = 1
 PATIENCE_SECONDS = 5
@@ -41,7 +42,7 @@ class Readiness:
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 await self._db.write(health.touch)
-                self._stalled = await self._db.read(gauges.stalled_lanes)
+                self._stalled = await self._db.read(metrics.stalled_lanes)
                 return "codex_unproven" if await self._db.read(runtimes.unproven) else None
         except (SQLAlchemyError, TimeoutError):
             return "database_not_writable"

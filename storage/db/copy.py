@@ -8,7 +8,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from storage import chain, migrations
+from storage import migrations
+from storage.audit import chain
 from storage.db import database
 from storage.tables import Record
 

@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 import sqlalchemy as sa
 from sqlalchemy.exc import OperationalError
 
-from storage import chain
+from storage.audit import chain
 from storage.db import statements
 from storage.db.statements import prepared
 from storage.db.tx import Topic, Tx

@@ -7,7 +7,8 @@ from typing import Generic, TypeVar
 
 from sqlmodel import col, select
 
-from storage import journal, notices
+from storage import notices
+from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import NoticeKind
 from storage.tables import Record, Request

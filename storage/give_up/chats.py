@@ -7,7 +7,8 @@ from typing import Any
 
 from sqlmodel import select
 
-from storage import gaps, inbox, journal, notices, outbox
+from storage import gaps, inbox, notices, outbox
+from storage.audit import journal
 from storage.db.database import Tx
 from storage.give_up import INTERNAL_ERROR, GiveUp, Job, Task, tell
 from storage.states import EntryKind, NoticeKind, ReplyStatus, Verdict

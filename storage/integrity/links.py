@@ -1,9 +1,9 @@
 """Whether one record is as it was written, follows the one before it, and still has its content."""
 
-from storage import chain
+from storage.audit import chain
+from storage.audit.journal import ERASED_BODY, ERASED_SALT
 from storage.integrity.findings import Finding, Problem
 from storage.integrity.raw import Row
-from storage.journal import ERASED_BODY, ERASED_SALT
 
 RECORDS = """
     SELECT records.id, at, kind, request_id, CAST(facts AS TEXT) AS facts, content_id, content_sha256,

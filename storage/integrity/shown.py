@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
-from storage import journal
+from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import Verdict
 from storage.tables import Notice, Reply

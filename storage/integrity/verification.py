@@ -5,7 +5,7 @@ import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from storage import chain
+from storage.audit import chain
 from storage.db.database import Tx
 from storage.integrity import claims, links, raw
 from storage.integrity.findings import Finding, Problem

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import col, select
 
-from storage import journal
+from storage.audit import journal
 from storage.db.database import Tx
 from storage.retention import needs
 from storage.states import NoticeKind

@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 
 from bot.demo.model import Say, report, run
-from storage import chain
+from storage.audit import chain
 from tests.journeys.world import World
 
 STRIDE = 1000

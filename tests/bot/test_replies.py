@@ -15,7 +15,8 @@ from bot.demo.lark import Fault
 from bot.lark import verify
 from bot.lark.pace import Pace
 from bot.render import answers
-from storage import gauges, notices, outbox, turns
+from storage import notices, outbox, turns
+from storage.reports import metrics
 from storage.states import NoticeKind, TurnStatus
 from storage.tables import Notice, Record, Reply, Request
 from storage.values import Origin, Outcome
@@ -253,7 +254,7 @@ async def test_a_refused_reply_shows_as_stuck_and_is_given_up_however_busy_its_c
         await post(notices.answer, NoticeKind.HELP)
         await work_off(12 * HOUR)
     assert (await outcomes(db))[0] == ("missing", "230013")
-    assert await db.read(gauges.stalled_lanes) == {"replies": 1}
+    assert await db.read(metrics.stalled_lanes) == {"replies": 1}
     assert await db.read(lambda tx: tx.exists(select(Record.id).where(Record.kind == "gave_up")))
 
 

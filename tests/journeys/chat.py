@@ -10,7 +10,7 @@ import psutil
 
 from bot.demo.lark import Fault
 from bot.demo.model import CODE_MODE_MODEL, DIRECT_MODEL, Say, Wait, run
-from storage import chain
+from storage.audit import chain
 from tests.waiting import until
 
 MODELS = {"direct": DIRECT_MODEL, "code": CODE_MODE_MODEL}

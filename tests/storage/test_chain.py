@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from storage import journal
+from storage.audit import journal
 from storage.integrity import verification
 from storage.states import State
 

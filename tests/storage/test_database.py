@@ -9,7 +9,8 @@ from alembic.migration import MigrationContext
 from sqlalchemy.exc import IntegrityError, ProgrammingError
 from sqlmodel import SQLModel, select
 
-from storage import inbox, journal, requests, turns
+from storage import inbox, requests, turns
+from storage.audit import journal
 from storage.db.database import CannotOpen, Database, connect
 from storage.db.statements import prepared
 from storage.integrity import verification

@@ -3,7 +3,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import col, select
 
-from storage import journal
+from storage.audit import journal
 from storage.db import statements
 from storage.db.statements import given, prepared
 from storage.states import State, TurnStatus

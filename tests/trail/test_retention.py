@@ -11,7 +11,8 @@ import sqlalchemy as sa
 
 from bot.demo.model import Say, report
 from bot.service import retention
-from storage import answers, inbox, journal, notices, offers, orders, work
+from storage import answers, inbox, notices, offers, orders, work
+from storage.audit import journal
 from storage.db.database import Database
 from storage.integrity import verification
 from storage.retention import erasure

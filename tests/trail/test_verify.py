@@ -7,7 +7,8 @@ import sqlite3
 import pytest
 from alembic import command
 
-from storage import chain, inbox, journal, migrations
+from storage import inbox, migrations
+from storage.audit import chain, journal
 from storage.db import database
 from storage.integrity import verification
 from storage.states import EntryKind

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from storage.listing import Point
+from storage.reports.listing import Point
 from storage.states import State
 
 REQUESTS = 300

@@ -9,10 +9,10 @@ import pytest
 
 from bot.audit import lookup
 from bot.audit.web import chart
-from storage import filters
 from storage.db.database import Tx, connect
-from storage.filters import Filters
-from storage.listing import Point
+from storage.reports import filters
+from storage.reports.filters import Filters
+from storage.reports.listing import Point
 from storage.states import Reason, State
 from tests.bench import store
 from tests.bench.audit_scale import LISTS

@@ -9,7 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import col, select
 
-from storage import chain, inbox, work
+from storage import inbox, work
+from storage.audit import chain
 from storage.db.database import Tx
 from storage.db.retries import OUTAGE_SECONDS
 from storage.states import MOVES, Reason, State
@@ -28,7 +29,7 @@ class Levels:
 
 
 @dataclass(frozen=True)
-class Event:
+class CountedRecord:
     kind: str
     facts: dict[str, Any]
     seconds: float | None
@@ -64,7 +65,7 @@ def newest_record(tx: Tx) -> int:
     return chain.head(tx.connection())[0]
 
 
-def events(tx: Tx, kinds: Sequence[str], after: int) -> tuple[list[Event], int]:
+def events(tx: Tx, kinds: Sequence[str], after: int) -> tuple[list[CountedRecord], int]:
     """Those of these kinds among the next page of records, and where that page ends."""
     until = min(after + PAGE, newest_record(tx))
     page = (
@@ -73,4 +74,4 @@ def events(tx: Tx, kinds: Sequence[str], after: int) -> tuple[list[Event], int]:
         .outerjoin(Entry, col(Entry.id) == Request.entry_id)
         .where(Record.id > after, Record.id <= until, col(Record.kind).in_(kinds))
     )
-    return [Event(*row) for row in tx.all(page)], until
+    return [CountedRecord(*row) for row in tx.all(page)], until

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from sqlmodel import SQLModel, col, select
 
 from storage.db.database import Tx
-from storage.filters import Filters, in_period, on_requests
+from storage.reports.filters import Filters, in_period, on_requests
 from storage.tables import Content, Record, Request
 
 _RECORDS = SQLModel.metadata.tables["records"]

@@ -22,7 +22,7 @@ class Hold:
     """Of its latest decision."""
 
 
-def standing(tx: Tx) -> list[Hold]:
+def open_holds(tx: Tx) -> list[Hold]:
     """Longest held first. One that has been stopped or dismissed only waits to be closed, so it is left out."""
     held = select(Work, Request, Session).join_from(Work, Request).join_from(Work, Session)
     return [

@@ -9,7 +9,7 @@ from sqlmodel import col, select
 
 from storage import requests
 from storage.db.database import Tx
-from storage.filters import Condition, Filters, in_period, on_requests
+from storage.reports.filters import Condition, Filters, in_period, on_requests
 from storage.states import NoticeKind, Reason, State, Verdict
 from storage.tables import Decision, Notice, Reply, Request, Session, Work
 from storage.values import Ask

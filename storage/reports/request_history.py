@@ -6,10 +6,12 @@ from typing import Any
 
 from sqlmodel import col, select
 
-from storage import forks, inbox, journal, proposals, questions, related, requests, steers
+from storage import forks, inbox, proposals, questions, requests, steers
+from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
 from storage.give_up import ALARM, GAVE_UP
+from storage.reports import lookup
 from storage.tables import (
     Decision,
     Entry,
@@ -27,7 +29,7 @@ from storage.tables import (
 )
 from storage.values import Ask
 
-INTERVENTIONS = (*related.ORDERS, "dismissed", "kill_asked", "withdrawn", "handed_back")
+INTERVENTIONS = (*lookup.ORDERS, "dismissed", "kill_asked", "withdrawn", "handed_back")
 
 _IT = given("request")
 _TELLING = col(Record.kind).in_(("turn_ended", "reported", GAVE_UP, ALARM, *INTERVENTIONS))
@@ -41,7 +43,7 @@ _TERMINALS = prepared(select(Terminal).join(Turn).where(Turn.request_id == _IT))
 
 
 @dataclass(frozen=True)
-class Call:
+class ShownCall:
     """One tool call, as the witness saw it begin."""
 
     seen: Witness
@@ -77,7 +79,7 @@ class Told:
 
 
 @dataclass(frozen=True)
-class Story:
+class RequestHistory:
     request: Request
     session: Session
     ask: Ask
@@ -87,7 +89,7 @@ class Story:
     """By turn, the facts of its end."""
     reports: dict[str, Any]
     """By turn."""
-    calls: list[Call]
+    calls: list[ShownCall]
     questions: list[Asked]
     steers: list[tuple[Steer, str | None]]
     interventions: list[Intervention]
@@ -98,15 +100,15 @@ class Story:
     proposal: Any
 
 
-def read(tx: Tx, request_id: str) -> Story | None:
+def read(tx: Tx, request_id: str) -> RequestHistory | None:
     request = tx.get(Request, request_id)
     return of(tx, request) if request else None
 
 
-def of(tx: Tx, request: Request) -> Story:
+def of(tx: Tx, request: Request) -> RequestHistory:
     session, turns = tx.get_one(Session, request.session_id), requests.turns_of(tx, request.id)
     records = tx.all(_RECORDS, request=request.id)
-    return Story(
+    return RequestHistory(
         request=request,
         fork=forks.of_request(tx, request.id),
         proposal=proposals.result_of(tx, request.id),
@@ -132,12 +134,12 @@ def of(tx: Tx, request: Request) -> Story:
     )
 
 
-def _calls(tx: Tx, request_id: str) -> list[Call]:
+def _calls(tx: Tx, request_id: str) -> list[ShownCall]:
     sightings = tx.all(_SIGHTINGS, request=request_id)
     returned = {seen.call_id for seen in sightings if not seen.before}
     terminals = {terminal.call_id: terminal for terminal in tx.all(_TERMINALS, request=request_id)}
     return [
-        Call(seen, _content(tx, seen.content_id), seen.call_id in returned, terminals.get(seen.call_id))
+        ShownCall(seen, _content(tx, seen.content_id), seen.call_id in returned, terminals.get(seen.call_id))
         for seen in sightings
         if seen.before
     ]
@@ -147,7 +149,7 @@ def _interventions(tx: Tx, request: Request, session: Session, records: list[Rec
     dismissed = any(record.kind == "dismissed" for record in records)  # then its one stop only carries that out
     for record in records:
         if record.kind in INTERVENTIONS and not (dismissed and record.kind == "stop_asked"):
-            ordered = record.kind in related.ORDERS and record.facts["by"]
+            ordered = record.kind in lookup.ORDERS and record.facts["by"]
             entry = _entry_behind(tx, record, request, session) if ordered else None
             yield Intervention(record, entry, _content(tx, entry.content_id) if entry else None)
 

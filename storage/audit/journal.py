@@ -12,7 +12,7 @@ from typing import Any
 from pydantic_core import PydanticSerializationError, from_json, to_json, to_jsonable_python
 from sqlmodel import select
 
-from storage import chain
+from storage.audit import chain
 from storage.db import statements
 from storage.db.database import Tx
 from storage.db.statements import given, prepared

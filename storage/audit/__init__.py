@@ -1,0 +1,1 @@
+"""Writing the audit records and their hash chain."""

@@ -1,1 +1,0 @@
-"""Whether a running service's database takes writes."""

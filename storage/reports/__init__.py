@@ -1,0 +1,1 @@
+"""The queries behind the audit, the export and the metrics."""
