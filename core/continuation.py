@@ -20,7 +20,7 @@ from storage.case import Case
 from storage.db.database import Database
 from storage.states import Action, Reason, Release, WorkStatus
 from storage.tables import Work
-from storage.values import Ask, Ruling
+from storage.values import RequestContent, Ruling
 
 log = structlog.get_logger()
 
@@ -144,7 +144,7 @@ def _from_records(facts: Case, limits: Continuation) -> Evidence:
     )
 
 
-def _same(ask: Ask, other: Ask) -> bool:
+def _same(ask: RequestContent, other: RequestContent) -> bool:
     """The same words about another quoted message, or other forwarded ones, ask something else."""
     forwards = any(each.kind == "bundle" for each in ask.attachments)
     if forwards or (ask.quoted, ask.purpose) != (other.quoted, other.purpose):

@@ -16,7 +16,7 @@ from core.terminals import look_at
 from storage import errands, handoffs, proposals, requests, sessions, steers, terminals
 from storage.db.database import Database
 from storage.states import ErrandKind, NoticeKind
-from storage.tables import Errand
+from storage.tables import DeferredCommand
 
 LOOK_SECONDS = 0.05
 _ANY_EFFORT = ("none", "minimal", "low", "medium", "high", "xhigh")
@@ -54,18 +54,18 @@ class Errands:
                 errands.close, errand, NoticeKind.KILL_UNCONFIRMED if killing else NoticeKind.NO_ANSWER
             )
 
-    async def _list(self, errand: Errand) -> None:
+    async def _list(self, errand: DeferredCommand) -> None:
         await self._note_terminals(errand)
         await self._db.write(errands.listed, errand, self._config.settings)
 
-    async def _note_terminals(self, errand: Errand) -> None:
+    async def _note_terminals(self, errand: DeferredCommand) -> None:
         """Finished turns' terminals are on record. Those of a running turn are known only to Codex."""
         if turn := await self._db.read(errands.running_turn, errand):
             running = await (await self._runtime.attach(start=False)).terminals(turn.thread_id)
             await self._runtime.spool.collect()
             await self._db.write(terminals.note, turn, [terminal.item_id for terminal in running])
 
-    async def _kill(self, errand: Errand) -> None:
+    async def _kill(self, errand: DeferredCommand) -> None:
         """The terminal's end is told like any other, once Codex shows it."""
         await self._note_terminals(errand)
         if not (target := await self._db.write(errands.aim, errand, self._config.settings)):
@@ -80,7 +80,7 @@ class Errands:
             await asyncio.sleep(LOOK_SECONDS)
         await self._db.write(errands.close, errand)
 
-    async def _steer(self, errand: Errand) -> None:
+    async def _steer(self, errand: DeferredCommand) -> None:
         """Whether the agent got it is told when the turn ends, by its history."""
         steer_id = errands.origin_of(errand).message_id
         while await self._db.read(steers.is_early, steer_id):
@@ -95,7 +95,7 @@ class Errands:
                 await asyncio.sleep(LOOK_SECONDS)
         await self._db.write(errands.close, errand)
 
-    async def _model(self, errand: Errand) -> None:
+    async def _model(self, errand: DeferredCommand) -> None:
         assert errand.target
         models = await (await self._runtime.attach()).models()
         match (await self._db.read(errands.argument_of, errand)).split():
@@ -111,7 +111,7 @@ class Errands:
                     errands.close, errand, NoticeKind.MODEL, how=how, model=model, effort=effort, models=models
                 )
 
-    async def _diff(self, errand: Errand) -> None:
+    async def _diff(self, errand: DeferredCommand) -> None:
         settings, session = self._config.settings, await self._db.read(sessions.get, errand.target or 0)
         changes = None
         try:
@@ -125,12 +125,12 @@ class Errands:
         else:
             await self._db.write(errands.close, errand, NoticeKind.DIFF, changes=changes)
 
-    async def _fix(self, errand: Errand) -> None:
+    async def _fix(self, errand: DeferredCommand) -> None:
         review = await self._db.read(errands.argument_of, errand)
         await reviews.recheck(self._db, self._config.settings, await self._db.read(proposals.folder_of, review))
         await self._db.write(proposals.fix, errand, review)
 
-    async def _hand_off(self, errand: Errand) -> None:
+    async def _hand_off(self, errand: DeferredCommand) -> None:
         settings, session = self._config.settings, await self._db.read(sessions.get, errand.target or 0)
         assert session.thread_id
 
@@ -150,7 +150,7 @@ class Errands:
         command = f"cd {folder} && CODEX_HOME={shlex.quote(str(settings.codex.home))} codex resume {session.thread_id}"
         return await self._db.write(handoffs.done, errand, command)
 
-    async def _restart(self, errand: Errand) -> None:
+    async def _restart(self, errand: DeferredCommand) -> None:
         if errand.target and not await self._runtime.is_over(errand.target):
             force = errand.kind is ErrandKind.FORCE_RESTART
             await custody.stop(self._db, errand.target, by=errands.origin_of(errand).sender, override=force)

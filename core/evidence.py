@@ -9,7 +9,7 @@ from typing import Protocol
 from pydantic import BaseModel, ConfigDict
 
 from storage.states import Reason, Verdict
-from storage.values import Ask, Materials
+from storage.values import Materials, RequestContent
 
 RULES_VERSION = 1
 
@@ -44,7 +44,7 @@ class Sources(Protocol):
     async def check(self, message_id: str, sender: str, chat_id: str, canonical: str) -> Source | Gap:
         """Fetch the message afresh, and compare it with what was received."""
 
-    async def fetch(self, message_id: str, ask: Ask) -> Materials:
+    async def fetch(self, message_id: str, ask: RequestContent) -> Materials:
         """Fetch what came with the message. Whatever cannot be had is named, and is no error."""
 
 

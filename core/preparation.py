@@ -22,7 +22,7 @@ from storage.db.database import Database
 from storage.states import Failure, Purpose
 from storage.tables import Session
 from storage.turns import Job
-from storage.values import Launch
+from storage.values import TurnSetup
 
 FOREIGN_TURN_SECONDS = 5
 
@@ -42,7 +42,7 @@ class ThreadBusy(CodexError):
 class Ready:
     threads: Threads
     sandbox: Sandbox
-    launch: Launch
+    launch: TurnSetup
     base_commit: str | None
     """For a review of a branch, where that began."""
 
@@ -62,7 +62,7 @@ async def prepare(db: Database, config: LiveConfig, runtime: Runtime, job: Job) 
         newest, head = await asyncio.gather(_newest_of_idle(threads, session.thread_id), git.head(settings, folder))
         if writable:
             await runtime.guard.open(confined.access, job.request.id)
-    launch = Launch(
+    launch = TurnSetup(
         runtime_id=threads.runtime_id,
         thread_id=session.thread_id,
         after_native_id=newest,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from storage.states import Purpose, TurnKind
 from storage.turns import Brief, Job
-from storage.values import Ask, Materials, Prompt
+from storage.values import Materials, Prompt, RequestContent
 
 CONTEXT_BYTES = 3500  # Codex cuts a turn's context at about 4 KB
 
@@ -85,7 +85,7 @@ def build(job: Job, materials: Materials | None = None, base_commit: str | None 
     return Prompt(text, _context(slot.turn_id, brief.request_id, others), images, brief.ask.purpose)
 
 
-def _task(ask: Ask, base_commit: str | None) -> str:
+def _task(ask: RequestContent, base_commit: str | None) -> str:
     if ask.basis:
         data = {"request": ask.text, ask.basis.purpose: ask.basis.result}
         return f"{_ACT_ON[ask.basis.purpose]}\n\n{json.dumps(data, ensure_ascii=False, indent=1)}"

@@ -12,7 +12,7 @@ from storage.db.database import Tx
 from storage.db.statements import given, prepared
 from storage.states import MOVES, ForkOutcome, NoticeKind, Purpose, State
 from storage.tables import Fork, Request, Session, Work
-from storage.values import Ask, Origin
+from storage.values import Origin, RequestContent
 
 _WAITING = prepared(
     sa.union_all(
@@ -25,7 +25,7 @@ _WAITING = prepared(
 )
 
 
-def admit(tx: Tx, origin: Origin, ask: Ask, settings: Settings) -> None:
+def admit(tx: Tx, origin: Origin, ask: RequestContent, settings: Settings) -> None:
     if requests.recalled(tx, origin.message_id):  # Lark may deliver a recall ahead of its message
         return
     granted, limit = settings.homes(origin.sender, origin.group), settings.chat.max_queued

@@ -8,7 +8,7 @@ from storage import outbox, questions, requests, sessions, steers, terminals, wo
 from storage.db.database import Tx
 from storage.states import Verdict
 from storage.tables import Request, Session, Turn, Work
-from storage.values import Ask, Report
+from storage.values import Report, RequestContent
 
 
 @dataclass(frozen=True)
@@ -16,11 +16,11 @@ class Case:
     work: Work
     request: Request
     session: Session
-    ask: Ask
+    ask: RequestContent
     report: Report | None
     turns: list[Turn]
     """The reporting turn, then the session's later ones."""
-    later_asks: list[Ask]
+    later_asks: list[RequestContent]
     recalled: bool
     continued: bool
     busy: bool

@@ -10,7 +10,7 @@ from storage import notices, requests, runtimes, sessions, steers, terminals, wo
 from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.states import Ending, ErrandKind, NoticeKind, Response, TurnKind
-from storage.tables import Errand, Request, Session, Terminal, Turn
+from storage.tables import DeferredCommand, Request, Session, Terminal, Turn
 from storage.values import Granted, Origin
 
 
@@ -23,9 +23,9 @@ def kill(tx: Tx, origin: Origin, number: int | None, granted: Granted) -> None:
     _add(tx, ErrandKind.KILL_TERMINAL, origin, hosts[0] if hosts else sessions.host_at(tx, origin, granted), number)
 
 
-def aim(tx: Tx, seen: Errand, settings: Settings) -> int | None:
+def aim(tx: Tx, seen: DeferredCommand, settings: Settings) -> int | None:
     """The terminal that a /kill means. If there is none that its sender may end, the errand is closed."""
-    errand, origin = tx.lock(Errand, seen.id), origin_of(seen)
+    errand, origin = tx.lock(DeferredCommand, seen.id), origin_of(seen)
     if aimed := tx.first(select(Terminal.id).where(Terminal.kill_message == origin.message_id)):
         return aimed
     here = _visible(tx, origin, settings)
@@ -75,11 +75,11 @@ def in_project(tx: Tx, origin: Origin, kind: ErrandKind, argument: str, granted:
         notices.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=next(iter(granted)))
 
 
-def argument_of(tx: Tx, errand: Errand) -> str:
+def argument_of(tx: Tx, errand: DeferredCommand) -> str:
     return str(journal.content(tx, errand.content_id)) if errand.content_id else ""
 
 
-def choose_model(tx: Tx, errand: Errand, model: str, effort: str | None, listed: bool) -> None:
+def choose_model(tx: Tx, errand: DeferredCommand, model: str, effort: str | None, listed: bool) -> None:
     if due(tx, errand.id):
         session = tx.lock(Session, errand.target)
         session.model, session.effort = model, effort
@@ -88,28 +88,33 @@ def choose_model(tx: Tx, errand: Errand, model: str, effort: str | None, listed:
 
 
 def agenda(tx: Tx) -> dict[int, float]:
-    return dict.fromkeys(tx.all(select(Errand.id).where(col(Errand.done_at).is_(None), Errand.host == tx.host)), 0.0)
+    return dict.fromkeys(
+        tx.all(
+            select(DeferredCommand.id).where(col(DeferredCommand.done_at).is_(None), DeferredCommand.host == tx.host)
+        ),
+        0.0,
+    )
 
 
-def due(tx: Tx, errand_id: int) -> Errand | None:
-    errand = tx.get_one(Errand, errand_id)
+def due(tx: Tx, errand_id: int) -> DeferredCommand | None:
+    errand = tx.get_one(DeferredCommand, errand_id)
     return errand if errand.done_at is None else None
 
 
-def origin_of(errand: Errand) -> Origin:
+def origin_of(errand: DeferredCommand) -> Origin:
     return Origin(**errand.origin)
 
 
-def running_turn(tx: Tx, errand: Errand) -> Turn | None:
+def running_turn(tx: Tx, errand: DeferredCommand) -> Turn | None:
     session = sessions.open_at(tx, origin_of(errand))
     return requests.live_turn(tx, session.id) if session else None
 
 
-def listed(tx: Tx, errand: Errand, settings: Settings) -> None:
+def listed(tx: Tx, errand: DeferredCommand, settings: Settings) -> None:
     close(tx, errand, NoticeKind.TERMINALS, terminals=_listing(_visible(tx, origin_of(errand), settings)))
 
 
-def restarted(tx: Tx, errand: Errand) -> None:
+def restarted(tx: Tx, errand: DeferredCommand) -> None:
     if code := runtimes.unproven(tx):
         close(tx, errand, NoticeKind.RUNTIME_UNPROVEN, code=code)
         return
@@ -119,8 +124,8 @@ def restarted(tx: Tx, errand: Errand) -> None:
     close(tx, errand, NoticeKind.RESTARTED, how=how)
 
 
-def close(tx: Tx, seen: Errand, kind: NoticeKind | None = None, /, **params: object) -> None:
-    errand = tx.lock(Errand, seen.id)
+def close(tx: Tx, seen: DeferredCommand, kind: NoticeKind | None = None, /, **params: object) -> None:
+    errand = tx.lock(DeferredCommand, seen.id)
     if errand.done_at is None:
         errand.done_at = time.time()
         tx.wake(Topic.TURNS)
@@ -132,7 +137,7 @@ def close(tx: Tx, seen: Errand, kind: NoticeKind | None = None, /, **params: obj
 def _add(
     tx: Tx, kind: ErrandKind, origin: Origin, host: str, target: int | None = None, content_id: int | None = None
 ) -> None:
-    tx.insert(Errand(kind=kind, host=host, origin=asdict(origin), target=target, content_id=content_id))
+    tx.insert(DeferredCommand(kind=kind, host=host, origin=asdict(origin), target=target, content_id=content_id))
     tx.wake(Topic.ERRANDS)
 
 

@@ -8,7 +8,7 @@ from storage import errands, forks, notices, orders, sessions, terminals, work
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import ErrandKind, NoticeKind, State
-from storage.tables import Errand, Fork, Request, Session
+from storage.tables import DeferredCommand, Fork, Request, Session
 from storage.values import Granted, Origin
 
 
@@ -24,7 +24,7 @@ def ask(tx: Tx, origin: Origin, granted: Granted, admin: bool) -> None:
         errands.in_project(tx, origin, ErrandKind.HANDOFF, "", granted)
 
 
-def done(tx: Tx, errand: Errand, command: str) -> None:
+def done(tx: Tx, errand: DeferredCommand, command: str) -> None:
     """Codex has let go of the thread. What happens to it next cannot be proven, so its pending work is closed."""
     if not errands.due(tx, errand.id):
         return

@@ -5,7 +5,7 @@ from sqlmodel import col, select
 from storage import errands, forks, notices, requests, sessions, work
 from storage.db.database import Tx
 from storage.states import NoticeKind
-from storage.tables import Errand, Fork, Notice, Request, Session, Turn, Work
+from storage.tables import DeferredCommand, Fork, Notice, Request, Session, Turn, Work
 
 
 def awaited(tx: Tx) -> set[str]:
@@ -39,5 +39,7 @@ def _untold(tx: Tx) -> list[tuple[Request, str]]:
     return tx.all(untold.where(Session.host != tx.host))
 
 
-def _errands(tx: Tx) -> list[Errand]:
-    return tx.all(select(Errand).where(col(Errand.done_at).is_(None), Errand.host != tx.host))
+def _errands(tx: Tx) -> list[DeferredCommand]:
+    return tx.all(
+        select(DeferredCommand).where(col(DeferredCommand.done_at).is_(None), DeferredCommand.host != tx.host)
+    )

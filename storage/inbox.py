@@ -14,16 +14,18 @@ from storage.db import statements
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.states import EntryKind, Response
-from storage.tables import Entry, Request, Session
+from storage.tables import InboxEntry, Request, Session
 
 PAGE = 200
 LATEST = 10
-UNREAD = col(Entry.consumed_at).is_(None)
+UNREAD = col(InboxEntry.consumed_at).is_(None)
 
-_STORED = prepared(select(Entry.id).where(Entry.kind == given("kind"), Entry.key == given("key")))
-_KNOWN = select(Entry.kind, Entry.key).where(col(Entry.kind).in_(EntryKind), col(Entry.key).in_(given("keys")))
-_CHATS = prepared(select(Entry.chat_id).where(UNREAD).distinct())
-_OLDEST = prepared(select(Entry).where(UNREAD, Entry.chat_id == given("chat")).order_by(col(Entry.id)))
+_STORED = prepared(select(InboxEntry.id).where(InboxEntry.kind == given("kind"), InboxEntry.key == given("key")))
+_KNOWN = select(InboxEntry.kind, InboxEntry.key).where(
+    col(InboxEntry.kind).in_(EntryKind), col(InboxEntry.key).in_(given("keys"))
+)
+_CHATS = prepared(select(InboxEntry.chat_id).where(UNREAD).distinct())
+_OLDEST = prepared(select(InboxEntry).where(UNREAD, InboxEntry.chat_id == given("chat")).order_by(col(InboxEntry.id)))
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ def receive(tx: Tx, arrivals: list[Arrival]) -> None:
             {"kind": it.kind, "key": it.key, "chat_id": it.chat_id, "content_id": content_id} | fresh
             for it, content_id in zip(new, journal.keep_all(tx, "received", None, told), strict=True)
         ]
-        statements.insert_all(tx.connection(), Entry, rows)
+        statements.insert_all(tx.connection(), InboxEntry, rows)
         tx.wake(Topic.INBOX)
 
 
@@ -57,8 +59,8 @@ def has(tx: Tx, kind: EntryKind, key: str) -> bool:
     return tx.exists(_STORED, kind=kind, key=key)
 
 
-def message(tx: Tx, message_id: str) -> Entry | None:
-    return tx.first(select(Entry).where(Entry.kind == EntryKind.MESSAGE, Entry.key == message_id))
+def message(tx: Tx, message_id: str) -> InboxEntry | None:
+    return tx.first(select(InboxEntry).where(InboxEntry.kind == EntryKind.MESSAGE, InboxEntry.key == message_id))
 
 
 def agenda(tx: Tx) -> dict[str, float]:
@@ -66,42 +68,42 @@ def agenda(tx: Tx) -> dict[str, float]:
     return dict.fromkeys(tx.all(_CHATS), 0.0)
 
 
-def first_unread(tx: Tx, chat_id: str) -> Entry | None:
+def first_unread(tx: Tx, chat_id: str) -> InboxEntry | None:
     return tx.first(_OLDEST, chat=chat_id)
 
 
-def oldest(tx: Tx, chat_id: str) -> tuple[Entry, Any] | None:
+def oldest(tx: Tx, chat_id: str) -> tuple[InboxEntry, Any] | None:
     entry = first_unread(tx, chat_id)
     return (entry, journal.content(tx, entry.content_id)) if entry else None
 
 
-def unread_after(tx: Tx, chat_id: str, after: int) -> list[tuple[Entry, Any]]:
+def unread_after(tx: Tx, chat_id: str, after: int) -> list[tuple[InboxEntry, Any]]:
     """One page of the chat's unread entries, oldest first."""
-    page = tx.all(_OLDEST.where(Entry.id > after).limit(PAGE), chat=chat_id)
+    page = tx.all(_OLDEST.where(InboxEntry.id > after).limit(PAGE), chat=chat_id)
     return [(entry, journal.content(tx, entry.content_id)) for entry in page]
 
 
 def latest_asking(tx: Tx, chat_id: str) -> list[Any]:
     """The messages from which the chat's latest requests were made."""
-    made = select(Entry.content_id).join(Request).join(Session).where(Session.chat_id == chat_id)
-    made = made.where(Entry.kind == EntryKind.MESSAGE).order_by(col(Request.entry_id).desc()).limit(LATEST)
+    made = select(InboxEntry.content_id).join(Request).join(Session).where(Session.chat_id == chat_id)
+    made = made.where(InboxEntry.kind == EntryKind.MESSAGE).order_by(col(Request.entry_id).desc()).limit(LATEST)
     return [journal.content(tx, content_id) for content_id in tx.all(made)]
 
 
 def consume_early(
-    tx: Tx, entry_id: int, effect: Callable[[Tx], Response | None] | None, covers: Callable[[Entry, Any], bool]
+    tx: Tx, entry_id: int, effect: Callable[[Tx], Response | None] | None, covers: Callable[[InboxEntry, Any], bool]
 ) -> None:
     """Consume a stop out of turn. Earlier entries that it `covers` are marked, so that they start nothing unasked."""
-    stop = tx.lock(Entry, entry_id)
+    stop = tx.lock(InboxEntry, entry_id)
     if stop.consumed_at is None and stop.kind is not EntryKind.RECALL:
-        for entry in tx.all(_OLDEST.where(Entry.id < entry_id), chat=stop.chat_id):
+        for entry in tx.all(_OLDEST.where(InboxEntry.id < entry_id), chat=stop.chat_id):
             entry.offered = entry.offered or covers(entry, journal.content(tx, entry.content_id))
     consume(tx, entry_id, effect)
 
 
 def consume(tx: Tx, entry_id: int, effect: Callable[[Tx], Response | None] | None) -> None:
     """Mark an entry as read and apply its effect: both, once, or neither."""
-    entry = tx.lock(Entry, entry_id)
+    entry = tx.lock(InboxEntry, entry_id)
     if entry.consumed_at is not None:
         return
     entry.consumed_at, entry.offered = time.time(), False
@@ -111,4 +113,4 @@ def consume(tx: Tx, entry_id: int, effect: Callable[[Tx], Response | None] | Non
 
 
 def response_to(tx: Tx, click: str) -> Response | None:
-    return tx.all(select(Entry).where(Entry.kind == EntryKind.CLICK, Entry.key == click))[0].response
+    return tx.all(select(InboxEntry).where(InboxEntry.kind == EntryKind.CLICK, InboxEntry.key == click))[0].response

@@ -7,16 +7,16 @@ from storage import inbox, notices, requests
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import NoticeKind, Response
-from storage.tables import Entry
+from storage.tables import InboxEntry
 from storage.values import Origin
 
 
 def make(tx: Tx, origin: Origin, excerpt: str, age: float, restored: bool) -> None:
-    tx.lock(Entry, origin.entry_id).offered = True
+    tx.lock(InboxEntry, origin.entry_id).offered = True
     _show(tx, origin, excerpt=excerpt, seconds=age, restored=restored, taken=False)
 
 
-def message(tx: Tx, message_id: str) -> tuple[Entry, Any] | None:
+def message(tx: Tx, message_id: str) -> tuple[InboxEntry, Any] | None:
     """None if it never came, or is erased."""
     entry = inbox.message(tx, message_id)
     kept = journal.content(tx, entry.content_id) if entry else None
@@ -25,7 +25,7 @@ def message(tx: Tx, message_id: str) -> tuple[Entry, Any] | None:
 
 def take(tx: Tx, origin: Origin, sender: str, effect: Callable[[Tx], object]) -> Response:
     """Treat the message as if it had just come."""
-    entry = tx.lock(Entry, origin.entry_id)
+    entry = tx.lock(InboxEntry, origin.entry_id)
     if sender != origin.sender:
         return Response.OWNER_ONLY
     if not entry.offered or requests.recalled(tx, origin.message_id):

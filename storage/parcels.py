@@ -4,17 +4,17 @@ import sqlalchemy as sa
 from sqlmodel import col
 
 from storage.db.database import Tx
-from storage.tables import Parcel
+from storage.tables import OutgoingFile
 
 
 def send(tx: Tx, card: str, data: bytes) -> None:
-    tx.insert(Parcel(card=card, data=data))
+    tx.insert(OutgoingFile(card=card, data=data))
 
 
 def fetch(tx: Tx, card: str | None) -> bytes | None:
-    parcel = tx.get(Parcel, card) if card else None
+    parcel = tx.get(OutgoingFile, card) if card else None
     return parcel.data if parcel else None
 
 
 def drop(tx: Tx, card: str | None) -> None:
-    tx.connection().execute(sa.delete(Parcel).where(col(Parcel.card) == card))
+    tx.connection().execute(sa.delete(OutgoingFile).where(col(OutgoingFile.card) == card))

@@ -12,8 +12,8 @@ from storage.db.database import Tx
 from storage.db.statements import prepared
 from storage.db.tx import HERE
 from storage.states import ForkOutcome, NoticeKind, Purpose, Response, State
-from storage.tables import Errand, Proposal, Request, Session
-from storage.values import Ask, Basis, Origin, Usage
+from storage.tables import DeferredCommand, Proposal, Request, Session
+from storage.values import Basis, Origin, RequestContent, Usage
 
 _WATCHED = prepared(
     select(Proposal)
@@ -83,7 +83,7 @@ def take_up(tx: Tx, click: Origin, parent: Request, anyway: bool) -> Response:
     if proposal.stale and not anyway:
         return Response.CHANGED_SINCE
     asked = requests.ask_of(tx, parent)
-    ask = Ask(asked.text, asked.canonical, basis=Basis(proposal.purpose, result))
+    ask = RequestContent(asked.text, asked.canonical, basis=Basis(proposal.purpose, result))
     tries = len(_runs(tx, proposal))
     requests.create(
         tx,
@@ -103,7 +103,7 @@ def offer_again(tx: Tx, child: Request) -> None:
         _show(tx, proposal)
 
 
-def fix(tx: Tx, errand: Errand, request_id: str) -> None:
+def fix(tx: Tx, errand: DeferredCommand, request_id: str) -> None:
     """Fix was pressed, and the workspace has been compared since."""
     if not errands.due(tx, errand.id):
         return

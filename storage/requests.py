@@ -7,18 +7,18 @@ from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.states import MOVES, EntryKind, Halt, State, TurnKind
-from storage.tables import Entry, Request, Turn
-from storage.values import Ask, Origin
+from storage.tables import InboxEntry, Request, Turn
+from storage.values import Origin, RequestContent
 
 QUEUED = col(Request.state) == State.QUEUED
 STOPPING = col(Request.stopping_since).is_not(None)
 LIVE = col(Turn.ended_at).is_(None)
 IN_ORDER = (col(Request.sent_at), col(Request.entry_id))
-ERASED = Ask("…", "")
+ERASED = RequestContent("…", "")
 
-_ASK = TypeAdapter(Ask)
+_ASK = TypeAdapter(RequestContent)
 
-_RECALL = prepared(select(Entry.id).where(Entry.kind == EntryKind.RECALL, Entry.key == given("message")))
+_RECALL = prepared(select(InboxEntry.id).where(InboxEntry.kind == EntryKind.RECALL, InboxEntry.key == given("message")))
 _QUEUE = prepared(select(Request).where(Request.session_id == given("session"), QUEUED).order_by(*IN_ORDER))
 _TURNS = prepared(select(Turn).where(Turn.request_id == given("request")).order_by(col(Turn.number)))
 _LIVE_IN_SESSION = prepared(select(Turn).where(Turn.session_id == given("session"), LIVE))
@@ -29,7 +29,7 @@ class IllegalMove(Exception):
     pass
 
 
-def create(tx: Tx, origin: Origin, session_id: int, ask: Ask, parent: Request | None = None) -> Request:
+def create(tx: Tx, origin: Origin, session_id: int, ask: RequestContent, parent: Request | None = None) -> Request:
     parent_id, source_id = (parent.id, parent.source_id) if parent else (None, origin.message_id)
     content_id = journal.keep(
         tx, "requested", origin.message_id, ask, owner=origin.sender, session=session_id, parent=parent_id
@@ -58,7 +58,7 @@ def move(tx: Tx, request: Request, to: State) -> None:
     request.state = to
 
 
-def ask_of(tx: Tx, request: Request) -> Ask:
+def ask_of(tx: Tx, request: Request) -> RequestContent:
     kept = journal.content(tx, request.content_id)
     return ERASED if kept is None else _ASK.validate_python(kept)
 

@@ -9,7 +9,7 @@ from storage import branches, errands, forks, gaps, inbox, notices, proposals, r
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import EntryKind, Failure, ForkOutcome, Halt, NoticeKind, Purpose, State, TurnStatus
-from storage.tables import Entry, Errand, Fork, Notice, Reply, Request, Restore, Runtime, Turn, Work
+from storage.tables import DeferredCommand, Fork, InboxEntry, Notice, Reply, Request, Restore, Runtime, Turn, Work
 from storage.values import Outcome
 
 
@@ -44,9 +44,9 @@ def _doubt_what_was_owed(tx: Tx) -> None:
 
 
 def _drop_commands(tx: Tx) -> None:
-    for entry_id in tx.all(select(Entry.id).where(inbox.UNREAD, Entry.kind == EntryKind.CLICK)):
+    for entry_id in tx.all(select(InboxEntry.id).where(inbox.UNREAD, InboxEntry.kind == EntryKind.CLICK)):
         inbox.consume(tx, entry_id, None)
-    for errand in tx.all(select(Errand).where(col(Errand.done_at).is_(None))):
+    for errand in tx.all(select(DeferredCommand).where(col(DeferredCommand.done_at).is_(None))):
         errands.close(tx, errand)
     for fork in tx.all(select(Fork).where(forks.UNDECIDED)):
         give_up = branches.not_forked if fork.purpose is Purpose.FORK else proposals.not_converted

@@ -15,8 +15,8 @@ from storage.db.database import Tx
 from storage.db.statements import given, prepared
 from storage.db.tx import HERE
 from storage.states import ErrandKind, State, WorkStatus
-from storage.tables import Errand, Gap, Request, Runtime, Session, Turn, Work
-from storage.values import Launch
+from storage.tables import CatchUpRange, DeferredCommand, Request, Runtime, Session, Turn, Work
+from storage.values import TurnSetup
 
 _LIVE = prepared(
     sa.select(col(Turn.session_id), col(Turn.folder), col(Turn.writable), col(Request.state), col(Request.owner))
@@ -55,9 +55,11 @@ _QUEUED = prepared(
         col(Session.host) == HERE,
         # A task sent straight after /model is meant for that model.
         col(Session.id).not_in(
-            select(Errand.target).where(Errand.kind == ErrandKind.MODEL, col(Errand.done_at).is_(None))
+            select(DeferredCommand.target).where(
+                DeferredCommand.kind == ErrandKind.MODEL, col(DeferredCommand.done_at).is_(None)
+            )
         ),
-        col(Session.chat_id).not_in(select(Gap.chat_id).where(gaps.BEING_READ)),
+        col(Session.chat_id).not_in(select(CatchUpRange.chat_id).where(gaps.BEING_READ)),
     )
     .order_by(*requests.IN_ORDER)
 )
@@ -103,7 +105,7 @@ def agenda(tx: Tx, settings: Settings, aside: Container[int] = ()) -> dict[int, 
     return due
 
 
-def has_room(tx: Tx, launch: Launch, capacity: int) -> bool:
+def has_room(tx: Tx, launch: TurnSetup, capacity: int) -> bool:
     """The agenda may have been stale, so this is asked again in the transaction that begins the turn."""
     live = tx.all(_LIVE, host=tx.host)
     clash = launch.writable and overlaps(Path(launch.folder), (turn.folder for turn in live if turn.writable))

@@ -9,7 +9,7 @@ from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
 from storage.states import ErrandKind, State
-from storage.tables import Entry, Errand, Fork, Gap, Request, Session, Terminal, Turn, Work
+from storage.tables import CatchUpRange, DeferredCommand, Fork, InboxEntry, Request, Session, Terminal, Turn, Work
 from storage.values import Granted, Origin
 
 AT_PLACE = (col(Session.chat_id) == given("chat")) & (col(Session.topic) == given("topic"))
@@ -21,13 +21,15 @@ _BARRED: sa.Executable = prepared(
     sa.union_all(
         select(Fork.session_id).where(col(Fork.released_at).is_(None)),
         select(Fork.branch_id).where(col(Fork.released_at).is_(None)),
-        select(Errand.target).where(Errand.kind == ErrandKind.HANDOFF, col(Errand.done_at).is_(None)),
+        select(DeferredCommand.target).where(
+            DeferredCommand.kind == ErrandKind.HANDOFF, col(DeferredCommand.done_at).is_(None)
+        ),
     )
 )
 _UNREAD = prepared(
     sa.union_all(
-        select(Entry.chat_id).where(Entry.chat_id == given("chat"), col(Entry.consumed_at).is_(None)),
-        select(Gap.chat_id).where(Gap.chat_id == given("chat"), gaps.BEING_READ),
+        select(InboxEntry.chat_id).where(InboxEntry.chat_id == given("chat"), col(InboxEntry.consumed_at).is_(None)),
+        select(CatchUpRange.chat_id).where(CatchUpRange.chat_id == given("chat"), gaps.BEING_READ),
     )
 )
 

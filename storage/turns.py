@@ -29,7 +29,7 @@ from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.states import Failure, NoticeKind, State, TurnKind, TurnStatus, WorkStatus
 from storage.tables import Notice, Request, Session, Turn, Work
-from storage.values import Ask, Launch, Outcome, Prompt, Report, Ruling
+from storage.values import Outcome, Prompt, Report, RequestContent, Ruling, TurnSetup
 
 LONG_ANSWER_BYTES = 40_000
 _PROMPT = TypeAdapter(Prompt)
@@ -42,7 +42,7 @@ class Brief:
     """A request as a prompt needs it."""
 
     request_id: str
-    ask: Ask
+    ask: RequestContent
     report: Report | None
     continues: bool
     corrections: list[str]
@@ -122,7 +122,7 @@ def prompt_of(tx: Tx, turn: Turn) -> Prompt:
 
 
 def begin(
-    tx: Tx, request_id: str, launch: Launch, prompt: Prompt, capacity: int, left_out: Sequence[tuple[str, str]] = ()
+    tx: Tx, request_id: str, launch: TurnSetup, prompt: Prompt, capacity: int, left_out: Sequence[tuple[str, str]] = ()
 ) -> Turn | None:
     """Commit the intent to run a request. None if it was stopped meanwhile, or may not start just now."""
     request = tx.lock(Request, request_id)
@@ -140,7 +140,7 @@ def begin(
     return _insert(tx, request, _slot(tx, request), launch, prompt)
 
 
-def _take_back(tx: Tx, request: Request, launch: Launch) -> None:
+def _take_back(tx: Tx, request: Request, launch: TurnSetup) -> None:
     foreign = not tx.exists(select(Turn.id).where(Turn.native_id == launch.after_native_id))
     journal.record(tx, "taken_back", request.id, foreign_input=launch.after_native_id if foreign else None)
     notices.tell(tx, request, NoticeKind.TAKEN_BACK, foreign=foreign)
@@ -150,7 +150,7 @@ def _continuation(request_id: str) -> Slot:
     return Slot(f"{request_id}/work-1", TurnKind.WORK, [])
 
 
-def dispatch(tx: Tx, seen: Work, ruling: Ruling, launch: Launch, prompt: Prompt, capacity: int) -> Turn | None:
+def dispatch(tx: Tx, seen: Work, ruling: Ruling, launch: TurnSetup, prompt: Prompt, capacity: int) -> Turn | None:
     """Commit the intent to continue. None if anything has happened since the last check began."""
     if not schedule.has_room(tx, launch, capacity) or not (left := work.claim(tx, seen)):
         return None
@@ -164,7 +164,7 @@ def dispatch(tx: Tx, seen: Work, ruling: Ruling, launch: Launch, prompt: Prompt,
     return _insert(tx, request, _continuation(request.id), launch, prompt)
 
 
-def _insert(tx: Tx, request: Request, free: Slot, launch: Launch, prompt: Prompt) -> Turn:
+def _insert(tx: Tx, request: Request, free: Slot, launch: TurnSetup, prompt: Prompt) -> Turn:
     last = tx.first(_LAST_NUMBER, session=request.session_id)
     turn = Turn(
         id=free.turn_id,
@@ -181,7 +181,7 @@ def _insert(tx: Tx, request: Request, free: Slot, launch: Launch, prompt: Prompt
     return tx.insert(turn)
 
 
-def resend(tx: Tx, seen: Turn, launch: Launch) -> Turn | None:
+def resend(tx: Tx, seen: Turn, launch: TurnSetup) -> Turn | None:
     """Renew the intent for a turn that is proven never to have arrived. None if it is being interrupted."""
     turn = requests.still_live(tx, seen)
     if not turn or tx.get_one(Request, turn.request_id).stopping_since is not None:

@@ -44,7 +44,7 @@ class Basis:
 
 
 @dataclass(frozen=True)
-class Ask:
+class RequestContent:
     """What a request asks."""
 
     text: str
@@ -108,7 +108,7 @@ class Prompt:
 
 
 @dataclass(frozen=True)
-class Launch:
+class TurnSetup:
     """Where a turn is about to be sent. Each field is a column of the turn."""
 
     runtime_id: int

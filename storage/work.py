@@ -13,7 +13,7 @@ from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.db.tx import HERE
 from storage.states import Action, NoticeKind, Reason, Release, State, WorkStatus
-from storage.tables import Decision, Request, Session, Turn, Work
+from storage.tables import Request, Session, StoredDecision, Turn, Work
 from storage.values import Report, Ruling
 
 PENDING = col(Work.status).in_([WorkStatus.WAITING, WorkStatus.READY])
@@ -206,8 +206,10 @@ def hand_back(tx: Tx, child: Request) -> None:
         announce(tx, parent, work, "hold", reason=work.reason, release=Release.PERSON)
 
 
-def last_decision(tx: Tx, request_id: str) -> Decision | None:
-    return tx.first(select(Decision).where(Decision.request_id == request_id).order_by(col(Decision.id).desc()))
+def last_decision(tx: Tx, request_id: str) -> StoredDecision | None:
+    return tx.first(
+        select(StoredDecision).where(StoredDecision.request_id == request_id).order_by(col(StoredDecision.id).desc())
+    )
 
 
 def store(tx: Tx, request_id: str, ruling: Ruling) -> None:
@@ -216,7 +218,7 @@ def store(tx: Tx, request_id: str, ruling: Ruling) -> None:
     gist = {name: getattr(ruling, name) for name in ("action", "reason", "release", "inventory_sha256")}
     if ruling.action is Action.HOLD and last and all(getattr(last, name) == gist[name] for name in gist):
         return
-    tx.insert(Decision(request_id=request_id, evidence=ruling.evidence, **gist))
+    tx.insert(StoredDecision(request_id=request_id, evidence=ruling.evidence, **gist))
     journal.record(tx, "decided", request_id, evidence=ruling.evidence, **gist)
 
 

@@ -13,8 +13,8 @@ from storage.reports.listing import Summary
 from storage.reports.lookup import ORDERS
 from storage.reports.request_history import Asked, Intervention, RequestHistory, ShownCall, Told
 from storage.states import ForkOutcome, NoticeKind
-from storage.tables import Decision, Fork, Request, Session, Steer, Turn
-from storage.values import Ask
+from storage.tables import Fork, Request, Session, Steer, StoredDecision, Turn
+from storage.values import RequestContent
 
 Json = dict[str, Any]
 Items = dict[str, tuple[str | None, int | None]]
@@ -44,7 +44,7 @@ def summary(it: Summary) -> Json:
     return heading(it.request, it.session, it.ask) | {"reasons": it.reasons, "verdict": it.verdict}
 
 
-def heading(request: Request, session: Session, ask: Ask) -> Json:
+def heading(request: Request, session: Session, ask: RequestContent) -> Json:
     erased = ask is requests.ERASED
     return {
         "message_id": request.id,
@@ -183,7 +183,7 @@ def _fork(fork: Fork, result: object) -> Json:
     }
 
 
-def _decision(decision: Decision) -> Json:
+def _decision(decision: StoredDecision) -> Json:
     return {
         "action": decision.action,
         "reason": decision.reason,

@@ -20,7 +20,7 @@ from storage.db.database import Database
 from storage.db.retries import PROMPT_SECONDS
 from storage.inbox import Arrival
 from storage.states import EntryKind
-from storage.tables import Gap
+from storage.tables import CatchUpRange
 
 log = structlog.get_logger()
 
@@ -78,7 +78,7 @@ class CatchUpWorker:
                     await asyncio.sleep(0.02)
         await self._db.write(gaps.settle, gap, done=True)
 
-    async def _missed(self, gap: Gap) -> list[Item]:
+    async def _missed(self, gap: CatchUpRange) -> list[Item]:
         items, since = [], max(gap.since, time.time() - MAX_DAYS * 86400)
         async for item in self._api.since(gap.chat_id, gap.topic, since, cards=False):
             items.append(item)
@@ -87,7 +87,7 @@ class CatchUpWorker:
                 break
         return items
 
-    async def _take_in(self, item: Item, gap: Gap, bot_id: str) -> None:
+    async def _take_in(self, item: Item, gap: CatchUpRange, bot_id: str) -> None:
         if item.thread_id and not gap.topic:  # a chat's listing has only each topic's first message
             await self._db.write(gaps.open_one, gap.chat_id, item.thread_id, gap.in_group, gap.since)
         if not item.deleted:
@@ -99,7 +99,7 @@ class CatchUpWorker:
             await self._db.rush(inbox.receive, Arrival.of(EntryKind.RECALL, item.message_id, gap.chat_id, item.raw))
 
 
-def _as_event(item: Item, gap: Gap, bot_id: str) -> dict[str, Any]:
+def _as_event(item: Item, gap: CatchUpRange, bot_id: str) -> dict[str, Any]:
     mentions = [
         mention.model_dump() | {"mentioned_type": "bot" if mention.open_id == bot_id else "user"}
         for mention in item.mentions or []

@@ -9,7 +9,7 @@ from config.settings import Settings
 from storage import admission, answers, errands, handoffs, notices, orders, standing, switches
 from storage.db.database import Tx
 from storage.states import Choice, ErrandKind, NoticeKind, Purpose, Response
-from storage.values import Ask, Granted, Origin
+from storage.values import Granted, Origin, RequestContent
 
 Effect = Callable[[Tx], Response | None]
 
@@ -42,7 +42,7 @@ class Caller:
         return lambda tx: notices.answer(tx, self.origin, kind, **params)
 
 
-def effect(command: Command, caller: Caller, message: Ask) -> Effect:
+def effect(command: Command, caller: Caller, message: RequestContent) -> Effect:
     if command.name == "steer" and (message.attachments or (caller.quoted and not caller.origin.topic)):
         return caller.told(NoticeKind.MISUSED_COMMAND, command="steer", only_text=True)
     groups = (
@@ -104,7 +104,7 @@ def _about_sessions(command: Command, caller: Caller) -> Effect | None:
         case "sessions", _ if command.numbered:
             return partial(switches.to_session, origin=origin, number=command.number, settings=settings)
         case "compact", "":
-            ask = Ask("/compact", "/compact", compact=True)
+            ask = RequestContent("/compact", "/compact", compact=True)
             return partial(admission.admit, origin=origin, ask=ask, settings=caller.settings)
         case ("model", _) | ("diff", ""):
             kind = ErrandKind(command.name)
@@ -112,7 +112,7 @@ def _about_sessions(command: Command, caller: Caller) -> Effect | None:
     return None
 
 
-def _about_forks(command: Command, caller: Caller, message: Ask) -> Effect | None:
+def _about_forks(command: Command, caller: Caller, message: RequestContent) -> Effect | None:
     typed = command.typed.lstrip(":：,， \n")
     match command.name, typed.split():
         case "handoff", []:
@@ -122,7 +122,7 @@ def _about_forks(command: Command, caller: Caller, message: Ask) -> Effect | Non
         case "review", [] | [_]:
             ask = replace(message, text=f"/review {typed}".strip(), quoted=caller.quoted, purpose=Purpose.REVIEW)
         case "fork", []:
-            ask = Ask("/fork", message.canonical, purpose=Purpose.FORK)
+            ask = RequestContent("/fork", message.canonical, purpose=Purpose.FORK)
         case _:
             return None
     return partial(admission.admit, origin=caller.origin, ask=ask, settings=caller.settings)

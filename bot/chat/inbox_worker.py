@@ -22,8 +22,8 @@ from config.live import LiveConfig
 from storage import admission, answers, buttons, inbox, notices, offers, orders, questions
 from storage.db.database import Database, Tx
 from storage.states import Deed, EntryKind, NoticeKind, Response
-from storage.tables import Entry
-from storage.values import Ask, Origin
+from storage.tables import InboxEntry
+from storage.values import Origin, RequestContent
 
 log = structlog.get_logger()
 
@@ -61,7 +61,7 @@ class InboxWorker:
                 log.warning("entry_not_searched", chat=chat_id, entry=entry.id, error=error)
             self._searched[chat_id] = entry.id
 
-    async def _stop_in(self, entry: Entry, payload: Any) -> Effect | None:
+    async def _stop_in(self, entry: InboxEntry, payload: Any) -> Effect | None:
         if entry.kind is not EntryKind.MESSAGE:
             button = ClickEvent.model_validate(payload).action.value if entry.kind is EntryKind.CLICK else None
             stopping = not button or (isinstance(button, RequestButton) and button.deed is Deed.STOP)
@@ -93,7 +93,7 @@ class InboxWorker:
             raise LarkError(None, "the bot's own id has not come yet")
         return asking.result()
 
-    async def _effect(self, entry: Entry, payload: Any) -> Effect | None:
+    async def _effect(self, entry: InboxEntry, payload: Any) -> Effect | None:
         match entry.kind:
             case EntryKind.RECALL:
                 return partial(admission.recall, message_id=entry.key)
@@ -107,7 +107,7 @@ class InboxWorker:
                 age = (time.time() if entry.offered else entry.received_at) - origin.sent_at
                 return await self._message(origin, event, age, overtaken=entry.offered)
 
-    async def _click(self, entry: Entry, click: ClickEvent) -> Effect:
+    async def _click(self, entry: InboxEntry, click: ClickEvent) -> Effect:
         sender, settings = click.operator.open_id, await self._config.current()
         match click.action.value:
             case QuestionButton(question=question, pick=pick):
@@ -151,7 +151,7 @@ class InboxWorker:
         return answer_or_ask
 
 
-def _covers(stop: Entry, stop_payload: Any, admins: Collection[str], entry: Entry, payload: Any) -> bool:
+def _covers(stop: InboxEntry, stop_payload: Any, admins: Collection[str], entry: InboxEntry, payload: Any) -> bool:
     """Say whether a stop may be meant for an earlier entry: its sender's own, or for an admin anyone's."""
     stopper = _sender_of(stop, stop_payload)
     elsewhere = stop.kind is entry.kind is EntryKind.MESSAGE and topic_of(stop_payload) != topic_of(payload)
@@ -159,7 +159,7 @@ def _covers(stop: Entry, stop_payload: Any, admins: Collection[str], entry: Entr
     return bool(sender) and not elsewhere and (sender == stopper or stopper in admins)
 
 
-def _sender_of(entry: Entry, payload: Any) -> str | None:
+def _sender_of(entry: InboxEntry, payload: Any) -> str | None:
     with contextlib.suppress(ValidationError):
         if entry.kind is EntryKind.CLICK:
             return ClickEvent.model_validate(payload).operator.open_id
@@ -175,7 +175,7 @@ def topic_of(payload: Any) -> str:
         return ""
 
 
-def _origin(entry: Entry, event: MessageEvent) -> Origin:
+def _origin(entry: InboxEntry, event: MessageEvent) -> Origin:
     message, sender = event.message, event.sender.sender_id.open_id or ""
     sent_at = message.create_time / 1000 or entry.received_at
     return Origin(
@@ -186,7 +186,7 @@ def _origin(entry: Entry, event: MessageEvent) -> Origin:
 def _decide(
     caller: Caller,
     message_type: str,
-    ask: Ask | None,
+    ask: RequestContent | None,
     command: parser.Command | None,
     late_by: float | None,
     restored: bool,

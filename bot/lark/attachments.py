@@ -17,7 +17,7 @@ from bot.lark.messages import Outgoing
 from bot.lark.transport import CannotSave, OverLimit
 from storage import outbox
 from storage.db.database import Database
-from storage.values import Ask, Attachment, Materials
+from storage.values import Attachment, Materials, RequestContent
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ class Fetch:
     _files: int = 0
     _deadline: float = field(default_factory=lambda: time.monotonic() + FETCH_SECONDS)
 
-    async def all_of(self, message_id: str, ask: Ask) -> Materials:
+    async def all_of(self, message_id: str, ask: RequestContent) -> Materials:
         await asyncio.to_thread(_clear, self.folder)
         data: dict[str, object] = {"quoted_message": await self._quoted(ask.quoted)} if ask.quoted else {}
         if ask.attachments:

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field, ValidationError
 
 from bot.lark.events import Mention
-from storage.values import Ask, Attachment
+from storage.values import Attachment, RequestContent
 
 # Lark itself allows 150 KB of text, and 30 KB of rich text, which it may return in two forms.
 MAX_TEXT_CHARACTERS = 200_000
@@ -51,7 +51,7 @@ class _Resource(BaseModel):
     file_name: str = ""
 
 
-def read(message_type: str, content: str, mentions: Sequence[Mention], bot_id: str = "") -> Ask | None:
+def read(message_type: str, content: str, mentions: Sequence[Mention], bot_id: str = "") -> RequestContent | None:
     """None if nothing of it can be passed on. The mention of `bot_id` is left out of the text."""
     try:
         match message_type:
@@ -65,15 +65,15 @@ def read(message_type: str, content: str, mentions: Sequence[Mention], bot_id: s
                 sent = _Resource.model_validate_json(content)
                 kind, key = ("image", sent.image_key) if message_type == "image" else ("file", sent.file_key)
                 name = sent.file_name or message_type
-                return Ask(f"[{name}]", key, (Attachment(kind, key, name),)) if key else None
+                return RequestContent(f"[{name}]", key, (Attachment(kind, key, name),)) if key else None
             case "merge_forward":
-                return Ask("[forwarded messages]", message_type, (Attachment("bundle"),))
+                return RequestContent("[forwarded messages]", message_type, (Attachment("bundle"),))
     except ValidationError:
         pass
     return None
 
 
-def _post(post: Post, mentions: Sequence[Mention], bot_id: str) -> Ask | None:
+def _post(post: Post, mentions: Sequence[Mention], bot_id: str) -> RequestContent | None:
     others = [node for row in post.content for node in row if node.tag not in _AS_MARKDOWN]
     attachments = tuple(
         Attachment(_KINDS.get(node.tag, node.tag[:40]), node.file_key or node.image_key) for node in others
@@ -101,11 +101,11 @@ def _markdown(node: Node) -> str:
     return _AS_MARKDOWN[node.tag](node) if node.tag in _AS_MARKDOWN else f"[{_KINDS.get(node.tag, node.tag)}]"
 
 
-def _ask(text: str, plain: str, mentions: Sequence[Mention], bot_id: str) -> Ask:
+def _ask(text: str, plain: str, mentions: Sequence[Mention], bot_id: str) -> RequestContent:
     names = {mention.key: "" if mention.open_id == bot_id else _at(mention.name) for mention in mentions}
     ids = {mention.key: _at(mention.open_id) for mention in mentions}
     # Lark turns a bare address into a link to itself, sometimes only after the event was sent.
-    return Ask(text=_tidy(text, names), canonical=_tidy(_SELF_LINK.sub(r"\1", plain), ids))
+    return RequestContent(text=_tidy(text, names), canonical=_tidy(_SELF_LINK.sub(r"\1", plain), ids))
 
 
 def _at(name: str) -> str:

@@ -11,14 +11,14 @@ from config.live import LiveConfig
 from core.evidence import Gap, Source
 from storage import folders
 from storage.db.database import Database
-from storage.values import Ask, Materials
+from storage.values import Materials, RequestContent
 
 
 class LarkSources:
     def __init__(self, db: Database, config: LiveConfig, api: LarkApi) -> None:
         self._db, self._config, self._api = db, config, api
 
-    async def fetch(self, message_id: str, ask: Ask) -> Materials:
+    async def fetch(self, message_id: str, ask: RequestContent) -> Materials:
         settings = self._config.settings
         project = await self._db.read(folders.project_of_message, message_id)
         folder = settings.shared_with(project) / "files" / message_id

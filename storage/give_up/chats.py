@@ -12,7 +12,7 @@ from storage.audit import journal
 from storage.db.database import Tx
 from storage.give_up import INTERNAL_ERROR, GiveUp, Job, Task, tell
 from storage.states import EntryKind, NoticeKind, ReplyStatus, Verdict
-from storage.tables import Entry, Gap, Notice, Reply, Session
+from storage.tables import CatchUpRange, InboxEntry, Notice, Reply, Session
 from storage.values import Origin
 
 
@@ -36,7 +36,7 @@ def _reading(tx: Tx, chat_id: str) -> Job | None:
 
 
 def _skip_entry(topic_of: Callable[[Any], str], tx: Tx, job: Job) -> None:
-    entry = tx.get_one(Entry, job.id)
+    entry = tx.get_one(InboxEntry, job.id)
     topic = topic_of(journal.content(tx, entry.content_id))
     inbox.consume(tx, entry.id, None)
     place = _place(entry.chat_id, topic, entry.key if entry.kind is EntryKind.MESSAGE else notices.IN_THE_CHAT)
@@ -47,7 +47,7 @@ def _skip_entry(topic_of: Callable[[Any], str], tx: Tx, job: Job) -> None:
 
 
 def _only_skip_entry(tx: Tx, job: Job) -> None:
-    tx.lock(Entry, job.id).consumed_at = time.time()
+    tx.lock(InboxEntry, job.id).consumed_at = time.time()
 
 
 def _replying(tx: Tx, lane: str) -> Job | None:
@@ -100,7 +100,7 @@ def _catching_up(tx: Tx, place: tuple[str, str]) -> Job | None:
 def _leave_gap(tx: Tx, job: Job) -> None:
     """The gap is kept, and is read after the next restart or reconnect."""
     chat_id, _, topic = str(job.id).partition("/")
-    gaps.settle(tx, tx.get_one(Gap, (chat_id, topic)), done=False)
+    gaps.settle(tx, tx.get_one(CatchUpRange, (chat_id, topic)), done=False)
     notices.answer(tx, _place(chat_id, topic, notices.IN_THE_CHAT), NoticeKind.FAULT, task=job.task)
 
 

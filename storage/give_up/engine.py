@@ -22,7 +22,7 @@ from storage.states import (
     TurnStatus,
     WorkStatus,
 )
-from storage.tables import Errand, Fork, Question, Request, Terminal, Turn, Work
+from storage.tables import DeferredCommand, Fork, Question, Request, Terminal, Turn, Work
 
 
 def _in_session(tx: Tx, session_id: int) -> Job | None:
@@ -115,11 +115,11 @@ def _command(tx: Tx, errand_id: int) -> Job | None:
 
 
 def _refuse_command(tx: Tx, job: Job) -> None:
-    errands.close(tx, tx.get_one(Errand, job.id), NoticeKind.FAULT, task=job.task)
+    errands.close(tx, tx.get_one(DeferredCommand, job.id), NoticeKind.FAULT, task=job.task)
 
 
 def _drop_command(tx: Tx, job: Job) -> None:
-    tx.lock(Errand, job.id).done_at = time.time()
+    tx.lock(DeferredCommand, job.id).done_at = time.time()
     tx.wake(Topic.TURNS)
 
 

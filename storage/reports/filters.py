@@ -14,7 +14,7 @@ from sqlmodel import col, select
 
 from storage.db.database import Tx
 from storage.states import NoticeKind, Reason, State, Verdict
-from storage.tables import Decision, Notice, Reply, Request, Session, Work
+from storage.tables import Notice, Reply, Request, Session, StoredDecision, Work
 
 FEW = 2000
 
@@ -91,12 +91,12 @@ def _in_sessions(which: Condition) -> _Plans:
 
 def _held_for(reason: Reason) -> _Plans:
     """Work that a failed Continue handed back is held without a decision."""
-    decided = select(Decision.request_id).where(Decision.reason == reason)
+    decided = select(StoredDecision.request_id).where(StoredDecision.reason == reason)
     standing = select(Work.request_id).where(Work.reason == reason)
     return _Plans(
         sample=decided,
         collect=col(Request.id).in_(sa.union_all(decided, standing)),
-        test=decided.where(Decision.request_id == Request.id).exists()
+        test=decided.where(StoredDecision.request_id == Request.id).exists()
         | standing.where(Work.request_id == Request.id).exists(),
     )
 

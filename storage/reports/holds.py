@@ -9,7 +9,7 @@ from storage import requests, work
 from storage.db.database import Tx
 from storage.states import Halt
 from storage.tables import Request, Session, Work
-from storage.values import Ask
+from storage.values import RequestContent
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Hold:
     work: Work
     request: Request
     session: Session
-    ask: Ask
+    ask: RequestContent
     evidence: dict[str, Any]
     """Of its latest decision."""
 

@@ -11,8 +11,8 @@ from storage import requests
 from storage.db.database import Tx
 from storage.reports.filters import Condition, Filters, in_period, on_requests
 from storage.states import NoticeKind, Reason, State, Verdict
-from storage.tables import Decision, Notice, Reply, Request, Session, Work
-from storage.values import Ask
+from storage.tables import Notice, Reply, Request, Session, StoredDecision, Work
+from storage.values import RequestContent
 
 _AT, _ID = col(Request.created_at), col(Request.id)
 
@@ -21,7 +21,7 @@ _AT, _ID = col(Request.created_at), col(Request.id)
 class Summary:
     request: Request
     session: Session
-    ask: Ask
+    ask: RequestContent
     reasons: list[Reason]
     """Each for which it was ever held, in order."""
     verdict: Verdict | None
@@ -77,10 +77,10 @@ def _older(tx: Tx, filters: Filters, before: Request | None) -> list[Condition]:
 
 
 def _reasons(tx: Tx, ids: list[str]) -> defaultdict[str, list[Reason]]:
-    decided = select(Decision.request_id, Decision.reason).where(col(Decision.request_id).in_(ids))
+    decided = select(StoredDecision.request_id, StoredDecision.reason).where(col(StoredDecision.request_id).in_(ids))
     standing = select(Work.request_id, Work.reason).where(col(Work.request_id).in_(ids))
     reasons = defaultdict[str, list[Reason]](list)
-    for key, reason in (*tx.all(decided.order_by(col(Decision.id))), *tx.all(standing)):
+    for key, reason in (*tx.all(decided.order_by(col(StoredDecision.id))), *tx.all(standing)):
         if reason and reason not in reasons[key]:
             reasons[key].append(reason)
     return reasons

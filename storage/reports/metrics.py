@@ -14,7 +14,7 @@ from storage.audit import chain
 from storage.db.database import Tx
 from storage.db.retries import OUTAGE_SECONDS
 from storage.states import MOVES, Reason, State
-from storage.tables import Entry, Notice, Record, Reply, Request, Work
+from storage.tables import InboxEntry, Notice, Record, Reply, Request, Work
 
 PAGE = 1000
 COUNTED_STATES: tuple[State, ...] = (*(state for state in MOVES if state is not State.HELD), State.UNVERIFIED)
@@ -46,7 +46,7 @@ def levels(tx: Tx) -> Levels:
     requests = {state: counted.get(state, 0) for state in COUNTED_STATES}
     held = dict(tx.all(select(Work.reason, sa.func.count()).where(work.OPEN).group_by(col(Work.reason))))
     queues = {
-        "inbox": count(Entry, inbox.UNREAD),
+        "inbox": count(InboxEntry, inbox.UNREAD),
         "requests": requests[State.QUEUED],
         "notices": count(Notice, col(Notice.due_at).is_not(None)),
         "replies": count(Reply, col(Reply.due_at).is_not(None)),
@@ -69,9 +69,9 @@ def events(tx: Tx, kinds: Sequence[str], after: int) -> tuple[list[CountedRecord
     """Those of these kinds among the next page of records, and where that page ends."""
     until = min(after + PAGE, newest_record(tx))
     page = (
-        select(Record.kind, Record.facts, col(Record.at) - col(Entry.received_at), Record.request_id)
+        select(Record.kind, Record.facts, col(Record.at) - col(InboxEntry.received_at), Record.request_id)
         .outerjoin(Request, col(Request.id) == Record.request_id)
-        .outerjoin(Entry, col(Entry.id) == Request.entry_id)
+        .outerjoin(InboxEntry, col(InboxEntry.id) == Request.entry_id)
         .where(Record.id > after, Record.id <= until, col(Record.kind).in_(kinds))
     )
     return [CountedRecord(*row) for row in tx.all(page)], until

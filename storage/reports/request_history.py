@@ -13,9 +13,8 @@ from storage.db.statements import given, prepared
 from storage.give_up import ALARM, GAVE_UP
 from storage.reports import lookup
 from storage.tables import (
-    Decision,
-    Entry,
     Fork,
+    InboxEntry,
     Notice,
     Question,
     Record,
@@ -23,11 +22,12 @@ from storage.tables import (
     Request,
     Session,
     Steer,
+    StoredDecision,
     Terminal,
     Turn,
     Witness,
 )
-from storage.values import Ask
+from storage.values import RequestContent
 
 INTERVENTIONS = (*lookup.ORDERS, "dismissed", "kill_asked", "withdrawn", "handed_back")
 
@@ -35,7 +35,7 @@ _IT = given("request")
 _TELLING = col(Record.kind).in_(("turn_ended", "reported", GAVE_UP, ALARM, *INTERVENTIONS))
 _RECORDS = prepared(select(Record).where(Record.request_id == _IT, _TELLING).order_by(col(Record.id)))
 _CHILDREN = prepared(select(Request.id).where(Request.parent_id == _IT))
-_DECISIONS = prepared(select(Decision).where(Decision.request_id == _IT).order_by(col(Decision.id)))
+_DECISIONS = prepared(select(StoredDecision).where(StoredDecision.request_id == _IT).order_by(col(StoredDecision.id)))
 _TOLD = prepared(select(Notice, Reply).join(Reply).where(Notice.request_id == _IT).order_by(col(Reply.id)))
 _NATIVE_TURNS = select(Turn.native_id).where(Turn.request_id == _IT)
 _SIGHTINGS = prepared(select(Witness).where(col(Witness.native_turn_id).in_(_NATIVE_TURNS)).order_by(col(Witness.at)))
@@ -64,7 +64,7 @@ class Intervention:
     """A record of a stop or the like, with the inbox entry that ordered it, if one did."""
 
     record: Record
-    entry: Entry | None = None
+    entry: InboxEntry | None = None
     event: Any = None
 
 
@@ -82,7 +82,7 @@ class Told:
 class RequestHistory:
     request: Request
     session: Session
-    ask: Ask
+    ask: RequestContent
     children: list[str]
     turns: list[Turn]
     endings: dict[str, dict[str, Any]]
@@ -94,7 +94,7 @@ class RequestHistory:
     steers: list[tuple[Steer, str | None]]
     interventions: list[Intervention]
     faults: list[Record]
-    decisions: list[Decision]
+    decisions: list[StoredDecision]
     told: list[Told]
     fork: Fork | None
     proposal: Any
@@ -154,12 +154,14 @@ def _interventions(tx: Tx, request: Request, session: Session, records: list[Rec
             yield Intervention(record, entry, _content(tx, entry.content_id) if entry else None)
 
 
-def _entry_behind(tx: Tx, order: Record, request: Request, session: Session) -> Entry | None:
+def _entry_behind(tx: Tx, order: Record, request: Request, session: Session) -> InboxEntry | None:
     """A command is named by its record. A click or a recall is the entry that its chat was reading just then."""
     if order.facts["by"] != request.source_id and (command := inbox.message(tx, order.facts["by"])):
         return command
-    read_by_then = select(Entry).where(Entry.chat_id == session.chat_id, col(Entry.consumed_at) <= order.at)
-    return tx.first(read_by_then.order_by(col(Entry.consumed_at).desc()))
+    read_by_then = select(InboxEntry).where(
+        InboxEntry.chat_id == session.chat_id, col(InboxEntry.consumed_at) <= order.at
+    )
+    return tx.first(read_by_then.order_by(col(InboxEntry.consumed_at).desc()))
 
 
 def _content(tx: Tx, content_id: int | None) -> Any:

@@ -11,7 +11,7 @@ from sqlmodel import col, select
 from storage import inbox, notices, requests, terminals, work
 from storage.db.database import Tx
 from storage.states import MOVES, NoticeKind, State
-from storage.tables import Entry, Errand, Notice, Record, Reply, Request, Session, Terminal, Turn, Work
+from storage.tables import DeferredCommand, InboxEntry, Notice, Record, Reply, Request, Session, Terminal, Turn, Work
 
 # A held request may stay so for good. It is unfinished only while its work is open.
 _UNDER_WAY = col(Request.state).in_([state for state in MOVES if state is not State.HELD])
@@ -25,8 +25,8 @@ def contents(tx: Tx, among: Collection[int]) -> set[int]:
     )
     waiting = _all(
         tx,
-        select(Entry.content_id).where(inbox.UNREAD),
-        select(Errand.content_id).where(col(Errand.done_at).is_(None)),
+        select(InboxEntry.content_id).where(inbox.UNREAD),
+        select(DeferredCommand.content_id).where(col(DeferredCommand.done_at).is_(None)),
         select(Notice.content_id).where(col(Notice.due_at).is_not(None)),
         select(Notice.content_id).where(col(Notice.chat_id).in_(chats), refusal),
         select(Reply.content_id).where(col(Reply.due_at).is_not(None)),

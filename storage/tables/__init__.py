@@ -3,14 +3,14 @@
 Times are seconds since the epoch. A change here needs a migration in `migrations/versions`.
 """
 
-from storage.tables import lookups  # noqa: F401
-from storage.tables.forking import Fork, Proposal
-from storage.tables.intake import Entry, Errand, Gap, Restore
-from storage.tables.inturn import Question, Steer, Terminal, Witness
-from storage.tables.ledger import Content, Record
-from storage.tables.remaining import Decision, Work
-from storage.tables.running import Request, Runtime, Session, Turn
-from storage.tables.telling import Notice, Parcel, Reply
+from storage.tables import audit_indexes  # noqa: F401
+from storage.tables.audit import Content, Record
+from storage.tables.forks import Fork, Proposal
+from storage.tables.inbox import CatchUpRange, DeferredCommand, InboxEntry, Restore
+from storage.tables.replies import Notice, OutgoingFile, Reply
+from storage.tables.requests import Request, Runtime, Session, Turn
+from storage.tables.turn_events import Question, Steer, Terminal, Witness
+from storage.tables.work import StoredDecision, Work
 
 __all__ = [
     "Content",

@@ -4,7 +4,7 @@ from storage import inbox, requests, runtimes, sessions, turns
 from storage.db.database import Database, connect
 from storage.states import EntryKind
 from storage.tables import Runtime
-from storage.values import Ask, Launch, Origin, Prompt
+from storage.values import Origin, Prompt, RequestContent, TurnSetup
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -23,9 +23,11 @@ async def db(place):
 async def turn(db):
     await db.rush(inbox.receive, inbox.Arrival.of(EntryKind.MESSAGE, "om_1", "oc_1", {}))
     origin = Origin(1, "om_1", "ou_1", "oc_1", "", False, 0)
-    await db.write(requests.create, origin, (await db.write(sessions.create, origin, "app")).id, Ask("Go.", "Go."))
+    await db.write(
+        requests.create, origin, (await db.write(sessions.create, origin, "app")).id, RequestContent("Go.", "Go.")
+    )
     runtime = Runtime(pid=1, birth="b", domain={}, socket="s", launch_sha256="l", checked=True)
-    launch = Launch((await db.write(runtimes.started, runtime)).id, "T", None, 0, "/p", True, None, "model", None)
+    launch = TurnSetup((await db.write(runtimes.started, runtime)).id, "T", None, 0, "/p", True, None, "model", None)
     return await db.write(turns.begin, "om_1", launch, Prompt("Go.", ""), capacity=1)
 
 

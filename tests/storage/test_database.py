@@ -15,7 +15,7 @@ from storage.db.database import CannotOpen, Database, connect
 from storage.db.statements import prepared
 from storage.integrity import verification
 from storage.states import EntryKind, State, TurnKind
-from storage.tables import Content, Entry, Record, Request, Turn
+from storage.tables import Content, InboxEntry, Record, Request, Turn
 
 
 def copy_of(turn, **changes):
@@ -112,5 +112,5 @@ async def test_events_that_wait_together_are_stored_once_each_and_a_flood_starve
     others = asyncio.gather(*(db.write(journal.record, "other", None) for _ in range(3)))
     while not others.done():
         await asyncio.gather(arrive("om_2"), arrive("om_3"))
-    stored = await db.read(lambda tx: {it.key: journal.content(tx, it.content_id) for it in tx.all(select(Entry))})
+    stored = await db.read(lambda tx: {it.key: journal.content(tx, it.content_id) for it in tx.all(select(InboxEntry))})
     assert stored == {key: {"key": key} for key in ("om_1", "om_2", "om_3")}

@@ -8,12 +8,12 @@ from storage import forks, outbox, questions, runtimes, sessions, stops, turns, 
 from storage.questions import Posing
 from storage.states import ForkOutcome, Halt, Purpose, QuestionKind, TurnStatus, Verdict
 from storage.tables import Request, Runtime, Turn
-from storage.values import Answer, Launch, Outcome, Subject, Usage
+from storage.values import Answer, Outcome, Subject, TurnSetup, Usage
 
 POSING = Posing("7", 0, "call", Subject(QuestionKind.INPUT, "Which?"), seconds=60, admin_only=False)
 WRITES = {
     "started": lambda tx, seen: turns.started(tx, seen, "U"),
-    "resend": lambda tx, seen: turns.resend(tx, seen, Launch(1, "T", "U0", 0, "/p", True, None, None, None)),
+    "resend": lambda tx, seen: turns.resend(tx, seen, TurnSetup(1, "T", "U0", 0, "/p", True, None, None, None)),
     "finish": lambda tx, seen: turns.finish(tx, seen, Outcome(TurnStatus.COMPLETED, "Done.", usage=Usage(9, 0, 9)), 0),
     "usage": lambda tx, seen: usage.note(tx, seen, Usage(9, 0, 9)),
     "pose": lambda tx, seen: questions.pose(tx, seen, replace(POSING, native_id="8")),

@@ -17,7 +17,7 @@ from storage.db.database import Database
 from storage.integrity import verification
 from storage.retention import erasure
 from storage.states import EntryKind, NoticeKind, Response
-from storage.tables import Entry, Request, Terminal, Witness
+from storage.tables import InboxEntry, Request, Terminal, Witness
 from storage.values import Origin
 from storage.witness import store
 from tests.journeys.world import until
@@ -98,7 +98,7 @@ async def test_an_unfinished_request_is_kept(history, copy, state):
 async def test_the_parent_of_an_unfinished_request_is_kept(history, copy):
     def carry_on(tx):
         orders.hand_over(tx, ORIGIN, tx.lock(Request, history.held.id), work.of_request(tx, history.held.id))
-        tx.lock(Request, ORIGIN.message_id).entry_id = tx.first(sa.select(sa.func.max(Entry.id)))
+        tx.lock(Request, ORIGIN.message_id).entry_id = tx.first(sa.select(sa.func.max(InboxEntry.id)))
 
     async with copy.open() as db:
         await db.write(carry_on)

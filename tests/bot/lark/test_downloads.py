@@ -7,7 +7,7 @@ import pytest
 
 from bot.demo.lark import Fault
 from bot.lark import attachments
-from storage.values import Ask, Attachment
+from storage.values import Attachment, RequestContent
 from tests.waiting import until
 
 MB = 1_000_000
@@ -23,7 +23,7 @@ def fetch(sim, api, db, folder):
     async def fetch(*files, limit=50 * MB):
         keys = [sim.upload("file", data) for data in files]
         message = await sim.post("file", {"file_key": " ".join(keys), "file_name": "a.zip"}, notify=False)
-        ask = Ask("", "", tuple(Attachment("file", key, "a.zip") for key in keys))
+        ask = RequestContent("", "", tuple(Attachment("file", key, "a.zip") for key in keys))
         return await attachments.Fetch(db, api, folder, limit).all_of(message.id, ask)
 
     return fetch

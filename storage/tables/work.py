@@ -33,7 +33,7 @@ class Work(Row, table=True):
     planned_sha256: str | None = None
 
 
-class Decision(Row, table=True):
+class StoredDecision(Row, table=True):
     __tablename__ = "decisions"
 
     id: int = serial()

@@ -11,7 +11,7 @@ from storage.tables.columns import host_name, link, partial, serial, word
 from storage.tables.row import Row
 
 
-class Entry(Row, table=True):
+class InboxEntry(Row, table=True):
     """Something a person did in a chat. The row stays for good, as the proof against redelivery."""
 
     __tablename__ = "inbox"
@@ -33,7 +33,7 @@ class Entry(Row, table=True):
     """For a message that came late, whether its button can still be pressed. For an unread one, that it is late."""
 
 
-class Gap(Row, table=True):
+class CatchUpRange(Row, table=True):
     """A chat or topic whose messages since some time may not have been delivered."""
 
     __tablename__ = "gaps"
@@ -47,7 +47,7 @@ class Gap(Row, table=True):
     due_at: float | None = None
 
 
-class Errand(Row, table=True):
+class DeferredCommand(Row, table=True):
     """A chat command that needs Codex. It is run apart from the inbox, so a Codex that hangs holds up no other."""
 
     __tablename__ = "errands"

@@ -70,7 +70,7 @@ class Reply(Row, table=True):
     readback_id: int | None = link("contents", default=None)
 
 
-class Parcel(Row, table=True):
+class OutgoingFile(Row, table=True):
     """With several hosts, the bytes of a file that a notice is to send. It is dropped once that is done."""
 
     __tablename__ = "parcels"

@@ -3,24 +3,26 @@
 import sqlalchemy as sa
 from sqlmodel import col
 
-from storage.tables.intake import Entry
-from storage.tables.ledger import Record
-from storage.tables.remaining import Decision, Work
-from storage.tables.running import Request, Session
-from storage.tables.telling import Notice, Reply
+from storage.tables.audit import Record
+from storage.tables.inbox import InboxEntry
+from storage.tables.replies import Notice, Reply
+from storage.tables.requests import Request, Session
+from storage.tables.work import StoredDecision, Work
 
-_READ = col(Entry.consumed_at).is_not(None)
+_READ = col(InboxEntry.consumed_at).is_not(None)
 
 # The filters of a listing.
 sa.Index("ix_requests_by_owner", col(Request.owner), col(Request.created_at))
 sa.Index("ix_requests_by_state", col(Request.state), col(Request.created_at))
 sa.Index("ix_requests_by_both", col(Request.owner), col(Request.state), col(Request.created_at))
 sa.Index("ix_sessions_by_project", col(Session.project))
-sa.Index("ix_decisions_by_reason", col(Decision.reason), col(Decision.request_id))
+sa.Index("ix_decisions_by_reason", col(StoredDecision.reason), col(StoredDecision.request_id))
 sa.Index("ix_work_by_reason", col(Work.reason), col(Work.request_id))
 sa.Index("ix_replies_by_verdict", col(Reply.verdict), col(Reply.notice_id))
 
 # From a command to its requests, and from a stop to whoever asked for it.
 sa.Index("ix_notices_by_message", col(Notice.reply_to))
 sa.Index("ix_records_by_time", col(Record.at))
-sa.Index("ix_inbox_read", col(Entry.chat_id), col(Entry.consumed_at), sqlite_where=_READ, postgresql_where=_READ)
+sa.Index(
+    "ix_inbox_read", col(InboxEntry.chat_id), col(InboxEntry.consumed_at), sqlite_where=_READ, postgresql_where=_READ
+)
