@@ -10,11 +10,11 @@ from config.live import LiveConfig
 from config.settings import Continuation, Project, Settings
 from core import workspace, worktrees
 from core.codex.rpc import CodexError
-from core.codex.runtime import Runtime, Unproven
 from core.evidence import Evidence, Gap, Source, Sources
 from core.planner import Decision, plan
 from core.readback.judge import Inventory
 from core.readback.reader import Unreadable, read_back
+from core.runtime.manager import RuntimeManager, Unproven
 from storage import case, work
 from storage.case import Case
 from storage.db.database import Database
@@ -51,7 +51,7 @@ class _File:
 
 
 class Continuations:
-    def __init__(self, db: Database, config: LiveConfig, runtime: Runtime, sources: Sources) -> None:
+    def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager, sources: Sources) -> None:
         self._db, self._config, self._runtime, self._sources = db, config, runtime, sources
 
     async def step(self, session_id: int) -> None:

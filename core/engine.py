@@ -4,19 +4,20 @@ import asyncio
 from functools import partial
 
 from config.live import LiveConfig
-from core import absences, listener, retry
-from core.codex.runtime import Runtime
-from core.codex.witness import Spool
+from core import listener, retry
 from core.continuation import Continuations
 from core.downloads import Downloads
 from core.errands import Errands
 from core.evidence import Sources
 from core.forker import Forker
-from core.keeper import Keeper
 from core.pump import Pump
 from core.questions import Questions
 from core.repository import guard
 from core.runner import Runner
+from core.runtime import host_monitor
+from core.runtime.manager import RuntimeManager
+from core.runtime.supervisor import Supervisor
+from core.runtime.witness import Spool
 from core.stopper import Stopper
 from core.terminals import look_at
 from core.watchdog import Watchdog
@@ -31,7 +32,7 @@ class Engine:
         self._db, self._config, self._sources = db, config, sources
         spool = Spool(db, config.settings.data_dir / "witness")
         self._questions = Questions(db, config, spool)
-        self.runtime = Runtime(db, config, spool, partial(listener.handle, db, config, self._questions))
+        self.runtime = RuntimeManager(db, config, spool, partial(listener.handle, db, config, self._questions))
         self._continuations = Continuations(db, config, self.runtime, sources)
 
     async def run(self) -> None:
@@ -52,13 +53,13 @@ class Engine:
             Pump(db, Topic.TERMINALS, terminals.agenda, partial(look_at, db, runtime), give_up.TERMINALS).run(),
             Pump(db, Topic.ERRANDS, errands.agenda, Errands(db, config, runtime).step, give_up.ERRANDS).run(),
             Pump(db, Topic.FORKS, forks.agenda, Forker(db, config, runtime).step, give_up.FORKS).run(),
-            Keeper(db, config, runtime).run(),
+            Supervisor(db, config, runtime).run(),
             self._look_again_after("config", config.changed),
             self._look_again_after("runtime", runtime.link_changed),
             retry.repeat(db, "config", config.watch),
             retry.repeat(db, "git_requests", runtime.guard.answer_requests),
             retry.repeat(db, "git_guard", runtime.guard.check_background, guard.ROUND_SECONDS),
-            absences.watch(db, config),
+            host_monitor.watch(db, config),
         ]
         async with asyncio.TaskGroup() as tasks:
             for worker in workers:

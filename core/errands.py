@@ -7,11 +7,11 @@ import shlex
 from config.live import LiveConfig
 from core import git, reviews, worktrees
 from core.boundary import CannotConfine
-from core.codex import custody
 from core.codex.inspect import WorkingTree
 from core.codex.launch import CannotStart
 from core.codex.rpc import CodexError, Refused
-from core.codex.runtime import Runtime, Unproven
+from core.runtime import cleanup
+from core.runtime.manager import RuntimeManager, Unproven
 from core.terminals import look_at
 from storage import errands, handoffs, proposals, requests, sessions, steers, terminals
 from storage.db.database import Database
@@ -23,7 +23,7 @@ _ANY_EFFORT = ("none", "minimal", "low", "medium", "high", "xhigh")
 
 
 class Errands:
-    def __init__(self, db: Database, config: LiveConfig, runtime: Runtime) -> None:
+    def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager) -> None:
         self._db, self._config, self._runtime = db, config, runtime
 
     async def step(self, errand_id: int) -> None:
@@ -153,7 +153,7 @@ class Errands:
     async def _restart(self, errand: DeferredCommand) -> None:
         if errand.target and not await self._runtime.is_over(errand.target):
             force = errand.kind is ErrandKind.FORCE_RESTART
-            await custody.stop(self._db, errand.target, by=errands.origin_of(errand).sender, override=force)
+            await cleanup.stop(self._db, errand.target, by=errands.origin_of(errand).sender, override=force)
         try:
             await self._runtime.attach()
         except CannotStart as error:

@@ -12,8 +12,8 @@ from core import outcome, reviews, workspace
 from core.codex import rollout
 from core.codex.history import NativeTurn
 from core.codex.rpc import CodexError, Refused
-from core.codex.runtime import Runtime
 from core.codex.threads import Threads, history_is_gone
+from core.runtime.manager import RuntimeManager
 from storage import sessions, turns, witness
 from storage.db.database import Database
 from storage.tables import Turn
@@ -28,7 +28,7 @@ UNSEEN_SECONDS = 1
 
 
 class Follower:
-    def __init__(self, db: Database, config: LiveConfig, runtime: Runtime) -> None:
+    def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager) -> None:
         self._db, self._config, self._runtime = db, config, runtime
 
     async def follow(self, turn: Turn, threads: Threads, changed: asyncio.Event | None = None) -> None:

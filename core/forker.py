@@ -13,8 +13,8 @@ from core import conversions, git, reviews, worktrees
 from core.boundary import CannotConfine
 from core.codex.forks import AlreadyAdopted, NotSent, Order, OtherInput
 from core.codex.rpc import CodexError, Disconnected
-from core.codex.runtime import Runtime
 from core.codex.threads import Threads
+from core.runtime.manager import RuntimeManager
 from storage import branches, forks, proposals
 from storage.db.database import Database
 from storage.forks import Job
@@ -36,7 +36,7 @@ class _Unusable(Exception):
 
 
 class Forker:
-    def __init__(self, db: Database, config: LiveConfig, runtime: Runtime) -> None:
+    def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager) -> None:
         self._db, self._config, self._runtime = db, config, runtime
 
     async def step(self, fork_id: str) -> None:

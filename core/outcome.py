@@ -8,7 +8,7 @@ from typing import Any
 
 from core import tools
 from core.codex.history import NativeTurn, TurnError
-from core.codex.witness import NO_EFFECT, SHELL
+from core.runtime.witness import NO_EFFECT, SHELL
 from storage.states import Failure, TurnStatus
 from storage.terminals import TERMINATED
 from storage.values import Outcome

@@ -14,9 +14,9 @@ from core.boundary import CannotConfine
 from core.codex import checks, rollout
 from core.codex.launch import CannotStart
 from core.codex.rpc import CodexError, Refused
-from core.codex.runtime import Runtime
 from core.codex.sandbox import Sandbox
 from core.codex.threads import Threads
+from core.runtime.manager import RuntimeManager
 from storage import sessions
 from storage.db.database import Database
 from storage.states import Failure, Purpose
@@ -47,7 +47,7 @@ class Ready:
     """For a review of a branch, where that began."""
 
 
-async def prepare(db: Database, config: LiveConfig, runtime: Runtime, job: Job) -> Ready:
+async def prepare(db: Database, config: LiveConfig, runtime: RuntimeManager, job: Job) -> Ready:
     settings, session, ask = await config.current(), job.session, job.brief.ask
     project, reviewing = _project(settings, job), ask.purpose is Purpose.REVIEW
     writable = project.writable and not ask.purpose.read_only
@@ -126,7 +126,7 @@ async def _newest_of_idle(threads: Threads, thread_id: str) -> str | None:
 
 
 async def _open_thread(
-    db: Database, runtime: Runtime, threads: Threads, session: Session, confined: Sandbox
+    db: Database, runtime: RuntimeManager, threads: Threads, session: Session, confined: Sandbox
 ) -> Session:
     before_loading = partial(runtime.prepare_to_load, threads)
     if session.thread_id:

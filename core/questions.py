@@ -11,7 +11,7 @@ from typing import Any
 from config.live import LiveConfig
 from core.codex.asking import Asking
 from core.codex.rpc import LeftUnanswered
-from core.codex.witness import Spool
+from core.runtime.witness import Spool
 from storage import answers, questions, requests, witness
 from storage.db.database import Database, Topic
 from storage.questions import Moot, Posing

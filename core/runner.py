@@ -14,12 +14,12 @@ from core.cancellation import Halted, unless_halted
 from core.codex.history import NativeTurn
 from core.codex.launch import CannotStart
 from core.codex.rpc import CALL_SECONDS, Disconnected, Refused, Unresponsive
-from core.codex.runtime import Runtime, Unproven
 from core.codex.threads import Threads
 from core.continuation import Continuations
 from core.downloads import Downloads
 from core.follower import Follower, since
 from core.preparation import NotReady, Ready, ThreadBusy, prepare
+from core.runtime.manager import RuntimeManager, Unproven
 from storage import turns
 from storage.db.database import Database
 from storage.give_up import engine as give_up
@@ -35,7 +35,12 @@ READS_APART_SECONDS = 1
 
 class Runner:
     def __init__(
-        self, db: Database, config: LiveConfig, runtime: Runtime, continuations: Continuations, downloads: Downloads
+        self,
+        db: Database,
+        config: LiveConfig,
+        runtime: RuntimeManager,
+        continuations: Continuations,
+        downloads: Downloads,
     ) -> None:
         self._db, self._config, self._runtime, self._continuations = db, config, runtime, continuations
         self._downloads, self._follower = downloads, Follower(db, config, runtime)

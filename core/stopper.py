@@ -12,8 +12,8 @@ import structlog
 from config.live import LiveConfig
 from core.codex import rollout
 from core.codex.rpc import CodexError
-from core.codex.runtime import Runtime
 from core.codex.threads import Threads
+from core.runtime.manager import RuntimeManager
 from core.terminals import look_at
 from storage import stops, witness
 from storage import terminals as records
@@ -30,7 +30,7 @@ SLOW_LOOK_SECONDS = 0.5
 
 
 class Stopper:
-    def __init__(self, db: Database, config: LiveConfig, runtime: Runtime) -> None:
+    def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager) -> None:
         self._db, self._config, self._runtime = db, config, runtime
 
     async def step(self, request_id: str) -> None:

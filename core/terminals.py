@@ -2,7 +2,7 @@
 
 import asyncio
 
-from core.codex.runtime import Runtime
+from core.runtime.manager import RuntimeManager
 from storage import terminals
 from storage.db.database import Database
 
@@ -12,7 +12,7 @@ LOOKS_FOR_ITEM = 10
 LOOK_SECONDS = 0.1
 
 
-async def look_at(db: Database, runtime: Runtime, terminal_id: int) -> None:
+async def look_at(db: Database, runtime: RuntimeManager, terminal_id: int) -> None:
     if not (live := await db.read(terminals.get, terminal_id)):
         return
     terminal, turn = live.terminal, live.turn

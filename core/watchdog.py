@@ -14,7 +14,7 @@ import structlog
 from config.live import LiveConfig
 from core.codex import rollout
 from core.codex.rpc import CodexError
-from core.codex.runtime import Runtime
+from core.runtime.manager import RuntimeManager
 from storage import deadlines, progress, stops, usage, witness
 from storage.db.database import Database
 from storage.deadlines import Watched
@@ -29,7 +29,7 @@ PROVIDER_SECONDS = 45
 
 
 class Watchdog:
-    def __init__(self, db: Database, config: LiveConfig, runtime: Runtime) -> None:
+    def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager) -> None:
         self._db, self._config, self._runtime = db, config, runtime
 
     async def step(self, turn_id: str) -> None:

@@ -7,22 +7,22 @@ from config.live import LiveConfig
 from config.settings import Settings
 from core import git
 from core.codex.rpc import CodexError
-from core.codex.runtime import Runtime
 from core.evidence import Gap
 from core.readback.reader import Unreadable
+from core.runtime.manager import RuntimeManager
 from storage import folders, schedule, witness
 from storage.db.database import Database
 from storage.tables import Turn
 
 
-async def after_turn(db: Database, config: LiveConfig, runtime: Runtime, turn: Turn) -> str | None:
+async def after_turn(db: Database, config: LiveConfig, runtime: RuntimeManager, turn: Turn) -> str | None:
     """Disarm what a turn has planted for git, and return the commit at which it left its folder."""
     if turn.writable:
         await runtime.guard.check(turn.folder, close=await _no_command_runs(db, runtime, turn))
     return await git.head(config.settings, Path(turn.folder))
 
 
-async def _no_command_runs(db: Database, runtime: Runtime, turn: Turn) -> bool:
+async def _no_command_runs(db: Database, runtime: RuntimeManager, turn: Turn) -> bool:
     with contextlib.suppress(CodexError):
         threads = await runtime.attach(start=False)
         return not await threads.terminals(turn.thread_id) and not await db.read(folders.has_terminal, turn.folder)

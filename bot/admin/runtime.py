@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from bot.admin import open_store
-from core.codex import custody, tree
-from core.codex.presence import Sign
-from core.codex.tree import Code, Doubt
+from core.runtime import cleanup, process_tree
+from core.runtime.presence import Sign
+from core.runtime.process_tree import Code, Doubt
 from storage import runtimes
 from storage.db.database import Database
 from storage.states import Ending
@@ -33,7 +33,7 @@ async def status(config_file: Path) -> Json:
 async def stop(config_file: Path, override: bool) -> Json:
     async with aclosing(open_store.open_for(config_file)) as db:
         if row := await db.read(runtimes.current):
-            await custody.stop(db, row.id, by=open_store.shell_user(), override=override)
+            await cleanup.stop(db, row.id, by=open_store.shell_user(), override=override)
         return await _describe(db, row.id if row else None)
 
 
@@ -45,9 +45,11 @@ async def _describe(db: Database, runtime_id: int | None = None) -> Json:
     processes: list[int] | None = [] if row.diagnostic and row.diagnostic["gone"] else None
     if row.ending is None:
         with suppress(Doubt):
-            processes = sorted(member.pid for member in await asyncio.to_thread(tree.living, custody.tree_of(row)))
+            processes = sorted(
+                member.pid for member in await asyncio.to_thread(process_tree.living, cleanup.tree_of(row))
+            )
     return {
-        "state": row.ending or ("running" if custody.process_of(row).alive and not row.diagnostic else "unproven"),
+        "state": row.ending or ("running" if cleanup.process_of(row).alive and not row.diagnostic else "unproven"),
         "pid": row.pid,
         "processes": processes,
         "needed_for": None if row.ending else await db.read(runtimes.needed_for, row.id),

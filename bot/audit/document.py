@@ -7,7 +7,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
-from core.codex.witness import NO_EFFECT
+from core.runtime.witness import NO_EFFECT
 from storage import requests, usage
 from storage.reports.listing import Summary
 from storage.reports.lookup import ORDERS

@@ -16,8 +16,8 @@ import tomli_w
 from bot.audit import document
 from bot.demo.lark import LarkSimulator
 from config.settings import ENV_PREFIX, Store
-from core.codex import custody, tree
-from core.codex.process import Process
+from core.runtime import cleanup, process_tree
+from core.runtime.process import Process
 from storage import runtimes
 from storage.db.database import Database
 from storage.reports import request_history
@@ -69,8 +69,8 @@ class Service:
     async def __aexit__(self, *_: object) -> None:
         await self.stop()
         if row := await self._runtime_row():
-            await tree.end(custody.tree_of(row))
-            await asyncio.to_thread(custody.remove_socket, Path(row.socket))
+            await process_tree.end(cleanup.tree_of(row))
+            await asyncio.to_thread(cleanup.remove_socket, Path(row.socket))
         await self.close_db()
 
     async def close_db(self) -> None:
@@ -126,7 +126,7 @@ class Service:
 
     async def runtime(self) -> Process | None:
         row = await self._runtime_row()
-        return custody.process_of(row) if row else None
+        return cleanup.process_of(row) if row else None
 
     async def _runtime_row(self) -> Runtime | None:
         return (

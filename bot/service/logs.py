@@ -21,7 +21,7 @@ from bot.lark.errors import LarkError
 from config.reader import ConfigError
 from core.codex.launch import CannotStart
 from core.codex.rpc import Disconnected
-from core.codex.runtime import Unproven
+from core.runtime.manager import Unproven
 
 ERROR_FIELDS = ("error", "detail")
 _OWN_WORDS = (ConfigError, CannotStart, Disconnected, Unproven)

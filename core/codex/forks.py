@@ -11,9 +11,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from core.codex.history import NativeTurn, sha256
+from core.codex.history import NativeTurn
 from core.codex.rpc import INTERRUPT_SECONDS, Connection, Disconnected, Incoming, Refused, Unresponsive
 from core.codex.sandbox import Sandbox
+from core.digest import sha256
 from storage.values import Usage
 
 LOOK_SECONDS = 0.02

@@ -1,15 +1,10 @@
 """Native turns and items, parsed once. An item of a type that we do not know parses too, so that it can hold."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 from typing import Any, Self
 
+from core import digest
 from storage.db.text import storable
-
-
-def sha256(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -43,7 +38,7 @@ class Item:
             phase=raw.get("phase"),
             client_id=raw.get("clientId"),
             agent=raw.get("agentThreadId"),
-            sha256=sha256(raw),
+            sha256=digest.sha256(raw),
         )
 
 

@@ -13,12 +13,14 @@ from codex_cli_bin import bundled_codex_path
 
 from config.settings import ENV_PREFIX, Settings
 from core import programs
-from core.codex import features, sandbox, trial, witness
-from core.codex.history import NativeTurn, sha256
+from core.codex import features, sandbox, trial
+from core.codex.history import NativeTurn
 from core.codex.home import CannotStart as CannotStart
 from core.codex.home import Home
 from core.codex.rpc import CodexError
 from core.codex.trial import Trial
+from core.digest import sha256
+from core.runtime import witness
 
 FALLBACK_PROFILE = "carryon"
 ALLOWED_VARIABLES = (

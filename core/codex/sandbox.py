@@ -12,8 +12,8 @@ from typing import Any
 from config.settings import Settings
 from core import boundary, git, programs, shared_folder, untrusted_files
 from core.boundary import Access, CannotConfine
-from core.codex.history import sha256
 from core.codex.home import Home
+from core.digest import sha256
 from core.repository import protection, tracking
 
 START_FOLDER = "/"

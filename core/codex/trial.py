@@ -10,9 +10,9 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import Any, Protocol
 
-from core.codex import tree
-from core.codex.process import Domain, Entry, Process, look_up
 from core.codex.rpc import CALL_SECONDS, GREETING, MAX_MESSAGE_BYTES, CodexError, Disconnected, Refused, Unresponsive
+from core.runtime import process_tree
+from core.runtime.process import Domain, Process, ProcessEntry, look_up
 
 
 class Caller(Protocol):
@@ -58,7 +58,7 @@ async def started(argv: list[str], env: dict[str, str], cwd: Path, mark: str) ->
             start_new_session=True,
         )
         assert child.stdin and child.stdout
-        root = Process(child.pid, (look_up(child.pid) or Entry()).birth or "")
+        root = Process(child.pid, (look_up(child.pid) or ProcessEntry()).birth or "")
         try:
             trial = Trial(child.stdin, child.stdout)
             try:
@@ -70,5 +70,5 @@ async def started(argv: list[str], env: dict[str, str], cwd: Path, mark: str) ->
         finally:
             child.stdin.close()
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(child.wait(), tree.GRACE_SECONDS)
-            await tree.end(tree.Tree(Domain.here(), root, frozenset(), mark))
+                await asyncio.wait_for(child.wait(), process_tree.GRACE_SECONDS)
+            await process_tree.end(process_tree.Tree(Domain.here(), root, frozenset(), mark))

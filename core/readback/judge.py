@@ -10,10 +10,11 @@ from dataclasses import asdict, dataclass, field
 
 from config.settings import FailedCommands
 from core import shell
-from core.codex.history import Item, NativeTurn, sha256
+from core.codex.history import Item, NativeTurn
 from core.codex.rollout import Rollout
-from core.codex.witness import NO_EFFECT, PATCH, SHELL
+from core.digest import sha256
 from core.evidence import Excuse, Finding, Readback
+from core.runtime.witness import NO_EFFECT, PATCH, SHELL
 from storage.states import Reason
 from storage.terminals import TERMINATED
 from storage.witness import Call

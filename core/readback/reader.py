@@ -9,9 +9,9 @@ from config.settings import FailedCommands
 from core.codex import rollout
 from core.codex.rpc import CodexError
 from core.codex.threads import Threads, TooLong
-from core.codex.witness import Spool
 from core.evidence import Gap, Readback
 from core.readback.judge import Inventory, judge
+from core.runtime.witness import Spool
 from storage import witness
 from storage.case import Case
 from storage.db.database import Database

@@ -23,7 +23,7 @@ import time
 from pathlib import Path
 
 from bot.demo.lark import Fault
-from core.codex.process import Domain
+from core.runtime.process import Domain
 from tests.compat import scenes, surface
 from tests.compat.release import RELEASES
 from tests.journeys.audit.store import Store

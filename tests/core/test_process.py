@@ -10,9 +10,9 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from core.codex import process, tree
-from core.codex.process import Child, Domain, Process
-from core.codex.tree import Code, Tree
+from core.runtime import process, process_tree
+from core.runtime.process import Child, Domain, Process
+from core.runtime.process_tree import Code, Tree
 
 HOST, CONTAINER = "pid:[4026531836]", "pid:[4026532001]"
 
@@ -83,24 +83,24 @@ def codex(mac, tmp_path):
 
 async def test_on_macos_a_process_is_known_again_after_a_clock_step(mac, codex):
     mac.step_the_clock(1)
-    assert (codex.root.alive, tree.living(codex)) == (True, {codex.root})
-    attempt = await tree.end(codex)
+    assert (codex.root.alive, process_tree.living(codex)) == (True, {codex.root})
+    attempt = await process_tree.end(codex)
     assert (attempt.gone, attempt.pids) == (True, (codex.root.pid,))
 
 
 async def test_on_macos_a_reboot_under_a_new_name_proves_the_exit(mac, codex):
     mac.name, mac.boot = "at-work.example", "echo second-boot"
     mac.forget()
-    attempt = await tree.end(codex)
+    attempt = await process_tree.end(codex)
     assert (attempt.code, attempt.gone, attempt.signals) == (Code.REFRESHED, True, ())
 
 
 async def test_on_macos_a_birth_that_the_first_release_noted_after_a_clock_step_proves_nothing(codex):
     noted = Process(codex.root.pid, repr(float(codex.root.birth) + 3))
-    attempt = await tree.end(replace(codex, root=noted))
+    attempt = await process_tree.end(replace(codex, root=noted))
     assert (attempt.code, attempt.gone, attempt.signals) == (Code.ORIGINAL_IDENTITY_INCOMPLETE, False, ())
     another = Process(codex.root.pid, repr(float(codex.root.birth) - 3.25))
-    assert ((await tree.end(replace(codex, root=another))).gone, codex.root.alive) == (True, True)
+    assert ((await process_tree.end(replace(codex, root=another))).gone, codex.root.alive) == (True, True)
 
 
 @pytest.mark.parametrize("sysctl", ["exec sleep 20", "exit 1", "true"], ids=["hangs", "fails", "says nothing"])
@@ -108,5 +108,5 @@ async def test_on_macos_an_unknown_boot_proves_nothing(mac, codex, monkeypatch, 
     monkeypatch.setattr(process, "PROGRAM_SECONDS", 0.5, raising=False)
     mac.boot = sysctl
     mac.forget()
-    attempt = await tree.end(codex)
+    attempt = await process_tree.end(codex)
     assert (attempt.code, attempt.gone, attempt.signals) == (Code.CURRENT_IDENTITY_INCOMPLETE, False, ())

@@ -12,9 +12,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from core.codex import custody, presence, process, tree
-from core.codex.process import Child, Domain, Entry, Process
-from core.codex.tree import Code, Tree
+from core.runtime import cleanup, presence, process, process_tree
+from core.runtime.process import Child, Domain, Process, ProcessEntry
+from core.runtime.process_tree import Code, Tree
 from storage import runtimes
 from storage.db.database import Database
 from storage.tables import Runtime
@@ -60,7 +60,7 @@ async def end(kept, found=None):
         assert all(each.alive for each in new), "it must be on record before it is signalled"
         (found if found is not None else set()).update(new)
 
-    return await tree.end(kept, keep)
+    return await process_tree.end(kept, keep)
 
 
 async def test_a_living_tree_is_asked_to_end_and_then_made_to(start):
@@ -127,7 +127,7 @@ async def test_a_reboot_of_the_same_host_proves_the_exit(start):
 async def test_a_partial_tree_is_not_accepted(start, monkeypatch):
     kept = await start("sleep 600 & wait")
     (child,), table = kept.descendants, process.table
-    monkeypatch.setattr(process, "table", lambda: table() | {child.pid: Entry(parent=kept.root.pid)})
+    monkeypatch.setattr(process, "table", lambda: table() | {child.pid: ProcessEntry(parent=kept.root.pid)})
     attempt = await end(replace(kept, descendants=frozenset()))
     assert (attempt.code, attempt.gone, kept.root.alive) == (Code.CURRENT_IDENTITY_INCOMPLETE, False, True)
 
@@ -158,7 +158,7 @@ async def test_a_refused_termination_keeps_the_record_and_only_the_latest_attemp
     kept = await start(f"sh -c 'sleep 600; :' {MARK} & wait")
     db = Database.open(tmp_path / "carryon.db")
     row = Runtime(**asdict(kept.root), domain=asdict(kept.domain), socket=str(Path(tmp_path, "s")), launch_sha256="")
-    await custody.capture(db, await db.write(runtimes.started, row))
+    await cleanup.capture(db, await db.write(runtimes.started, row))
     await lose(kept)
 
     def refuse(*_, **__):
@@ -166,7 +166,7 @@ async def test_a_refused_termination_keeps_the_record_and_only_the_latest_attemp
 
     with monkeypatch.context() as patched:
         patched.setattr(Process, "send", refuse)
-        attempt = await custody.clean_up(db, row.id)
+        attempt = await cleanup.clean_up(db, row.id)
     assert (attempt.code, attempt.gone, attempt.errno) == (Code.REFRESHED, False, "EPERM")
     assert set(attempt.survivors) == {each.pid for each in kept.descendants}
     assert await db.read(runtimes.unproven) == "refreshed"
@@ -175,8 +175,8 @@ async def test_a_refused_termination_keeps_the_record_and_only_the_latest_attemp
     with pytest.raises(FrozenInstanceError):
         attempt.gone = True
 
-    monkeypatch.setattr(custody, "log", type("FailingObserver", (), {"info": refuse})())
-    assert (await custody.clean_up(db, row.id)).gone
+    monkeypatch.setattr(cleanup, "log", type("FailingObserver", (), {"info": refuse})())
+    assert (await cleanup.clean_up(db, row.id)).gone
     closed = await db.read(runtimes.get, row.id)
     assert (closed.ending, closed.diagnostic["errno"], closed.diagnostic["survivors"]) == ("lost", None, [])
     assert not any(each.alive for each in kept.descendants)
@@ -198,12 +198,12 @@ async def from_another_container(db, kept, folder, **more):
 async def test_an_idle_runtime_from_another_container_is_closed_only_once_its_lock_is_released(start, db, tmp_path):
     kept = await start("sleep 600 & wait")
     row = await from_another_container(db, kept, tmp_path)
-    attempt = await custody.clean_up(db, row.id)
+    attempt = await cleanup.clean_up(db, row.id)
     assert (attempt.sign, attempt.signals, kept.root.alive) == ("lock_held", (), True)
     assert await db.read(runtimes.unproven) == "birth_domain_mismatch"
 
     await lose(kept)
-    attempt = await custody.clean_up(db, row.id)
+    attempt = await cleanup.clean_up(db, row.id)
     assert (attempt.sign, attempt.gone, attempt.signals) == ("lock_released", False, ())
     assert ((await db.read(runtimes.get, row.id)).ending, await db.read(runtimes.unproven)) == ("lost", None)
     assert all(each.alive for each in kept.descendants)
@@ -221,14 +221,14 @@ async def test_one_from_the_first_release_has_no_lock_and_is_closed_once_its_soc
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(str(tmp_path / "s"))
         server.listen()
-        assert (await custody.clean_up(db, row.id)).sign == "socket_answers"
+        assert (await cleanup.clean_up(db, row.id)).sign == "socket_answers"
         assert await db.read(runtimes.current)
-    assert (await custody.clean_up(db, row.id)).sign == "socket_silent"
+    assert (await cleanup.clean_up(db, row.id)).sign == "socket_silent"
     assert await db.read(runtimes.current) is None
 
 
 async def test_one_that_the_first_release_already_doubted_may_have_had_work_in_flight(start, db, tmp_path):
     await lose(kept := await start("sleep 600 & wait"))
     row = await from_another_container(db, kept, tmp_path, diagnostic={"code": "birth_domain_mismatch", "gone": False})
-    assert (await custody.clean_up(db, row.id)).sign == "lock_released"
+    assert (await cleanup.clean_up(db, row.id)).sign == "lock_released"
     assert await db.read(runtimes.unproven) == "birth_domain_mismatch"

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from core.codex import witness as hooks
-from core.codex.witness import TORN_AFTER_SECONDS, Spool
+from core.runtime import witness as hooks
+from core.runtime.witness import TORN_AFTER_SECONDS, Spool
 from storage import witness
 from storage.db.database import Database
 from storage.tables import Turn

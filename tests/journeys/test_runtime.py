@@ -8,8 +8,8 @@ import psutil
 import tomli_w
 
 from bot.demo.model import Say, Wait, run
-from core.codex import presence
-from core.codex.process import Process, look_up
+from core.runtime import presence
+from core.runtime.process import Process, look_up
 from storage import runtimes
 from tests.journeys.steps import REPORT, SERVER
 from tests.journeys.world import ADMIN, until

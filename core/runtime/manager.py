@@ -13,16 +13,17 @@ import structlog
 
 from config.live import LiveConfig
 from core import shared_folder
-from core.codex import checks, custody, features, sandbox, witness
+from core.codex import checks, features, sandbox
 from core.codex.activity import Activity
 from core.codex.confined import Confined
 from core.codex.launch import Launch, exited
-from core.codex.process import Child, Domain
 from core.codex.rpc import CALL_SECONDS, CodexError, Connection, Disconnected, Incoming, Refused, Unresponsive
 from core.codex.sandbox import Sandbox
 from core.codex.threads import Threads
-from core.codex.tree import GRACE_SECONDS, Diagnostic
 from core.repository.guard import Guard
+from core.runtime import cleanup, witness
+from core.runtime.process import Child, Domain
+from core.runtime.process_tree import GRACE_SECONDS, Diagnostic
 from storage import runtimes, tables
 from storage.db.database import Database
 
@@ -38,7 +39,7 @@ class Unproven(CodexError):
     """The last runtime is lost, and may have left processes. No other starts until they are proven gone."""
 
 
-class Runtime:
+class RuntimeManager:
     def __init__(self, db: Database, config: LiveConfig, spool: witness.Spool, listener: Listener) -> None:
         self._db, self._config, self.spool, self._listener = db, config, spool, listener
         self._hook = witness.command(spool.folder)
@@ -57,7 +58,7 @@ class Runtime:
             raise checks.Unfit(problem, shared_folder.FIX)
         await shared_folder.sort_earlier_files(self._db, self._config.settings)
         row = await self._db.glance(runtimes.current)
-        await custody.end_strays(self._config.settings.data_dir, row)
+        await cleanup.end_strays(self._config.settings.data_dir, row)
         if not (row and _serves(row)):
             await self.clear_away()
             with contextlib.suppress(Unproven, Unresponsive):
@@ -130,7 +131,7 @@ class Runtime:
             if not (row := await self._db.glance(runtimes.current)):
                 return "No Codex runtime was running."
             if (serving := _serves(row)) and (needed := await self.retire_if_idle(row, "shutdown")):
-                await custody.capture(self._db, row)
+                await cleanup.capture(self._db, row)
                 return f"Codex (pid {row.pid}) keeps running for {needed}. The next `carryon serve` attaches to it."
             if (await self._clean_up(row)).gone:
                 return "Codex was idle, and has been stopped." if serving else "Codex had ended, and is cleaned up."
@@ -201,9 +202,9 @@ class Runtime:
 
     async def _clean_up(self, row: tables.Runtime) -> Diagnostic:
         await self._disconnect()
-        ours = self._child if self._child and self._child.process == custody.process_of(row) else None
-        return await custody.clean_up(self._db, row.id, ours.exit_code if ours else None)
+        ours = self._child if self._child and self._child.process == cleanup.process_of(row) else None
+        return await cleanup.clean_up(self._db, row.id, ours.exit_code if ours else None)
 
 
 def _serves(row: tables.Runtime) -> bool:
-    return row.in_service and custody.process_of(row).alive
+    return row.in_service and cleanup.process_of(row).alive

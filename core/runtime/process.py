@@ -15,7 +15,7 @@ from typing import Self
 
 import psutil
 
-from core.codex import presence
+from core.runtime import presence
 
 PROGRAM_SECONDS = 5
 
@@ -53,7 +53,7 @@ class Domain:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ProcessEntry:
     """A line of the process table. Without a birth, the process exists but could not be read."""
 
     parent: int = 0
@@ -75,7 +75,7 @@ class Process:
     def label(self) -> bytes:
         return f"{self.pid} {self.birth}".encode()
 
-    def may_be(self, entry: Entry) -> bool:
+    def may_be(self, entry: ProcessEntry) -> bool:
         """Whether the births differ by whole seconds. On macOS the first release added the clock's steps to a birth."""
         try:
             shift = float(self.birth) - float(entry.birth or "")
@@ -109,7 +109,7 @@ class Child:
                 start_new_session=True,
             )
             threading.Thread(target=self._popen.wait, name="reaper", daemon=True).start()
-            self.process = Process(self._popen.pid, (look_up(self._popen.pid) or Entry()).birth or "")
+            self.process = Process(self._popen.pid, (look_up(self._popen.pid) or ProcessEntry()).birth or "")
             with contextlib.suppress(OSError):  # on a full disk, the database says so better
                 lock.write(self.process.label)  # the child shares this position, and so reads nothing
 
@@ -125,11 +125,11 @@ class Child:
             return None
 
 
-def table() -> dict[int, Entry]:
+def table() -> dict[int, ProcessEntry]:
     return {pid: entry for pid in psutil.pids() if (entry := look_up(pid))}
 
 
-def look_up(pid: int) -> Entry | None:
+def look_up(pid: int) -> ProcessEntry | None:
     """None once the process has exited."""
     try:
         if sys.platform != "linux":
@@ -138,16 +138,16 @@ def look_up(pid: int) -> Entry | None:
                 return None
             # `create_time` moves when the clock is set. This is the kernel's own value, which psutil compares by.
             _, birth = process._ident  # type: ignore[attr-defined]
-            return Entry(process.ppid(), os.getsid(pid), None if birth is None else repr(birth))
+            return ProcessEntry(process.ppid(), os.getsid(pid), None if birth is None else repr(birth))
         # psutil derives a birth from the wall clock, which can be set. Ticks since boot cannot.
         state, parent, _, session, *rest = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
         # A process whose first thread has exited is shown as a zombie, while its other threads may still run.
         exited = state in (b"Z", b"X") and int(rest[13]) <= 1
-        return None if exited else Entry(int(parent), int(session), f"{_boot()}/{rest[15].decode()}")
+        return None if exited else ProcessEntry(int(parent), int(session), f"{_boot()}/{rest[15].decode()}")
     except (psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
         return None
     except (psutil.AccessDenied, PermissionError):
-        return Entry()
+        return ProcessEntry()
 
 
 def exists(pid: int) -> bool:

@@ -12,9 +12,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
-from core.codex import process
-from core.codex.presence import Sign
-from core.codex.process import Domain, Entry, Process
+from core.runtime import process
+from core.runtime.presence import Sign
+from core.runtime.process import Domain, Process, ProcessEntry
 
 GRACE_SECONDS = 2
 EXIT_SECONDS = 10
@@ -92,7 +92,7 @@ def living(tree: Tree) -> frozenset[Process]:
     return frozenset(Process(pid, table[pid].birth or "") for pid in found)
 
 
-def _strays(tree: Tree, table: dict[int, Entry]) -> set[int]:
+def _strays(tree: Tree, table: dict[int, ProcessEntry]) -> set[int]:
     """Sandbox helpers that Codex started too late to be captured, and that hang when it dies under them.
 
     They are still in its session. That number could have been used again, so they must also bear the mark.

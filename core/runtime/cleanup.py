@@ -8,9 +8,9 @@ from pathlib import Path
 
 import structlog
 
-from core.codex import presence, process, tree
-from core.codex.process import Domain, Process
-from core.codex.tree import Code, Diagnostic, Doubt, Tree
+from core.runtime import presence, process, process_tree
+from core.runtime.process import Domain, Process
+from core.runtime.process_tree import Code, Diagnostic, Doubt, Tree
 from storage import runtimes
 from storage.db.database import Database
 from storage.tables import Runtime
@@ -33,7 +33,7 @@ async def capture(db: Database, row: Runtime) -> None:
     """Note a living runtime's descendants. Once it is gone, nothing else could tell that they were its."""
     kept = tree_of(row)
     with contextlib.suppress(Doubt):  # what is kept stays, and the next look may do better
-        now = await asyncio.to_thread(tree.living, kept) - {kept.root}
+        now = await asyncio.to_thread(process_tree.living, kept) - {kept.root}
         if now != kept.descendants:
             await db.write(runtimes.captured, row.id, _births(now), exited=_births(kept.descendants - now))
 
@@ -48,7 +48,7 @@ async def clean_up(db: Database, runtime_id: int, exit_code: int | None = None) 
         await db.write(runtimes.captured, runtime_id, _births(found), exited={})
 
     row = await db.read(runtimes.get, runtime_id)
-    diagnostic = replace(await tree.end(tree_of(row), keep), exit_code=exit_code)
+    diagnostic = replace(await process_tree.end(tree_of(row), keep), exit_code=exit_code)
     if diagnostic.code is Code.BIRTH_DOMAIN_MISMATCH:
         sign = await asyncio.to_thread(presence.look, Path(row.socket), process_of(row).label)
         diagnostic = replace(diagnostic, sign=sign)
@@ -82,7 +82,7 @@ async def end_strays(data_dir: Path, known: Runtime | None) -> None:
             if entry.birth and entry.session == pid and process.names(pid, f"unix://{link}"):
                 log.warning("runtime_not_on_record", pid=pid, effect="it is stopped")
                 stray = Tree(Domain.here(), Process(pid, entry.birth), frozenset(), str(data_dir))
-                await tree.end(stray)
+                await process_tree.end(stray)
         await asyncio.to_thread(remove_socket, link)
 
 

@@ -9,10 +9,10 @@ import structlog
 
 from config.live import LiveConfig
 from core import retry, worktrees
-from core.codex import custody
 from core.codex.launch import CannotStart
-from core.codex.runtime import Runtime
 from core.codex.threads import Threads
+from core.runtime import cleanup
+from core.runtime.manager import RuntimeManager
 from storage import runtimes, sessions, tables
 from storage.db.database import Database
 
@@ -22,8 +22,8 @@ ROUND_SECONDS = 1
 CHORES_SECONDS = 30
 
 
-class Keeper:
-    def __init__(self, db: Database, config: LiveConfig, runtime: Runtime) -> None:
+class Supervisor:
+    def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager) -> None:
         self._db, self._config, self._runtime = db, config, runtime
         self._known: int | None = None
         self._chores_at, self._swept_at = float("-inf"), time.monotonic()
@@ -41,13 +41,13 @@ class Keeper:
         idle_seconds = self._config.settings.deadlines.idle_thread_seconds
         if chores := time.monotonic() - self._chores_at > min(CHORES_SECONDS, idle_seconds):
             self._chores_at = time.monotonic()
-        if not (row.in_service and custody.process_of(row).alive):
+        if not (row.in_service and cleanup.process_of(row).alive):
             if chores or not row.diagnostic:
                 await self._runtime.clear_away()
             return
         needed = await self._db.glance(runtimes.needed_for, row.id)
         if chores or needed:
-            await custody.capture(self._db, row)
+            await cleanup.capture(self._db, row)
         if chores:
             await self._chore("tidy", partial(self._tidy, row, bool(needed), idle_seconds))
         if time.monotonic() - self._swept_at > idle_seconds:

@@ -1,0 +1,1 @@
+"""The agent's process: starting it, attaching to it, witnessing its tool calls, and proving that it has ended."""
