@@ -8,13 +8,14 @@ import structlog
 
 from config.live import LiveConfig
 from config.settings import Continuation, Project, Settings
-from core import workspace, worktrees
+from core import workspace_check
 from core.codex.rpc import CodexError
 from core.evidence import Evidence, Gap, Source, Sources
 from core.planner import Decision, plan
 from core.readback.judge import Inventory
 from core.readback.reader import Unreadable, read_back
 from core.runtime.manager import RuntimeManager, Unproven
+from core.workspace import worktrees
 from storage import case, work
 from storage.case import Case
 from storage.db.database import Database
@@ -106,7 +107,9 @@ class Continuations:
                 return
             policy = project.failed_commands or settings.continuation.failed_commands
             readback, file.inventory = await read_back(self._db, threads, self._runtime.spool, facts, policy)
-            file.add(readback=readback, workspace_changed=await workspace.changed(self._db, settings, facts.turns))
+            file.add(
+                readback=readback, workspace_changed=await workspace_check.changed(self._db, settings, facts.turns)
+            )
         except Unreadable as error:
             file.add(error.gap)
         except Unproven:

@@ -12,12 +12,12 @@ from core.evidence import Sources
 from core.forker import Forker
 from core.pump import Pump
 from core.questions import Questions
-from core.repository import guard
 from core.runner import Runner
 from core.runtime import host_monitor
 from core.runtime.manager import RuntimeManager
 from core.runtime.supervisor import Supervisor
 from core.runtime.witness import Spool
+from core.sandbox.repository import guard
 from core.stopper import Stopper
 from core.terminals import look_at
 from core.watchdog import Watchdog

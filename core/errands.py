@@ -5,14 +5,15 @@ import contextlib
 import shlex
 
 from config.live import LiveConfig
-from core import git, reviews, worktrees
-from core.boundary import CannotConfine
-from core.codex.inspect import WorkingTree
+from core import reviews
 from core.codex.launch import CannotStart
 from core.codex.rpc import CodexError, Refused
 from core.runtime import cleanup
 from core.runtime.manager import RuntimeManager, Unproven
+from core.sandbox.boundary import CannotConfine
 from core.terminals import look_at
+from core.workspace import git, worktrees
+from core.workspace.inspect import WorkingTree
 from storage import errands, handoffs, proposals, requests, sessions, steers, terminals
 from storage.db.database import Database
 from storage.states import ErrandKind, NoticeKind

@@ -8,7 +8,7 @@ from pathlib import Path
 import structlog
 
 from config.live import LiveConfig
-from core import outcome, reviews, workspace
+from core import outcome, reviews, workspace_check
 from core.codex import rollout
 from core.codex.history import NativeTurn
 from core.codex.rpc import CodexError, Refused
@@ -67,7 +67,7 @@ class Follower:
 
     async def _conclude(self, turn: Turn, native: NativeTurn | None, lost: bool, running: list[str]) -> None:
         head, used, _ = await asyncio.gather(
-            workspace.after_turn(self._db, self._config, self._runtime, turn), self._usage(turn), self._collect()
+            workspace_check.after_turn(self._db, self._config, self._runtime, turn), self._usage(turn), self._collect()
         )
         result = outcome.of(native, turn.request_id, lost, running)
         if lost:

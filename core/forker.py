@@ -9,12 +9,13 @@ from pydantic import ValidationError
 from sqlalchemy.exc import OperationalError
 
 from config.live import LiveConfig
-from core import conversions, git, reviews, worktrees
-from core.boundary import CannotConfine
+from core import conversions, reviews
 from core.codex.forks import AlreadyAdopted, NotSent, Order, OtherInput
 from core.codex.rpc import CodexError, Disconnected
 from core.codex.threads import Threads
 from core.runtime.manager import RuntimeManager
+from core.sandbox.boundary import CannotConfine
+from core.workspace import git, worktrees
 from storage import branches, forks, proposals
 from storage.db.database import Database
 from storage.forks import Job

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from core import untrusted_files
+from core.sandbox import untrusted_files
 
 MAX_BYTES = 30 * 1000 * 1000  # Lark's limit
 

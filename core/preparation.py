@@ -9,14 +9,15 @@ from pathlib import Path
 
 from config.live import LiveConfig
 from config.settings import Project, Settings
-from core import git, prompts, reviews, tools, worktrees
-from core.boundary import CannotConfine
+from core import prompts, reviews, tools
 from core.codex import checks, rollout
 from core.codex.launch import CannotStart
 from core.codex.rpc import CodexError, Refused
 from core.codex.sandbox import Sandbox
 from core.codex.threads import Threads
 from core.runtime.manager import RuntimeManager
+from core.sandbox.boundary import CannotConfine
+from core.workspace import git, worktrees
 from storage import sessions
 from storage.db.database import Database
 from storage.states import Failure, Purpose

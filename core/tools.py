@@ -12,11 +12,11 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 
 from config.live import LiveConfig
 from core import outgoing
-from core.boundary import CannotConfine
 from core.codex import sandbox
 from core.codex.history import NativeTurn
 from core.codex.home import CannotStart
-from core.git import GitFailed
+from core.sandbox.boundary import CannotConfine
+from core.workspace.git import GitFailed
 from storage import requests, sessions, turns
 from storage.db.database import Database
 from storage.values import Report

@@ -23,8 +23,8 @@ from bot.lark.sources import LarkSources
 from bot.service import http, logs, retention
 from bot.words import Words
 from config.live import LiveConfig
-from core import boundary
 from core.engine import Engine
+from core.sandbox import boundary
 from storage import restores
 from storage.db.database import Database
 

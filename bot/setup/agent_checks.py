@@ -8,15 +8,15 @@ from pathlib import Path
 
 from bot.setup.findings import Finding, Status, skipped
 from config.settings import Settings
-from core.boundary import CannotConfine
 from core.codex import checks, sandbox
 from core.codex.checks import Unfit
 from core.codex.confined import Confined
 from core.codex.launch import CannotStart, Launch
 from core.codex.rpc import CodexError
 from core.codex.trial import Caller
-from core.git import GitFailed
 from core.runtime import witness
+from core.sandbox.boundary import CannotConfine
+from core.workspace.git import GitFailed
 
 NAMES = ("codex", "login", "sandbox", "witness")
 _AGAIN = "Run this again. If it stays so, check Codex's config.toml and the machine's free memory."

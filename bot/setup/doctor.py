@@ -16,7 +16,7 @@ from bot.setup import CannotSetUp, agent_checks, lark_checks, live
 from bot.setup.findings import Finding, Status, skipped
 from config import reader
 from config.settings import Codex, Lark, Settings, Store
-from core import boundary, shared_folder
+from core.sandbox import boundary, shared_folder
 from storage.db import health
 
 S = TypeVar("S", bound=Store)

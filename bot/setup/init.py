@@ -13,7 +13,7 @@ from bot.setup.config_file import Draft
 from bot.setup.findings import Finding, Status
 from bot.setup.lark_domains import Hosts
 from config.settings import DOMAIN, ENV_PREFIX, Lark, Settings
-from core import boundary
+from core.sandbox import boundary
 
 _APP_ID = prompts.shaped(r"(cli_\w+)?", "an App ID (cli_…). Copy it from the developer console, under Credentials")
 _OPEN_ID = prompts.shaped(r"(ou_[\w-]+)?", "an open id (ou_…). Leave it out if you do not know yours")

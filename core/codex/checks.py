@@ -4,12 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
-from core import subprocesses
 from core.codex import features, sandbox
 from core.codex.launch import FALLBACK_PROFILE, CannotStart
 from core.codex.rpc import CALL_SECONDS, Refused
 from core.codex.trial import Caller
 from core.runtime import witness
+from core.sandbox import subprocesses
 
 SANDBOX_FIX = (
     "On Linux it needs bubblewrap and unprivileged user namespaces: install your distribution's bubblewrap "

@@ -8,11 +8,12 @@ from pathlib import Path
 from codex_cli_bin import bundled_codex_path
 
 from config.settings import Settings
-from core import git, programs, subprocesses
-from core.boundary import Access, CannotConfine
 from core.codex import launch, sandbox
-from core.git import GitFailed
-from core.subprocesses import MAX_OUTPUT_BYTES, DidNotFinish, Ran
+from core.sandbox import programs, subprocesses
+from core.sandbox.boundary import Access, CannotConfine
+from core.sandbox.subprocesses import MAX_OUTPUT_BYTES, DidNotFinish, Ran
+from core.workspace import git
+from core.workspace.git import GitFailed
 
 PROBE_SECONDS = 60
 

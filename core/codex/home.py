@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from core.codex.rpc import CodexError
-from core.untrusted_files import resolved
+from core.sandbox.untrusted_files import resolved
 
 _NOT_PRIVATE = ("AGENTS.md", "AGENTS.override.md", "skills")
 

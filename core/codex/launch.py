@@ -12,7 +12,6 @@ from typing import Any, Self
 from codex_cli_bin import bundled_codex_path
 
 from config.settings import ENV_PREFIX, Settings
-from core import programs
 from core.codex import features, sandbox, trial
 from core.codex.history import NativeTurn
 from core.codex.home import CannotStart as CannotStart
@@ -21,6 +20,7 @@ from core.codex.rpc import CodexError
 from core.codex.trial import Trial
 from core.digest import sha256
 from core.runtime import witness
+from core.sandbox import programs
 
 FALLBACK_PROFILE = "carryon"
 ALLOWED_VARIABLES = (

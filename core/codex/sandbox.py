@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from config.settings import Settings
-from core import boundary, git, programs, shared_folder, untrusted_files
-from core.boundary import Access, CannotConfine
 from core.codex.home import Home
 from core.digest import sha256
-from core.repository import protection, tracking
+from core.sandbox import boundary, programs, shared_folder, untrusted_files
+from core.sandbox.boundary import Access, CannotConfine
+from core.sandbox.repository import protection, tracking
+from core.workspace import git
 
 START_FOLDER = "/"
 """Where each thread is loaded. Its turns then name the project's folder.

@@ -12,7 +12,6 @@ from typing import Any
 import structlog
 
 from config.live import LiveConfig
-from core import shared_folder
 from core.codex import checks, features, sandbox
 from core.codex.activity import Activity
 from core.codex.confined import Confined
@@ -20,10 +19,11 @@ from core.codex.launch import Launch, exited
 from core.codex.rpc import CALL_SECONDS, CodexError, Connection, Disconnected, Incoming, Refused, Unresponsive
 from core.codex.sandbox import Sandbox
 from core.codex.threads import Threads
-from core.repository.guard import Guard
 from core.runtime import cleanup, witness
 from core.runtime.process import Child, Domain
 from core.runtime.process_tree import GRACE_SECONDS, Diagnostic
+from core.sandbox import shared_folder
+from core.sandbox.repository.guard import Guard
 from storage import runtimes, tables
 from storage.db.database import Database
 

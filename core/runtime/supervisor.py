@@ -8,11 +8,12 @@ from functools import partial
 import structlog
 
 from config.live import LiveConfig
-from core import retry, worktrees
+from core import retry
 from core.codex.launch import CannotStart
 from core.codex.threads import Threads
 from core.runtime import cleanup
 from core.runtime.manager import RuntimeManager
+from core.workspace import worktrees
 from storage import runtimes, sessions, tables
 from storage.db.database import Database
 

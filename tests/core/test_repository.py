@@ -7,9 +7,9 @@ import psutil
 import pytest
 
 from config.settings import Settings
-from core import git as reading
-from core import programs, subprocesses, untrusted_files
-from core.repository import protection, tracking, traps
+from core.sandbox import programs, subprocesses, untrusted_files
+from core.sandbox.repository import protection, tracking, traps
+from core.workspace import git as reading
 from tests.journeys.chat import git
 from tests.waiting import until
 

@@ -3,7 +3,7 @@
 import shutil
 
 from bot.demo.model import Say, run
-from core import git
+from core.workspace import git
 from tests.journeys.world import until
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from codex_cli_bin import bundled_package_dir
 
 from config.settings import Settings
-from core.untrusted_files import resolved
+from core.sandbox.untrusted_files import resolved
 
 _START_UP_FILES = (
     ".bash_login",
@@ -28,7 +28,7 @@ _EVEN_IF_MISSING = (".zshenv", ".gitconfig")
 @functools.cache
 def installed() -> tuple[Path, ...]:
     """Return the folders of Carryon, its Python and Codex."""
-    packages = [Path(__file__).parent.with_name(name) for name in ("bot", "config", "core", "storage")]
+    packages = [Path(__file__).parents[2] / name for name in ("bot", "config", "core", "storage")]
     pythons = (Path(sys.prefix), Path(sys.base_prefix))
     return tuple(path.resolve() for path in (*packages, *pythons, bundled_package_dir()))
 

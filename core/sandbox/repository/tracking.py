@@ -15,10 +15,10 @@ import shutil
 from pathlib import Path
 
 from config.settings import Settings
-from core import untrusted_files
-from core.git import GitFailed
-from core.repository import config_file
-from core.repository.config_file import Values
+from core.sandbox import untrusted_files
+from core.sandbox.repository import config_file
+from core.sandbox.repository.config_file import Values
+from core.workspace.git import GitFailed
 
 _SCRIPT = Path(__file__).with_name("git.sh")
 _NETWORK_ADDRESS = re.compile(r"(https?|ssh|git)://\w\S*|\w[\w.-]*@\w[\w.-]*:\S+")

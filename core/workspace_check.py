@@ -5,11 +5,11 @@ from pathlib import Path
 
 from config.live import LiveConfig
 from config.settings import Settings
-from core import git
 from core.codex.rpc import CodexError
 from core.evidence import Gap
 from core.readback.reader import Unreadable
 from core.runtime.manager import RuntimeManager
+from core.workspace import git
 from storage import folders, schedule, witness
 from storage.db.database import Database
 from storage.tables import Turn

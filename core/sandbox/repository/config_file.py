@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from config.settings import Settings
-from core import git, untrusted_files
-from core.git import GitFailed
+from core.sandbox import untrusted_files
+from core.workspace import git
+from core.workspace.git import GitFailed
 
 MAX_BYTES = 1024 * 1024
 MAX_CHANGES = 50

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Self
 
 from config.live import LiveConfig
-from core import git
 from core.codex import sandbox
 from core.codex.confined import Confined
-from core.git import GitFailed
-from core.subprocesses import Ran
+from core.sandbox.subprocesses import Ran
+from core.workspace import git
+from core.workspace.git import GitFailed
 
 MAX_DIFF_BYTES = 1_000_000
 

@@ -10,9 +10,9 @@ import re
 from pathlib import Path
 
 from config.settings import Settings
-from core import programs, subprocesses, untrusted_files
-from core.subprocesses import DidNotFinish, Ran
-from core.untrusted_files import resolved
+from core.sandbox import programs, subprocesses, untrusted_files
+from core.sandbox.subprocesses import DidNotFinish, Ran
+from core.sandbox.untrusted_files import resolved
 
 UNKNOWN = "?"
 """Stands for a commit that could not be read. It is no commit's name, and never counts as unchanged."""

@@ -14,10 +14,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from config.settings import Settings
-from core import git, untrusted_files
-from core.git import GitFailed, NoAnswer
-from core.repository import config_file, protection
-from core.untrusted_files import resolved
+from core.sandbox import untrusted_files
+from core.sandbox.repository import config_file, protection
+from core.sandbox.untrusted_files import resolved
+from core.workspace import git
+from core.workspace.git import GitFailed, NoAnswer
 
 SUFFIX = ".disarmed"
 FOLDERS_AT_A_TIME = 500

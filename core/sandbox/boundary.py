@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from config.settings import Project, Settings
-from core import git, programs, shared_folder
+from core.sandbox import programs, shared_folder
+from core.workspace import git
 
 MAX_HIDDEN = 500
 CREDENTIAL_STORES = (

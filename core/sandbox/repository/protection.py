@@ -6,9 +6,10 @@ import os
 from pathlib import Path
 
 from config.settings import Settings
-from core import git, untrusted_files
-from core.git import GitFailed
-from core.untrusted_files import resolved
+from core.sandbox import untrusted_files
+from core.sandbox.untrusted_files import resolved
+from core.workspace import git
+from core.workspace.git import GitFailed
 
 _ITSELF = "./"
 _NAMING_FILES = r"^(core\.hookspath|include\.path|includeif\..*\.path)$"

@@ -15,14 +15,15 @@ import structlog
 
 from config.live import LiveConfig
 from config.settings import Project, Settings
-from core import git, untrusted_files
-from core.boundary import CannotConfine
 from core.codex import sandbox
 from core.codex.confined import Confined
-from core.codex.inspect import WorkingTree
 from core.codex.threads import Threads
-from core.git import GitFailed
-from core.repository import protection
+from core.sandbox import untrusted_files
+from core.sandbox.boundary import CannotConfine
+from core.sandbox.repository import protection
+from core.workspace import git
+from core.workspace.git import GitFailed
+from core.workspace.inspect import WorkingTree
 from storage import sessions
 from storage.db.database import Database
 from storage.tables import Session

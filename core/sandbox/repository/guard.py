@@ -18,10 +18,10 @@ from pathlib import Path
 import structlog
 
 from config.live import LiveConfig
-from core import git
-from core.boundary import Access
-from core.git import GitFailed
-from core.repository import tracking, traps
+from core.sandbox.boundary import Access
+from core.sandbox.repository import tracking, traps
+from core.workspace import git
+from core.workspace.git import GitFailed
 from storage import folders
 from storage.db.database import Database
 from storage.states import NoticeKind

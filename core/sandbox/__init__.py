@@ -1,0 +1,1 @@
+"""What an agent's commands may read and write, and how Carryon handles what they have written."""
