@@ -9,7 +9,7 @@ import structlog
 from config.live import LiveConfig
 from config.settings import Continuation, Project, Settings
 from core import workspace_check
-from core.codex.rpc import CodexError
+from core.agents.codex.rpc import CodexError
 from core.evidence import Evidence, Gap, Source, Sources
 from core.planner import Decision, plan
 from core.readback.judge import Inventory

@@ -6,8 +6,8 @@ import shlex
 
 from config.live import LiveConfig
 from core import reviews
-from core.codex.launch import CannotStart
-from core.codex.rpc import CodexError, Refused
+from core.agents.codex.launch import CannotStart
+from core.agents.codex.rpc import CodexError, Refused
 from core.runtime import cleanup
 from core.runtime.manager import RuntimeManager, Unproven
 from core.sandbox.boundary import CannotConfine

@@ -9,10 +9,10 @@ import structlog
 
 from config.live import LiveConfig
 from core import outcome, reviews, workspace_check
-from core.codex import rollout
-from core.codex.history import NativeTurn
-from core.codex.rpc import CodexError, Refused
-from core.codex.threads import Threads, history_is_gone
+from core.agents.codex import rollout
+from core.agents.codex.history import NativeTurn
+from core.agents.codex.rpc import CodexError, Refused
+from core.agents.codex.threads import Threads, history_is_gone
 from core.runtime.manager import RuntimeManager
 from storage import sessions, turns, witness
 from storage.db.database import Database

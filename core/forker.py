@@ -10,9 +10,9 @@ from sqlalchemy.exc import OperationalError
 
 from config.live import LiveConfig
 from core import conversions, reviews
-from core.codex.forks import AlreadyAdopted, NotSent, Order, OtherInput
-from core.codex.rpc import CodexError, Disconnected
-from core.codex.threads import Threads
+from core.agents.codex.forks import AlreadyAdopted, ForkSpec, NotSent, OtherInput
+from core.agents.codex.rpc import CodexError, Disconnected
+from core.agents.codex.threads import Threads
 from core.runtime.manager import RuntimeManager
 from core.sandbox.boundary import CannotConfine
 from core.workspace import git, worktrees
@@ -76,7 +76,7 @@ class Forker:
         elif await self._db.insist(forks.adopt, fork.id, thread_id):
             await self._convert(fork, threads, thread_id, order)
 
-    async def _adopt(self, job: Job, threads: Threads, through: str) -> tuple[Order, str]:
+    async def _adopt(self, job: Job, threads: Threads, through: str) -> tuple[ForkSpec, str]:
         """Each wait begins with a fresh look at the grant and the sandbox."""
         for _ in range(WAITS_FOR_A_FORK):
             order = await self._order(job, threads, through)
@@ -90,10 +90,10 @@ class Forker:
                 raise _Unusable(ForkOutcome.CHANGED) from None
         raise _Unusable(ForkOutcome.UNANSWERED)
 
-    async def _intend(self, fork: Fork, threads: Threads, order: Order, rpc_id: int) -> bool:
+    async def _intend(self, fork: Fork, threads: Threads, order: ForkSpec, rpc_id: int) -> bool:
         return await self._db.insist(forks.intend, fork.id, threads.runtime_id, order.through, order.sha256, rpc_id)
 
-    async def _order(self, job: Job, threads: Threads, through: str) -> Order:
+    async def _order(self, job: Job, threads: Threads, through: str) -> ForkSpec:
         fork, session, settings = job.fork, job.session, await self._config.current()
         if not (project := settings.granted(job.request.owner, session.group).get(session.project)):
             raise _Unusable(ForkOutcome.CHANGED)
@@ -104,9 +104,9 @@ class Forker:
             raise _Unusable(ForkOutcome.FAILED, str(error)) from error
         typed = conversions.TYPES.get(fork.purpose)
         prompt, schema = conversions.PROMPTS.get(fork.purpose), typed.model_json_schema() if typed else None
-        return Order(fork.source_thread, through, confined, fork.model, fork.effort, prompt, schema)
+        return ForkSpec(fork.source_thread, through, confined, fork.model, fork.effort, prompt, schema)
 
-    async def _convert(self, fork: Fork, threads: Threads, thread_id: str, order: Order) -> None:
+    async def _convert(self, fork: Fork, threads: Threads, thread_id: str, order: ForkSpec) -> None:
         try:
             async with asyncio.timeout(min(CONVERSION_SECONDS, self._config.settings.deadlines.silence_seconds)):
                 turn, used = await threads.forks.convert(thread_id, order)

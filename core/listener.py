@@ -7,8 +7,8 @@ import structlog
 
 from config.live import LiveConfig
 from core import retry, tools
-from core.codex.asking import KINDS, Asking
-from core.codex.rpc import Incoming, LeftUnanswered, Refused
+from core.agents.codex.approvals import KINDS, Asking
+from core.agents.codex.rpc import Incoming, LeftUnanswered, Refused
 from core.questions import Questions
 from storage import questions, terminals, work
 from storage.db.database import Database, Tx

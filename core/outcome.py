@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from core import tools
-from core.codex.history import NativeTurn, TurnError
+from core.agents.codex.history import NativeTurn, TurnError
 from core.runtime.witness import NO_EFFECT, SHELL
 from storage.states import Failure, TurnStatus
 from storage.terminals import TERMINATED

@@ -10,11 +10,11 @@ from pathlib import Path
 from config.live import LiveConfig
 from config.settings import Project, Settings
 from core import prompts, reviews, tools
-from core.codex import checks, rollout
-from core.codex.launch import CannotStart
-from core.codex.rpc import CodexError, Refused
-from core.codex.sandbox import Sandbox
-from core.codex.threads import Threads
+from core.agents.codex import checks, rollout
+from core.agents.codex.launch import CannotStart
+from core.agents.codex.profiles import Sandbox
+from core.agents.codex.rpc import CodexError, Refused
+from core.agents.codex.threads import Threads
 from core.runtime.manager import RuntimeManager
 from core.sandbox.boundary import CannotConfine
 from core.workspace import git, worktrees

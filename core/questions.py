@@ -9,8 +9,8 @@ from dataclasses import astuple
 from typing import Any
 
 from config.live import LiveConfig
-from core.codex.asking import Asking
-from core.codex.rpc import LeftUnanswered
+from core.agents.codex.approvals import Asking
+from core.agents.codex.rpc import LeftUnanswered
 from core.runtime.witness import Spool
 from storage import answers, questions, requests, witness
 from storage.db.database import Database, Topic

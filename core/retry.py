@@ -14,8 +14,8 @@ from typing import TypeVar
 import structlog
 from sqlalchemy.exc import OperationalError
 
-from core.codex.rpc import CodexError, Refused
-from core.codex.threads import TooLong
+from core.agents.codex.rpc import CodexError, Refused
+from core.agents.codex.threads import TooLong
 from storage import give_up
 from storage.db.database import Database
 from storage.db.retries import MAX_FAULTS, PROMPT_SECONDS, Cause

@@ -10,11 +10,11 @@ import structlog
 
 from config.live import LiveConfig
 from core import prompts
+from core.agents.codex.history import NativeTurn
+from core.agents.codex.launch import CannotStart
+from core.agents.codex.rpc import CALL_SECONDS, Disconnected, Refused, Unresponsive
+from core.agents.codex.threads import Threads
 from core.cancellation import Halted, unless_halted
-from core.codex.history import NativeTurn
-from core.codex.launch import CannotStart
-from core.codex.rpc import CALL_SECONDS, Disconnected, Refused, Unresponsive
-from core.codex.threads import Threads
 from core.continuation import Continuations
 from core.downloads import Downloads
 from core.follower import Follower, since

@@ -10,9 +10,9 @@ from pathlib import Path
 import structlog
 
 from config.live import LiveConfig
-from core.codex import rollout
-from core.codex.rpc import CodexError
-from core.codex.threads import Threads
+from core.agents.codex import rollout
+from core.agents.codex.rpc import CodexError
+from core.agents.codex.threads import Threads
 from core.runtime.manager import RuntimeManager
 from core.terminals import look_at
 from storage import stops, witness

@@ -12,9 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 
 from config.live import LiveConfig
 from core import outgoing
-from core.codex import sandbox
-from core.codex.history import NativeTurn
-from core.codex.home import CannotStart
+from core.agents.codex import profiles
+from core.agents.codex.history import NativeTurn
+from core.agents.codex.home import CannotStart
 from core.sandbox.boundary import CannotConfine
 from core.workspace.git import GitFailed
 from storage import requests, sessions, turns
@@ -91,7 +91,7 @@ async def _send(db: Database, config: LiveConfig, thread_id: str, call_id: str, 
     if project not in settings.projects:
         return False, "Not sent: the project has been removed."
     try:
-        hidden = (await sandbox.for_project(settings, config.path, project, folder)).access.hidden
+        hidden = (await profiles.for_project(settings, config.path, project, folder)).access.hidden
         file = await asyncio.to_thread(outgoing.copy, folder, path, hidden, settings.data_dir / "outgoing")
     except (outgoing.NotSendable, CannotConfine, CannotStart, GitFailed) as error:
         return False, f"Not sent: {error}."

@@ -12,8 +12,8 @@ from pathlib import Path
 import structlog
 
 from config.live import LiveConfig
-from core.codex import rollout
-from core.codex.rpc import CodexError
+from core.agents.codex import rollout
+from core.agents.codex.rpc import CodexError
 from core.runtime.manager import RuntimeManager
 from storage import deadlines, progress, stops, usage, witness
 from storage.db.database import Database

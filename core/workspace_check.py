@@ -5,7 +5,7 @@ from pathlib import Path
 
 from config.live import LiveConfig
 from config.settings import Settings
-from core.codex.rpc import CodexError
+from core.agents.codex.rpc import CodexError
 from core.evidence import Gap
 from core.readback.reader import Unreadable
 from core.runtime.manager import RuntimeManager

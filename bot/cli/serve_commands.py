@@ -25,7 +25,7 @@ def serve(
 ) -> None:
     """Take Lark's events and run them on Codex, until SIGTERM or Ctrl-C."""
     from bot import service
-    from core.codex.rpc import CodexError
+    from core.agents.codex.rpc import CodexError
 
     if host is not None:
         os.environ["CARRYON_HOST"] = host

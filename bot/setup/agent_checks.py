@@ -8,12 +8,12 @@ from pathlib import Path
 
 from bot.setup.findings import Finding, Status, skipped
 from config.settings import Settings
-from core.codex import checks, sandbox
-from core.codex.checks import Unfit
-from core.codex.confined import Confined
-from core.codex.launch import CannotStart, Launch
-from core.codex.rpc import CodexError
-from core.codex.trial import Caller
+from core.agents.codex import checks, profiles
+from core.agents.codex.checks import Unfit
+from core.agents.codex.confined import Confined
+from core.agents.codex.launch import CannotStart, Launch
+from core.agents.codex.one_shot import Caller
+from core.agents.codex.rpc import CodexError
 from core.runtime import witness
 from core.sandbox.boundary import CannotConfine
 from core.workspace.git import GitFailed
@@ -75,7 +75,7 @@ async def _sandbox(codex: Caller, scratch: Path, settings: Settings, config_file
     await checks.features_are_allowed(codex)
     for name in (name for name, project in settings.local_projects.items() if not project.fault):
         try:
-            await Confined(settings, sandbox.as_it_stands(settings, config_file, name)).prove()
+            await Confined(settings, profiles.as_it_stands(settings, config_file, name)).prove()
         except (CannotConfine, GitFailed) as error:
             raise Unfit(f"{name}: {error}", "No request runs on this project until that is corrected.") from None
     return "A command runs in it, and cannot read what is hidden. Only the allowed features of Codex are on."

@@ -10,8 +10,8 @@ from dataclasses import asdict, dataclass, field
 
 from config.settings import FailedCommands
 from core import shell
-from core.codex.history import Item, NativeTurn
-from core.codex.rollout import Rollout
+from core.agents.codex.history import Item, NativeTurn
+from core.agents.codex.rollout import Rollout
 from core.digest import sha256
 from core.evidence import Excuse, Finding, Readback
 from core.runtime.witness import NO_EFFECT, PATCH, SHELL

@@ -6,9 +6,9 @@ from pathlib import Path
 import structlog
 
 from config.settings import FailedCommands
-from core.codex import rollout
-from core.codex.rpc import CodexError
-from core.codex.threads import Threads, TooLong
+from core.agents.codex import rollout
+from core.agents.codex.rpc import CodexError
+from core.agents.codex.threads import Threads, TooLong
 from core.evidence import Gap, Readback
 from core.readback.judge import Inventory, judge
 from core.runtime.witness import Spool

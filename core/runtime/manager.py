@@ -12,13 +12,13 @@ from typing import Any
 import structlog
 
 from config.live import LiveConfig
-from core.codex import checks, features, sandbox
-from core.codex.activity import Activity
-from core.codex.confined import Confined
-from core.codex.launch import Launch, exited
-from core.codex.rpc import CALL_SECONDS, CodexError, Connection, Disconnected, Incoming, Refused, Unresponsive
-from core.codex.sandbox import Sandbox
-from core.codex.threads import Threads
+from core.agents.codex import checks, features, profiles
+from core.agents.codex.activity import Activity
+from core.agents.codex.confined import Confined
+from core.agents.codex.launch import Launch, exited
+from core.agents.codex.profiles import Sandbox
+from core.agents.codex.rpc import CALL_SECONDS, CodexError, Connection, Disconnected, Incoming, Refused, Unresponsive
+from core.agents.codex.threads import Threads
 from core.runtime import cleanup, witness
 from core.runtime.process import Child, Domain
 from core.runtime.process_tree import GRACE_SECONDS, Diagnostic
@@ -102,12 +102,12 @@ class RuntimeManager:
     async def prepare_to_load(self, threads: Threads) -> None:
         """A thread keeps the hooks and the list of skills that it is loaded with."""
         await checks.hooks_are_active(threads.rpc, self._hook)
-        await asyncio.to_thread(sandbox.copy_skills, self._config.settings)
+        await asyncio.to_thread(profiles.copy_skills, self._config.settings)
 
     async def sandbox(self, threads: Threads, project: str, folder: Path) -> Sandbox:
         """Return a project's sandbox once it is proven. Raises CannotConfine, GitFailed or CannotStart."""
         settings = self._config.settings
-        confined = await sandbox.for_project(settings, self._config.path, project, folder)
+        confined = await profiles.for_project(settings, self._config.path, project, folder)
         await Confined(settings, confined.access).prove()
         # Each thread gets these too, since its runtime may be from an earlier release that allowed more.
         if not self._features or self._features[0] is not threads:

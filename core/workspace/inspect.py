@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Self
 
 from config.live import LiveConfig
-from core.codex import sandbox
-from core.codex.confined import Confined
+from core.agents.codex import profiles
+from core.agents.codex.confined import Confined
 from core.sandbox.subprocesses import Ran
 from core.workspace import git
 from core.workspace.git import GitFailed
@@ -35,7 +35,7 @@ class WorkingTree:
         """Return None if the folder is in no repository."""
         if not git.top(folder):
             return None
-        access = (await sandbox.for_project(config.settings, config.path, project, folder)).access
+        access = (await profiles.for_project(config.settings, config.path, project, folder)).access
         await (confined := Confined(config.settings, replace(access, writable=()))).prove()
         return cls(confined, seconds)
 

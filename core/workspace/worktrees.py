@@ -15,9 +15,9 @@ import structlog
 
 from config.live import LiveConfig
 from config.settings import Project, Settings
-from core.codex import sandbox
-from core.codex.confined import Confined
-from core.codex.threads import Threads
+from core.agents.codex import profiles
+from core.agents.codex.confined import Confined
+from core.agents.codex.threads import Threads
 from core.sandbox import untrusted_files
 from core.sandbox.boundary import CannotConfine
 from core.sandbox.repository import protection
@@ -109,7 +109,7 @@ def _was_cut_short(folder: Path) -> bool:
 async def _keeper(config: LiveConfig, name: str, worktree: Path) -> Confined:
     """Return the project's sandbox, in which only the repository's git folder and this worktree can be written."""
     settings = config.settings
-    confined = await sandbox.for_project(settings, config.path, name)
+    confined = await profiles.for_project(settings, config.path, name)
     common = git.stores(confined.folder)[0]
     protection.seal((common,))
     worktree.parent.mkdir(parents=True, exist_ok=True)

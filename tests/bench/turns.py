@@ -11,8 +11,8 @@ import psutil
 from config import reader
 from config.settings import Settings
 from core import prompts, tools
-from core.codex import sandbox
-from core.codex.threads import Threads
+from core.agents.codex import profiles
+from core.agents.codex.threads import Threads
 from storage.tables import Turn
 from storage.values import Prompt
 from tests.bench.stage import Figure, ask, cpu, processes, stage
@@ -28,7 +28,7 @@ async def straight(world, chats):
         threads = Threads(0, rpc)
 
         async def sender(chat):
-            confined = await sandbox.for_project(settings, world.service.config_file, chat.project.name)
+            confined = await profiles.for_project(settings, world.service.config_file, chat.project.name)
             thread_id, _ = await threads.create(confined, prompts.INSTRUCTIONS, tools.SPECS)
 
             async def send():

@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections import Counter
 
-from core.codex.rpc import CodexError
+from core.agents.codex.rpc import CodexError
 from tests.chaos.tasks import CONTINUATIONS, KINDS, named_in
 from tests.journeys.world import processes_in, until
 

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from core.codex.history import Item, NativeTurn
-from core.codex.rollout import Refusal, Rollout
+from core.agents.codex.history import Item, NativeTurn
+from core.agents.codex.rollout import Refusal, Rollout
 from core.readback.judge import Inventory, judge
 from storage.witness import Call
 from tests.core.growth import assert_linear

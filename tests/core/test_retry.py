@@ -12,7 +12,7 @@ from structlog.testing import capture_logs
 
 from bot.words import Words
 from core import pump, retry
-from core.codex.rpc import Disconnected, Refused
+from core.agents.codex.rpc import Disconnected, Refused
 from core.continuation import _wait
 from storage.db import retries
 from storage.db.database import Database, Topic

@@ -4,7 +4,7 @@ import warnings
 
 from aiohttp import web
 
-from core.codex.rpc import Connection
+from core.agents.codex.rpc import Connection
 
 
 async def test_closing_leaves_no_connection_for_the_garbage_collector_to_complain_of(tmp_path):

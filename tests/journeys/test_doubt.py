@@ -6,7 +6,7 @@ import json
 import pytest
 
 from bot.demo.model import Say, report, run
-from core.codex.rpc import MAX_MESSAGE_BYTES
+from core.agents.codex.rpc import MAX_MESSAGE_BYTES
 from tests.journeys.proxy import CodexProxy
 from tests.journeys.world import until
 

@@ -10,9 +10,9 @@ import pytest
 from bot.demo.model import Say, Wait, report
 from config import reader
 from config.settings import Settings
-from core.codex import sandbox
-from core.codex.forks import AlreadyAdopted, NotSent, Order, OtherInput
-from core.codex.threads import Threads
+from core.agents.codex import profiles
+from core.agents.codex.forks import AlreadyAdopted, ForkSpec, NotSent, OtherInput
+from core.agents.codex.threads import Threads
 from tests.journeys.proposals import PLAN, plan, typed
 from tests.journeys.proxy import CodexProxy
 from tests.journeys.steps import DONE
@@ -182,10 +182,10 @@ async def own_connection(world):
     chat = world.chat()
     (turn,) = (await chat.reaches(await chat.ask("Go.", DONE), "done"))["turns"]
     settings = reader.read(world.service.config_file, Settings)
-    confined = await sandbox.for_project(settings, world.service.config_file, chat.project.name)
+    confined = await profiles.for_project(settings, world.service.config_file, chat.project.name)
     async with world.another_client(lambda message: threads.hear(message)) as rpc:
         threads = Threads(0, rpc)
-        yield threads.forks, Order(turn["native_thread_id"], turn["native_turn_id"], confined, None, None, "Go.", {})
+        yield threads.forks, ForkSpec(turn["native_thread_id"], turn["native_turn_id"], confined, None, None, "Go.", {})
         assert await forks_loaded(world) == []
 
 

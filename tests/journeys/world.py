@@ -21,7 +21,7 @@ from bot.audit import replay
 from bot.demo import service
 from bot.demo.lark import LarkSimulator, Quirks
 from bot.demo.model import DIRECT_MODEL, Say, ScriptedModel, codex_config
-from core.codex.rpc import Connection, LeftUnanswered
+from core.agents.codex.rpc import Connection, LeftUnanswered
 from storage import runtimes
 from storage.integrity import verification
 from tests.journeys import launcher

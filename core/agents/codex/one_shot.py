@@ -10,7 +10,15 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import Any, Protocol
 
-from core.codex.rpc import CALL_SECONDS, GREETING, MAX_MESSAGE_BYTES, CodexError, Disconnected, Refused, Unresponsive
+from core.agents.codex.rpc import (
+    CALL_SECONDS,
+    GREETING,
+    MAX_MESSAGE_BYTES,
+    CodexError,
+    Disconnected,
+    Refused,
+    Unresponsive,
+)
 from core.runtime import process_tree
 from core.runtime.process import Domain, Process, ProcessEntry, look_up
 
@@ -21,7 +29,7 @@ class Caller(Protocol):
     async def call(self, method: str, **params: Any) -> Any: ...
 
 
-class Trial:
+class OneShot:
     """Takes one call at a time."""
 
     def __init__(self, calls: asyncio.StreamWriter, replies: asyncio.StreamReader) -> None:
@@ -44,7 +52,7 @@ class Trial:
 
 
 @contextlib.asynccontextmanager
-async def started(argv: list[str], env: dict[str, str], cwd: Path, mark: str) -> AsyncIterator[Trial]:
+async def started(argv: list[str], env: dict[str, str], cwd: Path, mark: str) -> AsyncIterator[OneShot]:
     """`mark` is text that this Codex's sandbox helpers have in their command line."""
     with tempfile.TemporaryFile("w+", errors="replace") as output:
         child = await asyncio.create_subprocess_exec(
@@ -60,7 +68,7 @@ async def started(argv: list[str], env: dict[str, str], cwd: Path, mark: str) ->
         assert child.stdin and child.stdout
         root = Process(child.pid, (look_up(child.pid) or ProcessEntry()).birth or "")
         try:
-            trial = Trial(child.stdin, child.stdout)
+            trial = OneShot(child.stdin, child.stdout)
             try:
                 await trial.call("initialize", **GREETING)
             except CodexError as error:

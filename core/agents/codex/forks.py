@@ -11,9 +11,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from core.codex.history import NativeTurn
-from core.codex.rpc import INTERRUPT_SECONDS, Connection, Disconnected, Incoming, Refused, Unresponsive
-from core.codex.sandbox import Sandbox
+from core.agents.codex.history import NativeTurn
+from core.agents.codex.profiles import Sandbox
+from core.agents.codex.rpc import INTERRUPT_SECONDS, Connection, Disconnected, Incoming, Refused, Unresponsive
 from core.digest import sha256
 from storage.values import Usage
 
@@ -34,7 +34,7 @@ class AlreadyAdopted(Exception):
 
 
 @dataclass(frozen=True)
-class Order:
+class ForkSpec:
     """All that a fork is for. With a prompt it is ephemeral, for one conversion; without, it is kept."""
 
     source: str
@@ -53,7 +53,7 @@ class Order:
 
 @dataclass
 class _Receipt:
-    order: Order
+    order: ForkSpec
     reply: "asyncio.Task[str]" = field(init=False)
     callers: int = 0
     adopted: bool = False
@@ -81,7 +81,7 @@ class Forks:
     def has(self, key: str) -> bool:
         return key in self._receipts
 
-    async def adopt(self, key: str, order: Order, may_send: Callable[[int], Awaitable[bool]]) -> str:
+    async def adopt(self, key: str, order: ForkSpec, may_send: Callable[[int], Awaitable[bool]]) -> str:
         """Fork, unless that was asked for before, and return the new thread. `may_send` is given the call's id."""
         if not (receipt := self._receipts.get(key)):
             receipt = self._receipts[key] = _Receipt(order)
@@ -98,7 +98,7 @@ class Forks:
         receipt.adopted = True
         return thread_id
 
-    async def convert(self, thread_id: str, order: Order) -> tuple[NativeTurn, Usage]:
+    async def convert(self, thread_id: str, order: ForkSpec) -> tuple[NativeTurn, Usage]:
         """Run the fork's one turn. An ephemeral thread has no history, so only its events tell how that went."""
         assert thread_id not in self._conversions
         conversion = self._conversions[thread_id] = _Conversion(asyncio.get_running_loop().create_future())

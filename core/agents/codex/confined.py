@@ -8,7 +8,7 @@ from pathlib import Path
 from codex_cli_bin import bundled_codex_path
 
 from config.settings import Settings
-from core.codex import launch, sandbox
+from core.agents.codex import launch, profiles
 from core.sandbox import programs, subprocesses
 from core.sandbox.boundary import Access, CannotConfine
 from core.sandbox.subprocesses import MAX_OUTPUT_BYTES, DidNotFinish, Ran
@@ -38,7 +38,7 @@ class Confined:
 
     async def run(self, argv: Sequence[str], seconds: float, max_bytes: int = MAX_OUTPUT_BYTES) -> Ran:
         flags = {
-            "permissions.carryon-own": sandbox.permissions(self.access, self.network),
+            "permissions.carryon-own": profiles.permissions(self.access, self.network),
             "default_permissions": "carryon-own",
             "features.use_legacy_landlock": False,
         }
@@ -56,7 +56,7 @@ class Confined:
 
     async def prove(self) -> None:
         """See that each hidden path cannot be read, and each protected one cannot be written."""
-        rules = sandbox.rules(self.access)
+        rules = profiles.rules(self.access)
         hidden = [*filter(os.path.lexists, map(str, self.access.hidden))]
         protected = [str(path) for path in self.access.protected if rules.get(path) == "read"]
         if (claim := (*rules.items(), *hidden)) in _proven:

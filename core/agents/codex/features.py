@@ -5,7 +5,7 @@ The names come from the running Codex, so a feature that a later version adds st
 
 from typing import Any
 
-from core.codex.trial import Caller
+from core.agents.codex.one_shot import Caller
 
 REQUIRED = ("hooks", "default_mode_request_user_input", "request_permissions_tool")
 ALLOWED = frozenset(

@@ -4,10 +4,10 @@ import json
 import shutil
 from pathlib import Path
 
-from core.codex import features, sandbox
-from core.codex.launch import FALLBACK_PROFILE, CannotStart
-from core.codex.rpc import CALL_SECONDS, Refused
-from core.codex.trial import Caller
+from core.agents.codex import features, profiles
+from core.agents.codex.launch import FALLBACK_PROFILE, CannotStart
+from core.agents.codex.one_shot import Caller
+from core.agents.codex.rpc import CALL_SECONDS, Refused
 from core.runtime import witness
 from core.sandbox import subprocesses
 
@@ -52,7 +52,7 @@ async def features_are_allowed(rpc: Caller, thread_id: str | None = None) -> Non
 
 async def hooks_are_active(rpc: Caller, hook: str) -> None:
     """An administrator's Codex config can switch hooks off, and Codex would not say so."""
-    listed = (await rpc.call("hooks/list", cwds=[sandbox.START_FOLDER]))["data"][0]
+    listed = (await rpc.call("hooks/list", cwds=[profiles.START_FOLDER]))["data"][0]
     active = [
         found
         for found in listed["hooks"]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from config.settings import Settings
-from core.codex.home import Home
+from core.agents.codex.home import Home
 from core.digest import sha256
 from core.sandbox import boundary, programs, shared_folder, untrusted_files
 from core.sandbox.boundary import Access, CannotConfine

@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from core.codex.activity import Activity
-from core.codex.forks import Forks, mode
-from core.codex.history import Item, NativeTurn
-from core.codex.rpc import INTERRUPT_SECONDS, CodexError, Connection, Incoming, Refused
-from core.codex.sandbox import START_FOLDER, Sandbox
+from core.agents.codex.activity import Activity
+from core.agents.codex.forks import Forks, mode
+from core.agents.codex.history import Item, NativeTurn
+from core.agents.codex.profiles import START_FOLDER, Sandbox
+from core.agents.codex.rpc import INTERRUPT_SECONDS, CodexError, Connection, Incoming, Refused
 from storage.db.text import storable
 from storage.states import Purpose
 from storage.tables import Turn

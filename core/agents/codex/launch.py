@@ -12,12 +12,12 @@ from typing import Any, Self
 from codex_cli_bin import bundled_codex_path
 
 from config.settings import ENV_PREFIX, Settings
-from core.codex import features, sandbox, trial
-from core.codex.history import NativeTurn
-from core.codex.home import CannotStart as CannotStart
-from core.codex.home import Home
-from core.codex.rpc import CodexError
-from core.codex.trial import Trial
+from core.agents.codex import features, one_shot, profiles
+from core.agents.codex.history import NativeTurn
+from core.agents.codex.home import CannotStart as CannotStart
+from core.agents.codex.home import Home
+from core.agents.codex.one_shot import OneShot
+from core.agents.codex.rpc import CodexError
 from core.digest import sha256
 from core.runtime import witness
 from core.sandbox import programs
@@ -59,13 +59,13 @@ class Launch:
     def plan(cls, settings: Settings, config_file: Path, hook: str) -> Self:
         hooks = [{"hooks": [{"type": "command", "command": hook}]}]
         flags = PINNED | {f"hooks.{event}": hooks for event in witness.EVENTS}
-        flags[f"permissions.{FALLBACK_PROFILE}"] = sandbox.fallback_profile(settings, config_file)
+        flags[f"permissions.{FALLBACK_PROFILE}"] = profiles.fallback_profile(settings, config_file)
         names = (*ALLOWED_VARIABLES, *settings.codex.env, *Home.read(settings.codex.home).provider_variables)
         env = {name: os.environ[name] for name in names if name in os.environ and not name.startswith(ENV_PREFIX)}
         env |= {"CODEX_HOME": str(settings.codex.home), "PATH": programs.search_path(settings)}
         # Codex runs `git status` outside the sandbox at each turn, only to describe the workspace to its provider.
         # With this, its git finds no repository. Commands and MCP servers do not inherit the variable.
-        return cls(flags, env | {"GIT_DIR": os.devnull}, Path(sandbox.START_FOLDER))
+        return cls(flags, env | {"GIT_DIR": os.devnull}, Path(profiles.START_FOLDER))
 
     @property
     def sha256(self) -> str:
@@ -90,16 +90,18 @@ class Launch:
         return next(map(NativeTurn.parse, page["data"]), None)
 
     @contextlib.asynccontextmanager
-    async def trial(self, mark: str) -> AsyncIterator[Trial]:
+    async def trial(self, mark: str) -> AsyncIterator[OneShot]:
         async with contextlib.AsyncExitStack() as stack:
             try:
-                codex = await stack.enter_async_context(trial.started(self.argv("stdio://"), self.env, self.cwd, mark))
+                codex = await stack.enter_async_context(
+                    one_shot.started(self.argv("stdio://"), self.env, self.cwd, mark)
+                )
             except CodexError as error:
                 raise exited(self.env["CODEX_HOME"], str(error)) from error
             yield codex
 
     @contextlib.asynccontextmanager
-    async def _asking(self) -> AsyncIterator[Trial]:
+    async def _asking(self) -> AsyncIterator[OneShot]:
         async with self.trial(mark=str(bundled_codex_path())) as codex:
             try:
                 yield codex

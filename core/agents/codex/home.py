@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from core.codex.rpc import CodexError
+from core.agents.codex.rpc import CodexError
 from core.sandbox.untrusted_files import resolved
 
 _NOT_PRIVATE = ("AGENTS.md", "AGENTS.override.md", "skills")

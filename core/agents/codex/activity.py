@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from core.codex.rpc import Incoming
+from core.agents.codex.rpc import Incoming
 from storage.values import Step
 
 MAX_CHARACTERS = 300
