@@ -14,7 +14,7 @@ from bot.lark.errors import LarkError
 from bot.render import render
 from bot.words import Words
 from config.live import LiveConfig
-from core.pump import K, Pump
+from core.worker import K, Worker
 from storage import gaps, inbox, outbox
 from storage.db.database import Database, Topic, Tx
 from storage.give_up import chats
@@ -35,7 +35,7 @@ def for_chats(
 
     desk, replies = InboxWorker(db, config, api, restored_at), ReplyWorker(db, config, api)
     skip, close = chats.for_inbox(topic_of), chats.for_replies(asdict(messages.note("…")))
-    pump = partial(Pump, db, outages=(LarkError,))
+    pump = partial(Worker, db, outages=(LarkError,))
     return [
         pump(Topic.INBOX, if_leading(inbox.agenda), desk.step, skip, meanwhile=desk.pass_stops).run(),
         pump(Topic.REPLIES, if_leading(outbox.agenda), replies.step, close, meanwhile=render_first_alone).run(),

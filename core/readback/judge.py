@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 
 from config.settings import FailedCommands
-from core import shell
 from core.agents.codex.history import Item, NativeTurn
 from core.agents.codex.rollout import Rollout
 from core.digest import sha256
 from core.evidence import Excuse, Finding, Readback
+from core.readback import shell
 from core.runtime.witness import NO_EFFECT, PATCH, SHELL
 from storage.states import Reason
 from storage.terminals import TERMINATED

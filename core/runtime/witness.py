@@ -21,7 +21,7 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, Field, ValidationError
 
-from core import shell
+from core.readback import shell
 from storage import witness
 from storage.db.database import Database
 from storage.tables import Witness

@@ -10,9 +10,9 @@ import psutil
 
 from config import reader
 from config.settings import Settings
-from core import prompts, tools
 from core.agents.codex import profiles
 from core.agents.codex.threads import Threads
+from core.turns import prompts, tools
 from storage.tables import Turn
 from storage.values import Prompt
 from tests.bench.stage import Figure, ask, cpu, processes, stage

@@ -1,7 +1,7 @@
 """Makes a step of the product fail every time, for the requests whose kind says so."""
 
-from core import outcome, prompts
-from core.continuation import Continuations
+from core.continuation.worker import ContinuationWorker
+from core.turns import outcome, prompts
 from storage import requests
 
 
@@ -24,5 +24,5 @@ def _fail(owner, name, kind, words_of):
 def install():
     _fail(requests, "create", "unreadable", lambda _, __, ___, ask, *____: ask.text)
     _fail(prompts, "build", "unstartable", lambda job, *_: job.brief.ask.text)
-    _fail(Continuations, "_gather", "unplannable", lambda _, __, facts, *___: facts.ask.text)
+    _fail(ContinuationWorker, "_gather", "unplannable", lambda _, __, facts, *___: facts.ask.text)
     _fail(outcome, "of", "unfollowable", lambda turn, *_: "".join(item.text for item in turn.items) if turn else "")

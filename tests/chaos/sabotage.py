@@ -4,7 +4,7 @@ import uuid
 from dataclasses import replace
 
 from bot.lark.api import LarkApi
-from core.runner import Runner
+from core.turns.runner import Runner
 from storage import inbox, requests, witness
 from storage.give_up import GiveUp
 

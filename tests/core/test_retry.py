@@ -11,9 +11,9 @@ from sqlmodel import select
 from structlog.testing import capture_logs
 
 from bot.words import Words
-from core import pump, retry
+from core import retry, worker
 from core.agents.codex.rpc import Disconnected, Refused
-from core.continuation import _wait
+from core.continuation.worker import _wait
 from storage.db import retries
 from storage.db.database import Database, Topic
 from storage.give_up import GiveUp, Job, Task
@@ -30,7 +30,7 @@ FAULTS = [KeyError(), Refused(), PermissionError(errno.EACCES, "denied"), Recurs
 async def db(tmp_path, monkeypatch):
     monkeypatch.setattr(retries, "backoff", lambda _: 0.001)
     monkeypatch.setattr(retries, "OUTAGE_SECONDS", 0.05)
-    monkeypatch.setattr(pump, "LOOK_SECONDS", 0.001)
+    monkeypatch.setattr(worker, "LOOK_SECONDS", 0.001)
     async with contextlib.aclosing(Database.open(tmp_path / "db")) as db:
         with capture_logs():  # the default renderer takes long over a traceback
             yield db
@@ -66,7 +66,7 @@ class Line:
 
         give_up = GiveUp("line", find, ways or [self.end])
         return running(
-            pump.Pump(self.db, Topic.GAPS, lambda _: {1: 0} if self.errors else {}, self.step, give_up).run()
+            worker.Worker(self.db, Topic.GAPS, lambda _: {1: 0} if self.errors else {}, self.step, give_up).run()
         )
 
 
@@ -116,7 +116,7 @@ async def test_an_agenda_or_a_loop_that_keeps_failing_raises_an_alarm(db):
     async def chore():
         broken()
 
-    unreadable = pump.Pump(db, Topic.GAPS, broken, chore, GiveUp("pump", broken, []))
+    unreadable = worker.Worker(db, Topic.GAPS, broken, chore, GiveUp("pump", broken, []))
     async with running(unreadable.run()), running(retry.repeat(db, "loop", chore)):
 
         async def both_on_record():

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from core import shell
-from core.shell import identity, only_reads
+from core.readback import shell
+from core.readback.shell import identity, only_reads
 from tests.core.growth import assert_linear, seeded
 
 PROGRAMS = ("git ", "sed -n ", "sort -", "find ", "xargs ", "env ", "timeout 1 ", "python -m ", "uv run ", "cat ")

@@ -8,8 +8,8 @@ import structlog
 
 from config.live import LiveConfig
 from config.settings import Continuation, Project, Settings
-from core import workspace_check
 from core.agents.codex.rpc import CodexError
+from core.continuation import workspace_check
 from core.evidence import Evidence, Gap, Source, Sources
 from core.planner import Decision, plan
 from core.readback.judge import Inventory
@@ -51,7 +51,7 @@ class _File:
         return found is not None and list(Reason).index(found) < list(Reason).index(reason)
 
 
-class Continuations:
+class ContinuationWorker:
     def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager, sources: Sources) -> None:
         self._db, self._config, self._runtime, self._sources = db, config, runtime, sources
 

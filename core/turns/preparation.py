@@ -9,14 +9,15 @@ from pathlib import Path
 
 from config.live import LiveConfig
 from config.settings import Project, Settings
-from core import prompts, reviews, tools
 from core.agents.codex import checks, rollout
 from core.agents.codex.launch import CannotStart
 from core.agents.codex.profiles import Sandbox
 from core.agents.codex.rpc import CodexError, Refused
 from core.agents.codex.threads import Threads
+from core.forks import reviews
 from core.runtime.manager import RuntimeManager
 from core.sandbox.boundary import CannotConfine
+from core.turns import prompts, tools
 from core.workspace import git, worktrees
 from storage import sessions
 from storage.db.database import Database

@@ -44,7 +44,7 @@ class Plan(Typed):
     risks: list[Text]
 
 
-class Finding(Typed):
+class ReviewFinding(Typed):
     severity: Literal["high", "medium", "low"]
     file: Text
     line: Line
@@ -53,7 +53,7 @@ class Finding(Typed):
 
 class Review(Typed):
     verdict: Literal["approve", "request_changes"]
-    findings: list[Finding]
+    findings: list[ReviewFinding]
 
 
 _FORM = (

@@ -1,7 +1,7 @@
 """Fetching what came with a request, before its first turn. Meanwhile its session takes no slot and no folder."""
 
-from core.cancellation import unless_halted
 from core.evidence import Sources
+from core.requests.cancellation import unless_halted
 from storage.db.database import Database, Topic
 from storage.states import TurnKind
 from storage.turns import Job

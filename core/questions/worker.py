@@ -22,7 +22,7 @@ from storage.values import Answer
 MAX_SUBJECT_BYTES = 100_000  # nobody can review more in a chat, and nothing is approved unseen
 
 
-class Questions:
+class QuestionWorker:
     def __init__(self, db: Database, config: LiveConfig, spool: Spool) -> None:
         self._db, self._config, self._spool = db, config, spool
         self._changed = asyncio.Event()

@@ -14,7 +14,7 @@ from core.agents.codex import rollout
 from core.agents.codex.rpc import CodexError
 from core.agents.codex.threads import Threads
 from core.runtime.manager import RuntimeManager
-from core.terminals import look_at
+from core.terminals.worker import look_at
 from storage import stops, witness
 from storage import terminals as records
 from storage.db.database import Database
@@ -29,7 +29,7 @@ LOOK_SECONDS = 0.05
 SLOW_LOOK_SECONDS = 0.5
 
 
-class Stopper:
+class StopWorker:
     def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager) -> None:
         self._db, self._config, self._runtime = db, config, runtime
 

@@ -9,10 +9,10 @@ from pydantic import ValidationError
 from sqlalchemy.exc import OperationalError
 
 from config.live import LiveConfig
-from core import conversions, reviews
 from core.agents.codex.forks import AlreadyAdopted, ForkSpec, NotSent, OtherInput
 from core.agents.codex.rpc import CodexError, Disconnected
 from core.agents.codex.threads import Threads
+from core.forks import reviews, schemas
 from core.runtime.manager import RuntimeManager
 from core.sandbox.boundary import CannotConfine
 from core.workspace import git, worktrees
@@ -36,7 +36,7 @@ class _Unusable(Exception):
         self.why, self.detail, self.used = why, detail, used
 
 
-class Forker:
+class ForkWorker:
     def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager) -> None:
         self._db, self._config, self._runtime = db, config, runtime
 
@@ -102,8 +102,8 @@ class Forker:
             confined = await self._runtime.sandbox(threads, session.project, folder)
         except (CannotConfine, git.GitFailed) as error:
             raise _Unusable(ForkOutcome.FAILED, str(error)) from error
-        typed = conversions.TYPES.get(fork.purpose)
-        prompt, schema = conversions.PROMPTS.get(fork.purpose), typed.model_json_schema() if typed else None
+        typed = schemas.TYPES.get(fork.purpose)
+        prompt, schema = schemas.PROMPTS.get(fork.purpose), typed.model_json_schema() if typed else None
         return ForkSpec(fork.source_thread, through, confined, fork.model, fork.effort, prompt, schema)
 
     async def _convert(self, fork: Fork, threads: Threads, thread_id: str, order: ForkSpec) -> None:
@@ -116,7 +116,7 @@ class Forker:
             raise _Unusable(ForkOutcome.FAILED, turn.error.message if turn.error else turn.status, used)
         said = next((item.text for item in reversed(turn.items) if item.type == "agentMessage"), "")
         try:
-            result = conversions.TYPES[fork.purpose].model_validate_json(said).model_dump()
+            result = schemas.TYPES[fork.purpose].model_validate_json(said).model_dump()
         except ValidationError:
             raise _Unusable(ForkOutcome.INVALID, said, used) from None
         reviewed = fork.purpose is Purpose.REVIEW

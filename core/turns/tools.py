@@ -11,11 +11,11 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from config.live import LiveConfig
-from core import outgoing
 from core.agents.codex import profiles
 from core.agents.codex.history import NativeTurn
 from core.agents.codex.home import CannotStart
 from core.sandbox.boundary import CannotConfine
+from core.turns import send_file
 from core.workspace.git import GitFailed
 from storage import requests, sessions, turns
 from storage.db.database import Database
@@ -92,8 +92,8 @@ async def _send(db: Database, config: LiveConfig, thread_id: str, call_id: str, 
         return False, "Not sent: the project has been removed."
     try:
         hidden = (await profiles.for_project(settings, config.path, project, folder)).access.hidden
-        file = await asyncio.to_thread(outgoing.copy, folder, path, hidden, settings.data_dir / "outgoing")
-    except (outgoing.NotSendable, CannotConfine, CannotStart, GitFailed) as error:
+        file = await asyncio.to_thread(send_file.copy, folder, path, hidden, settings.data_dir / "outgoing")
+    except (send_file.NotSendable, CannotConfine, CannotStart, GitFailed) as error:
         return False, f"Not sent: {error}."
     data = await asyncio.to_thread(Path(file["path"]).read_bytes) if db.host else None
     await db.write(turns.send_file, turn, call_id, file, data)

@@ -6,10 +6,11 @@ from typing import Any
 import structlog
 
 from config.live import LiveConfig
-from core import retry, tools
+from core import retry
 from core.agents.codex.approvals import KINDS, Asking
 from core.agents.codex.rpc import Incoming, LeftUnanswered, Refused
-from core.questions import Questions
+from core.questions.worker import QuestionWorker
+from core.turns import tools
 from storage import questions, terminals, work
 from storage.db.database import Database, Tx
 from storage.give_up import engine as give_up
@@ -17,7 +18,7 @@ from storage.give_up import engine as give_up
 log = structlog.get_logger()
 
 
-async def handle(db: Database, config: LiveConfig, asker: Questions, runtime_id: int, message: Incoming) -> Any:
+async def handle(db: Database, config: LiveConfig, asker: QuestionWorker, runtime_id: int, message: Incoming) -> Any:
     """Any error in reply counts as a person's "no", so one is sent only once the message has been given up."""
     answer, answers = partial(_answer, db, config, asker, runtime_id, message), (Refused, LeftUnanswered)
     try:
@@ -33,7 +34,7 @@ async def handle(db: Database, config: LiveConfig, asker: Questions, runtime_id:
         raise Refused("Carryon could not handle this request") from None
 
 
-async def _answer(db: Database, config: LiveConfig, asker: Questions, runtime_id: int, message: Incoming) -> Any:
+async def _answer(db: Database, config: LiveConfig, asker: QuestionWorker, runtime_id: int, message: Incoming) -> Any:
     params = message.params
     match message.method:
         case "item/tool/call":

@@ -5,13 +5,13 @@ import contextlib
 import shlex
 
 from config.live import LiveConfig
-from core import reviews
 from core.agents.codex.launch import CannotStart
 from core.agents.codex.rpc import CodexError, Refused
+from core.forks import reviews
 from core.runtime import cleanup
 from core.runtime.manager import RuntimeManager, Unproven
 from core.sandbox.boundary import CannotConfine
-from core.terminals import look_at
+from core.terminals.worker import look_at
 from core.workspace import git, worktrees
 from core.workspace.inspect import WorkingTree
 from storage import errands, handoffs, proposals, requests, sessions, steers, terminals
@@ -23,7 +23,7 @@ LOOK_SECONDS = 0.05
 _ANY_EFFORT = ("none", "minimal", "low", "medium", "high", "xhigh")
 
 
-class Errands:
+class DeferredWorker:
     def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager) -> None:
         self._db, self._config, self._runtime = db, config, runtime
 

@@ -8,12 +8,14 @@ from pathlib import Path
 import structlog
 
 from config.live import LiveConfig
-from core import outcome, reviews, workspace_check
 from core.agents.codex import rollout
 from core.agents.codex.history import NativeTurn
 from core.agents.codex.rpc import CodexError, Refused
 from core.agents.codex.threads import Threads, history_is_gone
+from core.continuation import workspace_check
+from core.forks import reviews
 from core.runtime.manager import RuntimeManager
+from core.turns import outcome
 from storage import sessions, turns, witness
 from storage.db.database import Database
 from storage.tables import Turn

@@ -22,7 +22,7 @@ LOOK_SECONDS = 0.5
 _AGENDA = "agenda"
 
 
-class Pump(Generic[K]):
+class Worker(Generic[K]):
     """Runs `step` for each key that `agenda` says is due, one step a key at a time, for as long as it is due.
 
     The agenda may be stale by the time a step runs, so a step starts by reading its own rows. A step that fails is

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from core import tools
 from core.agents.codex.history import NativeTurn, TurnError
 from core.runtime.witness import NO_EFFECT, SHELL
+from core.turns import tools
 from storage.states import Failure, TurnStatus
 from storage.terminals import TERMINATED
 from storage.values import Outcome

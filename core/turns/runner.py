@@ -9,17 +9,17 @@ import contextlib
 import structlog
 
 from config.live import LiveConfig
-from core import prompts
 from core.agents.codex.history import NativeTurn
 from core.agents.codex.launch import CannotStart
 from core.agents.codex.rpc import CALL_SECONDS, Disconnected, Refused, Unresponsive
 from core.agents.codex.threads import Threads
-from core.cancellation import Halted, unless_halted
-from core.continuation import Continuations
-from core.downloads import Downloads
-from core.follower import Follower, since
-from core.preparation import NotReady, Ready, ThreadBusy, prepare
+from core.continuation.worker import ContinuationWorker
+from core.requests.cancellation import Halted, unless_halted
+from core.requests.downloads import Downloads
 from core.runtime.manager import RuntimeManager, Unproven
+from core.turns import prompts
+from core.turns.follower import Follower, since
+from core.turns.preparation import NotReady, Ready, ThreadBusy, prepare
 from storage import turns
 from storage.db.database import Database
 from storage.give_up import engine as give_up
@@ -39,7 +39,7 @@ class Runner:
         db: Database,
         config: LiveConfig,
         runtime: RuntimeManager,
-        continuations: Continuations,
+        continuations: ContinuationWorker,
         downloads: Downloads,
     ) -> None:
         self._db, self._config, self._runtime, self._continuations = db, config, runtime, continuations

@@ -1,0 +1,1 @@
+"""Forks of a thread: /fork, and the cards of /plan and /review."""

@@ -1,0 +1,1 @@
+"""The approvals and questions that a running turn waits on."""

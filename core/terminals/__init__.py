@@ -1,0 +1,1 @@
+"""Commands that go on in the background after their turn has ended."""
