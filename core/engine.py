@@ -9,6 +9,7 @@ from core.commands.deferred_worker import DeferredWorker
 from core.continuation.worker import ContinuationWorker
 from core.evidence import Sources
 from core.forks.worker import ForkWorker
+from core.give_up import engine as give_up
 from core.questions.worker import QuestionWorker
 from core.requests.downloads import Downloads
 from core.runtime import host_monitor
@@ -25,7 +26,6 @@ from core.worker import Worker
 from storage import deadlines, errands, forks, questions, runtimes, schedule, stops, terminals, work
 from storage.db.database import Database, Topic, Tx
 from storage.db.retries import PROMPT_SECONDS
-from storage.give_up import engine as give_up
 
 
 class Engine:

@@ -14,9 +14,9 @@ from typing import TypeVar
 import structlog
 from sqlalchemy.exc import OperationalError
 
+from core import give_up
 from core.agents.codex.rpc import CodexError, Refused
 from core.agents.codex.threads import TooLong
-from storage import give_up
 from storage.db.database import Database
 from storage.db.retries import MAX_FAULTS, PROMPT_SECONDS, Cause
 

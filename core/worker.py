@@ -10,9 +10,9 @@ import structlog
 from sqlalchemy.exc import OperationalError
 
 from core import retry
+from core.give_up import GiveUp, Job
 from storage.db.database import Database, Topic, Tx
 from storage.db.retries import PROMPT_SECONDS, Cause
-from storage.give_up import GiveUp, Job
 
 log = structlog.get_logger()
 

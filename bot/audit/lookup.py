@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from bot.audit import document
 from bot.audit.document import Json
-from storage import give_up, inbox, outbox
+from storage import inbox, outbox
+from storage.audit import journal
 from storage.db.database import Tx
 from storage.reports import filters as filtering
 from storage.reports import listing, lookup
@@ -64,7 +65,7 @@ def requests(tx: Tx, key: str) -> list[Request]:
         raise NotOnRecord(f"{key!r} is not an id.")
     if found := lookup.requests_of(tx, key):
         return found
-    if faults := give_up.records_about(tx, key):
+    if faults := journal.records_about(tx, key):
         error = faults[-1].facts["error"]
         raise NotOnRecord(f"{key} was received, but Carryon gave up on it after a fault of its own ({error}).")
     if inbox.message(tx, key):

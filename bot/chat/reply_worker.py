@@ -21,10 +21,10 @@ from bot.render import render
 from bot.words import Words
 from config.live import LiveConfig
 from core import retry
+from core.give_up import Job, Task, chats
 from storage import outbox
 from storage.db.database import Database
 from storage.db.retries import Cause
-from storage.give_up import Job, Task, chats
 from storage.outbox import Delivery
 from storage.states import NoticeKind, ReplyStatus, Verdict
 from storage.tables import Notice

@@ -14,10 +14,10 @@ from bot.lark.errors import LarkError
 from bot.render import render
 from bot.words import Words
 from config.live import LiveConfig
+from core.give_up import chats
 from core.worker import K, Worker
 from storage import gaps, inbox, outbox
 from storage.db.database import Database, Topic, Tx
-from storage.give_up import chats
 
 
 def for_chats(

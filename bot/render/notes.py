@@ -10,7 +10,7 @@ from bot.render import lists
 from bot.render.escape import printable
 from bot.render.phrases import Params, clip, duration, listed, one_line
 from bot.words import Words
-from storage.give_up import INTERNAL_ERROR
+from core.give_up import INTERNAL_ERROR
 from storage.states import Failure, NoticeKind, Verdict
 
 MAX_COMMANDS = 15

@@ -13,13 +13,13 @@ from config.live import LiveConfig
 from core.agents.codex import rollout
 from core.agents.codex.rpc import CodexError
 from core.agents.codex.threads import Threads
+from core.give_up import Job, Task
+from core.give_up import engine as give_up
 from core.runtime.manager import RuntimeManager
 from core.terminals.worker import look_at
 from storage import stops, witness
 from storage import terminals as records
 from storage.db.database import Database
-from storage.give_up import Job, Task
-from storage.give_up import engine as give_up
 from storage.states import Halt, State
 from storage.stops import Stop
 

@@ -9,11 +9,11 @@ from config.live import LiveConfig
 from core import retry
 from core.agents.codex.approvals import KINDS, Asking
 from core.agents.codex.rpc import Incoming, LeftUnanswered, Refused
+from core.give_up import engine as give_up
 from core.questions.worker import QuestionWorker
 from core.turns import tools
 from storage import questions, terminals, work
 from storage.db.database import Database, Tx
-from storage.give_up import engine as give_up
 
 log = structlog.get_logger()
 

@@ -14,6 +14,7 @@ from core.agents.codex.launch import CannotStart
 from core.agents.codex.rpc import CALL_SECONDS, Disconnected, Refused, Unresponsive
 from core.agents.codex.threads import Threads
 from core.continuation.worker import ContinuationWorker
+from core.give_up import engine as give_up
 from core.requests.cancellation import Halted, unless_halted
 from core.requests.downloads import Downloads
 from core.runtime.manager import RuntimeManager, Unproven
@@ -22,7 +23,6 @@ from core.turns.follower import Follower, since
 from core.turns.preparation import NotReady, Ready, ThreadBusy, prepare
 from storage import turns
 from storage.db.database import Database
-from storage.give_up import engine as give_up
 from storage.states import Failure, NoticeKind, TurnKind, TurnStatus
 from storage.tables import Turn, Work
 from storage.turns import Job

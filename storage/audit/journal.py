@@ -10,14 +10,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydantic_core import PydanticSerializationError, from_json, to_json, to_jsonable_python
-from sqlmodel import select
+from sqlmodel import col, select
 
+from core import give_up
 from storage.audit import chain
 from storage.db import statements
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
 from storage.db.text import storable, storable_json
-from storage.tables import Content
+from storage.tables import Content, Record
 
 ERASED_SALT, ERASED_BODY = "", "null"
 
@@ -74,3 +75,9 @@ def _append(
             "content_sha256": content_sha256,
         }
     )
+
+
+def records_about(tx: Tx, key: str) -> list[Record]:
+    """The give-ups and alarms of a request or a message, oldest first."""
+    found = select(Record).where(Record.request_id == key, col(Record.kind).in_((give_up.GAVE_UP, give_up.ALARM)))
+    return tx.all(found.order_by(col(Record.id)))

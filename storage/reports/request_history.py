@@ -6,11 +6,11 @@ from typing import Any
 
 from sqlmodel import col, select
 
+from core.give_up import ALARM, GAVE_UP
 from storage import forks, inbox, proposals, questions, requests, steers
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
-from storage.give_up import ALARM, GAVE_UP
 from storage.reports import lookup
 from storage.tables import (
     Fork,

@@ -4,9 +4,9 @@ import uuid
 from dataclasses import replace
 
 from bot.lark.api import LarkApi
+from core.give_up import GiveUp
 from core.turns.runner import Runner
 from storage import inbox, requests, witness
-from storage.give_up import GiveUp
 
 
 def dedup():

@@ -14,9 +14,9 @@ from bot.words import Words
 from core import retry, worker
 from core.agents.codex.rpc import Disconnected, Refused
 from core.continuation.worker import _wait
+from core.give_up import GiveUp, Job, Task
 from storage.db import retries
 from storage.db.database import Database, Topic
-from storage.give_up import GiveUp, Job, Task
 from storage.states import Reason
 from storage.tables import Record
 from tests.core.test_planner import CLEAN

@@ -6,10 +6,10 @@ The simpler ways read no content, because that may be what the job fails on.
 import time
 from dataclasses import asdict
 
+from core.give_up import GiveUp, Job, Task, record, tell
 from storage import branches, errands, forks, progress, proposals, questions, requests, terminals, turns, usage, work
 from storage.audit import journal
 from storage.db.database import Topic, Tx
-from storage.give_up import GiveUp, Job, Task, record, tell
 from storage.states import (
     Failure,
     ForkOutcome,

@@ -90,11 +90,7 @@ def chore_alarm(tx: Tx, worker: str, chore: str, error: str) -> None:
     journal.record(tx, ALARM, None, worker=worker, task=None, job=chore, error=error)
 
 
-def records_about(tx: Tx, key: str) -> list[Record]:
-    """The give-ups and alarms of a request or a message, oldest first."""
-    found = select(Record).where(Record.request_id == key, col(Record.kind).in_((GAVE_UP, ALARM)))
-    return tx.all(found.order_by(col(Record.id)))
-
-
 def _has_alarm(tx: Tx, job: Job) -> bool:
-    return any((it.facts["task"], it.facts["job"]) == (job.task, job.id) for it in records_about(tx, job.about or ""))
+    return any(
+        (it.facts["task"], it.facts["job"]) == (job.task, job.id) for it in journal.records_about(tx, job.about or "")
+    )

@@ -7,10 +7,10 @@ from typing import Any
 
 from sqlmodel import select
 
+from core.give_up import INTERNAL_ERROR, GiveUp, Job, Task, tell
 from storage import gaps, inbox, notices, outbox
 from storage.audit import journal
 from storage.db.database import Tx
-from storage.give_up import INTERNAL_ERROR, GiveUp, Job, Task, tell
 from storage.states import EntryKind, NoticeKind, ReplyStatus, Verdict
 from storage.tables import CatchUpRange, InboxEntry, Notice, Reply, Session
 from storage.values import Origin
