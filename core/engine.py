@@ -23,9 +23,10 @@ from core.turns import agent_events
 from core.turns.runner import Runner
 from core.turns.watchdog import Watchdog
 from core.worker import Worker
-from storage import deadlines, errands, forks, questions, runtimes, schedule, stops, terminals, work
+from storage import deadlines, forks, questions, runtimes, schedule, stops, terminals, work
 from storage.db.database import Database, Topic, Tx
 from storage.db.retries import PROMPT_SECONDS
+from storage.queries import deferred_commands
 
 
 class Engine:
@@ -52,7 +53,9 @@ class Engine:
             Worker(db, Topic.STOPS, stops.agenda, StopWorker(db, config, runtime).step, give_up.STOPS).run(),
             Worker(db, Topic.QUESTIONS, questions.agenda, self._questions.expire, give_up.QUESTIONS).run(),
             Worker(db, Topic.TERMINALS, terminals.agenda, partial(look_at, db, runtime), give_up.TERMINALS).run(),
-            Worker(db, Topic.ERRANDS, errands.agenda, DeferredWorker(db, config, runtime).step, give_up.ERRANDS).run(),
+            Worker(
+                db, Topic.ERRANDS, deferred_commands.due_keys, DeferredWorker(db, config, runtime).step, give_up.ERRANDS
+            ).run(),
             Worker(db, Topic.FORKS, forks.agenda, ForkWorker(db, config, runtime).step, give_up.FORKS).run(),
             Supervisor(db, config, runtime).run(),
             self._look_again_after("config", config.changed),

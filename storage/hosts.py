@@ -2,7 +2,8 @@
 
 from sqlmodel import col, select
 
-from storage import errands, forks, notices, requests, sessions, work
+from core.commands import deferred
+from storage import forks, notices, requests, sessions, work
 from storage.db.database import Tx
 from storage.states import NoticeKind
 from storage.tables import DeferredCommand, Fork, Notice, Request, Session, Turn, Work
@@ -21,7 +22,7 @@ def tell_away(tx: Tx, host: str) -> None:
     for request in (request for request, at in _untold(tx) if at == host):
         notices.tell(tx, request, NoticeKind.HOST_AWAY, host=host)
     for errand in (errand for errand in _errands(tx) if errand.host == host):
-        errands.close(tx, errand, NoticeKind.HOST_MISSED_COMMAND, host=host)
+        deferred.close(tx, errand, NoticeKind.HOST_MISSED_COMMAND, host=host)
 
 
 def _untold(tx: Tx) -> list[tuple[Request, str]]:

@@ -6,11 +6,13 @@ from typing import Any
 
 from sqlmodel import col, select
 
-from storage import errands, forks, notices, outbox, requests, schedule, sessions
+from core.commands import deferred
+from storage import forks, notices, outbox, requests, schedule, sessions
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.statements import prepared
 from storage.db.tx import HERE
+from storage.queries import deferred_commands
 from storage.states import ForkOutcome, NoticeKind, Purpose, Response, State
 from storage.tables import DeferredCommand, Proposal, Request, Session
 from storage.values import Basis, Origin, RequestContent, Usage
@@ -105,12 +107,12 @@ def offer_again(tx: Tx, child: Request) -> None:
 
 def fix(tx: Tx, errand: DeferredCommand, request_id: str) -> None:
     """Fix was pressed, and the workspace has been compared since."""
-    if not errands.due(tx, errand.id):
+    if not deferred_commands.due(tx, errand.id):
         return
     open_ = sessions.get(tx, errand.target or 0).closed_at is None
-    click, review = errands.origin_of(errand), tx.lock(Request, request_id)
+    click, review = deferred_commands.origin_of(errand), tx.lock(Request, request_id)
     response = take_up(tx, click, review, anyway=False) if open_ else Response.STALE
-    errands.close(tx, errand, None if response is Response.DONE else NoticeKind.RESPONSE, response=response)
+    deferred.close(tx, errand, None if response is Response.DONE else NoticeKind.RESPONSE, response=response)
 
 
 def _runs(tx: Tx, proposal: Proposal) -> list[Request]:

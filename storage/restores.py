@@ -5,7 +5,8 @@ import time
 import sqlalchemy as sa
 from sqlmodel import col, select
 
-from storage import branches, errands, forks, gaps, inbox, notices, proposals, requests, runtimes, turns, work
+from core.commands import deferred
+from storage import branches, forks, gaps, inbox, notices, proposals, requests, runtimes, turns, work
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import EntryKind, Failure, ForkOutcome, Halt, NoticeKind, Purpose, State, TurnStatus
@@ -47,7 +48,7 @@ def _drop_commands(tx: Tx) -> None:
     for entry_id in tx.all(select(InboxEntry.id).where(inbox.UNREAD, InboxEntry.kind == EntryKind.CLICK)):
         inbox.consume(tx, entry_id, None)
     for errand in tx.all(select(DeferredCommand).where(col(DeferredCommand.done_at).is_(None))):
-        errands.close(tx, errand)
+        deferred.close(tx, errand)
     for fork in tx.all(select(Fork).where(forks.UNDECIDED)):
         give_up = branches.not_forked if fork.purpose is Purpose.FORK else proposals.not_converted
         give_up(tx, fork.id, ForkOutcome.LOST)

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from config.settings import Settings
-from storage import gaps, requests, terminals, work
+from storage import forks, gaps, requests, terminals, work
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
@@ -189,3 +189,14 @@ def busy(tx: Tx, session: Session) -> bool:
         or session.id in barred(tx)
         or tx.exists(_UNREAD, chat=session.chat_id)
     )
+
+
+def unfinished(tx: Tx, session: Session | None) -> list[Request]:
+    """The session's running, stopping, paused, queued and pending requests, oldest first."""
+    if not session:
+        return []
+    live = requests.live_turn(tx, session.id)
+    ids = [left.request_id for left in work.of_session(tx, session.id)] + ([live.request_id] if live else [])
+    ids += tx.all(select(Fork.request_id).where(Fork.session_id == session.id, forks.UNDECIDED))
+    open_ = col(Request.id).in_(ids) | col(Request.state).in_([State.QUEUED, State.PAUSED]) | requests.STOPPING
+    return tx.all(select(Request).where(Request.session_id == session.id, open_).order_by(*requests.IN_ORDER))

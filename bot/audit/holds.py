@@ -6,7 +6,7 @@ from bot.admin import open_store
 from bot.audit import document, lookup
 from bot.audit.document import Json
 from bot.words import Words
-from storage import orders
+from core.commands import stop
 from storage.db.database import Tx
 from storage.reports import holds
 from storage.states import Reason, Release, WorkStatus
@@ -25,7 +25,7 @@ def dismiss(tx: Tx, key: str) -> str:
     request, *others = lookup.requests(tx, key)
     if others:
         raise NotHeld(f"{key} concerns several requests. Name one of: {', '.join(it.id for it in (request, *others))}.")
-    if not orders.dismiss(tx, request.id, by=open_store.shell_user()):
+    if not stop.dismiss(tx, request.id, by=open_store.shell_user()):
         raise NotHeld(f"{request.id} has no open hold. `carryon holds` lists those that have.")
     return request.id
 

@@ -6,7 +6,8 @@ from functools import partial
 
 from bot.chat.parser import NAMES, Command
 from config.settings import Settings
-from storage import admission, answers, errands, handoffs, notices, orders, standing, switches
+from core.commands import continue_work, deferred, handoff, pause, permissions, status, stop, switch_session
+from storage import admission, answers, notices
 from storage.db.database import Tx
 from storage.states import Choice, ErrandKind, NoticeKind, Purpose, Response
 from storage.values import Granted, Origin, RequestContent
@@ -55,7 +56,7 @@ def effect(command: Command, caller: Caller, message: RequestContent) -> Effect:
     )
     known = next(filter(None, (group(command, caller) for group in groups)), None)
     if known and command.name in INSIDE_THE_SESSION:
-        return lambda tx: None if orders.keep_out(tx, caller.origin, caller.settings) else known(tx)
+        return lambda tx: None if permissions.keep_out(tx, caller.origin, caller.settings) else known(tx)
     if known or command.name == "help":
         return known or caller.told(NoticeKind.HELP)
     if command.name in NAMES:
@@ -69,28 +70,30 @@ def _about_work(command: Command, caller: Caller) -> Effect | None:
         case "stop", "all" if not caller.admin:
             return caller.told(NoticeKind.NEEDS_ADMIN)
         case "stop", argument:  # whatever else follows it: a stop is never the wrong side to err on
-            return partial(orders.stop, origin=origin, everyone=argument == "all")
+            return partial(stop.stop, origin=origin, everyone=argument == "all")
         case "pause", _:
-            return partial(orders.pause, origin=origin)
+            return partial(pause.pause, origin=origin)
         case "resume", _ if command.numbered:
-            return partial(orders.resume, origin=origin, number=command.number)
+            return partial(pause.resume, origin=origin, number=command.number)
         case "continue", _ if command.numbered:
-            return partial(orders.carry_on, origin=origin, number=command.number)
+            return partial(continue_work.continue_work, origin=origin, number=command.number)
         case "steer", argument if argument:
-            return partial(errands.steer, origin=origin, text=command.typed, granted=caller.granted, admin=caller.admin)
+            return partial(
+                deferred.steer, origin=origin, text=command.typed, granted=caller.granted, admin=caller.admin
+            )
     return None
 
 
 def _about_the_queue(command: Command, caller: Caller) -> Effect | None:
     match command.name, command.argument.split():
         case "status", []:
-            return partial(standing.status, origin=caller.origin, settings=caller.settings)
+            return partial(status.status, origin=caller.origin, settings=caller.settings)
         case "queue", []:
-            return partial(standing.queue, origin=caller.origin)
+            return partial(status.queue, origin=caller.origin)
         case "queue", ["clear"]:
-            return partial(standing.drop_queued, origin=caller.origin, number=None, admin=caller.admin)
+            return partial(status.drop_queued, origin=caller.origin, number=None, admin=caller.admin)
         case "queue", ["drop", word] if (which := Command("drop", word)).numbered and which.number:
-            return partial(standing.drop_queued, origin=caller.origin, number=which.number, admin=caller.admin)
+            return partial(status.drop_queued, origin=caller.origin, number=which.number, admin=caller.admin)
     return None
 
 
@@ -98,17 +101,17 @@ def _about_sessions(command: Command, caller: Caller) -> Effect | None:
     origin, granted, settings = caller.origin, caller.granted, caller.settings
     match command.name, command.argument:
         case "new", "":
-            return partial(switches.start_afresh, origin=origin, settings=settings)
+            return partial(switch_session.start_afresh, origin=origin, settings=settings)
         case "project", _:
-            return partial(switches.to_project, origin=origin, name=command.typed, settings=settings)
+            return partial(switch_session.to_project, origin=origin, name=command.typed, settings=settings)
         case "sessions", _ if command.numbered:
-            return partial(switches.to_session, origin=origin, number=command.number, settings=settings)
+            return partial(switch_session.to_session, origin=origin, number=command.number, settings=settings)
         case "compact", "":
             ask = RequestContent("/compact", "/compact", compact=True)
             return partial(admission.admit, origin=origin, ask=ask, settings=caller.settings)
         case ("model", _) | ("diff", ""):
             kind = ErrandKind(command.name)
-            return partial(errands.in_project, origin=origin, kind=kind, argument=command.typed[:200], granted=granted)
+            return partial(deferred.in_project, origin=origin, kind=kind, argument=command.typed[:200], granted=granted)
     return None
 
 
@@ -116,7 +119,7 @@ def _about_forks(command: Command, caller: Caller, message: RequestContent) -> E
     typed = command.typed.lstrip(":：,， \n")
     match command.name, typed.split():
         case "handoff", []:
-            return partial(handoffs.ask, origin=caller.origin, granted=caller.granted, admin=caller.admin)
+            return partial(handoff.hand_off, origin=caller.origin, granted=caller.granted, admin=caller.admin)
         case "plan", words if words or message.attachments or (caller.quoted and not caller.origin.topic):
             ask = replace(message, text=f"/plan {typed}", quoted=caller.quoted, purpose=Purpose.PLAN)
         case "review", [] | [_]:
@@ -142,11 +145,11 @@ def _about_approvals(command: Command, caller: Caller) -> Effect | None:
 def _about_codex(command: Command, caller: Caller) -> Effect | None:
     match command.name, command.argument:
         case "ps", "":
-            return partial(errands.list_terminals, origin=caller.origin, granted=caller.granted)
+            return partial(deferred.list_terminals, origin=caller.origin, granted=caller.granted)
         case "kill", _ if command.numbered:
-            return partial(errands.kill, origin=caller.origin, number=command.number, granted=caller.granted)
+            return partial(deferred.kill, origin=caller.origin, number=command.number, granted=caller.granted)
         case "restart", _ if not caller.admin:
             return caller.told(NoticeKind.NEEDS_ADMIN)
         case "restart", ("" | "force") as argument:
-            return partial(errands.restart, origin=caller.origin, force=bool(argument), granted=caller.granted)
+            return partial(deferred.restart, origin=caller.origin, force=bool(argument), granted=caller.granted)
     return None

@@ -19,7 +19,8 @@ from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError
 from bot.lark.events import ClickEvent, MessageEvent, OfferButton, QuestionButton, RequestButton
 from config.live import LiveConfig
-from storage import admission, answers, buttons, inbox, notices, offers, orders, questions
+from core.commands import buttons, permissions
+from storage import admission, answers, inbox, notices, offers, questions
 from storage.db.database import Database, Tx
 from storage.states import Deed, EntryKind, NoticeKind, Response
 from storage.tables import InboxEntry
@@ -196,7 +197,9 @@ def _decide(
     late = late_by is not None
     if not caller.granted and not (caller.admin and command and command.name not in commands.NEED_A_GRANT):
         stopping = command is not None and command.name == "stop" and not late
-        return partial(orders.turn_away, origin=origin, project=next(iter(settings.projects), "app"), stopping=stopping)
+        return partial(
+            permissions.turn_away, origin=origin, project=next(iter(settings.projects), "app"), stopping=stopping
+        )
     if not ask:
         return caller.told(NoticeKind.UNREADABLE, type=message_type[:40])
     if restored and command and command.name in commands.ONLY_ASK:

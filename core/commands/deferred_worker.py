@@ -7,6 +7,7 @@ import shlex
 from config.live import LiveConfig
 from core.agents.codex.launch import CannotStart
 from core.agents.codex.rpc import CodexError, Refused
+from core.commands import deferred, handoff
 from core.forks import reviews
 from core.runtime import cleanup
 from core.runtime.manager import RuntimeManager, Unproven
@@ -14,8 +15,9 @@ from core.sandbox.boundary import CannotConfine
 from core.terminals.worker import look_at
 from core.workspace import git, worktrees
 from core.workspace.inspect import WorkingTree
-from storage import errands, handoffs, proposals, requests, sessions, steers, terminals
+from storage import proposals, requests, sessions, steers, terminals
 from storage.db.database import Database
+from storage.queries import deferred_commands
 from storage.states import ErrandKind, NoticeKind
 from storage.tables import DeferredCommand
 
@@ -28,7 +30,7 @@ class DeferredWorker:
         self._db, self._config, self._runtime = db, config, runtime
 
     async def step(self, errand_id: int) -> None:
-        if not (errand := await self._db.read(errands.due, errand_id)):
+        if not (errand := await self._db.read(deferred_commands.due, errand_id)):
             return
         with_own_deadlines = {
             ErrandKind.RESTART: self._restart,
@@ -52,16 +54,16 @@ class DeferredWorker:
         except (CodexError, TimeoutError):
             killing = errand.kind is ErrandKind.KILL_TERMINAL
             await self._db.write(
-                errands.close, errand, NoticeKind.KILL_UNCONFIRMED if killing else NoticeKind.NO_ANSWER
+                deferred.close, errand, NoticeKind.KILL_UNCONFIRMED if killing else NoticeKind.NO_ANSWER
             )
 
     async def _list(self, errand: DeferredCommand) -> None:
         await self._note_terminals(errand)
-        await self._db.write(errands.listed, errand, self._config.settings)
+        await self._db.write(deferred.listed, errand, self._config.settings)
 
     async def _note_terminals(self, errand: DeferredCommand) -> None:
         """Finished turns' terminals are on record. Those of a running turn are known only to Codex."""
-        if turn := await self._db.read(errands.running_turn, errand):
+        if turn := await self._db.read(deferred.running_turn, errand):
             running = await (await self._runtime.attach(start=False)).terminals(turn.thread_id)
             await self._runtime.spool.collect()
             await self._db.write(terminals.note, turn, [terminal.item_id for terminal in running])
@@ -69,7 +71,7 @@ class DeferredWorker:
     async def _kill(self, errand: DeferredCommand) -> None:
         """The terminal's end is told like any other, once Codex shows it."""
         await self._note_terminals(errand)
-        if not (target := await self._db.write(errands.aim, errand, self._config.settings)):
+        if not (target := await self._db.write(deferred.aim, errand, self._config.settings)):
             return
         while live := await self._db.read(terminals.get, target):
             if live.runtime.in_service:
@@ -79,11 +81,11 @@ class DeferredWorker:
                         await threads.terminate(live.turn.thread_id, running)
             await look_at(self._db, self._runtime, target)
             await asyncio.sleep(LOOK_SECONDS)
-        await self._db.write(errands.close, errand)
+        await self._db.write(deferred.close, errand)
 
     async def _steer(self, errand: DeferredCommand) -> None:
         """Whether the agent got it is told when the turn ends, by its history."""
-        steer_id = errands.origin_of(errand).message_id
+        steer_id = deferred_commands.origin_of(errand).message_id
         while await self._db.read(steers.is_early, steer_id):
             await asyncio.sleep(LOOK_SECONDS)
         if claimed := await self._db.write(steers.claim, steer_id):
@@ -91,25 +93,25 @@ class DeferredWorker:
             while await self._db.read(requests.still_live, turn):
                 with contextlib.suppress(Refused):  # as it is just after the turn was accepted
                     await (await self._runtime.attach(start=False)).steer(turn, steer_id, text)
-                    await self._db.write(errands.close, errand, NoticeKind.STEERED)
+                    await self._db.write(deferred.close, errand, NoticeKind.STEERED)
                     return
                 await asyncio.sleep(LOOK_SECONDS)
-        await self._db.write(errands.close, errand)
+        await self._db.write(deferred.close, errand)
 
     async def _model(self, errand: DeferredCommand) -> None:
         assert errand.target
         models = await (await self._runtime.attach()).models()
-        match (await self._db.read(errands.argument_of, errand)).split():
+        match (await self._db.read(deferred_commands.argument_of, errand)).split():
             case [name, *rest] if name.lower() != "default" and (
                 not rest or (len(rest) == 1 and rest[0].lower() in models.get(name, _ANY_EFFORT))
             ):
                 effort = rest[0].lower() if rest else models.get(name, [None])[0]
-                await self._db.write(errands.choose_model, errand, name, effort, listed=name in models)
+                await self._db.write(deferred.choose_model, errand, name, effort, listed=name in models)
             case words:
                 model, effort = await self._db.read(sessions.model_in_use, errand.target)
                 how = "unclear" if words else "listed"
                 await self._db.write(
-                    errands.close, errand, NoticeKind.MODEL, how=how, model=model, effort=effort, models=models
+                    deferred.close, errand, NoticeKind.MODEL, how=how, model=model, effort=effort, models=models
                 )
 
     async def _diff(self, errand: DeferredCommand) -> None:
@@ -122,12 +124,12 @@ class DeferredWorker:
                     tree = await WorkingTree.of(self._config, session.project, folder)
                     changes = await tree.changes() if tree else None
         except (git.GitFailed, CannotConfine, CannotStart, TimeoutError):
-            await self._db.write(errands.close, errand, NoticeKind.DIFF_UNREADABLE)
+            await self._db.write(deferred.close, errand, NoticeKind.DIFF_UNREADABLE)
         else:
-            await self._db.write(errands.close, errand, NoticeKind.DIFF, changes=changes)
+            await self._db.write(deferred.close, errand, NoticeKind.DIFF, changes=changes)
 
     async def _fix(self, errand: DeferredCommand) -> None:
-        review = await self._db.read(errands.argument_of, errand)
+        review = await self._db.read(deferred_commands.argument_of, errand)
         await reviews.recheck(self._db, self._config.settings, await self._db.read(proposals.folder_of, review))
         await self._db.write(proposals.fix, errand, review)
 
@@ -136,7 +138,7 @@ class DeferredWorker:
         assert session.thread_id
 
         async def refuse(why: str) -> None:
-            await self._db.write(errands.close, errand, NoticeKind.NOT_HANDED_OFF, why=why)
+            await self._db.write(deferred.close, errand, NoticeKind.NOT_HANDED_OFF, why=why)
 
         if not (project := settings.local_projects.get(session.project)):
             return await refuse("folder")
@@ -149,17 +151,17 @@ class DeferredWorker:
         except (git.GitFailed, CannotConfine, OSError):
             return await refuse("folder")
         command = f"cd {folder} && CODEX_HOME={shlex.quote(str(settings.codex.home))} codex resume {session.thread_id}"
-        return await self._db.write(handoffs.done, errand, command)
+        return await self._db.write(handoff.done, errand, command)
 
     async def _restart(self, errand: DeferredCommand) -> None:
         if errand.target and not await self._runtime.is_over(errand.target):
             force = errand.kind is ErrandKind.FORCE_RESTART
-            await cleanup.stop(self._db, errand.target, by=errands.origin_of(errand).sender, override=force)
+            await cleanup.stop(self._db, errand.target, by=deferred_commands.origin_of(errand).sender, override=force)
         try:
             await self._runtime.attach()
         except CannotStart as error:
-            await self._db.write(errands.close, errand, NoticeKind.RESTARTED, how="failed", detail=str(error))
+            await self._db.write(deferred.close, errand, NoticeKind.RESTARTED, how="failed", detail=str(error))
             return
         except Unproven:
             pass
-        await self._db.write(errands.restarted, errand)
+        await self._db.write(deferred.restarted, errand)

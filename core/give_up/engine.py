@@ -6,10 +6,12 @@ The simpler ways read no content, because that may be what the job fails on.
 import time
 from dataclasses import asdict
 
+from core.commands import deferred
 from core.give_up import GiveUp, Job, Task, record, tell
-from storage import branches, errands, forks, progress, proposals, questions, requests, terminals, turns, usage, work
+from storage import branches, forks, progress, proposals, questions, requests, terminals, turns, usage, work
 from storage.audit import journal
 from storage.db.database import Topic, Tx
+from storage.queries import deferred_commands
 from storage.states import (
     Failure,
     ForkOutcome,
@@ -110,12 +112,12 @@ def _leave_running(tx: Tx, job: Job) -> None:
 
 
 def _command(tx: Tx, errand_id: int) -> Job | None:
-    errand = errands.due(tx, errand_id)
+    errand = deferred_commands.due(tx, errand_id)
     return Job(Task.COMMAND, errand_id, errand.origin.get("message_id")) if errand else None
 
 
 def _refuse_command(tx: Tx, job: Job) -> None:
-    errands.close(tx, tx.get_one(DeferredCommand, job.id), NoticeKind.FAULT, task=job.task)
+    deferred.close(tx, tx.get_one(DeferredCommand, job.id), NoticeKind.FAULT, task=job.task)
 
 
 def _drop_command(tx: Tx, job: Job) -> None:

@@ -11,7 +11,8 @@ import sqlalchemy as sa
 
 from bot.demo.model import Say, report
 from bot.service import retention
-from storage import answers, inbox, notices, offers, orders, work
+from core.commands import continue_work
+from storage import answers, inbox, notices, offers, work
 from storage.audit import journal
 from storage.db.database import Database
 from storage.integrity import verification
@@ -97,7 +98,7 @@ async def test_an_unfinished_request_is_kept(history, copy, state):
 
 async def test_the_parent_of_an_unfinished_request_is_kept(history, copy):
     def carry_on(tx):
-        orders.hand_over(tx, ORIGIN, tx.lock(Request, history.held.id), work.of_request(tx, history.held.id))
+        continue_work.hand_over(tx, ORIGIN, tx.lock(Request, history.held.id), work.of_request(tx, history.held.id))
         tx.lock(Request, ORIGIN.message_id).entry_id = tx.first(sa.select(sa.func.max(InboxEntry.id)))
 
     async with copy.open() as db:

@@ -4,15 +4,17 @@ import time
 
 from sqlmodel import select
 
-from storage import errands, forks, notices, orders, sessions, terminals, work
+from core.commands import deferred
+from storage import forks, notices, sessions, terminals, work
 from storage.audit import journal
 from storage.db.database import Tx
+from storage.queries import deferred_commands
 from storage.states import ErrandKind, NoticeKind, State
 from storage.tables import DeferredCommand, Fork, Request, Session
 from storage.values import Granted, Origin
 
 
-def ask(tx: Tx, origin: Origin, granted: Granted, admin: bool) -> None:
+def hand_off(tx: Tx, origin: Origin, granted: Granted, admin: bool) -> None:
     session = sessions.open_at(tx, origin)
     if not session or not sessions.has_history(tx, session.id):
         notices.answer(tx, origin, NoticeKind.NOT_HANDED_OFF, why="empty")
@@ -21,26 +23,26 @@ def ask(tx: Tx, origin: Origin, granted: Granted, admin: bool) -> None:
     elif not admin and any(request.owner != origin.sender for request in _with_work(tx, session)):
         notices.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
     else:
-        errands.in_project(tx, origin, ErrandKind.HANDOFF, "", granted)
+        deferred.in_project(tx, origin, ErrandKind.HANDOFF, "", granted)
 
 
 def done(tx: Tx, errand: DeferredCommand, command: str) -> None:
     """Codex has let go of the thread. What happens to it next cannot be proven, so its pending work is closed."""
-    if not errands.due(tx, errand.id):
+    if not deferred_commands.due(tx, errand.id):
         return
     session = tx.lock(Session, errand.target)
     session.handed_off_at = time.time()
-    journal.record(tx, "handed_off", None, session=session.id, by=errands.origin_of(errand).sender)
+    journal.record(tx, "handed_off", None, session=session.id, by=deferred_commands.origin_of(errand).sender)
     for left in work.of_session(tx, session.id):
         work.reconsider(tx, left)
-    errands.close(tx, errand, NoticeKind.HANDED_OFF, command=command)
+    deferred.close(tx, errand, NoticeKind.HANDED_OFF, command=command)
 
 
 def _obstacle(tx: Tx, session: Session) -> str | None:
     if forks.retry(tx, session):
         return "clean_up"
     waiting = _with_work(tx, session)
-    live = (it for it in orders.unfinished(tx, session) if it not in waiting and it.state is not State.PAUSED)
+    live = (it for it in sessions.unfinished(tx, session) if it not in waiting and it.state is not State.PAUSED)
     forking = select(Fork.id).where(forks.OPEN, Fork.session_id == session.id)
     if any(live) or sessions.stopping(tx, session) or tx.exists(forking):
         return "work"

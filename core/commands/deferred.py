@@ -3,12 +3,13 @@
 import time
 from dataclasses import asdict
 
-from sqlmodel import col, select
+from sqlmodel import select
 
 from config.settings import Settings
 from storage import notices, requests, runtimes, sessions, steers, terminals, work
 from storage.audit import journal
 from storage.db.database import Topic, Tx
+from storage.queries import deferred_commands
 from storage.states import Ending, ErrandKind, NoticeKind, Response, TurnKind
 from storage.tables import DeferredCommand, Request, Session, Terminal, Turn
 from storage.values import Granted, Origin
@@ -25,7 +26,7 @@ def kill(tx: Tx, origin: Origin, number: int | None, granted: Granted) -> None:
 
 def aim(tx: Tx, seen: DeferredCommand, settings: Settings) -> int | None:
     """The terminal that a /kill means. If there is none that its sender may end, the errand is closed."""
-    errand, origin = tx.lock(DeferredCommand, seen.id), origin_of(seen)
+    errand, origin = tx.lock(DeferredCommand, seen.id), deferred_commands.origin_of(seen)
     if aimed := tx.first(select(Terminal.id).where(Terminal.kill_message == origin.message_id)):
         return aimed
     here = _visible(tx, origin, settings)
@@ -75,43 +76,26 @@ def in_project(tx: Tx, origin: Origin, kind: ErrandKind, argument: str, granted:
         notices.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=next(iter(granted)))
 
 
-def argument_of(tx: Tx, errand: DeferredCommand) -> str:
-    return str(journal.content(tx, errand.content_id)) if errand.content_id else ""
-
-
 def choose_model(tx: Tx, errand: DeferredCommand, model: str, effort: str | None, listed: bool) -> None:
-    if due(tx, errand.id):
+    if deferred_commands.due(tx, errand.id):
         session = tx.lock(Session, errand.target)
         session.model, session.effort = model, effort
-        journal.record(tx, "model_chosen", None, session=session.id, by=origin_of(errand).sender)
+        journal.record(tx, "model_chosen", None, session=session.id, by=deferred_commands.origin_of(errand).sender)
         close(tx, errand, NoticeKind.MODEL, how="chosen" if listed else "unlisted", model=model, effort=effort)
 
 
-def agenda(tx: Tx) -> dict[int, float]:
-    return dict.fromkeys(
-        tx.all(
-            select(DeferredCommand.id).where(col(DeferredCommand.done_at).is_(None), DeferredCommand.host == tx.host)
-        ),
-        0.0,
-    )
-
-
-def due(tx: Tx, errand_id: int) -> DeferredCommand | None:
-    errand = tx.get_one(DeferredCommand, errand_id)
-    return errand if errand.done_at is None else None
-
-
-def origin_of(errand: DeferredCommand) -> Origin:
-    return Origin(**errand.origin)
-
-
 def running_turn(tx: Tx, errand: DeferredCommand) -> Turn | None:
-    session = sessions.open_at(tx, origin_of(errand))
+    session = sessions.open_at(tx, deferred_commands.origin_of(errand))
     return requests.live_turn(tx, session.id) if session else None
 
 
 def listed(tx: Tx, errand: DeferredCommand, settings: Settings) -> None:
-    close(tx, errand, NoticeKind.TERMINALS, terminals=_listing(_visible(tx, origin_of(errand), settings)))
+    close(
+        tx,
+        errand,
+        NoticeKind.TERMINALS,
+        terminals=_listing(_visible(tx, deferred_commands.origin_of(errand), settings)),
+    )
 
 
 def restarted(tx: Tx, errand: DeferredCommand) -> None:
@@ -129,9 +113,9 @@ def close(tx: Tx, seen: DeferredCommand, kind: NoticeKind | None = None, /, **pa
     if errand.done_at is None:
         errand.done_at = time.time()
         tx.wake(Topic.TURNS)
-        work.nudge_chat(tx, origin_of(errand).chat_id)
+        work.nudge_chat(tx, deferred_commands.origin_of(errand).chat_id)
         if kind:
-            notices.answer(tx, origin_of(errand), kind, **params)
+            notices.answer(tx, deferred_commands.origin_of(errand), kind, **params)
 
 
 def _add(

@@ -1,7 +1,8 @@
 """Telling a chat where things stand: /status and /queue."""
 
 from config.settings import Settings
-from storage import forks, notices, orders, requests, runtimes, sessions, usage, work
+from core.commands import stop
+from storage import forks, notices, requests, runtimes, sessions, usage, work
 from storage.db.database import Tx
 from storage.states import Halt, NoticeKind, State, WorkStatus
 from storage.tables import Request
@@ -12,7 +13,7 @@ def status(tx: Tx, origin: Origin, settings: Settings) -> None:
     session, granted = sessions.open_at(tx, origin), settings.homes(origin.sender, origin.group)
     lines = [
         _line(tx, request, origin.sender)
-        for request in (*sessions.left_stopping(tx, origin), *orders.unfinished(tx, session))
+        for request in (*sessions.left_stopping(tx, origin), *sessions.unfinished(tx, session))
         if sessions.may_see(sessions.get(tx, request.session_id), origin, settings)
     ]
     host = sessions.host_at(tx, origin, granted)
@@ -52,7 +53,7 @@ def drop_queued(tx: Tx, origin: Origin, number: int | None, admin: bool) -> None
     elif not admin and any(request.owner != origin.sender for request in meant):
         notices.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
     else:
-        orders.stop_all(tx, origin, session, meant)
+        stop.stop_all(tx, origin, session, meant)
 
 
 def _line(tx: Tx, request: Request, reader: str) -> dict[str, object]:

@@ -5,7 +5,8 @@ from dataclasses import replace
 from sqlmodel import select
 
 from config.settings import Settings
-from storage import errands, orders, proposals, runtimes, sessions, work
+from core.commands import continue_work, deferred, stop
+from storage import proposals, runtimes, sessions, work
 from storage.db.database import Tx
 from storage.states import Deed, Halt, Response, WorkStatus
 from storage.tables import Request, Session
@@ -22,16 +23,16 @@ def press(tx: Tx, click: Origin, request_id: str, deed: Deed, settings: Settings
     if deed is Deed.STOP:
         if not owner and click.sender not in settings.admins:
             return Response.NOT_YOURS
-        if request.halt is Halt.STOP or request not in orders.unfinished(tx, session):
+        if request.halt is Halt.STOP or request not in sessions.unfinished(tx, session):
             return Response.STALE
-        orders.stop_all(tx, origin, session, [request])
+        stop.stop_all(tx, origin, session, [request])
         return Response.STOPPING
     if not owner or session.project not in settings.granted(click.sender, session.group):
         return Response.OWNER_ONLY
     if session.closed_at is not None:
         return Response.STALE
     if deed is Deed.RUN and proposals.is_watched(tx, request.id):  # only its host can see the workspace
-        errands.fix(tx, origin, request, session)
+        deferred.fix(tx, origin, request, session)
         return Response.CHECKING
     if deed in (Deed.RUN, Deed.RUN_ANYWAY):
         return proposals.take_up(tx, origin, request, anyway=deed is Deed.RUN_ANYWAY)
@@ -48,5 +49,5 @@ def _go_on(tx: Tx, origin: Origin, request: Request, session: Session, deed: Dee
         return Response.NOT_YET
     else:
         number = 1 + len(tx.all(select(Request.id).where(Request.parent_id == request.id)))
-        orders.hand_over(tx, replace(origin, message_id=f"{request.id}+{number}"), request, left)
+        continue_work.hand_over(tx, replace(origin, message_id=f"{request.id}+{number}"), request, left)
     return Response.DONE

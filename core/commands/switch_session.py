@@ -5,7 +5,8 @@ import time
 from sqlmodel import col, select
 
 from config.settings import Settings
-from storage import forks, notices, orders, requests, sessions, terminals, work
+from core.commands import permissions, stop
+from storage import forks, notices, requests, sessions, terminals, work
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import NoticeKind
@@ -48,9 +49,9 @@ def _leave(tx: Tx, origin: Origin, settings: Settings, saying: NoticeKind, /, **
     """Close the open session, and end its work. False if the sender may not."""
     session = sessions.open_at(tx, origin)
     # A session on a project that nobody may use here any more is nobody's, and must not block the chat for good.
-    if session and session.project in settings.used_in(origin.group) and orders.keep_out(tx, origin, settings):
+    if session and session.project in settings.used_in(origin.group) and permissions.keep_out(tx, origin, settings):
         return False
-    unfinished = orders.unfinished(tx, session)
+    unfinished = sessions.unfinished(tx, session)
     if origin.sender not in settings.admins and any(request.owner != origin.sender for request in unfinished):
         notices.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
         return False
@@ -63,7 +64,7 @@ def _leave(tx: Tx, origin: Origin, settings: Settings, saying: NoticeKind, /, **
         session.closed_at = time.time()
         forks.retry(tx, session)
         journal.record(tx, "session_closed", None, session=session.id, by=origin.message_id)
-        orders.stop_all(tx, origin, session, [request for request in unfinished if not work.of_request(tx, request.id)])
+        stop.stop_all(tx, origin, session, [request for request in unfinished if not work.of_request(tx, request.id)])
         for pending in work.of_session(tx, session.id):
             work.reconsider(tx, pending)
     return True

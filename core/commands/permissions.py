@@ -1,0 +1,28 @@
+"""Refusing a sender who has no grant, or none for the session's project."""
+
+from config.settings import Settings
+from core.commands import stop
+from storage import notices, sessions
+from storage.db.database import Tx
+from storage.states import NoticeKind
+from storage.values import Origin
+
+
+def turn_away(tx: Tx, origin: Origin, project: str, stopping: bool) -> None:
+    """Refuse a person who has no grant. One whose grant was taken back can still stop what they started."""
+    if stopping and any(
+        request.owner == origin.sender for request in sessions.unfinished(tx, sessions.open_at(tx, origin))
+    ):
+        stop.stop(tx, origin, everyone=False)
+    else:
+        notices.refuse(tx, origin, project)
+
+
+def keep_out(tx: Tx, origin: Origin, settings: Settings) -> bool:
+    """Refuse a command about the session here if the sender has a grant only for other projects."""
+    session = sessions.open_at(tx, origin)
+    if not session or sessions.may_see(session, origin, settings):
+        return False
+    yours = next(iter(settings.granted(origin.sender, origin.group)))
+    notices.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=yours)
+    return True

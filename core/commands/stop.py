@@ -1,0 +1,40 @@
+"""The commands that end, interrupt or take up requests. Each function is the effect of one inbox entry."""
+
+from storage import notices, requests, sessions, stops, work
+from storage.audit import journal
+from storage.db.database import Tx
+from storage.states import Halt, NoticeKind
+from storage.tables import Request, Session
+from storage.values import Origin
+
+
+def stop(tx: Tx, origin: Origin, everyone: bool) -> None:
+    session = sessions.open_at(tx, origin)
+    targets = [request for request in sessions.unfinished(tx, session) if everyone or request.owner == origin.sender]
+    targets = [request for request in targets if not requests.came_after(request, origin)]
+    if not session or not targets:
+        notices.answer(
+            tx, origin, NoticeKind.STILL_STOPPING if sessions.left_stopping(tx, origin) else NoticeKind.NOTHING_TO_STOP
+        )
+        return
+    if any(stops.may_be_running(tx, request) for request in targets):
+        notices.answer(tx, origin, NoticeKind.STOPPING)
+        if sessions.host_is_away(tx, session.host):
+            notices.answer(tx, origin, NoticeKind.HOST_AWAY, host=session.host)
+    stop_all(tx, origin, session, targets)
+
+
+def dismiss(tx: Tx, request_id: str, by: str) -> bool:
+    """Drop a request's held work on an admin's word, as its Dismiss button would. False if it has none."""
+    left = work.of_request(tx, request_id)
+    if not left or left.reason is None or (request := tx.lock(Request, request_id)).halt is Halt.STOP:
+        return False
+    journal.record(tx, "dismissed", request_id, by=by, reason=left.reason)
+    stops.ask(tx, request, by=request.source_id)
+    return True
+
+
+def stop_all(tx: Tx, origin: Origin, session: Session, targets: list[Request]) -> None:
+    for request in targets:
+        stops.ask(tx, request, by=origin.message_id)
+    stops.tell_if_complete(tx, session.id, origin.message_id)
