@@ -11,6 +11,7 @@ from core.evidence import Sources
 from core.forks.worker import ForkWorker
 from core.give_up import engine as give_up
 from core.questions.worker import QuestionWorker
+from core.requests import schedule
 from core.requests.downloads import Downloads
 from core.runtime import host_monitor
 from core.runtime.manager import RuntimeManager
@@ -23,7 +24,7 @@ from core.turns import agent_events
 from core.turns.runner import Runner
 from core.turns.watchdog import Watchdog
 from core.worker import Worker
-from storage import deadlines, forks, questions, runtimes, schedule, stops, terminals, work
+from storage import deadlines, forks, questions, runtimes, stops, terminals, work
 from storage.db.database import Database, Topic, Tx
 from storage.db.retries import PROMPT_SECONDS
 from storage.queries import deferred_commands
@@ -43,7 +44,7 @@ class Engine:
         runner = Runner(db, config, runtime, self._continuations, downloads)
 
         def may_start(tx: Tx) -> dict[int, float]:
-            return schedule.agenda(tx, config.settings, aside=downloads.sessions | turns.resting)
+            return schedule.due_keys(tx, config.settings, aside=downloads.sessions | turns.resting)
 
         turns: Worker[int] = Worker(db, Topic.TURNS, may_start, runner.step, give_up.TURNS)
         workers = [

@@ -5,6 +5,7 @@ import time
 from sqlmodel import select
 
 from config.settings import Settings
+from core.replies import notify
 from storage import notices, questions, requests, sessions, stops
 from storage.db.database import Tx
 from storage.db.statements import prepared
@@ -67,7 +68,7 @@ def typed(tx: Tx, origin: Origin, text: str, choice: Choice | None, quoted: str 
 def not_shown(tx: Tx, card: str) -> None:
     """Lark has refused a part of a card. Nothing is approved unseen, and nobody can answer what they were not asked."""
     if (question := questions.on_card(tx, card)) and question.status is QuestionStatus.OPEN:
-        notices.tell(tx, questions.request_of(tx, question), NoticeKind.QUESTION_UNSENT)
+        notify.tell(tx, questions.request_of(tx, question), NoticeKind.QUESTION_UNSENT)
         question.expires_at = 0
         expire(tx, question.id)
 
@@ -131,4 +132,4 @@ def _session_of(tx: Tx, question: Question) -> Session:
 
 
 def _respond(tx: Tx, origin: Origin, response: Response) -> None:
-    notices.answer(tx, origin, NoticeKind.RESPONSE, response=response)
+    notify.answer(tx, origin, NoticeKind.RESPONSE, response=response)

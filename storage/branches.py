@@ -4,7 +4,8 @@ import time
 
 from sqlmodel import select
 
-from storage import forks, notices, requests, sessions
+from core.replies import notify
+from storage import forks, requests, sessions
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import ForkOutcome, NoticeKind, Purpose, State, Verdict
@@ -42,14 +43,14 @@ def forked(tx: Tx, fork_id: str, thread_id: str, head: str | None) -> None:
     )
     request = tx.get_one(Request, fork.request_id)
     # A topic cannot hold another, so from within one it takes a new message in the chat.
-    _announce(tx, request, reply_to=notices.IN_THE_CHAT if source.topic else request.source_id)
+    _announce(tx, request, reply_to=notify.IN_THE_CHAT if source.topic else request.source_id)
 
 
 def not_forked(tx: Tx, fork_id: str, why: ForkOutcome, detail: str = "") -> None:
     if fork := forks.conclude(tx, fork_id, why, detail=detail):
         request = tx.lock(Request, fork.request_id)
         requests.move(tx, request, State.FAILED)
-        notices.tell(tx, request, NoticeKind.NOT_FORKED, why=why)
+        notify.tell(tx, request, NoticeKind.NOT_FORKED, why=why)
 
 
 def announced(tx: Tx, notice: Notice, reply: Reply, topic: str | None) -> None:
@@ -61,10 +62,10 @@ def announced(tx: Tx, notice: Notice, reply: Reply, topic: str | None) -> None:
         branch.topic, branch.closed_at = topic, branch.closed_at if overtaken else None
         journal.record(tx, "topic_opened", request.id, session=branch.id, topic=topic)
         if overtaken:
-            notices.tell(tx, request, NoticeKind.NO_TOPIC, reply_to=reply.message_id, number=branch.id)
+            notify.tell(tx, request, NoticeKind.NO_TOPIC, reply_to=reply.message_id, number=branch.id)
         if notice.topic:
-            notices.tell(tx, request, NoticeKind.FORKED_ELSEWHERE)
-    elif reply.parent_id is None and reply.message_id and notice.reply_to in (notices.IN_THE_CHAT, request.source_id):
+            notify.tell(tx, request, NoticeKind.FORKED_ELSEWHERE)
+    elif reply.parent_id is None and reply.message_id and notice.reply_to in (notify.IN_THE_CHAT, request.source_id):
         _announce(tx, request, reply_to=reply.message_id)
 
 
@@ -75,13 +76,13 @@ def checked(tx: Tx, notice: Notice, verdict: Verdict) -> None:
     if tx.exists(later) or request.state is not State.RUNNING:
         return
     if not (opened := branch.topic != notice.topic):
-        notices.tell(tx, request, NoticeKind.NO_TOPIC, number=branch.id)
+        notify.tell(tx, request, NoticeKind.NO_TOPIC, number=branch.id)
     requests.move(tx, request, State.DONE if opened and verdict.verified else State.UNVERIFIED)
 
 
 def _announce(tx: Tx, request: Request, reply_to: str) -> None:
     began = sessions.first_words(tx, sessions.get(tx, request.session_id))
-    notices.tell(tx, request, NoticeKind.NEW_TOPIC, reply_to=reply_to, text=began)
+    notify.tell(tx, request, NoticeKind.NEW_TOPIC, reply_to=reply_to, text=began)
 
 
 def _parties(tx: Tx, notice: Notice) -> tuple[Request, Session]:

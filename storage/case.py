@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from sqlmodel import col, select
 
-from storage import outbox, questions, requests, sessions, steers, terminals, work
+from storage import questions, requests, sessions, steers, terminals, work
 from storage.db.database import Tx
+from storage.queries import replies
 from storage.states import Verdict
 from storage.tables import Request, Session, Turn, Work
 from storage.values import Report, RequestContent
@@ -38,7 +39,7 @@ def read(tx: Tx, left: Work) -> Case:
     since = select(Turn).where(Turn.session_id == session.id, Turn.number >= reporting.number)
     turns = tx.all(since.order_by(col(Turn.number)))
     later = select(Request).where(Request.session_id == session.id, Request.entry_id > request.entry_id)
-    reply = outbox.worst_part(tx, reporting.id)
+    reply = replies.worst_part(tx, reporting.id)
     return Case(
         work=left,
         request=request,

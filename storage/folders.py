@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from sqlmodel import col, select
 
-from storage import notices, requests, terminals
+from core.replies import notify
+from storage import requests, terminals
 from storage.db.database import Tx
 from storage.states import NoticeKind, State
 from storage.tables import Request, Session, Terminal, Turn
@@ -25,7 +26,7 @@ def has_terminal(tx: Tx, folder: str) -> bool:
 
 def tell(tx: Tx, request_id: str, kind: NoticeKind, files: Sequence[str] = ()) -> None:
     if request := tx.get(Request, request_id):  # a restored store may not have it
-        notices.tell(tx, request, kind, files=files)
+        notify.tell(tx, request, kind, files=files)
 
 
 def project_of_message(tx: Tx, message_id: str) -> str:

@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass
 
 from sqlmodel import col, select
 
-from storage import notices, sessions, work
+from core.replies import notify
+from storage import sessions, work
 from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
@@ -129,7 +130,7 @@ def released(tx: Tx, fork_id: str, how: str) -> None:
     fork.released_at, fork.released_by = time.time(), how
     _record(tx, fork, "fork_released", how=how)
     if fork.failures:
-        notices.tell(tx, tx.get_one(Request, fork.request_id), NoticeKind.CLEANED_UP, reply_to=fork.retried_by)
+        notify.tell(tx, tx.get_one(Request, fork.request_id), NoticeKind.CLEANED_UP, reply_to=fork.retried_by)
     work.nudge_session(tx, fork.session_id)
     tx.wake(Topic.TURNS)
 
@@ -140,7 +141,7 @@ def owed(tx: Tx, fork_id: str, pause: float) -> None:
     if tx.get_one(Runtime, fork.runtime_id).ending:  # which releases it
         return
     if fork.retried_by or not fork.failures:
-        notices.tell(tx, tx.get_one(Request, fork.request_id), NoticeKind.CLEAN_UP_OWED, reply_to=fork.retried_by)
+        notify.tell(tx, tx.get_one(Request, fork.request_id), NoticeKind.CLEAN_UP_OWED, reply_to=fork.retried_by)
     fork.due_at = time.time() + min(pause * 2 ** min(fork.failures, 20), MAX_RETRY_SECONDS)
     fork.failures, fork.retried_by = fork.failures + 1, None
     _record(tx, fork, "fork_not_released", failures=fork.failures)

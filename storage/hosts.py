@@ -3,7 +3,8 @@
 from sqlmodel import col, select
 
 from core.commands import deferred
-from storage import forks, notices, requests, sessions, work
+from core.replies import notify
+from storage import forks, requests, sessions, work
 from storage.db.database import Tx
 from storage.states import NoticeKind
 from storage.tables import DeferredCommand, Fork, Notice, Request, Session, Turn, Work
@@ -20,7 +21,7 @@ def tell_away(tx: Tx, host: str) -> None:
     if not sessions.host_is_away(tx, host):
         return
     for request in (request for request, at in _untold(tx) if at == host):
-        notices.tell(tx, request, NoticeKind.HOST_AWAY, host=host)
+        notify.tell(tx, request, NoticeKind.HOST_AWAY, host=host)
     for errand in (errand for errand in _errands(tx) if errand.host == host):
         deferred.close(tx, errand, NoticeKind.HOST_MISSED_COMMAND, host=host)
 

@@ -1,14 +1,12 @@
 """The inbox: all that people do in a chat, in the order in which it was committed."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 from pydantic_core import to_json
 from sqlmodel import col, select
 
-from storage import work
 from storage.audit import journal
 from storage.db import statements
 from storage.db.database import Topic, Tx
@@ -88,28 +86,6 @@ def latest_asking(tx: Tx, chat_id: str) -> list[Any]:
     made = select(InboxEntry.content_id).join(Request).join(Session).where(Session.chat_id == chat_id)
     made = made.where(InboxEntry.kind == EntryKind.MESSAGE).order_by(col(Request.entry_id).desc()).limit(LATEST)
     return [journal.content(tx, content_id) for content_id in tx.all(made)]
-
-
-def consume_early(
-    tx: Tx, entry_id: int, effect: Callable[[Tx], Response | None] | None, covers: Callable[[InboxEntry, Any], bool]
-) -> None:
-    """Consume a stop out of turn. Earlier entries that it `covers` are marked, so that they start nothing unasked."""
-    stop = tx.lock(InboxEntry, entry_id)
-    if stop.consumed_at is None and stop.kind is not EntryKind.RECALL:
-        for entry in tx.all(_OLDEST.where(InboxEntry.id < entry_id), chat=stop.chat_id):
-            entry.offered = entry.offered or covers(entry, journal.content(tx, entry.content_id))
-    consume(tx, entry_id, effect)
-
-
-def consume(tx: Tx, entry_id: int, effect: Callable[[Tx], Response | None] | None) -> None:
-    """Mark an entry as read and apply its effect: both, once, or neither."""
-    entry = tx.lock(InboxEntry, entry_id)
-    if entry.consumed_at is not None:
-        return
-    entry.consumed_at, entry.offered = time.time(), False
-    if effect:
-        entry.response = effect(tx)
-    work.nudge_chat(tx, entry.chat_id)
 
 
 def response_to(tx: Tx, click: str) -> Response | None:

@@ -1,31 +1,13 @@
 """Committing what a chat is to be told, together with the change that it tells of."""
 
-import time
-
 from sqlmodel import col, select
 
-from storage.audit import journal
-from storage.db.database import Topic, Tx
+from storage.db.database import Tx
 from storage.db.statements import given, prepared
-from storage.states import NoticeKind, ReplyStatus, State
-from storage.tables import Notice, Reply, Request, Session
-from storage.values import Origin
+from storage.states import NoticeKind, ReplyStatus
+from storage.tables import Notice, Reply
 
 REFUSAL_SECONDS = 3600
-MERGE_SECONDS = 5
-IN_THE_CHAT = "-"
-"""In place of a message to reply to."""
-
-_SAY_QUEUED = (NoticeKind.RECEIPT, NoticeKind.QUEUED_BEHIND_DOUBT, NoticeKind.QUEUED_BEHIND_CLEAN_UP)
-_SAY_WAITING = (NoticeKind.HOST_AWAY, NoticeKind.RUNTIME_UNPROVEN)
-"""About a request, these are receipts too. Otherwise they answer a command."""
-_REFUSALS = (
-    NoticeKind.QUEUE_FULL,
-    NoticeKind.REFUSED,
-    NoticeKind.OTHER_PROJECT,
-    NoticeKind.UNREADABLE,
-    NoticeKind.OFFER,
-)
 
 _ON_CARD = prepared(select(Notice.id).where(Notice.card == given("card")))
 _QUESTION_IN_FLIGHT = prepared(
@@ -37,75 +19,6 @@ _QUESTION_IN_FLIGHT = prepared(
         select(Notice.id).where(Notice.id == Reply.notice_id, Notice.kind == NoticeKind.QUESTION).exists(),
     )
 )
-
-
-def answer(tx: Tx, origin: Origin, kind: NoticeKind, **params: object) -> None:
-    """Respond to a message that did not become a request."""
-    _post(tx, kind, params, origin, origin.message_id)
-
-
-def show(tx: Tx, origin: Origin, kind: NoticeKind, card: str, params: dict[str, object]) -> None:
-    """Respond to such a message with a card, or bring that card up to date."""
-    overtake(tx, card)
-    _post(tx, kind, params, origin, origin.message_id, card=card)
-
-
-def tell(
-    tx: Tx,
-    request: Request,
-    kind: NoticeKind,
-    *,
-    turn_id: str | None = None,
-    reply_to: str | None = None,
-    card: str | None = None,
-    delay: float = 0,
-    **params: object,
-) -> None:
-    """Say something about a request, by default in reply to its source."""
-    session = tx.get_one(Session, request.session_id)
-    _post(tx, kind, params, session, reply_to or request.source_id, request.id, turn_id, card, delay)
-
-
-def refuse(tx: Tx, origin: Origin, project: str) -> None:
-    """Turn a person away. Said once an hour in each chat, so that a stranger cannot spend the API quota."""
-    recent = select(Notice.content_id).where(
-        Notice.chat_id == origin.chat_id,
-        Notice.kind == NoticeKind.REFUSED,
-        Notice.at > time.time() - REFUSAL_SECONDS,
-    )
-    told = any(journal.content(tx, content_id)["user"] == origin.sender for content_id in tx.all(recent))
-    journal.record(tx, "refused", None, message=origin.message_id, sender=origin.sender, chat=origin.chat_id)
-    if not told:
-        answer(tx, origin, NoticeKind.REFUSED, user=origin.sender, group=origin.group, project=project)
-
-
-def queue_full(tx: Tx, origin: Origin, limit: int) -> None:
-    """The first refusal is due at once. Those that follow it closely become due together, and so can be merged."""
-    earlier = select(Notice).where(Notice.chat_id == origin.chat_id, Notice.kind == NoticeKind.QUEUE_FULL)
-    last, now = tx.first(earlier.order_by(col(Notice.id).desc())), time.time()
-    if last and last.due_at is not None:
-        due_at = last.due_at
-    else:
-        due_at = now + MERGE_SECONDS if last and last.at > now - MERGE_SECONDS else now
-    params = {"limit": limit, "user": origin.sender}
-    _post(tx, NoticeKind.QUEUE_FULL, params, origin, origin.message_id).due_at = due_at
-
-
-def is_outdated(tx: Tx, notice: Notice) -> bool:
-    """Whether it says that its request is waiting, and that is no longer true."""
-    if not notice.request_id or notice.kind not in (*_SAY_QUEUED, *_SAY_WAITING):
-        return False
-    state = tx.get_one(Request, notice.request_id).state
-    return state is not State.QUEUED if notice.kind in _SAY_QUEUED else state is State.STOPPED
-
-
-def is_urgent(notice: Notice) -> bool:
-    return notice.lane == notice.chat_id
-
-
-def copy_card(turn_id: str | None) -> str:
-    """The card of the file that repeats a long answer."""
-    return f"copy/{turn_id}"
 
 
 def card_of(tx: Tx, message_id: str) -> str | None:
@@ -125,50 +38,3 @@ def shown_by_then(tx: Tx, card: str, at: float) -> bool:
 
 def question_in_flight(tx: Tx, chat_id: str) -> bool:
     return tx.exists(_QUESTION_IN_FLIGHT, chat=chat_id)
-
-
-def overtake(tx: Tx, card: str) -> bool:
-    """Drop what the chat has not been told yet on this card. True if it has been told anything."""
-    if not was_posted(tx, card):
-        return False
-    earlier = select(Notice).where(Notice.card == card)
-    for notice in tx.all(earlier.where(col(Notice.due_at).is_not(None))):
-        notice.due_at = None
-    return tx.exists(earlier.join(Reply))
-
-
-def _post(
-    tx: Tx,
-    kind: NoticeKind,
-    params: dict[str, object],
-    place: Origin | Session,
-    reply_to: str,
-    request_id: str | None = None,
-    turn_id: str | None = None,
-    card: str | None = None,
-    delay: float = 0,
-) -> Notice:
-    content_id = journal.keep(tx, "notice", request_id, params, notice=kind, chat=place.chat_id, turn=turn_id)
-    tx.wake(Topic.REPLIES)
-    return tx.insert(
-        Notice(
-            kind=kind,
-            chat_id=place.chat_id,
-            topic=place.topic,
-            lane=_lane(place.chat_id, kind, request_id),
-            reply_to=reply_to,
-            request_id=request_id,
-            turn_id=turn_id,
-            card=card,
-            content_id=content_id,
-            due_at=time.time() + delay,
-        )
-    )
-
-
-def _lane(chat_id: str, kind: NoticeKind, request_id: str | None) -> str:
-    """Receipts and refusals come in floods, so they have lanes of their own, and no answer or stop waits for them."""
-    if kind.aside:
-        return f"{chat_id}/aside"
-    can_wait = kind in _REFUSALS or kind in _SAY_QUEUED or (kind in _SAY_WAITING and request_id)
-    return f"{chat_id}/later" if can_wait else chat_id

@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+from core.replies import notify
 from storage import notices, requests
 from storage.db.database import Tx
 from storage.states import NoticeKind
@@ -12,7 +13,7 @@ from storage.values import Step
 
 def show(tx: Tx, seen: Turn, step: Step | None) -> None:
     if turn := requests.still_live(tx, seen):
-        notices.overtake(tx, _card(turn))
+        notify.overtake(tx, _card(turn))
         _tell(tx, turn, step=step, ended=None)
 
 
@@ -20,18 +21,18 @@ def provider_is_slow(tx: Tx, seen: Turn, provider: str | None, seconds: float, r
     """The chat is told once for each turn of a wait, and once of retries."""
     if requests.still_live(tx, seen) and not notices.was_posted(tx, card := f"provider/{seen.id}/{retrying}"):
         params: dict[str, Any] = {"provider": provider, "seconds": seconds, "retrying": retrying}
-        notices.tell(
+        notify.tell(
             tx, tx.get_one(Request, seen.request_id), NoticeKind.PROVIDER_SLOW, turn_id=seen.id, card=card, **params
         )
 
 
 def close(tx: Tx, turn: Turn) -> None:
-    if notices.overtake(tx, _card(turn)):
+    if notify.overtake(tx, _card(turn)):
         _tell(tx, turn, step=None, ended=turn.status)
 
 
 def _tell(tx: Tx, turn: Turn, step: Step | None, ended: str | None) -> None:
-    notices.tell(
+    notify.tell(
         tx,
         tx.get_one(Request, turn.request_id),
         NoticeKind.PROGRESS,

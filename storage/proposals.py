@@ -7,7 +7,9 @@ from typing import Any
 from sqlmodel import col, select
 
 from core.commands import deferred
-from storage import forks, notices, outbox, requests, schedule, sessions
+from core.replies import notify
+from core.requests import completion, schedule
+from storage import forks, requests, sessions
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.statements import prepared
@@ -41,14 +43,14 @@ def converted(tx: Tx, fork_id: str, result: dict[str, object], used: Usage, fing
         stale=stale,
     )
     _show(tx, tx.insert(proposal))
-    outbox.end_if_answered(tx, request)
+    completion.end_if_answered(tx, request)
 
 
 def not_converted(tx: Tx, fork_id: str, why: ForkOutcome, used: Usage | None = None, detail: str = "") -> None:
     if fork := forks.conclude(tx, fork_id, why, used, detail):
         request = tx.lock(Request, fork.request_id)
-        notices.tell(tx, request, NoticeKind.NOT_CONVERTED, why=why, purpose=fork.purpose)
-        outbox.end_if_answered(tx, request)
+        notify.tell(tx, request, NoticeKind.NOT_CONVERTED, why=why, purpose=fork.purpose)
+        completion.end_if_answered(tx, request)
 
 
 def watched(tx: Tx, near: str) -> set[str]:
@@ -132,8 +134,8 @@ def _taken(tx: Tx, proposal: Proposal) -> bool:
 def _show(tx: Tx, proposal: Proposal) -> None:
     if (result := journal.content(tx, proposal.content_id)) is None:
         return
-    notices.overtake(tx, card := f"proposal/{proposal.request_id}")
-    notices.tell(
+    notify.overtake(tx, card := f"proposal/{proposal.request_id}")
+    notify.tell(
         tx,
         tx.get_one(Request, proposal.request_id),
         NoticeKind.PROPOSAL,

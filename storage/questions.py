@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlmodel import col, select
 
+from core.replies import notify
 from storage import notices, requests, witness
 from storage.audit import journal
 from storage.db.database import Topic, Tx
@@ -64,7 +65,7 @@ def pose(tx: Tx, seen: Turn, posing: Posing) -> Question | None:
     )
     if kind is QuestionKind.SECRET:
         question.status, question.closed_at = QuestionStatus.ANSWERED, question.asked_at
-        notices.tell(tx, request, NoticeKind.SECRET, turn_id=turn.id)
+        notify.tell(tx, request, NoticeKind.SECRET, turn_id=turn.id)
     else:
         requests.move(tx, request, State.WAITING_INPUT)
         _show(
@@ -81,7 +82,7 @@ def pose(tx: Tx, seen: Turn, posing: Posing) -> Question | None:
 
 def not_asked(tx: Tx, seen: Turn, why: NoticeKind, kilobytes: int) -> None:
     if requests.still_live(tx, seen):
-        notices.tell(tx, tx.get_one(Request, seen.request_id), why, turn_id=seen.id, kilobytes=kilobytes)
+        notify.tell(tx, tx.get_one(Request, seen.request_id), why, turn_id=seen.id, kilobytes=kilobytes)
 
 
 def close(tx: Tx, question: Question, answer: Answer | None, by: str | None = None) -> None:
@@ -97,7 +98,7 @@ def close(tx: Tx, question: Question, answer: Answer | None, by: str | None = No
         journal.record(tx, "question_void", request.id, question=question.id)
     if request.state is State.WAITING_INPUT and not _of_turn(tx, question.turn_id, QuestionStatus.OPEN):
         requests.move(tx, request, State.RUNNING)
-    if notices.overtake(tx, card(question)):
+    if notify.overtake(tx, card(question)):
         _show(tx, request, question, answer=answer, by=by)
     tx.wake(Topic.QUESTIONS)
 
@@ -219,4 +220,4 @@ def _text_of(tx: Tx, question: Question) -> str | None:
 def _show(tx: Tx, request: Request, question: Question, **params: Any) -> None:
     params |= {"id": question.id, "status": question.status, "owner": request.owner}
     params |= {"subject": subject_of(tx, question)}
-    notices.tell(tx, request, NoticeKind.QUESTION, turn_id=question.turn_id, card=card(question), **params)
+    notify.tell(tx, request, NoticeKind.QUESTION, turn_id=question.turn_id, card=card(question), **params)

@@ -9,7 +9,8 @@ from typing import Any
 
 from sqlmodel import col, select
 
-from storage import forks, notices, requests, terminals, work
+from core.replies import notify
+from storage import forks, requests, terminals, work
 from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
@@ -112,7 +113,7 @@ def attempted(tx: Tx, runtime_id: int, diagnostic: dict[str, Any], lifeless: boo
         waiting = select(Request).where(requests.QUEUED | requests.STOPPING | col(Request.id).in_(live))
         waiting = waiting.join(Session).where(Session.host == runtime.host)
         for request in {request.session_id: request for request in tx.all(waiting)}.values():
-            notices.tell(tx, request, NoticeKind.RUNTIME_UNPROVEN, code=diagnostic["code"])
+            notify.tell(tx, request, NoticeKind.RUNTIME_UNPROVEN, code=diagnostic["code"])
         look_again(tx)
     return runtime.ended_at is not None
 

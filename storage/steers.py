@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from sqlmodel import col, select
 
-from storage import notices, requests
+from core.replies import notify
+from storage import requests
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
@@ -41,7 +42,7 @@ def settle(tx: Tx, turn: Turn, inputs: Sequence[str]) -> None:
         steer.status = SteerStatus.TAKEN if steer.id in inputs else SteerStatus.MISSED
         journal.record(tx, "steer_settled", turn.request_id, steer=steer.id, status=steer.status)
         if steer.status is SteerStatus.MISSED:
-            notices.tell(tx, tx.get_one(Request, turn.request_id), NoticeKind.STEER_MISSED, reply_to=steer.id)
+            notify.tell(tx, tx.get_one(Request, turn.request_id), NoticeKind.STEER_MISSED, reply_to=steer.id)
 
 
 def of_turns(tx: Tx, turns: Sequence[Turn]) -> list[Steer]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from sqlmodel import col, select
 
-from storage import forks, notices, questions, requests, runtimes, terminals, work
+from core.replies import notify
+from storage import forks, questions, requests, runtimes, terminals, work
 from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import prepared
@@ -71,7 +72,7 @@ def stay_paused(tx: Tx, request: Request) -> None:
     """A resumed request could not start. Part of it has run, so it must not be taken for one that never did."""
     request.halt = Halt.PAUSE
     requests.move(tx, request, State.PAUSED)
-    notices.tell(tx, request, NoticeKind.PAUSED, why=Halt.PAUSE, request_text=requests.ask_of(tx, request).excerpt)
+    notify.tell(tx, request, NoticeKind.PAUSED, why=Halt.PAUSE, request_text=requests.ask_of(tx, request).excerpt)
 
 
 def resume(tx: Tx, request: Request, by: str) -> None:
@@ -80,7 +81,7 @@ def resume(tx: Tx, request: Request, by: str) -> None:
         request.halt = request.stopped_by = request.resumed_by = None
         journal.record(tx, "resumed", request.id, by=by)
         requests.move(tx, request, State.QUEUED)
-        notices.tell(tx, request, NoticeKind.RESUMING, reply_to=by, request_text=requests.ask_of(tx, request).excerpt)
+        notify.tell(tx, request, NoticeKind.RESUMING, reply_to=by, request_text=requests.ask_of(tx, request).excerpt)
     else:
         request.resumed_by = by
     tx.wake(Topic.TURNS, Topic.STOPS)
@@ -116,7 +117,7 @@ def takes_over(tx: Tx, request: Request, outcome: Outcome) -> bool:
         return True
     asker = request.resumed_by or request.stopped_by
     if asker and request.stopping_since is not None and outcome.status is TurnStatus.COMPLETED:
-        notices.tell(tx, request, NoticeKind.PAUSE_TOO_LATE, reply_to=asker)
+        notify.tell(tx, request, NoticeKind.PAUSE_TOO_LATE, reply_to=asker)
     _drop_pause(tx, request)
     return False
 
@@ -137,7 +138,7 @@ def doubt(tx: Tx, seen: Stop) -> None:
         kind = NoticeKind.STOP_UNCONFIRMED if request.halt is Halt.STOP else NoticeKind.PAUSE_UNCONFIRMED
     else:
         return
-    notices.tell(tx, request, kind, reply_to=asker, request_text=requests.ask_of(tx, request).excerpt)
+    notify.tell(tx, request, kind, reply_to=asker, request_text=requests.ask_of(tx, request).excerpt)
 
 
 def confirm(tx: Tx, seen: Stop) -> None:
@@ -158,7 +159,7 @@ def confirm(tx: Tx, seen: Stop) -> None:
             resume(tx, request, request.resumed_by)
         else:
             excerpt = requests.ask_of(tx, request).excerpt
-            notices.tell(
+            notify.tell(
                 tx, request, NoticeKind.PAUSED, reply_to=request.stopped_by, why=request.halt, request_text=excerpt
             )
     work.nudge_chat(tx, seen.session.chat_id)
@@ -175,7 +176,7 @@ def tell_if_complete(tx: Tx, session_id: int, by: str) -> None:
         overridden = any(runtimes.get(tx, turn.runtime_id).ending is Ending.OVERRIDDEN for turn in turns)
         session, own = tx.get_one(Session, session_id), {turn.id for turn in turns}
         others = sum(live.turn.id not in own for live in terminals.at(tx, session))
-        notices.tell(
+        notify.tell(
             tx, stopped[0], NoticeKind.STOPPED, reply_to=by, requests=names, overridden=overridden, terminals=others
         )
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from sqlmodel import col, select
 
-from storage import notices, witness, work
+from core.replies import notify
+from storage import witness, work
 from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
@@ -86,7 +87,7 @@ def ended(tx: Tx, seen: Terminal, exit_code: int | None, output: str, lost: bool
     heirs = select(Request.id).where(Request.source_id == request.source_id, Request.halt == Halt.STOP)
     halted = turn.status is TurnStatus.INTERRUPTED or tx.exists(heirs)
     if terminal.killed_by or (turn.ended_at is not None and not halted):
-        notices.tell(
+        notify.tell(
             tx,
             request,
             NoticeKind.TERMINAL_ENDED,

@@ -8,6 +8,8 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 from sqlmodel import select
 
+from core.replies import notify
+from core.requests import schedule
 from storage import (
     forks,
     notices,
@@ -16,7 +18,6 @@ from storage import (
     proposals,
     questions,
     requests,
-    schedule,
     sessions,
     steers,
     stops,
@@ -134,7 +135,7 @@ def begin(
     if sessions.is_away(tx, session):
         _take_back(tx, request, launch)
     if left_out:
-        notices.tell(tx, request, NoticeKind.LEFT_OUT, things=left_out)
+        notify.tell(tx, request, NoticeKind.LEFT_OUT, things=left_out)
     if earlier := requests.turns_of(tx, request_id):  # resumed, so with the model and effort that it had
         launch = replace(launch, model=earlier[-1].model, effort=earlier[-1].effort)
     return _insert(tx, request, _slot(tx, request), launch, prompt)
@@ -143,7 +144,7 @@ def begin(
 def _take_back(tx: Tx, request: Request, launch: TurnSetup) -> None:
     foreign = not tx.exists(select(Turn.id).where(Turn.native_id == launch.after_native_id))
     journal.record(tx, "taken_back", request.id, foreign_input=launch.after_native_id if foreign else None)
-    notices.tell(tx, request, NoticeKind.TAKEN_BACK, foreign=foreign)
+    notify.tell(tx, request, NoticeKind.TAKEN_BACK, foreign=foreign)
 
 
 def _continuation(request_id: str) -> Slot:
@@ -218,7 +219,7 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
         outcome = replace(outcome, report=None, withdrawn=())
     halted = stops.takes_over(tx, request, outcome)
     if outcome.failure and (not halted or outcome.failure is Failure.RUNTIME_LOST):
-        notices.tell(
+        notify.tell(
             tx,
             request,
             NoticeKind.FAILURE,
@@ -238,9 +239,9 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
 
 
 def _answer(tx: Tx, request: Request, turn: Turn, text: str) -> None:
-    notices.tell(tx, request, NoticeKind.ANSWER, turn_id=turn.id, text=text, compacted=turn.kind is TurnKind.COMPACT)
+    notify.tell(tx, request, NoticeKind.ANSWER, turn_id=turn.id, text=text, compacted=turn.kind is TurnKind.COMPACT)
     if len(text.encode()) > LONG_ANSWER_BYTES:
-        notices.tell(
+        notify.tell(
             tx,
             request,
             NoticeKind.FILE,
@@ -254,7 +255,7 @@ def send_file(tx: Tx, seen: Turn, call_id: str, file: dict[str, str], data: byte
     """Once for each call, however often Codex asks. `data` is for an instance that cannot read this host's copy."""
     key = f"file/{seen.id}/{call_id}"
     if requests.still_live(tx, seen) and not notices.was_posted(tx, key):
-        notices.tell(tx, tx.get_one(Request, seen.request_id), NoticeKind.FILE, turn_id=seen.id, card=key, file=file)
+        notify.tell(tx, tx.get_one(Request, seen.request_id), NoticeKind.FILE, turn_id=seen.id, card=key, file=file)
         if data:
             parcels.send(tx, key, data)
 
@@ -279,7 +280,7 @@ def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str) -> None:
     request = tx.lock(Request, request_id)
     if request.state is not State.QUEUED or request.stopping_since is not None:
         return
-    notices.tell(tx, request, NoticeKind.FAILURE, cause=cause, detail=detail, ran=(), unknown=())
+    notify.tell(tx, request, NoticeKind.FAILURE, cause=cause, detail=detail, ran=(), unknown=())
     if requests.turns_of(tx, request_id):
         stops.stay_paused(tx, request)
     else:
@@ -292,4 +293,4 @@ def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str) -> None:
 def stalled(tx: Tx, request_id: str, why: NoticeKind = NoticeKind.NO_ANSWER) -> None:
     """Codex cannot take the request just now. It stays queued, and the chat is told why, once."""
     if not tx.exists(select(Notice.id).where(Notice.request_id == request_id, Notice.kind == why)):
-        notices.tell(tx, tx.get_one(Request, request_id), why)
+        notify.tell(tx, tx.get_one(Request, request_id), why)

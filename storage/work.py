@@ -7,7 +7,8 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from storage import notices, requests
+from core.replies import notify
+from storage import requests
 from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
@@ -226,6 +227,6 @@ def announce(
     tx: Tx, request: Request, work: Work, stage: str, delay: float = 0, only_update: bool = False, **params: Any
 ) -> None:
     card = f"work/{request.id}"
-    if notices.overtake(tx, card) or not only_update:
+    if notify.overtake(tx, card) or not only_update:
         params |= {"stage": stage, "report": report_of(tx, work), "owner": request.owner}
-        notices.tell(tx, request, NoticeKind.WORK, turn_id=work.turn_id, card=card, delay=delay, **params)
+        notify.tell(tx, request, NoticeKind.WORK, turn_id=work.turn_id, card=card, delay=delay, **params)

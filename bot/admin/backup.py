@@ -17,7 +17,7 @@ from sqlalchemy.exc import DatabaseError
 from bot.admin import open_store
 from config import reader
 from config.settings import Store
-from storage import restores
+from core.requests import after_restore
 from storage.db import copy
 from storage.db.database import CannotOpen, Database, name_of
 from storage.integrity import verification
@@ -43,7 +43,7 @@ async def back_up(config_file: Path, file: Path) -> Verification:
         began = time.time()
         copy.snapshot(reader.read(config_file, Store).place, draft)
         async with contextlib.aclosing(Database.open(draft)) as db:
-            await db.write(restores.mark, began)
+            await db.write(after_restore.mark, began)
             result = await db.read(verification.run)
         _put(draft, file)
     return result
@@ -99,7 +99,7 @@ def _own_name(config_file: Path) -> str:
 async def _examine(draft: Path, file: Path) -> Verification:
     try:
         async with contextlib.aclosing(Database.open(draft)) as db:
-            if not await db.read(restores.pending):
+            if not await db.read(after_restore.pending):
                 raise NotDone(f"{file} was not made by `carryon backup`.")
             result = await db.read(verification.run)
     except CannotOpen as error:

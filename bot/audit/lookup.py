@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from bot.audit import document
 from bot.audit.document import Json
-from storage import inbox, outbox
+from storage import inbox
 from storage.audit import journal
 from storage.db.database import Tx
+from storage.queries import replies
 from storage.reports import filters as filtering
 from storage.reports import listing, lookup
 from storage.reports import request_history as stories
@@ -70,6 +71,6 @@ def requests(tx: Tx, key: str) -> list[Request]:
         raise NotOnRecord(f"{key} was received, but Carryon gave up on it after a fault of its own ({error}).")
     if inbox.message(tx, key):
         raise NotOnRecord(f"{key} was received, but made no request: it was a command, or was not taken.")
-    if outbox.is_known(tx, key):
+    if replies.is_known(tx, key):
         raise NotOnRecord(f"{key} is a message of Carryon's that concerns no request.")
     raise NotOnRecord(f"{key} is not on record. Check the id, and data_dir in the config file.")

@@ -15,7 +15,9 @@ from bot.lark.api import Item, LarkApi
 from bot.lark.errors import LarkError, Trouble
 from bot.lark.intake import Intake
 from core import retry
-from storage import gaps, inbox, outbox
+from core.inbox import catch_up
+from core.replies import outbox
+from storage import gaps, inbox
 from storage.db.database import Database
 from storage.db.retries import PROMPT_SECONDS
 from storage.inbox import Arrival
@@ -44,7 +46,7 @@ class CatchUpWorker:
 
     async def _open_gaps(self) -> None:
         if self._mark.exists():
-            await self._db.write(gaps.open_all, self._mark.stat().st_mtime)
+            await self._db.write(catch_up.open_all, self._mark.stat().st_mtime)
         await self._db.write(outbox.retry_now)  # Lark may be back, or the app's secret corrected
 
     def still_listening(self) -> None:
@@ -70,13 +72,13 @@ class CatchUpWorker:
         except LarkError as error:
             log.warning("catch_up_failed", chat=gap.chat_id, error=str(error))
             again = time.time() + 2**gap.attempts if error.passing and gap.attempts < MAX_ATTEMPTS else None
-            await self._db.write(gaps.settle, gap, not error.passing and error.trouble is not Trouble.SETUP, again)
+            await self._db.write(catch_up.settle, gap, not error.passing and error.trouble is not Trouble.SETUP, again)
             return
         with contextlib.suppress(TimeoutError):  # what was found is to have its effect before any turn starts
             async with asyncio.timeout(READ_SECONDS):
                 while await self._db.read(inbox.oldest, gap.chat_id):
                     await asyncio.sleep(0.02)
-        await self._db.write(gaps.settle, gap, done=True)
+        await self._db.write(catch_up.settle, gap, done=True)
 
     async def _missed(self, gap: CatchUpRange) -> list[Item]:
         items, since = [], max(gap.since, time.time() - MAX_DAYS * 86400)
@@ -89,7 +91,7 @@ class CatchUpWorker:
 
     async def _take_in(self, item: Item, gap: CatchUpRange, bot_id: str) -> None:
         if item.thread_id and not gap.topic:  # a chat's listing has only each topic's first message
-            await self._db.write(gaps.open_one, gap.chat_id, item.thread_id, gap.in_group, gap.since)
+            await self._db.write(catch_up.open_one, gap.chat_id, item.thread_id, gap.in_group, gap.since)
         if not item.deleted:
             try:
                 await self._intake.take_message(_as_event(item, gap, bot_id))

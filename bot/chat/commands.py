@@ -7,7 +7,9 @@ from functools import partial
 from bot.chat.parser import NAMES, Command
 from config.settings import Settings
 from core.commands import continue_work, deferred, handoff, pause, permissions, status, stop, switch_session
-from storage import admission, answers, notices
+from core.replies import notify
+from core.requests import admission
+from storage import answers
 from storage.db.database import Tx
 from storage.states import Choice, ErrandKind, NoticeKind, Purpose, Response
 from storage.values import Granted, Origin, RequestContent
@@ -40,7 +42,7 @@ class Caller:
         return self.origin.sender in self.settings.admins
 
     def told(self, kind: NoticeKind, **params: object) -> Effect:
-        return lambda tx: notices.answer(tx, self.origin, kind, **params)
+        return lambda tx: notify.answer(tx, self.origin, kind, **params)
 
 
 def effect(command: Command, caller: Caller, message: RequestContent) -> Effect:

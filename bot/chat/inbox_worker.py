@@ -20,7 +20,9 @@ from bot.lark.errors import LarkError
 from bot.lark.events import ClickEvent, MessageEvent, OfferButton, QuestionButton, RequestButton
 from config.live import LiveConfig
 from core.commands import buttons, permissions
-from storage import admission, answers, inbox, notices, offers, questions
+from core.inbox import actions as inbox_actions
+from core.requests import admission, late_messages
+from storage import answers, inbox, notices, questions
 from storage.db.database import Database, Tx
 from storage.states import Deed, EntryKind, NoticeKind, Response
 from storage.tables import InboxEntry
@@ -46,7 +48,7 @@ class InboxWorker:
             until = unread[0].received_at + IN_FLIGHT_SECONDS
             while time.time() < until and await self._db.glance(notices.question_in_flight, chat_id):
                 await asyncio.sleep(0.02)
-            await self._db.write(inbox.consume, unread[0].id, await self._effect(*unread))
+            await self._db.write(inbox_actions.consume, unread[0].id, await self._effect(*unread))
         self._searched.pop(chat_id, None)
 
     async def pass_stops(self, chat_id: str) -> None:
@@ -55,7 +57,7 @@ class InboxWorker:
             try:
                 if effect := await self._stop_in(entry, payload):
                     covers = partial(_covers, entry, payload, self._config.settings.admins)
-                    await self._db.write(inbox.consume_early, entry.id, effect, covers)
+                    await self._db.write(inbox_actions.consume_early, entry.id, effect, covers)
             except OperationalError:
                 return
             except Exception as error:  # it is tried again when its turn comes
@@ -119,11 +121,13 @@ class InboxWorker:
                 )
                 return lambda tx: buttons.press(tx, card, request, deed, settings)
             case OfferButton(offer=message_id):
-                if (late := await self._db.read(offers.message, message_id)) and late[0].chat_id == entry.chat_id:
+                if (late := await self._db.read(late_messages.message, message_id)) and late[
+                    0
+                ].chat_id == entry.chat_id:
                     event = MessageEvent.model_validate(late[1])
                     origin = replace(_origin(late[0], event), sent_at=entry.received_at)
                     if effect := await self._message(origin, event, age=0):
-                        return partial(offers.take, origin=origin, sender=sender, effect=effect)
+                        return partial(late_messages.take, origin=origin, sender=sender, effect=effect)
                 return lambda _: Response.STALE
 
     async def _message(
@@ -205,7 +209,7 @@ def _decide(
     if restored and command and command.name in commands.ONLY_ASK:
         return lambda _: None
     if late_by is not None:
-        return partial(offers.make, origin=origin, excerpt=ask.excerpt, age=late_by, restored=restored)
+        return partial(late_messages.make, origin=origin, excerpt=ask.excerpt, age=late_by, restored=restored)
     if command:
         return commands.effect(command, caller, ask)
     if not ask.text and (origin.topic or not caller.quoted):

@@ -22,10 +22,11 @@ from bot.words import Words
 from config.live import LiveConfig
 from core import retry
 from core.give_up import Job, Task, chats
-from storage import outbox
+from core.replies import outbox
 from storage.db.database import Database
 from storage.db.retries import Cause
-from storage.outbox import Delivery
+from storage.queries import replies
+from storage.queries.replies import Delivery
 from storage.states import NoticeKind, ReplyStatus, Verdict
 from storage.tables import Notice
 
@@ -41,7 +42,7 @@ class ReplyWorker:
         self._db, self._config, self._api, self._sender = db, config, api, ReplySender(db, api)
 
     async def step(self, lane: str) -> None:
-        if isinstance(delivery := await self._db.glance(outbox.due, lane), list):
+        if isinstance(delivery := await self._db.glance(replies.due, lane), list):
             delivery = await self._db.write(outbox.rendered, lane, await self._render(lane, delivery))
         if not delivery:
             return

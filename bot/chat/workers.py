@@ -15,8 +15,9 @@ from bot.render import render
 from bot.words import Words
 from config.live import LiveConfig
 from core.give_up import chats
+from core.replies import outbox
 from core.worker import K, Worker
-from storage import gaps, inbox, outbox
+from storage import gaps, inbox
 from storage.db.database import Database, Topic, Tx
 
 
@@ -28,7 +29,7 @@ def for_chats(
 
     async def render_first_alone(lane: str) -> None:
         """A lane's notices are stored together. This shows which of them fails, so that no other is given up."""
-        match await db.read(outbox.due, lane):
+        match await db.read(replies.due, lane):
             case [(notice, params), _, *_]:
                 parts = await asyncio.to_thread(render, notice, params, Words.of(config.settings.language))
                 await db.write(outbox.rendered, lane, {notice.id: parts})
@@ -38,6 +39,6 @@ def for_chats(
     pump = partial(Worker, db, outages=(LarkError,))
     return [
         pump(Topic.INBOX, if_leading(inbox.agenda), desk.step, skip, meanwhile=desk.pass_stops).run(),
-        pump(Topic.REPLIES, if_leading(outbox.agenda), replies.step, close, meanwhile=render_first_alone).run(),
+        pump(Topic.REPLIES, if_leading(replies.due_keys), replies.step, close, meanwhile=render_first_alone).run(),
         pump(Topic.GAPS, if_leading(gaps.agenda), catch_up.step, chats.for_gaps()).run(),
     ]

@@ -15,8 +15,8 @@ from bot.lark.api import Item, LarkApi
 from bot.lark.errors import MISSING_SCOPE, LarkError, TimedOut, Trouble, patiently
 from bot.lark.messages import Outgoing
 from bot.lark.transport import CannotSave, OverLimit
-from storage import outbox
 from storage.db.database import Database
+from storage.queries import replies
 from storage.values import Attachment, Materials, RequestContent
 
 T = TypeVar("T")
@@ -50,7 +50,7 @@ class Fetch:
         return Materials(data, tuple(self._images), tuple(self._left_out))
 
     async def _quoted(self, message_id: str) -> object:
-        ours = await self.db.read(outbox.as_sent, message_id)
+        ours = await self.db.read(replies.as_sent, message_id)
         if ours and not ours["file"]:
             return {"from": "you", "text": Outgoing(**ours).text}
         try:

@@ -12,7 +12,8 @@ from bot.lark.events import ClickEvent, Envelope, Message, MessageEvent, RecallE
 from bot.words import Words
 from config.live import LiveConfig
 from config.settings import Settings
-from storage import admission, inbox, questions
+from core.requests import admission
+from storage import inbox, questions
 from storage.db.database import Database
 from storage.inbox import Arrival
 from storage.states import Deed, EntryKind, Response

@@ -12,10 +12,12 @@ from bot.lark.api import Item, LarkApi
 from bot.lark.errors import LarkError, Trouble
 from bot.lark.messages import Outgoing
 from bot.lark.pace import Pace
-from storage import notices, outbox, parcels
+from core.replies import notify
+from core.replies.notify import IN_THE_CHAT
+from storage import parcels
 from storage.db.database import Database
-from storage.notices import IN_THE_CHAT
-from storage.outbox import Delivery
+from storage.queries import replies
+from storage.queries.replies import Delivery
 from storage.states import NoticeKind, Verdict
 from storage.tables import Notice
 
@@ -88,7 +90,7 @@ class ReplySender:
             async for item in self._api.since(notice.chat_id, topic, start):
                 for parent_id in (notice.reply_to, None):
                     verdict, _ = await self.judge(item, delivery, message, parent_id)
-                    if verdict.verified and not await self._db.read(outbox.is_known, item.message_id):
+                    if verdict.verified and not await self._db.read(replies.is_known, item.message_id):
                         return _placed(item, parent_id)
         return None
 
@@ -119,11 +121,11 @@ class ReplySender:
 
     async def _wait_for_turn(self, notice: Notice) -> None:
         """An outdated receipt is dropped without using up a turn, and also if it became so while it waited."""
-        if notices.is_urgent(notice):
+        if notify.is_urgent(notice):
             return await self._pace.wait(notice.chat_id, urgent=True)
-        if not await self._db.glance(notices.is_outdated, notice):
+        if not await self._db.glance(notify.is_outdated, notice):
             await self._pace.wait(notice.chat_id, urgent=False)
-            if not await self._db.glance(notices.is_outdated, notice):
+            if not await self._db.glance(notify.is_outdated, notice):
                 return None
         raise Outdated
 

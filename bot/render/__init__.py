@@ -5,6 +5,7 @@ from bot.lark.messages import Outgoing
 from bot.render import answers, cards, lists, notes, proposals
 from bot.render.phrases import Params
 from bot.words import Words
+from core.replies import notify
 from storage import notices
 from storage.states import NoticeKind
 from storage.tables import Notice
@@ -37,7 +38,7 @@ def render(notice: Notice, params: Params, say: Words) -> list[Outgoing]:
 
 def _file(notice: Notice, params: Params) -> list[Outgoing]:
     """An answer that does not fit in the chat has its file already, and needs no copy."""
-    is_copy = notice.card == notices.copy_card(notice.turn_id)
+    is_copy = notice.card == notify.copy_card(notice.turn_id)
     return [] if is_copy and not answers.fits_in_chat(params["file"]["text"]) else [messages.file(params["file"])]
 
 

@@ -24,8 +24,8 @@ from bot.service import http, logs, retention
 from bot.words import Words
 from config.live import LiveConfig
 from core.engine import Engine
+from core.requests import after_restore
 from core.sandbox import boundary
-from storage import restores
 from storage.db.database import Database
 
 log = structlog.get_logger()
@@ -53,7 +53,7 @@ async def serve(config_file: Path) -> None:
     async with contextlib.AsyncExitStack() as stack:
         stack.enter_context(open_store.sole_owner(settings.data_dir, "Stop it, or set another data_dir."))
         db = await stack.enter_async_context(contextlib.aclosing(open_store.open_to_serve(settings)))
-        restored_at = await db.write(restores.settle)
+        restored_at = await db.write(after_restore.settle)
         if settings.metrics.listen:
             await stack.enter_async_context(http.for_metrics(db, settings.metrics))
         api = await stack.enter_async_context(contextlib.aclosing(LarkApi(settings.lark)))

@@ -1,6 +1,7 @@
 """Finding the request that a command means, when there may be several."""
 
-from storage import notices, requests
+from core.replies import notify
+from storage import requests
 from storage.db.database import Tx
 from storage.states import NoticeKind
 from storage.tables import Request
@@ -12,9 +13,9 @@ def choose(
 ) -> Request | None:
     """The one that a command means. If that is not clear, the sender is told so."""
     if not among:
-        notices.answer(tx, origin, nothing)
+        notify.answer(tx, origin, nothing)
     elif (number is None and len(among) > 1) or (number is not None and not 1 <= number <= len(among)):
-        notices.answer(tx, origin, which, requests=[requests.ask_of(tx, request).excerpt for request in among])
+        notify.answer(tx, origin, which, requests=[requests.ask_of(tx, request).excerpt for request in among])
     else:
         return among[(number or 1) - 1]
     return None

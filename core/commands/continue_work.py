@@ -1,7 +1,8 @@
 """/continue and the Continue button, which make held work a new request of its owner."""
 
 from core.commands import choice
-from storage import notices, requests, runtimes, sessions, work
+from core.replies import notify
+from storage import requests, runtimes, sessions, work
 from storage.db.database import Tx
 from storage.states import NoticeKind, State
 from storage.tables import Request, Work
@@ -12,10 +13,10 @@ def continue_work(tx: Tx, origin: Origin, number: int | None) -> None:
     """Make the sender's held or pending work a new request of theirs. `number` chooses among several."""
     session = sessions.open_at(tx, origin)
     if session and sessions.stopping(tx, session):
-        notices.answer(tx, origin, NoticeKind.STILL_STOPPING)
+        notify.answer(tx, origin, NoticeKind.STILL_STOPPING)
         return
     if session and (code := runtimes.unproven(tx, session.host)):
-        notices.answer(tx, origin, NoticeKind.RUNTIME_UNPROVEN, code=code)
+        notify.answer(tx, origin, NoticeKind.RUNTIME_UNPROVEN, code=code)
         return
     held = {left.request_id: left for left in work.of_session(tx, session.id)} if session else {}
     mine = [request for key in held if (request := tx.lock(Request, key)).owner == origin.sender]

@@ -6,7 +6,8 @@ from dataclasses import asdict
 from sqlmodel import select
 
 from config.settings import Settings
-from storage import notices, requests, runtimes, sessions, steers, terminals, work
+from core.replies import notify
+from storage import requests, runtimes, sessions, steers, terminals, work
 from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.queries import deferred_commands
@@ -58,9 +59,9 @@ def steer(tx: Tx, origin: Origin, text: str, granted: Granted, admin: bool) -> N
     turn = requests.live_turn(tx, session.id) if session else None
     request = tx.lock(Request, turn.request_id) if turn and turn.kind is not TurnKind.COMPACT else None
     if not turn or not request or request.stopping_since is not None:
-        notices.answer(tx, origin, NoticeKind.NOTHING_TO_STEER)
+        notify.answer(tx, origin, NoticeKind.NOTHING_TO_STEER)
     elif (request.owner != origin.sender and not admin) or (session and session.project not in granted):
-        notices.answer(tx, origin, NoticeKind.RESPONSE, response=Response.NOT_YOURS)
+        notify.answer(tx, origin, NoticeKind.RESPONSE, response=Response.NOT_YOURS)
     else:
         steers.add(tx, origin, turn, text)
         _add(tx, ErrandKind.STEER, origin, sessions.host_at(tx, origin, granted))
@@ -73,7 +74,7 @@ def in_project(tx: Tx, origin: Origin, kind: ErrandKind, argument: str, granted:
         content_id = journal.keep(tx, "errand", None, argument, errand=kind, by=origin.sender)
         _add(tx, kind, origin, session.host, session.id, content_id)
     else:
-        notices.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=next(iter(granted)))
+        notify.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=next(iter(granted)))
 
 
 def choose_model(tx: Tx, errand: DeferredCommand, model: str, effort: str | None, listed: bool) -> None:
@@ -115,7 +116,7 @@ def close(tx: Tx, seen: DeferredCommand, kind: NoticeKind | None = None, /, **pa
         tx.wake(Topic.TURNS)
         work.nudge_chat(tx, deferred_commands.origin_of(errand).chat_id)
         if kind:
-            notices.answer(tx, deferred_commands.origin_of(errand), kind, **params)
+            notify.answer(tx, deferred_commands.origin_of(errand), kind, **params)
 
 
 def _add(

@@ -5,7 +5,8 @@ import time
 from sqlmodel import select
 
 from core.commands import deferred
-from storage import forks, notices, sessions, terminals, work
+from core.replies import notify
+from storage import forks, sessions, terminals, work
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.queries import deferred_commands
@@ -17,11 +18,11 @@ from storage.values import Granted, Origin
 def hand_off(tx: Tx, origin: Origin, granted: Granted, admin: bool) -> None:
     session = sessions.open_at(tx, origin)
     if not session or not sessions.has_history(tx, session.id):
-        notices.answer(tx, origin, NoticeKind.NOT_HANDED_OFF, why="empty")
+        notify.answer(tx, origin, NoticeKind.NOT_HANDED_OFF, why="empty")
     elif why := _obstacle(tx, session):
-        notices.answer(tx, origin, NoticeKind.NOT_HANDED_OFF, why=why)
+        notify.answer(tx, origin, NoticeKind.NOT_HANDED_OFF, why=why)
     elif not admin and any(request.owner != origin.sender for request in _with_work(tx, session)):
-        notices.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
+        notify.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
     else:
         deferred.in_project(tx, origin, ErrandKind.HANDOFF, "", granted)
 

@@ -1,7 +1,8 @@
 """/pause and /resume."""
 
 from core.commands import choice
-from storage import forks, notices, requests, sessions, stops
+from core.replies import notify
+from storage import forks, requests, sessions, stops
 from storage.db.database import Tx
 from storage.states import Halt, NoticeKind, State
 from storage.tables import Request
@@ -13,12 +14,12 @@ def pause(tx: Tx, origin: Origin) -> None:
     live = requests.live_turn(tx, session.id) if session else None
     request = tx.lock(Request, live.request_id) if live else None
     if not live or not request or request.owner != origin.sender or request.halt is Halt.STOP:
-        notices.answer(tx, origin, NoticeKind.NOTHING_TO_PAUSE)
+        notify.answer(tx, origin, NoticeKind.NOTHING_TO_PAUSE)
         return
     if request.state is State.INTERRUPTION_UNCONFIRMED:
-        notices.answer(tx, origin, NoticeKind.PAUSE_UNCONFIRMED, request_text=requests.ask_of(tx, request).excerpt)
+        notify.answer(tx, origin, NoticeKind.PAUSE_UNCONFIRMED, request_text=requests.ask_of(tx, request).excerpt)
     else:
-        notices.answer(tx, origin, NoticeKind.PAUSING)
+        notify.answer(tx, origin, NoticeKind.PAUSING)
     stops.pause(tx, live, Halt.PAUSE, by=origin.message_id)
 
 
@@ -31,7 +32,7 @@ def resume(tx: Tx, origin: Origin, number: int | None) -> None:
         and (request.state is State.PAUSED or request.stopping_since is not None)
     ]
     if forks.retry(tx, origin, by=origin.message_id):
-        notices.answer(tx, origin, NoticeKind.CLEANING_UP)
+        notify.answer(tx, origin, NoticeKind.CLEANING_UP)
         if not mine:
             return
     if request := choice.choose(tx, origin, mine, number, NoticeKind.NOTHING_TO_RESUME, NoticeKind.WHICH_TO_RESUME):

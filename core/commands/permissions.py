@@ -2,7 +2,8 @@
 
 from config.settings import Settings
 from core.commands import stop
-from storage import notices, sessions
+from core.replies import notify
+from storage import sessions
 from storage.db.database import Tx
 from storage.states import NoticeKind
 from storage.values import Origin
@@ -15,7 +16,7 @@ def turn_away(tx: Tx, origin: Origin, project: str, stopping: bool) -> None:
     ):
         stop.stop(tx, origin, everyone=False)
     else:
-        notices.refuse(tx, origin, project)
+        notify.refuse(tx, origin, project)
 
 
 def keep_out(tx: Tx, origin: Origin, settings: Settings) -> bool:
@@ -24,5 +25,5 @@ def keep_out(tx: Tx, origin: Origin, settings: Settings) -> bool:
     if not session or sessions.may_see(session, origin, settings):
         return False
     yours = next(iter(settings.granted(origin.sender, origin.group)))
-    notices.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=yours)
+    notify.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=yours)
     return True

@@ -2,7 +2,8 @@
 
 from config.settings import Settings
 from core.commands import stop
-from storage import forks, notices, requests, runtimes, sessions, usage, work
+from core.replies import notify
+from storage import forks, requests, runtimes, sessions, usage, work
 from storage.db.database import Tx
 from storage.states import Halt, NoticeKind, State, WorkStatus
 from storage.tables import Request
@@ -18,7 +19,7 @@ def status(tx: Tx, origin: Origin, settings: Settings) -> None:
     ]
     host = sessions.host_at(tx, origin, granted)
     last = requests.newest(tx, session.id) if session and not lines else None
-    notices.answer(
+    notify.answer(
         tx,
         origin,
         NoticeKind.STATUS,
@@ -39,7 +40,7 @@ def queue(tx: Tx, origin: Origin) -> None:
     session = sessions.open_at(tx, origin)
     queued = requests.queued(tx, session.id) if session else []
     lines = [{"number": request.entry_id, "text": requests.ask_of(tx, request).excerpt} for request in queued]
-    notices.answer(tx, origin, NoticeKind.QUEUE, requests=lines)
+    notify.answer(tx, origin, NoticeKind.QUEUE, requests=lines)
 
 
 def drop_queued(tx: Tx, origin: Origin, number: int | None, admin: bool) -> None:
@@ -51,7 +52,7 @@ def drop_queued(tx: Tx, origin: Origin, number: int | None, admin: bool) -> None
     if not session or not meant:
         queue(tx, origin)
     elif not admin and any(request.owner != origin.sender for request in meant):
-        notices.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
+        notify.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
     else:
         stop.stop_all(tx, origin, session, meant)
 

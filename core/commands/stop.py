@@ -1,6 +1,7 @@
 """The commands that end, interrupt or take up requests. Each function is the effect of one inbox entry."""
 
-from storage import notices, requests, sessions, stops, work
+from core.replies import notify
+from storage import requests, sessions, stops, work
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import Halt, NoticeKind
@@ -13,14 +14,14 @@ def stop(tx: Tx, origin: Origin, everyone: bool) -> None:
     targets = [request for request in sessions.unfinished(tx, session) if everyone or request.owner == origin.sender]
     targets = [request for request in targets if not requests.came_after(request, origin)]
     if not session or not targets:
-        notices.answer(
+        notify.answer(
             tx, origin, NoticeKind.STILL_STOPPING if sessions.left_stopping(tx, origin) else NoticeKind.NOTHING_TO_STOP
         )
         return
     if any(stops.may_be_running(tx, request) for request in targets):
-        notices.answer(tx, origin, NoticeKind.STOPPING)
+        notify.answer(tx, origin, NoticeKind.STOPPING)
         if sessions.host_is_away(tx, session.host):
-            notices.answer(tx, origin, NoticeKind.HOST_AWAY, host=session.host)
+            notify.answer(tx, origin, NoticeKind.HOST_AWAY, host=session.host)
     stop_all(tx, origin, session, targets)
 
 

@@ -6,7 +6,8 @@ from sqlmodel import col, select
 
 from config.settings import Settings
 from core.commands import permissions, stop
-from storage import forks, notices, requests, sessions, terminals, work
+from core.replies import notify
+from storage import forks, requests, sessions, terminals, work
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import NoticeKind
@@ -25,7 +26,7 @@ def to_project(tx: Tx, origin: Origin, name: str, settings: Settings) -> None:
     current = session.project if session else sessions.project_for(tx, origin, granted)
     meant = name if name in granted else next((other for other in granted if other.lower() == name.lower()), None)
     if meant in (None, current):
-        notices.answer(tx, origin, NoticeKind.PROJECTS, current=current, yours=[*granted], unknown=name and not meant)
+        notify.answer(tx, origin, NoticeKind.PROJECTS, current=current, yours=[*granted], unknown=name and not meant)
     elif meant and _leave(tx, origin, settings, NoticeKind.NEW_PROJECT, project=meant):
         sessions.create(tx, origin, meant, granted[meant])
 
@@ -39,7 +40,7 @@ def to_session(tx: Tx, origin: Origin, number: int | None, settings: Settings) -
     if not meant:
         newest = tx.all(here.order_by(col(Session.id).desc()).limit(MAX_LISTED))
         lines, unknown = [_line(tx, session) for session in newest], number not in (None, *(it.id for it in newest))
-        notices.answer(tx, origin, NoticeKind.SESSIONS, sessions=lines, unknown=unknown)
+        notify.answer(tx, origin, NoticeKind.SESSIONS, sessions=lines, unknown=unknown)
     elif _leave(tx, origin, settings, NoticeKind.BACK_IN_SESSION, **_line(tx, meant)):
         meant.closed_at = None
         journal.record(tx, "session_reopened", None, session=meant.id, by=origin.message_id)
@@ -53,13 +54,13 @@ def _leave(tx: Tx, origin: Origin, settings: Settings, saying: NoticeKind, /, **
         return False
     unfinished = sessions.unfinished(tx, session)
     if origin.sender not in settings.admins and any(request.owner != origin.sender for request in unfinished):
-        notices.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
+        notify.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
         return False
     if any(requests.came_after(request, origin) for request in unfinished):
-        notices.answer(tx, origin, NoticeKind.OVERTAKEN)
+        notify.answer(tx, origin, NoticeKind.OVERTAKEN)
         return False
     left = {"terminals": len(terminals.at(tx, origin)), "worktree": session and session.worktree}
-    notices.answer(tx, origin, saying, **left, **params)
+    notify.answer(tx, origin, saying, **left, **params)
     if session:
         session.closed_at = time.time()
         forks.retry(tx, session)

@@ -8,9 +8,10 @@ from config.settings import Settings
 from core.agents.codex.rpc import CodexError
 from core.evidence import Gap
 from core.readback.reader import Unreadable
+from core.requests import schedule
 from core.runtime.manager import RuntimeManager
 from core.workspace import git
-from storage import folders, schedule, witness
+from storage import folders, witness
 from storage.db.database import Database
 from storage.tables import Turn
 

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from sqlmodel import col, select
 
+from core.replies import notify
 from storage import notices
 from storage.audit import journal
 from storage.db.database import Tx
@@ -83,7 +84,7 @@ def record(tx: Tx, worker: str, job: Job, error: str) -> None:
 def tell(tx: Tx, job: Job) -> None:
     """Tell the chat of the job's request, once for each job."""
     if not notices.was_posted(tx, card := f"fault/{job.task}/{job.id}"):
-        notices.tell(tx, tx.get_one(Request, job.about), NoticeKind.FAULT, card=card, task=job.task)
+        notify.tell(tx, tx.get_one(Request, job.about), NoticeKind.FAULT, card=card, task=job.task)
 
 
 def chore_alarm(tx: Tx, worker: str, chore: str, error: str) -> None:

@@ -8,9 +8,13 @@ from typing import Any
 from sqlmodel import select
 
 from core.give_up import INTERNAL_ERROR, GiveUp, Job, Task, tell
-from storage import gaps, inbox, notices, outbox
+from core.inbox import actions as inbox_actions
+from core.inbox import catch_up
+from core.replies import notify, outbox
+from storage import gaps, inbox, notices
 from storage.audit import journal
 from storage.db.database import Tx
+from storage.queries import replies
 from storage.states import EntryKind, NoticeKind, ReplyStatus, Verdict
 from storage.tables import CatchUpRange, InboxEntry, Notice, Reply, Session
 from storage.values import Origin
@@ -38,12 +42,12 @@ def _reading(tx: Tx, chat_id: str) -> Job | None:
 def _skip_entry(topic_of: Callable[[Any], str], tx: Tx, job: Job) -> None:
     entry = tx.get_one(InboxEntry, job.id)
     topic = topic_of(journal.content(tx, entry.content_id))
-    inbox.consume(tx, entry.id, None)
-    place = _place(entry.chat_id, topic, entry.key if entry.kind is EntryKind.MESSAGE else notices.IN_THE_CHAT)
+    inbox_actions.consume(tx, entry.id, None)
+    place = _place(entry.chat_id, topic, entry.key if entry.kind is EntryKind.MESSAGE else notify.IN_THE_CHAT)
     if tx.exists(select(Session.id).where(Session.chat_id == entry.chat_id)):
-        notices.answer(tx, place, NoticeKind.FAULT, task=job.task)
+        notify.answer(tx, place, NoticeKind.FAULT, task=job.task)
     elif not notices.was_posted(tx, card := f"fault/{entry.chat_id}/{time.time() // notices.REFUSAL_SECONDS}"):
-        notices.show(tx, place, NoticeKind.FAULT, card, {"task": job.task})  # a stranger must not spend the API quota
+        notify.show(tx, place, NoticeKind.FAULT, card, {"task": job.task})  # a stranger must not spend the API quota
 
 
 def _only_skip_entry(tx: Tx, job: Job) -> None:
@@ -51,10 +55,10 @@ def _only_skip_entry(tx: Tx, job: Job) -> None:
 
 
 def _replying(tx: Tx, lane: str) -> Job | None:
-    match outbox.due(tx, lane):
+    match replies.due(tx, lane):
         case [(notice, _), *_]:
             return Job(Task.RENDER, notice.id, notice.request_id)
-        case outbox.Delivery(reply=reply, notice=notice):
+        case replies.Delivery(reply=reply, notice=notice):
             return Job(Task.REPLY, reply.id, notice.request_id)
     return None
 
@@ -90,7 +94,7 @@ def _tell_of(tx: Tx, lost: Notice, job: Job) -> None:
     if lost.request_id:
         tell(tx, job)
     else:
-        notices.answer(tx, _place(lost.chat_id, lost.topic, lost.reply_to), NoticeKind.FAULT, task=job.task)
+        notify.answer(tx, _place(lost.chat_id, lost.topic, lost.reply_to), NoticeKind.FAULT, task=job.task)
 
 
 def _catching_up(tx: Tx, place: tuple[str, str]) -> Job | None:
@@ -100,8 +104,8 @@ def _catching_up(tx: Tx, place: tuple[str, str]) -> Job | None:
 def _leave_gap(tx: Tx, job: Job) -> None:
     """The gap is kept, and is read after the next restart or reconnect."""
     chat_id, _, topic = str(job.id).partition("/")
-    gaps.settle(tx, tx.get_one(CatchUpRange, (chat_id, topic)), done=False)
-    notices.answer(tx, _place(chat_id, topic, notices.IN_THE_CHAT), NoticeKind.FAULT, task=job.task)
+    catch_up.settle(tx, tx.get_one(CatchUpRange, (chat_id, topic)), done=False)
+    notify.answer(tx, _place(chat_id, topic, notify.IN_THE_CHAT), NoticeKind.FAULT, task=job.task)
 
 
 def _place(chat_id: str, topic: str, reply_to: str) -> Origin:

@@ -2,7 +2,8 @@ from structlog.testing import capture_logs
 
 from bot.chat.catch_up_worker import CatchUpWorker
 from bot.demo.lark import Fault
-from storage import gaps, inbox
+from core.inbox import catch_up
+from storage import inbox
 from storage.states import EntryKind
 
 
@@ -10,7 +11,7 @@ async def test_a_missed_message_that_does_not_parse_is_logged_and_hides_no_other
     monkeypatch.setattr("bot.catchup.READ_SECONDS", 0)
     odd, good = [await sim.say(text, notify=False) for text in ("Odd.", "Good.")]
     sim.inject(Fault("list", rewrite=lambda item: item.update(chat_id="") if item["message_id"] == odd.id else None))
-    await db.write(gaps.open_one, "oc_a", "", False, 0)
+    await db.write(catch_up.open_one, "oc_a", "", False, 0)
     with capture_logs() as logged:
         await CatchUpWorker(db, api, tmp_path / "listening").step(("oc_a", ""))
     assert [(line["event"], line["message"]) for line in logged] == [("message_unreadable", odd.id)]

@@ -15,7 +15,9 @@ from bot.demo.lark import Fault
 from bot.lark import verify
 from bot.lark.pace import Pace
 from bot.render import answers
-from storage import notices, outbox, turns
+from core.replies import notify, outbox
+from storage import turns
+from storage.queries import replies
 from storage.reports import metrics
 from storage.states import NoticeKind, TurnStatus
 from storage.tables import Notice, Record, Reply, Request
@@ -50,7 +52,7 @@ def work_off(sim, db, api, clock, monkeypatch):
     async def work_off(seconds=30 * 24 * HOUR):
         """Run the worker until it owes nothing, or for this long."""
         end = time.time() + seconds
-        while agenda := await db.read(outbox.agenda):
+        while agenda := await db.read(replies.due_keys):
             lane = min(agenda, key=agenda.get)
             clock.skipped += max(0, min(agenda[lane], end) - time.time())
             if agenda[lane] > end:
@@ -91,7 +93,7 @@ async def test_a_send_that_keeps_failing_is_given_up_after_a_day(sim, db, clock,
     sim.inject(Fault("reply", times=None, **fault))
     sim.inject(Fault("list", times=None, **fault))
     for _ in range(5):
-        await post(notices.answer, NoticeKind.HELP)
+        await post(notify.answer, NoticeKind.HELP)
     await work_off()
     assert calls(sim) == most + 4
     assert 24 * HOUR < clock.skipped < 25 * HOUR
@@ -100,7 +102,7 @@ async def test_a_send_that_keeps_failing_is_given_up_after_a_day(sim, db, clock,
 
 @pytest.mark.parametrize(("hours", "minutes_late"), [(2, 5), (20, 30)])
 async def test_a_reply_outlasts_an_outage_and_goes_out_soon_after_it(sim, post, work_off, hours, minutes_late):
-    message = await post(notices.answer, NoticeKind.STOPPING)
+    message = await post(notify.answer, NoticeKind.STOPPING)
     sim.inject(Fault(None, status=502, times=None))
     await work_off(hours * HOUR)
     sim.faults.clear()
@@ -110,9 +112,9 @@ async def test_a_reply_outlasts_an_outage_and_goes_out_soon_after_it(sim, post, 
 
 async def test_a_recent_reply_gets_its_own_tries_when_the_one_before_it_is_given_up(sim, post, work_off):
     sim.inject(Fault(None, status=502, times=None))
-    await post(notices.answer, NoticeKind.STOPPING)
+    await post(notify.answer, NoticeKind.STOPPING)
     await work_off(23 * HOUR)
-    recent = await post(notices.answer, NoticeKind.STOPPING)
+    recent = await post(notify.answer, NoticeKind.STOPPING)
     await work_off(3 * HOUR)
     sim.faults.clear()
     await work_off()
@@ -122,20 +124,20 @@ async def test_a_recent_reply_gets_its_own_tries_when_the_one_before_it_is_given
 @pytest.mark.parametrize("news", ["a new reply", "a reconnect"])
 async def test_news_brings_a_waiting_reply_forward_and_uses_up_no_try(sim, db, post, work_off, news):
     sim.inject(Fault("reply", code=230013, times=None))
-    message = await post(notices.answer, NoticeKind.STOPPING)
+    message = await post(notify.answer, NoticeKind.STOPPING)
     await work_off(HOUR / 2)
     for mended in [False] * 12 + [True]:
         if mended:
             sim.faults.clear()
-        await (db.write(outbox.retry_now) if news == "a reconnect" else post(notices.answer, NoticeKind.STOPPING))
+        await (db.write(outbox.retry_now) if news == "a reconnect" else post(notify.answer, NoticeKind.STOPPING))
         await work_off(1)
     assert len(said(sim, message)) == 1
 
 
 async def test_a_notice_that_cannot_be_rendered_is_named_and_stops_no_other(sim, db, post, work_off):
-    earlier = await post(notices.answer, NoticeKind.HELP)
-    broken = await post(notices.answer, NoticeKind.STATUS, without="what it needs")
-    later = await post(notices.answer, NoticeKind.HELP)
+    earlier = await post(notify.answer, NoticeKind.HELP)
+    broken = await post(notify.answer, NoticeKind.STATUS, without="what it needs")
+    later = await post(notify.answer, NoticeKind.HELP)
     await work_off()
     assert "/status" in said(sim, earlier)[0] and "/status" in said(sim, later)[0]
     assert ["could not write" in text for text in said(sim, broken)] == [True]
@@ -162,24 +164,24 @@ async def test_an_answer_whose_file_cannot_be_uploaded_is_not_done(sim, db, turn
 
 async def test_a_fallback_that_cannot_be_rendered_gets_no_fallback(db, post, work_off, monkeypatch):
     monkeypatch.setattr("bot.replies.render", lambda *_: 1 / 0)
-    await post(notices.answer, NoticeKind.HELP)
+    await post(notify.answer, NoticeKind.HELP)
     await work_off()
     assert await outcomes(db) == [("missing", "internal_error")] * 2
 
 
 async def test_a_part_that_cannot_be_judged_is_unreadable_and_stops_no_other(sim, db, post, work_off, monkeypatch):
     monkeypatch.setattr(verify, "judge", lambda *_: 1 / 0)
-    messages = [await post(notices.answer, NoticeKind.HELP) for _ in range(2)]
+    messages = [await post(notify.answer, NoticeKind.HELP) for _ in range(2)]
     await work_off()
     assert [len(said(sim, message)) for message in messages] == [1, 1]
     assert await outcomes(db) == [("unreadable", "content")] * 2
 
 
 async def test_refusals_are_merged_for_each_person(sim, post, work_off):
-    first = await post(notices.queue_full, 50)
+    first = await post(notify.queue_full, 50)
     await work_off(0)
-    flood = [await post(notices.queue_full, 50) for _ in range(20)]
-    other = await post(notices.queue_full, 50, sender="ou_b")
+    flood = [await post(notify.queue_full, 50) for _ in range(20)]
+    other = await post(notify.queue_full, 50, sender="ou_b")
     await work_off()
     assert "this one was not taken" in said(sim, first)[0]
     assert "20 of your messages" in said(sim, flood[0])[0]
@@ -209,12 +211,12 @@ async def test_finding_what_is_due_costs_the_same_however_much_is_owed(db, post)
     def steps(tx):
         counter, driver = itertools.count(), tx.connection().connection.driver_connection
         driver.set_progress_handler(lambda: next(counter) < 0, 1)
-        assert set(outbox.agenda(tx)) == {"oc_a", "oc_b"} and outbox.next_delivery(tx, "oc_a")
+        assert set(replies.due_keys(tx)) == {"oc_a", "oc_b"} and replies.next_delivery(tx, "oc_a")
         driver.set_progress_handler(None, 1)
         return next(counter)
 
     for chat in ("oc_a", "oc_b"):
-        await post(notices.answer, NoticeKind.HELP, chat=chat)
+        await post(notify.answer, NoticeKind.HELP, chat=chat)
     await db.write(owe, 10)
     few = await db.read(steps)
     await db.write(owe, 1000)
@@ -239,7 +241,7 @@ def test_an_answer_fits_in_the_chat_up_to_its_limits(text, fits):
 
 
 async def test_a_fault_of_set_up_after_an_outage_does_not_lose_the_reply(sim, post, work_off):
-    message = await post(notices.answer, NoticeKind.STOPPING)
+    message = await post(notify.answer, NoticeKind.STOPPING)
     for fault, seconds in (({"status": 502}, 600), ({"code": 230013}, 300)):
         sim.inject(Fault("reply", times=None, **fault))
         await work_off(seconds)
@@ -251,7 +253,7 @@ async def test_a_fault_of_set_up_after_an_outage_does_not_lose_the_reply(sim, po
 async def test_a_refused_reply_shows_as_stuck_and_is_given_up_however_busy_its_chat(sim, db, post, work_off):
     sim.inject(Fault("reply", code=230013, times=None))
     for _ in range(4):
-        await post(notices.answer, NoticeKind.HELP)
+        await post(notify.answer, NoticeKind.HELP)
         await work_off(12 * HOUR)
     assert (await outcomes(db))[0] == ("missing", "230013")
     assert await db.read(metrics.stalled_lanes) == {"replies": 1}
@@ -262,7 +264,7 @@ async def test_a_shortage_while_rendering_loses_no_reply(sim, post, work_off, mo
     def short_of_handles(*_):
         raise OSError(errno.EMFILE, "Too many open files")
 
-    message = await post(notices.answer, NoticeKind.HELP)
+    message = await post(notify.answer, NoticeKind.HELP)
     with monkeypatch.context() as patch:
         patch.setattr("bot.replies.render", short_of_handles)
         with pytest.raises(OSError):

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from storage import forks, outbox, questions, runtimes, sessions, stops, turns, usage
+from core.replies import outbox
+from storage import forks, questions, runtimes, sessions, stops, turns, usage
+from storage.queries import replies
 from storage.questions import Posing
 from storage.states import ForkOutcome, Halt, Purpose, QuestionKind, TurnStatus, Verdict
 from storage.tables import Request, Runtime, Turn
@@ -84,7 +86,7 @@ async def test_a_runtime_that_is_gone_lifts_only_its_own_forks(db, turn):
 
 async def test_an_instance_that_has_lost_the_lead_changes_no_reply_that_its_successor_took_on(db, turn, dump):
     await db.write(turns.finish, turn, Outcome(TurnStatus.COMPLETED, "Done."), 0)
-    ((notice, _),) = await db.read(outbox.due, "oc_1")
+    ((notice, _),) = await db.read(replies.due, "oc_1")
     seen = (await db.write(outbox.rendered, "oc_1", {notice.id: [{}]})).reply
     await db.write(outbox.sent, seen, "om_2", 0, "om_1")
     before = dump()

@@ -12,7 +12,9 @@ import sqlalchemy as sa
 from bot.demo.model import Say, report
 from bot.service import retention
 from core.commands import continue_work
-from storage import answers, inbox, notices, offers, work
+from core.replies import notify
+from core.requests import late_messages
+from storage import answers, inbox, notices, work
 from storage.audit import journal
 from storage.db.database import Database
 from storage.integrity import verification
@@ -127,14 +129,14 @@ async def test_an_unsent_reply_is_kept_with_or_without_a_request(copy):
 async def test_what_no_worker_has_read_yet_is_kept(copy):
     def arrive(tx):
         inbox.receive(tx, [inbox.Arrival.of(EntryKind.MESSAGE, "om_unread", "oc_1", "WAIT-unread")])
-        notices.answer(tx, ORIGIN, NoticeKind.HELP, text="WAIT-untold")
+        notify.answer(tx, ORIGIN, NoticeKind.HELP, text="WAIT-untold")
 
     assert {"WAIT-unread", "WAIT-untold"} <= await sweep(copy, first=arrive)
 
 
 async def test_a_refusal_is_remembered_for_its_hour(copy):
     async with copy.open() as db:
-        await db.write(notices.refuse, ORIGIN, "LAST-refusal")
+        await db.write(notify.refuse, ORIGIN, "LAST-refusal")
     copy.rows("UPDATE notices SET due_at = NULL")
     assert "LAST-refusal" in await sweep(copy)
     copy.rows("UPDATE notices SET at = at - ?", notices.REFUSAL_SECONDS)
@@ -159,7 +161,7 @@ async def test_a_copy_of_a_file_stays_while_any_notice_names_it(history, copy):
     def send(tx):
         for request in (history.held, history.failed):
             file = {"name": "a", "path": str(outgoing / "shared")}
-            notices.tell(tx, tx.get_one(Request, request.id), NoticeKind.FILE, file=file)
+            notify.tell(tx, tx.get_one(Request, request.id), NoticeKind.FILE, file=file)
 
     async with copy.open() as db:
         await db.write(send)
@@ -197,5 +199,5 @@ async def test_a_button_whose_content_is_erased_is_stale(history, copy):
     await sweep(copy)
     ((question,),), chat = copy.rows("SELECT id FROM questions"), history.chats["approved"]
     async with copy.open() as db:
-        assert await db.read(offers.message, history.approved.id) is None
+        assert await db.read(late_messages.message, history.approved.id) is None
         assert await db.write(answers.click, question, 1, chat.user, chat.id, None) is Response.STALE

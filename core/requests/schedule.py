@@ -85,7 +85,7 @@ class Wait:
     crowded: bool
 
 
-def agenda(tx: Tx, settings: Settings, aside: Container[int] = ()) -> dict[int, float]:
+def due_keys(tx: Tx, settings: Settings, aside: Container[int] = ()) -> dict[int, float]:
     """The sessions with a live turn, and those that may start one, each with the time from which it may.
 
     Those that are set `aside` cannot start one just now, so no slot or folder is kept for them.

@@ -6,7 +6,10 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from core.commands import deferred
-from storage import branches, forks, gaps, inbox, notices, proposals, requests, runtimes, turns, work
+from core.inbox import actions as inbox_actions
+from core.inbox import catch_up
+from core.replies import notify
+from storage import branches, forks, inbox, proposals, requests, runtimes, turns, work
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import EntryKind, Failure, ForkOutcome, Halt, NoticeKind, Purpose, State, TurnStatus
@@ -34,7 +37,7 @@ def settle(tx: Tx) -> float:
             runtimes.retire(tx, runtime.id, "restore", if_idle=False)  # so pending work holds, as `owner_lost`
         for left in tx.all(select(Work).where(work.PENDING)):
             work.reconsider(tx, left)
-        gaps.open_all(tx, restore.backed_up_at)
+        catch_up.open_all(tx, restore.backed_up_at)
     return tx.all(select(sa.func.max(Restore.restored_at)))[0] or 0
 
 
@@ -46,7 +49,7 @@ def _doubt_what_was_owed(tx: Tx) -> None:
 
 def _drop_commands(tx: Tx) -> None:
     for entry_id in tx.all(select(InboxEntry.id).where(inbox.UNREAD, InboxEntry.kind == EntryKind.CLICK)):
-        inbox.consume(tx, entry_id, None)
+        inbox_actions.consume(tx, entry_id, None)
     for errand in tx.all(select(DeferredCommand).where(col(DeferredCommand.done_at).is_(None))):
         deferred.close(tx, errand)
     for fork in tx.all(select(Fork).where(forks.UNDECIDED)):
@@ -68,4 +71,4 @@ def _pause_requests(tx: Tx) -> None:
         request.stopping_since = request.stopped_by = request.resumed_by = None
         requests.move(tx, request, State.PAUSED)
         excerpt = requests.ask_of(tx, request).excerpt
-        notices.tell(tx, request, NoticeKind.PAUSED, why=Halt.RESTORED, request_text=excerpt)
+        notify.tell(tx, request, NoticeKind.PAUSED, why=Halt.RESTORED, request_text=excerpt)

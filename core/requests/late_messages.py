@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from storage import inbox, notices, requests
+from core.replies import notify
+from storage import inbox, requests
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import NoticeKind, Response
@@ -37,4 +38,4 @@ def take(tx: Tx, origin: Origin, sender: str, effect: Callable[[Tx], object]) ->
 
 
 def _show(tx: Tx, origin: Origin, **params: object) -> None:
-    notices.show(tx, origin, NoticeKind.OFFER, f"offer/{origin.message_id}", params | {"message": origin.message_id})
+    notify.show(tx, origin, NoticeKind.OFFER, f"offer/{origin.message_id}", params | {"message": origin.message_id})

@@ -7,7 +7,9 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from config.settings import Settings
-from storage import branches, forks, notices, requests, runtimes, schedule, sessions, stops, work
+from core.replies import notify
+from core.requests import schedule
+from storage import branches, forks, requests, runtimes, sessions, stops, work
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
 from storage.states import MOVES, ForkOutcome, NoticeKind, Purpose, State
@@ -31,13 +33,13 @@ def admit(tx: Tx, origin: Origin, ask: RequestContent, settings: Settings) -> No
     granted, limit = settings.homes(origin.sender, origin.group), settings.chat.max_queued
     session = sessions.open_or_create(tx, origin, granted)
     if session.project not in granted:
-        notices.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=next(iter(granted)))
+        notify.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=next(iter(granted)))
     elif ask.compact and not sessions.has_history(tx, session.id):
-        notices.answer(tx, origin, NoticeKind.NOTHING_TO_COMPACT)
+        notify.answer(tx, origin, NoticeKind.NOTHING_TO_COMPACT)
     elif ask.purpose is Purpose.FORK and not sessions.has_history(tx, session.id):
-        notices.answer(tx, origin, NoticeKind.NOT_FORKED, why=ForkOutcome.NO_TURN)
+        notify.answer(tx, origin, NoticeKind.NOT_FORKED, why=ForkOutcome.NO_TURN)
     elif len(tx.all(_WAITING, owner=origin.sender)) >= limit:
-        notices.queue_full(tx, origin, limit)
+        notify.queue_full(tx, origin, limit)
     elif ask.purpose is Purpose.FORK:
         branches.order(tx, requests.create(tx, origin, session.id, ask))
     else:
@@ -52,17 +54,17 @@ def admit(tx: Tx, origin: Origin, ask: RequestContent, settings: Settings) -> No
 
 def _receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> None:
     if sessions.host_is_away(tx, session.host):
-        notices.tell(tx, request, NoticeKind.HOST_AWAY, host=session.host)
+        notify.tell(tx, request, NoticeKind.HOST_AWAY, host=session.host)
     elif code := runtimes.unproven(tx, session.host):
-        notices.tell(tx, request, NoticeKind.RUNTIME_UNPROVEN, code=code)
+        notify.tell(tx, request, NoticeKind.RUNTIME_UNPROVEN, code=code)
     elif sessions.in_doubt(tx, session):
-        notices.tell(tx, request, NoticeKind.QUEUED_BEHIND_DOUBT)
+        notify.tell(tx, request, NoticeKind.QUEUED_BEHIND_DOUBT)
     elif any(session.id in (fork.session_id, fork.branch_id) for fork in forks.owed_at(tx, session)):
         forks.retry(tx, session)
-        notices.tell(tx, request, NoticeKind.QUEUED_BEHIND_CLEAN_UP)
+        notify.tell(tx, request, NoticeKind.QUEUED_BEHIND_CLEAN_UP)
     else:
         wait = schedule.wait_of(tx, request, settings)
-        notices.tell(tx, request, NoticeKind.RECEIPT, wait=asdict(wait) if wait else None)
+        notify.tell(tx, request, NoticeKind.RECEIPT, wait=asdict(wait) if wait else None)
 
 
 def has_work(tx: Tx, user: str, chat_id: str) -> bool:

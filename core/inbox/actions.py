@@ -1,0 +1,33 @@
+"""The transactions that consume an inbox entry, together with its effect."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from storage import inbox, work
+from storage.audit import journal
+from storage.db.database import Tx
+from storage.states import EntryKind, Response
+from storage.tables import InboxEntry
+
+
+def consume_early(
+    tx: Tx, entry_id: int, effect: Callable[[Tx], Response | None] | None, covers: Callable[[InboxEntry, Any], bool]
+) -> None:
+    """Consume a stop out of turn. Earlier entries that it `covers` are marked, so that they start nothing unasked."""
+    stop = tx.lock(InboxEntry, entry_id)
+    if stop.consumed_at is None and stop.kind is not EntryKind.RECALL:
+        for entry in tx.all(inbox._OLDEST.where(InboxEntry.id < entry_id), chat=stop.chat_id):
+            entry.offered = entry.offered or covers(entry, journal.content(tx, entry.content_id))
+    consume(tx, entry_id, effect)
+
+
+def consume(tx: Tx, entry_id: int, effect: Callable[[Tx], Response | None] | None) -> None:
+    """Mark an entry as read and apply its effect: both, once, or neither."""
+    entry = tx.lock(InboxEntry, entry_id)
+    if entry.consumed_at is not None:
+        return
+    entry.consumed_at, entry.offered = time.time(), False
+    if effect:
+        entry.response = effect(tx)
+    work.nudge_chat(tx, entry.chat_id)

@@ -1,0 +1,45 @@
+"""The transactions that keep track of the times in which a chat's messages may have been missed."""
+
+import time
+
+from sqlmodel import col, select
+
+from storage import work
+from storage.db.database import Topic, Tx
+from storage.tables import CatchUpRange, Request, Session
+
+ACTIVE_DAYS = 14
+"""Every chat costs an API call after every restart, so those that have long been quiet are left out."""
+OVERLAP_SECONDS = 300
+"""A gap is opened this much early, which is more than any mark's lag and the difference to Lark's clock."""
+
+
+def open_all(tx: Tx, last_heard: float) -> None:
+    since = last_heard - OVERLAP_SECONDS
+    active = select(Session.chat_id, Session.topic, Session.in_group).join(Request)
+    active = active.where(col(Request.created_at) > since - ACTIVE_DAYS * 86400)
+    forked = select(Session.chat_id, Session.topic, Session.in_group).where(col(Session.forked_from).is_not(None))
+    forked = forked.where(col(Session.opened_at) > since - ACTIVE_DAYS * 86400)
+    for chat_id, topic, in_group in {*tx.all(active.distinct()), *tx.all(forked)}:
+        for place in {topic, ""}:
+            open_one(tx, chat_id, place, in_group, since)
+
+
+def open_one(tx: Tx, chat_id: str, topic: str, in_group: bool, since: float) -> None:
+    gap = tx.get(CatchUpRange, (chat_id, topic)) or tx.insert(
+        CatchUpRange(chat_id=chat_id, topic=topic, in_group=in_group, since=since)
+    )
+    gap.since, gap.until, gap.attempts, gap.due_at = min(gap.since, since), time.time(), 0, 0
+    tx.wake(Topic.GAPS)
+
+
+def settle(tx: Tx, seen: CatchUpRange, done: bool, again_at: float | None = None) -> None:
+    """One that is not done, and has no time to be tried again, waits for the next restart or reconnect."""
+    if not (gap := tx.get(CatchUpRange, (seen.chat_id, seen.topic))) or gap.until != seen.until:  # it was widened since
+        return
+    if done:
+        tx.delete(gap)
+    else:
+        gap.attempts, gap.due_at = gap.attempts + 1, again_at
+    work.nudge_chat(tx, seen.chat_id)
+    tx.wake(Topic.TURNS)

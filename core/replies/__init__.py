@@ -1,0 +1,1 @@
+"""What a chat is told: notices, and the reply parts that are made from them."""

@@ -1,0 +1,156 @@
+"""The outbox: notices become reply parts, each stored before it is sent and again as it is read back."""
+
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+
+from sqlmodel import col, select
+
+from core.give_up import Job, Task, record
+from core.replies import notify
+from core.requests import completion
+from storage import answers, branches, notices, parcels
+from storage.audit import journal
+from storage.db.database import Topic, Tx
+from storage.queries import replies
+from storage.queries.replies import Delivery
+from storage.states import NoticeKind, ReplyStatus, Verdict
+from storage.tables import Notice, Reply, Request
+
+SOON_SECONDS = 5
+LONG_WAIT_SECONDS = 23 * 3600
+
+
+def rendered(tx: Tx, lane: str, parts_by_notice: Mapping[int, Sequence[object]]) -> Delivery | None:
+    """Returns what is due next. If that is an answer, its sending is begun in the same commit."""
+    if waiting := tx.first(replies._NEXT_TO_SEND, lane=lane):  # there is news for this chat, so Lark may be back
+        _retry_now(waiting)
+    for notice_id, parts in parts_by_notice.items():
+        if (notice := tx.lock(Notice, notice_id)).due_at is not None:
+            notice.due_at = None
+            for number, part in enumerate(parts, 1):
+                _add_part(tx, notice, number, part)
+    delivery = replies.next_delivery(tx, lane)
+    fresh = delivery and delivery.notice.id in parts_by_notice and delivery.reply.status is ReplyStatus.UNSENT
+    if delivery and fresh and delivery.notice.kind is NoticeKind.ANSWER:
+        sending(tx, delivery.reply)
+    return delivery
+
+
+def _add_part(tx: Tx, notice: Notice, number: int, part: object) -> None:
+    key = str(uuid.uuid4())
+    content_id = journal.keep(tx, "reply_rendered", notice.request_id, part, notice=notice.id, uuid=key)
+    tx.insert(Reply(notice_id=notice.id, part=number, lane=notice.lane, uuid=key, content_id=content_id, due_at=0))
+
+
+def sending(tx: Tx, seen: Reply) -> None:
+    if not (reply := _still(tx, seen)):
+        return
+    reply.status, reply.trying_since = ReplyStatus.IN_DOUBT, time.time()
+    journal.record(tx, "reply_sending", _request_id(tx, reply), uuid=reply.uuid)
+
+
+def sent(
+    tx: Tx, seen: Reply, message_id: str, shown_at: float | None, parent_id: str | None, topic: str | None = None
+) -> None:
+    if not (reply := _still(tx, seen)):
+        return
+    reply.status, reply.message_id, reply.parent_id = ReplyStatus.SENT, message_id, parent_id
+    reply.shown_at, reply.attempts, reply.problem, reply.trying_since = shown_at, 0, None, time.time()
+    journal.record(tx, "reply_sent", _request_id(tx, reply), uuid=reply.uuid, message=message_id)
+    notice = tx.get_one(Notice, reply.notice_id)
+    if notice.kind is NoticeKind.NEW_TOPIC:
+        branches.announced(tx, notice, reply, topic)
+    if parent_id != notice.reply_to and notice.kind is NoticeKind.ANSWER:
+        request, key = tx.get_one(Request, notice.request_id), f"gone/{notice.turn_id}"
+        if not notices.was_posted(tx, key):
+            notify.tell(tx, request, NoticeKind.SOURCE_GONE, card=key)
+
+
+def revise(tx: Tx, seen: Reply, content: object, degraded: str | None = None) -> None:
+    """Give a part that Lark does not have other content: its file's key, or a form that Lark may accept."""
+    if not (reply := _still(tx, seen)):
+        return
+    reply.uuid, reply.status, reply.trying_since = str(uuid.uuid4()), ReplyStatus.UNSENT, None
+    reply.degraded, reply.attempts = degraded or reply.degraded, 0
+    facts = {"notice": reply.notice_id, "part": reply.part, "uuid": reply.uuid, "degraded": degraded}
+    reply.content_id = journal.keep(tx, "reply_revised", _request_id(tx, reply), content, **facts)
+
+
+def dismiss(tx: Tx, seen: Reply, problem: str | None = None) -> None:
+    """Close a reaction, or an update of a progress card, without a verdict. Reading those back would spend quota."""
+    if not (reply := _still(tx, seen)):
+        return
+    reply.status, reply.due_at, reply.problem = ReplyStatus.CLOSED, None, problem
+
+
+def withhold_copy(tx: Tx, turn_id: str | None) -> None:
+    """The tenant's screening has refused a part of this answer, so the whole must not follow as a file."""
+    notify.overtake(tx, card := notify.copy_card(turn_id))
+    for reply in tx.all(select(Reply).join(Notice).where(Notice.card == card, replies.PENDING)):
+        dismiss(tx, reply, "withheld")
+    for reply in tx.all(replies._ANSWER, turn=turn_id):
+        if reply.status is ReplyStatus.UNSENT and journal.content(tx, reply.content_id)["msg_type"] == "upload":
+            close(tx, reply, Verdict.MISSING, "withheld")
+
+
+def postpone(tx: Tx, seen: Reply, seconds: float, problem: str) -> None:
+    if not (reply := _still(tx, seen)):
+        return
+    reply.attempts, reply.due_at, reply.problem = reply.attempts + 1, time.time() + seconds, problem
+
+
+def retry_now(tx: Tx) -> None:
+    """Give each part that is waiting after a failed send one more try."""
+    for reply in tx.all(select(Reply).where(replies.UNSENT, col(Reply.due_at) > time.time())):
+        _retry_now(reply)
+    tx.wake(Topic.REPLIES)
+
+
+def _retry_now(reply: Reply) -> None:
+    """The extra try is not counted, so it does not make the part give up sooner."""
+    if (reply.due_at or 0) > time.time() + SOON_SECONDS:
+        reply.due_at, reply.attempts = 0, max(reply.attempts - 1, 1)
+
+
+def give_up(tx: Tx, seen: Reply, verdict: Verdict, problem: str) -> None:
+    """Close a part that has used up its tries. Those that have waited long behind it get only one try each."""
+    if not (reply := _still(tx, seen)):
+        return
+    old = select(Notice.id).where(Notice.id == Reply.notice_id, Notice.at < time.time() - LONG_WAIT_SECONDS).exists()
+    for behind in tx.all(select(Reply).where(Reply.lane == reply.lane, replies.UNSENT, old)):
+        behind.attempts = reply.attempts
+    record(tx, "replies", Job(Task.REPLY, reply.id, _request_id(tx, reply)), problem)
+    close(tx, reply, verdict, problem)
+
+
+def close(tx: Tx, seen: Reply, verdict: Verdict, problem: str | None, readback: object = None) -> None:
+    """Store a part's verdict. The last part of a final answer ends its request."""
+    if not (reply := _still(tx, seen)):
+        return
+    notice = tx.get_one(Notice, reply.notice_id)
+    reply.status, reply.due_at, reply.verdict, reply.problem = ReplyStatus.CLOSED, None, verdict, problem
+    reply.readback_id = journal.keep(
+        tx, "reply_checked", notice.request_id, readback, uuid=reply.uuid, verdict=verdict, problem=problem
+    )
+    if notice.kind is NoticeKind.FILE:
+        parcels.drop(tx, notice.card)
+    if notice.kind is NoticeKind.FILE and reply.message_id is None and notice.request_id:
+        notify.tell(tx, tx.get_one(Request, notice.request_id), NoticeKind.FILE_UNSENT, problem=problem)
+    if notice.kind is NoticeKind.NEW_TOPIC:
+        branches.checked(tx, notice, verdict)
+    if notice.card and reply.message_id is None:
+        answers.not_shown(tx, notice.card)
+    if notice.kind is NoticeKind.ANSWER and notice.turn_id and (worst := replies.worst_part(tx, notice.turn_id)):
+        completion.answer_checked(tx, tx.lock(Request, notice.request_id), notice.turn_id, worst)
+
+
+def _still(tx: Tx, seen: Reply) -> Reply | None:
+    """The part, unless an instance that took the lead meanwhile has revised, sent or closed it."""
+    reply = tx.lock(Reply, seen.id)
+    same = (reply.uuid, reply.message_id) == (seen.uuid, seen.message_id)
+    return reply if same and reply.status is not ReplyStatus.CLOSED else None
+
+
+def _request_id(tx: Tx, reply: Reply) -> str | None:
+    return tx.get_one(Notice, reply.notice_id).request_id

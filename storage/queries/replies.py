@@ -1,0 +1,118 @@
+"""Queries on reply parts, and on the notices that wait to be rendered."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import aliased
+from sqlmodel import col, select
+
+from storage.audit import journal
+from storage.db.database import Tx
+from storage.db.statements import given, prepared
+from storage.states import NoticeKind, ReplyStatus, Verdict
+from storage.tables import Notice, Reply
+
+MAX_RENDERED_AT_ONCE = 200
+
+PENDING = col(Reply.due_at).is_not(None)
+UNSENT = PENDING & (col(Reply.status) != ReplyStatus.SENT)
+_UNTOLD = col(Notice.due_at).is_not(None)
+
+_SOONEST_UNTOLD = prepared(select(Notice.lane, sa.func.min(Notice.due_at)).where(_UNTOLD).group_by(col(Notice.lane)))
+_DUE_NOTICES = prepared(
+    select(Notice)
+    .where(Notice.lane == given("lane"), _UNTOLD, Notice.due_at <= given("now"))
+    .order_by(col(Notice.id))
+    .limit(MAX_RENDERED_AT_ONCE)
+)
+_NEWER_ON_CARD = prepared(select(Notice.id).where(Notice.card == given("card"), Notice.id > given("notice")))
+_SHOWING_CARD = prepared(
+    select(Reply)
+    .join(Notice)
+    .where(Notice.card == given("card"), Notice.id != given("notice"), col(Reply.message_id).is_not(None))
+    .order_by(col(Reply.id).desc())
+)
+_ANSWER = prepared(select(Reply).join(Notice).where(Notice.turn_id == given("turn"), Notice.kind == NoticeKind.ANSWER))
+
+
+def _in_line(lane: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    """A lane's parts are sent in order, so none counts after its oldest unsent one. Readbacks hold nothing up."""
+    part = aliased(Reply)
+    unsent = select(part.id).where(part.lane == lane, col(part.due_at).is_not(None), part.status != ReplyStatus.SENT)
+    oldest = unsent.order_by(col(part.id)).limit(1).correlate_except(part).scalar_subquery()
+    return PENDING & (col(Reply.lane) == lane) & (col(Reply.id) <= sa.func.coalesce(oldest, _NO_LIMIT))
+
+
+def _soonest_in_each_lane() -> sa.Executable:
+    """This steps through the index from one lane to the next, so it costs the same however many parts are waiting."""
+    first = select(col(Reply.lane)).where(PENDING).order_by(col(Reply.lane)).limit(1)
+    lanes = sa.select(first.scalar_subquery().label("lane")).cte("lanes", recursive=True)
+    following = first.where(col(Reply.lane) > lanes.c.lane).scalar_subquery()
+    lanes = lanes.union_all(sa.select(following).where(lanes.c.lane.is_not(None)))
+    soonest = select(sa.func.min(Reply.due_at)).where(_in_line(lanes.c.lane)).scalar_subquery()
+    return sa.select(lanes.c.lane, soonest.label("due_at")).where(lanes.c.lane.is_not(None))
+
+
+_NO_LIMIT = sa.literal(2**63 - 1, sa.BigInteger)
+_SOONEST_OWED = prepared(_soonest_in_each_lane())
+_NEXT_DUE = prepared(select(Reply).where(_in_line(given("lane")), Reply.due_at <= given("now")).order_by(col(Reply.id)))
+_NEXT_TO_SEND = prepared(select(Reply).where(Reply.lane == given("lane"), UNSENT).order_by(col(Reply.id)))
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A reply part that is due, with all that sending or checking it needs."""
+
+    reply: Reply
+    notice: Notice
+    content: Any
+    replaces: Reply | None
+    """The message that already shows this notice's card."""
+    overtaken: bool
+    """Whether the card has a newer notice."""
+
+
+def due_keys(tx: Tx) -> dict[str, float]:
+    """When each lane next has something to render, send or read back."""
+    soonest: dict[str, Any] = dict(tx.all(_SOONEST_UNTOLD))
+    for lane, due_at in tx.run(_SOONEST_OWED):
+        soonest[lane] = min(due_at, soonest.get(lane, due_at))
+    return soonest
+
+
+def due(tx: Tx, lane: str) -> list[tuple[Notice, Any]] | Delivery | None:
+    """The notices to render, or else the next part to send or read back."""
+    untold = tx.all(_DUE_NOTICES, lane=lane, now=time.time())
+    return [(notice, journal.content(tx, notice.content_id)) for notice in untold] or next_delivery(tx, lane)
+
+
+def next_delivery(tx: Tx, lane: str) -> Delivery | None:
+    if not (reply := tx.first(_NEXT_DUE, lane=lane, now=time.time())):
+        return None
+    notice, content = tx.get_one(Notice, reply.notice_id), journal.content(tx, reply.content_id)
+    if not notice.card:
+        return Delivery(reply, notice, content, replaces=None, overtaken=False)
+    which = {"card": notice.card, "notice": notice.id}
+    return Delivery(reply, notice, content, tx.first(_SHOWING_CARD, **which), tx.exists(_NEWER_ON_CARD, **which))
+
+
+def as_sent(tx: Tx, message_id: str) -> Any:
+    """What one of our own messages says. None if it is not ours."""
+    ours = select(Reply.content_id).where(Reply.message_id == message_id).order_by(col(Reply.id).desc())
+    content_id = tx.first(ours)
+    return journal.content(tx, content_id) if content_id else None
+
+
+def is_known(tx: Tx, message_id: str) -> bool:
+    """Whether this message is already on record as the result of some reply part."""
+    return tx.exists(select(Reply.id).where(Reply.message_id == message_id))
+
+
+def worst_part(tx: Tx, turn_id: str) -> Reply | None:
+    """The part that a turn's answer is judged by. None until every part has its verdict."""
+    parts = tx.all(_ANSWER, turn=turn_id)
+    if not parts or not all(part.verdict for part in parts):
+        return None
+    return max(parts, key=lambda part: list(Verdict).index(part.verdict or Verdict.MISSING))
