@@ -18,13 +18,14 @@ from core.runtime.manager import RuntimeManager
 from core.runtime.supervisor import Supervisor
 from core.runtime.witness import Spool
 from core.sandbox.repository import guard
+from core.stops import actions as stop_actions
 from core.stops.worker import StopWorker
 from core.terminals.worker import look_at
 from core.turns import agent_events
 from core.turns.runner import Runner
 from core.turns.watchdog import Watchdog
 from core.worker import Worker
-from storage import deadlines, forks, questions, runtimes, stops, terminals, work
+from storage import deadlines, forks, questions, runtimes, terminals, work
 from storage.db.database import Database, Topic, Tx
 from storage.db.retries import PROMPT_SECONDS
 from storage.queries import deferred_commands
@@ -51,7 +52,7 @@ class Engine:
             turns.run(),
             Worker(db, Topic.TURNS, deadlines.agenda, Watchdog(db, config, runtime).step, give_up.DEADLINES).run(),
             Worker(db, Topic.PLANS, work.agenda, self._continuations.step, give_up.PLANS).run(),
-            Worker(db, Topic.STOPS, stops.agenda, StopWorker(db, config, runtime).step, give_up.STOPS).run(),
+            Worker(db, Topic.STOPS, stop_actions.due_keys, StopWorker(db, config, runtime).step, give_up.STOPS).run(),
             Worker(db, Topic.QUESTIONS, questions.agenda, self._questions.expire, give_up.QUESTIONS).run(),
             Worker(db, Topic.TERMINALS, terminals.agenda, partial(look_at, db, runtime), give_up.TERMINALS).run(),
             Worker(

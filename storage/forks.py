@@ -3,6 +3,7 @@
 import secrets
 import time
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from sqlmodel import col, select
 
@@ -12,7 +13,7 @@ from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.states import ForkOutcome, NoticeKind, Purpose
-from storage.tables import Fork, Request, Runtime, Session
+from storage.tables import Fork, Proposal, Request, Runtime, Session
 from storage.values import Origin, Usage
 
 MAX_RETRY_SECONDS = 600
@@ -28,7 +29,7 @@ _OWED = prepared(
 
 
 @dataclass(frozen=True)
-class Job:
+class ForkJob:
     fork: Fork
     request: Request
     session: Session
@@ -59,12 +60,12 @@ def agenda(tx: Tx) -> dict[str, float]:
     return dict(tx.all(here.where(OPEN, Session.host == tx.host)))
 
 
-def due(tx: Tx, fork_id: str) -> Job | None:
+def due(tx: Tx, fork_id: str) -> ForkJob | None:
     fork = tx.get_one(Fork, fork_id)
     if fork.released_at is not None or fork.due_at > time.time():
         return None
     runtime = tx.get_one(Runtime, fork.runtime_id) if fork.runtime_id else None
-    return Job(fork, tx.get_one(Request, fork.request_id), sessions.get(tx, fork.session_id), runtime)
+    return ForkJob(fork, tx.get_one(Request, fork.request_id), sessions.get(tx, fork.session_id), runtime)
 
 
 def of_request(tx: Tx, request_id: str) -> Fork | None:
@@ -168,3 +169,8 @@ def runtime_ended(tx: Tx, runtime: Runtime) -> None:
 
 def _record(tx: Tx, fork: Fork, kind: str, **facts: object) -> None:
     journal.record(tx, kind, fork.request_id, fork=fork.id, **facts)
+
+
+def proposal_of(tx: Tx, request_id: str) -> Any:
+    proposal = tx.get(Proposal, request_id)
+    return journal.content(tx, proposal.content_id) if proposal else None

@@ -8,7 +8,7 @@ from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.states import MOVES, EntryKind, Halt, State, TurnKind
 from storage.tables import InboxEntry, Request, Turn
-from storage.values import Origin, RequestContent
+from storage.values import Origin, Prompt, RequestContent
 
 QUEUED = col(Request.state) == State.QUEUED
 STOPPING = col(Request.stopping_since).is_not(None)
@@ -119,3 +119,10 @@ def live_in_thread(tx: Tx, thread_id: str) -> Turn | None:
 
 def live_turn(tx: Tx, session_id: int) -> Turn | None:
     return tx.first(_LIVE_IN_SESSION, session=session_id)
+
+
+_PROMPT = TypeAdapter(Prompt)
+
+
+def prompt_of(tx: Tx, turn: Turn) -> Prompt:
+    return _PROMPT.validate_python(journal.content(tx, turn.prompt_id))

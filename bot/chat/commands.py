@@ -7,9 +7,9 @@ from functools import partial
 from bot.chat.parser import NAMES, Command
 from config.settings import Settings
 from core.commands import continue_work, deferred, handoff, pause, permissions, status, stop, switch_session
+from core.questions import answers
 from core.replies import notify
 from core.requests import admission
-from storage import answers
 from storage.db.database import Tx
 from storage.states import Choice, ErrandKind, NoticeKind, Purpose, Response
 from storage.values import Granted, Origin, RequestContent

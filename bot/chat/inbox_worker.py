@@ -21,8 +21,9 @@ from bot.lark.events import ClickEvent, MessageEvent, OfferButton, QuestionButto
 from config.live import LiveConfig
 from core.commands import buttons, permissions
 from core.inbox import actions as inbox_actions
+from core.questions import answers
 from core.requests import admission, late_messages
-from storage import answers, inbox, notices, questions
+from storage import inbox, notices, questions
 from storage.db.database import Database, Tx
 from storage.states import Deed, EntryKind, NoticeKind, Response
 from storage.tables import InboxEntry

@@ -6,7 +6,8 @@ from sqlmodel import select
 
 from config.settings import Settings
 from core.commands import continue_work, deferred, stop
-from storage import proposals, runtimes, sessions, work
+from core.forks import proposals
+from storage import runtimes, sessions, work
 from storage.db.database import Tx
 from storage.states import Deed, Halt, Response, WorkStatus
 from storage.tables import Request, Session

@@ -8,14 +8,14 @@ from config.live import LiveConfig
 from core.agents.codex.launch import CannotStart
 from core.agents.codex.rpc import CodexError, Refused
 from core.commands import deferred, handoff
-from core.forks import reviews
+from core.forks import proposals, reviews
 from core.runtime import cleanup
 from core.runtime.manager import RuntimeManager, Unproven
 from core.sandbox.boundary import CannotConfine
 from core.terminals.worker import look_at
 from core.workspace import git, worktrees
 from core.workspace.inspect import WorkingTree
-from storage import proposals, requests, sessions, steers, terminals
+from storage import requests, sessions, steers, terminals
 from storage.db.database import Database
 from storage.queries import deferred_commands
 from storage.states import ErrandKind, NoticeKind

@@ -2,7 +2,8 @@
 
 from core.commands import choice
 from core.replies import notify
-from storage import forks, requests, sessions, stops
+from core.stops import actions as stop_actions
+from storage import forks, requests, sessions
 from storage.db.database import Tx
 from storage.states import Halt, NoticeKind, State
 from storage.tables import Request
@@ -20,7 +21,7 @@ def pause(tx: Tx, origin: Origin) -> None:
         notify.answer(tx, origin, NoticeKind.PAUSE_UNCONFIRMED, request_text=requests.ask_of(tx, request).excerpt)
     else:
         notify.answer(tx, origin, NoticeKind.PAUSING)
-    stops.pause(tx, live, Halt.PAUSE, by=origin.message_id)
+    stop_actions.request_pause(tx, live, Halt.PAUSE, by=origin.message_id)
 
 
 def resume(tx: Tx, origin: Origin, number: int | None) -> None:
@@ -36,4 +37,4 @@ def resume(tx: Tx, origin: Origin, number: int | None) -> None:
         if not mine:
             return
     if request := choice.choose(tx, origin, mine, number, NoticeKind.NOTHING_TO_RESUME, NoticeKind.WHICH_TO_RESUME):
-        stops.resume(tx, request, by=origin.message_id)
+        stop_actions.resume(tx, request, by=origin.message_id)

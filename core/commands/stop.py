@@ -1,7 +1,8 @@
 """The commands that end, interrupt or take up requests. Each function is the effect of one inbox entry."""
 
 from core.replies import notify
-from storage import requests, sessions, stops, work
+from core.stops import actions as stop_actions
+from storage import requests, sessions, work
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import Halt, NoticeKind
@@ -18,7 +19,7 @@ def stop(tx: Tx, origin: Origin, everyone: bool) -> None:
             tx, origin, NoticeKind.STILL_STOPPING if sessions.left_stopping(tx, origin) else NoticeKind.NOTHING_TO_STOP
         )
         return
-    if any(stops.may_be_running(tx, request) for request in targets):
+    if any(stop_actions.may_be_running(tx, request) for request in targets):
         notify.answer(tx, origin, NoticeKind.STOPPING)
         if sessions.host_is_away(tx, session.host):
             notify.answer(tx, origin, NoticeKind.HOST_AWAY, host=session.host)
@@ -31,11 +32,11 @@ def dismiss(tx: Tx, request_id: str, by: str) -> bool:
     if not left or left.reason is None or (request := tx.lock(Request, request_id)).halt is Halt.STOP:
         return False
     journal.record(tx, "dismissed", request_id, by=by, reason=left.reason)
-    stops.ask(tx, request, by=request.source_id)
+    stop_actions.request_stop(tx, request, by=request.source_id)
     return True
 
 
 def stop_all(tx: Tx, origin: Origin, session: Session, targets: list[Request]) -> None:
     for request in targets:
-        stops.ask(tx, request, by=origin.message_id)
-    stops.tell_if_complete(tx, session.id, origin.message_id)
+        stop_actions.request_stop(tx, request, by=origin.message_id)
+    stop_actions.tell_if_complete(tx, session.id, origin.message_id)

@@ -9,15 +9,15 @@ import structlog
 from config.live import LiveConfig
 from config.settings import Continuation, Project, Settings
 from core.agents.codex.rpc import CodexError
-from core.continuation import workspace_check
+from core.continuation import facts, workspace_check
+from core.continuation.facts import WorkFacts
 from core.evidence import Evidence, Gap, Source, Sources
 from core.planner import Decision, plan
 from core.readback.judge import Inventory
 from core.readback.reader import Unreadable, read_back
 from core.runtime.manager import RuntimeManager, Unproven
 from core.workspace import worktrees
-from storage import case, work
-from storage.case import Case
+from storage import work
 from storage.db.database import Database
 from storage.states import Action, Reason, Release, WorkStatus
 from storage.tables import Work
@@ -67,7 +67,7 @@ class ContinuationWorker:
     async def _rule(self, left: Work, gaps: tuple[Gap, ...] = ()) -> Ruling | None:
         structlog.contextvars.bind_contextvars(request=left.request_id)
         settings = await self._config.current()
-        facts = await self._db.read(case.read, left)
+        facts = await self._db.read(facts.read, left)
         file = _File(_from_records(facts, settings.continuation))
         file.add(*gaps)
         await self._gather(file, facts, settings)
@@ -84,7 +84,7 @@ class ContinuationWorker:
         await self._db.write(work.hold, left, ruling)
         return None
 
-    async def _gather(self, file: _File, facts: Case, settings: Settings) -> None:
+    async def _gather(self, file: _File, facts: WorkFacts, settings: Settings) -> None:
         """Cheapest first, and no further than can change the decision."""
         project = _granted_project(facts, settings)
         if self._config.broken:
@@ -118,12 +118,12 @@ class ContinuationWorker:
             log.warning("runtime_unreachable", error=str(error))
             file.add(Gap.CODEX_UNREADABLE)
 
-    async def _check_source(self, facts: Case) -> Source | Gap:
+    async def _check_source(self, facts: WorkFacts) -> Source | Gap:
         request = facts.request
         return await self._sources.check(request.source_id, request.owner, facts.session.chat_id, facts.ask.canonical)
 
 
-def _from_records(facts: Case, limits: Continuation) -> Evidence:
+def _from_records(facts: WorkFacts, limits: Continuation) -> Evidence:
     left, report, now = facts.work, facts.report, time.time()
     held = left.status is WorkStatus.HELD
     return Evidence(
@@ -155,7 +155,7 @@ def _same(ask: RequestContent, other: RequestContent) -> bool:
     return ask.canonical.casefold().split() == other.canonical.casefold().split()
 
 
-def _granted_project(facts: Case, settings: Settings) -> Project | None:
+def _granted_project(facts: WorkFacts, settings: Settings) -> Project | None:
     """The project, if the owner may still use it here, in the folder and sandbox that the turn had."""
     project = settings.granted(facts.request.owner, facts.session.group).get(facts.session.project)
     if not project or facts.session.project not in settings.local_projects:

@@ -8,9 +8,9 @@ from pathlib import Path
 from config.live import LiveConfig
 from config.settings import Settings
 from core.digest import sha256
+from core.forks import proposals
 from core.workspace import git
 from core.workspace.inspect import WorkingTree
-from storage import proposals
 from storage.db.database import Database
 from storage.states import Failure
 

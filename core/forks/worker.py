@@ -12,13 +12,13 @@ from config.live import LiveConfig
 from core.agents.codex.forks import AlreadyAdopted, ForkSpec, NotSent, OtherInput
 from core.agents.codex.rpc import CodexError, Disconnected
 from core.agents.codex.threads import Threads
-from core.forks import reviews, schemas
+from core.forks import branches, proposals, reviews, schemas
 from core.runtime.manager import RuntimeManager
 from core.sandbox.boundary import CannotConfine
 from core.workspace import git, worktrees
-from storage import branches, forks, proposals
+from storage import forks
 from storage.db.database import Database
-from storage.forks import Job
+from storage.forks import ForkJob
 from storage.states import ForkOutcome, Purpose
 from storage.tables import Fork
 from storage.values import Usage
@@ -46,7 +46,7 @@ class ForkWorker:
         structlog.contextvars.bind_contextvars(request=job.request.id)
         await (self._release(job) if job.fork.outcome else self._use_unless_stopped(job))
 
-    async def _use_unless_stopped(self, job: Job) -> None:
+    async def _use_unless_stopped(self, job: ForkJob) -> None:
         using = asyncio.create_task(self._use(job))
         try:
             while not (await asyncio.wait([using], timeout=LOOK_SECONDS))[0]:
@@ -62,7 +62,7 @@ class ForkWorker:
         finally:
             using.cancel()
 
-    async def _use(self, job: Job) -> None:
+    async def _use(self, job: ForkJob) -> None:
         fork, threads = job.fork, await self._runtime.attach()
         if fork.thread_id or (fork.runtime_id and not threads.forks.has(fork.id)):
             raise _Unusable(ForkOutcome.LOST)  # its reply and its events went to a connection that has closed
@@ -76,7 +76,7 @@ class ForkWorker:
         elif await self._db.insist(forks.adopt, fork.id, thread_id):
             await self._convert(fork, threads, thread_id, order)
 
-    async def _adopt(self, job: Job, threads: Threads, through: str) -> tuple[ForkSpec, str]:
+    async def _adopt(self, job: ForkJob, threads: Threads, through: str) -> tuple[ForkSpec, str]:
         """Each wait begins with a fresh look at the grant and the sandbox."""
         for _ in range(WAITS_FOR_A_FORK):
             order = await self._order(job, threads, through)
@@ -93,7 +93,7 @@ class ForkWorker:
     async def _intend(self, fork: Fork, threads: Threads, order: ForkSpec, rpc_id: int) -> bool:
         return await self._db.insist(forks.intend, fork.id, threads.runtime_id, order.through, order.sha256, rpc_id)
 
-    async def _order(self, job: Job, threads: Threads, through: str) -> ForkSpec:
+    async def _order(self, job: ForkJob, threads: Threads, through: str) -> ForkSpec:
         fork, session, settings = job.fork, job.session, await self._config.current()
         if not (project := settings.granted(job.request.owner, session.group).get(session.project)):
             raise _Unusable(ForkOutcome.CHANGED)
@@ -130,7 +130,7 @@ class ForkWorker:
         else:
             await self._db.insist(proposals.not_converted, fork.id, error.why, error.used, error.detail)
 
-    async def _release(self, job: Job) -> None:
+    async def _release(self, job: ForkJob) -> None:
         fork, seconds = job.fork, (await self._config.current()).deadlines.interrupt_seconds
         if not job.runtime or job.runtime.ending:
             await self._db.write(

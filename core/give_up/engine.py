@@ -7,8 +7,11 @@ import time
 from dataclasses import asdict
 
 from core.commands import deferred
+from core.forks import branches, proposals
 from core.give_up import GiveUp, Job, Task, record, tell
-from storage import branches, forks, progress, proposals, questions, requests, terminals, turns, usage, work
+from core.turns import actions as turn_actions
+from core.turns import progress
+from storage import forks, questions, requests, terminals, usage, work
 from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.queries import deferred_commands
@@ -39,7 +42,7 @@ def _fail_or_hold(tx: Tx, job: Job) -> None:
     if job.task is Task.PLAN:
         _hold(tx, job)
     else:
-        turns.fail_to_start(tx, str(job.id), Failure.INTERNAL, "")
+        turn_actions.fail_to_start(tx, str(job.id), Failure.INTERNAL, "")
         tx.wake(Topic.TURNS)
 
 

@@ -11,8 +11,9 @@ from typing import Any
 from config.live import LiveConfig
 from core.agents.codex.approvals import Asking
 from core.agents.codex.rpc import LeftUnanswered
+from core.questions import answers
 from core.runtime.witness import Spool
-from storage import answers, questions, requests, witness
+from storage import questions, requests, witness
 from storage.db.database import Database, Topic
 from storage.questions import Moot, Posing
 from storage.states import NoticeKind

@@ -9,11 +9,11 @@ from config.settings import FailedCommands
 from core.agents.codex import rollout
 from core.agents.codex.rpc import CodexError
 from core.agents.codex.threads import Threads, TooLong
+from core.continuation.facts import WorkFacts
 from core.evidence import Gap, Readback
 from core.readback.judge import Inventory, judge
 from core.runtime.witness import Spool
 from storage import witness
-from storage.case import Case
 from storage.db.database import Database
 from storage.states import Reason
 
@@ -30,7 +30,7 @@ class Unreadable(Exception):
 
 
 async def read_back(
-    db: Database, threads: Threads, spool: Spool, case: Case, policy: FailedCommands
+    db: Database, threads: Threads, spool: Spool, case: WorkFacts, policy: FailedCommands
 ) -> tuple[Readback, Inventory]:
     inventory = await _read(db, threads, spool, case)
     readback = await asyncio.to_thread(judge, inventory, policy)
@@ -41,7 +41,7 @@ async def read_back(
     return readback, inventory
 
 
-async def _read(db: Database, threads: Threads, spool: Spool, case: Case) -> Inventory:
+async def _read(db: Database, threads: Threads, spool: Spool, case: WorkFacts) -> Inventory:
     reporting = case.turns[0]
     thread_id = reporting.thread_id
     try:

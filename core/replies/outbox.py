@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 
 from sqlmodel import col, select
 
+from core.forks import branches
 from core.give_up import Job, Task, record
+from core.questions import answers
 from core.replies import notify
 from core.requests import completion
-from storage import answers, branches, notices, parcels
+from storage import notices, parcels
 from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.queries import replies

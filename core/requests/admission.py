@@ -7,9 +7,11 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from config.settings import Settings
+from core.forks import branches
 from core.replies import notify
 from core.requests import schedule
-from storage import branches, forks, requests, runtimes, sessions, stops, work
+from core.stops import actions as stop_actions
+from storage import forks, requests, runtimes, sessions, work
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
 from storage.states import MOVES, ForkOutcome, NoticeKind, Purpose, State
@@ -77,6 +79,6 @@ def recall(tx: Tx, message_id: str) -> None:
     """Cancel the message's requests that are waiting, and have the planner close whatever work it left."""
     for request in tx.all(select(Request).where(Request.source_id == message_id)):
         if request.state in (State.QUEUED, State.PAUSED):
-            stops.ask(tx, request, by=message_id)
+            stop_actions.request_stop(tx, request, by=message_id)
     for left in tx.all(select(Work).join(Request).where(Request.source_id == message_id, work.OPEN)):
         work.reconsider(tx, left)

@@ -6,10 +6,12 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from core.commands import deferred
+from core.forks import branches, proposals
 from core.inbox import actions as inbox_actions
 from core.inbox import catch_up
 from core.replies import notify
-from storage import branches, forks, inbox, proposals, requests, runtimes, turns, work
+from core.turns import actions as turn_actions
+from storage import forks, inbox, requests, runtimes, work
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import EntryKind, Failure, ForkOutcome, Halt, NoticeKind, Purpose, State, TurnStatus
@@ -66,7 +68,7 @@ def _pause_requests(tx: Tx) -> None:
     for request in pausing:
         request.halt = Halt.RESTORED
     for turn in live:
-        turns.finish(tx, turn, Outcome(TurnStatus.INTERRUPTED, failure=Failure.INTERRUPTED), delay=0)
+        turn_actions.finish(tx, turn, Outcome(TurnStatus.INTERRUPTED, failure=Failure.INTERRUPTED), delay=0)
     for request in pausing:
         request.stopping_since = request.stopped_by = request.resumed_by = None
         requests.move(tx, request, State.PAUSED)

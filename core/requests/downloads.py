@@ -2,9 +2,9 @@
 
 from core.evidence import Sources
 from core.requests.cancellation import unless_halted
+from core.turns.next_turn import TurnJob
 from storage.db.database import Database, Topic
 from storage.states import TurnKind
-from storage.turns import Job
 from storage.values import Materials
 
 
@@ -16,11 +16,11 @@ class Downloads:
         self._fetched: dict[int, tuple[str, Materials]] = {}
         """For each session, what came with the request that is trying to start. Each download spends quota."""
 
-    def needed_for(self, job: Job) -> bool:
+    def needed_for(self, job: TurnJob) -> bool:
         ask, first = job.brief.ask, job.slot.kind is TurnKind.FIRST and not job.brief.continues
         return first and bool(ask.attachments or ask.quoted) and self.result_for(job) is None
 
-    async def fetch(self, job: Job) -> None:
+    async def fetch(self, job: TurnJob) -> None:
         """Raises `Halted` if the request is stopped or recalled first."""
         self.sessions.add(job.session.id)
         self._db.wake([Topic.TURNS])
@@ -30,9 +30,9 @@ class Downloads:
         finally:
             self.sessions.discard(job.session.id)
 
-    def result_for(self, job: Job) -> Materials | None:
+    def result_for(self, job: TurnJob) -> Materials | None:
         request_id, materials = self._fetched.get(job.session.id, (None, None))
         return materials if request_id == job.request.id else None
 
-    def forget(self, job: Job) -> None:
+    def forget(self, job: TurnJob) -> None:
         self._fetched.pop(job.session.id, None)

@@ -4,7 +4,7 @@ import time
 
 from config.live import LiveConfig
 from core import retry
-from storage import hosts
+from core.runtime import host_notices
 from storage.db.database import Database
 
 LOOK_SECONDS = 1
@@ -15,11 +15,11 @@ async def watch(db: Database, config: LiveConfig) -> None:
 
     async def look() -> None:
         nonlocal since
-        away = await db.read(hosts.awaited) if db.leading else set()
+        away = await db.read(host_notices.awaited) if db.leading else set()
         since = {host: since.get(host, time.monotonic()) for host in away}
         for host, at in since.items():
             if time.monotonic() - at >= config.settings.deadlines.interrupt_seconds:
-                await db.write(hosts.tell_away, host)
+                await db.write(host_notices.tell_away, host)
 
     if db.host:
         await retry.repeat(db, "absences", look, LOOK_SECONDS)

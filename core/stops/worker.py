@@ -16,12 +16,13 @@ from core.agents.codex.threads import Threads
 from core.give_up import Job, Task
 from core.give_up import engine as give_up
 from core.runtime.manager import RuntimeManager
+from core.stops import actions as stop_actions
+from core.stops.actions import Stop
 from core.terminals.worker import look_at
-from storage import stops, witness
 from storage import terminals as records
+from storage import witness
 from storage.db.database import Database
 from storage.states import Halt, State
-from storage.stops import Stop
 
 log = structlog.get_logger()
 
@@ -36,7 +37,7 @@ class StopWorker:
     async def step(self, request_id: str) -> None:
         """Make one attempt."""
         structlog.contextvars.bind_contextvars(request=request_id)
-        if not (stop := await self._db.read(stops.outstanding, request_id)):
+        if not (stop := await self._db.read(stop_actions.outstanding, request_id)):
             return
         interrupted: set[str] = set()
         doubted = stop.request.state is State.INTERRUPTION_UNCONFIRMED
@@ -44,15 +45,15 @@ class StopWorker:
             async with asyncio.timeout((await self._config.current()).deadlines.interrupt_seconds):
                 while not await self._advance(stop, interrupted):
                     await asyncio.sleep(SLOW_LOOK_SECONDS if doubted else LOOK_SECONDS)
-                    now = await self._db.read(stops.outstanding, request_id)
+                    now = await self._db.read(stop_actions.outstanding, request_id)
                     if not now or now.request.halt is not stop.request.halt:
                         return
                     stop = now
         except TimeoutError:
             log.warning("interrupt_unconfirmed", request=request_id)
-            await self._db.write(stops.doubt, stop)
+            await self._db.write(stop_actions.doubt, stop)
         else:
-            await self._db.write(stops.confirm, stop)
+            await self._db.write(stop_actions.confirm, stop)
 
     async def _advance(self, stop: Stop, interrupted: set[str]) -> bool:
         """Take the next step towards the stop. True once nothing of the request is left running."""

@@ -15,8 +15,9 @@ from core.agents.codex.threads import Threads, history_is_gone
 from core.continuation import workspace_check
 from core.forks import reviews
 from core.runtime.manager import RuntimeManager
+from core.turns import actions as turn_actions
 from core.turns import outcome
-from storage import sessions, turns, witness
+from storage import sessions, witness
 from storage.db.database import Database
 from storage.tables import Turn
 from storage.values import Outcome, Usage
@@ -64,7 +65,7 @@ class Follower:
             newest = await self._runtime.launch().newest_turn(turn.thread_id)
             native = newest if newest and turn.id in newest.client_ids else None
         if native and not turn.native_id:
-            turn = await self._db.write(turns.started, turn, native.id)
+            turn = await self._db.write(turn_actions.mark_started, turn, native.id)
         await self._conclude(turn, native, lost=True, running=[])
 
     async def _conclude(self, turn: Turn, native: NativeTurn | None, lost: bool, running: list[str]) -> None:
@@ -87,7 +88,7 @@ class Follower:
 
     async def finish(self, turn: Turn, result: Outcome) -> None:
         delay = (await self._config.current()).continuation.delay_seconds
-        await self._db.write(turns.finish, turn, result, delay)
+        await self._db.write(turn_actions.finish, turn, result, delay)
         log.info("turn_ended", turn=turn.id, status=result.status, failure=result.failure)
         if turn.writable:
             await reviews.recheck(self._db, self._config.settings, turn.folder)

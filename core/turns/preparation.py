@@ -18,12 +18,12 @@ from core.forks import reviews
 from core.runtime.manager import RuntimeManager
 from core.sandbox.boundary import CannotConfine
 from core.turns import prompts, tools
+from core.turns.next_turn import TurnJob
 from core.workspace import git, worktrees
 from storage import sessions
 from storage.db.database import Database
 from storage.states import Failure, Purpose
 from storage.tables import Session
-from storage.turns import Job
 from storage.values import TurnSetup
 
 FOREIGN_TURN_SECONDS = 5
@@ -49,7 +49,7 @@ class Ready:
     """For a review of a branch, where that began."""
 
 
-async def prepare(db: Database, config: LiveConfig, runtime: RuntimeManager, job: Job) -> Ready:
+async def prepare(db: Database, config: LiveConfig, runtime: RuntimeManager, job: TurnJob) -> Ready:
     settings, session, ask = await config.current(), job.session, job.brief.ask
     project, reviewing = _project(settings, job), ask.purpose is Purpose.REVIEW
     writable = project.writable and not ask.purpose.read_only
@@ -79,7 +79,7 @@ async def prepare(db: Database, config: LiveConfig, runtime: RuntimeManager, job
     return Ready(threads, confined, launch, base_commit)
 
 
-def _project(settings: Settings, job: Job) -> Project:
+def _project(settings: Settings, job: TurnJob) -> Project:
     session = job.session
     if not (project := settings.granted(job.request.owner, session.group).get(session.project)):
         raise NotReady(Failure.GRANT_REVOKED)

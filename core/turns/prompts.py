@@ -3,8 +3,8 @@
 import json
 from collections.abc import Sequence
 
+from core.turns.next_turn import Brief, TurnJob
 from storage.states import Purpose, TurnKind
-from storage.turns import Brief, Job
 from storage.values import Materials, Prompt, RequestContent
 
 CONTEXT_BYTES = 3500  # Codex cuts a turn's context at about 4 KB
@@ -68,7 +68,7 @@ _RESUMED = (
 _LEADS = {TurnKind.FIRST: _BY_OWNER, TurnKind.WORK: _AUTOMATIC, TurnKind.RESUME: _RESUMED}
 
 
-def build(job: Job, materials: Materials | None = None, base_commit: str | None = None) -> Prompt:
+def build(job: TurnJob, materials: Materials | None = None, base_commit: str | None = None) -> Prompt:
     slot, brief = job.slot, job.brief
     text = _task(brief.ask, base_commit)
     if materials:

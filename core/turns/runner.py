@@ -18,14 +18,15 @@ from core.give_up import engine as give_up
 from core.requests.cancellation import Halted, unless_halted
 from core.requests.downloads import Downloads
 from core.runtime.manager import RuntimeManager, Unproven
-from core.turns import prompts
+from core.turns import actions as turn_actions
+from core.turns import next_turn, prompts
 from core.turns.follower import Follower, since
+from core.turns.next_turn import TurnJob
 from core.turns.preparation import NotReady, Ready, ThreadBusy, prepare
-from storage import turns
+from storage import requests
 from storage.db.database import Database
 from storage.states import Failure, NoticeKind, TurnKind, TurnStatus
 from storage.tables import Turn, Work
-from storage.turns import Job
 from storage.values import Outcome, Prompt
 
 log = structlog.get_logger()
@@ -47,7 +48,7 @@ class Runner:
         self._capacity = config.settings.codex.max_turns
 
     async def step(self, session_id: int) -> None:
-        if not (job := await self._db.glance(turns.next_job, session_id)):
+        if not (job := await self._db.glance(next_turn.next_job, session_id)):
             return
         structlog.contextvars.bind_contextvars(request=job.request.id)  # for the rest of this step's task
         with contextlib.suppress(Halted):
@@ -60,35 +61,37 @@ class Runner:
             else:
                 await self._start(job)
 
-    async def _start(self, job: Job) -> None:
+    async def _start(self, job: TurnJob) -> None:
         materials = self._downloads.result_for(job)
         try:
             ready = await self._prepare(job)
         except NotReady as error:
             log.warning("turn_not_started", cause=str(error.cause), detail=error.detail)
-            await self._db.write(turns.fail_to_start, job.request.id, error.cause, error.detail)
+            await self._db.write(turn_actions.fail_to_start, job.request.id, error.cause, error.detail)
             return
         except ThreadBusy:
-            await self._db.write(turns.stalled, job.request.id, NoticeKind.THREAD_BUSY)
+            await self._db.write(turn_actions.report_stall, job.request.id, NoticeKind.THREAD_BUSY)
             raise
         except Disconnected as error:
             if isinstance(error, Unresponsive) or self._db.retries.of(give_up.TURNS.worker, job.session.id).stuck:
-                await self._db.write(turns.stalled, job.request.id)
+                await self._db.write(turn_actions.report_stall, job.request.id)
             raise
         prompt = prompts.build(job, materials, ready.base_commit)
         left_out = materials.left_out if materials else ()
-        if turn := await self._db.write(turns.begin, job.request.id, ready.launch, prompt, self._capacity, left_out):
+        if turn := await self._db.write(
+            turn_actions.begin, job.request.id, ready.launch, prompt, self._capacity, left_out
+        ):
             self._downloads.forget(job)
             await self._send(turn, prompt, ready)
 
-    async def _continue(self, job: Job, left: Work) -> None:
+    async def _continue(self, job: TurnJob, left: Work) -> None:
         ready = None
         with contextlib.suppress(NotReady, ThreadBusy, Disconnected, Unproven):  # the last check finds the reason
             ready = await self._prepare(job)
         ruling = await self._continuations.last_check(left, thread_ready=ready is not None)
         if ruling and ready:
             prompt = prompts.build(job)
-            if turn := await self._db.write(turns.dispatch, left, ruling, ready.launch, prompt, self._capacity):
+            if turn := await self._db.write(turn_actions.dispatch, left, ruling, ready.launch, prompt, self._capacity):
                 await self._send(turn, prompt, ready)
 
     async def _send(self, turn: Turn, prompt: Prompt, ready: Ready) -> None:
@@ -106,7 +109,7 @@ class Runner:
         except Disconnected:
             await threads.rpc.close()  # so that the call cannot still arrive after we have looked for it
             raise
-        turn = await self._db.write(turns.started, turn, native_id)
+        turn = await self._db.write(turn_actions.mark_started, turn, native_id)
         log.info("turn_started", turn=turn.id)
         await self._follower.follow(turn, threads, ended)
 
@@ -117,7 +120,7 @@ class Runner:
                 while not any(_is_ours(native, turn) for native in await since(turn, threads)):
                     await asyncio.sleep(0.05)
 
-    async def _recover(self, job: Job, turn: Turn) -> None:
+    async def _recover(self, job: TurnJob, turn: Turn) -> None:
         """Pick up a turn that an earlier step, or an earlier Carryon, left live."""
         try:
             threads = await self._runtime.attach()
@@ -129,7 +132,7 @@ class Runner:
             await self._follower.follow(turn, threads)
         elif native := await self._search(turn, threads):
             log.info("turn_adopted", turn=turn.id)
-            await self._follower.follow(await self._db.write(turns.started, turn, native.id), threads)
+            await self._follower.follow(await self._db.write(turn_actions.mark_started, turn, native.id), threads)
         elif turn.kind is TurnKind.WORK and turn.runtime_id != threads.runtime_id:
             await self._follower.follow(turn, threads)  # it ends as lost: the last check held for that runtime only
         else:
@@ -148,7 +151,7 @@ class Runner:
                 return None
             await asyncio.sleep(READS_APART_SECONDS)
 
-    async def _resend(self, job: Job, turn: Turn) -> None:
+    async def _resend(self, job: TurnJob, turn: Turn) -> None:
         try:
             ready = await self._prepare(job)
         except NotReady as error:
@@ -156,12 +159,12 @@ class Runner:
             return
         except Halted:
             ready = None
-        if ready and (renewed := await self._db.write(turns.resend, turn, ready.launch)):
-            await self._send(renewed, await self._db.read(turns.prompt_of, renewed), ready)
+        if ready and (renewed := await self._db.write(turn_actions.resend, turn, ready.launch)):
+            await self._send(renewed, await self._db.read(requests.prompt_of, renewed), ready)
         else:
             await self._follower.finish(turn, Outcome(TurnStatus.INTERRUPTED, failure=Failure.INTERRUPTED))
 
-    async def _prepare(self, job: Job) -> Ready:
+    async def _prepare(self, job: TurnJob) -> Ready:
         return await unless_halted(self._db, job.request.id, prepare(self._db, self._config, self._runtime, job))
 
 

@@ -15,9 +15,10 @@ from core.agents.codex import profiles
 from core.agents.codex.history import NativeTurn
 from core.agents.codex.home import CannotStart
 from core.sandbox.boundary import CannotConfine
-from core.turns import send_file
+from core.turns import actions as turn_actions
+from core.turns import next_turn, send_file
 from core.workspace.git import GitFailed
-from storage import requests, sessions, turns
+from storage import requests, sessions
 from storage.db.database import Database
 from storage.values import Report
 
@@ -72,9 +73,9 @@ async def answer(db: Database, config: LiveConfig, params: dict[str, Any]) -> tu
     if isinstance(call, SendFile):
         return await _send(db, config, thread_id, params["callId"], call.path)
     if isinstance(call, WithdrawWork):
-        known = [brief.request_id for brief in await db.read(turns.pending_in_thread, thread_id)]
+        known = [brief.request_id for brief in await db.read(next_turn.pending_in_thread, thread_id)]
         if running := await db.read(requests.live_in_thread, thread_id):
-            if (await db.read(turns.prompt_of, running)).purpose.read_only:
+            if (await db.read(requests.prompt_of, running)).purpose.read_only:
                 return False, "Not withdrawn: a plan or a review changes nothing. Say in your answer what you advise."
             known.append(running.request_id)
         if call.request_id not in known:
@@ -96,7 +97,7 @@ async def _send(db: Database, config: LiveConfig, thread_id: str, call_id: str, 
     except (send_file.NotSendable, CannotConfine, CannotStart, GitFailed) as error:
         return False, f"Not sent: {error}."
     data = await asyncio.to_thread(Path(file["path"]).read_bytes) if db.host else None
-    await db.write(turns.send_file, turn, call_id, file, data)
+    await db.write(turn_actions.send_file, turn, call_id, file, data)
     return True, "It is on its way to the chat."
 
 

@@ -15,7 +15,9 @@ from config.live import LiveConfig
 from core.agents.codex import rollout
 from core.agents.codex.rpc import CodexError
 from core.runtime.manager import RuntimeManager
-from storage import deadlines, progress, stops, usage, witness
+from core.stops import actions as stop_actions
+from core.turns import progress
+from storage import deadlines, usage, witness
 from storage.db.database import Database
 from storage.deadlines import Watched
 from storage.states import Halt
@@ -82,7 +84,7 @@ class Watchdog:
 
     async def _pause(self, watched: Watched, why: Halt) -> None:
         log.warning("deadline_passed", request=watched.turn.request_id, why=str(why))
-        await self._db.write(stops.pause, watched.turn, why)
+        await self._db.write(stop_actions.request_pause, watched.turn, why)
 
     async def _count(self, watched: Watched) -> None:
         turn = watched.turn

@@ -7,7 +7,7 @@ from typing import Any
 from sqlmodel import col, select
 
 from core.give_up import ALARM, GAVE_UP
-from storage import forks, inbox, proposals, questions, requests, steers
+from storage import forks, inbox, questions, requests, steers
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
@@ -111,7 +111,7 @@ def of(tx: Tx, request: Request) -> RequestHistory:
     return RequestHistory(
         request=request,
         fork=forks.of_request(tx, request.id),
-        proposal=proposals.result_of(tx, request.id),
+        proposal=forks.proposal_of(tx, request.id),
         session=session,
         ask=requests.ask_of(tx, request),
         children=tx.all(_CHILDREN, request=request.id),

@@ -16,7 +16,7 @@ from bot.lark import verify
 from bot.lark.pace import Pace
 from bot.render import answers
 from core.replies import notify, outbox
-from storage import turns
+from core.turns import actions as turn_actions
 from storage.queries import replies
 from storage.reports import metrics
 from storage.states import NoticeKind, TurnStatus
@@ -147,7 +147,7 @@ async def test_a_notice_that_cannot_be_rendered_is_named_and_stops_no_other(sim,
 async def test_an_answer_that_cannot_be_rendered_ends_its_request(sim, db, turn, work_off, monkeypatch):  # noqa: F811
     monkeypatch.setattr(answers, "answer", lambda *_: 1 / 0)
     sim.is_group["oc_1"] = False
-    await db.write(turns.finish, turn, Outcome(TurnStatus.COMPLETED, answer="Done."), 0)
+    await db.write(turn_actions.finish, turn, Outcome(TurnStatus.COMPLETED, answer="Done."), 0)
     await work_off()
     assert await db.read(lambda tx: tx.get_one(Request, "om_1").state) == "unverified"
     assert ["carryon audit show om_1" in message.text for message in sim.messages()] == [True]
@@ -156,7 +156,7 @@ async def test_an_answer_that_cannot_be_rendered_ends_its_request(sim, db, turn,
 async def test_an_answer_whose_file_cannot_be_uploaded_is_not_done(sim, db, turn, clock, work_off):  # noqa: F811
     sim.is_group["oc_1"] = False
     failing = sim.inject(Fault("upload", status=502, times=None))
-    await db.write(turns.finish, turn, Outcome(TurnStatus.COMPLETED, answer="x" * 300_000), 0)
+    await db.write(turn_actions.finish, turn, Outcome(TurnStatus.COMPLETED, answer="x" * 300_000), 0)
     await work_off()
     assert await db.read(lambda tx: tx.get_one(Request, "om_1").state) == "unverified"
     assert (failing.hits, clock.skipped < 330) == (9, True)

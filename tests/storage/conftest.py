@@ -1,6 +1,7 @@
 import pytest
 
-from storage import inbox, requests, runtimes, sessions, turns
+from core.turns import actions as turn_actions
+from storage import inbox, requests, runtimes, sessions
 from storage.db.database import Database, connect
 from storage.states import EntryKind
 from storage.tables import Runtime
@@ -28,7 +29,7 @@ async def turn(db):
     )
     runtime = Runtime(pid=1, birth="b", domain={}, socket="s", launch_sha256="l", checked=True)
     launch = TurnSetup((await db.write(runtimes.started, runtime)).id, "T", None, 0, "/p", True, None, "model", None)
-    return await db.write(turns.begin, "om_1", launch, Prompt("Go.", ""), capacity=1)
+    return await db.write(turn_actions.begin, "om_1", launch, Prompt("Go.", ""), capacity=1)
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ from alembic.migration import MigrationContext
 from sqlalchemy.exc import IntegrityError, ProgrammingError
 from sqlmodel import SQLModel, select
 
-from storage import inbox, requests, turns
+from core.turns import actions as turn_actions
+from storage import inbox, requests
 from storage.audit import journal
 from storage.db.database import CannotOpen, Database, connect
 from storage.db.statements import prepared
@@ -72,12 +73,12 @@ async def test_a_wrong_statement_is_no_outage_and_fails_only_its_own_write(db, p
 @pytest.mark.parametrize("place", ["postgres"], indirect=True)
 async def test_a_key_that_is_too_long_for_an_index_is_no_outage(db, turn):
     with pytest.raises(ProgrammingError):
-        await db.write(turns.started, turn, secrets.token_hex(10_000))
+        await db.write(turn_actions.mark_started, turn, secrets.token_hex(10_000))
 
 
 @pytest.mark.parametrize("odd", ["a\0b", "a\ud800b"])
 async def test_text_that_no_column_can_hold_is_mended_alike_in_rows_queries_and_records(db, turn, odd):
-    await db.write(turns.started, turn, odd)
+    await db.write(turn_actions.mark_started, turn, odd)
     content_id = await db.write(journal.keep, "odd", None, [odd], chat=odd)
     assert await db.read(lambda tx: tx.all(select(Turn.native_id).where(Turn.native_id == odd))) == ["a\ufffdb"]
     assert await db.read(journal.content, content_id) == [odd.replace("\ud800", "\ufffd")]

@@ -5,7 +5,9 @@ from dataclasses import replace
 import pytest
 
 from core.replies import outbox
-from storage import forks, questions, runtimes, sessions, stops, turns, usage
+from core.stops import actions as stop_actions
+from core.turns import actions as turn_actions
+from storage import forks, questions, runtimes, sessions, usage
 from storage.queries import replies
 from storage.questions import Posing
 from storage.states import ForkOutcome, Halt, Purpose, QuestionKind, TurnStatus, Verdict
@@ -14,13 +16,15 @@ from storage.values import Answer, Outcome, Subject, TurnSetup, Usage
 
 POSING = Posing("7", 0, "call", Subject(QuestionKind.INPUT, "Which?"), seconds=60, admin_only=False)
 WRITES = {
-    "started": lambda tx, seen: turns.started(tx, seen, "U"),
-    "resend": lambda tx, seen: turns.resend(tx, seen, TurnSetup(1, "T", "U0", 0, "/p", True, None, None, None)),
-    "finish": lambda tx, seen: turns.finish(tx, seen, Outcome(TurnStatus.COMPLETED, "Done.", usage=Usage(9, 0, 9)), 0),
+    "started": lambda tx, seen: turn_actions.mark_started(tx, seen, "U"),
+    "resend": lambda tx, seen: turn_actions.resend(tx, seen, TurnSetup(1, "T", "U0", 0, "/p", True, None, None, None)),
+    "finish": lambda tx, seen: turn_actions.finish(
+        tx, seen, Outcome(TurnStatus.COMPLETED, "Done.", usage=Usage(9, 0, 9)), 0
+    ),
     "usage": lambda tx, seen: usage.note(tx, seen, Usage(9, 0, 9)),
     "pose": lambda tx, seen: questions.pose(tx, seen, replace(POSING, native_id="8")),
     "submit": lambda tx, seen: questions.submit(tx, seen, "7"),
-    "pause": lambda tx, seen: stops.pause(tx, seen, Halt.SILENT),
+    "pause": lambda tx, seen: stop_actions.request_pause(tx, seen, Halt.SILENT),
 }
 
 
@@ -44,16 +48,16 @@ async def test_a_write_for_another_session_request_or_runtime_changes_no_column(
 
 @pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
 async def test_a_write_for_a_finished_turn_changes_no_column(db, turn, answered, dump, write):
-    await db.write(turns.finish, turn, Outcome(TurnStatus.COMPLETED, "First."), 0)
+    await db.write(turn_actions.finish, turn, Outcome(TurnStatus.COMPLETED, "First."), 0)
     finished = dump()
     await db.write(write, turn)
     assert dump() == finished
 
 
-@pytest.mark.parametrize("write", [stops.confirm, stops.doubt])
+@pytest.mark.parametrize("write", [stop_actions.confirm, stop_actions.doubt])
 async def test_an_interrupts_result_for_another_owner_turn_or_purpose_changes_no_column(db, turn, dump, write):
-    await db.write(stops.pause, turn, Halt.PAUSE, by="om_2")
-    seen, before = await db.read(stops.outstanding, "om_1"), dump()
+    await db.write(stop_actions.request_pause, turn, Halt.PAUSE, by="om_2")
+    seen, before = await db.read(stop_actions.outstanding, "om_1"), dump()
     others = [{"owner": "ou_2"}, {"session_id": 2}, {"halt": Halt.STOP}]
     stale = [replace(seen, request=Request(**seen.request.model_dump() | other)) for other in others]
     stale += [replace(seen, turns=[Turn(**turn.model_dump() | other)]) for other in ({"id": "x"}, {"runtime_id": 2})]
@@ -85,7 +89,7 @@ async def test_a_runtime_that_is_gone_lifts_only_its_own_forks(db, turn):
 
 
 async def test_an_instance_that_has_lost_the_lead_changes_no_reply_that_its_successor_took_on(db, turn, dump):
-    await db.write(turns.finish, turn, Outcome(TurnStatus.COMPLETED, "Done."), 0)
+    await db.write(turn_actions.finish, turn, Outcome(TurnStatus.COMPLETED, "Done."), 0)
     ((notice, _),) = await db.read(replies.due, "oc_1")
     seen = (await db.write(outbox.rendered, "oc_1", {notice.id: [{}]})).reply
     await db.write(outbox.sent, seen, "om_2", 0, "om_1")

@@ -12,9 +12,10 @@ import sqlalchemy as sa
 from bot.demo.model import Say, report
 from bot.service import retention
 from core.commands import continue_work
+from core.questions import answers
 from core.replies import notify
 from core.requests import late_messages
-from storage import answers, inbox, notices, work
+from storage import inbox, notices, work
 from storage.audit import journal
 from storage.db.database import Database
 from storage.integrity import verification

@@ -36,7 +36,7 @@ def may_be_running(tx: Tx, request: Request) -> bool:
     )
 
 
-def ask(tx: Tx, request: Request, by: str) -> None:
+def request_stop(tx: Tx, request: Request, by: str) -> None:
     """Stop a request because of message `by`. One of which nothing runs is stopped then and there."""
     if request.halt is Halt.STOP:
         return
@@ -55,7 +55,7 @@ def ask(tx: Tx, request: Request, by: str) -> None:
     tx.wake(Topic.STOPS)
 
 
-def pause(tx: Tx, seen: Turn, why: Halt, by: str | None = None) -> None:
+def request_pause(tx: Tx, seen: Turn, why: Halt, by: str | None = None) -> None:
     """Interrupt a live turn, and keep its request for /resume."""
     if not requests.still_live(tx, seen):
         return
@@ -87,7 +87,7 @@ def resume(tx: Tx, request: Request, by: str) -> None:
     tx.wake(Topic.TURNS, Topic.STOPS)
 
 
-def agenda(tx: Tx) -> dict[str, float]:
+def due_keys(tx: Tx) -> dict[str, float]:
     return {request.id: 0.0 for request in tx.all(_STOPPING) if _due(tx, request)}
 
 

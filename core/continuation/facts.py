@@ -13,7 +13,7 @@ from storage.values import Report, RequestContent
 
 
 @dataclass(frozen=True)
-class Case:
+class WorkFacts:
     work: Work
     request: Request
     session: Session
@@ -32,7 +32,7 @@ class Case:
     """The calls of those turns that we declined, and those that their owner ended with /kill."""
 
 
-def read(tx: Tx, left: Work) -> Case:
+def read(tx: Tx, left: Work) -> WorkFacts:
     request = tx.get_one(Request, left.request_id)
     session = tx.get_one(Session, left.session_id)
     reporting = tx.get_one(Turn, left.turn_id)
@@ -40,7 +40,7 @@ def read(tx: Tx, left: Work) -> Case:
     turns = tx.all(since.order_by(col(Turn.number)))
     later = select(Request).where(Request.session_id == session.id, Request.entry_id > request.entry_id)
     reply = replies.worst_part(tx, reporting.id)
-    return Case(
+    return WorkFacts(
         work=left,
         request=request,
         session=session,

@@ -6,7 +6,8 @@ from sqlmodel import select
 
 from config.settings import Settings
 from core.replies import notify
-from storage import notices, questions, requests, sessions, stops
+from core.stops import actions as stop_actions
+from storage import notices, questions, requests, sessions
 from storage.db.database import Tx
 from storage.db.statements import prepared
 from storage.states import Choice, Halt, NoticeKind, QuestionKind, QuestionStatus, Response
@@ -82,7 +83,7 @@ def expire(tx: Tx, question_id: str) -> None:
     if question.kind.approval:
         questions.close(tx, question, Answer(choice=Choice.DECLINE))
     else:
-        stops.pause(tx, tx.get_one(Turn, question.turn_id), Halt.UNANSWERED)
+        stop_actions.request_pause(tx, tx.get_one(Turn, question.turn_id), Halt.UNANSWERED)
 
 
 def _decide(tx: Tx, origin: Origin, meant: list[Question], choice: Choice | None, settings: Settings) -> None:

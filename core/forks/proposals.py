@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from sqlmodel import col, select
 
@@ -63,11 +62,6 @@ def is_watched(tx: Tx, request_id: str) -> bool:
     return bool(proposal and proposal.fingerprint is not None)
 
 
-def result_of(tx: Tx, request_id: str) -> Any:
-    proposal = tx.get(Proposal, request_id)
-    return journal.content(tx, proposal.content_id) if proposal else None
-
-
 def folder_of(tx: Tx, request_id: str) -> str:
     return tx.get_one(Proposal, request_id).folder
 
@@ -81,7 +75,7 @@ def compare(tx: Tx, folder: str, fingerprint: str) -> None:
 
 def take_up(tx: Tx, click: Origin, parent: Request, anyway: bool) -> Response:
     """Run or Fix, once."""
-    proposal, result = tx.get(Proposal, parent.id), result_of(tx, parent.id)
+    proposal, result = tx.get(Proposal, parent.id), forks.proposal_of(tx, parent.id)
     if not proposal or not result or _taken(tx, proposal) or requests.recalled(tx, parent.source_id):
         return Response.STALE
     if proposal.stale and not anyway:

@@ -2,124 +2,28 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
 from sqlmodel import select
 
+from core.forks import proposals
 from core.replies import notify
 from core.requests import schedule
-from storage import (
-    forks,
-    notices,
-    parcels,
-    progress,
-    proposals,
-    questions,
-    requests,
-    sessions,
-    steers,
-    stops,
-    terminals,
-    usage,
-    work,
-)
+from core.stops import actions as stop_actions
+from core.turns import next_turn, progress
+from core.turns.next_turn import Slot
+from storage import forks, notices, parcels, questions, requests, sessions, steers, terminals, usage, work
 from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
-from storage.states import Failure, NoticeKind, State, TurnKind, TurnStatus, WorkStatus
+from storage.states import Failure, NoticeKind, State, TurnKind, TurnStatus
 from storage.tables import Notice, Request, Session, Turn, Work
-from storage.values import Outcome, Prompt, Report, RequestContent, Ruling, TurnSetup
+from storage.values import Outcome, Prompt, Ruling, TurnSetup
 
 LONG_ANSWER_BYTES = 40_000
-_PROMPT = TypeAdapter(Prompt)
 
 _LAST_NUMBER = prepared(select(sa.func.max(Turn.number)).where(Turn.session_id == given("session")))
-
-
-@dataclass(frozen=True)
-class Brief:
-    """A request as a prompt needs it."""
-
-    request_id: str
-    ask: RequestContent
-    report: Report | None
-    continues: bool
-    corrections: list[str]
-
-
-@dataclass(frozen=True)
-class Slot:
-    """The turn that a request is to have next."""
-
-    turn_id: str
-    kind: TurnKind
-    answers: list[tuple[str, str | None]]
-    """For one that resumes it, the questions of its earlier turns, each with its answer if it had one."""
-
-
-@dataclass(frozen=True)
-class Job:
-    """What a session does next: follow `turn`, or check and continue `work`, or else start `request`."""
-
-    session: Session
-    request: Request
-    brief: Brief
-    slot: Slot
-    pending: list[Brief]
-    turn: Turn | None = None
-    work: Work | None = None
-
-
-def next_job(tx: Tx, session_id: int) -> Job | None:
-    session, left = tx.get_one(Session, session_id), None
-    if turn := requests.live_turn(tx, session_id):
-        request, free = tx.get_one(Request, turn.request_id), Slot(turn.id, turn.kind, [])
-    elif sessions.stopping(tx, session) or session_id in sessions.barred(tx):
-        return None
-    elif queued := requests.next_queued(tx, session_id):
-        if queued.not_before > time.time():
-            return None
-        request, free = queued, _slot(tx, queued)
-    elif left := next((it for it in work.of_session(tx, session_id) if it.status is WorkStatus.READY), None):
-        request, free = tx.get_one(Request, left.request_id), _continuation(left.request_id)
-    else:
-        return None
-    return Job(session, request, _brief(tx, request), free, _pending(tx, session_id), turn, left)
-
-
-def _slot(tx: Tx, request: Request) -> Slot:
-    """For a queued request."""
-    earlier = requests.turns_of(tx, request.id)
-    number = sum(turn.kind is not TurnKind.WORK for turn in earlier)
-    turn_id = f"{request.id}/resume-{number}" if earlier else request.id
-    if requests.ask_of(tx, request).compact:
-        return Slot(turn_id, TurnKind.COMPACT, [])
-    return Slot(turn_id, TurnKind.RESUME if earlier else TurnKind.FIRST, questions.kept_answers(tx, earlier))
-
-
-def _brief(tx: Tx, request: Request) -> Brief:
-    """A request that has work of its own goes on with that; one made by Continue, with its parent's."""
-    left = tx.get(Work, request.id) or work.handed_to(tx, request)
-    report = work.report_of(tx, left) if left else None
-    return Brief(request.id, requests.ask_of(tx, request), report, bool(left), steers.taken(tx, request))
-
-
-def _pending(tx: Tx, session_id: int) -> list[Brief]:
-    return [
-        _brief(tx, tx.get_one(Request, it.request_id)) for it in work.of_session(tx, session_id) if not it.withdrawn
-    ]
-
-
-def pending_in_thread(tx: Tx, thread_id: str) -> list[Brief]:
-    """The open work that a turn on this thread may withdraw."""
-    session_id = tx.first(select(Session.id).where(Session.thread_id == thread_id))
-    return _pending(tx, session_id) if session_id else []
-
-
-def prompt_of(tx: Tx, turn: Turn) -> Prompt:
-    return _PROMPT.validate_python(journal.content(tx, turn.prompt_id))
 
 
 def begin(
@@ -138,17 +42,13 @@ def begin(
         notify.tell(tx, request, NoticeKind.LEFT_OUT, things=left_out)
     if earlier := requests.turns_of(tx, request_id):  # resumed, so with the model and effort that it had
         launch = replace(launch, model=earlier[-1].model, effort=earlier[-1].effort)
-    return _insert(tx, request, _slot(tx, request), launch, prompt)
+    return _insert(tx, request, next_turn.slot_for(tx, request), launch, prompt)
 
 
 def _take_back(tx: Tx, request: Request, launch: TurnSetup) -> None:
     foreign = not tx.exists(select(Turn.id).where(Turn.native_id == launch.after_native_id))
     journal.record(tx, "taken_back", request.id, foreign_input=launch.after_native_id if foreign else None)
     notify.tell(tx, request, NoticeKind.TAKEN_BACK, foreign=foreign)
-
-
-def _continuation(request_id: str) -> Slot:
-    return Slot(f"{request_id}/work-1", TurnKind.WORK, [])
 
 
 def dispatch(tx: Tx, seen: Work, ruling: Ruling, launch: TurnSetup, prompt: Prompt, capacity: int) -> Turn | None:
@@ -162,7 +62,7 @@ def dispatch(tx: Tx, seen: Work, ruling: Ruling, launch: TurnSetup, prompt: Prom
     work.store(tx, request.id, ruling)
     work.close(tx, request, left, "continued")
     work.nudge_session(tx, left.session_id)
-    return _insert(tx, request, _continuation(request.id), launch, prompt)
+    return _insert(tx, request, next_turn.continuation_slot(request.id), launch, prompt)
 
 
 def _insert(tx: Tx, request: Request, free: Slot, launch: TurnSetup, prompt: Prompt) -> Turn:
@@ -192,7 +92,7 @@ def resend(tx: Tx, seen: Turn, launch: TurnSetup) -> Turn | None:
     return turn
 
 
-def started(tx: Tx, seen: Turn, native_id: str) -> Turn:
+def mark_started(tx: Tx, seen: Turn, native_id: str) -> Turn:
     if not (turn := requests.still_live(tx, seen)):
         return seen
     turn.native_id, turn.status = native_id, TurnStatus.RUNNING
@@ -217,7 +117,7 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
         _answer(tx, request, turn, outcome.answer)
     if requests.ask_of(tx, request).purpose.read_only:  # it has no say in what work is done
         outcome = replace(outcome, report=None, withdrawn=())
-    halted = stops.takes_over(tx, request, outcome)
+    halted = stop_actions.takes_over(tx, request, outcome)
     if outcome.failure and (not halted or outcome.failure is Failure.RUNTIME_LOST):
         notify.tell(
             tx,
@@ -282,7 +182,7 @@ def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str) -> None:
         return
     notify.tell(tx, request, NoticeKind.FAILURE, cause=cause, detail=detail, ran=(), unknown=())
     if requests.turns_of(tx, request_id):
-        stops.stay_paused(tx, request)
+        stop_actions.stay_paused(tx, request)
     else:
         requests.move(tx, request, State.FAILED)
         work.hand_back(tx, request)
@@ -290,7 +190,7 @@ def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str) -> None:
     work.nudge_session(tx, request.session_id)
 
 
-def stalled(tx: Tx, request_id: str, why: NoticeKind = NoticeKind.NO_ANSWER) -> None:
+def report_stall(tx: Tx, request_id: str, why: NoticeKind = NoticeKind.NO_ANSWER) -> None:
     """Codex cannot take the request just now. It stays queued, and the chat is told why, once."""
     if not tx.exists(select(Notice.id).where(Notice.request_id == request_id, Notice.kind == why)):
         notify.tell(tx, tx.get_one(Request, request_id), why)

@@ -1,0 +1,96 @@
+"""Choosing what a session does next."""
+
+import time
+from dataclasses import dataclass
+
+from sqlmodel import select
+
+from storage import questions, requests, sessions, steers, work
+from storage.db.database import Tx
+from storage.states import TurnKind, WorkStatus
+from storage.tables import Request, Session, Turn, Work
+from storage.values import Report, RequestContent
+
+
+@dataclass(frozen=True)
+class Brief:
+    """A request as a prompt needs it."""
+
+    request_id: str
+    ask: RequestContent
+    report: Report | None
+    continues: bool
+    corrections: list[str]
+
+
+@dataclass(frozen=True)
+class Slot:
+    """The turn that a request is to have next."""
+
+    turn_id: str
+    kind: TurnKind
+    answers: list[tuple[str, str | None]]
+    """For one that resumes it, the questions of its earlier turns, each with its answer if it had one."""
+
+
+@dataclass(frozen=True)
+class TurnJob:
+    """What a session does next: follow `turn`, or check and continue `work`, or else start `request`."""
+
+    session: Session
+    request: Request
+    brief: Brief
+    slot: Slot
+    pending: list[Brief]
+    turn: Turn | None = None
+    work: Work | None = None
+
+
+def next_job(tx: Tx, session_id: int) -> TurnJob | None:
+    session, left = tx.get_one(Session, session_id), None
+    if turn := requests.live_turn(tx, session_id):
+        request, free = tx.get_one(Request, turn.request_id), Slot(turn.id, turn.kind, [])
+    elif sessions.stopping(tx, session) or session_id in sessions.barred(tx):
+        return None
+    elif queued := requests.next_queued(tx, session_id):
+        if queued.not_before > time.time():
+            return None
+        request, free = queued, slot_for(tx, queued)
+    elif left := next((it for it in work.of_session(tx, session_id) if it.status is WorkStatus.READY), None):
+        request, free = tx.get_one(Request, left.request_id), continuation_slot(left.request_id)
+    else:
+        return None
+    return TurnJob(session, request, _brief(tx, request), free, _pending(tx, session_id), turn, left)
+
+
+def slot_for(tx: Tx, request: Request) -> Slot:
+    """For a queued request."""
+    earlier = requests.turns_of(tx, request.id)
+    number = sum(turn.kind is not TurnKind.WORK for turn in earlier)
+    turn_id = f"{request.id}/resume-{number}" if earlier else request.id
+    if requests.ask_of(tx, request).compact:
+        return Slot(turn_id, TurnKind.COMPACT, [])
+    return Slot(turn_id, TurnKind.RESUME if earlier else TurnKind.FIRST, questions.kept_answers(tx, earlier))
+
+
+def _brief(tx: Tx, request: Request) -> Brief:
+    """A request that has work of its own goes on with that; one made by Continue, with its parent's."""
+    left = tx.get(Work, request.id) or work.handed_to(tx, request)
+    report = work.report_of(tx, left) if left else None
+    return Brief(request.id, requests.ask_of(tx, request), report, bool(left), steers.taken(tx, request))
+
+
+def _pending(tx: Tx, session_id: int) -> list[Brief]:
+    return [
+        _brief(tx, tx.get_one(Request, it.request_id)) for it in work.of_session(tx, session_id) if not it.withdrawn
+    ]
+
+
+def pending_in_thread(tx: Tx, thread_id: str) -> list[Brief]:
+    """The open work that a turn on this thread may withdraw."""
+    session_id = tx.first(select(Session.id).where(Session.thread_id == thread_id))
+    return _pending(tx, session_id) if session_id else []
+
+
+def continuation_slot(request_id: str) -> Slot:
+    return Slot(f"{request_id}/work-1", TurnKind.WORK, [])
