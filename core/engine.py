@@ -13,6 +13,7 @@ from core.give_up import engine as give_up
 from core.questions.worker import QuestionWorker
 from core.requests import schedule
 from core.requests.downloads import Downloads
+from core.runtime import actions as runtime_actions
 from core.runtime import host_monitor
 from core.runtime.manager import RuntimeManager
 from core.runtime.supervisor import Supervisor
@@ -25,7 +26,7 @@ from core.turns import agent_events
 from core.turns.runner import Runner
 from core.turns.watchdog import Watchdog
 from core.worker import Worker
-from storage import deadlines, forks, questions, runtimes, terminals, work
+from storage import deadlines, forks, questions, terminals, work
 from storage.db.database import Database, Topic, Tx
 from storage.db.retries import PROMPT_SECONDS
 from storage.queries import deferred_commands
@@ -77,6 +78,6 @@ class Engine:
             await event.wait()
             event.clear()
             while pause := await retry.attempt(
-                self._db, "look_again", what, lambda: self._db.write(runtimes.look_again)
+                self._db, "look_again", what, lambda: self._db.write(runtime_actions.look_again)
             ):
                 await asyncio.sleep(min(pause, PROMPT_SECONDS))

@@ -1,13 +1,10 @@
 """What the records say about a project's folders: what runs in one, and whose files it holds."""
 
-from collections.abc import Sequence
-
 from sqlmodel import col, select
 
-from core.replies import notify
 from storage import requests, terminals
 from storage.db.database import Tx
-from storage.states import NoticeKind, State
+from storage.states import State
 from storage.tables import Request, Session, Terminal, Turn
 
 
@@ -22,11 +19,6 @@ def activity(tx: Tx, folder: str, request_id: str) -> tuple[bool, bool]:
 
 def has_terminal(tx: Tx, folder: str) -> bool:
     return tx.exists(select(Terminal.id).join(Turn).where(terminals.LIVE, Turn.folder == folder))
-
-
-def tell(tx: Tx, request_id: str, kind: NoticeKind, files: Sequence[str] = ()) -> None:
-    if request := tx.get(Request, request_id):  # a restored store may not have it
-        notify.tell(tx, request, kind, files=files)
 
 
 def project_of_message(tx: Tx, message_id: str) -> str:

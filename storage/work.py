@@ -1,41 +1,23 @@
 """Remaining work: opening it, waking its planner, and storing what the planner rules."""
 
 import time
-from typing import Any
 
 import sqlalchemy as sa
 from sqlmodel import col, select
-from sqlmodel.sql.expression import SelectOfScalar
 
-from core.replies import notify
-from storage import requests
 from storage.audit import journal
-from storage.db.database import Topic, Tx
+from storage.db.database import Tx
 from storage.db.statements import given, prepared
 from storage.db.tx import HERE
-from storage.states import Action, NoticeKind, Reason, Release, State, WorkStatus
-from storage.tables import Request, Session, StoredDecision, Turn, Work
-from storage.values import Report, Ruling
+from storage.states import WorkStatus
+from storage.tables import Request, Session, StoredDecision, Work
+from storage.values import Report
 
 PENDING = col(Work.status).in_([WorkStatus.WAITING, WorkStatus.READY])
 OPEN = col(Work.status).in_([WorkStatus.WAITING, WorkStatus.READY, WorkStatus.HELD])
 
-_STATUS_AFTER = {
-    Release.CLOSED: WorkStatus.CLOSED,
-    Release.PERSON: WorkStatus.HELD,
-    Release.ITSELF: WorkStatus.WAITING,
-}
-
 _OF_REQUEST = prepared(select(Work).where(Work.request_id == given("request"), OPEN))
 _OF_SESSION = prepared(select(Work).where(Work.session_id == given("session"), OPEN).order_by(col(Work.reported_at)))
-_PENDING = select(Work).join(Session).where(PENDING)
-_IN_SESSION = prepared(_PENDING.where(Session.id == given("session")))
-_IN_CHAT = prepared(_PENDING.where(Session.chat_id == given("chat")))
-_IN_IDLE_THREAD = prepared(
-    _PENDING.where(
-        Session.thread_id == given("thread"), col(Session.id).not_in(select(Turn.session_id).where(requests.LIVE))
-    )
-)
 _AGENDA = prepared(
     select(Work.session_id, sa.func.min(Work.due_at))
     .join(Session)
@@ -58,76 +40,6 @@ def report_of(tx: Tx, work: Work) -> Report | None:
     return None if work.report_id is None else Report(**journal.content(tx, work.report_id))
 
 
-def leave(tx: Tx, request: Request, turn: Turn, report: Report | None, delay: float) -> None:
-    """Open the work that `turn` left. After a continuation that made no report, the earlier one stands."""
-    now = time.time()
-    earlier = tx.get(Work, request.id)
-    report_id = earlier.report_id if earlier else None
-    if report:
-        report_id = journal.keep(tx, "reported", request.id, report, turn=turn.id)
-    if earlier:
-        tx.delete(earlier)
-    work = tx.insert(
-        Work(
-            request_id=request.id,
-            session_id=turn.session_id,
-            turn_id=turn.id,
-            report_id=report_id,
-            revision=earlier.revision + 1 if earlier else 0,
-            reported_at=now,
-            not_before=now + delay,
-            due_at=now + delay,
-        )
-    )
-    tx.wake(Topic.PLANS)
-    if delay:
-        announce(tx, request, work, "pending", seconds=delay)
-
-
-def withdraw(tx: Tx, request_id: str, by: Turn) -> None:
-    if (work := of_request(tx, request_id)) and work.session_id == by.session_id:
-        work.withdrawn = True
-        journal.record(tx, "withdrawn", request_id, by=by.id)
-        reconsider(tx, work)
-
-
-def reconsider(tx: Tx, work: Work) -> None:
-    """Plan at once, even before the delay or under a standing hold. For Now, or a cause that rules out a dispatch."""
-    work.not_before = 0
-    _make_due(tx, work)
-
-
-def nudge_session(tx: Tx, session_id: int) -> None:
-    _nudge(tx, _IN_SESSION, session=session_id)
-
-
-def nudge_chat(tx: Tx, chat_id: str) -> None:
-    _nudge(tx, _IN_CHAT, chat=chat_id)
-
-
-def nudge_idle_thread(tx: Tx, thread_id: str) -> None:
-    """A command has ended. If a turn is running there, its end will nudge soon enough."""
-    _nudge(tx, _IN_IDLE_THREAD, thread=thread_id)
-
-
-def nudge_all(tx: Tx) -> None:
-    _nudge(tx, _PENDING.where(Session.host == HERE))
-
-
-def _nudge(tx: Tx, pending: SelectOfScalar[Work], **values: object) -> None:
-    """The evidence for this pending work may have changed."""
-    for work in tx.all(pending, **values):
-        _make_due(tx, work)
-
-
-def _make_due(tx: Tx, work: Work) -> None:
-    if work.status is WorkStatus.READY:
-        work.status = WorkStatus.WAITING
-    work.revision += 1
-    work.due_at = work.not_before
-    tx.wake(Topic.PLANS)
-
-
 def agenda(tx: Tx) -> dict[int, float]:
     """When each session next has work to plan."""
     return dict(tx.all(_AGENDA))
@@ -138,95 +50,12 @@ def due(tx: Tx, session_id: int) -> Work | None:
     return next((work for work in of_session(tx, session_id) if work.due_at is not None and work.due_at <= now), None)
 
 
-def claim(tx: Tx, seen: Work) -> Work | None:
-    """Compare-and-set: the work, unless anything has happened to it since it was `seen`."""
-    work = tx.lock(Work, seen.request_id)
-    if work.revision != seen.revision:
-        return None
-    work.revision += 1
-    return work
-
-
-def clear(tx: Tx, seen: Work, inventory_sha256: str | None) -> None:
-    """The planner found no reason to hold. The session makes the last check when its turn comes."""
-    if work := claim(tx, seen):
-        work.status, work.due_at, work.planned_sha256 = WorkStatus.READY, None, inventory_sha256
-        work.reason = work.reason_since = None
-        journal.record(tx, "planned", work.request_id, inventory_sha256=inventory_sha256)
-        tx.wake(Topic.TURNS)
-
-
-def hold(tx: Tx, seen: Work, ruling: Ruling) -> None:
-    assert ruling.release
-    if not (work := claim(tx, seen)):
-        return
-    request = tx.lock(Request, work.request_id)
-    status = _STATUS_AFTER[ruling.release]
-    news = work.reason is not ruling.reason or (work.status is not status and ruling.release is not Release.ITSELF)
-    if work.reason is not ruling.reason:
-        work.reason, work.reason_since = ruling.reason, time.time()
-    work.status, work.due_at = status, ruling.retry_at
-    store(tx, request.id, ruling)
-    if request.stopping_since is None:
-        requests.move(tx, request, State.HELD)
-    if news:
-        announce(
-            tx,
-            request,
-            work,
-            "hold",
-            delay=ruling.quiet_seconds,
-            # A stop has its own reply, so it only brings an earlier notice up to date.
-            only_update=request.stopping_since is not None,
-            reason=ruling.reason,
-            release=ruling.release,
-            gap=ruling.gap,
-            culprit=ruling.culprit,
-        )
-    tx.wake(Topic.PLANS, Topic.STOPS)
-
-
-def close(tx: Tx, request: Request, work: Work, stage: str) -> None:
-    """A turn takes the work on: the continuation, or a request that a person made of it."""
-    work.status, work.due_at = WorkStatus.CLOSED, None
-    announce(tx, request, work, stage, only_update=True)
-
-
 def handed_to(tx: Tx, child: Request) -> Work | None:
     """The work that a request made by Continue took over. One made by Run or Fix has a parent that left none."""
     return tx.get(Work, child.parent_id) if child.parent_id else None
-
-
-def hand_back(tx: Tx, child: Request) -> None:
-    """A request made by Continue has failed. Its parent's work is held again, so that it can be tried once more."""
-    if child.parent_id and (work := handed_to(tx, child)):
-        work.status, work.revision = WorkStatus.HELD, work.revision + 1
-        work.reason, work.reason_since = Reason.TURN_FAILED, time.time()
-        journal.record(tx, "handed_back", child.parent_id, by=child.id)
-        parent = tx.get_one(Request, child.parent_id)
-        announce(tx, parent, work, "hold", reason=work.reason, release=Release.PERSON)
 
 
 def last_decision(tx: Tx, request_id: str) -> StoredDecision | None:
     return tx.first(
         select(StoredDecision).where(StoredDecision.request_id == request_id).order_by(col(StoredDecision.id).desc())
     )
-
-
-def store(tx: Tx, request_id: str, ruling: Ruling) -> None:
-    """Keep a decision with its evidence, unless it only repeats the last one."""
-    last = last_decision(tx, request_id)
-    gist = {name: getattr(ruling, name) for name in ("action", "reason", "release", "inventory_sha256")}
-    if ruling.action is Action.HOLD and last and all(getattr(last, name) == gist[name] for name in gist):
-        return
-    tx.insert(StoredDecision(request_id=request_id, evidence=ruling.evidence, **gist))
-    journal.record(tx, "decided", request_id, evidence=ruling.evidence, **gist)
-
-
-def announce(
-    tx: Tx, request: Request, work: Work, stage: str, delay: float = 0, only_update: bool = False, **params: Any
-) -> None:
-    card = f"work/{request.id}"
-    if notify.overtake(tx, card) or not only_update:
-        params |= {"stage": stage, "report": report_of(tx, work), "owner": request.owner}
-        notify.tell(tx, request, NoticeKind.WORK, turn_id=work.turn_id, card=card, delay=delay, **params)

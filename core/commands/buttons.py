@@ -6,6 +6,7 @@ from sqlmodel import select
 
 from config.settings import Settings
 from core.commands import continue_work, deferred, stop
+from core.continuation import actions as work_actions
 from core.forks import proposals
 from storage import runtimes, sessions, work
 from storage.db.database import Tx
@@ -45,7 +46,7 @@ def _go_on(tx: Tx, origin: Origin, request: Request, session: Session, deed: Dee
     if not left or (deed is Deed.NOW and left.status is WorkStatus.HELD):
         return Response.STALE
     if deed is Deed.NOW:
-        work.reconsider(tx, left)
+        work_actions.reconsider(tx, left)
     elif sessions.stopping(tx, session) or runtimes.unproven(tx, session.host):
         return Response.NOT_YET
     else:

@@ -1,6 +1,7 @@
 """/continue and the Continue button, which make held work a new request of its owner."""
 
 from core.commands import choice
+from core.continuation import actions as work_actions
 from core.replies import notify
 from storage import requests, runtimes, sessions, work
 from storage.db.database import Tx
@@ -26,7 +27,7 @@ def continue_work(tx: Tx, origin: Origin, number: int | None) -> None:
 
 
 def hand_over(tx: Tx, origin: Origin, parent: Request, seen: Work) -> None:
-    if left := work.claim(tx, seen):
-        work.close(tx, parent, left, "handed_over")
+    if left := work_actions.claim(tx, seen):
+        work_actions.close(tx, parent, left, "handed_over")
         requests.move(tx, parent, State.HELD)
         requests.create(tx, origin, parent.session_id, requests.ask_of(tx, parent), parent)

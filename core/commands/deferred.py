@@ -6,8 +6,11 @@ from dataclasses import asdict
 from sqlmodel import select
 
 from config.settings import Settings
+from core.continuation import actions as work_actions
 from core.replies import notify
-from storage import requests, runtimes, sessions, steers, terminals, work
+from core.sessions import actions as session_actions
+from core.turns import steering
+from storage import requests, runtimes, sessions, terminals
 from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.queries import deferred_commands
@@ -17,12 +20,18 @@ from storage.values import Granted, Origin
 
 
 def list_terminals(tx: Tx, origin: Origin, granted: Granted) -> None:
-    _add(tx, ErrandKind.LIST_TERMINALS, origin, sessions.host_at(tx, origin, granted))
+    _add(tx, ErrandKind.LIST_TERMINALS, origin, session_actions.host_at(tx, origin, granted))
 
 
 def kill(tx: Tx, origin: Origin, number: int | None, granted: Granted) -> None:
     hosts = [live.runtime.host for live in terminals.at(tx, origin) if number in (None, live.terminal.id)]
-    _add(tx, ErrandKind.KILL_TERMINAL, origin, hosts[0] if hosts else sessions.host_at(tx, origin, granted), number)
+    _add(
+        tx,
+        ErrandKind.KILL_TERMINAL,
+        origin,
+        hosts[0] if hosts else session_actions.host_at(tx, origin, granted),
+        number,
+    )
 
 
 def aim(tx: Tx, seen: DeferredCommand, settings: Settings) -> int | None:
@@ -45,7 +54,7 @@ def aim(tx: Tx, seen: DeferredCommand, settings: Settings) -> int | None:
 
 
 def restart(tx: Tx, origin: Origin, force: bool, granted: Granted) -> None:
-    runtime = runtimes.current(tx, host := sessions.host_at(tx, origin, granted))
+    runtime = runtimes.current(tx, host := session_actions.host_at(tx, origin, granted))
     _add(tx, ErrandKind.FORCE_RESTART if force else ErrandKind.RESTART, origin, host, runtime.id if runtime else None)
 
 
@@ -63,13 +72,13 @@ def steer(tx: Tx, origin: Origin, text: str, granted: Granted, admin: bool) -> N
     elif (request.owner != origin.sender and not admin) or (session and session.project not in granted):
         notify.answer(tx, origin, NoticeKind.RESPONSE, response=Response.NOT_YOURS)
     else:
-        steers.add(tx, origin, turn, text)
-        _add(tx, ErrandKind.STEER, origin, sessions.host_at(tx, origin, granted))
+        steering.add(tx, origin, turn, text)
+        _add(tx, ErrandKind.STEER, origin, session_actions.host_at(tx, origin, granted))
 
 
 def in_project(tx: Tx, origin: Origin, kind: ErrandKind, argument: str, granted: Granted) -> None:
     """/model, /diff or /handoff, which take a grant for the session's project."""
-    session = sessions.open_or_create(tx, origin, granted)
+    session = session_actions.open_or_create(tx, origin, granted)
     if session.project in granted:
         content_id = journal.keep(tx, "errand", None, argument, errand=kind, by=origin.sender)
         _add(tx, kind, origin, session.host, session.id, content_id)
@@ -114,7 +123,7 @@ def close(tx: Tx, seen: DeferredCommand, kind: NoticeKind | None = None, /, **pa
     if errand.done_at is None:
         errand.done_at = time.time()
         tx.wake(Topic.TURNS)
-        work.nudge_chat(tx, deferred_commands.origin_of(errand).chat_id)
+        work_actions.replan_chat(tx, deferred_commands.origin_of(errand).chat_id)
         if kind:
             notify.answer(tx, deferred_commands.origin_of(errand), kind, **params)
 
@@ -131,7 +140,8 @@ def _visible(tx: Tx, origin: Origin, settings: Settings) -> list[terminals.Live]
     return [
         live
         for live in terminals.at(tx, origin)
-        if live.owner == origin.sender or sessions.may_see(sessions.get(tx, live.turn.session_id), origin, settings)
+        if live.owner == origin.sender
+        or session_actions.may_see(sessions.get(tx, live.turn.session_id), origin, settings)
     ]
 
 

@@ -12,10 +12,12 @@ from core.forks import proposals, reviews
 from core.runtime import cleanup
 from core.runtime.manager import RuntimeManager, Unproven
 from core.sandbox.boundary import CannotConfine
+from core.terminals import actions as terminal_actions
 from core.terminals.worker import look_at
+from core.turns import steering
 from core.workspace import git, worktrees
 from core.workspace.inspect import WorkingTree
-from storage import requests, sessions, steers, terminals
+from storage import requests, sessions, terminals
 from storage.db.database import Database
 from storage.queries import deferred_commands
 from storage.states import ErrandKind, NoticeKind
@@ -66,7 +68,7 @@ class DeferredWorker:
         if turn := await self._db.read(deferred.running_turn, errand):
             running = await (await self._runtime.attach(start=False)).terminals(turn.thread_id)
             await self._runtime.spool.collect()
-            await self._db.write(terminals.note, turn, [terminal.item_id for terminal in running])
+            await self._db.write(terminal_actions.note, turn, [terminal.item_id for terminal in running])
 
     async def _kill(self, errand: DeferredCommand) -> None:
         """The terminal's end is told like any other, once Codex shows it."""
@@ -86,9 +88,9 @@ class DeferredWorker:
     async def _steer(self, errand: DeferredCommand) -> None:
         """Whether the agent got it is told when the turn ends, by its history."""
         steer_id = deferred_commands.origin_of(errand).message_id
-        while await self._db.read(steers.is_early, steer_id):
+        while await self._db.read(steering.is_early, steer_id):
             await asyncio.sleep(LOOK_SECONDS)
-        if claimed := await self._db.write(steers.claim, steer_id):
+        if claimed := await self._db.write(steering.claim, steer_id):
             turn, text = claimed
             while await self._db.read(requests.still_live, turn):
                 with contextlib.suppress(Refused):  # as it is just after the turn was accepted

@@ -5,6 +5,8 @@ import time
 from sqlmodel import select
 
 from core.commands import deferred
+from core.continuation import actions as work_actions
+from core.forks import actions as fork_actions
 from core.replies import notify
 from storage import forks, sessions, terminals, work
 from storage.audit import journal
@@ -35,12 +37,12 @@ def done(tx: Tx, errand: DeferredCommand, command: str) -> None:
     session.handed_off_at = time.time()
     journal.record(tx, "handed_off", None, session=session.id, by=deferred_commands.origin_of(errand).sender)
     for left in work.of_session(tx, session.id):
-        work.reconsider(tx, left)
+        work_actions.reconsider(tx, left)
     deferred.close(tx, errand, NoticeKind.HANDED_OFF, command=command)
 
 
 def _obstacle(tx: Tx, session: Session) -> str | None:
-    if forks.retry(tx, session):
+    if fork_actions.retry(tx, session):
         return "clean_up"
     waiting = _with_work(tx, session)
     live = (it for it in sessions.unfinished(tx, session) if it not in waiting and it.state is not State.PAUSED)

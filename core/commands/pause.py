@@ -1,9 +1,10 @@
 """/pause and /resume."""
 
 from core.commands import choice
+from core.forks import actions as fork_actions
 from core.replies import notify
 from core.stops import actions as stop_actions
-from storage import forks, requests, sessions
+from storage import requests, sessions
 from storage.db.database import Tx
 from storage.states import Halt, NoticeKind, State
 from storage.tables import Request
@@ -32,7 +33,7 @@ def resume(tx: Tx, origin: Origin, number: int | None) -> None:
         and request.halt not in (None, Halt.STOP)
         and (request.state is State.PAUSED or request.stopping_since is not None)
     ]
-    if forks.retry(tx, origin, by=origin.message_id):
+    if fork_actions.retry(tx, origin, by=origin.message_id):
         notify.answer(tx, origin, NoticeKind.CLEANING_UP)
         if not mine:
             return

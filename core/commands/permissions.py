@@ -3,6 +3,7 @@
 from config.settings import Settings
 from core.commands import stop
 from core.replies import notify
+from core.sessions import actions as session_actions
 from storage import sessions
 from storage.db.database import Tx
 from storage.states import NoticeKind
@@ -22,7 +23,7 @@ def turn_away(tx: Tx, origin: Origin, project: str, stopping: bool) -> None:
 def keep_out(tx: Tx, origin: Origin, settings: Settings) -> bool:
     """Refuse a command about the session here if the sender has a grant only for other projects."""
     session = sessions.open_at(tx, origin)
-    if not session or sessions.may_see(session, origin, settings):
+    if not session or session_actions.may_see(session, origin, settings):
         return False
     yours = next(iter(settings.granted(origin.sender, origin.group)))
     notify.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=yours)

@@ -3,6 +3,7 @@
 from config.settings import Settings
 from core.commands import stop
 from core.replies import notify
+from core.sessions import actions as session_actions
 from storage import forks, requests, runtimes, sessions, usage, work
 from storage.db.database import Tx
 from storage.states import Halt, NoticeKind, State, WorkStatus
@@ -15,15 +16,15 @@ def status(tx: Tx, origin: Origin, settings: Settings) -> None:
     lines = [
         _line(tx, request, origin.sender)
         for request in (*sessions.left_stopping(tx, origin), *sessions.unfinished(tx, session))
-        if sessions.may_see(sessions.get(tx, request.session_id), origin, settings)
+        if session_actions.may_see(sessions.get(tx, request.session_id), origin, settings)
     ]
-    host = sessions.host_at(tx, origin, granted)
+    host = session_actions.host_at(tx, origin, granted)
     last = requests.newest(tx, session.id) if session and not lines else None
     notify.answer(
         tx,
         origin,
         NoticeKind.STATUS,
-        project=session.project if session else sessions.project_for(tx, origin, granted),
+        project=session.project if session else session_actions.project_for(tx, origin, granted),
         worktree=session.worktree if session else None,
         requests=lines,
         last=_line(tx, last, origin.sender) if last else None,

@@ -6,8 +6,11 @@ from sqlmodel import col, select
 
 from config.settings import Settings
 from core.commands import permissions, stop
+from core.continuation import actions as work_actions
+from core.forks import actions as fork_actions
 from core.replies import notify
-from storage import forks, requests, sessions, terminals, work
+from core.sessions import actions as session_actions
+from storage import requests, sessions, terminals, work
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import NoticeKind
@@ -23,12 +26,12 @@ def start_afresh(tx: Tx, origin: Origin, settings: Settings) -> None:
 
 def to_project(tx: Tx, origin: Origin, name: str, settings: Settings) -> None:
     session, granted = sessions.open_at(tx, origin), settings.homes(origin.sender, origin.group)
-    current = session.project if session else sessions.project_for(tx, origin, granted)
+    current = session.project if session else session_actions.project_for(tx, origin, granted)
     meant = name if name in granted else next((other for other in granted if other.lower() == name.lower()), None)
     if meant in (None, current):
         notify.answer(tx, origin, NoticeKind.PROJECTS, current=current, yours=[*granted], unknown=name and not meant)
     elif meant and _leave(tx, origin, settings, NoticeKind.NEW_PROJECT, project=meant):
-        sessions.create(tx, origin, meant, granted[meant])
+        session_actions.create(tx, origin, meant, granted[meant])
 
 
 def to_session(tx: Tx, origin: Origin, number: int | None, settings: Settings) -> None:
@@ -63,11 +66,11 @@ def _leave(tx: Tx, origin: Origin, settings: Settings, saying: NoticeKind, /, **
     notify.answer(tx, origin, saying, **left, **params)
     if session:
         session.closed_at = time.time()
-        forks.retry(tx, session)
+        fork_actions.retry(tx, session)
         journal.record(tx, "session_closed", None, session=session.id, by=origin.message_id)
         stop.stop_all(tx, origin, session, [request for request in unfinished if not work.of_request(tx, request.id)])
         for pending in work.of_session(tx, session.id):
-            work.reconsider(tx, pending)
+            work_actions.reconsider(tx, pending)
     return True
 
 

@@ -9,6 +9,7 @@ import structlog
 from config.live import LiveConfig
 from config.settings import Continuation, Project, Settings
 from core.agents.codex.rpc import CodexError
+from core.continuation import actions as work_actions
 from core.continuation import facts, workspace_check
 from core.continuation.facts import WorkFacts
 from core.evidence import Evidence, Gap, Source, Sources
@@ -58,7 +59,7 @@ class ContinuationWorker:
     async def step(self, session_id: int) -> None:
         """Plan the session's oldest due work."""
         if (left := await self._db.read(work.due, session_id)) and (ruling := await self._rule(left)):
-            await self._db.write(work.clear, left, ruling.inventory_sha256)
+            await self._db.write(work_actions.mark_ready, left, ruling.inventory_sha256)
 
     async def last_check(self, left: Work, thread_ready: bool) -> Ruling | None:
         """Gather and plan again, for a caller that holds the session. Returns the ruling if it is to dispatch."""
@@ -81,7 +82,7 @@ class ContinuationWorker:
         ruling = _ruling(decision, file, settings.continuation)
         if decision.action is Action.DISPATCH:
             return ruling
-        await self._db.write(work.hold, left, ruling)
+        await self._db.write(work_actions.hold, left, ruling)
         return None
 
     async def _gather(self, file: _File, facts: WorkFacts, settings: Settings) -> None:

@@ -4,6 +4,7 @@ import time
 
 from sqlmodel import select
 
+from core.forks import actions as fork_actions
 from core.replies import notify
 from storage import forks, requests, sessions
 from storage.audit import journal
@@ -15,12 +16,14 @@ from storage.tables import Notice, Reply, Request, Session, Turn
 def order(tx: Tx, request: Request) -> None:
     """It does not wait in the queue: a running turn is simply left out of the fork."""
     requests.move(tx, request, State.RUNNING)
-    forks.order(tx, request, Purpose.FORK, None, *sessions.model_in_use(tx, request.session_id))
+    fork_actions.order(tx, request, Purpose.FORK, None, *sessions.model_in_use(tx, request.session_id))
 
 
 def forked(tx: Tx, fork_id: str, thread_id: str, head: str | None) -> None:
     """The session stays closed, beside its source, until Lark has given it a topic. `head` is the source's."""
-    if not forks.adopt(tx, fork_id, thread_id) or not (fork := forks.conclude(tx, fork_id, ForkOutcome.BRANCHED)):
+    if not fork_actions.adopt(tx, fork_id, thread_id) or not (
+        fork := fork_actions.conclude(tx, fork_id, ForkOutcome.BRANCHED)
+    ):
         return
     source = sessions.get(tx, fork.session_id)
     left_at = tx.first(select(Turn.head_after).where(Turn.native_id == fork.through))  # unless it was a terminal's
@@ -47,7 +50,7 @@ def forked(tx: Tx, fork_id: str, thread_id: str, head: str | None) -> None:
 
 
 def not_forked(tx: Tx, fork_id: str, why: ForkOutcome, detail: str = "") -> None:
-    if fork := forks.conclude(tx, fork_id, why, detail=detail):
+    if fork := fork_actions.conclude(tx, fork_id, why, detail=detail):
         request = tx.lock(Request, fork.request_id)
         requests.move(tx, request, State.FAILED)
         notify.tell(tx, request, NoticeKind.NOT_FORKED, why=why)

@@ -6,6 +6,7 @@ from pathlib import Path
 from sqlmodel import col, select
 
 from core.commands import deferred
+from core.forks import actions as fork_actions
 from core.replies import notify
 from core.requests import completion, schedule
 from storage import forks, requests, sessions
@@ -28,7 +29,7 @@ _WATCHED = prepared(
 
 def converted(tx: Tx, fork_id: str, result: dict[str, object], used: Usage, fingerprint: str | None) -> None:
     """`fingerprint` is of the workspace as it is now."""
-    if not (fork := forks.conclude(tx, fork_id, ForkOutcome.CONVERTED, used)):
+    if not (fork := fork_actions.conclude(tx, fork_id, ForkOutcome.CONVERTED, used)):
         return
     request = tx.lock(Request, fork.request_id)
     first, *_ = requests.turns_of(tx, request.id)
@@ -46,7 +47,7 @@ def converted(tx: Tx, fork_id: str, result: dict[str, object], used: Usage, fing
 
 
 def not_converted(tx: Tx, fork_id: str, why: ForkOutcome, used: Usage | None = None, detail: str = "") -> None:
-    if fork := forks.conclude(tx, fork_id, why, used, detail):
+    if fork := fork_actions.conclude(tx, fork_id, why, used, detail):
         request = tx.lock(Request, fork.request_id)
         notify.tell(tx, request, NoticeKind.NOT_CONVERTED, why=why, purpose=fork.purpose)
         completion.end_if_answered(tx, request)

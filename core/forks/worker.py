@@ -12,6 +12,7 @@ from config.live import LiveConfig
 from core.agents.codex.forks import AlreadyAdopted, ForkSpec, NotSent, OtherInput
 from core.agents.codex.rpc import CodexError, Disconnected
 from core.agents.codex.threads import Threads
+from core.forks import actions as fork_actions
 from core.forks import branches, proposals, reviews, schemas
 from core.runtime.manager import RuntimeManager
 from core.sandbox.boundary import CannotConfine
@@ -73,7 +74,7 @@ class ForkWorker:
         if fork.purpose is Purpose.FORK:
             head = await git.head(self._config.settings, order.sandbox.folder)
             await self._db.insist(branches.forked, fork.id, thread_id, head)
-        elif await self._db.insist(forks.adopt, fork.id, thread_id):
+        elif await self._db.insist(fork_actions.adopt, fork.id, thread_id):
             await self._convert(fork, threads, thread_id, order)
 
     async def _adopt(self, job: ForkJob, threads: Threads, through: str) -> tuple[ForkSpec, str]:
@@ -91,7 +92,9 @@ class ForkWorker:
         raise _Unusable(ForkOutcome.UNANSWERED)
 
     async def _intend(self, fork: Fork, threads: Threads, order: ForkSpec, rpc_id: int) -> bool:
-        return await self._db.insist(forks.intend, fork.id, threads.runtime_id, order.through, order.sha256, rpc_id)
+        return await self._db.insist(
+            fork_actions.intend, fork.id, threads.runtime_id, order.through, order.sha256, rpc_id
+        )
 
     async def _order(self, job: ForkJob, threads: Threads, through: str) -> ForkSpec:
         fork, session, settings = job.fork, job.session, await self._config.current()
@@ -134,7 +137,7 @@ class ForkWorker:
         fork, seconds = job.fork, (await self._config.current()).deadlines.interrupt_seconds
         if not job.runtime or job.runtime.ending:
             await self._db.write(
-                forks.released, fork.id, f"runtime_{job.runtime.ending}" if job.runtime else "never_sent"
+                fork_actions.mark_released, fork.id, f"runtime_{job.runtime.ending}" if job.runtime else "never_sent"
             )
             return
         threads = None
@@ -142,10 +145,10 @@ class ForkWorker:
             threads = await self._runtime.attach(start=False)
             if threads.runtime_id == job.runtime.id:
                 await threads.forks.release(fork.id, fork.thread_id, seconds)
-                await self._db.write(forks.released, fork.id, "acknowledged")
+                await self._db.write(fork_actions.mark_released, fork.id, "acknowledged")
                 return
         log.warning("fork_not_released", fork=fork.id)
-        await self._db.write(forks.owed, fork.id, pause=seconds)
+        await self._db.write(fork_actions.postpone_release, fork.id, pause=seconds)
         stuck = fork.failures + 1 >= FAILURES_BEFORE_RECONNECTING
         if threads and stuck and not await self._db.read(forks.any_in_use, job.runtime.id):
             await threads.rpc.close()  # which ends the subscription, and any wait for a reply that was lost

@@ -7,11 +7,14 @@ import time
 from dataclasses import asdict
 
 from core.commands import deferred
+from core.continuation import actions as work_actions
+from core.forks import actions as fork_actions
 from core.forks import branches, proposals
 from core.give_up import GiveUp, Job, Task, record, tell
+from core.terminals import actions as terminal_actions
 from core.turns import actions as turn_actions
 from core.turns import progress
-from storage import forks, questions, requests, terminals, usage, work
+from storage import questions, requests, terminals, usage, work
 from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.queries import deferred_commands
@@ -62,7 +65,9 @@ def _hold(tx: Tx, job: Job) -> None:
     request, left = _set_aside(tx, job)
     closed = left.status is WorkStatus.CLOSED
     release = Release.CLOSED if closed else Release.PERSON
-    work.announce(tx, request, left, "hold", only_update=closed, reason=left.reason, release=release, gap="internal")
+    work_actions.announce(
+        tx, request, left, "hold", only_update=closed, reason=left.reason, release=release, gap="internal"
+    )
 
 
 def _only_hold(tx: Tx, job: Job) -> None:
@@ -110,7 +115,7 @@ def _looking(tx: Tx, terminal_id: int) -> Job | None:
 
 
 def _leave_running(tx: Tx, job: Job) -> None:
-    terminals.still_running(tx, tx.get_one(Terminal, job.id))
+    terminal_actions.mark_running(tx, tx.get_one(Terminal, job.id))
     tell(tx, job)
 
 
@@ -140,7 +145,7 @@ def _conclude_fork(tx: Tx, job: Job) -> None:
 
 
 def _drop_fork(tx: Tx, job: Job) -> None:
-    forks.conclude(tx, str(job.id), ForkOutcome.INTERNAL)
+    fork_actions.conclude(tx, str(job.id), ForkOutcome.INTERNAL)
     requests.move(tx, tx.lock(Request, job.about), State.FAILED)
     tell(tx, job)
 
@@ -173,5 +178,5 @@ def close_stopped(tx: Tx, seen: Turn) -> None:
         facts = {"status": turn.status, "failure": Failure.INTERNAL, **asdict(usage.of([turn]))}
         journal.record(tx, "turn_ended", turn.request_id, turn=turn.id, **facts)
         progress.close(tx, turn)
-        work.nudge_session(tx, turn.session_id)
+        work_actions.replan_session(tx, turn.session_id)
         tx.wake(Topic.TURNS, Topic.STOPS)

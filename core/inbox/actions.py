@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from storage import inbox, work
+from core.continuation import actions as work_actions
+from storage import inbox
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import EntryKind, Response
@@ -30,4 +31,4 @@ def consume(tx: Tx, entry_id: int, effect: Callable[[Tx], Response | None] | Non
     entry.consumed_at, entry.offered = time.time(), False
     if effect:
         entry.response = effect(tx)
-    work.nudge_chat(tx, entry.chat_id)
+    work_actions.replan_chat(tx, entry.chat_id)

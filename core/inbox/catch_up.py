@@ -4,7 +4,7 @@ import time
 
 from sqlmodel import col, select
 
-from storage import work
+from core.continuation import actions as work_actions
 from storage.db.database import Topic, Tx
 from storage.tables import CatchUpRange, Request, Session
 
@@ -41,5 +41,5 @@ def settle(tx: Tx, seen: CatchUpRange, done: bool, again_at: float | None = None
         tx.delete(gap)
     else:
         gap.attempts, gap.due_at = gap.attempts + 1, again_at
-    work.nudge_chat(tx, seen.chat_id)
+    work_actions.replan_chat(tx, seen.chat_id)
     tx.wake(Topic.TURNS)

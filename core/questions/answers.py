@@ -5,6 +5,7 @@ import time
 from sqlmodel import select
 
 from config.settings import Settings
+from core.questions import actions as question_actions
 from core.replies import notify
 from core.stops import actions as stop_actions
 from storage import notices, questions, requests, sessions
@@ -81,7 +82,7 @@ def expire(tx: Tx, question_id: str) -> None:
         return
     question.expires_at = None
     if question.kind.approval:
-        questions.close(tx, question, Answer(choice=Choice.DECLINE))
+        question_actions.close(tx, question, Answer(choice=Choice.DECLINE))
     else:
         stop_actions.request_pause(tx, tx.get_one(Turn, question.turn_id), Halt.UNANSWERED)
 
@@ -104,11 +105,11 @@ def _give(tx: Tx, question: Question, answer: Answer, sender: str, settings: Set
     if answer.choice in (Choice.ALLOW, Choice.ALLOW_FOR_SESSION):
         approvers = settings.approvers(project)
         if approvers == "never":  # the config has changed since it was asked
-            questions.close(tx, question, Answer(choice=Choice.DECLINE))
+            question_actions.close(tx, question, Answer(choice=Choice.DECLINE))
             return Response.STALE
         if approvers == "admin" and not admin:
             return Response.ADMIN_ONLY
-    questions.close(tx, question, answer, by=sender)
+    question_actions.close(tx, question, answer, by=sender)
     return Response.TAKEN
 
 

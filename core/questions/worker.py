@@ -11,11 +11,12 @@ from typing import Any
 from config.live import LiveConfig
 from core.agents.codex.approvals import Asking
 from core.agents.codex.rpc import LeftUnanswered
+from core.questions import actions as question_actions
 from core.questions import answers
+from core.questions.actions import Moot, Posing
 from core.runtime.witness import Spool
 from storage import questions, requests, witness
 from storage.db.database import Database, Topic
-from storage.questions import Moot, Posing
 from storage.states import NoticeKind
 from storage.tables import Turn
 from storage.values import Answer
@@ -51,7 +52,7 @@ class QuestionWorker:
         too_long = len(str([astuple(subject) for subject in subjects]).encode()) > MAX_SUBJECT_BYTES
         if too_long or (admin_only and not session.in_group and owner not in settings.admins):
             why = NoticeKind.TOO_LONG_TO_ASK if too_long else NoticeKind.NO_ADMIN_HERE
-            await self._db.write(questions.not_asked, turn, why, kilobytes=MAX_SUBJECT_BYTES // 1000)
+            await self._db.write(question_actions.decline_unasked, turn, why, kilobytes=MAX_SUBJECT_BYTES // 1000)
             return asking.response([])
         try:
             while True:
@@ -59,16 +60,16 @@ class QuestionWorker:
                     await self._answer(turn, Posing(native_id, part, call_id, subject, seconds, admin_only))
                     for part, subject in enumerate(subjects)
                 ]
-                if not given or await self._db.write(questions.submit, turn, native_id):
+                if not given or await self._db.write(question_actions.submit, turn, native_id):
                     return asking.response(given)
         except Moot:
             raise LeftUnanswered from None
 
     async def _answer(self, turn: Turn, posing: Posing) -> Answer:
-        if not (question := await self._db.write(questions.pose, turn, posing)):
+        if not (question := await self._db.write(question_actions.pose, turn, posing)):
             raise Moot
         while True:
             changed = self._changed
-            if answer := await self._db.read(questions.answer_to, turn, question.id):
+            if answer := await self._db.read(question_actions.answer_to, turn, question.id):
                 return answer
             await changed.wait()

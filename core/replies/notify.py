@@ -1,6 +1,7 @@
 """Committing what a chat is to be told, together with the change that it tells of."""
 
 import time
+from collections.abc import Sequence
 
 from sqlmodel import col, select
 
@@ -141,3 +142,8 @@ def _lane(chat_id: str, kind: NoticeKind, request_id: str | None) -> str:
         return f"{chat_id}/aside"
     can_wait = kind in _REFUSALS or kind in _SAY_QUEUED or (kind in _SAY_WAITING and request_id)
     return f"{chat_id}/later" if can_wait else chat_id
+
+
+def tell_of_files(tx: Tx, request_id: str, kind: NoticeKind, files: Sequence[str] = ()) -> None:
+    if request := tx.get(Request, request_id):  # a restored store may not have it
+        tell(tx, request, kind, files=files)

@@ -7,9 +7,12 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from config.settings import Settings
+from core.continuation import actions as work_actions
+from core.forks import actions as fork_actions
 from core.forks import branches
 from core.replies import notify
 from core.requests import schedule
+from core.sessions import actions as session_actions
 from core.stops import actions as stop_actions
 from storage import forks, requests, runtimes, sessions, work
 from storage.db.database import Tx
@@ -33,7 +36,7 @@ def admit(tx: Tx, origin: Origin, ask: RequestContent, settings: Settings) -> No
     if requests.recalled(tx, origin.message_id):  # Lark may deliver a recall ahead of its message
         return
     granted, limit = settings.homes(origin.sender, origin.group), settings.chat.max_queued
-    session = sessions.open_or_create(tx, origin, granted)
+    session = session_actions.open_or_create(tx, origin, granted)
     if session.project not in granted:
         notify.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=next(iter(granted)))
     elif ask.compact and not sessions.has_history(tx, session.id):
@@ -62,7 +65,7 @@ def _receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> 
     elif sessions.in_doubt(tx, session):
         notify.tell(tx, request, NoticeKind.QUEUED_BEHIND_DOUBT)
     elif any(session.id in (fork.session_id, fork.branch_id) for fork in forks.owed_at(tx, session)):
-        forks.retry(tx, session)
+        fork_actions.retry(tx, session)
         notify.tell(tx, request, NoticeKind.QUEUED_BEHIND_CLEAN_UP)
     else:
         wait = schedule.wait_of(tx, request, settings)
@@ -81,4 +84,4 @@ def recall(tx: Tx, message_id: str) -> None:
         if request.state in (State.QUEUED, State.PAUSED):
             stop_actions.request_stop(tx, request, by=message_id)
     for left in tx.all(select(Work).join(Request).where(Request.source_id == message_id, work.OPEN)):
-        work.reconsider(tx, left)
+        work_actions.reconsider(tx, left)

@@ -6,12 +6,14 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from core.commands import deferred
+from core.continuation import actions as work_actions
 from core.forks import branches, proposals
 from core.inbox import actions as inbox_actions
 from core.inbox import catch_up
 from core.replies import notify
+from core.runtime import actions as runtime_actions
 from core.turns import actions as turn_actions
-from storage import forks, inbox, requests, runtimes, work
+from storage import forks, inbox, requests, work
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.states import EntryKind, Failure, ForkOutcome, Halt, NoticeKind, Purpose, State, TurnStatus
@@ -36,9 +38,9 @@ def settle(tx: Tx) -> float:
         _drop_commands(tx)
         _pause_requests(tx)
         for runtime in tx.all(select(Runtime).where(col(Runtime.ended_at).is_(None))):
-            runtimes.retire(tx, runtime.id, "restore", if_idle=False)  # so pending work holds, as `owner_lost`
+            runtime_actions.retire(tx, runtime.id, "restore", if_idle=False)  # so pending work holds, as `owner_lost`
         for left in tx.all(select(Work).where(work.PENDING)):
-            work.reconsider(tx, left)
+            work_actions.reconsider(tx, left)
         catch_up.open_all(tx, restore.backed_up_at)
     return tx.all(select(sa.func.max(Restore.restored_at)))[0] or 0
 

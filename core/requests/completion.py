@@ -1,5 +1,6 @@
 """What makes a request done: its final answer has been read back from the chat, and matches."""
 
+from core.continuation import actions as work_actions
 from core.replies import notify
 from storage import forks, requests, work
 from storage.db.database import Tx
@@ -22,7 +23,7 @@ def answer_checked(tx: Tx, request: Request, turn_id: str, worst: Reply) -> None
             sent=sent,
         )
     if work.of_request(tx, request.id):
-        work.nudge_session(tx, request.session_id)
+        work_actions.replan_session(tx, request.session_id)
     else:
         end_if_answered(tx, request)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import structlog
 
+from core.runtime import actions as runtime_actions
 from core.runtime import presence, process, process_tree
 from core.runtime.process import Domain, Process
 from core.runtime.process_tree import Code, Diagnostic, Doubt, Tree
@@ -35,7 +36,9 @@ async def capture(db: Database, row: Runtime) -> None:
     with contextlib.suppress(Doubt):  # what is kept stays, and the next look may do better
         now = await asyncio.to_thread(process_tree.living, kept) - {kept.root}
         if now != kept.descendants:
-            await db.write(runtimes.captured, row.id, _births(now), exited=_births(kept.descendants - now))
+            await db.write(
+                runtime_actions.add_descendants, row.id, _births(now), exited=_births(kept.descendants - now)
+            )
 
 
 async def clean_up(db: Database, runtime_id: int, exit_code: int | None = None) -> Diagnostic:
@@ -45,7 +48,7 @@ async def clean_up(db: Database, runtime_id: int, exit_code: int | None = None) 
     """
 
     async def keep(found: frozenset[Process]) -> None:
-        await db.write(runtimes.captured, runtime_id, _births(found), exited={})
+        await db.write(runtime_actions.add_descendants, runtime_id, _births(found), exited={})
 
     row = await db.read(runtimes.get, runtime_id)
     diagnostic = replace(await process_tree.end(tree_of(row), keep), exit_code=exit_code)
@@ -53,7 +56,7 @@ async def clean_up(db: Database, runtime_id: int, exit_code: int | None = None) 
         sign = await asyncio.to_thread(presence.look, Path(row.socket), process_of(row).label)
         diagnostic = replace(diagnostic, sign=sign)
     lifeless = diagnostic.sign is not None and not diagnostic.sign.alive
-    closed = await db.write(runtimes.attempted, runtime_id, asdict(diagnostic), lifeless)
+    closed = await db.write(runtime_actions.store_attempt, runtime_id, asdict(diagnostic), lifeless)
     with contextlib.suppress(Exception):  # neither a log nor a leftover link may change the outcome
         log.info("runtime_cleaned_up", pid=row.pid, **asdict(diagnostic))
         if closed and not diagnostic.gone:
@@ -66,10 +69,10 @@ async def clean_up(db: Database, runtime_id: int, exit_code: int | None = None) 
 async def stop(db: Database, runtime_id: int, by: str, override: bool = False) -> Diagnostic:
     """Stop a runtime whatever it is doing. With `override`, its record is closed even without proof."""
     if process_of(await db.read(runtimes.get, runtime_id)).alive:
-        await db.write(runtimes.retire, runtime_id, by, if_idle=False)
+        await db.write(runtime_actions.retire, runtime_id, by, if_idle=False)
     diagnostic = await clean_up(db, runtime_id)
     if override and not diagnostic.gone:
-        await db.write(runtimes.override, runtime_id, by)
+        await db.write(runtime_actions.override, runtime_id, by)
     return diagnostic
 
 

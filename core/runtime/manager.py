@@ -19,6 +19,7 @@ from core.agents.codex.launch import Launch, exited
 from core.agents.codex.profiles import Sandbox
 from core.agents.codex.rpc import CALL_SECONDS, CodexError, Connection, Disconnected, Incoming, Refused, Unresponsive
 from core.agents.codex.threads import Threads
+from core.runtime import actions as runtime_actions
 from core.runtime import cleanup, witness
 from core.runtime.process import Child, Domain
 from core.runtime.process_tree import GRACE_SECONDS, Diagnostic
@@ -75,7 +76,7 @@ class RuntimeManager:
                     return await self._connect(row)
                 # Something has cleared out the temporary folder. A turn may still end, but is never heard of.
                 log.error("runtime_socket_gone", pid=row.pid, effect="it is stopped, and another is started")
-                await self._db.write(runtimes.retire, row.id, "socket_gone", if_idle=False)
+                await self._db.write(runtime_actions.retire, row.id, "socket_gone", if_idle=False)
             if row and (row.diagnostic or not (await self._clean_up(row)).gone):
                 raise Unproven(f"the processes of Codex (pid {row.pid}) are not proven gone")
             if self._closing or not start:
@@ -122,7 +123,9 @@ class RuntimeManager:
         """Returns what it is still needed for, if anything."""
         if needed := await self._db.read(runtimes.needed_for, row.id) or await self._busy_with():
             return needed
-        return None if await self._db.write(runtimes.retire, row.id, by, if_idle=True) else "a turn that just began"
+        return (
+            None if await self._db.write(runtime_actions.retire, row.id, by, if_idle=True) else "a turn that just began"
+        )
 
     async def shut_down(self) -> str:
         """End the runtime unless something needs it. Returns a sentence that says which it was."""
@@ -160,7 +163,7 @@ class RuntimeManager:
             **asdict(child.process), domain=asdict(Domain.here()), socket=str(socket), launch_sha256=launch.sha256
         )
         try:
-            await self._db.write(runtimes.started, row)
+            await self._db.write(runtime_actions.mark_started, row)
         except BaseException:
             child.release(run=False)
             raise
@@ -180,7 +183,7 @@ class RuntimeManager:
             if isinstance(error, Disconnected | Refused | TimeoutError):
                 raise exited(self._config.settings.codex.home, output.read_text(errors="replace")) from error
             raise
-        await self._db.write(runtimes.checked, row.id)
+        await self._db.write(runtime_actions.mark_checked, row.id)
         log.info("runtime_started", pid=row.pid)
         return threads
 

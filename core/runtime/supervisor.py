@@ -11,6 +11,7 @@ from config.live import LiveConfig
 from core import retry
 from core.agents.codex.launch import CannotStart
 from core.agents.codex.threads import Threads
+from core.runtime import actions as runtime_actions
 from core.runtime import cleanup
 from core.runtime.manager import RuntimeManager
 from core.workspace import worktrees
@@ -35,7 +36,7 @@ class Supervisor:
     async def _round(self) -> None:
         row = await self._db.glance(runtimes.current)
         if (current := row.id if row else None) != self._known:  # `carryon runtime stop` wakes nobody in here
-            await self._db.write(runtimes.look_again)
+            await self._db.write(runtime_actions.look_again)
             self._known = current
         if not row:
             return

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from sqlmodel import col, select
 
+from core.continuation import actions as work_actions
+from core.forks import actions as fork_actions
+from core.questions import actions as question_actions
 from core.replies import notify
 from storage import forks, questions, requests, runtimes, terminals, work
 from storage.audit import journal
@@ -42,16 +45,16 @@ def request_stop(tx: Tx, request: Request, by: str) -> None:
         return
     request.halt, request.stopped_by, request.resumed_by = Halt.STOP, by, None
     journal.record(tx, "stop_asked", request.id, by=by)
-    forks.cancel(tx, request.id)
+    fork_actions.cancel(tx, request.id)
     if not may_be_running(tx, request):
         requests.move(tx, request, State.STOPPED)
         return
     if request.state is State.INTERRUPTION_UNCONFIRMED:  # that was a pause; the stop gets a try of its own
         requests.move(tx, request, State.RUNNING)
     request.stopping_since = time.time()
-    questions.void_all(tx, requests.lineage(tx, request)[-1])
+    question_actions.void_all(tx, requests.lineage(tx, request)[-1])
     if left := work.of_request(tx, request.id):
-        work.reconsider(tx, left)
+        work_actions.reconsider(tx, left)
     tx.wake(Topic.STOPS)
 
 
@@ -152,7 +155,7 @@ def confirm(tx: Tx, seen: Stop) -> None:
         tell_if_complete(tx, request.session_id, request.stopped_by)
     elif runtimes.get(tx, seen.turns[-1].runtime_id).ended_at is not None:
         _drop_pause(tx, request)
-        work.leave(tx, request, seen.turns[-1], None, delay=0)
+        work_actions.leave(tx, request, seen.turns[-1], None, delay=0)
     else:
         requests.move(tx, request, State.PAUSED)
         if request.resumed_by:
@@ -162,7 +165,7 @@ def confirm(tx: Tx, seen: Stop) -> None:
             notify.tell(
                 tx, request, NoticeKind.PAUSED, reply_to=request.stopped_by, why=request.halt, request_text=excerpt
             )
-    work.nudge_chat(tx, seen.session.chat_id)
+    work_actions.replan_chat(tx, seen.session.chat_id)
     tx.wake(Topic.TURNS)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 
 from core.runtime.manager import RuntimeManager
+from core.terminals import actions as terminal_actions
 from storage import terminals
 from storage.db.database import Database
 
@@ -17,20 +18,20 @@ async def look_at(db: Database, runtime: RuntimeManager, terminal_id: int) -> No
         return
     terminal, turn = live.terminal, live.turn
     if live.runtime.ended_at is not None:
-        await db.write(terminals.ended, terminal, None, "", lost=True)
+        await db.write(terminal_actions.mark_ended, terminal, None, "", lost=True)
         return
     if not live.runtime.in_service:  # until its runtime is proven gone, it may well be running
-        await db.write(terminals.still_running, terminal)
+        await db.write(terminal_actions.mark_running, terminal)
         return
     threads = await runtime.attach(start=False)
     if threads.runtime_id != turn.runtime_id:
         return
     if any(running.item_id == terminal.call_id for running in await threads.terminals(turn.thread_id)):
-        await db.write(terminals.still_running, terminal)
+        await db.write(terminal_actions.mark_running, terminal)
         return
     for _ in range(LOOKS_FOR_ITEM):
         if item := await threads.item(turn.thread_id, turn.native_id or "", terminal.call_id):
             break
         await asyncio.sleep(LOOK_SECONDS)
     exit_code, output = (item.exit_code, item.output[-OUTPUT_CHARACTERS:]) if item else (None, "")
-    await db.write(terminals.ended, terminal, exit_code, output, lost=False)
+    await db.write(terminal_actions.mark_ended, terminal, exit_code, output, lost=False)

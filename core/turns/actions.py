@@ -7,13 +7,17 @@ from dataclasses import asdict, replace
 import sqlalchemy as sa
 from sqlmodel import select
 
+from core.continuation import actions as work_actions
+from core.forks import actions as fork_actions
 from core.forks import proposals
+from core.questions import actions as question_actions
 from core.replies import notify
 from core.requests import schedule
 from core.stops import actions as stop_actions
-from core.turns import next_turn, progress
+from core.terminals import actions as terminal_actions
+from core.turns import next_turn, progress, steering
 from core.turns.next_turn import Slot
-from storage import forks, notices, parcels, questions, requests, sessions, steers, terminals, usage, work
+from storage import notices, parcels, requests, sessions, usage
 from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
@@ -53,15 +57,15 @@ def _take_back(tx: Tx, request: Request, launch: TurnSetup) -> None:
 
 def dispatch(tx: Tx, seen: Work, ruling: Ruling, launch: TurnSetup, prompt: Prompt, capacity: int) -> Turn | None:
     """Commit the intent to continue. None if anything has happened since the last check began."""
-    if not schedule.has_room(tx, launch, capacity) or not (left := work.claim(tx, seen)):
+    if not schedule.has_room(tx, launch, capacity) or not (left := work_actions.claim(tx, seen)):
         return None
     if sessions.busy(tx, tx.get_one(Session, left.session_id)):
-        work.nudge_session(tx, left.session_id)
+        work_actions.replan_session(tx, left.session_id)
         return None
     request = tx.lock(Request, left.request_id)
-    work.store(tx, request.id, ruling)
-    work.close(tx, request, left, "continued")
-    work.nudge_session(tx, left.session_id)
+    work_actions.store_decision(tx, request.id, ruling)
+    work_actions.close(tx, request, left, "continued")
+    work_actions.replan_session(tx, left.session_id)
     return _insert(tx, request, next_turn.continuation_slot(request.id), launch, prompt)
 
 
@@ -110,8 +114,8 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
     turn.status, turn.head_after, turn.ended_at = outcome.status, outcome.head, time.time()
     facts = {"status": outcome.status, "failure": outcome.failure, "items": outcome.items, **asdict(usage.of([turn]))}
     journal.record(tx, "turn_ended", request.id, turn=turn.id, **facts)
-    questions.void_all(tx, turn)
-    steers.settle(tx, turn, outcome.inputs)
+    question_actions.void_all(tx, turn)
+    steering.settle(tx, turn, outcome.inputs)
     progress.close(tx, turn)
     if outcome.answer is not None:
         _answer(tx, request, turn, outcome.answer)
@@ -130,11 +134,11 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
             unknown=outcome.unknown,
         )
     if not halted:
-        terminals.note(tx, turn, outcome.outlasting)
+        terminal_actions.note(tx, turn, outcome.outlasting)
         _conclude(tx, request, turn, outcome, delay)
     for request_id in outcome.withdrawn:
-        work.withdraw(tx, request_id, by=turn)
-    work.nudge_session(tx, turn.session_id)
+        work_actions.withdraw(tx, request_id, by=turn)
+    work_actions.replan_session(tx, turn.session_id)
     tx.wake(Topic.TURNS, Topic.STOPS)
 
 
@@ -168,12 +172,12 @@ def _conclude(tx: Tx, request: Request, turn: Turn, outcome: Outcome, delay: flo
         # The delay is a person's time to say stop. Work that is sure to hold is told at once instead.
         hopeful = report and report.effects_settled and not report.blocked_on
         hopeful = hopeful and not failure and not continued and request.id not in outcome.withdrawn
-        work.leave(tx, request, turn, report, delay if hopeful else 0)
+        work_actions.leave(tx, request, turn, report, delay if hopeful else 0)
     elif failure:
         requests.move(tx, request, State.FAILED)
-        work.hand_back(tx, request)
+        work_actions.hand_back(tx, request)
     elif purpose.read_only and outcome.answer:
-        forks.order(tx, request, purpose, turn.native_id, turn.model, turn.effort)
+        fork_actions.order(tx, request, purpose, turn.native_id, turn.model, turn.effort)
 
 
 def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str) -> None:
@@ -185,9 +189,9 @@ def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str) -> None:
         stop_actions.stay_paused(tx, request)
     else:
         requests.move(tx, request, State.FAILED)
-        work.hand_back(tx, request)
+        work_actions.hand_back(tx, request)
         proposals.offer_again(tx, request)
-    work.nudge_session(tx, request.session_id)
+    work_actions.replan_session(tx, request.session_id)
 
 
 def report_stall(tx: Tx, request_id: str, why: NoticeKind = NoticeKind.NO_ANSWER) -> None:

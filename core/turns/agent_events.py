@@ -9,10 +9,12 @@ from config.live import LiveConfig
 from core import retry
 from core.agents.codex.approvals import KINDS, Asking
 from core.agents.codex.rpc import Incoming, LeftUnanswered, Refused
+from core.continuation import actions as work_actions
 from core.give_up import engine as give_up
+from core.questions import actions as question_actions
 from core.questions.worker import QuestionWorker
+from core.terminals import actions as terminal_actions
 from core.turns import tools
-from storage import questions, terminals, work
 from storage.db.database import Database, Tx
 
 log = structlog.get_logger()
@@ -30,7 +32,7 @@ async def handle(db: Database, config: LiveConfig, asker: QuestionWorker, runtim
         thread_id = str(message.params.get("threadId")) if isinstance(message.params, dict) else ""
         await db.insist(give_up.unanswered, thread_id, message.id is not None, type(error).__name__)
         if message.id is not None:
-            await db.insist(questions.withdraw, thread_id, str(message.id))
+            await db.insist(question_actions.withdraw, thread_id, str(message.id))
         raise Refused("Carryon could not handle this request") from None
 
 
@@ -43,7 +45,7 @@ async def _answer(db: Database, config: LiveConfig, asker: QuestionWorker, runti
         case method if method in KINDS:
             return await asker.ask(runtime_id, str(message.id), Asking(KINDS[method], params))
         case "serverRequest/resolved":
-            await db.write(questions.withdraw, params["threadId"], str(params["requestId"]))
+            await db.write(question_actions.withdraw, params["threadId"], str(params["requestId"]))
         case "item/completed" if params["item"]["type"] == "commandExecution":
             await db.write(_command_ended, params["threadId"], params["item"]["id"])
         case method if message.id is not None:
@@ -52,5 +54,5 @@ async def _answer(db: Database, config: LiveConfig, asker: QuestionWorker, runti
 
 
 def _command_ended(tx: Tx, thread_id: str, call_id: str) -> None:
-    work.nudge_idle_thread(tx, thread_id)
-    terminals.nudge(tx, call_id)
+    work_actions.replan_idle_thread(tx, thread_id)
+    terminal_actions.recheck(tx, call_id)

@@ -17,6 +17,7 @@ from core.agents.codex.threads import Threads
 from core.forks import reviews
 from core.runtime.manager import RuntimeManager
 from core.sandbox.boundary import CannotConfine
+from core.sessions import actions as session_actions
 from core.turns import prompts, tools
 from core.turns.next_turn import TurnJob
 from core.workspace import git, worktrees
@@ -137,7 +138,7 @@ async def _open_thread(
                 return session
             await _check_features(threads, session.thread_id)
             size = await asyncio.to_thread(rollout.size, path)
-            return await db.write(sessions.bind_thread, session.id, session.thread_id, str(path), size)
+            return await db.write(session_actions.bind_thread, session.id, session.thread_id, str(path), size)
         except Refused:
             # Codex keeps nothing of a thread until its first message. Only such a thread may be replaced.
             if await db.read(sessions.has_history, session.id):
@@ -145,7 +146,7 @@ async def _open_thread(
     await before_loading()
     thread_id, path = await threads.create(confined, prompts.INSTRUCTIONS, tools.SPECS)
     await _check_features(threads, thread_id)
-    return await db.write(sessions.bind_thread, session.id, thread_id, str(path), 0)
+    return await db.write(session_actions.bind_thread, session.id, thread_id, str(path), 0)
 
 
 async def _check_features(threads: Threads, thread_id: str) -> None:

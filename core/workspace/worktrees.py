@@ -21,6 +21,7 @@ from core.agents.codex.threads import Threads
 from core.sandbox import untrusted_files
 from core.sandbox.boundary import CannotConfine
 from core.sandbox.repository import protection
+from core.sessions import actions as session_actions
 from core.workspace import git
 from core.workspace.git import GitFailed
 from core.workspace.inspect import WorkingTree
@@ -69,7 +70,7 @@ async def enter(db: Database, config: LiveConfig, session: Session, project: Pro
             await _git(keeper, "worktree", "add", "--force", "--force", str(folder), branch)
         if git.stores(folder)[:1] != git.stores(project.path)[:1]:
             raise GitFailed(f"{folder} belongs to another repository")
-        await db.write(sessions.set_worktree, session.id, str(folder))
+        await db.write(session_actions.set_worktree, session.id, str(folder))
     return folder
 
 
@@ -88,7 +89,7 @@ async def _remove_if_saved(db: Database, config: LiveConfig, session: Session, p
         return
     async with _changing[project.path]:
         # Once this is committed, a session that is opened again waits here for a new worktree.
-        if not await db.write(sessions.give_up_worktree, session.id):
+        if not await db.write(session_actions.give_up_worktree, session.id):
             return
         await _git(await _keeper(config, session.project, folder), "worktree", "remove", "--force", str(folder))
     log.info("worktree_removed", session=session.id)

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from core.runtime import actions as runtime_actions
 from core.runtime import cleanup, presence, process, process_tree
 from core.runtime.process import Child, Domain, Process, ProcessEntry
 from core.runtime.process_tree import Code, Tree
@@ -158,7 +159,7 @@ async def test_a_refused_termination_keeps_the_record_and_only_the_latest_attemp
     kept = await start(f"sh -c 'sleep 600; :' {MARK} & wait")
     db = Database.open(tmp_path / "carryon.db")
     row = Runtime(**asdict(kept.root), domain=asdict(kept.domain), socket=str(Path(tmp_path, "s")), launch_sha256="")
-    await cleanup.capture(db, await db.write(runtimes.started, row))
+    await cleanup.capture(db, await db.write(runtime_actions.mark_started, row))
     await lose(kept)
 
     def refuse(*_, **__):
@@ -192,7 +193,7 @@ async def db(tmp_path):
 async def from_another_container(db, kept, folder, **more):
     domain = asdict(replace(kept.domain, host="earlier/", namespace="pid:[1]"))
     row = Runtime(**asdict(kept.root), domain=domain, socket=str(folder / "s"), launch_sha256="", **more)
-    return await db.write(runtimes.started, row)
+    return await db.write(runtime_actions.mark_started, row)
 
 
 async def test_an_idle_runtime_from_another_container_is_closed_only_once_its_lock_is_released(start, db, tmp_path):

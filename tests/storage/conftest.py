@@ -1,7 +1,9 @@
 import pytest
 
+from core.runtime import actions as runtime_actions
+from core.sessions import actions as session_actions
 from core.turns import actions as turn_actions
-from storage import inbox, requests, runtimes, sessions
+from storage import inbox, requests
 from storage.db.database import Database, connect
 from storage.states import EntryKind
 from storage.tables import Runtime
@@ -25,10 +27,15 @@ async def turn(db):
     await db.rush(inbox.receive, inbox.Arrival.of(EntryKind.MESSAGE, "om_1", "oc_1", {}))
     origin = Origin(1, "om_1", "ou_1", "oc_1", "", False, 0)
     await db.write(
-        requests.create, origin, (await db.write(sessions.create, origin, "app")).id, RequestContent("Go.", "Go.")
+        requests.create,
+        origin,
+        (await db.write(session_actions.create, origin, "app")).id,
+        RequestContent("Go.", "Go."),
     )
     runtime = Runtime(pid=1, birth="b", domain={}, socket="s", launch_sha256="l", checked=True)
-    launch = TurnSetup((await db.write(runtimes.started, runtime)).id, "T", None, 0, "/p", True, None, "model", None)
+    launch = TurnSetup(
+        (await db.write(runtime_actions.mark_started, runtime)).id, "T", None, 0, "/p", True, None, "model", None
+    )
     return await db.write(turn_actions.begin, "om_1", launch, Prompt("Go.", ""), capacity=1)
 
 

@@ -4,12 +4,16 @@ from dataclasses import replace
 
 import pytest
 
+from core.forks import actions as fork_actions
+from core.questions import actions as question_actions
+from core.questions.actions import Posing
 from core.replies import outbox
+from core.runtime import actions as runtime_actions
+from core.sessions import actions as session_actions
 from core.stops import actions as stop_actions
 from core.turns import actions as turn_actions
-from storage import forks, questions, runtimes, sessions, usage
+from storage import forks, sessions, usage
 from storage.queries import replies
-from storage.questions import Posing
 from storage.states import ForkOutcome, Halt, Purpose, QuestionKind, TurnStatus, Verdict
 from storage.tables import Request, Runtime, Turn
 from storage.values import Answer, Outcome, Subject, TurnSetup, Usage
@@ -22,17 +26,17 @@ WRITES = {
         tx, seen, Outcome(TurnStatus.COMPLETED, "Done.", usage=Usage(9, 0, 9)), 0
     ),
     "usage": lambda tx, seen: usage.note(tx, seen, Usage(9, 0, 9)),
-    "pose": lambda tx, seen: questions.pose(tx, seen, replace(POSING, native_id="8")),
-    "submit": lambda tx, seen: questions.submit(tx, seen, "7"),
+    "pose": lambda tx, seen: question_actions.pose(tx, seen, replace(POSING, native_id="8")),
+    "submit": lambda tx, seen: question_actions.submit(tx, seen, "7"),
     "pause": lambda tx, seen: stop_actions.request_pause(tx, seen, Halt.SILENT),
 }
 
 
 @pytest.fixture
 async def answered(db, turn):
-    question = await db.write(questions.pose, turn, POSING)
+    question = await db.write(question_actions.pose, turn, POSING)
     await db.write(
-        lambda tx: questions.close(tx, tx.lock(type(question), question.id), Answer(text="This."), by="ou_1")
+        lambda tx: question_actions.close(tx, tx.lock(type(question), question.id), Answer(text="This."), by="ou_1")
     )
 
 
@@ -70,21 +74,23 @@ async def test_an_interrupts_result_for_another_owner_turn_or_purpose_changes_no
 
 async def test_a_runtime_that_is_gone_lifts_only_its_own_forks(db, turn):
     def owe(tx):
-        forks.order(tx, tx.get_one(Request, turn.request_id), Purpose.PLAN, "U", "model", None)
+        fork_actions.order(tx, tx.get_one(Request, turn.request_id), Purpose.PLAN, "U", "model", None)
         fork = forks.of_request(tx, turn.request_id)
-        assert forks.intend(tx, fork.id, turn.runtime_id, "U", "input", 1)
-        forks.conclude(tx, fork.id, ForkOutcome.LOST)
-        forks.owed(tx, fork.id, pause=300)
+        assert fork_actions.intend(tx, fork.id, turn.runtime_id, "U", "input", 1)
+        fork_actions.conclude(tx, fork.id, ForkOutcome.LOST)
+        fork_actions.postpone_release(tx, fork.id, pause=300)
         return fork.id
 
-    await db.write(sessions.bind_thread, turn.session_id, "T", "rollout", 0)
+    await db.write(session_actions.bind_thread, turn.session_id, "T", "rollout", 0)
     fork_id = await db.write(owe)
-    other = await db.write(runtimes.started, Runtime(pid=2, birth="c", domain={}, socket="t", launch_sha256="l"))
-    await db.write(runtimes.attempted, other.id, {"gone": True, "code": "refreshed"})
+    other = await db.write(
+        runtime_actions.mark_started, Runtime(pid=2, birth="c", domain={}, socket="t", launch_sha256="l")
+    )
+    await db.write(runtime_actions.store_attempt, other.id, {"gone": True, "code": "refreshed"})
     assert turn.session_id in await db.read(sessions.barred)
-    await db.write(runtimes.attempted, turn.runtime_id, {"gone": False, "code": "capture_unavailable"})
+    await db.write(runtime_actions.store_attempt, turn.runtime_id, {"gone": False, "code": "capture_unavailable"})
     assert turn.session_id in await db.read(sessions.barred)
-    await db.write(runtimes.attempted, turn.runtime_id, {"gone": True, "code": "refreshed"})
+    await db.write(runtime_actions.store_attempt, turn.runtime_id, {"gone": True, "code": "refreshed"})
     assert (turn.session_id in await db.read(sessions.barred), await db.read(forks.due, fork_id)) == (False, None)
 
 

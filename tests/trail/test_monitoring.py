@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from bot.demo.model import Say
 from bot.service.readiness import Readiness
-from storage import runtimes
+from core.runtime import actions as runtime_actions
 from tests.journeys.disk import full
 from tests.journeys.world import until
 
@@ -121,6 +121,6 @@ async def test_a_full_disk_is_not_ready_but_alive(history):
 
 async def test_a_codex_whose_exit_is_unproven_is_not_ready(copy):
     async with copy.open() as db:
-        await db.write(runtimes.attempted, 1, {"gone": False, "code": "capture_unavailable"})
+        await db.write(runtime_actions.store_attempt, 1, {"gone": False, "code": "capture_unavailable"})
         response = await Readiness(db).handle(None)
     assert (response.status, json.loads(response.text)["reason"]) == (503, "codex_unproven")

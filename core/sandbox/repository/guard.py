@@ -18,6 +18,7 @@ from pathlib import Path
 import structlog
 
 from config.live import LiveConfig
+from core.replies import notify
 from core.sandbox.boundary import Access
 from core.sandbox.repository import tracking, traps
 from core.workspace import git
@@ -84,10 +85,10 @@ class Guard:
             disarmed, complete = await self._disarm(watch)
             if disarmed:
                 log.warning("git_disarmed", request=watch.request_id, files=len(disarmed))
-                await self._db.write(folders.tell, watch.request_id, NoticeKind.GIT_DISARMED, files=disarmed)
+                await self._db.write(notify.tell_of_files, watch.request_id, NoticeKind.GIT_DISARMED, files=disarmed)
             if not complete and not watch.warned:
                 log.error("git_unchecked", request=watch.request_id)
-                await self._db.write(folders.tell, watch.request_id, NoticeKind.GIT_UNCHECKED)
+                await self._db.write(notify.tell_of_files, watch.request_id, NoticeKind.GIT_UNCHECKED)
                 watch.warned = True
             if close and complete:
                 self._file(self._watches.pop(folder)).unlink(missing_ok=True)

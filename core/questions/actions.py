@@ -1,0 +1,141 @@
+"""The transactions that put a question to the chat, close it, and hand its answer to the agent once."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from sqlmodel import select
+
+from core.replies import notify
+from storage import questions, requests, witness
+from storage.audit import journal
+from storage.db.database import Topic, Tx
+from storage.states import Halt, NoticeKind, QuestionKind, QuestionStatus, State
+from storage.tables import Question, Request, Turn
+from storage.values import Answer, Subject
+
+
+@dataclass(frozen=True)
+class Posing:
+    """One question as Codex asked it, and the terms on which it is put to the chat."""
+
+    native_id: str
+    part: int
+    call_id: str
+    subject: Subject
+    seconds: float
+    admin_only: bool
+
+
+def pose(tx: Tx, seen: Turn, posing: Posing) -> Question | None:
+    """Put a question to the chat, unless it was put before. None if its turn is over, or is meant to be."""
+    if not (turn := requests.still_live(tx, seen)):
+        return None
+    same = (Question.turn_id == turn.id, Question.native_id == posing.native_id, Question.part == posing.part)
+    if question := tx.first(select(Question).where(*same)):
+        return question
+    request = tx.lock(Request, turn.request_id)
+    if request.halt is Halt.STOP or request.state is State.INTERRUPTION_UNCONFIRMED:
+        return None
+    key, kind = secrets.token_hex(16), posing.subject.kind
+    began = witness.beginning(tx, turn.thread_id, posing.call_id)
+    question = tx.insert(
+        Question(
+            id=key,
+            turn_id=turn.id,
+            native_id=posing.native_id,
+            part=posing.part,
+            call_id=posing.call_id,
+            kind=kind,
+            content_id=journal.keep(tx, "asked", request.id, posing.subject, question=key, call=posing.call_id),
+            # The turn has been waiting since the call began, also if Carryon was down.
+            asked_at=began.at if began and not posing.part else time.time(),
+            expires_at=time.time() + posing.seconds,
+        )
+    )
+    if kind is QuestionKind.SECRET:
+        question.status, question.closed_at = QuestionStatus.ANSWERED, question.asked_at
+        notify.tell(tx, request, NoticeKind.SECRET, turn_id=turn.id)
+    else:
+        requests.move(tx, request, State.WAITING_INPUT)
+        _show(
+            tx,
+            request,
+            question,
+            seconds=posing.seconds,
+            admin_only=posing.admin_only,
+            in_group=questions.session_of(tx, turn).in_group,
+        )
+        tx.wake(Topic.QUESTIONS, Topic.TURNS)
+    return question
+
+
+def decline_unasked(tx: Tx, seen: Turn, why: NoticeKind, kilobytes: int) -> None:
+    if requests.still_live(tx, seen):
+        notify.tell(tx, tx.get_one(Request, seen.request_id), why, turn_id=seen.id, kilobytes=kilobytes)
+
+
+def close(tx: Tx, question: Question, answer: Answer | None, by: str | None = None) -> None:
+    """Give an open question its answer, or make it void."""
+    request = questions.request_of(tx, question)
+    question.status = QuestionStatus.ANSWERED if answer else QuestionStatus.VOID
+    question.closed_at, question.answered_by = time.time(), by
+    if answer:
+        question.choice = answer.choice
+        facts = {"question": question.id, "by": by, "choice": answer.choice}
+        question.answer_id = journal.keep(tx, "answered", request.id, answer.text, **facts)
+    else:
+        journal.record(tx, "question_void", request.id, question=question.id)
+    if request.state is State.WAITING_INPUT and not questions._of_turn(tx, question.turn_id, QuestionStatus.OPEN):
+        requests.move(tx, request, State.RUNNING)
+    if notify.overtake(tx, questions.card(question)):
+        _show(tx, request, question, answer=answer, by=by)
+    tx.wake(Topic.QUESTIONS)
+
+
+def void_all(tx: Tx, turn: Turn) -> None:
+    for question in questions._of_turn(tx, turn.id, *QuestionStatus):
+        if question.status is QuestionStatus.OPEN:
+            close(tx, question, None)
+        tx.wake(Topic.QUESTIONS)  # one that is answered may be waiting to be submitted
+
+
+def withdraw(tx: Tx, thread_id: str, native_id: str) -> None:
+    """Codex has stopped waiting for this request."""
+    if turn := requests.live_in_thread(tx, thread_id):
+        for question in questions._of_turn(tx, turn.id, QuestionStatus.OPEN):
+            if question.native_id == native_id:
+                close(tx, question, None)
+
+
+class Moot(Exception):
+    """Codex must not be given an answer to this."""
+
+
+def answer_to(tx: Tx, seen: Turn, question_id: str) -> Answer | None:
+    """None while it has none, and while an interrupt is under way: the answer is then kept for /resume."""
+    question, turn = tx.get_one(Question, question_id), tx.get_one(Turn, seen.id)
+    if question.status is QuestionStatus.VOID or turn.ended_at is not None:
+        raise Moot
+    if question.status is QuestionStatus.OPEN or tx.get_one(Request, turn.request_id).stopping_since is not None:
+        return None
+    return Answer(question.choice, questions._text_of(tx, question))
+
+
+def submit(tx: Tx, seen: Turn, native_id: str) -> bool:
+    """Commit the intent to answer Codex's request. False if the turn has ended, or is being interrupted."""
+    turn = requests.still_live(tx, seen)
+    if not turn or tx.lock(Request, turn.request_id).stopping_since is not None:
+        return False
+    for question in questions._of_turn(tx, turn.id, QuestionStatus.ANSWERED):
+        if question.native_id == native_id:
+            question.status = QuestionStatus.SUBMITTED
+            journal.record(tx, "answer_submitted", turn.request_id, question=question.id)
+    return True
+
+
+def _show(tx: Tx, request: Request, question: Question, **params: Any) -> None:
+    params |= {"id": question.id, "status": question.status, "owner": request.owner}
+    params |= {"subject": questions.subject_of(tx, question)}
+    notify.tell(tx, request, NoticeKind.QUESTION, turn_id=question.turn_id, card=questions.card(question), **params)

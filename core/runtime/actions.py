@@ -1,0 +1,94 @@
+"""The transactions on a runtime's record."""
+
+import time
+from typing import Any
+
+from sqlmodel import col, select
+
+from core.continuation import actions as work_actions
+from core.forks import actions as fork_actions
+from core.replies import notify
+from core.terminals import actions as terminal_actions
+from storage import requests, runtimes
+from storage.audit import journal
+from storage.db.database import Topic, Tx
+from storage.states import Ending, NoticeKind
+from storage.tables import Request, Runtime, Session, Turn
+
+
+def mark_started(tx: Tx, runtime: Runtime) -> Runtime:
+    runtime.host = tx.host
+    tx.insert(runtime)
+    journal.record(tx, "runtime_started", None, runtime=runtime.id, pid=runtime.pid)
+    return runtime
+
+
+def mark_checked(tx: Tx, runtime_id: int) -> None:
+    tx.lock(Runtime, runtime_id).checked = True
+
+
+def add_descendants(tx: Tx, runtime_id: int, descendants: dict[str, str], exited: dict[str, str]) -> None:
+    """Add to the captured processes. One is dropped only once seen to have exited, and never replaced before."""
+    runtime = tx.lock(Runtime, runtime_id)
+    if runtime.ended_at is None:
+        kept = {pid: birth for pid, birth in runtime.descendants.items() if exited.get(pid) != birth}
+        runtime.descendants = descendants | kept
+
+
+def retire(tx: Tx, runtime_id: int, by: str, if_idle: bool) -> bool:
+    """Commit the intent to stop it, so that no turn slips in. False if it is needed, and that was to be spared."""
+    runtime = tx.lock(Runtime, runtime_id)
+    if if_idle and runtimes.needed_for(tx, runtime_id):
+        return False
+    if runtime.ended_at is None and not runtime.stopped_by:
+        runtime.stopped_by = by
+        journal.record(tx, "runtime_retired", None, runtime=runtime_id, by=by)
+    return True
+
+
+def store_attempt(tx: Tx, runtime_id: int, diagnostic: dict[str, Any], lifeless: bool = False) -> bool:
+    """Store how a clean-up went, and return whether that closed the record.
+
+    The first attempt that fails is told to each chat that waits on it.
+    """
+    runtime = tx.lock(Runtime, runtime_id)
+    if runtime.ended_at is not None:
+        return False
+    # Only the first attempt can tell, since a lost runtime's turns are then ended on the record.
+    earlier = runtime.diagnostic
+    in_flight = earlier.get("in_flight", True) if earlier else runtimes._in_flight(tx, runtime_id)
+    runtime.diagnostic = diagnostic | {"in_flight": in_flight}
+    if diagnostic["gone"]:
+        _end(tx, runtime, Ending.STOPPED if runtime.stopped_by else Ending.LOST, code=diagnostic["code"])
+    elif lifeless and not in_flight:
+        _end(tx, runtime, Ending.LOST, code=diagnostic["code"], proven=False, sign=diagnostic["sign"])
+    elif not earlier:
+        journal.record(tx, "runtime_unproven", None, runtime=runtime_id, code=diagnostic["code"])
+        live = select(Turn.request_id).where(requests.LIVE)
+        waiting = select(Request).where(requests.QUEUED | requests.STOPPING | col(Request.id).in_(live))
+        waiting = waiting.join(Session).where(Session.host == runtime.host)
+        for request in {request.session_id: request for request in tx.all(waiting)}.values():
+            notify.tell(tx, request, NoticeKind.RUNTIME_UNPROVEN, code=diagnostic["code"])
+        look_again(tx)
+    return runtime.ended_at is not None
+
+
+def override(tx: Tx, runtime_id: int, by: str) -> None:
+    """Close the record on an admin's word. Only a failed clean-up can be overridden."""
+    runtime = tx.lock(Runtime, runtime_id)
+    if runtime.ended_at is None and runtime.diagnostic:
+        _end(tx, runtime, Ending.OVERRIDDEN, code=runtime.diagnostic["code"], by=by)
+
+
+def look_again(tx: Tx) -> None:
+    """The runtime, or the connection to it, has changed, and what Codex said meanwhile is not said again."""
+    work_actions.replan_all(tx)
+    terminal_actions.recheck(tx)
+    tx.wake(Topic.TURNS, Topic.STOPS)
+
+
+def _end(tx: Tx, runtime: Runtime, how: Ending, **facts: object) -> None:
+    runtime.ended_at, runtime.ending = time.time(), how
+    journal.record(tx, "runtime_ended", None, runtime=runtime.id, how=how, **facts)
+    fork_actions.release_all(tx, runtime)
+    look_again(tx)

@@ -1,0 +1,63 @@
+"""The transactions that open a session, and that give it a thread and a worktree."""
+
+from sqlmodel import col, select
+
+from config.settings import Settings
+from core.terminals import actions as terminal_actions
+from storage import sessions
+from storage.audit import journal
+from storage.db.database import Tx
+from storage.tables import Session
+from storage.values import Granted, Origin
+
+
+def project_for(tx: Tx, origin: Origin, granted: Granted) -> str:
+    """For a new session: the project that was last used in this chat, or else the sender's first."""
+    used = select(Session.project).where(Session.chat_id == origin.chat_id, col(Session.project).in_(granted))
+    latest = used.order_by(col(Session.closed_at).desc().nulls_first(), col(Session.id).desc())
+    return tx.first(latest) or next(iter(granted), "-")
+
+
+def may_see(session: Session, origin: Origin, settings: Settings) -> bool:
+    return origin.sender in settings.admins or session.project in settings.granted(origin.sender, origin.group)
+
+
+def create(tx: Tx, origin: Origin, project: str, host: str = "") -> Session:
+    session = Session(chat_id=origin.chat_id, topic=origin.topic, in_group=origin.in_group, project=project, host=host)
+    tx.insert(session)
+    journal.record(tx, "session_opened", None, session=session.id, chat=origin.chat_id, project=project)
+    return session
+
+
+def open_or_create(tx: Tx, origin: Origin, granted: Granted) -> Session:
+    if session := sessions.open_at(tx, origin):
+        return session
+    project = project_for(tx, origin, granted)
+    return create(tx, origin, project, granted[project])
+
+
+def host_at(tx: Tx, origin: Origin, granted: Granted) -> str:
+    """The host that a command here is meant for."""
+    session = sessions.open_at(tx, origin)
+    return session.host if session else granted.get(project_for(tx, origin, granted), tx.host)
+
+
+def bind_thread(tx: Tx, session_id: int, thread_id: str, rollout: str, rollout_start: int) -> Session:
+    """Note that the session's thread has just been created or loaded."""
+    session = tx.lock(Session, session_id)
+    session.thread_id, session.rollout, session.rollout_start = thread_id, rollout, rollout_start
+    journal.record(tx, "thread_loaded", None, session=session_id, thread=thread_id)
+    terminal_actions.recheck(tx)  # a reload ends them, and Codex does not say so
+    return session
+
+
+def set_worktree(tx: Tx, session_id: int, path: str | None) -> None:
+    tx.lock(Session, session_id).worktree = path
+    journal.record(tx, "worktree_made" if path else "worktree_removed", None, session=session_id)
+
+
+def give_up_worktree(tx: Tx, session_id: int) -> bool:
+    """Return False if the session has been opened again, and so keeps its worktree."""
+    if closed := tx.lock(Session, session_id).closed_at is not None:
+        set_worktree(tx, session_id, None)
+    return closed

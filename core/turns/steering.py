@@ -1,0 +1,40 @@
+"""Corrections to a running turn. Each is sent at most once, and the turn's history says whether it arrived."""
+
+from collections.abc import Sequence
+
+from core.replies import notify
+from storage import steers
+from storage.audit import journal
+from storage.db.database import Tx
+from storage.states import NoticeKind, SteerStatus
+from storage.tables import Request, Steer, Turn
+from storage.values import Origin
+
+
+def add(tx: Tx, origin: Origin, turn: Turn, text: str) -> None:
+    content_id = journal.keep(tx, "steered", turn.request_id, text, turn=turn.id, by=origin.sender)
+    tx.insert(Steer(id=origin.message_id, turn_id=turn.id, sender=origin.sender, content_id=content_id))
+
+
+def is_early(tx: Tx, steer_id: str) -> bool:
+    """Whether Codex has yet to name the turn that it is for."""
+    steer = tx.get_one(Steer, steer_id)
+    return steer.status is SteerStatus.ASKED and not tx.get_one(Turn, steer.turn_id).native_id
+
+
+def claim(tx: Tx, steer_id: str) -> tuple[Turn, str] | None:
+    """Its turn and its text. None if it was sent before, or is too late."""
+    steer = tx.lock(Steer, steer_id)
+    if steer.status is not SteerStatus.ASKED:
+        return None
+    steer.status = SteerStatus.SENT
+    return tx.get_one(Turn, steer.turn_id), journal.content(tx, steer.content_id)
+
+
+def settle(tx: Tx, turn: Turn, inputs: Sequence[str]) -> None:
+    """The turn has ended, and had these inputs."""
+    for steer in steers.of_turns(tx, [turn]):
+        steer.status = SteerStatus.TAKEN if steer.id in inputs else SteerStatus.MISSED
+        journal.record(tx, "steer_settled", turn.request_id, steer=steer.id, status=steer.status)
+        if steer.status is SteerStatus.MISSED:
+            notify.tell(tx, tx.get_one(Request, turn.request_id), NoticeKind.STEER_MISSED, reply_to=steer.id)
