@@ -26,10 +26,9 @@ from core.turns import agent_events
 from core.turns.runner import Runner
 from core.turns.watchdog import Watchdog
 from core.worker import Worker
-from storage import deadlines, forks, questions, terminals, work
 from storage.db.database import Database, Topic, Tx
 from storage.db.retries import PROMPT_SECONDS
-from storage.queries import deferred_commands
+from storage.queries import deadlines, deferred_commands, forks, questions, remaining_work, terminals
 
 
 class Engine:
@@ -51,15 +50,15 @@ class Engine:
         turns: Worker[int] = Worker(db, Topic.TURNS, may_start, runner.step, give_up.TURNS)
         workers = [
             turns.run(),
-            Worker(db, Topic.TURNS, deadlines.agenda, Watchdog(db, config, runtime).step, give_up.DEADLINES).run(),
-            Worker(db, Topic.PLANS, work.agenda, self._continuations.step, give_up.PLANS).run(),
+            Worker(db, Topic.TURNS, deadlines.due_keys, Watchdog(db, config, runtime).step, give_up.DEADLINES).run(),
+            Worker(db, Topic.PLANS, remaining_work.due_keys, self._continuations.step, give_up.PLANS).run(),
             Worker(db, Topic.STOPS, stop_actions.due_keys, StopWorker(db, config, runtime).step, give_up.STOPS).run(),
-            Worker(db, Topic.QUESTIONS, questions.agenda, self._questions.expire, give_up.QUESTIONS).run(),
-            Worker(db, Topic.TERMINALS, terminals.agenda, partial(look_at, db, runtime), give_up.TERMINALS).run(),
+            Worker(db, Topic.QUESTIONS, questions.due_keys, self._questions.expire, give_up.QUESTIONS).run(),
+            Worker(db, Topic.TERMINALS, terminals.due_keys, partial(look_at, db, runtime), give_up.TERMINALS).run(),
             Worker(
                 db, Topic.ERRANDS, deferred_commands.due_keys, DeferredWorker(db, config, runtime).step, give_up.ERRANDS
             ).run(),
-            Worker(db, Topic.FORKS, forks.agenda, ForkWorker(db, config, runtime).step, give_up.FORKS).run(),
+            Worker(db, Topic.FORKS, forks.due_keys, ForkWorker(db, config, runtime).step, give_up.FORKS).run(),
             Supervisor(db, config, runtime).run(),
             self._look_again_after("config", config.changed),
             self._look_again_after("runtime", runtime.link_changed),

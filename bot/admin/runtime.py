@@ -9,8 +9,8 @@ from bot.admin import open_store
 from core.runtime import cleanup, process_tree
 from core.runtime.presence import Sign
 from core.runtime.process_tree import Code, Doubt
-from storage import runtimes
 from storage.db.database import Database
+from storage.queries import runtimes
 from storage.states import Ending
 
 Json = dict[str, Any]

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from core.runtime.witness import NO_EFFECT
-from storage import requests, usage
+from storage.queries import requests, usage
 from storage.reports.listing import Summary
 from storage.reports.lookup import ORDERS
 from storage.reports.request_history import Asked, Intervention, RequestHistory, ShownCall, Told

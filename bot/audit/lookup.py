@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 from bot.audit import document
 from bot.audit.document import Json
-from storage import inbox
 from storage.audit import journal
 from storage.db.database import Tx
-from storage.queries import replies
+from storage.queries import inbox, replies
 from storage.reports import filters as filtering
 from storage.reports import listing, lookup
 from storage.reports import request_history as stories

@@ -17,10 +17,10 @@ from bot.lark.intake import Intake
 from core import retry
 from core.inbox import catch_up
 from core.replies import outbox
-from storage import gaps, inbox
 from storage.db.database import Database
 from storage.db.retries import PROMPT_SECONDS
-from storage.inbox import Arrival
+from storage.queries import catch_up_ranges, inbox
+from storage.queries.inbox import Arrival
 from storage.states import EntryKind
 from storage.tables import CatchUpRange
 
@@ -62,7 +62,7 @@ class CatchUpWorker:
             self.still_listening()
 
     async def step(self, place: tuple[str, str]) -> None:
-        if not (gap := await self._db.read(gaps.due, place)):
+        if not (gap := await self._db.read(catch_up_ranges.due, place)):
             return
         try:
             bot_id = await self._api.bot_id()

@@ -23,8 +23,8 @@ from core.commands import buttons, permissions
 from core.inbox import actions as inbox_actions
 from core.questions import answers
 from core.requests import admission, late_messages
-from storage import inbox, notices, questions
 from storage.db.database import Database, Tx
+from storage.queries import inbox, notices, questions
 from storage.states import Deed, EntryKind, NoticeKind, Response
 from storage.tables import InboxEntry
 from storage.values import Origin, RequestContent

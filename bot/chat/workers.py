@@ -17,8 +17,8 @@ from config.live import LiveConfig
 from core.give_up import chats
 from core.replies import outbox
 from core.worker import K, Worker
-from storage import gaps, inbox
 from storage.db.database import Database, Topic, Tx
+from storage.queries import catch_up_ranges, inbox
 
 
 def for_chats(
@@ -38,7 +38,7 @@ def for_chats(
     skip, close = chats.for_inbox(topic_of), chats.for_replies(asdict(messages.note("…")))
     pump = partial(Worker, db, outages=(LarkError,))
     return [
-        pump(Topic.INBOX, if_leading(inbox.agenda), desk.step, skip, meanwhile=desk.pass_stops).run(),
+        pump(Topic.INBOX, if_leading(inbox.due_keys), desk.step, skip, meanwhile=desk.pass_stops).run(),
         pump(Topic.REPLIES, if_leading(replies.due_keys), replies.step, close, meanwhile=render_first_alone).run(),
-        pump(Topic.GAPS, if_leading(gaps.agenda), catch_up.step, chats.for_gaps()).run(),
+        pump(Topic.GAPS, if_leading(catch_up_ranges.due_keys), catch_up.step, chats.for_gaps()).run(),
     ]

@@ -18,8 +18,8 @@ from bot.demo.lark import LarkSimulator
 from config.settings import ENV_PREFIX, Store
 from core.runtime import cleanup, process_tree
 from core.runtime.process import Process
-from storage import runtimes
 from storage.db.database import Database
+from storage.queries import runtimes
 from storage.reports import request_history
 from storage.tables import Runtime
 

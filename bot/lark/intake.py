@@ -13,9 +13,9 @@ from bot.words import Words
 from config.live import LiveConfig
 from config.settings import Settings
 from core.requests import admission
-from storage import inbox, questions
 from storage.db.database import Database
-from storage.inbox import Arrival
+from storage.queries import inbox, questions
+from storage.queries.inbox import Arrival
 from storage.states import Deed, EntryKind, Response
 
 TOAST_SECONDS = 1.5  # Lark waits for 3 s, and never sends a click again

@@ -14,9 +14,8 @@ from bot.lark.messages import Outgoing
 from bot.lark.pace import Pace
 from core.replies import notify
 from core.replies.notify import IN_THE_CHAT
-from storage import parcels
 from storage.db.database import Database
-from storage.queries import replies
+from storage.queries import outgoing_files, replies
 from storage.queries.replies import Delivery
 from storage.states import NoticeKind, Verdict
 from storage.tables import Notice
@@ -97,7 +96,7 @@ class ReplySender:
     async def upload(self, delivery: Delivery, message: Outgoing) -> Outgoing:
         """Nobody sees an upload, so it can be repeated. Returns the message that shows it."""
         file = message.content
-        parcel = None if "text" in file else await self._db.read(parcels.fetch, delivery.notice.card)
+        parcel = None if "text" in file else await self._db.read(outgoing_files.fetch, delivery.notice.card)
         data, digest = await asyncio.to_thread(_read, file, parcel)
         about = {"file_name": file["name"], "sha256": digest}
         if file["name"].lower().endswith(_IMAGES) and len(data) <= MAX_IMAGE_BYTES:

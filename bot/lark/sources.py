@@ -9,8 +9,8 @@ from bot.lark.attachments import Fetch
 from bot.lark.errors import LarkError, Trouble
 from config.live import LiveConfig
 from core.evidence import Gap, Source
-from storage import folders
 from storage.db.database import Database
+from storage.queries import folders
 from storage.values import Materials, RequestContent
 
 

@@ -7,9 +7,9 @@ from collections import Counter
 from aiohttp import web
 from sqlalchemy.exc import SQLAlchemyError
 
-from storage import runtimes
 from storage.db import health
 from storage.db.database import Database
+from storage.queries import runtimes
 from storage.reports import metrics
 
 FRESH_SECONDS = 1

@@ -8,8 +8,8 @@ from config.settings import Settings
 from core.commands import continue_work, deferred, stop
 from core.continuation import actions as work_actions
 from core.forks import proposals
-from storage import runtimes, sessions, work
 from storage.db.database import Tx
+from storage.queries import remaining_work, runtimes, sessions
 from storage.states import Deed, Halt, Response, WorkStatus
 from storage.tables import Request, Session
 from storage.values import Origin
@@ -42,7 +42,7 @@ def press(tx: Tx, click: Origin, request_id: str, deed: Deed, settings: Settings
 
 
 def _go_on(tx: Tx, origin: Origin, request: Request, session: Session, deed: Deed) -> Response:
-    left = work.of_request(tx, request.id)
+    left = remaining_work.of_request(tx, request.id)
     if not left or (deed is Deed.NOW and left.status is WorkStatus.HELD):
         return Response.STALE
     if deed is Deed.NOW:

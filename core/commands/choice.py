@@ -1,8 +1,8 @@
 """Finding the request that a command means, when there may be several."""
 
 from core.replies import notify
-from storage import requests
 from storage.db.database import Tx
+from storage.queries import requests
 from storage.states import NoticeKind
 from storage.tables import Request
 from storage.values import Origin
@@ -15,7 +15,7 @@ def choose(
     if not among:
         notify.answer(tx, origin, nothing)
     elif (number is None and len(among) > 1) or (number is not None and not 1 <= number <= len(among)):
-        notify.answer(tx, origin, which, requests=[requests.ask_of(tx, request).excerpt for request in among])
+        notify.answer(tx, origin, which, requests=[requests.content_of(tx, request).excerpt for request in among])
     else:
         return among[(number or 1) - 1]
     return None

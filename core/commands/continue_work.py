@@ -3,8 +3,8 @@
 from core.commands import choice
 from core.continuation import actions as work_actions
 from core.replies import notify
-from storage import requests, runtimes, sessions, work
 from storage.db.database import Tx
+from storage.queries import remaining_work, requests, runtimes, sessions
 from storage.states import NoticeKind, State
 from storage.tables import Request, Work
 from storage.values import Origin
@@ -19,7 +19,7 @@ def continue_work(tx: Tx, origin: Origin, number: int | None) -> None:
     if session and (code := runtimes.unproven(tx, session.host)):
         notify.answer(tx, origin, NoticeKind.RUNTIME_UNPROVEN, code=code)
         return
-    held = {left.request_id: left for left in work.of_session(tx, session.id)} if session else {}
+    held = {left.request_id: left for left in remaining_work.of_session(tx, session.id)} if session else {}
     mine = [request for key in held if (request := tx.lock(Request, key)).owner == origin.sender]
     parent = choice.choose(tx, origin, mine, number, NoticeKind.NOTHING_TO_CONTINUE, NoticeKind.WHICH_TO_CONTINUE)
     if parent:
@@ -30,4 +30,4 @@ def hand_over(tx: Tx, origin: Origin, parent: Request, seen: Work) -> None:
     if left := work_actions.claim(tx, seen):
         work_actions.close(tx, parent, left, "handed_over")
         requests.move(tx, parent, State.HELD)
-        requests.create(tx, origin, parent.session_id, requests.ask_of(tx, parent), parent)
+        requests.create(tx, origin, parent.session_id, requests.content_of(tx, parent), parent)

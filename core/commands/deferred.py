@@ -10,10 +10,9 @@ from core.continuation import actions as work_actions
 from core.replies import notify
 from core.sessions import actions as session_actions
 from core.turns import steering
-from storage import requests, runtimes, sessions, terminals
 from storage.audit import journal
 from storage.db.database import Topic, Tx
-from storage.queries import deferred_commands
+from storage.queries import deferred_commands, requests, runtimes, sessions, terminals
 from storage.states import Ending, ErrandKind, NoticeKind, Response, TurnKind
 from storage.tables import DeferredCommand, Request, Session, Terminal, Turn
 from storage.values import Granted, Origin

@@ -17,9 +17,8 @@ from core.terminals.worker import look_at
 from core.turns import steering
 from core.workspace import git, worktrees
 from core.workspace.inspect import WorkingTree
-from storage import requests, sessions, terminals
 from storage.db.database import Database
-from storage.queries import deferred_commands
+from storage.queries import deferred_commands, requests, sessions, terminals
 from storage.states import ErrandKind, NoticeKind
 from storage.tables import DeferredCommand
 

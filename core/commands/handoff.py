@@ -8,10 +8,9 @@ from core.commands import deferred
 from core.continuation import actions as work_actions
 from core.forks import actions as fork_actions
 from core.replies import notify
-from storage import forks, sessions, terminals, work
 from storage.audit import journal
 from storage.db.database import Tx
-from storage.queries import deferred_commands
+from storage.queries import deferred_commands, forks, remaining_work, sessions, terminals
 from storage.states import ErrandKind, NoticeKind, State
 from storage.tables import DeferredCommand, Fork, Request, Session
 from storage.values import Granted, Origin
@@ -36,7 +35,7 @@ def done(tx: Tx, errand: DeferredCommand, command: str) -> None:
     session = tx.lock(Session, errand.target)
     session.handed_off_at = time.time()
     journal.record(tx, "handed_off", None, session=session.id, by=deferred_commands.origin_of(errand).sender)
-    for left in work.of_session(tx, session.id):
+    for left in remaining_work.of_session(tx, session.id):
         work_actions.reconsider(tx, left)
     deferred.close(tx, errand, NoticeKind.HANDED_OFF, command=command)
 
@@ -53,4 +52,4 @@ def _obstacle(tx: Tx, session: Session) -> str | None:
 
 
 def _with_work(tx: Tx, session: Session) -> list[Request]:
-    return [tx.get_one(Request, left.request_id) for left in work.of_session(tx, session.id)]
+    return [tx.get_one(Request, left.request_id) for left in remaining_work.of_session(tx, session.id)]

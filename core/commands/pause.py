@@ -4,8 +4,8 @@ from core.commands import choice
 from core.forks import actions as fork_actions
 from core.replies import notify
 from core.stops import actions as stop_actions
-from storage import requests, sessions
 from storage.db.database import Tx
+from storage.queries import requests, sessions
 from storage.states import Halt, NoticeKind, State
 from storage.tables import Request
 from storage.values import Origin
@@ -19,7 +19,7 @@ def pause(tx: Tx, origin: Origin) -> None:
         notify.answer(tx, origin, NoticeKind.NOTHING_TO_PAUSE)
         return
     if request.state is State.INTERRUPTION_UNCONFIRMED:
-        notify.answer(tx, origin, NoticeKind.PAUSE_UNCONFIRMED, request_text=requests.ask_of(tx, request).excerpt)
+        notify.answer(tx, origin, NoticeKind.PAUSE_UNCONFIRMED, request_text=requests.content_of(tx, request).excerpt)
     else:
         notify.answer(tx, origin, NoticeKind.PAUSING)
     stop_actions.request_pause(tx, live, Halt.PAUSE, by=origin.message_id)

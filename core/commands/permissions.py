@@ -4,8 +4,8 @@ from config.settings import Settings
 from core.commands import stop
 from core.replies import notify
 from core.sessions import actions as session_actions
-from storage import sessions
 from storage.db.database import Tx
+from storage.queries import sessions
 from storage.states import NoticeKind
 from storage.values import Origin
 

@@ -4,8 +4,8 @@ from config.settings import Settings
 from core.commands import stop
 from core.replies import notify
 from core.sessions import actions as session_actions
-from storage import forks, requests, runtimes, sessions, usage, work
 from storage.db.database import Tx
+from storage.queries import forks, remaining_work, requests, runtimes, sessions, usage
 from storage.states import Halt, NoticeKind, State, WorkStatus
 from storage.tables import Request
 from storage.values import Origin
@@ -31,7 +31,7 @@ def status(tx: Tx, origin: Origin, settings: Settings) -> None:
         usage=usage.of_owner(tx, origin.sender),
         unproven=runtimes.unproven(tx, host),
         host_away=host if sessions.host_is_away(tx, host) else None,
-        owed=len(forks.owed_at(tx, origin)),
+        owed=len(forks.unreleased_at(tx, origin)),
         away=bool(session and sessions.is_away(tx, session)),
     )
 
@@ -40,7 +40,7 @@ def queue(tx: Tx, origin: Origin) -> None:
     """Each request is numbered by its entry, so that a number means the same however the queue has moved."""
     session = sessions.open_at(tx, origin)
     queued = requests.queued(tx, session.id) if session else []
-    lines = [{"number": request.entry_id, "text": requests.ask_of(tx, request).excerpt} for request in queued]
+    lines = [{"number": request.entry_id, "text": requests.content_of(tx, request).excerpt} for request in queued]
     notify.answer(tx, origin, NoticeKind.QUEUE, requests=lines)
 
 
@@ -59,14 +59,14 @@ def drop_queued(tx: Tx, origin: Origin, number: int | None, admin: bool) -> None
 
 
 def _line(tx: Tx, request: Request, reader: str) -> dict[str, object]:
-    left = work.of_request(tx, request.id)
+    left = remaining_work.of_request(tx, request.id)
     stage: str = request.state
     if request.stopping_since is not None and request.state is not State.INTERRUPTION_UNCONFIRMED:
         stage = "stopping" if request.halt is Halt.STOP else "pausing"
     elif left and left.status is not WorkStatus.HELD:
         stage = "pending"
     return {
-        "text": requests.ask_of(tx, request).excerpt,
+        "text": requests.content_of(tx, request).excerpt,
         "stage": stage,
         "reason": left.reason if left else None,
         "usage": usage.of_request(tx, request.id) if request.owner == reader else None,

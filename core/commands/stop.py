@@ -2,9 +2,9 @@
 
 from core.replies import notify
 from core.stops import actions as stop_actions
-from storage import requests, sessions, work
 from storage.audit import journal
 from storage.db.database import Tx
+from storage.queries import remaining_work, requests, sessions
 from storage.states import Halt, NoticeKind
 from storage.tables import Request, Session
 from storage.values import Origin
@@ -28,7 +28,7 @@ def stop(tx: Tx, origin: Origin, everyone: bool) -> None:
 
 def dismiss(tx: Tx, request_id: str, by: str) -> bool:
     """Drop a request's held work on an admin's word, as its Dismiss button would. False if it has none."""
-    left = work.of_request(tx, request_id)
+    left = remaining_work.of_request(tx, request_id)
     if not left or left.reason is None or (request := tx.lock(Request, request_id)).halt is Halt.STOP:
         return False
     journal.record(tx, "dismissed", request_id, by=by, reason=left.reason)

@@ -10,9 +10,9 @@ from core.continuation import actions as work_actions
 from core.forks import actions as fork_actions
 from core.replies import notify
 from core.sessions import actions as session_actions
-from storage import requests, sessions, terminals, work
 from storage.audit import journal
 from storage.db.database import Tx
+from storage.queries import remaining_work, requests, sessions, terminals
 from storage.states import NoticeKind
 from storage.tables import Session
 from storage.values import Origin
@@ -68,8 +68,10 @@ def _leave(tx: Tx, origin: Origin, settings: Settings, saying: NoticeKind, /, **
         session.closed_at = time.time()
         fork_actions.retry(tx, session)
         journal.record(tx, "session_closed", None, session=session.id, by=origin.message_id)
-        stop.stop_all(tx, origin, session, [request for request in unfinished if not work.of_request(tx, request.id)])
-        for pending in work.of_session(tx, session.id):
+        stop.stop_all(
+            tx, origin, session, [request for request in unfinished if not remaining_work.of_request(tx, request.id)]
+        )
+        for pending in remaining_work.of_session(tx, session.id):
             work_actions.reconsider(tx, pending)
     return True
 

@@ -7,11 +7,11 @@ from sqlmodel import col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from core.replies import notify
-from storage import requests, work
 from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.db.tx import HERE
+from storage.queries import remaining_work, requests
 from storage.states import Action, NoticeKind, Reason, Release, State, WorkStatus
 from storage.tables import Request, Session, StoredDecision, Turn, Work
 from storage.values import Report, Ruling
@@ -21,7 +21,7 @@ _STATUS_AFTER = {
     Release.PERSON: WorkStatus.HELD,
     Release.ITSELF: WorkStatus.WAITING,
 }
-_PENDING = select(Work).join(Session).where(work.PENDING)
+_PENDING = select(Work).join(Session).where(remaining_work.PENDING)
 _IN_SESSION = prepared(_PENDING.where(Session.id == given("session")))
 _IN_CHAT = prepared(_PENDING.where(Session.chat_id == given("chat")))
 _IN_IDLE_THREAD = prepared(
@@ -167,7 +167,7 @@ def hand_back(tx: Tx, child: Request) -> None:
 
 def store_decision(tx: Tx, request_id: str, ruling: Ruling) -> None:
     """Keep a decision with its evidence, unless it only repeats the last one."""
-    last = work.last_decision(tx, request_id)
+    last = remaining_work.last_decision(tx, request_id)
     gist = {name: getattr(ruling, name) for name in ("action", "reason", "release", "inventory_sha256")}
     if ruling.action is Action.HOLD and last and all(getattr(last, name) == gist[name] for name in gist):
         return

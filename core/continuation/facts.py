@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from sqlmodel import col, select
 
-from storage import questions, requests, sessions, steers, terminals, work
 from storage.db.database import Tx
-from storage.queries import replies
+from storage.queries import questions, remaining_work, replies, requests, sessions, steers, terminals
 from storage.states import Verdict
 from storage.tables import Request, Session, Turn, Work
 from storage.values import Report, RequestContent
@@ -44,10 +43,10 @@ def read(tx: Tx, left: Work) -> WorkFacts:
         work=left,
         request=request,
         session=session,
-        ask=requests.ask_of(tx, request),
-        report=work.report_of(tx, left),
+        ask=requests.content_of(tx, request),
+        report=remaining_work.report_of(tx, left),
         turns=turns,
-        later_asks=[requests.ask_of(tx, other) for other in tx.all(later) if other.parent_id is None],
+        later_asks=[requests.content_of(tx, other) for other in tx.all(later) if other.parent_id is None],
         recalled=requests.recalled(tx, request.source_id),
         continued=requests.was_continued(tx, request.id),
         busy=sessions.busy(tx, session),

@@ -18,8 +18,8 @@ from core.readback.judge import Inventory
 from core.readback.reader import Unreadable, read_back
 from core.runtime.manager import RuntimeManager, Unproven
 from core.workspace import worktrees
-from storage import work
 from storage.db.database import Database
+from storage.queries import remaining_work
 from storage.states import Action, Reason, Release, WorkStatus
 from storage.tables import Work
 from storage.values import RequestContent, Ruling
@@ -58,7 +58,7 @@ class ContinuationWorker:
 
     async def step(self, session_id: int) -> None:
         """Plan the session's oldest due work."""
-        if (left := await self._db.read(work.due, session_id)) and (ruling := await self._rule(left)):
+        if (left := await self._db.read(remaining_work.due, session_id)) and (ruling := await self._rule(left)):
             await self._db.write(work_actions.mark_ready, left, ruling.inventory_sha256)
 
     async def last_check(self, left: Work, thread_ready: bool) -> Ruling | None:

@@ -11,8 +11,8 @@ from core.readback.reader import Unreadable
 from core.requests import schedule
 from core.runtime.manager import RuntimeManager
 from core.workspace import git
-from storage import folders, witness
 from storage.db.database import Database
+from storage.queries import folders, witness
 from storage.tables import Turn
 
 

@@ -8,9 +8,9 @@ from sqlmodel import select
 
 from core.continuation import actions as work_actions
 from core.replies import notify
-from storage import forks, sessions
 from storage.audit import journal
 from storage.db.database import Topic, Tx
+from storage.queries import forks, sessions
 from storage.states import ForkOutcome, NoticeKind, Purpose
 from storage.tables import Fork, Request, Runtime, Session
 from storage.values import Origin, Usage
@@ -102,7 +102,7 @@ def postpone_release(tx: Tx, fork_id: str, pause: float) -> None:
 
 def retry(tx: Tx, place: Origin | Session, by: str | None = None) -> bool:
     """Try the place's owed clean-ups now. False if it has none."""
-    for fork in (found := forks.owed_at(tx, place)):
+    for fork in (found := forks.unreleased_at(tx, place)):
         fork.due_at, fork.retried_by = 0, by or fork.retried_by
         tx.wake(Topic.FORKS)
     return bool(found)

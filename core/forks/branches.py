@@ -6,9 +6,9 @@ from sqlmodel import select
 
 from core.forks import actions as fork_actions
 from core.replies import notify
-from storage import forks, requests, sessions
 from storage.audit import journal
 from storage.db.database import Tx
+from storage.queries import forks, requests, sessions
 from storage.states import ForkOutcome, NoticeKind, Purpose, State, Verdict
 from storage.tables import Notice, Reply, Request, Session, Turn
 

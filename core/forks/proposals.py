@@ -9,12 +9,11 @@ from core.commands import deferred
 from core.forks import actions as fork_actions
 from core.replies import notify
 from core.requests import completion, schedule
-from storage import forks, requests, sessions
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.statements import prepared
 from storage.db.tx import HERE
-from storage.queries import deferred_commands
+from storage.queries import deferred_commands, forks, requests, sessions
 from storage.states import ForkOutcome, NoticeKind, Purpose, Response, State
 from storage.tables import DeferredCommand, Proposal, Request, Session
 from storage.values import Basis, Origin, RequestContent, Usage
@@ -81,7 +80,7 @@ def take_up(tx: Tx, click: Origin, parent: Request, anyway: bool) -> Response:
         return Response.STALE
     if proposal.stale and not anyway:
         return Response.CHANGED_SINCE
-    asked = requests.ask_of(tx, parent)
+    asked = requests.content_of(tx, parent)
     ask = RequestContent(asked.text, asked.canonical, basis=Basis(proposal.purpose, result))
     tries = len(_runs(tx, proposal))
     requests.create(

@@ -17,9 +17,9 @@ from core.forks import branches, proposals, reviews, schemas
 from core.runtime.manager import RuntimeManager
 from core.sandbox.boundary import CannotConfine
 from core.workspace import git, worktrees
-from storage import forks
 from storage.db.database import Database
-from storage.forks import ForkJob
+from storage.queries import forks
+from storage.queries.forks import ForkJob
 from storage.states import ForkOutcome, Purpose
 from storage.tables import Fork
 from storage.values import Usage

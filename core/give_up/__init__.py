@@ -8,9 +8,9 @@ from typing import Generic, TypeVar
 from sqlmodel import col, select
 
 from core.replies import notify
-from storage import notices
 from storage.audit import journal
 from storage.db.database import Tx
+from storage.queries import notices
 from storage.states import NoticeKind
 from storage.tables import Record, Request
 

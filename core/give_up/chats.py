@@ -11,10 +11,9 @@ from core.give_up import INTERNAL_ERROR, GiveUp, Job, Task, tell
 from core.inbox import actions as inbox_actions
 from core.inbox import catch_up
 from core.replies import notify, outbox
-from storage import gaps, inbox, notices
 from storage.audit import journal
 from storage.db.database import Tx
-from storage.queries import replies
+from storage.queries import catch_up_ranges, inbox, notices, replies
 from storage.states import EntryKind, NoticeKind, ReplyStatus, Verdict
 from storage.tables import CatchUpRange, InboxEntry, Notice, Reply, Session
 from storage.values import Origin
@@ -98,7 +97,7 @@ def _tell_of(tx: Tx, lost: Notice, job: Job) -> None:
 
 
 def _catching_up(tx: Tx, place: tuple[str, str]) -> Job | None:
-    return Job(Task.CATCH_UP, "/".join(place), None) if gaps.due(tx, place) else None
+    return Job(Task.CATCH_UP, "/".join(place), None) if catch_up_ranges.due(tx, place) else None
 
 
 def _leave_gap(tx: Tx, job: Job) -> None:

@@ -14,10 +14,9 @@ from core.give_up import GiveUp, Job, Task, record, tell
 from core.terminals import actions as terminal_actions
 from core.turns import actions as turn_actions
 from core.turns import progress
-from storage import questions, requests, terminals, usage, work
 from storage.audit import journal
 from storage.db.database import Topic, Tx
-from storage.queries import deferred_commands
+from storage.queries import deferred_commands, questions, remaining_work, requests, terminals, usage
 from storage.states import (
     Failure,
     ForkOutcome,
@@ -38,7 +37,9 @@ def _in_session(tx: Tx, session_id: int) -> Job | None:
         return Job(Task.FOLLOW, turn.id, turn.request_id)
     if request := requests.next_queued(tx, session_id):
         return Job(Task.START, request.id, request.id)
-    return _planning(next((it for it in work.of_session(tx, session_id) if it.status is WorkStatus.READY), None))
+    return _planning(
+        next((it for it in remaining_work.of_session(tx, session_id) if it.status is WorkStatus.READY), None)
+    )
 
 
 def _fail_or_hold(tx: Tx, job: Job) -> None:
@@ -100,7 +101,7 @@ def _stopping(tx: Tx, request_id: str) -> Job | None:
 
 def _expiring(tx: Tx, question_id: str) -> Job | None:
     question = tx.get_one(Question, question_id)
-    due = question_id in questions.agenda(tx)
+    due = question_id in questions.due_keys(tx)
     return Job(Task.EXPIRE, question_id, questions.request_of(tx, question).id) if due else None
 
 
@@ -111,7 +112,7 @@ def _leave_open(tx: Tx, job: Job) -> None:
 
 def _looking(tx: Tx, terminal_id: int) -> Job | None:
     turn = tx.get_one(Turn, tx.get_one(Terminal, terminal_id).turn_id)
-    return Job(Task.TERMINAL, terminal_id, turn.request_id) if terminal_id in terminals.agenda(tx) else None
+    return Job(Task.TERMINAL, terminal_id, turn.request_id) if terminal_id in terminals.due_keys(tx) else None
 
 
 def _leave_running(tx: Tx, job: Job) -> None:
@@ -152,7 +153,7 @@ def _drop_fork(tx: Tx, job: Job) -> None:
 
 TURNS = GiveUp("turns", _in_session, [_fail_or_hold, _only_fail_or_hold])
 DEADLINES = GiveUp("deadlines", _watching, [tell])
-PLANS = GiveUp[int]("plans", lambda tx, session_id: _planning(work.due(tx, session_id)), [_hold, _only_hold])
+PLANS = GiveUp[int]("plans", lambda tx, session_id: _planning(remaining_work.due(tx, session_id)), [_hold, _only_hold])
 STOPS = GiveUp("stops", _stopping, [tell])
 QUESTIONS = GiveUp("questions", _expiring, [_leave_open])
 TERMINALS = GiveUp("terminals", _looking, [_leave_running])

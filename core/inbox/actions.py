@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from core.continuation import actions as work_actions
-from storage import inbox
 from storage.audit import journal
 from storage.db.database import Tx
+from storage.queries import inbox
 from storage.states import EntryKind, Response
 from storage.tables import InboxEntry
 

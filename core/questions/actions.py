@@ -8,9 +8,9 @@ from typing import Any
 from sqlmodel import select
 
 from core.replies import notify
-from storage import questions, requests, witness
 from storage.audit import journal
 from storage.db.database import Topic, Tx
+from storage.queries import questions, requests, witness
 from storage.states import Halt, NoticeKind, QuestionKind, QuestionStatus, State
 from storage.tables import Question, Request, Turn
 from storage.values import Answer, Subject

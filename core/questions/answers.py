@@ -8,9 +8,9 @@ from config.settings import Settings
 from core.questions import actions as question_actions
 from core.replies import notify
 from core.stops import actions as stop_actions
-from storage import notices, questions, requests, sessions
 from storage.db.database import Tx
 from storage.db.statements import prepared
+from storage.queries import notices, questions, requests, sessions
 from storage.states import Choice, Halt, NoticeKind, QuestionKind, QuestionStatus, Response
 from storage.tables import Question, Session, Turn
 from storage.values import Answer, Origin

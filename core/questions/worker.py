@@ -15,8 +15,8 @@ from core.questions import actions as question_actions
 from core.questions import answers
 from core.questions.actions import Moot, Posing
 from core.runtime.witness import Spool
-from storage import questions, requests, witness
 from storage.db.database import Database, Topic
+from storage.queries import questions, requests, witness
 from storage.states import NoticeKind
 from storage.tables import Turn
 from storage.values import Answer

@@ -15,9 +15,9 @@ from core.digest import sha256
 from core.evidence import Excuse, Finding, Readback
 from core.readback import shell
 from core.runtime.witness import NO_EFFECT, PATCH, SHELL
+from storage.queries.terminals import TERMINATED
+from storage.queries.witness import WitnessedCall
 from storage.states import Reason
-from storage.terminals import TERMINATED
-from storage.witness import Call
 
 QUIET_ITEMS = frozenset(
     {
@@ -45,7 +45,7 @@ class Inventory:
     """The native id and our id of each turn that we started, from the reporting turn on."""
     turns: tuple[NativeTurn, ...]
     """The native turns from the reporting turn on, oldest first."""
-    calls: tuple[Call, ...] = ()
+    calls: tuple[WitnessedCall, ...] = ()
     torn_records: int = 0
     terminals: tuple[str, ...] = ()
     queue: tuple[str, ...] = ()
@@ -150,7 +150,7 @@ def _of_calls(inventory: Inventory, ordinary: set[str]) -> Iterator[Finding]:
         yield _unknown("witness_torn", "")
 
 
-def _kind(call: Call) -> tuple[str, str]:
+def _kind(call: WitnessedCall) -> tuple[str, str]:
     """Codex takes a patch that is typed in the shell for a patch."""
     return call.turn_id, PATCH if call.tool == SHELL and call.command.lstrip().startswith(PATCH) else call.tool
 
@@ -160,12 +160,12 @@ def _outstanding(inventory: Inventory) -> Iterator[Finding]:
     yield from (Finding(reason=Reason.EFFECT_RUNNING, what="terminal", ref=ref) for ref in inventory.terminals)
 
 
-def _ordinary_failures(inventory: Inventory) -> list[Call]:
+def _ordinary_failures(inventory: Inventory) -> list[WitnessedCall]:
     """Commands that exited with an error of their own, or that returned and were left out of the history."""
     items = {item.id: item for item in inventory.items}
     turns, terminals = {turn.id for turn in inventory.turns}, set(inventory.terminals)
 
-    def failed(call: Call) -> bool:
+    def failed(call: WitnessedCall) -> bool:
         if item := items.get(call.id):
             return item.type == "commandExecution" and item.status == "failed" and item.exit_code in ORDINARY_EXITS
         return call.returned and call.turn_id in turns and call.id not in terminals
@@ -173,14 +173,14 @@ def _ordinary_failures(inventory: Inventory) -> list[Call]:
     return [call for call in inventory.calls if call.tool == SHELL and failed(call)]
 
 
-def _excuses(failures: list[Call], inventory: Inventory, policy: FailedCommands) -> dict[str, str]:
+def _excuses(failures: list[WitnessedCall], inventory: Inventory, policy: FailedCommands) -> dict[str, str]:
     if policy == "strict" or not failures:
         return {}
     succeeded = {item.id for item in inventory.items if item.type == "commandExecution" and _succeeded(item)}
     places = {call: place for place, call in enumerate(inventory.calls)}
     last_success = {shell.identity(call.command): places[call] for call in inventory.calls if call.id in succeeded}
 
-    def why(failure: Call) -> str | None:
+    def why(failure: WitnessedCall) -> str | None:
         if shell.only_reads(failure.command):
             return "only_read"
         if last_success.get(shell.identity(failure.command), -1) > places[failure]:

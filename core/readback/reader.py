@@ -13,8 +13,8 @@ from core.continuation.facts import WorkFacts
 from core.evidence import Gap, Readback
 from core.readback.judge import Inventory, judge
 from core.runtime.witness import Spool
-from storage import witness
 from storage.db.database import Database
+from storage.queries import witness
 from storage.states import Reason
 
 log = structlog.get_logger()

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from sqlmodel import col, select
 
-from storage import notices
 from storage.audit import journal
 from storage.db.database import Topic, Tx
+from storage.queries import notices
 from storage.states import NoticeKind, State
 from storage.tables import Notice, Reply, Request, Session
 from storage.values import Origin

@@ -11,10 +11,9 @@ from core.give_up import Job, Task, record
 from core.questions import answers
 from core.replies import notify
 from core.requests import completion
-from storage import notices, parcels
 from storage.audit import journal
 from storage.db.database import Topic, Tx
-from storage.queries import replies
+from storage.queries import notices, outgoing_files, replies
 from storage.queries.replies import Delivery
 from storage.states import NoticeKind, ReplyStatus, Verdict
 from storage.tables import Notice, Reply, Request
@@ -136,7 +135,7 @@ def close(tx: Tx, seen: Reply, verdict: Verdict, problem: str | None, readback: 
         tx, "reply_checked", notice.request_id, readback, uuid=reply.uuid, verdict=verdict, problem=problem
     )
     if notice.kind is NoticeKind.FILE:
-        parcels.drop(tx, notice.card)
+        outgoing_files.drop(tx, notice.card)
     if notice.kind is NoticeKind.FILE and reply.message_id is None and notice.request_id:
         notify.tell(tx, tx.get_one(Request, notice.request_id), NoticeKind.FILE_UNSENT, problem=problem)
     if notice.kind is NoticeKind.NEW_TOPIC:

@@ -14,9 +14,9 @@ from core.replies import notify
 from core.requests import schedule
 from core.sessions import actions as session_actions
 from core.stops import actions as stop_actions
-from storage import forks, requests, runtimes, sessions, work
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
+from storage.queries import forks, remaining_work, requests, runtimes, sessions
 from storage.states import MOVES, ForkOutcome, NoticeKind, Purpose, State
 from storage.tables import Fork, Request, Session, Work
 from storage.values import Origin, RequestContent
@@ -64,7 +64,7 @@ def _receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> 
         notify.tell(tx, request, NoticeKind.RUNTIME_UNPROVEN, code=code)
     elif sessions.in_doubt(tx, session):
         notify.tell(tx, request, NoticeKind.QUEUED_BEHIND_DOUBT)
-    elif any(session.id in (fork.session_id, fork.branch_id) for fork in forks.owed_at(tx, session)):
+    elif any(session.id in (fork.session_id, fork.branch_id) for fork in forks.unreleased_at(tx, session)):
         fork_actions.retry(tx, session)
         notify.tell(tx, request, NoticeKind.QUEUED_BEHIND_CLEAN_UP)
     else:
@@ -83,5 +83,5 @@ def recall(tx: Tx, message_id: str) -> None:
     for request in tx.all(select(Request).where(Request.source_id == message_id)):
         if request.state in (State.QUEUED, State.PAUSED):
             stop_actions.request_stop(tx, request, by=message_id)
-    for left in tx.all(select(Work).join(Request).where(Request.source_id == message_id, work.OPEN)):
+    for left in tx.all(select(Work).join(Request).where(Request.source_id == message_id, remaining_work.OPEN)):
         work_actions.reconsider(tx, left)

@@ -13,9 +13,9 @@ from core.inbox import catch_up
 from core.replies import notify
 from core.runtime import actions as runtime_actions
 from core.turns import actions as turn_actions
-from storage import forks, inbox, requests, work
 from storage.audit import journal
 from storage.db.database import Tx
+from storage.queries import forks, inbox, remaining_work, requests
 from storage.states import EntryKind, Failure, ForkOutcome, Halt, NoticeKind, Purpose, State, TurnStatus
 from storage.tables import DeferredCommand, Fork, InboxEntry, Notice, Reply, Request, Restore, Runtime, Turn, Work
 from storage.values import Outcome
@@ -39,7 +39,7 @@ def settle(tx: Tx) -> float:
         _pause_requests(tx)
         for runtime in tx.all(select(Runtime).where(col(Runtime.ended_at).is_(None))):
             runtime_actions.retire(tx, runtime.id, "restore", if_idle=False)  # so pending work holds, as `owner_lost`
-        for left in tx.all(select(Work).where(work.PENDING)):
+        for left in tx.all(select(Work).where(remaining_work.PENDING)):
             work_actions.reconsider(tx, left)
         catch_up.open_all(tx, restore.backed_up_at)
     return tx.all(select(sa.func.max(Restore.restored_at)))[0] or 0
@@ -74,5 +74,5 @@ def _pause_requests(tx: Tx) -> None:
     for request in pausing:
         request.stopping_since = request.stopped_by = request.resumed_by = None
         requests.move(tx, request, State.PAUSED)
-        excerpt = requests.ask_of(tx, request).excerpt
+        excerpt = requests.content_of(tx, request).excerpt
         notify.tell(tx, request, NoticeKind.PAUSED, why=Halt.RESTORED, request_text=excerpt)

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from sqlalchemy.exc import OperationalError
 
-from storage import requests
 from storage.db.database import Database
+from storage.queries import requests
 
 T = TypeVar("T")
 

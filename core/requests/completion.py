@@ -2,9 +2,8 @@
 
 from core.continuation import actions as work_actions
 from core.replies import notify
-from storage import forks, requests, work
 from storage.db.database import Tx
-from storage.queries import replies
+from storage.queries import forks, remaining_work, replies, requests
 from storage.states import NoticeKind, State
 from storage.tables import Reply, Request
 
@@ -22,7 +21,7 @@ def answer_checked(tx: Tx, request: Request, turn_id: str, worst: Reply) -> None
             problem=worst.problem,
             sent=sent,
         )
-    if work.of_request(tx, request.id):
+    if remaining_work.of_request(tx, request.id):
         work_actions.replan_session(tx, request.session_id)
     else:
         end_if_answered(tx, request)

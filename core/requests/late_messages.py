@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from core.replies import notify
-from storage import inbox, requests
 from storage.audit import journal
 from storage.db.database import Tx
+from storage.queries import inbox, requests
 from storage.states import NoticeKind, Response
 from storage.tables import InboxEntry
 from storage.values import Origin

@@ -10,10 +10,10 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from config.settings import Settings
-from storage import gaps, requests, runtimes, sessions
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
 from storage.db.tx import HERE
+from storage.queries import catch_up_ranges, requests, runtimes, sessions
 from storage.states import ErrandKind, State, WorkStatus
 from storage.tables import CatchUpRange, DeferredCommand, Request, Runtime, Session, Turn, Work
 from storage.values import TurnSetup
@@ -59,7 +59,7 @@ _QUEUED = prepared(
                 DeferredCommand.kind == ErrandKind.MODEL, col(DeferredCommand.done_at).is_(None)
             )
         ),
-        col(Session.chat_id).not_in(select(CatchUpRange.chat_id).where(gaps.BEING_READ)),
+        col(Session.chat_id).not_in(select(CatchUpRange.chat_id).where(catch_up_ranges.BEING_READ)),
     )
     .order_by(*requests.IN_ORDER)
 )

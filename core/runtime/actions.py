@@ -9,9 +9,9 @@ from core.continuation import actions as work_actions
 from core.forks import actions as fork_actions
 from core.replies import notify
 from core.terminals import actions as terminal_actions
-from storage import requests, runtimes
 from storage.audit import journal
 from storage.db.database import Topic, Tx
+from storage.queries import requests, runtimes
 from storage.states import Ending, NoticeKind
 from storage.tables import Request, Runtime, Session, Turn
 

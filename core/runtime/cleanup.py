@@ -12,8 +12,8 @@ from core.runtime import actions as runtime_actions
 from core.runtime import presence, process, process_tree
 from core.runtime.process import Domain, Process
 from core.runtime.process_tree import Code, Diagnostic, Doubt, Tree
-from storage import runtimes
 from storage.db.database import Database
+from storage.queries import runtimes
 from storage.tables import Runtime
 
 log = structlog.get_logger()

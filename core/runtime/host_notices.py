@@ -4,8 +4,8 @@ from sqlmodel import col, select
 
 from core.commands import deferred
 from core.replies import notify
-from storage import forks, requests, sessions, work
 from storage.db.database import Tx
+from storage.queries import forks, remaining_work, requests, sessions
 from storage.states import NoticeKind
 from storage.tables import DeferredCommand, Fork, Notice, Request, Session, Turn, Work
 
@@ -32,7 +32,7 @@ def _untold(tx: Tx) -> list[tuple[Request, str]]:
         .where(requests.QUEUED)
         .union(
             select(Turn.request_id).where(requests.LIVE),
-            select(Work.request_id).where(work.PENDING),
+            select(Work.request_id).where(remaining_work.PENDING),
             select(Fork.request_id).where(forks.UNDECIDED),
         )
     )

@@ -25,8 +25,9 @@ from core.runtime.process import Child, Domain
 from core.runtime.process_tree import GRACE_SECONDS, Diagnostic
 from core.sandbox import shared_folder
 from core.sandbox.repository.guard import Guard
-from storage import runtimes, tables
+from storage import tables
 from storage.db.database import Database
+from storage.queries import runtimes
 
 log = structlog.get_logger()
 

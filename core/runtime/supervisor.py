@@ -15,8 +15,9 @@ from core.runtime import actions as runtime_actions
 from core.runtime import cleanup
 from core.runtime.manager import RuntimeManager
 from core.workspace import worktrees
-from storage import runtimes, sessions, tables
+from storage import tables
 from storage.db.database import Database
+from storage.queries import runtimes, sessions
 
 log = structlog.get_logger()
 

@@ -22,8 +22,8 @@ from urllib.parse import quote
 from pydantic import BaseModel, Field, ValidationError
 
 from core.readback import shell
-from storage import witness
 from storage.db.database import Database
+from storage.queries import witness
 from storage.tables import Witness
 
 EVENTS = ("PreToolUse", "PostToolUse")

@@ -14,8 +14,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from config.settings import Settings
-from storage import folders
 from storage.db.database import Database
+from storage.queries import folders
 
 FIX = "Create it for the user who runs Carryon, or set shared_dir to a folder that this user can write."
 

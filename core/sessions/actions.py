@@ -4,9 +4,9 @@ from sqlmodel import col, select
 
 from config.settings import Settings
 from core.terminals import actions as terminal_actions
-from storage import sessions
 from storage.audit import journal
 from storage.db.database import Tx
+from storage.queries import sessions
 from storage.tables import Session
 from storage.values import Granted, Origin
 

@@ -9,11 +9,11 @@ from core.continuation import actions as work_actions
 from core.forks import actions as fork_actions
 from core.questions import actions as question_actions
 from core.replies import notify
-from storage import forks, questions, requests, runtimes, terminals, work
 from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import prepared
 from storage.db.tx import HERE
+from storage.queries import forks, questions, remaining_work, requests, runtimes, terminals
 from storage.states import Ending, Failure, Halt, NoticeKind, State, TurnStatus
 from storage.tables import Request, Session, Turn
 from storage.values import Outcome
@@ -53,7 +53,7 @@ def request_stop(tx: Tx, request: Request, by: str) -> None:
         requests.move(tx, request, State.RUNNING)
     request.stopping_since = time.time()
     question_actions.void_all(tx, requests.lineage(tx, request)[-1])
-    if left := work.of_request(tx, request.id):
+    if left := remaining_work.of_request(tx, request.id):
         work_actions.reconsider(tx, left)
     tx.wake(Topic.STOPS)
 
@@ -75,7 +75,7 @@ def stay_paused(tx: Tx, request: Request) -> None:
     """A resumed request could not start. Part of it has run, so it must not be taken for one that never did."""
     request.halt = Halt.PAUSE
     requests.move(tx, request, State.PAUSED)
-    notify.tell(tx, request, NoticeKind.PAUSED, why=Halt.PAUSE, request_text=requests.ask_of(tx, request).excerpt)
+    notify.tell(tx, request, NoticeKind.PAUSED, why=Halt.PAUSE, request_text=requests.content_of(tx, request).excerpt)
 
 
 def resume(tx: Tx, request: Request, by: str) -> None:
@@ -84,7 +84,9 @@ def resume(tx: Tx, request: Request, by: str) -> None:
         request.halt = request.stopped_by = request.resumed_by = None
         journal.record(tx, "resumed", request.id, by=by)
         requests.move(tx, request, State.QUEUED)
-        notify.tell(tx, request, NoticeKind.RESUMING, reply_to=by, request_text=requests.ask_of(tx, request).excerpt)
+        notify.tell(
+            tx, request, NoticeKind.RESUMING, reply_to=by, request_text=requests.content_of(tx, request).excerpt
+        )
     else:
         request.resumed_by = by
     tx.wake(Topic.TURNS, Topic.STOPS)
@@ -96,7 +98,7 @@ def due_keys(tx: Tx) -> dict[str, float]:
 
 def _due(tx: Tx, request: Request) -> bool:
     if request.halt is Halt.STOP:  # open work is first closed by the planner, which puts the reason on record
-        return not work.of_request(tx, request.id)
+        return not remaining_work.of_request(tx, request.id)
     # A stop is tried until it holds. A pause is tried again on /resume, or once its turn has ended after all.
     tried = request.state is State.INTERRUPTION_UNCONFIRMED
     return not tried or bool(request.resumed_by) or not requests.live_turn(tx, request.session_id)
@@ -141,7 +143,7 @@ def doubt(tx: Tx, seen: Stop) -> None:
         kind = NoticeKind.STOP_UNCONFIRMED if request.halt is Halt.STOP else NoticeKind.PAUSE_UNCONFIRMED
     else:
         return
-    notify.tell(tx, request, kind, reply_to=asker, request_text=requests.ask_of(tx, request).excerpt)
+    notify.tell(tx, request, kind, reply_to=asker, request_text=requests.content_of(tx, request).excerpt)
 
 
 def confirm(tx: Tx, seen: Stop) -> None:
@@ -161,7 +163,7 @@ def confirm(tx: Tx, seen: Stop) -> None:
         if request.resumed_by:
             resume(tx, request, request.resumed_by)
         else:
-            excerpt = requests.ask_of(tx, request).excerpt
+            excerpt = requests.content_of(tx, request).excerpt
             notify.tell(
                 tx, request, NoticeKind.PAUSED, reply_to=request.stopped_by, why=request.halt, request_text=excerpt
             )
@@ -174,7 +176,7 @@ def tell_if_complete(tx: Tx, session_id: int, by: str) -> None:
     asked = select(Request).where(Request.session_id == session_id, Request.stopped_by == by)
     stopped = tx.all(asked.order_by(col(Request.entry_id)))
     if stopped and all(request.state is State.STOPPED for request in stopped):
-        names = [requests.ask_of(tx, request).excerpt for request in stopped]
+        names = [requests.content_of(tx, request).excerpt for request in stopped]
         turns = [turn for request in stopped for turn in requests.lineage(tx, request)]
         overridden = any(runtimes.get(tx, turn.runtime_id).ending is Ending.OVERRIDDEN for turn in turns)
         session, own = tx.get_one(Session, session_id), {turn.id for turn in turns}

@@ -19,9 +19,9 @@ from core.runtime.manager import RuntimeManager
 from core.stops import actions as stop_actions
 from core.stops.actions import Stop
 from core.terminals.worker import look_at
-from storage import terminals as records
-from storage import witness
 from storage.db.database import Database
+from storage.queries import terminals as records
+from storage.queries import witness
 from storage.states import Halt, State
 
 log = structlog.get_logger()

@@ -7,10 +7,10 @@ from sqlmodel import select
 
 from core.continuation import actions as work_actions
 from core.replies import notify
-from storage import terminals, witness
 from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
+from storage.queries import terminals, witness
 from storage.states import Halt, NoticeKind, TurnStatus
 from storage.tables import Request, Terminal, Turn
 

@@ -4,8 +4,8 @@ import asyncio
 
 from core.runtime.manager import RuntimeManager
 from core.terminals import actions as terminal_actions
-from storage import terminals
 from storage.db.database import Database
+from storage.queries import terminals
 
 OUTPUT_CHARACTERS = 600
 # A command that has just exited is briefly neither a terminal nor an item.

@@ -17,10 +17,10 @@ from core.stops import actions as stop_actions
 from core.terminals import actions as terminal_actions
 from core.turns import next_turn, progress, steering
 from core.turns.next_turn import Slot
-from storage import notices, parcels, requests, sessions, usage
 from storage.audit import journal
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
+from storage.queries import notices, outgoing_files, requests, sessions, usage
 from storage.states import Failure, NoticeKind, State, TurnKind, TurnStatus
 from storage.tables import Notice, Request, Session, Turn, Work
 from storage.values import Outcome, Prompt, Ruling, TurnSetup
@@ -119,7 +119,7 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
     progress.close(tx, turn)
     if outcome.answer is not None:
         _answer(tx, request, turn, outcome.answer)
-    if requests.ask_of(tx, request).purpose.read_only:  # it has no say in what work is done
+    if requests.content_of(tx, request).purpose.read_only:  # it has no say in what work is done
         outcome = replace(outcome, report=None, withdrawn=())
     halted = stop_actions.takes_over(tx, request, outcome)
     if outcome.failure and (not halted or outcome.failure is Failure.RUNTIME_LOST):
@@ -161,11 +161,11 @@ def send_file(tx: Tx, seen: Turn, call_id: str, file: dict[str, str], data: byte
     if requests.still_live(tx, seen) and not notices.was_posted(tx, key):
         notify.tell(tx, tx.get_one(Request, seen.request_id), NoticeKind.FILE, turn_id=seen.id, card=key, file=file)
         if data:
-            parcels.send(tx, key, data)
+            outgoing_files.send(tx, key, data)
 
 
 def _conclude(tx: Tx, request: Request, turn: Turn, outcome: Outcome, delay: float) -> None:
-    purpose = requests.ask_of(tx, request).purpose
+    purpose = requests.content_of(tx, request).purpose
     report, failure = outcome.report, outcome.failure
     continued = requests.was_continued(tx, request.id)
     if report or failure is Failure.RUNTIME_LOST or (failure and continued):

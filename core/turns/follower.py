@@ -17,8 +17,8 @@ from core.forks import reviews
 from core.runtime.manager import RuntimeManager
 from core.turns import actions as turn_actions
 from core.turns import outcome
-from storage import sessions, witness
 from storage.db.database import Database
+from storage.queries import sessions, witness
 from storage.tables import Turn
 from storage.values import Outcome, Usage
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from sqlmodel import select
 
-from storage import questions, requests, sessions, steers, work
 from storage.db.database import Tx
+from storage.queries import questions, remaining_work, requests, sessions, steers
 from storage.states import TurnKind, WorkStatus
 from storage.tables import Request, Session, Turn, Work
 from storage.values import Report, RequestContent
@@ -56,7 +56,7 @@ def next_job(tx: Tx, session_id: int) -> TurnJob | None:
         if queued.not_before > time.time():
             return None
         request, free = queued, slot_for(tx, queued)
-    elif left := next((it for it in work.of_session(tx, session_id) if it.status is WorkStatus.READY), None):
+    elif left := next((it for it in remaining_work.of_session(tx, session_id) if it.status is WorkStatus.READY), None):
         request, free = tx.get_one(Request, left.request_id), continuation_slot(left.request_id)
     else:
         return None
@@ -68,21 +68,23 @@ def slot_for(tx: Tx, request: Request) -> Slot:
     earlier = requests.turns_of(tx, request.id)
     number = sum(turn.kind is not TurnKind.WORK for turn in earlier)
     turn_id = f"{request.id}/resume-{number}" if earlier else request.id
-    if requests.ask_of(tx, request).compact:
+    if requests.content_of(tx, request).compact:
         return Slot(turn_id, TurnKind.COMPACT, [])
     return Slot(turn_id, TurnKind.RESUME if earlier else TurnKind.FIRST, questions.kept_answers(tx, earlier))
 
 
 def _brief(tx: Tx, request: Request) -> Brief:
     """A request that has work of its own goes on with that; one made by Continue, with its parent's."""
-    left = tx.get(Work, request.id) or work.handed_to(tx, request)
-    report = work.report_of(tx, left) if left else None
-    return Brief(request.id, requests.ask_of(tx, request), report, bool(left), steers.taken(tx, request))
+    left = tx.get(Work, request.id) or remaining_work.handed_to(tx, request)
+    report = remaining_work.report_of(tx, left) if left else None
+    return Brief(request.id, requests.content_of(tx, request), report, bool(left), steers.taken(tx, request))
 
 
 def _pending(tx: Tx, session_id: int) -> list[Brief]:
     return [
-        _brief(tx, tx.get_one(Request, it.request_id)) for it in work.of_session(tx, session_id) if not it.withdrawn
+        _brief(tx, tx.get_one(Request, it.request_id))
+        for it in remaining_work.of_session(tx, session_id)
+        if not it.withdrawn
     ]
 
 

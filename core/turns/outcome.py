@@ -9,10 +9,10 @@ from typing import Any
 from core.agents.codex.history import NativeTurn, TurnError
 from core.runtime.witness import NO_EFFECT, SHELL
 from core.turns import tools
+from storage.queries.terminals import TERMINATED
+from storage.queries.witness import WitnessedCall
 from storage.states import Failure, TurnStatus
-from storage.terminals import TERMINATED
 from storage.values import Outcome
-from storage.witness import Call
 
 _BY_KIND = {
     "unauthorized": Failure.LOGIN,
@@ -57,7 +57,7 @@ def without_history(native_id: str | None, heard: Any, running: Sequence[str]) -
     return Outcome(TurnStatus.FAILED, answer or None, failure=Failure.HISTORY_LOST, outlasting=tuple(running))
 
 
-def with_effects(lost: Outcome, turn: NativeTurn | None, calls: Sequence[Call]) -> Outcome:
+def with_effects(lost: Outcome, turn: NativeTurn | None, calls: Sequence[WitnessedCall]) -> Outcome:
     """Add what a turn had run when its runtime was lost. Only the witness knows what it had merely begun."""
     ended = {item.id for item in turn.items if item.exit_code not in TERMINATED} if turn else set()
     effects = [call for call in calls if call.tool not in NO_EFFECT]

@@ -21,8 +21,8 @@ from core.sessions import actions as session_actions
 from core.turns import prompts, tools
 from core.turns.next_turn import TurnJob
 from core.workspace import git, worktrees
-from storage import sessions
 from storage.db.database import Database
+from storage.queries import sessions
 from storage.states import Failure, Purpose
 from storage.tables import Session
 from storage.values import TurnSetup

@@ -4,8 +4,8 @@ import time
 from typing import Any
 
 from core.replies import notify
-from storage import notices, requests
 from storage.db.database import Tx
+from storage.queries import notices, requests
 from storage.states import NoticeKind
 from storage.tables import Request, Turn
 from storage.values import Step

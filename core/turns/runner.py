@@ -23,8 +23,8 @@ from core.turns import next_turn, prompts
 from core.turns.follower import Follower, since
 from core.turns.next_turn import TurnJob
 from core.turns.preparation import NotReady, Ready, ThreadBusy, prepare
-from storage import requests
 from storage.db.database import Database
+from storage.queries import requests
 from storage.states import Failure, NoticeKind, TurnKind, TurnStatus
 from storage.tables import Turn, Work
 from storage.values import Outcome, Prompt

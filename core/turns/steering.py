@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from core.replies import notify
-from storage import steers
 from storage.audit import journal
 from storage.db.database import Tx
+from storage.queries import steers
 from storage.states import NoticeKind, SteerStatus
 from storage.tables import Request, Steer, Turn
 from storage.values import Origin

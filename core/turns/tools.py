@@ -18,8 +18,8 @@ from core.sandbox.boundary import CannotConfine
 from core.turns import actions as turn_actions
 from core.turns import next_turn, send_file
 from core.workspace.git import GitFailed
-from storage import requests, sessions
 from storage.db.database import Database
+from storage.queries import requests, sessions
 from storage.values import Report
 
 REPORT, WITHDRAW, SEND = "unfinished_work", "withdraw_work", "send_file"

@@ -17,9 +17,9 @@ from core.agents.codex.rpc import CodexError
 from core.runtime.manager import RuntimeManager
 from core.stops import actions as stop_actions
 from core.turns import progress
-from storage import deadlines, usage, witness
 from storage.db.database import Database
-from storage.deadlines import Watched
+from storage.queries import deadlines, usage, witness
+from storage.queries.deadlines import Watched
 from storage.states import Halt
 
 log = structlog.get_logger()

@@ -25,8 +25,8 @@ from core.sessions import actions as session_actions
 from core.workspace import git
 from core.workspace.git import GitFailed
 from core.workspace.inspect import WorkingTree
-from storage import sessions
 from storage.db.database import Database
+from storage.queries import sessions
 from storage.tables import Session
 
 log = structlog.get_logger()

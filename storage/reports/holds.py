@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlmodel import col, select
 
-from storage import requests, work
 from storage.db.database import Tx
+from storage.queries import remaining_work, requests
 from storage.states import Halt
 from storage.tables import Request, Session, Work
 from storage.values import RequestContent
@@ -26,11 +26,11 @@ def open_holds(tx: Tx) -> list[Hold]:
     """Longest held first. One that has been stopped or dismissed only waits to be closed, so it is left out."""
     held = select(Work, Request, Session).join_from(Work, Request).join_from(Work, Session)
     return [
-        Hold(left, request, session, requests.ask_of(tx, request), _evidence(tx, request.id))
-        for left, request, session in tx.all(held.where(work.OPEN).order_by(col(Work.reason_since)))
+        Hold(left, request, session, requests.content_of(tx, request), _evidence(tx, request.id))
+        for left, request, session in tx.all(held.where(remaining_work.OPEN).order_by(col(Work.reason_since)))
         if left.reason and request.halt is not Halt.STOP
     ]
 
 
 def _evidence(tx: Tx, request_id: str) -> dict[str, Any]:
-    return decision.evidence if (decision := work.last_decision(tx, request_id)) else {}
+    return decision.evidence if (decision := remaining_work.last_decision(tx, request_id)) else {}

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from sqlmodel import col, select
 
-from storage import requests
 from storage.db.database import Tx
+from storage.queries import requests
 from storage.reports.filters import Condition, Filters, in_period, on_requests
 from storage.states import NoticeKind, Reason, State, Verdict
 from storage.tables import Notice, Reply, Request, Session, StoredDecision, Work
@@ -51,7 +51,7 @@ def page(tx: Tx, filters: Filters, limit: int, before: Request | None = None) ->
     reasons, verdicts = _reasons(tx, ids), _verdicts(tx, ids)
     summaries = {
         request.id: Summary(
-            request, session, requests.ask_of(tx, request), reasons[request.id], verdicts.get(request.id)
+            request, session, requests.content_of(tx, request), reasons[request.id], verdicts.get(request.id)
         )
         for request, session in tx.all(select(Request, Session).join(Session).where(_ID.in_(ids)))
     }

@@ -2,8 +2,8 @@
 
 from sqlmodel import col, select
 
-from storage import inbox
 from storage.db.database import Tx
+from storage.queries import inbox
 from storage.tables import Notice, Record, Reply, Request, Steer, Turn
 
 ORDERS = ("stop_asked", "pause_asked", "resumed")

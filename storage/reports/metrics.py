@@ -9,10 +9,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import col, select
 
-from storage import inbox, work
 from storage.audit import chain
 from storage.db.database import Tx
 from storage.db.retries import OUTAGE_SECONDS
+from storage.queries import inbox, remaining_work
 from storage.states import MOVES, Reason, State
 from storage.tables import InboxEntry, Notice, Record, Reply, Request, Work
 
@@ -44,7 +44,7 @@ def levels(tx: Tx) -> Levels:
     states = select(Request.state, sa.func.count()).where(col(Request.state).in_(COUNTED_STATES))
     counted = dict(tx.all(states.group_by(col(Request.state))))
     requests = {state: counted.get(state, 0) for state in COUNTED_STATES}
-    held = dict(tx.all(select(Work.reason, sa.func.count()).where(work.OPEN).group_by(col(Work.reason))))
+    held = dict(tx.all(select(Work.reason, sa.func.count()).where(remaining_work.OPEN).group_by(col(Work.reason))))
     queues = {
         "inbox": count(InboxEntry, inbox.UNREAD),
         "requests": requests[State.QUEUED],

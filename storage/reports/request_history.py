@@ -7,10 +7,10 @@ from typing import Any
 from sqlmodel import col, select
 
 from core.give_up import ALARM, GAVE_UP
-from storage import forks, inbox, questions, requests, steers
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
+from storage.queries import forks, inbox, questions, requests, steers
 from storage.reports import lookup
 from storage.tables import (
     Fork,
@@ -113,7 +113,7 @@ def of(tx: Tx, request: Request) -> RequestHistory:
         fork=forks.of_request(tx, request.id),
         proposal=forks.proposal_of(tx, request.id),
         session=session,
-        ask=requests.ask_of(tx, request),
+        ask=requests.content_of(tx, request),
         children=tx.all(_CHILDREN, request=request.id),
         turns=turns,
         endings={it.facts["turn"]: it.facts for it in records if it.kind == "turn_ended"},

@@ -8,8 +8,8 @@ import sqlalchemy as sa
 from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
-from storage import inbox, notices, requests, terminals, work
 from storage.db.database import Tx
+from storage.queries import inbox, notices, remaining_work, requests, terminals
 from storage.states import MOVES, NoticeKind, State
 from storage.tables import DeferredCommand, InboxEntry, Notice, Record, Reply, Request, Session, Terminal, Turn, Work
 
@@ -72,7 +72,7 @@ def _anchors(tx: Tx, sessions: sa.Select[Any]) -> set[str]:
         tx,
         here.where(_UNDER_WAY),
         here.where(requests.STOPPING),
-        select(Work.request_id).where(work.OPEN, col(Work.session_id).in_(sessions)),
+        select(Work.request_id).where(remaining_work.OPEN, col(Work.session_id).in_(sessions)),
     )
     while newest := _all(tx, select(Request.parent_id).where(col(Request.id).in_(newest))) - found - {None}:
         found = found | newest

@@ -3,7 +3,7 @@ from structlog.testing import capture_logs
 from bot.chat.catch_up_worker import CatchUpWorker
 from bot.demo.lark import Fault
 from core.inbox import catch_up
-from storage import inbox
+from storage.queries import inbox
 from storage.states import EntryKind
 
 

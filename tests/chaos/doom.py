@@ -2,7 +2,7 @@
 
 from core.continuation.worker import ContinuationWorker
 from core.turns import outcome, prompts
-from storage import requests
+from storage.queries import requests
 
 
 class Doomed(Exception):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bot.lark.api import LarkApi
 from core.give_up import GiveUp
 from core.turns.runner import Runner
-from storage import inbox, requests, witness
+from storage.queries import inbox, requests, witness
 
 
 def dedup():

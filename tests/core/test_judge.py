@@ -5,7 +5,7 @@ import pytest
 from core.agents.codex.history import Item, NativeTurn
 from core.agents.codex.rollout import Refusal, Rollout
 from core.readback.judge import Inventory, judge
-from storage.witness import Call
+from storage.queries.witness import WitnessedCall
 from tests.core.growth import assert_linear
 
 ASKED = Item("u", "userMessage", client_id="om_1")
@@ -21,7 +21,7 @@ def ran(name, exit_code=0):
 
 
 def seen(name, command="make", tool="Bash", returned=True, turn="U"):
-    return Call(name, turn, tool, command, returned)
+    return WitnessedCall(name, turn, tool, command, returned)
 
 
 def refused(*refusals):

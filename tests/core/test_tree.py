@@ -16,8 +16,8 @@ from core.runtime import actions as runtime_actions
 from core.runtime import cleanup, presence, process, process_tree
 from core.runtime.process import Child, Domain, Process, ProcessEntry
 from core.runtime.process_tree import Code, Tree
-from storage import runtimes
 from storage.db.database import Database
+from storage.queries import runtimes
 from storage.tables import Runtime
 from tests.waiting import until
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from core.runtime import witness as hooks
 from core.runtime.witness import TORN_AFTER_SECONDS, Spool
-from storage import witness
 from storage.db.database import Database
+from storage.queries import witness
 from storage.tables import Turn
 from tests.core.growth import assert_linear, seeded
 

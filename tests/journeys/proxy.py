@@ -10,7 +10,7 @@ from pathlib import Path
 import aiohttp
 from aiohttp import web
 
-from storage import runtimes
+from storage.queries import runtimes
 
 
 @dataclass

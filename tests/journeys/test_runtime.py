@@ -10,7 +10,7 @@ import tomli_w
 from bot.demo.model import Say, Wait, run
 from core.runtime import presence
 from core.runtime.process import Process, look_up
-from storage import runtimes
+from storage.queries import runtimes
 from tests.journeys.steps import REPORT, SERVER
 from tests.journeys.world import ADMIN, until
 

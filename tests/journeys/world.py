@@ -22,8 +22,8 @@ from bot.demo import service
 from bot.demo.lark import LarkSimulator, Quirks
 from bot.demo.model import DIRECT_MODEL, Say, ScriptedModel, codex_config
 from core.agents.codex.rpc import Connection, LeftUnanswered
-from storage import runtimes
 from storage.integrity import verification
+from storage.queries import runtimes
 from tests.journeys import launcher
 from tests.journeys.chat import Chat, Project
 from tests.journeys.log import Log

@@ -3,8 +3,8 @@ import pytest
 from core.runtime import actions as runtime_actions
 from core.sessions import actions as session_actions
 from core.turns import actions as turn_actions
-from storage import inbox, requests
 from storage.db.database import Database, connect
+from storage.queries import inbox, requests
 from storage.states import EntryKind
 from storage.tables import Runtime
 from storage.values import Origin, Prompt, RequestContent, TurnSetup

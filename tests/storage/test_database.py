@@ -10,11 +10,11 @@ from sqlalchemy.exc import IntegrityError, ProgrammingError
 from sqlmodel import SQLModel, select
 
 from core.turns import actions as turn_actions
-from storage import inbox, requests
 from storage.audit import journal
 from storage.db.database import CannotOpen, Database, connect
 from storage.db.statements import prepared
 from storage.integrity import verification
+from storage.queries import inbox, requests
 from storage.states import EntryKind, State, TurnKind
 from storage.tables import Content, InboxEntry, Record, Request, Turn
 

@@ -12,8 +12,7 @@ from core.runtime import actions as runtime_actions
 from core.sessions import actions as session_actions
 from core.stops import actions as stop_actions
 from core.turns import actions as turn_actions
-from storage import forks, sessions, usage
-from storage.queries import replies
+from storage.queries import forks, replies, sessions, usage
 from storage.states import ForkOutcome, Halt, Purpose, QuestionKind, TurnStatus, Verdict
 from storage.tables import Request, Runtime, Turn
 from storage.values import Answer, Outcome, Subject, TurnSetup, Usage

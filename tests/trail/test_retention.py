@@ -15,15 +15,15 @@ from core.commands import continue_work
 from core.questions import answers
 from core.replies import notify
 from core.requests import late_messages
-from storage import inbox, notices, work
 from storage.audit import journal
 from storage.db.database import Database
 from storage.integrity import verification
+from storage.queries import inbox, notices, remaining_work
+from storage.queries.witness import store
 from storage.retention import erasure
 from storage.states import EntryKind, NoticeKind, Response
 from storage.tables import InboxEntry, Request, Terminal, Witness
 from storage.values import Origin
-from storage.witness import store
 from tests.journeys.world import until
 
 ORIGIN = Origin(1, "om_new", "ou_1", "oc_1", "", False, 0)
@@ -101,7 +101,9 @@ async def test_an_unfinished_request_is_kept(history, copy, state):
 
 async def test_the_parent_of_an_unfinished_request_is_kept(history, copy):
     def carry_on(tx):
-        continue_work.hand_over(tx, ORIGIN, tx.lock(Request, history.held.id), work.of_request(tx, history.held.id))
+        continue_work.hand_over(
+            tx, ORIGIN, tx.lock(Request, history.held.id), remaining_work.of_request(tx, history.held.id)
+        )
         tx.lock(Request, ORIGIN.message_id).entry_id = tx.first(sa.select(sa.func.max(InboxEntry.id)))
 
     async with copy.open() as db:

@@ -7,10 +7,11 @@ import sqlite3
 import pytest
 from alembic import command
 
-from storage import inbox, migrations
+from storage import migrations
 from storage.audit import chain, journal
 from storage.db import database
 from storage.integrity import verification
+from storage.queries import inbox
 from storage.states import EntryKind
 
 FORGED = "'forged'"

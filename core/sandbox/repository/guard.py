@@ -23,8 +23,8 @@ from core.sandbox.boundary import Access
 from core.sandbox.repository import tracking, traps
 from core.workspace import git
 from core.workspace.git import GitFailed
-from storage import folders
 from storage.db.database import Database
+from storage.queries import folders
 from storage.states import NoticeKind
 
 log = structlog.get_logger()

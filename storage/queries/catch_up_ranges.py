@@ -16,7 +16,7 @@ _AGENDA = prepared(
 )
 
 
-def agenda(tx: Tx) -> dict[tuple[str, str], float]:
+def due_keys(tx: Tx) -> dict[tuple[str, str], float]:
     return {(chat_id, topic): due_at or 0 for chat_id, topic, due_at in tx.all(_AGENDA)}
 
 

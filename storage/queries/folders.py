@@ -2,8 +2,8 @@
 
 from sqlmodel import col, select
 
-from storage import requests, terminals
 from storage.db.database import Tx
+from storage.queries import requests, terminals
 from storage.states import State
 from storage.tables import Request, Session, Terminal, Turn
 

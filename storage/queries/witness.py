@@ -17,7 +17,7 @@ _REQUEST_OF = prepared(select(Turn.request_id).where(Turn.native_id == given("na
 
 
 @dataclass(frozen=True)
-class Call:
+class WitnessedCall:
     """One tool call as the hooks saw it."""
 
     id: str
@@ -63,7 +63,7 @@ def _can_be_stored(tx: Tx, call_id: str) -> bool:
     return "\0" not in call_id and not (tx.host and len(call_id.encode()) > MAX_INDEXED_BYTES)
 
 
-def calls(tx: Tx, first: Turn, turn_ids: Sequence[str] = ()) -> tuple[Call, ...]:
+def calls(tx: Tx, first: Turn, turn_ids: Sequence[str] = ()) -> tuple[WitnessedCall, ...]:
     """The thread's calls in the order they began: all since `first` started, and those of these turns."""
     # File times run a little behind the clock, and the clock can be set back, so time alone is not enough.
     since = (col(Witness.thread_id) == first.thread_id) & (col(Witness.at) >= first.started_at)
@@ -74,7 +74,7 @@ def calls(tx: Tx, first: Turn, turn_ids: Sequence[str] = ()) -> tuple[Call, ...]
     )
     returned = {row.call_id for row in rows if not row.before}
     return tuple(
-        Call(
+        WitnessedCall(
             row.call_id,
             row.native_turn_id,
             row.tool,

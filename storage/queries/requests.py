@@ -58,7 +58,7 @@ def move(tx: Tx, request: Request, to: State) -> None:
     request.state = to
 
 
-def ask_of(tx: Tx, request: Request) -> RequestContent:
+def content_of(tx: Tx, request: Request) -> RequestContent:
     kept = journal.content(tx, request.content_id)
     return ERASED if kept is None else _ASK.validate_python(kept)
 

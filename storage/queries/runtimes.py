@@ -6,10 +6,10 @@ another container that had nothing in flight and shows no sign of life. It ends 
 
 from sqlmodel import col, select
 
-from storage import forks, requests, terminals, work
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
 from storage.db.tx import HERE
+from storage.queries import forks, remaining_work, requests, terminals
 from storage.tables import Fork, Request, Runtime, Session, Terminal, Turn, Work
 
 _CURRENT = prepared(select(Runtime).where(Runtime.host == given("host"), col(Runtime.ended_at).is_(None)))
@@ -17,7 +17,7 @@ _TURNS = select(Turn.id).where(Turn.runtime_id == given("runtime"))
 _PENDING = "pending work"
 _NEEDS = {
     "a running turn": prepared(_TURNS.where(requests.LIVE)),
-    _PENDING: prepared(_TURNS.join(Work, col(Work.turn_id) == Turn.id).where(work.PENDING)),
+    _PENDING: prepared(_TURNS.join(Work, col(Work.turn_id) == Turn.id).where(remaining_work.PENDING)),
     "a background terminal": prepared(_TURNS.join(Terminal).where(terminals.LIVE)),
     "an unconfirmed interrupt": prepared(
         select(Request.id).join(Session).where(requests.STOPPING, Session.host == HERE)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from sqlmodel import col, select
 
-from storage import requests
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
+from storage.queries import requests
 from storage.states import SteerStatus
 from storage.tables import Request, Steer, Turn
 

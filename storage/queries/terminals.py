@@ -24,7 +24,7 @@ class Live:
     runtime: Runtime
 
 
-def agenda(tx: Tx) -> dict[int, float]:
+def due_keys(tx: Tx) -> dict[int, float]:
     here = select(Terminal.id).join(Turn).join(Session).where(Session.host == tx.host)
     return dict.fromkeys(tx.all(here.where(LIVE, Terminal.looked_at_revision < Terminal.revision)), 0.0)
 

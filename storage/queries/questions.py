@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pydantic import TypeAdapter
 from sqlmodel import col, select
 
-from storage import notices, requests
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
+from storage.queries import notices, requests
 from storage.states import Choice, QuestionKind, QuestionStatus
 from storage.tables import Question, Request, Session, Turn
 from storage.values import Subject
@@ -26,7 +26,7 @@ def awaited(tx: Tx, turn: Turn) -> bool:
     return bool(_of_turn(tx, turn.id, QuestionStatus.OPEN, QuestionStatus.ANSWERED))
 
 
-def agenda(tx: Tx) -> dict[str, float]:
+def due_keys(tx: Tx) -> dict[str, float]:
     """When each open question runs out of time."""
     return dict(tx.all(_EXPIRING))
 

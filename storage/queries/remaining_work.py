@@ -40,7 +40,7 @@ def report_of(tx: Tx, work: Work) -> Report | None:
     return None if work.report_id is None else Report(**journal.content(tx, work.report_id))
 
 
-def agenda(tx: Tx) -> dict[int, float]:
+def due_keys(tx: Tx) -> dict[int, float]:
     """When each session next has work to plan."""
     return dict(tx.all(_AGENDA))
 

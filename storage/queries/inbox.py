@@ -61,7 +61,7 @@ def message(tx: Tx, message_id: str) -> InboxEntry | None:
     return tx.first(select(InboxEntry).where(InboxEntry.kind == EntryKind.MESSAGE, InboxEntry.key == message_id))
 
 
-def agenda(tx: Tx) -> dict[str, float]:
+def due_keys(tx: Tx) -> dict[str, float]:
     """The chats that have unread entries."""
     return dict.fromkeys(tx.all(_CHATS), 0.0)
 

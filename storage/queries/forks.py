@@ -6,10 +6,10 @@ from typing import Any
 
 from sqlmodel import col, select
 
-from storage import sessions
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
+from storage.queries import sessions
 from storage.states import Purpose
 from storage.tables import Fork, Proposal, Request, Runtime, Session
 from storage.values import Origin
@@ -33,7 +33,7 @@ class ForkJob:
     runtime: Runtime | None
 
 
-def agenda(tx: Tx) -> dict[str, float]:
+def due_keys(tx: Tx) -> dict[str, float]:
     here = select(Fork.id, Fork.due_at).join(Session, col(Session.id) == Fork.session_id)
     return dict(tx.all(here.where(OPEN, Session.host == tx.host)))
 
@@ -63,7 +63,7 @@ def may_be_converting(tx: Tx, request_id: str) -> bool:
     return tx.exists(adopted.where(Fork.purpose != Purpose.FORK))
 
 
-def owed_at(tx: Tx, place: Origin | Session) -> list[Fork]:
+def unreleased_at(tx: Tx, place: Origin | Session) -> list[Fork]:
     """The owed clean-ups that hold up this chat or topic, or a closed session of it."""
     return tx.all(_OWED, chat=place.chat_id, topic=place.topic)
 

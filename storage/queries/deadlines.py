@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from sqlmodel import select
 
-from storage import questions, requests, sessions
 from storage.db.database import Tx
 from storage.db.statements import prepared
 from storage.db.tx import HERE
+from storage.queries import questions, requests, sessions
 from storage.states import State
 from storage.tables import Request, Runtime, Turn
 
@@ -24,7 +24,7 @@ class Watched:
     seconds_worked: float
 
 
-def agenda(tx: Tx) -> dict[str, float]:
+def due_keys(tx: Tx) -> dict[str, float]:
     return dict.fromkeys(tx.all(_LIVE), 0.0)
 
 

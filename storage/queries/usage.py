@@ -6,8 +6,8 @@ from dataclasses import asdict, fields
 import sqlalchemy as sa
 from sqlmodel import col, select
 
-from storage import requests
 from storage.db.database import Tx
+from storage.queries import requests
 from storage.tables import Fork, Request, Turn
 from storage.values import Usage
 

@@ -3,9 +3,9 @@
 import sqlalchemy as sa
 from sqlmodel import col, select
 
-from storage import forks, gaps, requests, work
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
+from storage.queries import catch_up_ranges, forks, remaining_work, requests
 from storage.states import ErrandKind, State
 from storage.tables import CatchUpRange, DeferredCommand, Fork, InboxEntry, Request, Session, Terminal, Turn, Work
 from storage.values import Origin
@@ -27,7 +27,7 @@ _BARRED: sa.Executable = prepared(
 _UNREAD = prepared(
     sa.union_all(
         select(InboxEntry.chat_id).where(InboxEntry.chat_id == given("chat"), col(InboxEntry.consumed_at).is_(None)),
-        select(CatchUpRange.chat_id).where(CatchUpRange.chat_id == given("chat"), gaps.BEING_READ),
+        select(CatchUpRange.chat_id).where(CatchUpRange.chat_id == given("chat"), catch_up_ranges.BEING_READ),
     )
 )
 
@@ -68,7 +68,7 @@ def model_in_use(tx: Tx, session_id: int) -> tuple[str | None, str | None]:
 def first_words(tx: Tx, session: Session) -> str:
     first = select(Request).where(Request.session_id == session.id).order_by(col(Request.entry_id))
     if request := tx.first(first):
-        return requests.ask_of(tx, request).excerpt
+        return requests.content_of(tx, request).excerpt
     return first_words(tx, get(tx, session.forked_from)) if session.forked_from else ""
 
 
@@ -105,7 +105,7 @@ def idle_since(tx: Tx, thread_id: str) -> float | None:
     session = tx.first(select(Session).where(Session.thread_id == thread_id))
     if not session or busy(tx, session):
         return None
-    if tx.exists(select(Work.request_id).where(Work.session_id == session.id, work.PENDING)):
+    if tx.exists(select(Work.request_id).where(Work.session_id == session.id, remaining_work.PENDING)):
         return None
     return last.ended_at if (last := last_turn(tx, session.id)) else session.opened_at
 
@@ -142,7 +142,7 @@ def unfinished(tx: Tx, session: Session | None) -> list[Request]:
     if not session:
         return []
     live = requests.live_turn(tx, session.id)
-    ids = [left.request_id for left in work.of_session(tx, session.id)] + ([live.request_id] if live else [])
+    ids = [left.request_id for left in remaining_work.of_session(tx, session.id)] + ([live.request_id] if live else [])
     ids += tx.all(select(Fork.request_id).where(Fork.session_id == session.id, forks.UNDECIDED))
     open_ = col(Request.id).in_(ids) | col(Request.state).in_([State.QUEUED, State.PAUSED]) | requests.STOPPING
     return tx.all(select(Request).where(Request.session_id == session.id, open_).order_by(*requests.IN_ORDER))
