@@ -34,11 +34,11 @@ def for_chats(
                 parts = await asyncio.to_thread(render, notice, params, Words.of(config.settings.language))
                 await db.write(outbox.rendered, lane, {notice.id: parts})
 
-    desk, replies = InboxWorker(db, config, api, restored_at), ReplyWorker(db, config, api)
+    reader, sender = InboxWorker(db, config, api, restored_at), ReplyWorker(db, config, api)
     skip, close = chats.for_inbox(topic_of), chats.for_replies(asdict(messages.note("…")))
     pump = partial(Worker, db, outages=(LarkError,))
     return [
-        pump(Topic.INBOX, if_leading(inbox.due_keys), desk.step, skip, meanwhile=desk.pass_stops).run(),
-        pump(Topic.REPLIES, if_leading(replies.due_keys), replies.step, close, meanwhile=render_first_alone).run(),
+        pump(Topic.INBOX, if_leading(inbox.due_keys), reader.step, skip, meanwhile=reader.pass_stops).run(),
+        pump(Topic.REPLIES, if_leading(replies.due_keys), sender.step, close, meanwhile=render_first_alone).run(),
         pump(Topic.GAPS, if_leading(catch_up_ranges.due_keys), catch_up.step, chats.for_gaps()).run(),
     ]

@@ -24,13 +24,13 @@ def serve(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Take Lark's events and run them on Codex, until SIGTERM or Ctrl-C."""
-    from bot import service
+    from bot.service import app
     from core.agents.codex.rpc import CodexError
 
     if host is not None:
         os.environ["CARRYON_HOST"] = host
     with explained(http.CannotListen, CodexError):
-        asyncio.run(service.serve(config))
+        asyncio.run(app.serve(config))
 
 
 @app.command()

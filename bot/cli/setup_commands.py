@@ -9,7 +9,6 @@ from typing import Annotated, Literal
 import typer
 
 from bot.cli.common import DEFAULT_CONFIG, AsJson, ConfigFile, codex_home, explained, fail
-from bot.setup import init
 
 app = typer.Typer()
 _OTHER_HOSTS = "For a private deployment or a gateway"
@@ -40,7 +39,8 @@ def init(
 ) -> None:
     """Write a config for a new or an existing Lark app, and let yourself in. Asks for what the options leave out."""
     from bot.service import logs
-    from bot.setup import CannotSetUp, init
+    from bot.setup import CannotSetUp
+    from bot.setup.init import Given, run
     from bot.setup.lark_domains import Hosts
 
     if scan and app_id:
@@ -48,8 +48,8 @@ def init(
     logs.drop()
     with explained(CannotSetUp):
         hosts = Hosts(domain, accounts_url, lark_domain, lark_accounts_url)
-        given = init.Given(project, scan, app_id, user, transport, hosts)
-        init.run(config.absolute(), given, force, _option_for(config))
+        given = Given(project, scan, app_id, user, transport, hosts)
+        run(config.absolute(), given, force, _option_for(config))
 
 
 @app.command()

@@ -6,7 +6,6 @@ from bot.render import answers, cards, lists, notes, proposals
 from bot.render.phrases import Params
 from bot.words import Words
 from core.replies import notify
-from storage.queries import notices
 from storage.states import NoticeKind
 from storage.tables import Notice
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bot.lark.api import LarkApi
 from bot.setup import CannotSetUp, lark_checks, lark_scopes, program, prompts
-from bot.setup.config_file import Draft
+from bot.setup.config_file import Draft, check_room, save
 from bot.setup.findings import Finding, Status
 from bot.setup.lark_domains import Hosts
 from config.settings import DOMAIN, ENV_PREFIX, Lark, Settings
@@ -35,7 +35,7 @@ class Given:
 
 
 def run(config_file: Path, given: Given, force: bool, config_option: list[str]) -> None:
-    config_file.check_room(config_file, force)
+    check_room(config_file, force)
     user = prompts.option("--user", given.user or "", _OPEN_ID)
     home = Path(named).expanduser().resolve() if (named := os.environ.get("CODEX_HOME")) else None
     new = Draft(_project(given), _STAND_IN, user, home)
@@ -44,7 +44,7 @@ def run(config_file: Path, given: Given, force: bool, config_option: list[str]) 
     new = _typed(new, app_id, given.hosts, config_file) if app_id else _scanned(new, given.hosts)
     new = replace(new, lark=new.lark | _transport(given.transport), user=new.user or _own_open_id())
     settings = new.settings(config_file)
-    config_file.save(config_file, new.text, force)
+    save(config_file, new.text, force)
     print(f"\nWrote {config_file}, which only you can read.")
     if new.user:
         print(f"You ({new.user}) are its admin, and may use the project {new.project_name}.")

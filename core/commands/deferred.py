@@ -11,6 +11,7 @@ from core.replies import notify
 from core.sessions import actions as session_actions
 from core.turns import steering
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.queries import deferred_commands, requests, runtimes, sessions, terminals
 from storage.states import Ending, ErrandKind, NoticeKind, Response, TurnKind
@@ -47,7 +48,7 @@ def aim(tx: Tx, seen: DeferredCommand, settings: Settings) -> int | None:
     else:
         terminal = meant[0].terminal
         terminal.killed_by, terminal.kill_message = origin.sender, origin.message_id
-        journal.record(tx, "kill_asked", meant[0].turn.request_id, call=terminal.call_id, by=origin.sender)
+        journal.record(tx, RecordKind.KILL_ASKED, meant[0].turn.request_id, call=terminal.call_id, by=origin.sender)
         return terminal.id
     return None
 
@@ -58,7 +59,7 @@ def restart(tx: Tx, origin: Origin, force: bool, granted: Granted) -> None:
 
 
 def fix(tx: Tx, click: Origin, review: Request, session: Session) -> None:
-    content_id = journal.keep(tx, "errand", review.id, review.id, errand=ErrandKind.FIX, by=click.sender)
+    content_id = journal.keep(tx, RecordKind.ERRAND, review.id, review.id, errand=ErrandKind.FIX, by=click.sender)
     _add(tx, ErrandKind.FIX, click, session.host, session.id, content_id)
 
 
@@ -79,7 +80,7 @@ def in_project(tx: Tx, origin: Origin, kind: ErrandKind, argument: str, granted:
     """/model, /diff or /handoff, which take a grant for the session's project."""
     session = session_actions.open_or_create(tx, origin, granted)
     if session.project in granted:
-        content_id = journal.keep(tx, "errand", None, argument, errand=kind, by=origin.sender)
+        content_id = journal.keep(tx, RecordKind.ERRAND, None, argument, errand=kind, by=origin.sender)
         _add(tx, kind, origin, session.host, session.id, content_id)
     else:
         notify.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=next(iter(granted)))
@@ -89,7 +90,9 @@ def choose_model(tx: Tx, errand: DeferredCommand, model: str, effort: str | None
     if deferred_commands.due(tx, errand.id):
         session = tx.lock(Session, errand.target)
         session.model, session.effort = model, effort
-        journal.record(tx, "model_chosen", None, session=session.id, by=deferred_commands.origin_of(errand).sender)
+        journal.record(
+            tx, RecordKind.MODEL_CHOSEN, None, session=session.id, by=deferred_commands.origin_of(errand).sender
+        )
         close(tx, errand, NoticeKind.MODEL, how="chosen" if listed else "unlisted", model=model, effort=effort)
 
 

@@ -9,6 +9,7 @@ from core.continuation import actions as work_actions
 from core.forks import actions as fork_actions
 from core.replies import notify
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.queries import deferred_commands, forks, remaining_work, sessions, terminals
 from storage.states import ErrandKind, NoticeKind, State
@@ -34,7 +35,7 @@ def done(tx: Tx, errand: DeferredCommand, command: str) -> None:
         return
     session = tx.lock(Session, errand.target)
     session.handed_off_at = time.time()
-    journal.record(tx, "handed_off", None, session=session.id, by=deferred_commands.origin_of(errand).sender)
+    journal.record(tx, RecordKind.HANDED_OFF, None, session=session.id, by=deferred_commands.origin_of(errand).sender)
     for left in remaining_work.of_session(tx, session.id):
         work_actions.reconsider(tx, left)
     deferred.close(tx, errand, NoticeKind.HANDED_OFF, command=command)

@@ -3,6 +3,7 @@
 from core.replies import notify
 from core.stops import actions as stop_actions
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.queries import remaining_work, requests, sessions
 from storage.states import Halt, NoticeKind
@@ -31,7 +32,7 @@ def dismiss(tx: Tx, request_id: str, by: str) -> bool:
     left = remaining_work.of_request(tx, request_id)
     if not left or left.reason is None or (request := tx.lock(Request, request_id)).halt is Halt.STOP:
         return False
-    journal.record(tx, "dismissed", request_id, by=by, reason=left.reason)
+    journal.record(tx, RecordKind.DISMISSED, request_id, by=by, reason=left.reason)
     stop_actions.request_stop(tx, request, by=request.source_id)
     return True
 

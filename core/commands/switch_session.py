@@ -11,6 +11,7 @@ from core.forks import actions as fork_actions
 from core.replies import notify
 from core.sessions import actions as session_actions
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.queries import remaining_work, requests, sessions, terminals
 from storage.states import NoticeKind
@@ -46,7 +47,7 @@ def to_session(tx: Tx, origin: Origin, number: int | None, settings: Settings) -
         notify.answer(tx, origin, NoticeKind.SESSIONS, sessions=lines, unknown=unknown)
     elif _leave(tx, origin, settings, NoticeKind.BACK_IN_SESSION, **_line(tx, meant)):
         meant.closed_at = None
-        journal.record(tx, "session_reopened", None, session=meant.id, by=origin.message_id)
+        journal.record(tx, RecordKind.SESSION_REOPENED, None, session=meant.id, by=origin.message_id)
 
 
 def _leave(tx: Tx, origin: Origin, settings: Settings, saying: NoticeKind, /, **params: object) -> bool:
@@ -67,7 +68,7 @@ def _leave(tx: Tx, origin: Origin, settings: Settings, saying: NoticeKind, /, **
     if session:
         session.closed_at = time.time()
         fork_actions.retry(tx, session)
-        journal.record(tx, "session_closed", None, session=session.id, by=origin.message_id)
+        journal.record(tx, RecordKind.SESSION_CLOSED, None, session=session.id, by=origin.message_id)
         stop.stop_all(
             tx, origin, session, [request for request in unfinished if not remaining_work.of_request(tx, request.id)]
         )

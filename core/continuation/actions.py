@@ -8,6 +8,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from core.replies import notify
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.db.tx import HERE
@@ -37,7 +38,7 @@ def leave(tx: Tx, request: Request, turn: Turn, report: Report | None, delay: fl
     earlier = tx.get(Work, request.id)
     report_id = earlier.report_id if earlier else None
     if report:
-        report_id = journal.keep(tx, "reported", request.id, report, turn=turn.id)
+        report_id = journal.keep(tx, RecordKind.REPORTED, request.id, report, turn=turn.id)
     if earlier:
         tx.delete(earlier)
     work = tx.insert(
@@ -58,9 +59,9 @@ def leave(tx: Tx, request: Request, turn: Turn, report: Report | None, delay: fl
 
 
 def withdraw(tx: Tx, request_id: str, by: Turn) -> None:
-    if (work := work.of_request(tx, request_id)) and work.session_id == by.session_id:
+    if (work := remaining_work.of_request(tx, request_id)) and work.session_id == by.session_id:
         work.withdrawn = True
-        journal.record(tx, "withdrawn", request_id, by=by.id)
+        journal.record(tx, RecordKind.WITHDRAWN, request_id, by=by.id)
         reconsider(tx, work)
 
 
@@ -115,7 +116,7 @@ def mark_ready(tx: Tx, seen: Work, inventory_sha256: str | None) -> None:
     if work := claim(tx, seen):
         work.status, work.due_at, work.planned_sha256 = WorkStatus.READY, None, inventory_sha256
         work.reason = work.reason_since = None
-        journal.record(tx, "planned", work.request_id, inventory_sha256=inventory_sha256)
+        journal.record(tx, RecordKind.PLANNED, work.request_id, inventory_sha256=inventory_sha256)
         tx.wake(Topic.TURNS)
 
 
@@ -157,10 +158,10 @@ def close(tx: Tx, request: Request, work: Work, stage: str) -> None:
 
 def hand_back(tx: Tx, child: Request) -> None:
     """A request made by Continue has failed. Its parent's work is held again, so that it can be tried once more."""
-    if child.parent_id and (work := work.handed_to(tx, child)):
+    if child.parent_id and (work := remaining_work.handed_to(tx, child)):
         work.status, work.revision = WorkStatus.HELD, work.revision + 1
         work.reason, work.reason_since = Reason.TURN_FAILED, time.time()
-        journal.record(tx, "handed_back", child.parent_id, by=child.id)
+        journal.record(tx, RecordKind.HANDED_BACK, child.parent_id, by=child.id)
         parent = tx.get_one(Request, child.parent_id)
         announce(tx, parent, work, "hold", reason=work.reason, release=Release.PERSON)
 
@@ -172,7 +173,7 @@ def store_decision(tx: Tx, request_id: str, ruling: Ruling) -> None:
     if ruling.action is Action.HOLD and last and all(getattr(last, name) == gist[name] for name in gist):
         return
     tx.insert(StoredDecision(request_id=request_id, evidence=ruling.evidence, **gist))
-    journal.record(tx, "decided", request_id, evidence=ruling.evidence, **gist)
+    journal.record(tx, RecordKind.DECIDED, request_id, evidence=ruling.evidence, **gist)
 
 
 def announce(
@@ -180,5 +181,5 @@ def announce(
 ) -> None:
     card = f"work/{request.id}"
     if notify.overtake(tx, card) or not only_update:
-        params |= {"stage": stage, "report": work.report_of(tx, work), "owner": request.owner}
+        params |= {"stage": stage, "report": remaining_work.report_of(tx, work), "owner": request.owner}
         notify.tell(tx, request, NoticeKind.WORK, turn_id=work.turn_id, card=card, delay=delay, **params)

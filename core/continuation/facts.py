@@ -31,7 +31,7 @@ class WorkFacts:
     """The calls of those turns that we declined, and those that their owner ended with /kill."""
 
 
-def read(tx: Tx, left: Work) -> WorkFacts:
+def read_facts(tx: Tx, left: Work) -> WorkFacts:
     request = tx.get_one(Request, left.request_id)
     session = tx.get_one(Session, left.session_id)
     reporting = tx.get_one(Turn, left.turn_id)

@@ -10,8 +10,8 @@ from config.live import LiveConfig
 from config.settings import Continuation, Project, Settings
 from core.agents.codex.rpc import CodexError
 from core.continuation import actions as work_actions
-from core.continuation import facts, workspace_check
-from core.continuation.facts import WorkFacts
+from core.continuation import workspace_check
+from core.continuation.facts import WorkFacts, read_facts
 from core.evidence import Evidence, Gap, Source, Sources
 from core.planner import Decision, plan
 from core.readback.judge import Inventory
@@ -68,7 +68,7 @@ class ContinuationWorker:
     async def _rule(self, left: Work, gaps: tuple[Gap, ...] = ()) -> Ruling | None:
         structlog.contextvars.bind_contextvars(request=left.request_id)
         settings = await self._config.current()
-        facts = await self._db.read(facts.read, left)
+        facts = await self._db.read(read_facts, left)
         file = _File(_from_records(facts, settings.continuation))
         file.add(*gaps)
         await self._gather(file, facts, settings)

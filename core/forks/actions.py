@@ -9,6 +9,7 @@ from sqlmodel import select
 from core.continuation import actions as work_actions
 from core.replies import notify
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.queries import forks, sessions
 from storage.states import ForkOutcome, NoticeKind, Purpose
@@ -33,7 +34,7 @@ def order(
         model=model,
         effort=effort,
     )
-    _record(tx, tx.insert(fork), "fork_ordered", purpose=purpose, source=source)
+    _record(tx, tx.insert(fork), RecordKind.FORK_ORDERED, purpose=purpose, source=source)
     tx.wake(Topic.FORKS)
 
 
@@ -43,7 +44,9 @@ def intend(tx: Tx, fork_id: str, runtime_id: int, through: str, input_sha256: st
     if fork.outcome or fork.runtime_id or not tx.get_one(Runtime, runtime_id).in_service:
         return False
     fork.runtime_id, fork.through, fork.input_sha256, fork.rpc_id = runtime_id, through, input_sha256, rpc_id
-    _record(tx, fork, "fork_intended", runtime=runtime_id, rpc=rpc_id, through=through, input_sha256=input_sha256)
+    _record(
+        tx, fork, RecordKind.FORK_INTENDED, runtime=runtime_id, rpc=rpc_id, through=through, input_sha256=input_sha256
+    )
     return True
 
 
@@ -53,7 +56,7 @@ def adopt(tx: Tx, fork_id: str, thread_id: str) -> bool:
     if fork.outcome or fork.thread_id:
         return False
     fork.thread_id = thread_id
-    _record(tx, fork, "fork_adopted", thread=thread_id)
+    _record(tx, fork, RecordKind.FORK_ADOPTED, thread=thread_id)
     return True
 
 
@@ -65,7 +68,7 @@ def conclude(tx: Tx, fork_id: str, outcome: ForkOutcome, used: Usage | None = No
     fork.outcome = outcome
     fork.sqlmodel_update(asdict(used or Usage()))
     journal.keep(
-        tx, "fork_concluded", fork.request_id, detail, fork=fork.id, outcome=outcome, **asdict(used or Usage())
+        tx, RecordKind.FORK_CONCLUDED, fork.request_id, detail, fork=fork.id, outcome=outcome, **asdict(used or Usage())
     )
     tx.wake(Topic.FORKS)
     return fork
@@ -81,7 +84,7 @@ def mark_released(tx: Tx, fork_id: str, how: str) -> None:
     if fork.released_at is not None:
         return
     fork.released_at, fork.released_by = time.time(), how
-    _record(tx, fork, "fork_released", how=how)
+    _record(tx, fork, RecordKind.FORK_RELEASED, how=how)
     if fork.failures:
         notify.tell(tx, tx.get_one(Request, fork.request_id), NoticeKind.CLEANED_UP, reply_to=fork.retried_by)
     work_actions.replan_session(tx, fork.session_id)
@@ -97,7 +100,7 @@ def postpone_release(tx: Tx, fork_id: str, pause: float) -> None:
         notify.tell(tx, tx.get_one(Request, fork.request_id), NoticeKind.CLEAN_UP_OWED, reply_to=fork.retried_by)
     fork.due_at = time.time() + min(pause * 2 ** min(fork.failures, 20), MAX_RETRY_SECONDS)
     fork.failures, fork.retried_by = fork.failures + 1, None
-    _record(tx, fork, "fork_not_released", failures=fork.failures)
+    _record(tx, fork, RecordKind.FORK_NOT_RELEASED, failures=fork.failures)
 
 
 def retry(tx: Tx, place: Origin | Session, by: str | None = None) -> bool:
@@ -114,5 +117,5 @@ def release_all(tx: Tx, runtime: Runtime) -> None:
         mark_released(tx, fork.id, f"runtime_{runtime.ending}")
 
 
-def _record(tx: Tx, fork: Fork, kind: str, **facts: object) -> None:
+def _record(tx: Tx, fork: Fork, kind: RecordKind, **facts: object) -> None:
     journal.record(tx, kind, fork.request_id, fork=fork.id, **facts)

@@ -7,6 +7,7 @@ from sqlmodel import select
 from core.forks import actions as fork_actions
 from core.replies import notify
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.queries import forks, requests, sessions
 from storage.states import ForkOutcome, NoticeKind, Purpose, State, Verdict
@@ -37,7 +38,7 @@ def forked(tx: Tx, fork_id: str, thread_id: str, head: str | None) -> None:
     fork.branch_id = tx.insert(branch).id
     journal.record(
         tx,
-        "session_forked",
+        RecordKind.SESSION_FORKED,
         fork.request_id,
         session=branch.id,
         source=source.id,
@@ -63,7 +64,7 @@ def announced(tx: Tx, notice: Notice, reply: Reply, topic: str | None) -> None:
         there = select(Session.id).where(Session.chat_id == branch.chat_id, Session.topic == topic)
         overtaken = tx.exists(there)  # by someone who wrote there before we heard of it
         branch.topic, branch.closed_at = topic, branch.closed_at if overtaken else None
-        journal.record(tx, "topic_opened", request.id, session=branch.id, topic=topic)
+        journal.record(tx, RecordKind.TOPIC_OPENED, request.id, session=branch.id, topic=topic)
         if overtaken:
             notify.tell(tx, request, NoticeKind.NO_TOPIC, reply_to=reply.message_id, number=branch.id)
         if notice.topic:

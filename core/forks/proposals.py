@@ -10,6 +10,7 @@ from core.forks import actions as fork_actions
 from core.replies import notify
 from core.requests import completion, schedule
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.db.statements import prepared
 from storage.db.tx import HERE
@@ -36,7 +37,7 @@ def converted(tx: Tx, fork_id: str, result: dict[str, object], used: Usage, fing
     proposal = Proposal(
         request_id=request.id,
         purpose=fork.purpose,
-        content_id=journal.keep(tx, "proposed", request.id, result, purpose=fork.purpose),
+        content_id=journal.keep(tx, RecordKind.PROPOSED, request.id, result, purpose=fork.purpose),
         folder=first.folder,
         fingerprint=None if stale else first.fingerprint,
         stale=stale,
@@ -69,7 +70,7 @@ def folder_of(tx: Tx, request_id: str) -> str:
 def compare(tx: Tx, folder: str, fingerprint: str) -> None:
     for proposal in (it for it in tx.all(_WATCHED) if it.folder == folder and it.fingerprint != fingerprint):
         proposal.stale, proposal.fingerprint = True, None
-        journal.record(tx, "review_outdated", proposal.request_id)
+        journal.record(tx, RecordKind.REVIEW_OUTDATED, proposal.request_id)
         _show(tx, proposal)
 
 

@@ -5,19 +5,16 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Generic, TypeVar
 
-from sqlmodel import col, select
-
 from core.replies import notify
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.queries import notices
 from storage.states import NoticeKind
-from storage.tables import Record, Request
+from storage.tables import Request
 
 K = TypeVar("K")
 
-GAVE_UP, ALARM = "gave_up", "alarm"
-"""The kinds of record."""
 INTERNAL_ERROR = "internal_error"
 """It is stored with a reply that was given up, in place of an error code from Lark."""
 
@@ -77,7 +74,7 @@ class GiveUp(Generic[K]):
 
 def record(tx: Tx, worker: str, job: Job, error: str) -> None:
     """`error` is the name of its type, or Lark's code. Its message could quote someone's text."""
-    kind = ALARM if job.must_go_on else GAVE_UP
+    kind = RecordKind.ALARM if job.must_go_on else RecordKind.GAVE_UP
     journal.record(tx, kind, job.about, worker=worker, task=job.task, job=job.id, error=error)
 
 
@@ -88,7 +85,7 @@ def tell(tx: Tx, job: Job) -> None:
 
 
 def chore_alarm(tx: Tx, worker: str, chore: str, error: str) -> None:
-    journal.record(tx, ALARM, None, worker=worker, task=None, job=chore, error=error)
+    journal.record(tx, RecordKind.ALARM, None, worker=worker, task=None, job=chore, error=error)
 
 
 def _has_alarm(tx: Tx, job: Job) -> bool:

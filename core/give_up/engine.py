@@ -15,6 +15,7 @@ from core.terminals import actions as terminal_actions
 from core.turns import actions as turn_actions
 from core.turns import progress
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.queries import deferred_commands, questions, remaining_work, requests, terminals, usage
 from storage.states import (
@@ -177,7 +178,7 @@ def close_stopped(tx: Tx, seen: Turn) -> None:
     if turn := requests.still_live(tx, seen):
         turn.status, turn.ended_at = TurnStatus.INTERRUPTED, time.time()
         facts = {"status": turn.status, "failure": Failure.INTERNAL, **asdict(usage.of([turn]))}
-        journal.record(tx, "turn_ended", turn.request_id, turn=turn.id, **facts)
+        journal.record(tx, RecordKind.TURN_ENDED, turn.request_id, turn=turn.id, **facts)
         progress.close(tx, turn)
         work_actions.replan_session(tx, turn.session_id)
         tx.wake(Topic.TURNS, Topic.STOPS)

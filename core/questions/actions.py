@@ -9,6 +9,7 @@ from sqlmodel import select
 
 from core.replies import notify
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.queries import questions, requests, witness
 from storage.states import Halt, NoticeKind, QuestionKind, QuestionStatus, State
@@ -48,7 +49,9 @@ def pose(tx: Tx, seen: Turn, posing: Posing) -> Question | None:
             part=posing.part,
             call_id=posing.call_id,
             kind=kind,
-            content_id=journal.keep(tx, "asked", request.id, posing.subject, question=key, call=posing.call_id),
+            content_id=journal.keep(
+                tx, RecordKind.ASKED, request.id, posing.subject, question=key, call=posing.call_id
+            ),
             # The turn has been waiting since the call began, also if Carryon was down.
             asked_at=began.at if began and not posing.part else time.time(),
             expires_at=time.time() + posing.seconds,
@@ -84,9 +87,9 @@ def close(tx: Tx, question: Question, answer: Answer | None, by: str | None = No
     if answer:
         question.choice = answer.choice
         facts = {"question": question.id, "by": by, "choice": answer.choice}
-        question.answer_id = journal.keep(tx, "answered", request.id, answer.text, **facts)
+        question.answer_id = journal.keep(tx, RecordKind.ANSWERED, request.id, answer.text, **facts)
     else:
-        journal.record(tx, "question_void", request.id, question=question.id)
+        journal.record(tx, RecordKind.QUESTION_VOID, request.id, question=question.id)
     if request.state is State.WAITING_INPUT and not questions._of_turn(tx, question.turn_id, QuestionStatus.OPEN):
         requests.move(tx, request, State.RUNNING)
     if notify.overtake(tx, questions.card(question)):
@@ -131,7 +134,7 @@ def submit(tx: Tx, seen: Turn, native_id: str) -> bool:
     for question in questions._of_turn(tx, turn.id, QuestionStatus.ANSWERED):
         if question.native_id == native_id:
             question.status = QuestionStatus.SUBMITTED
-            journal.record(tx, "answer_submitted", turn.request_id, question=question.id)
+            journal.record(tx, RecordKind.ANSWER_SUBMITTED, turn.request_id, question=question.id)
     return True
 
 

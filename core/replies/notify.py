@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from sqlmodel import col, select
 
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.queries import notices
 from storage.states import NoticeKind, State
@@ -63,7 +64,7 @@ def refuse(tx: Tx, origin: Origin, project: str) -> None:
         Notice.at > time.time() - notices.REFUSAL_SECONDS,
     )
     told = any(journal.content(tx, content_id)["user"] == origin.sender for content_id in tx.all(recent))
-    journal.record(tx, "refused", None, message=origin.message_id, sender=origin.sender, chat=origin.chat_id)
+    journal.record(tx, RecordKind.REFUSED, None, message=origin.message_id, sender=origin.sender, chat=origin.chat_id)
     if not told:
         answer(tx, origin, NoticeKind.REFUSED, user=origin.sender, group=origin.group, project=project)
 
@@ -118,7 +119,7 @@ def _post(
     card: str | None = None,
     delay: float = 0,
 ) -> Notice:
-    content_id = journal.keep(tx, "notice", request_id, params, notice=kind, chat=place.chat_id, turn=turn_id)
+    content_id = journal.keep(tx, RecordKind.NOTICE, request_id, params, notice=kind, chat=place.chat_id, turn=turn_id)
     tx.wake(Topic.REPLIES)
     return tx.insert(
         Notice(

@@ -12,6 +12,7 @@ from core.questions import answers
 from core.replies import notify
 from core.requests import completion
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.queries import notices, outgoing_files, replies
 from storage.queries.replies import Delivery
@@ -40,7 +41,7 @@ def rendered(tx: Tx, lane: str, parts_by_notice: Mapping[int, Sequence[object]])
 
 def _add_part(tx: Tx, notice: Notice, number: int, part: object) -> None:
     key = str(uuid.uuid4())
-    content_id = journal.keep(tx, "reply_rendered", notice.request_id, part, notice=notice.id, uuid=key)
+    content_id = journal.keep(tx, RecordKind.REPLY_RENDERED, notice.request_id, part, notice=notice.id, uuid=key)
     tx.insert(Reply(notice_id=notice.id, part=number, lane=notice.lane, uuid=key, content_id=content_id, due_at=0))
 
 
@@ -48,7 +49,7 @@ def sending(tx: Tx, seen: Reply) -> None:
     if not (reply := _still(tx, seen)):
         return
     reply.status, reply.trying_since = ReplyStatus.IN_DOUBT, time.time()
-    journal.record(tx, "reply_sending", _request_id(tx, reply), uuid=reply.uuid)
+    journal.record(tx, RecordKind.REPLY_SENDING, _request_id(tx, reply), uuid=reply.uuid)
 
 
 def sent(
@@ -58,7 +59,7 @@ def sent(
         return
     reply.status, reply.message_id, reply.parent_id = ReplyStatus.SENT, message_id, parent_id
     reply.shown_at, reply.attempts, reply.problem, reply.trying_since = shown_at, 0, None, time.time()
-    journal.record(tx, "reply_sent", _request_id(tx, reply), uuid=reply.uuid, message=message_id)
+    journal.record(tx, RecordKind.REPLY_SENT, _request_id(tx, reply), uuid=reply.uuid, message=message_id)
     notice = tx.get_one(Notice, reply.notice_id)
     if notice.kind is NoticeKind.NEW_TOPIC:
         branches.announced(tx, notice, reply, topic)
@@ -75,7 +76,7 @@ def revise(tx: Tx, seen: Reply, content: object, degraded: str | None = None) ->
     reply.uuid, reply.status, reply.trying_since = str(uuid.uuid4()), ReplyStatus.UNSENT, None
     reply.degraded, reply.attempts = degraded or reply.degraded, 0
     facts = {"notice": reply.notice_id, "part": reply.part, "uuid": reply.uuid, "degraded": degraded}
-    reply.content_id = journal.keep(tx, "reply_revised", _request_id(tx, reply), content, **facts)
+    reply.content_id = journal.keep(tx, RecordKind.REPLY_REVISED, _request_id(tx, reply), content, **facts)
 
 
 def dismiss(tx: Tx, seen: Reply, problem: str | None = None) -> None:
@@ -132,7 +133,7 @@ def close(tx: Tx, seen: Reply, verdict: Verdict, problem: str | None, readback: 
     notice = tx.get_one(Notice, reply.notice_id)
     reply.status, reply.due_at, reply.verdict, reply.problem = ReplyStatus.CLOSED, None, verdict, problem
     reply.readback_id = journal.keep(
-        tx, "reply_checked", notice.request_id, readback, uuid=reply.uuid, verdict=verdict, problem=problem
+        tx, RecordKind.REPLY_CHECKED, notice.request_id, readback, uuid=reply.uuid, verdict=verdict, problem=problem
     )
     if notice.kind is NoticeKind.FILE:
         outgoing_files.drop(tx, notice.card)

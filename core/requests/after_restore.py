@@ -14,6 +14,7 @@ from core.replies import notify
 from core.runtime import actions as runtime_actions
 from core.turns import actions as turn_actions
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.queries import forks, inbox, remaining_work, requests
 from storage.states import EntryKind, Failure, ForkOutcome, Halt, NoticeKind, Purpose, State, TurnStatus
@@ -33,7 +34,7 @@ def settle(tx: Tx) -> float:
     """Returns when the store was last restored, or 0. A message from before then that it lacks may have run."""
     if restore := pending(tx):
         tx.connection().execute(sa.update(Restore).values(restored_at=time.time()))
-        journal.record(tx, "restored", None, backed_up_at=restore.backed_up_at)
+        journal.record(tx, RecordKind.RESTORED, None, backed_up_at=restore.backed_up_at)
         _doubt_what_was_owed(tx)
         _drop_commands(tx)
         _pause_requests(tx)

@@ -10,6 +10,7 @@ from core.forks import actions as fork_actions
 from core.replies import notify
 from core.terminals import actions as terminal_actions
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.queries import requests, runtimes
 from storage.states import Ending, NoticeKind
@@ -19,7 +20,7 @@ from storage.tables import Request, Runtime, Session, Turn
 def mark_started(tx: Tx, runtime: Runtime) -> Runtime:
     runtime.host = tx.host
     tx.insert(runtime)
-    journal.record(tx, "runtime_started", None, runtime=runtime.id, pid=runtime.pid)
+    journal.record(tx, RecordKind.RUNTIME_STARTED, None, runtime=runtime.id, pid=runtime.pid)
     return runtime
 
 
@@ -42,7 +43,7 @@ def retire(tx: Tx, runtime_id: int, by: str, if_idle: bool) -> bool:
         return False
     if runtime.ended_at is None and not runtime.stopped_by:
         runtime.stopped_by = by
-        journal.record(tx, "runtime_retired", None, runtime=runtime_id, by=by)
+        journal.record(tx, RecordKind.RUNTIME_RETIRED, None, runtime=runtime_id, by=by)
     return True
 
 
@@ -63,7 +64,7 @@ def store_attempt(tx: Tx, runtime_id: int, diagnostic: dict[str, Any], lifeless:
     elif lifeless and not in_flight:
         _end(tx, runtime, Ending.LOST, code=diagnostic["code"], proven=False, sign=diagnostic["sign"])
     elif not earlier:
-        journal.record(tx, "runtime_unproven", None, runtime=runtime_id, code=diagnostic["code"])
+        journal.record(tx, RecordKind.RUNTIME_UNPROVEN, None, runtime=runtime_id, code=diagnostic["code"])
         live = select(Turn.request_id).where(requests.LIVE)
         waiting = select(Request).where(requests.QUEUED | requests.STOPPING | col(Request.id).in_(live))
         waiting = waiting.join(Session).where(Session.host == runtime.host)
@@ -89,6 +90,6 @@ def look_again(tx: Tx) -> None:
 
 def _end(tx: Tx, runtime: Runtime, how: Ending, **facts: object) -> None:
     runtime.ended_at, runtime.ending = time.time(), how
-    journal.record(tx, "runtime_ended", None, runtime=runtime.id, how=how, **facts)
+    journal.record(tx, RecordKind.RUNTIME_ENDED, None, runtime=runtime.id, how=how, **facts)
     fork_actions.release_all(tx, runtime)
     look_again(tx)

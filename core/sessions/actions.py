@@ -5,6 +5,7 @@ from sqlmodel import col, select
 from config.settings import Settings
 from core.terminals import actions as terminal_actions
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.queries import sessions
 from storage.tables import Session
@@ -25,7 +26,7 @@ def may_see(session: Session, origin: Origin, settings: Settings) -> bool:
 def create(tx: Tx, origin: Origin, project: str, host: str = "") -> Session:
     session = Session(chat_id=origin.chat_id, topic=origin.topic, in_group=origin.in_group, project=project, host=host)
     tx.insert(session)
-    journal.record(tx, "session_opened", None, session=session.id, chat=origin.chat_id, project=project)
+    journal.record(tx, RecordKind.SESSION_OPENED, None, session=session.id, chat=origin.chat_id, project=project)
     return session
 
 
@@ -46,14 +47,14 @@ def bind_thread(tx: Tx, session_id: int, thread_id: str, rollout: str, rollout_s
     """Note that the session's thread has just been created or loaded."""
     session = tx.lock(Session, session_id)
     session.thread_id, session.rollout, session.rollout_start = thread_id, rollout, rollout_start
-    journal.record(tx, "thread_loaded", None, session=session_id, thread=thread_id)
+    journal.record(tx, RecordKind.THREAD_LOADED, None, session=session_id, thread=thread_id)
     terminal_actions.recheck(tx)  # a reload ends them, and Codex does not say so
     return session
 
 
 def set_worktree(tx: Tx, session_id: int, path: str | None) -> None:
     tx.lock(Session, session_id).worktree = path
-    journal.record(tx, "worktree_made" if path else "worktree_removed", None, session=session_id)
+    journal.record(tx, RecordKind.WORKTREE_MADE if path else RecordKind.WORKTREE_REMOVED, None, session=session_id)
 
 
 def give_up_worktree(tx: Tx, session_id: int) -> bool:

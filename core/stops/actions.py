@@ -10,6 +10,7 @@ from core.forks import actions as fork_actions
 from core.questions import actions as question_actions
 from core.replies import notify
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.db.statements import prepared
 from storage.db.tx import HERE
@@ -44,7 +45,7 @@ def request_stop(tx: Tx, request: Request, by: str) -> None:
     if request.halt is Halt.STOP:
         return
     request.halt, request.stopped_by, request.resumed_by = Halt.STOP, by, None
-    journal.record(tx, "stop_asked", request.id, by=by)
+    journal.record(tx, RecordKind.STOP_ASKED, request.id, by=by)
     fork_actions.cancel(tx, request.id)
     if not may_be_running(tx, request):
         requests.move(tx, request, State.STOPPED)
@@ -65,7 +66,7 @@ def request_pause(tx: Tx, seen: Turn, why: Halt, by: str | None = None) -> None:
     request = tx.lock(Request, seen.request_id)
     if request.stopping_since is None:
         request.halt, request.stopped_by, request.stopping_since = why, by, time.time()
-        journal.record(tx, "pause_asked", request.id, why=why, by=by)
+        journal.record(tx, RecordKind.PAUSE_ASKED, request.id, why=why, by=by)
         tx.wake(Topic.STOPS)
     elif by and request.halt is not Halt.STOP:  # the last word counts, also over a /resume that is waiting
         request.stopped_by, request.resumed_by = by, None
@@ -82,7 +83,7 @@ def resume(tx: Tx, request: Request, by: str) -> None:
     """Queue a paused request again. If its interrupt is unconfirmed, only that is tried again for now."""
     if request.state is State.PAUSED:
         request.halt = request.stopped_by = request.resumed_by = None
-        journal.record(tx, "resumed", request.id, by=by)
+        journal.record(tx, RecordKind.RESUMED, request.id, by=by)
         requests.move(tx, request, State.QUEUED)
         notify.tell(
             tx, request, NoticeKind.RESUMING, reply_to=by, request_text=requests.content_of(tx, request).excerpt
@@ -135,7 +136,7 @@ def doubt(tx: Tx, seen: Stop) -> None:
     asker, request.resumed_by = request.resumed_by or request.stopped_by, None
     if request.halt is not Halt.STOP and last.ended_at is None and questions.awaited(tx, last):
         request.stopping_since = None
-        journal.record(tx, "pause_lapsed", request.id)
+        journal.record(tx, RecordKind.PAUSE_LAPSED, request.id)
         kind = NoticeKind.PAUSE_LAPSED
         tx.wake(Topic.QUESTIONS)
     elif request.state is not State.INTERRUPTION_UNCONFIRMED or asker != request.stopped_by:

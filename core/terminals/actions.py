@@ -8,6 +8,7 @@ from sqlmodel import select
 from core.continuation import actions as work_actions
 from core.replies import notify
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.queries import terminals, witness
@@ -25,7 +26,7 @@ def note(tx: Tx, turn: Turn, call_ids: Iterable[str]) -> None:
         known = select(Terminal.id).where(Terminal.turn_id == turn.id, Terminal.call_id == call_id)
         if seen and seen.content_id and seen.native_turn_id == turn.native_id and not tx.exists(known):
             tx.insert(Terminal(turn_id=turn.id, call_id=call_id, content_id=seen.content_id, started_at=seen.at))
-            journal.record(tx, "terminal_seen", turn.request_id, turn=turn.id, call=call_id)
+            journal.record(tx, RecordKind.TERMINAL_SEEN, turn.request_id, turn=turn.id, call=call_id)
             tx.wake(Topic.TERMINALS)
 
 
@@ -48,7 +49,7 @@ def mark_ended(tx: Tx, seen: Terminal, exit_code: int | None, output: str, lost:
     terminal.ended_at, terminal.exit_code = time.time(), exit_code
     turn = tx.get_one(Turn, terminal.turn_id)
     request = tx.get_one(Request, turn.request_id)
-    journal.record(tx, "terminal_ended", request.id, call=terminal.call_id, exit_code=exit_code, lost=lost)
+    journal.record(tx, RecordKind.TERMINAL_ENDED, request.id, call=terminal.call_id, exit_code=exit_code, lost=lost)
     heirs = select(Request.id).where(Request.source_id == request.source_id, Request.halt == Halt.STOP)
     halted = turn.status is TurnStatus.INTERRUPTED or tx.exists(heirs)
     if terminal.killed_by or (turn.ended_at is not None and not halted):

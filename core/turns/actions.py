@@ -18,6 +18,7 @@ from core.terminals import actions as terminal_actions
 from core.turns import next_turn, progress, steering
 from core.turns.next_turn import Slot
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.queries import notices, outgoing_files, requests, sessions, usage
@@ -51,7 +52,7 @@ def begin(
 
 def _take_back(tx: Tx, request: Request, launch: TurnSetup) -> None:
     foreign = not tx.exists(select(Turn.id).where(Turn.native_id == launch.after_native_id))
-    journal.record(tx, "taken_back", request.id, foreign_input=launch.after_native_id if foreign else None)
+    journal.record(tx, RecordKind.TAKEN_BACK, request.id, foreign_input=launch.after_native_id if foreign else None)
     notify.tell(tx, request, NoticeKind.TAKEN_BACK, foreign=foreign)
 
 
@@ -77,7 +78,9 @@ def _insert(tx: Tx, request: Request, free: Slot, launch: TurnSetup, prompt: Pro
         session_id=request.session_id,
         number=(last or 0) + 1,
         kind=free.kind,
-        prompt_id=journal.keep(tx, "turn_intended", request.id, prompt, turn=free.turn_id, runtime=launch.runtime_id),
+        prompt_id=journal.keep(
+            tx, RecordKind.TURN_INTENDED, request.id, prompt, turn=free.turn_id, runtime=launch.runtime_id
+        ),
         **asdict(launch),
     )
     tx.lock(Session, request.session_id).rollout_start = launch.rollout_start
@@ -92,7 +95,7 @@ def resend(tx: Tx, seen: Turn, launch: TurnSetup) -> Turn | None:
     if not turn or tx.get_one(Request, turn.request_id).stopping_since is not None:
         return None
     turn.sqlmodel_update(asdict(replace(launch, model=turn.model, effort=turn.effort, fingerprint=turn.fingerprint)))
-    journal.record(tx, "turn_resent", turn.request_id, turn=turn.id, runtime=launch.runtime_id)
+    journal.record(tx, RecordKind.TURN_RESENT, turn.request_id, turn=turn.id, runtime=launch.runtime_id)
     return turn
 
 
@@ -100,7 +103,7 @@ def mark_started(tx: Tx, seen: Turn, native_id: str) -> Turn:
     if not (turn := requests.still_live(tx, seen)):
         return seen
     turn.native_id, turn.status = native_id, TurnStatus.RUNNING
-    journal.record(tx, "turn_started", turn.request_id, turn=turn.id, thread=turn.thread_id, native=native_id)
+    journal.record(tx, RecordKind.TURN_STARTED, turn.request_id, turn=turn.id, thread=turn.thread_id, native=native_id)
     return turn
 
 
@@ -113,7 +116,7 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
         usage.note(tx, turn, outcome.usage)
     turn.status, turn.head_after, turn.ended_at = outcome.status, outcome.head, time.time()
     facts = {"status": outcome.status, "failure": outcome.failure, "items": outcome.items, **asdict(usage.of([turn]))}
-    journal.record(tx, "turn_ended", request.id, turn=turn.id, **facts)
+    journal.record(tx, RecordKind.TURN_ENDED, request.id, turn=turn.id, **facts)
     question_actions.void_all(tx, turn)
     steering.settle(tx, turn, outcome.inputs)
     progress.close(tx, turn)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from core.replies import notify
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.queries import steers
 from storage.states import NoticeKind, SteerStatus
@@ -12,7 +13,7 @@ from storage.values import Origin
 
 
 def add(tx: Tx, origin: Origin, turn: Turn, text: str) -> None:
-    content_id = journal.keep(tx, "steered", turn.request_id, text, turn=turn.id, by=origin.sender)
+    content_id = journal.keep(tx, RecordKind.STEERED, turn.request_id, text, turn=turn.id, by=origin.sender)
     tx.insert(Steer(id=origin.message_id, turn_id=turn.id, sender=origin.sender, content_id=content_id))
 
 
@@ -35,6 +36,6 @@ def settle(tx: Tx, turn: Turn, inputs: Sequence[str]) -> None:
     """The turn has ended, and had these inputs."""
     for steer in steers.of_turns(tx, [turn]):
         steer.status = SteerStatus.TAKEN if steer.id in inputs else SteerStatus.MISSED
-        journal.record(tx, "steer_settled", turn.request_id, steer=steer.id, status=steer.status)
+        journal.record(tx, RecordKind.STEER_SETTLED, turn.request_id, steer=steer.id, status=steer.status)
         if steer.status is SteerStatus.MISSED:
             notify.tell(tx, tx.get_one(Request, turn.request_id), NoticeKind.STEER_MISSED, reply_to=steer.id)

@@ -12,8 +12,8 @@ from typing import Any
 from pydantic_core import PydanticSerializationError, from_json, to_json, to_jsonable_python
 from sqlmodel import col, select
 
-from core import give_up
 from storage.audit import chain
+from storage.audit.kinds import RecordKind
 from storage.db import statements
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
@@ -25,12 +25,12 @@ ERASED_SALT, ERASED_BODY = "", "null"
 _BODY = prepared(select(Content.body).where(Content.id == given("id")))
 
 
-def record(tx: Tx, kind: str, request_id: str | None, **facts: object) -> None:
+def record(tx: Tx, kind: RecordKind, request_id: str | None, **facts: object) -> None:
     """Append a record. Its facts are ids, codes and numbers: never text that someone may want erased."""
     _append(tx, kind, request_id, facts, None, None)
 
 
-def keep(tx: Tx, kind: str, request_id: str | None, content: object, **facts: object) -> int:
+def keep(tx: Tx, kind: RecordKind, request_id: str | None, content: object, **facts: object) -> int:
     """Append a record that comes with content, and return the content's id."""
     return keep_all(tx, kind, request_id, [(as_body(content), facts)])[0]
 
@@ -43,7 +43,9 @@ def as_body(content: object) -> str:
         return to_json(storable(to_jsonable_python(content))).decode()
 
 
-def keep_all(tx: Tx, kind: str, request_id: str | None, bodies_and_facts: Sequence[tuple[str, object]]) -> list[int]:
+def keep_all(
+    tx: Tx, kind: RecordKind, request_id: str | None, bodies_and_facts: Sequence[tuple[str, object]]
+) -> list[int]:
     """The bodies are JSON. A digest is salted, so that it says nothing about a short text once that is erased."""
     salts = secrets.token_bytes(chain.SALT_BYTES * len(bodies_and_facts)).hex(" ", chain.SALT_BYTES).split()
     rows = [{"salt": salt, "body": body} for salt, (body, _) in zip(salts, bodies_and_facts, strict=True)]
@@ -60,7 +62,7 @@ def content(tx: Tx, content_id: int) -> Any:
 
 
 def _append(
-    tx: Tx, kind: str, request_id: str | None, facts: object, content_id: int | None, content_sha256: str | None
+    tx: Tx, kind: RecordKind, request_id: str | None, facts: object, content_id: int | None, content_sha256: str | None
 ) -> None:
     """Whatever cannot be stored must raise here, where it fails one job, and not later, with its whole group."""
     if request_id and b"\0" in request_id.encode():
@@ -79,5 +81,5 @@ def _append(
 
 def records_about(tx: Tx, key: str) -> list[Record]:
     """The give-ups and alarms of a request or a message, oldest first."""
-    found = select(Record).where(Record.request_id == key, col(Record.kind).in_((give_up.GAVE_UP, give_up.ALARM)))
+    found = select(Record).where(Record.request_id == key, col(Record.kind).in_((RecordKind.GAVE_UP, RecordKind.ALARM)))
     return tx.all(found.order_by(col(Record.id)))

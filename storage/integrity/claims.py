@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields
 from enum import Enum
 from typing import Any
 
+from storage.audit.kinds import RecordKind
 from storage.integrity.raw import Row
 from storage.states import QuestionStatus, State, TurnStatus
 from storage.values import Usage
@@ -91,12 +92,16 @@ def _unsent(uuid: str) -> Claim:
 
 _TOKENS = [count.name for count in fields(Usage)]
 _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
-    "received": lambda _, content, f: [
+    RecordKind.RECEIVED: lambda _, content, f: [
         opens(View.ENTRY_WITH_CONTENT, content, kind=f["entry"], key=f["key"], chat_id=f["chat"])
     ],
-    "session_opened": lambda _, __, f: [opens(View.SESSION, f["session"], chat_id=f["chat"], project=f["project"])],
-    "session_forked": lambda _, __, f: [opens(View.SESSION, f["session"], chat_id=f["chat"], project=f["project"])],
-    "fork_ordered": lambda request, _, f: [
+    RecordKind.SESSION_OPENED: lambda _, __, f: [
+        opens(View.SESSION, f["session"], chat_id=f["chat"], project=f["project"])
+    ],
+    RecordKind.SESSION_FORKED: lambda _, __, f: [
+        opens(View.SESSION, f["session"], chat_id=f["chat"], project=f["project"])
+    ],
+    RecordKind.FORK_ORDERED: lambda request, _, f: [
         opens(
             View.FORK,
             f["fork"],
@@ -108,14 +113,14 @@ _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
             released_by=None,
         )
     ],
-    "fork_intended": lambda _, __, f: [updates(View.FORK, f["fork"], **_some(f, "through", "input_sha256"))],
-    "fork_adopted": lambda _, __, f: [updates(View.FORK, f["fork"], thread_id=f["thread"])],
-    "fork_concluded": lambda _, __, f: [updates(View.FORK, f["fork"], **_some(f, "outcome", *_TOKENS))],
-    "fork_released": lambda _, __, f: [updates(View.FORK, f["fork"], released_by=f["how"])],
-    "proposed": lambda request, content, f: [
+    RecordKind.FORK_INTENDED: lambda _, __, f: [updates(View.FORK, f["fork"], **_some(f, "through", "input_sha256"))],
+    RecordKind.FORK_ADOPTED: lambda _, __, f: [updates(View.FORK, f["fork"], thread_id=f["thread"])],
+    RecordKind.FORK_CONCLUDED: lambda _, __, f: [updates(View.FORK, f["fork"], **_some(f, "outcome", *_TOKENS))],
+    RecordKind.FORK_RELEASED: lambda _, __, f: [updates(View.FORK, f["fork"], released_by=f["how"])],
+    RecordKind.PROPOSED: lambda request, content, f: [
         opens(View.PROPOSAL_OF_REQUEST, request, purpose=f["purpose"], content_id=content)
     ],
-    "requested": lambda request, content, f: [
+    RecordKind.REQUESTED: lambda request, content, f: [
         opens(
             View.REQUEST,
             request,
@@ -127,8 +132,8 @@ _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
             source_id=None,
         ),
     ],
-    "moved": lambda request, _, f: [updates(View.REQUEST, request, state=f["now"])],
-    "turn_intended": lambda request, content, f: [
+    RecordKind.MOVED: lambda request, _, f: [updates(View.REQUEST, request, state=f["now"])],
+    RecordKind.TURN_INTENDED: lambda request, content, f: [
         opens(
             View.TURN,
             f["turn"],
@@ -139,12 +144,12 @@ _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
             status=TurnStatus.STARTING,
         ),
     ],
-    "turn_resent": lambda _, __, f: [updates(View.TURN, f["turn"], runtime_id=f["runtime"])],
-    "turn_started": lambda _, __, f: [
+    RecordKind.TURN_RESENT: lambda _, __, f: [updates(View.TURN, f["turn"], runtime_id=f["runtime"])],
+    RecordKind.TURN_STARTED: lambda _, __, f: [
         updates(View.TURN, f["turn"], thread_id=f["thread"], native_id=f["native"], status=TurnStatus.RUNNING)
     ],
-    "turn_ended": lambda _, __, f: [updates(View.TURN, f["turn"], **_some(f, "status", *_TOKENS))],
-    "witnessed": lambda _, content, f: [
+    RecordKind.TURN_ENDED: lambda _, __, f: [updates(View.TURN, f["turn"], **_some(f, "status", *_TOKENS))],
+    RecordKind.WITNESSED: lambda _, content, f: [
         opens(
             View.CALL_WITH_CONTENT,
             content,
@@ -154,9 +159,11 @@ _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
             native_turn_id=f["native"],
         ),
     ],
-    "steered": lambda _, content, f: [opens(View.STEER_WITH_CONTENT, content, turn_id=f["turn"], sender=f["by"])],
-    "steer_settled": lambda _, __, f: [opens(View.STEER, f["steer"], status=f["status"])],
-    "asked": lambda request, content, f: [
+    RecordKind.STEERED: lambda _, content, f: [
+        opens(View.STEER_WITH_CONTENT, content, turn_id=f["turn"], sender=f["by"])
+    ],
+    RecordKind.STEER_SETTLED: lambda _, __, f: [opens(View.STEER, f["steer"], status=f["status"])],
+    RecordKind.ASKED: lambda request, content, f: [
         opens(
             View.QUESTION,
             f["question"],
@@ -169,7 +176,7 @@ _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
             answer_id=None,
         )
     ],
-    "answered": lambda _, content, f: [
+    RecordKind.ANSWERED: lambda _, content, f: [
         updates(
             View.QUESTION,
             f["question"],
@@ -179,14 +186,16 @@ _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
             status=QuestionStatus.ANSWERED,
         ),
     ],
-    "answer_submitted": lambda _, __, f: [updates(View.QUESTION, f["question"], status=QuestionStatus.SUBMITTED)],
-    "question_void": lambda _, __, f: [updates(View.QUESTION, f["question"], status=QuestionStatus.VOID)],
-    "decided": lambda request, _, f: [
+    RecordKind.ANSWER_SUBMITTED: lambda _, __, f: [
+        updates(View.QUESTION, f["question"], status=QuestionStatus.SUBMITTED)
+    ],
+    RecordKind.QUESTION_VOID: lambda _, __, f: [updates(View.QUESTION, f["question"], status=QuestionStatus.VOID)],
+    RecordKind.DECIDED: lambda request, _, f: [
         opens(
             View.DECISION_OF_REQUEST, request, **_some(f, "action", "reason", "release", "inventory_sha256", "evidence")
         )
     ],
-    "notice": lambda request, content, f: [
+    RecordKind.NOTICE: lambda request, content, f: [
         opens(
             View.NOTICE_WITH_CONTENT,
             content,
@@ -196,11 +205,11 @@ _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
             turn_id=f["turn"],
         )
     ],
-    "reply_rendered": lambda request, content, f: [
+    RecordKind.REPLY_RENDERED: lambda request, content, f: [
         opens(View.REPLY_TO_NOTICE, f["notice"], request_id=request, uuid=f["uuid"], content_id=content, degraded=None),
         _unsent(f["uuid"]),
     ],
-    "reply_revised": lambda _, content, f: [
+    RecordKind.REPLY_REVISED: lambda _, content, f: [
         updates(
             View.REPLY_TO_NOTICE,
             f["notice"],
@@ -211,8 +220,8 @@ _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
         ),
         _unsent(f["uuid"]),
     ],
-    "reply_sent": lambda _, __, f: [updates(View.REPLY, f["uuid"], message_id=f["message"])],
-    "reply_checked": lambda _, content, f: [
+    RecordKind.REPLY_SENT: lambda _, __, f: [updates(View.REPLY, f["uuid"], message_id=f["message"])],
+    RecordKind.REPLY_CHECKED: lambda _, content, f: [
         updates(View.REPLY, f["uuid"], readback_id=content, **_some(f, "verdict", "problem"))
     ],
 }

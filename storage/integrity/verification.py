@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from storage.audit import chain
+from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.integrity import claims, links, raw
 from storage.integrity.findings import Finding, Problem
@@ -61,7 +62,7 @@ def _findings(tx: Tx, sought: str | None, tally: Tally, result: Verification) ->
 def _note(record: raw.Row, tally: Tally) -> Finding | None:
     try:
         tally.claimed(record["id"], claims.of(record))
-        if record["kind"] == "erased":
+        if record["kind"] == RecordKind.ERASED:
             tally.erased(record["facts"]["contents"])
     except (LookupError, TypeError):
         return Finding(record["id"], Problem.RECORD_INSERTED, "Carryon writes no record of its kind with these facts")

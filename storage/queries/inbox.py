@@ -8,6 +8,7 @@ from pydantic_core import to_json
 from sqlmodel import col, select
 
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db import statements
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
@@ -47,7 +48,7 @@ def receive(tx: Tx, arrivals: list[Arrival]) -> None:
         fresh = {"received_at": time.time(), "offered": False}
         rows = [
             {"kind": it.kind, "key": it.key, "chat_id": it.chat_id, "content_id": content_id} | fresh
-            for it, content_id in zip(new, journal.keep_all(tx, "received", None, told), strict=True)
+            for it, content_id in zip(new, journal.keep_all(tx, RecordKind.RECEIVED, None, told), strict=True)
         ]
         statements.insert_all(tx.connection(), InboxEntry, rows)
         tx.wake(Topic.INBOX)

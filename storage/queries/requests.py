@@ -4,6 +4,7 @@ from pydantic import TypeAdapter
 from sqlmodel import col, select
 
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
 from storage.states import MOVES, EntryKind, Halt, State, TurnKind
@@ -32,7 +33,7 @@ class IllegalMove(Exception):
 def create(tx: Tx, origin: Origin, session_id: int, ask: RequestContent, parent: Request | None = None) -> Request:
     parent_id, source_id = (parent.id, parent.source_id) if parent else (None, origin.message_id)
     content_id = journal.keep(
-        tx, "requested", origin.message_id, ask, owner=origin.sender, session=session_id, parent=parent_id
+        tx, RecordKind.REQUESTED, origin.message_id, ask, owner=origin.sender, session=session_id, parent=parent_id
     )
     tx.wake(Topic.TURNS)
     return tx.insert(
@@ -54,7 +55,7 @@ def move(tx: Tx, request: Request, to: State) -> None:
         return
     if to not in MOVES.get(request.state, ()):
         raise IllegalMove(f"{request.id} cannot go from {request.state} to {to}")
-    journal.record(tx, "moved", request.id, was=request.state, now=to)
+    journal.record(tx, RecordKind.MOVED, request.id, was=request.state, now=to)
     request.state = to
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlmodel import col, select
 
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
 from storage.states import Choice
@@ -53,7 +54,7 @@ def store(tx: Tx, sightings: Sequence[tuple[Witness, str]]) -> None:
         if row.before:
             request_id = tx.first(_REQUEST_OF, native=row.native_turn_id)
             facts = {"thread": row.thread_id, "native": row.native_turn_id, "call": row.call_id, "tool": row.tool}
-            row.content_id = journal.keep(tx, "witnessed", request_id, command, **facts)
+            row.content_id = journal.keep(tx, RecordKind.WITNESSED, request_id, command, **facts)
         row.host = tx.host
         tx.insert(row)
 

@@ -2,11 +2,12 @@
 
 from sqlmodel import col, select
 
+from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.queries import inbox
 from storage.tables import Notice, Record, Reply, Request, Steer, Turn
 
-ORDERS = ("stop_asked", "pause_asked", "resumed")
+ORDERS = (RecordKind.STOP_ASKED, RecordKind.PAUSE_ASKED, RecordKind.RESUMED)
 """The records whose `by` is the message that ordered them."""
 TRANSACTION_SECONDS = 60
 

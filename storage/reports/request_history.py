@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlmodel import col, select
 
-from core.give_up import ALARM, GAVE_UP
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
 from storage.queries import forks, inbox, questions, requests, steers
@@ -29,10 +29,18 @@ from storage.tables import (
 )
 from storage.values import RequestContent
 
-INTERVENTIONS = (*lookup.ORDERS, "dismissed", "kill_asked", "withdrawn", "handed_back")
+INTERVENTIONS = (
+    *lookup.ORDERS,
+    RecordKind.DISMISSED,
+    RecordKind.KILL_ASKED,
+    RecordKind.WITHDRAWN,
+    RecordKind.HANDED_BACK,
+)
 
 _IT = given("request")
-_TELLING = col(Record.kind).in_(("turn_ended", "reported", GAVE_UP, ALARM, *INTERVENTIONS))
+_TELLING = col(Record.kind).in_(
+    (RecordKind.TURN_ENDED, RecordKind.REPORTED, RecordKind.GAVE_UP, RecordKind.ALARM, *INTERVENTIONS)
+)
 _RECORDS = prepared(select(Record).where(Record.request_id == _IT, _TELLING).order_by(col(Record.id)))
 _CHILDREN = prepared(select(Request.id).where(Request.parent_id == _IT))
 _DECISIONS = prepared(select(StoredDecision).where(StoredDecision.request_id == _IT).order_by(col(StoredDecision.id)))
@@ -116,8 +124,8 @@ def of(tx: Tx, request: Request) -> RequestHistory:
         ask=requests.content_of(tx, request),
         children=tx.all(_CHILDREN, request=request.id),
         turns=turns,
-        endings={it.facts["turn"]: it.facts for it in records if it.kind == "turn_ended"},
-        reports={it.facts["turn"]: _content(tx, it.content_id) for it in records if it.kind == "reported"},
+        endings={it.facts["turn"]: it.facts for it in records if it.kind == RecordKind.TURN_ENDED},
+        reports={it.facts["turn"]: _content(tx, it.content_id) for it in records if it.kind == RecordKind.REPORTED},
         calls=_calls(tx, request.id),
         questions=[
             Asked(question, _content(tx, question.content_id), _content(tx, question.answer_id))
@@ -125,7 +133,7 @@ def of(tx: Tx, request: Request) -> RequestHistory:
         ],
         steers=[(steer, _content(tx, steer.content_id)) for steer in steers.of_turns(tx, turns)],
         interventions=list(_interventions(tx, request, session, records)),
-        faults=[it for it in records if it.kind in (GAVE_UP, ALARM)],
+        faults=[it for it in records if it.kind in (RecordKind.GAVE_UP, RecordKind.ALARM)],
         decisions=tx.all(_DECISIONS, request=request.id),
         told=[
             Told(notice, reply, _content(tx, reply.content_id), _content(tx, reply.readback_id))
@@ -146,9 +154,11 @@ def _calls(tx: Tx, request_id: str) -> list[ShownCall]:
 
 
 def _interventions(tx: Tx, request: Request, session: Session, records: list[Record]) -> Iterator[Intervention]:
-    dismissed = any(record.kind == "dismissed" for record in records)  # then its one stop only carries that out
+    dismissed = any(
+        record.kind == RecordKind.DISMISSED for record in records
+    )  # then its one stop only carries that out
     for record in records:
-        if record.kind in INTERVENTIONS and not (dismissed and record.kind == "stop_asked"):
+        if record.kind in INTERVENTIONS and not (dismissed and record.kind == RecordKind.STOP_ASKED):
             ordered = record.kind in lookup.ORDERS and record.facts["by"]
             entry = _entry_behind(tx, record, request, session) if ordered else None
             yield Intervention(record, entry, _content(tx, entry.content_id) if entry else None)

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.retention import needs
 from storage.states import NoticeKind
@@ -35,7 +36,7 @@ def erase(tx: Tx, cutoff: float, after: int) -> Batch:
         return Batch(0, None)
     doomed = _unneeded(tx, old, cutoff)
     for request_id, contents in doomed.items():
-        journal.record(tx, "erased", request_id, contents=sorted(contents), before=cutoff)
+        journal.record(tx, RecordKind.ERASED, request_id, contents=sorted(contents), before=cutoff)
     if erased := [content_id for contents in doomed.values() for content_id in contents]:
         blank = sa.update(Content).values(salt=journal.ERASED_SALT, body=journal.ERASED_BODY)
         tx.connection().execute(blank.where(col(Content.id).in_(erased)))
@@ -45,7 +46,7 @@ def erase(tx: Tx, cutoff: float, after: int) -> Batch:
 def _unneeded(tx: Tx, old: Sequence[Record], cutoff: float) -> dict[str | None, list[int]]:
     """Their contents, by the request that each belongs to."""
     owners = {record.content_id: _owner(tx, record) for record in old if record.content_id}
-    calls = {record.content_id: record.facts["thread"] for record in old if record.kind == "witnessed"}
+    calls = {record.content_id: record.facts["thread"] for record in old if record.kind == RecordKind.WITNESSED}
     contents = needs.contents(tx, owners)
     requests = needs.whole_requests(tx, {owner for owner in owners.values() if owner}, cutoff)
     threads = needs.threads(
@@ -60,9 +61,9 @@ def _unneeded(tx: Tx, old: Sequence[Record], cutoff: float) -> dict[str | None, 
 
 def _owner(tx: Tx, record: Record) -> str | None:
     """A message is recorded before it is a request, and a call may be before its turn's id is known."""
-    if record.kind == "received":
+    if record.kind == RecordKind.RECEIVED:
         return tx.first(select(Request.id).where(Request.id == record.facts["key"]))
-    if record.kind == "witnessed" and not record.request_id:
+    if record.kind == RecordKind.WITNESSED and not record.request_id:
         return tx.first(select(Turn.request_id).where(Turn.native_id == record.facts["native"]))
     return record.request_id
 
@@ -75,7 +76,7 @@ def files_in_use(tx: Tx) -> set[str]:
 
 
 def note_files(tx: Tx, names: Sequence[str], cutoff: float) -> None:
-    journal.record(tx, "files_erased", None, files=names, before=cutoff)
+    journal.record(tx, RecordKind.FILES_ERASED, None, files=names, before=cutoff)
 
 
 def empty_the_log(tx: Tx) -> bool:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
+from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.queries import inbox, notices, remaining_work, requests, terminals
 from storage.states import MOVES, NoticeKind, State
@@ -21,7 +22,7 @@ def contents(tx: Tx, among: Collection[int]) -> set[int]:
     """Those of these contents that a worker has yet to read."""
     refusal = (col(Notice.kind) == NoticeKind.REFUSED) & (col(Notice.at) > time.time() - notices.REFUSAL_SECONDS)
     chats = select(col(Record.facts)["chat"].as_string()).where(
-        col(Record.content_id).in_(among), Record.kind == "notice"
+        col(Record.content_id).in_(among), Record.kind == RecordKind.NOTICE
     )
     waiting = _all(
         tx,
@@ -54,7 +55,7 @@ def whole_requests(tx: Tx, among: Collection[str], cutoff: float) -> set[str]:
         owed.where(col(Notice.due_at).is_not(None)),
         owed.join(Reply).where(col(Reply.due_at).is_not(None)),
         select(Record.request_id).where(
-            col(Record.request_id).in_(among), Record.at >= cutoff, Record.kind != "erased"
+            col(Record.request_id).in_(among), Record.at >= cutoff, Record.kind != RecordKind.ERASED
         ),
     )
 

@@ -13,14 +13,13 @@ from storage.tables.turn_events import Question, Steer, Terminal, Witness
 from storage.tables.work import StoredDecision, Work
 
 __all__ = [
+    "CatchUpRange",
     "Content",
-    "Decision",
-    "Entry",
-    "Errand",
+    "DeferredCommand",
     "Fork",
-    "Gap",
+    "InboxEntry",
     "Notice",
-    "Parcel",
+    "OutgoingFile",
     "Proposal",
     "Question",
     "Record",
@@ -30,6 +29,7 @@ __all__ = [
     "Runtime",
     "Session",
     "Steer",
+    "StoredDecision",
     "Terminal",
     "Turn",
     "Witness",

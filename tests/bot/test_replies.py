@@ -47,7 +47,7 @@ def work_off(sim, db, api, clock, monkeypatch):
     config = SimpleNamespace(
         settings=SimpleNamespace(language="en", continuation=SimpleNamespace(patience_seconds=900))
     )
-    replies = ReplyWorker(db, config, api)
+    worker = ReplyWorker(db, config, api)
 
     async def work_off(seconds=30 * 24 * HOUR):
         """Run the worker until it owes nothing, or for this long."""
@@ -57,7 +57,7 @@ def work_off(sim, db, api, clock, monkeypatch):
             clock.skipped += max(0, min(agenda[lane], end) - time.time())
             if agenda[lane] > end:
                 return
-            await replies.step(lane)
+            await worker.step(lane)
 
     return work_off
 
