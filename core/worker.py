@@ -66,7 +66,7 @@ class Worker(Generic[K]):
     async def _read_agenda(self) -> Mapping[K, float]:
         while True:
             try:
-                agenda = await self._db.glance(self._agenda)
+                agenda = await self._db.read(self._agenda)
             except Exception as error:
                 await asyncio.sleep(min(await retry.chore_failed(self._db, self._name, _AGENDA, error), PROMPT_SECONDS))
             else:
@@ -117,6 +117,6 @@ class Worker(Generic[K]):
 
     async def _job(self, key: K, otherwise: Job | None) -> Job | None:
         try:
-            return await self._db.glance(self._give_up.find, key)
+            return await self._db.read(self._give_up.find, key)
         except Exception:
             return otherwise

@@ -236,7 +236,7 @@ class Choice(StrEnum):
     DECLINE = auto()
 
 
-class Response(StrEnum):
+class ClickResult(StrEnum):
     """What became of a click, or of an attempt to answer."""
 
     TAKEN = auto()
@@ -254,7 +254,7 @@ class Response(StrEnum):
     CHECKING = auto()
 
 
-class Deed(StrEnum):
+class ButtonAction(StrEnum):
     """What a button on a request's card does."""
 
     STOP = auto()
@@ -282,7 +282,7 @@ class Ending(StrEnum):
     """By an admin's word. Unlike the others, it is no proof that the processes have exited."""
 
 
-class ErrandKind(StrEnum):
+class DeferredKind(StrEnum):
     LIST_TERMINALS = auto()
     KILL_TERMINAL = auto()
     RESTART = auto()

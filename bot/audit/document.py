@@ -22,12 +22,12 @@ Items = dict[str, tuple[str | None, int | None]]
 
 
 def of(story: RequestHistory) -> Json:
-    return heading(story.request, story.session, story.ask) | {
-        "acts_on": story.ask.basis and story.ask.basis.purpose,
+    return heading(story.request, story.session, story.content) | {
+        "acts_on": story.content.basis and story.content.basis.purpose,
         "source_id": story.request.source_id,
         "parent": story.request.parent_id,
         "continued_by": story.children,
-        "attachments": [{"kind": it.kind, "name": it.name} for it in story.ask.attachments],
+        "attachments": [{"kind": it.kind, "name": it.name} for it in story.content.attachments],
         "turns": [_turn(turn, story) for turn in story.turns],
         "fork": story.fork and _fork(story.fork, story.proposal),
         "usage": asdict(usage.of([*story.turns, *filter(None, [story.fork])])),
@@ -41,15 +41,15 @@ def of(story: RequestHistory) -> Json:
 
 
 def summary(it: Summary) -> Json:
-    return heading(it.request, it.session, it.ask) | {"reasons": it.reasons, "verdict": it.verdict}
+    return heading(it.request, it.session, it.content) | {"reasons": it.reasons, "verdict": it.verdict}
 
 
-def heading(request: Request, session: Session, ask: RequestContent) -> Json:
-    erased = ask is requests.ERASED
+def heading(request: Request, session: Session, content: RequestContent) -> Json:
+    erased = content is requests.ERASED
     return {
         "message_id": request.id,
         "state": request.state,
-        "text": None if erased else ask.text,
+        "text": None if erased else content.text,
         "erased": erased,
         "owner": request.owner,
         "chat_id": session.chat_id,

@@ -36,7 +36,7 @@ def _describe(hold: holds.Hold) -> Json:
     release = Release.PERSON if work.status is WorkStatus.HELD else Release.ITSELF
     gaps = hold.evidence.get("gaps", []) if work.reason is Reason.EVIDENCE_UNAVAILABLE else []
     since = work.reason_since or work.reported_at
-    return document.heading(hold.request, hold.session, hold.ask) | {
+    return document.heading(hold.request, hold.session, hold.content) | {
         "reason": work.reason,
         "released_by": release,
         "since": document.time(since),

@@ -98,7 +98,9 @@ class CatchUpWorker:
             except ValueError:  # its text would quote the message
                 log.warning("message_unreadable", chat=gap.chat_id, message=item.message_id)
         elif await self._db.read(inbox.has, EntryKind.MESSAGE, item.message_id):
-            await self._db.rush(inbox.receive, Arrival.of(EntryKind.RECALL, item.message_id, gap.chat_id, item.raw))
+            await self._db.write_event(
+                inbox.receive, Arrival.of(EntryKind.RECALL, item.message_id, gap.chat_id, item.raw)
+            )
 
 
 def _as_event(item: Item, gap: CatchUpRange, bot_id: str) -> dict[str, Any]:

@@ -11,10 +11,10 @@ from core.questions import answers
 from core.replies import notify
 from core.requests import admission
 from storage.db.database import Tx
-from storage.states import Choice, ErrandKind, NoticeKind, Purpose, Response
+from storage.states import Choice, ClickResult, DeferredKind, NoticeKind, Purpose
 from storage.values import Granted, Origin, RequestContent
 
-Effect = Callable[[Tx], Response | None]
+Effect = Callable[[Tx], ClickResult | None]
 
 NEED_A_GRANT = (
     *("compact", "continue", "diff", "fork", "handoff", "model"),
@@ -110,9 +110,9 @@ def _about_sessions(command: Command, caller: Caller) -> Effect | None:
             return partial(switch_session.to_session, origin=origin, number=command.number, settings=settings)
         case "compact", "":
             ask = RequestContent("/compact", "/compact", compact=True)
-            return partial(admission.admit, origin=origin, ask=ask, settings=caller.settings)
+            return partial(admission.admit, origin=origin, content=ask, settings=caller.settings)
         case ("model", _) | ("diff", ""):
-            kind = ErrandKind(command.name)
+            kind = DeferredKind(command.name)
             return partial(deferred.in_project, origin=origin, kind=kind, argument=command.typed[:200], granted=granted)
     return None
 
@@ -130,7 +130,7 @@ def _about_forks(command: Command, caller: Caller, message: RequestContent) -> E
             ask = RequestContent("/fork", message.canonical, purpose=Purpose.FORK)
         case _:
             return None
-    return partial(admission.admit, origin=caller.origin, ask=ask, settings=caller.settings)
+    return partial(admission.admit, origin=caller.origin, content=ask, settings=caller.settings)
 
 
 def _about_approvals(command: Command, caller: Caller) -> Effect | None:

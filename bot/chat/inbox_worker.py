@@ -25,7 +25,7 @@ from core.questions import answers
 from core.requests import admission, late_messages
 from storage.db.database import Database, Tx
 from storage.queries import inbox, notices, questions
-from storage.states import Deed, EntryKind, NoticeKind, Response
+from storage.states import ButtonAction, ClickResult, EntryKind, NoticeKind
 from storage.tables import InboxEntry
 from storage.values import Origin, RequestContent
 
@@ -44,10 +44,10 @@ class InboxWorker:
         """For each chat whose inbox is held up, the last entry that is known to be no stop."""
 
     async def step(self, chat_id: str) -> None:
-        if unread := await self._db.glance(inbox.oldest, chat_id):
+        if unread := await self._db.read(inbox.oldest, chat_id):
             # A quick answer can overtake Lark's word that the question was sent.
             until = unread[0].received_at + IN_FLIGHT_SECONDS
-            while time.time() < until and await self._db.glance(notices.question_in_flight, chat_id):
+            while time.time() < until and await self._db.read(notices.question_in_flight, chat_id):
                 await asyncio.sleep(0.02)
             await self._db.write(inbox_actions.consume, unread[0].id, await self._effect(*unread))
         self._searched.pop(chat_id, None)
@@ -68,7 +68,7 @@ class InboxWorker:
     async def _stop_in(self, entry: InboxEntry, payload: Any) -> Effect | None:
         if entry.kind is not EntryKind.MESSAGE:
             button = ClickEvent.model_validate(payload).action.value if entry.kind is EntryKind.CLICK else None
-            stopping = not button or (isinstance(button, RequestButton) and button.deed is Deed.STOP)
+            stopping = not button or (isinstance(button, RequestButton) and button.deed is ButtonAction.STOP)
             return await self._effect(entry, payload) if stopping else None
         event = MessageEvent.model_validate(payload)
         message, mentions = event.message, event.message.mentions or []
@@ -102,7 +102,7 @@ class InboxWorker:
             case EntryKind.RECALL:
                 return partial(admission.recall, message_id=entry.key)
             case EntryKind.CLICK if entry.offered:  # its sender's stop has gone ahead of it
-                return lambda _: Response.STALE
+                return lambda _: ClickResult.STALE
             case EntryKind.CLICK:
                 return await self._click(entry, ClickEvent.model_validate(payload))
             case EntryKind.MESSAGE:
@@ -129,7 +129,7 @@ class InboxWorker:
                     origin = replace(_origin(late[0], event), sent_at=entry.received_at)
                     if effect := await self._message(origin, event, age=0):
                         return partial(late_messages.take, origin=origin, sender=sender, effect=effect)
-                return lambda _: Response.STALE
+                return lambda _: ClickResult.STALE
 
     async def _message(
         self, origin: Origin, event: MessageEvent, age: float, overtaken: bool = False, bot_id: str = ""
@@ -215,4 +215,4 @@ def _decide(
         return commands.effect(command, caller, ask)
     if not ask.text and (origin.topic or not caller.quoted):
         return caller.told(NoticeKind.HELP)
-    return partial(admission.admit, origin=origin, ask=replace(ask, quoted=caller.quoted), settings=settings)
+    return partial(admission.admit, origin=origin, content=replace(ask, quoted=caller.quoted), settings=settings)

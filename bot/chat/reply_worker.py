@@ -42,7 +42,7 @@ class ReplyWorker:
         self._db, self._config, self._api, self._sender = db, config, api, ReplySender(db, api)
 
     async def step(self, lane: str) -> None:
-        if isinstance(delivery := await self._db.glance(replies.due, lane), list):
+        if isinstance(delivery := await self._db.read(replies.due, lane), list):
             delivery = await self._db.write(outbox.rendered, lane, await self._render(lane, delivery))
         if not delivery:
             return

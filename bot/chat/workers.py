@@ -18,7 +18,7 @@ from core.give_up import chats
 from core.replies import outbox
 from core.worker import K, Worker
 from storage.db.database import Database, Topic, Tx
-from storage.queries import catch_up_ranges, inbox
+from storage.queries import catch_up_ranges, inbox, replies
 
 
 def for_chats(

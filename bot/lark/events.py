@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, StringConstraints
 
-from storage.states import Choice, Deed
+from storage.states import ButtonAction, Choice
 
 MAX_EVENT_BYTES = 1024 * 1024
 
@@ -91,7 +91,7 @@ class QuestionButton(BaseModel):
 
 class RequestButton(BaseModel):
     request: Word
-    deed: Deed
+    deed: ButtonAction
 
 
 class OfferButton(BaseModel):

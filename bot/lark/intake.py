@@ -16,11 +16,11 @@ from core.requests import admission
 from storage.db.database import Database
 from storage.queries import inbox, questions
 from storage.queries.inbox import Arrival
-from storage.states import Deed, EntryKind, Response
+from storage.states import ButtonAction, ClickResult, EntryKind
 
 TOAST_SECONDS = 1.5  # Lark waits for 3 s, and never sends a click again
 MAX_STRANGER_BYTES = 4096
-_WELCOME = (Response.TAKEN, Response.DONE, Response.STOPPING, Response.CHECKING)
+_WELCOME = (ClickResult.TAKEN, ClickResult.DONE, ClickResult.STOPPING, ClickResult.CHECKING)
 
 
 class Intake:
@@ -64,7 +64,7 @@ class Intake:
             if len(arrival.body.encode()) > MAX_STRANGER_BYTES:
                 arrival = Arrival.of(EntryKind.MESSAGE, arrival.key, arrival.chat_id, _shortened(event, bot_id))
         await self._store_early_recall(message)
-        await self._db.rush(inbox.receive, arrival)
+        await self._db.write_event(inbox.receive, arrival)
         await self._store_early_recall(message)  # it may have come during that commit
 
     async def _take_recall(self, recall: RecallEvent, raw: dict[str, Any]) -> None:
@@ -72,20 +72,24 @@ class Intake:
         self._recalled.add(recall.message_id)
         known = await self._db.read(inbox.has, EntryKind.MESSAGE, recall.message_id)
         if known or self._allowances.recall(recall.chat_id):
-            await self._db.rush(inbox.receive, Arrival.of(EntryKind.RECALL, recall.message_id, recall.chat_id, raw))
+            await self._db.write_event(
+                inbox.receive, Arrival.of(EntryKind.RECALL, recall.message_id, recall.chat_id, raw)
+            )
 
     async def _store_early_recall(self, message: Message) -> None:
         if message.message_id in self._recalled:
             recall = RecallEvent(message_id=message.message_id, chat_id=message.chat_id)
-            await self._db.rush(inbox.receive, Arrival.of(EntryKind.RECALL, recall.message_id, recall.chat_id, recall))
+            await self._db.write_event(
+                inbox.receive, Arrival.of(EntryKind.RECALL, recall.message_id, recall.chat_id, recall)
+            )
 
-    async def _take_click(self, click: ClickEvent, key: str) -> Response | None:
+    async def _take_click(self, click: ClickEvent, key: str) -> ClickResult | None:
         """A click takes its turn in the inbox like anything else. If that takes too long, it still counts."""
         sender, chat_id, button = click.operator.open_id, click.context.open_chat_id, click.action.value
-        stopping = isinstance(button, RequestButton) and button.deed is Deed.STOP
+        stopping = isinstance(button, RequestButton) and button.deed is ButtonAction.STOP
         if await self._is_stranger(sender, None) and not await self._is_allowed(sender, chat_id, stopping):
-            return Response.NOT_YOURS
-        await self._db.rush(inbox.receive, Arrival.of(EntryKind.CLICK, key, chat_id, click))
+            return ClickResult.NOT_YOURS
+        await self._db.write_event(inbox.receive, Arrival.of(EntryKind.CLICK, key, chat_id, click))
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(TOAST_SECONDS):
                 while not (response := await self._db.read(inbox.response_to, key)):

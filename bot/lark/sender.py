@@ -122,9 +122,9 @@ class ReplySender:
         """An outdated receipt is dropped without using up a turn, and also if it became so while it waited."""
         if notify.is_urgent(notice):
             return await self._pace.wait(notice.chat_id, urgent=True)
-        if not await self._db.glance(notify.is_outdated, notice):
+        if not await self._db.read(notify.is_outdated, notice):
             await self._pace.wait(notice.chat_id, urgent=False)
-            if not await self._db.glance(notify.is_outdated, notice):
+            if not await self._db.read(notify.is_outdated, notice):
                 return None
         raise Outdated
 

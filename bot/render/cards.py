@@ -5,7 +5,7 @@ from bot.lark.messages import Button, Outgoing
 from bot.render.escape import printable
 from bot.render.phrases import Params, clip, duration
 from bot.words import Words
-from storage.states import Choice, Deed, QuestionKind, QuestionStatus
+from storage.states import ButtonAction, Choice, QuestionKind, QuestionStatus
 
 MAX_SHOWN_BYTES = 8000
 MAX_BUTTONS = 8
@@ -20,8 +20,8 @@ _COLOURS = {
     "allow_for_session": "green",
     "answered": "green",
 }
-_ON_HOLD = {"continue": Deed.CONTINUE, "dismiss": Deed.STOP}
-_DEEDS = {"pending": {"now": Deed.NOW, "stop": Deed.STOP}, "itself": _ON_HOLD, "person": _ON_HOLD}
+_ON_HOLD = {"continue": ButtonAction.CONTINUE, "dismiss": ButtonAction.STOP}
+_DEEDS = {"pending": {"now": ButtonAction.NOW, "stop": ButtonAction.STOP}, "itself": _ON_HOLD, "person": _ON_HOLD}
 _STYLES = {Choice.ALLOW: "primary", Choice.ALLOW_FOR_SESSION: "default", Choice.DECLINE: "danger"}
 
 
@@ -52,7 +52,7 @@ def progress(params: Params, say: Words) -> Outgoing:
         return messages.card(say(f"progress.{params['ended']}"), "grey", [say("progress.took", time=time)])
     step = params["step"] or {"kind": "thinking", "text": ""}
     doing = say(f"progress.step.{step['kind']}", text=printable(step["text"]))
-    stop = _button(params, "stop", Deed.STOP, say)
+    stop = _button(params, "stop", ButtonAction.STOP, say)
     return messages.card(say("progress.running", time=time), "blue", [doing], [stop])
 
 
@@ -83,8 +83,8 @@ def offer(params: Params, say: Words) -> Outgoing:
     )
 
 
-def _button(params: Params, label: str, deed: Deed, say: Words) -> Button:
-    style = "danger" if deed is Deed.STOP else "primary"
+def _button(params: Params, label: str, deed: ButtonAction, say: Words) -> Button:
+    style = "danger" if deed is ButtonAction.STOP else "primary"
     return Button(say(f"button.{label}"), {"request": params["request"], "deed": deed}, style)
 
 

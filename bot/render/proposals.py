@@ -5,7 +5,7 @@ from bot.lark.messages import Button, Outgoing
 from bot.render.escape import printable
 from bot.render.phrases import Params
 from bot.words import Words
-from storage.states import Deed, Purpose
+from storage.states import ButtonAction, Purpose
 
 
 def card(params: Params, say: Words) -> Outgoing:
@@ -22,7 +22,9 @@ def _plan(params: Params, say: Words) -> Outgoing:
             paragraphs.append("\n".join([say(f"plan.{key}"), *(f"• {printable(entry)}" for entry in plan[key])]))
     if params["taken"]:
         return messages.card(say("plan.title"), "green", [*paragraphs, say("plan.taken")])
-    return messages.card(say("plan.title"), "blue", paragraphs, [_button(params, say("button.run_plan"), Deed.RUN)])
+    return messages.card(
+        say("plan.title"), "blue", paragraphs, [_button(params, say("button.run_plan"), ButtonAction.RUN)]
+    )
 
 
 def _review(params: Params, say: Words) -> Outgoing:
@@ -30,7 +32,7 @@ def _review(params: Params, say: Words) -> Outgoing:
     paragraphs = [say("review.stale")] if stale else []
     paragraphs += [_finding(finding, say) for finding in review["findings"]] or [say("review.clean")]
     paragraphs += [say("review.taken")] if params["taken"] else []
-    label, deed = ("fix_anyway", Deed.RUN_ANYWAY) if stale else ("fix", Deed.RUN)
+    label, deed = ("fix_anyway", ButtonAction.RUN_ANYWAY) if stale else ("fix", ButtonAction.RUN)
     buttons = [_button(params, say(f"button.{label}"), deed)] if review["findings"] and not params["taken"] else []
     colour = "green" if review["verdict"] == "approve" else "orange"
     return messages.card(say(f"review.verdict.{review['verdict']}"), "grey" if stale else colour, paragraphs, buttons)
@@ -42,5 +44,5 @@ def _finding(finding: Params, say: Words) -> str:
     return printable(f"{severity} · {place}\n{finding['problem']}")
 
 
-def _button(params: Params, label: str, deed: Deed) -> Button:
+def _button(params: Params, label: str, deed: ButtonAction) -> Button:
     return Button(label, {"request": params["request"], "deed": deed}, "primary")

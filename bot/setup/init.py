@@ -142,7 +142,8 @@ def _next_steps(settings: Settings, by_hand: bool, config_option: list[str]) -> 
         way = f"https://YOUR-HOST/lark/events, through an HTTPS proxy in front of {settings.server.listen}"
         steps.append(
             f"While it runs, have the console send these {f'to {way}' if webhook else 'over the long connection'}, "
-            f"and publish a version:\nevents: {' '.join(lark_scopes.EVENTS)}\ncallbacks: {' '.join(lark_scopes.CALLBACKS)}"
+            f"and publish a version:\nevents: {' '.join(lark_scopes.EVENTS)}\n"
+            f"callbacks: {' '.join(lark_scopes.CALLBACKS)}"
         )
     if settings.grants:
         steps.append("Send the bot a task in a direct chat.")

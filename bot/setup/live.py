@@ -113,7 +113,8 @@ async def _own_reply(chat: _Chat, first: _Sent) -> _Outcome:
     if not verdict.verified:
         return _unverified("A plain reply", verdict, wrong)
     if (refusal := await lark_checks.listing_refusal(chat.api, chat.id)) and refusal.problem in MISSING_SCOPE:
-        found = f"The bot can read its own reply here without {lark_scopes.GROUP_SCOPE}, but not the group's other messages."
+        scope = lark_scopes.GROUP_SCOPE
+        found = f"The bot can read its own reply here without {scope}, but not the group's other messages."
         meaning = "Replies are verified, but a request cannot be fetched again, so continuations here would hold."
         return _Outcome(found, meaning, Status.FAULT, lark_checks.fix_for(refusal))
     if refusal:

@@ -9,47 +9,47 @@ from core.commands import continue_work, deferred, stop
 from core.continuation import actions as work_actions
 from core.forks import proposals
 from storage.db.database import Tx
-from storage.queries import remaining_work, runtimes, sessions
-from storage.states import Deed, Halt, Response, WorkStatus
+from storage.queries import remaining_work, runtimes, sessions, unfinished
+from storage.states import ButtonAction, ClickResult, Halt, WorkStatus
 from storage.tables import Request, Session
 from storage.values import Origin
 
 
-def press(tx: Tx, click: Origin, request_id: str, deed: Deed, settings: Settings) -> Response:
+def press(tx: Tx, click: Origin, request_id: str, deed: ButtonAction, settings: Settings) -> ClickResult:
     """`click` has the card for its message."""
     request = tx.get(Request, request_id)
     session = tx.get_one(Session, request.session_id) if request else None
     if not request or not session or session.chat_id != click.chat_id:
-        return Response.STALE
+        return ClickResult.STALE
     origin, owner = replace(click, topic=session.topic, in_group=session.in_group), request.owner == click.sender
-    if deed is Deed.STOP:
+    if deed is ButtonAction.STOP:
         if not owner and click.sender not in settings.admins:
-            return Response.NOT_YOURS
-        if request.halt is Halt.STOP or request not in sessions.unfinished(tx, session):
-            return Response.STALE
+            return ClickResult.NOT_YOURS
+        if request.halt is Halt.STOP or request not in unfinished.in_session(tx, session):
+            return ClickResult.STALE
         stop.stop_all(tx, origin, session, [request])
-        return Response.STOPPING
+        return ClickResult.STOPPING
     if not owner or session.project not in settings.granted(click.sender, session.group):
-        return Response.OWNER_ONLY
+        return ClickResult.OWNER_ONLY
     if session.closed_at is not None:
-        return Response.STALE
-    if deed is Deed.RUN and proposals.is_watched(tx, request.id):  # only its host can see the workspace
+        return ClickResult.STALE
+    if deed is ButtonAction.RUN and proposals.is_watched(tx, request.id):  # only its host can see the workspace
         deferred.fix(tx, origin, request, session)
-        return Response.CHECKING
-    if deed in (Deed.RUN, Deed.RUN_ANYWAY):
-        return proposals.take_up(tx, origin, request, anyway=deed is Deed.RUN_ANYWAY)
+        return ClickResult.CHECKING
+    if deed in (ButtonAction.RUN, ButtonAction.RUN_ANYWAY):
+        return proposals.take_up(tx, origin, request, anyway=deed is ButtonAction.RUN_ANYWAY)
     return _go_on(tx, origin, request, session, deed)
 
 
-def _go_on(tx: Tx, origin: Origin, request: Request, session: Session, deed: Deed) -> Response:
-    left = remaining_work.of_request(tx, request.id)
-    if not left or (deed is Deed.NOW and left.status is WorkStatus.HELD):
-        return Response.STALE
-    if deed is Deed.NOW:
-        work_actions.reconsider(tx, left)
+def _go_on(tx: Tx, origin: Origin, request: Request, session: Session, deed: ButtonAction) -> ClickResult:
+    work = remaining_work.of_request(tx, request.id)
+    if not work or (deed is ButtonAction.NOW and work.status is WorkStatus.HELD):
+        return ClickResult.STALE
+    if deed is ButtonAction.NOW:
+        work_actions.reconsider(tx, work)
     elif sessions.stopping(tx, session) or runtimes.unproven(tx, session.host):
-        return Response.NOT_YET
+        return ClickResult.NOT_YET
     else:
         number = 1 + len(tx.all(select(Request.id).where(Request.parent_id == request.id)))
-        continue_work.hand_over(tx, replace(origin, message_id=f"{request.id}+{number}"), request, left)
-    return Response.DONE
+        continue_work.hand_over(tx, replace(origin, message_id=f"{request.id}+{number}"), request, work)
+    return ClickResult.DONE

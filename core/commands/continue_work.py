@@ -19,15 +19,15 @@ def continue_work(tx: Tx, origin: Origin, number: int | None) -> None:
     if session and (code := runtimes.unproven(tx, session.host)):
         notify.answer(tx, origin, NoticeKind.RUNTIME_UNPROVEN, code=code)
         return
-    held = {left.request_id: left for left in remaining_work.of_session(tx, session.id)} if session else {}
-    mine = [request for key in held if (request := tx.lock(Request, key)).owner == origin.sender]
+    held = {work.request_id: work for work in remaining_work.of_session(tx, session.id)} if session else {}
+    mine = [request for key in held if (request := tx.get_one(Request, key)).owner == origin.sender]
     parent = choice.choose(tx, origin, mine, number, NoticeKind.NOTHING_TO_CONTINUE, NoticeKind.WHICH_TO_CONTINUE)
     if parent:
         hand_over(tx, origin, parent, held[parent.id])
 
 
 def hand_over(tx: Tx, origin: Origin, parent: Request, seen: Work) -> None:
-    if left := work_actions.claim(tx, seen):
-        work_actions.close(tx, parent, left, "handed_over")
+    if work := work_actions.claim(tx, seen):
+        work_actions.close(tx, parent, work, "handed_over")
         requests.move(tx, parent, State.HELD)
         requests.create(tx, origin, parent.session_id, requests.content_of(tx, parent), parent)

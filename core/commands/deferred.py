@@ -14,20 +14,20 @@ from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.queries import deferred_commands, requests, runtimes, sessions, terminals
-from storage.states import Ending, ErrandKind, NoticeKind, Response, TurnKind
+from storage.states import ClickResult, DeferredKind, Ending, NoticeKind, TurnKind
 from storage.tables import DeferredCommand, Request, Session, Terminal, Turn
 from storage.values import Granted, Origin
 
 
 def list_terminals(tx: Tx, origin: Origin, granted: Granted) -> None:
-    _add(tx, ErrandKind.LIST_TERMINALS, origin, session_actions.host_at(tx, origin, granted))
+    _add(tx, DeferredKind.LIST_TERMINALS, origin, session_actions.host_at(tx, origin, granted))
 
 
 def kill(tx: Tx, origin: Origin, number: int | None, granted: Granted) -> None:
     hosts = [live.runtime.host for live in terminals.at(tx, origin) if number in (None, live.terminal.id)]
     _add(
         tx,
-        ErrandKind.KILL_TERMINAL,
+        DeferredKind.KILL_TERMINAL,
         origin,
         hosts[0] if hosts else session_actions.host_at(tx, origin, granted),
         number,
@@ -36,15 +36,15 @@ def kill(tx: Tx, origin: Origin, number: int | None, granted: Granted) -> None:
 
 def aim(tx: Tx, seen: DeferredCommand, settings: Settings) -> int | None:
     """The terminal that a /kill means. If there is none that its sender may end, the errand is closed."""
-    errand, origin = tx.lock(DeferredCommand, seen.id), deferred_commands.origin_of(seen)
+    command, origin = tx.get_one(DeferredCommand, seen.id), deferred_commands.origin_of(seen)
     if aimed := tx.first(select(Terminal.id).where(Terminal.kill_message == origin.message_id)):
         return aimed
     here = _visible(tx, origin, settings)
-    meant = [live for live in here if errand.target in (None, live.terminal.id)]
+    meant = [live for live in here if command.target in (None, live.terminal.id)]
     if len(meant) != 1:
-        close(tx, errand, NoticeKind.WHICH_TO_KILL, terminals=_listing(here))
+        close(tx, command, NoticeKind.WHICH_TO_KILL, terminals=_listing(here))
     elif meant[0].owner != origin.sender and origin.sender not in settings.admins:
-        close(tx, errand, NoticeKind.NEEDS_ADMIN)
+        close(tx, command, NoticeKind.NEEDS_ADMIN)
     else:
         terminal = meant[0].terminal
         terminal.killed_by, terminal.kill_message = origin.sender, origin.message_id
@@ -55,28 +55,30 @@ def aim(tx: Tx, seen: DeferredCommand, settings: Settings) -> int | None:
 
 def restart(tx: Tx, origin: Origin, force: bool, granted: Granted) -> None:
     runtime = runtimes.current(tx, host := session_actions.host_at(tx, origin, granted))
-    _add(tx, ErrandKind.FORCE_RESTART if force else ErrandKind.RESTART, origin, host, runtime.id if runtime else None)
+    _add(
+        tx, DeferredKind.FORCE_RESTART if force else DeferredKind.RESTART, origin, host, runtime.id if runtime else None
+    )
 
 
 def fix(tx: Tx, click: Origin, review: Request, session: Session) -> None:
-    content_id = journal.keep(tx, RecordKind.ERRAND, review.id, review.id, errand=ErrandKind.FIX, by=click.sender)
-    _add(tx, ErrandKind.FIX, click, session.host, session.id, content_id)
+    content_id = journal.keep(tx, RecordKind.ERRAND, review.id, review.id, errand=DeferredKind.FIX, by=click.sender)
+    _add(tx, DeferredKind.FIX, click, session.host, session.id, content_id)
 
 
 def steer(tx: Tx, origin: Origin, text: str, granted: Granted, admin: bool) -> None:
     session = sessions.open_at(tx, origin)
     turn = requests.live_turn(tx, session.id) if session else None
-    request = tx.lock(Request, turn.request_id) if turn and turn.kind is not TurnKind.COMPACT else None
+    request = tx.get_one(Request, turn.request_id) if turn and turn.kind is not TurnKind.COMPACT else None
     if not turn or not request or request.stopping_since is not None:
         notify.answer(tx, origin, NoticeKind.NOTHING_TO_STEER)
     elif (request.owner != origin.sender and not admin) or (session and session.project not in granted):
-        notify.answer(tx, origin, NoticeKind.RESPONSE, response=Response.NOT_YOURS)
+        notify.answer(tx, origin, NoticeKind.RESPONSE, response=ClickResult.NOT_YOURS)
     else:
         steering.add(tx, origin, turn, text)
-        _add(tx, ErrandKind.STEER, origin, session_actions.host_at(tx, origin, granted))
+        _add(tx, DeferredKind.STEER, origin, session_actions.host_at(tx, origin, granted))
 
 
-def in_project(tx: Tx, origin: Origin, kind: ErrandKind, argument: str, granted: Granted) -> None:
+def in_project(tx: Tx, origin: Origin, kind: DeferredKind, argument: str, granted: Granted) -> None:
     """/model, /diff or /handoff, which take a grant for the session's project."""
     session = session_actions.open_or_create(tx, origin, granted)
     if session.project in granted:
@@ -86,52 +88,52 @@ def in_project(tx: Tx, origin: Origin, kind: ErrandKind, argument: str, granted:
         notify.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=next(iter(granted)))
 
 
-def choose_model(tx: Tx, errand: DeferredCommand, model: str, effort: str | None, listed: bool) -> None:
-    if deferred_commands.due(tx, errand.id):
-        session = tx.lock(Session, errand.target)
+def choose_model(tx: Tx, command: DeferredCommand, model: str, effort: str | None, listed: bool) -> None:
+    if deferred_commands.due(tx, command.id):
+        session = tx.get_one(Session, command.target)
         session.model, session.effort = model, effort
         journal.record(
-            tx, RecordKind.MODEL_CHOSEN, None, session=session.id, by=deferred_commands.origin_of(errand).sender
+            tx, RecordKind.MODEL_CHOSEN, None, session=session.id, by=deferred_commands.origin_of(command).sender
         )
-        close(tx, errand, NoticeKind.MODEL, how="chosen" if listed else "unlisted", model=model, effort=effort)
+        close(tx, command, NoticeKind.MODEL, how="chosen" if listed else "unlisted", model=model, effort=effort)
 
 
-def running_turn(tx: Tx, errand: DeferredCommand) -> Turn | None:
-    session = sessions.open_at(tx, deferred_commands.origin_of(errand))
+def running_turn(tx: Tx, command: DeferredCommand) -> Turn | None:
+    session = sessions.open_at(tx, deferred_commands.origin_of(command))
     return requests.live_turn(tx, session.id) if session else None
 
 
-def listed(tx: Tx, errand: DeferredCommand, settings: Settings) -> None:
+def listed(tx: Tx, command: DeferredCommand, settings: Settings) -> None:
     close(
         tx,
-        errand,
+        command,
         NoticeKind.TERMINALS,
-        terminals=_listing(_visible(tx, deferred_commands.origin_of(errand), settings)),
+        terminals=_listing(_visible(tx, deferred_commands.origin_of(command), settings)),
     )
 
 
-def restarted(tx: Tx, errand: DeferredCommand) -> None:
+def restarted(tx: Tx, command: DeferredCommand) -> None:
     if code := runtimes.unproven(tx):
-        close(tx, errand, NoticeKind.RUNTIME_UNPROVEN, code=code)
+        close(tx, command, NoticeKind.RUNTIME_UNPROVEN, code=code)
         return
-    old = runtimes.get(tx, errand.target) if errand.target else None
+    old = runtimes.get(tx, command.target) if command.target else None
     proven = old and old.diagnostic and old.diagnostic["gone"]
     how = "overridden" if old and old.ending is Ending.OVERRIDDEN else "proven" if proven else "started"
-    close(tx, errand, NoticeKind.RESTARTED, how=how)
+    close(tx, command, NoticeKind.RESTARTED, how=how)
 
 
 def close(tx: Tx, seen: DeferredCommand, kind: NoticeKind | None = None, /, **params: object) -> None:
-    errand = tx.lock(DeferredCommand, seen.id)
-    if errand.done_at is None:
-        errand.done_at = time.time()
+    command = tx.get_one(DeferredCommand, seen.id)
+    if command.done_at is None:
+        command.done_at = time.time()
         tx.wake(Topic.TURNS)
-        work_actions.replan_chat(tx, deferred_commands.origin_of(errand).chat_id)
+        work_actions.replan_chat(tx, deferred_commands.origin_of(command).chat_id)
         if kind:
-            notify.answer(tx, deferred_commands.origin_of(errand), kind, **params)
+            notify.answer(tx, deferred_commands.origin_of(command), kind, **params)
 
 
 def _add(
-    tx: Tx, kind: ErrandKind, origin: Origin, host: str, target: int | None = None, content_id: int | None = None
+    tx: Tx, kind: DeferredKind, origin: Origin, host: str, target: int | None = None, content_id: int | None = None
 ) -> None:
     tx.insert(DeferredCommand(kind=kind, host=host, origin=asdict(origin), target=target, content_id=content_id))
     tx.wake(Topic.ERRANDS)

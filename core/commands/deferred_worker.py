@@ -19,7 +19,7 @@ from core.workspace import git, worktrees
 from core.workspace.inspect import WorkingTree
 from storage.db.database import Database
 from storage.queries import deferred_commands, requests, sessions, terminals
-from storage.states import ErrandKind, NoticeKind
+from storage.states import DeferredKind, NoticeKind
 from storage.tables import DeferredCommand
 
 LOOK_SECONDS = 0.05
@@ -30,49 +30,49 @@ class DeferredWorker:
     def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager) -> None:
         self._db, self._config, self._runtime = db, config, runtime
 
-    async def step(self, errand_id: int) -> None:
-        if not (errand := await self._db.read(deferred_commands.due, errand_id)):
+    async def step(self, command_id: int) -> None:
+        if not (command := await self._db.read(deferred_commands.due, command_id)):
             return
         with_own_deadlines = {
-            ErrandKind.RESTART: self._restart,
-            ErrandKind.FORCE_RESTART: self._restart,
-            ErrandKind.DIFF: self._diff,
-            ErrandKind.FIX: self._fix,
+            DeferredKind.RESTART: self._restart,
+            DeferredKind.FORCE_RESTART: self._restart,
+            DeferredKind.DIFF: self._diff,
+            DeferredKind.FIX: self._fix,
         }
-        if errand.kind in with_own_deadlines:
-            await with_own_deadlines[errand.kind](errand)
+        if command.kind in with_own_deadlines:
+            await with_own_deadlines[command.kind](command)
             return
         doers = {
-            ErrandKind.LIST_TERMINALS: self._list,
-            ErrandKind.KILL_TERMINAL: self._kill,
-            ErrandKind.STEER: self._steer,
-            ErrandKind.MODEL: self._model,
-            ErrandKind.HANDOFF: self._hand_off,
+            DeferredKind.LIST_TERMINALS: self._list,
+            DeferredKind.KILL_TERMINAL: self._kill,
+            DeferredKind.STEER: self._steer,
+            DeferredKind.MODEL: self._model,
+            DeferredKind.HANDOFF: self._hand_off,
         }
         try:
             async with asyncio.timeout(self._config.settings.deadlines.interrupt_seconds):
-                await doers[errand.kind](errand)
+                await doers[command.kind](command)
         except (CodexError, TimeoutError):
-            killing = errand.kind is ErrandKind.KILL_TERMINAL
+            killing = command.kind is DeferredKind.KILL_TERMINAL
             await self._db.write(
-                deferred.close, errand, NoticeKind.KILL_UNCONFIRMED if killing else NoticeKind.NO_ANSWER
+                deferred.close, command, NoticeKind.KILL_UNCONFIRMED if killing else NoticeKind.NO_ANSWER
             )
 
-    async def _list(self, errand: DeferredCommand) -> None:
-        await self._note_terminals(errand)
-        await self._db.write(deferred.listed, errand, self._config.settings)
+    async def _list(self, command: DeferredCommand) -> None:
+        await self._note_terminals(command)
+        await self._db.write(deferred.listed, command, self._config.settings)
 
-    async def _note_terminals(self, errand: DeferredCommand) -> None:
+    async def _note_terminals(self, command: DeferredCommand) -> None:
         """Finished turns' terminals are on record. Those of a running turn are known only to Codex."""
-        if turn := await self._db.read(deferred.running_turn, errand):
+        if turn := await self._db.read(deferred.running_turn, command):
             running = await (await self._runtime.attach(start=False)).terminals(turn.thread_id)
             await self._runtime.spool.collect()
             await self._db.write(terminal_actions.note, turn, [terminal.item_id for terminal in running])
 
-    async def _kill(self, errand: DeferredCommand) -> None:
+    async def _kill(self, command: DeferredCommand) -> None:
         """The terminal's end is told like any other, once Codex shows it."""
-        await self._note_terminals(errand)
-        if not (target := await self._db.write(deferred.aim, errand, self._config.settings)):
+        await self._note_terminals(command)
+        if not (target := await self._db.write(deferred.aim, command, self._config.settings)):
             return
         while live := await self._db.read(terminals.get, target):
             if live.runtime.in_service:
@@ -82,11 +82,11 @@ class DeferredWorker:
                         await threads.terminate(live.turn.thread_id, running)
             await look_at(self._db, self._runtime, target)
             await asyncio.sleep(LOOK_SECONDS)
-        await self._db.write(deferred.close, errand)
+        await self._db.write(deferred.close, command)
 
-    async def _steer(self, errand: DeferredCommand) -> None:
+    async def _steer(self, command: DeferredCommand) -> None:
         """Whether the agent got it is told when the turn ends, by its history."""
-        steer_id = deferred_commands.origin_of(errand).message_id
+        steer_id = deferred_commands.origin_of(command).message_id
         while await self._db.read(steering.is_early, steer_id):
             await asyncio.sleep(LOOK_SECONDS)
         if claimed := await self._db.write(steering.claim, steer_id):
@@ -94,29 +94,29 @@ class DeferredWorker:
             while await self._db.read(requests.still_live, turn):
                 with contextlib.suppress(Refused):  # as it is just after the turn was accepted
                     await (await self._runtime.attach(start=False)).steer(turn, steer_id, text)
-                    await self._db.write(deferred.close, errand, NoticeKind.STEERED)
+                    await self._db.write(deferred.close, command, NoticeKind.STEERED)
                     return
                 await asyncio.sleep(LOOK_SECONDS)
-        await self._db.write(deferred.close, errand)
+        await self._db.write(deferred.close, command)
 
-    async def _model(self, errand: DeferredCommand) -> None:
-        assert errand.target
+    async def _model(self, command: DeferredCommand) -> None:
+        assert command.target
         models = await (await self._runtime.attach()).models()
-        match (await self._db.read(deferred_commands.argument_of, errand)).split():
+        match (await self._db.read(deferred_commands.argument_of, command)).split():
             case [name, *rest] if name.lower() != "default" and (
                 not rest or (len(rest) == 1 and rest[0].lower() in models.get(name, _ANY_EFFORT))
             ):
                 effort = rest[0].lower() if rest else models.get(name, [None])[0]
-                await self._db.write(deferred.choose_model, errand, name, effort, listed=name in models)
+                await self._db.write(deferred.choose_model, command, name, effort, listed=name in models)
             case words:
-                model, effort = await self._db.read(sessions.model_in_use, errand.target)
+                model, effort = await self._db.read(sessions.model_in_use, command.target)
                 how = "unclear" if words else "listed"
                 await self._db.write(
-                    deferred.close, errand, NoticeKind.MODEL, how=how, model=model, effort=effort, models=models
+                    deferred.close, command, NoticeKind.MODEL, how=how, model=model, effort=effort, models=models
                 )
 
-    async def _diff(self, errand: DeferredCommand) -> None:
-        settings, session = self._config.settings, await self._db.read(sessions.get, errand.target or 0)
+    async def _diff(self, command: DeferredCommand) -> None:
+        settings, session = self._config.settings, await self._db.read(sessions.get, command.target or 0)
         changes = None
         try:
             if project := settings.local_projects.get(session.project):
@@ -125,21 +125,21 @@ class DeferredWorker:
                     tree = await WorkingTree.of(self._config, session.project, folder)
                     changes = await tree.changes() if tree else None
         except (git.GitFailed, CannotConfine, CannotStart, TimeoutError):
-            await self._db.write(deferred.close, errand, NoticeKind.DIFF_UNREADABLE)
+            await self._db.write(deferred.close, command, NoticeKind.DIFF_UNREADABLE)
         else:
-            await self._db.write(deferred.close, errand, NoticeKind.DIFF, changes=changes)
+            await self._db.write(deferred.close, command, NoticeKind.DIFF, changes=changes)
 
-    async def _fix(self, errand: DeferredCommand) -> None:
-        review = await self._db.read(deferred_commands.argument_of, errand)
+    async def _fix(self, command: DeferredCommand) -> None:
+        review = await self._db.read(deferred_commands.argument_of, command)
         await reviews.recheck(self._db, self._config.settings, await self._db.read(proposals.folder_of, review))
-        await self._db.write(proposals.fix, errand, review)
+        await self._db.write(proposals.fix, command, review)
 
-    async def _hand_off(self, errand: DeferredCommand) -> None:
-        settings, session = self._config.settings, await self._db.read(sessions.get, errand.target or 0)
+    async def _hand_off(self, command: DeferredCommand) -> None:
+        settings, session = self._config.settings, await self._db.read(sessions.get, command.target or 0)
         assert session.thread_id
 
         async def refuse(why: str) -> None:
-            await self._db.write(deferred.close, errand, NoticeKind.NOT_HANDED_OFF, why=why)
+            await self._db.write(deferred.close, command, NoticeKind.NOT_HANDED_OFF, why=why)
 
         if not (project := settings.local_projects.get(session.project)):
             return await refuse("folder")
@@ -151,18 +151,18 @@ class DeferredWorker:
             return await refuse("attached")
         except (git.GitFailed, CannotConfine, OSError):
             return await refuse("folder")
-        command = f"cd {folder} && CODEX_HOME={shlex.quote(str(settings.codex.home))} codex resume {session.thread_id}"
-        return await self._db.write(handoff.done, errand, command)
+        line = f"cd {folder} && CODEX_HOME={shlex.quote(str(settings.codex.home))} codex resume {session.thread_id}"
+        return await self._db.write(handoff.done, command, line)
 
-    async def _restart(self, errand: DeferredCommand) -> None:
-        if errand.target and not await self._runtime.is_over(errand.target):
-            force = errand.kind is ErrandKind.FORCE_RESTART
-            await cleanup.stop(self._db, errand.target, by=deferred_commands.origin_of(errand).sender, override=force)
+    async def _restart(self, command: DeferredCommand) -> None:
+        if command.target and not await self._runtime.is_over(command.target):
+            force = command.kind is DeferredKind.FORCE_RESTART
+            await cleanup.stop(self._db, command.target, by=deferred_commands.origin_of(command).sender, override=force)
         try:
             await self._runtime.attach()
         except CannotStart as error:
-            await self._db.write(deferred.close, errand, NoticeKind.RESTARTED, how="failed", detail=str(error))
+            await self._db.write(deferred.close, command, NoticeKind.RESTARTED, how="failed", detail=str(error))
             return
         except Unproven:
             pass
-        await self._db.write(deferred.restarted, errand)
+        await self._db.write(deferred.restarted, command)

@@ -11,8 +11,8 @@ from core.replies import notify
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.queries import deferred_commands, forks, remaining_work, sessions, terminals
-from storage.states import ErrandKind, NoticeKind, State
+from storage.queries import deferred_commands, forks, remaining_work, sessions, terminals, unfinished
+from storage.states import DeferredKind, NoticeKind, State
 from storage.tables import DeferredCommand, Fork, Request, Session
 from storage.values import Granted, Origin
 
@@ -26,26 +26,26 @@ def hand_off(tx: Tx, origin: Origin, granted: Granted, admin: bool) -> None:
     elif not admin and any(request.owner != origin.sender for request in _with_work(tx, session)):
         notify.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
     else:
-        deferred.in_project(tx, origin, ErrandKind.HANDOFF, "", granted)
+        deferred.in_project(tx, origin, DeferredKind.HANDOFF, "", granted)
 
 
-def done(tx: Tx, errand: DeferredCommand, command: str) -> None:
+def done(tx: Tx, command: DeferredCommand, resume_with: str) -> None:
     """Codex has let go of the thread. What happens to it next cannot be proven, so its pending work is closed."""
-    if not deferred_commands.due(tx, errand.id):
+    if not deferred_commands.due(tx, command.id):
         return
-    session = tx.lock(Session, errand.target)
+    session = tx.get_one(Session, command.target)
     session.handed_off_at = time.time()
-    journal.record(tx, RecordKind.HANDED_OFF, None, session=session.id, by=deferred_commands.origin_of(errand).sender)
-    for left in remaining_work.of_session(tx, session.id):
-        work_actions.reconsider(tx, left)
-    deferred.close(tx, errand, NoticeKind.HANDED_OFF, command=command)
+    journal.record(tx, RecordKind.HANDED_OFF, None, session=session.id, by=deferred_commands.origin_of(command).sender)
+    for work in remaining_work.of_session(tx, session.id):
+        work_actions.reconsider(tx, work)
+    deferred.close(tx, command, NoticeKind.HANDED_OFF, command=resume_with)
 
 
 def _obstacle(tx: Tx, session: Session) -> str | None:
     if fork_actions.retry(tx, session):
         return "clean_up"
     waiting = _with_work(tx, session)
-    live = (it for it in sessions.unfinished(tx, session) if it not in waiting and it.state is not State.PAUSED)
+    live = (it for it in unfinished.in_session(tx, session) if it not in waiting and it.state is not State.PAUSED)
     forking = select(Fork.id).where(forks.OPEN, Fork.session_id == session.id)
     if any(live) or sessions.stopping(tx, session) or tx.exists(forking):
         return "work"
@@ -53,4 +53,4 @@ def _obstacle(tx: Tx, session: Session) -> str | None:
 
 
 def _with_work(tx: Tx, session: Session) -> list[Request]:
-    return [tx.get_one(Request, left.request_id) for left in remaining_work.of_session(tx, session.id)]
+    return [tx.get_one(Request, work.request_id) for work in remaining_work.of_session(tx, session.id)]

@@ -5,7 +5,7 @@ from core.forks import actions as fork_actions
 from core.replies import notify
 from core.stops import actions as stop_actions
 from storage.db.database import Tx
-from storage.queries import requests, sessions
+from storage.queries import requests, sessions, unfinished
 from storage.states import Halt, NoticeKind, State
 from storage.tables import Request
 from storage.values import Origin
@@ -14,7 +14,7 @@ from storage.values import Origin
 def pause(tx: Tx, origin: Origin) -> None:
     session = sessions.open_at(tx, origin)
     live = requests.live_turn(tx, session.id) if session else None
-    request = tx.lock(Request, live.request_id) if live else None
+    request = tx.get_one(Request, live.request_id) if live else None
     if not live or not request or request.owner != origin.sender or request.halt is Halt.STOP:
         notify.answer(tx, origin, NoticeKind.NOTHING_TO_PAUSE)
         return
@@ -28,7 +28,7 @@ def pause(tx: Tx, origin: Origin) -> None:
 def resume(tx: Tx, origin: Origin, number: int | None) -> None:
     mine = [
         request
-        for request in sessions.unfinished(tx, sessions.open_at(tx, origin))
+        for request in unfinished.in_session(tx, sessions.open_at(tx, origin))
         if request.owner == origin.sender
         and request.halt not in (None, Halt.STOP)
         and (request.state is State.PAUSED or request.stopping_since is not None)

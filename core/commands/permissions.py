@@ -5,7 +5,7 @@ from core.commands import stop
 from core.replies import notify
 from core.sessions import actions as session_actions
 from storage.db.database import Tx
-from storage.queries import sessions
+from storage.queries import sessions, unfinished
 from storage.states import NoticeKind
 from storage.values import Origin
 
@@ -13,7 +13,7 @@ from storage.values import Origin
 def turn_away(tx: Tx, origin: Origin, project: str, stopping: bool) -> None:
     """Refuse a person who has no grant. One whose grant was taken back can still stop what they started."""
     if stopping and any(
-        request.owner == origin.sender for request in sessions.unfinished(tx, sessions.open_at(tx, origin))
+        request.owner == origin.sender for request in unfinished.in_session(tx, sessions.open_at(tx, origin))
     ):
         stop.stop(tx, origin, everyone=False)
     else:

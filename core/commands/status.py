@@ -5,7 +5,7 @@ from core.commands import stop
 from core.replies import notify
 from core.sessions import actions as session_actions
 from storage.db.database import Tx
-from storage.queries import forks, remaining_work, requests, runtimes, sessions, usage
+from storage.queries import forks, remaining_work, requests, runtimes, sessions, unfinished, usage
 from storage.states import Halt, NoticeKind, State, WorkStatus
 from storage.tables import Request
 from storage.values import Origin
@@ -15,7 +15,7 @@ def status(tx: Tx, origin: Origin, settings: Settings) -> None:
     session, granted = sessions.open_at(tx, origin), settings.homes(origin.sender, origin.group)
     lines = [
         _line(tx, request, origin.sender)
-        for request in (*sessions.left_stopping(tx, origin), *sessions.unfinished(tx, session))
+        for request in (*sessions.left_stopping(tx, origin), *unfinished.in_session(tx, session))
         if session_actions.may_see(sessions.get(tx, request.session_id), origin, settings)
     ]
     host = session_actions.host_at(tx, origin, granted)
@@ -59,15 +59,15 @@ def drop_queued(tx: Tx, origin: Origin, number: int | None, admin: bool) -> None
 
 
 def _line(tx: Tx, request: Request, reader: str) -> dict[str, object]:
-    left = remaining_work.of_request(tx, request.id)
+    work = remaining_work.of_request(tx, request.id)
     stage: str = request.state
     if request.stopping_since is not None and request.state is not State.INTERRUPTION_UNCONFIRMED:
         stage = "stopping" if request.halt is Halt.STOP else "pausing"
-    elif left and left.status is not WorkStatus.HELD:
+    elif work and work.status is not WorkStatus.HELD:
         stage = "pending"
     return {
         "text": requests.content_of(tx, request).excerpt,
         "stage": stage,
-        "reason": left.reason if left else None,
+        "reason": work.reason if work else None,
         "usage": usage.of_request(tx, request.id) if request.owner == reader else None,
     }

@@ -5,7 +5,7 @@ from core.stops import actions as stop_actions
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.queries import remaining_work, requests, sessions
+from storage.queries import remaining_work, requests, sessions, unfinished
 from storage.states import Halt, NoticeKind
 from storage.tables import Request, Session
 from storage.values import Origin
@@ -13,7 +13,7 @@ from storage.values import Origin
 
 def stop(tx: Tx, origin: Origin, everyone: bool) -> None:
     session = sessions.open_at(tx, origin)
-    targets = [request for request in sessions.unfinished(tx, session) if everyone or request.owner == origin.sender]
+    targets = [request for request in unfinished.in_session(tx, session) if everyone or request.owner == origin.sender]
     targets = [request for request in targets if not requests.came_after(request, origin)]
     if not session or not targets:
         notify.answer(
@@ -29,10 +29,10 @@ def stop(tx: Tx, origin: Origin, everyone: bool) -> None:
 
 def dismiss(tx: Tx, request_id: str, by: str) -> bool:
     """Drop a request's held work on an admin's word, as its Dismiss button would. False if it has none."""
-    left = remaining_work.of_request(tx, request_id)
-    if not left or left.reason is None or (request := tx.lock(Request, request_id)).halt is Halt.STOP:
+    work = remaining_work.of_request(tx, request_id)
+    if not work or work.reason is None or (request := tx.get_one(Request, request_id)).halt is Halt.STOP:
         return False
-    journal.record(tx, RecordKind.DISMISSED, request_id, by=by, reason=left.reason)
+    journal.record(tx, RecordKind.DISMISSED, request_id, by=by, reason=work.reason)
     stop_actions.request_stop(tx, request, by=request.source_id)
     return True
 

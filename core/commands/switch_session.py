@@ -56,11 +56,11 @@ def _leave(tx: Tx, origin: Origin, settings: Settings, saying: NoticeKind, /, **
     # A session on a project that nobody may use here any more is nobody's, and must not block the chat for good.
     if session and session.project in settings.used_in(origin.group) and permissions.keep_out(tx, origin, settings):
         return False
-    unfinished = sessions.unfinished(tx, session)
-    if origin.sender not in settings.admins and any(request.owner != origin.sender for request in unfinished):
+    open_requests = unfinished.in_session(tx, session)
+    if origin.sender not in settings.admins and any(request.owner != origin.sender for request in open_requests):
         notify.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
         return False
-    if any(requests.came_after(request, origin) for request in unfinished):
+    if any(requests.came_after(request, origin) for request in open_requests):
         notify.answer(tx, origin, NoticeKind.OVERTAKEN)
         return False
     left = {"terminals": len(terminals.at(tx, origin)), "worktree": session and session.worktree}
@@ -70,7 +70,7 @@ def _leave(tx: Tx, origin: Origin, settings: Settings, saying: NoticeKind, /, **
         fork_actions.retry(tx, session)
         journal.record(tx, RecordKind.SESSION_CLOSED, None, session=session.id, by=origin.message_id)
         stop.stop_all(
-            tx, origin, session, [request for request in unfinished if not remaining_work.of_request(tx, request.id)]
+            tx, origin, session, [request for request in open_requests if not remaining_work.of_request(tx, request.id)]
         )
         for pending in remaining_work.of_session(tx, session.id):
             work_actions.reconsider(tx, pending)

@@ -104,7 +104,7 @@ def _make_due(tx: Tx, work: Work) -> None:
 
 def claim(tx: Tx, seen: Work) -> Work | None:
     """Compare-and-set: the work, unless anything has happened to it since it was `seen`."""
-    work = tx.lock(Work, seen.request_id)
+    work = tx.get_one(Work, seen.request_id)
     if work.revision != seen.revision:
         return None
     work.revision += 1
@@ -124,7 +124,7 @@ def hold(tx: Tx, seen: Work, ruling: Ruling) -> None:
     assert ruling.release
     if not (work := claim(tx, seen)):
         return
-    request = tx.lock(Request, work.request_id)
+    request = tx.get_one(Request, work.request_id)
     status = _STATUS_AFTER[ruling.release]
     news = work.reason is not ruling.reason or (work.status is not status and ruling.release is not Release.ITSELF)
     if work.reason is not ruling.reason:

@@ -16,11 +16,11 @@ class WorkFacts:
     work: Work
     request: Request
     session: Session
-    ask: RequestContent
+    content: RequestContent
     report: Report | None
     turns: list[Turn]
     """The reporting turn, then the session's later ones."""
-    later_asks: list[RequestContent]
+    later_contents: list[RequestContent]
     recalled: bool
     continued: bool
     busy: bool
@@ -31,22 +31,22 @@ class WorkFacts:
     """The calls of those turns that we declined, and those that their owner ended with /kill."""
 
 
-def read_facts(tx: Tx, left: Work) -> WorkFacts:
-    request = tx.get_one(Request, left.request_id)
-    session = tx.get_one(Session, left.session_id)
-    reporting = tx.get_one(Turn, left.turn_id)
+def read_facts(tx: Tx, work: Work) -> WorkFacts:
+    request = tx.get_one(Request, work.request_id)
+    session = tx.get_one(Session, work.session_id)
+    reporting = tx.get_one(Turn, work.turn_id)
     since = select(Turn).where(Turn.session_id == session.id, Turn.number >= reporting.number)
     turns = tx.all(since.order_by(col(Turn.number)))
     later = select(Request).where(Request.session_id == session.id, Request.entry_id > request.entry_id)
     reply = replies.worst_part(tx, reporting.id)
     return WorkFacts(
-        work=left,
+        work=work,
         request=request,
         session=session,
-        ask=requests.content_of(tx, request),
-        report=remaining_work.report_of(tx, left),
+        content=requests.content_of(tx, request),
+        report=remaining_work.report_of(tx, work),
         turns=turns,
-        later_asks=[requests.content_of(tx, other) for other in tx.all(later) if other.parent_id is None],
+        later_contents=[requests.content_of(tx, other) for other in tx.all(later) if other.parent_id is None],
         recalled=requests.recalled(tx, request.source_id),
         continued=requests.was_continued(tx, request.id),
         busy=sessions.busy(tx, session),

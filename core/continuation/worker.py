@@ -58,31 +58,31 @@ class ContinuationWorker:
 
     async def step(self, session_id: int) -> None:
         """Plan the session's oldest due work."""
-        if (left := await self._db.read(remaining_work.due, session_id)) and (ruling := await self._rule(left)):
-            await self._db.write(work_actions.mark_ready, left, ruling.inventory_sha256)
+        if (work := await self._db.read(remaining_work.due, session_id)) and (ruling := await self._rule(work)):
+            await self._db.write(work_actions.mark_ready, work, ruling.inventory_sha256)
 
-    async def last_check(self, left: Work, thread_ready: bool) -> Ruling | None:
+    async def last_check(self, work: Work, thread_ready: bool) -> Ruling | None:
         """Gather and plan again, for a caller that holds the session. Returns the ruling if it is to dispatch."""
-        return await self._rule(left, () if thread_ready else (Gap.CODEX_UNREADABLE,))
+        return await self._rule(work, () if thread_ready else (Gap.CODEX_UNREADABLE,))
 
-    async def _rule(self, left: Work, gaps: tuple[Gap, ...] = ()) -> Ruling | None:
-        structlog.contextvars.bind_contextvars(request=left.request_id)
+    async def _rule(self, work: Work, gaps: tuple[Gap, ...] = ()) -> Ruling | None:
+        structlog.contextvars.bind_contextvars(request=work.request_id)
         settings = await self._config.current()
-        facts = await self._db.read(read_facts, left)
+        facts = await self._db.read(read_facts, work)
         file = _File(_from_records(facts, settings.continuation))
         file.add(*gaps)
         await self._gather(file, facts, settings)
         decision = plan(file.evidence)
         log.info(
             "planned",
-            request=left.request_id,
+            request=work.request_id,
             action=str(decision.action),
             reason=decision.reason and str(decision.reason),
         )
         ruling = _ruling(decision, file, settings.continuation)
         if decision.action is Action.DISPATCH:
             return ruling
-        await self._db.write(work_actions.hold, left, ruling)
+        await self._db.write(work_actions.hold, work, ruling)
         return None
 
     async def _gather(self, file: _File, facts: WorkFacts, settings: Settings) -> None:
@@ -121,39 +121,41 @@ class ContinuationWorker:
 
     async def _check_source(self, facts: WorkFacts) -> Source | Gap:
         request = facts.request
-        return await self._sources.check(request.source_id, request.owner, facts.session.chat_id, facts.ask.canonical)
+        return await self._sources.check(
+            request.source_id, request.owner, facts.session.chat_id, facts.content.canonical
+        )
 
 
 def _from_records(facts: WorkFacts, limits: Continuation) -> Evidence:
-    left, report, now = facts.work, facts.report, time.time()
-    held = left.status is WorkStatus.HELD
+    work, report, now = facts.work, facts.report, time.time()
+    held = work.status is WorkStatus.HELD
     return Evidence(
         stopped=facts.request.stopping_since is not None,
-        session_changed=facts.session.closed_at is not None or (facts.session.handed_off_at or 0) >= left.reported_at,
-        superseded=any(_same(ask, facts.ask) for ask in facts.later_asks),
-        withdrawn=left.withdrawn,
+        session_changed=facts.session.closed_at is not None or (facts.session.handed_off_at or 0) >= work.reported_at,
+        superseded=any(_same(content, facts.content) for content in facts.later_contents),
+        withdrawn=work.withdrawn,
         budget_spent=facts.continued,
         reported=report is not None,
         blocked=bool(report and report.blocked_on),
         effects_settled=bool(report and report.effects_settled),
         session_busy=facts.busy,
         reply=facts.reply,
-        age_seconds=now - left.reported_at,
+        age_seconds=now - work.reported_at,
         max_age_seconds=limits.max_age_hours * 3600,
-        standing=left.reason if held else None,
-        retrying=None if held else left.reason,
-        retrying_seconds=now - (left.reason_since or now),
+        standing=work.reason if held else None,
+        retrying=None if held else work.reason,
+        retrying_seconds=now - (work.reason_since or now),
         patience_seconds=limits.patience_seconds,
-        planned_sha256=left.planned_sha256 if left.status is WorkStatus.READY else None,
+        planned_sha256=work.planned_sha256 if work.status is WorkStatus.READY else None,
     )
 
 
-def _same(ask: RequestContent, other: RequestContent) -> bool:
+def _same(content: RequestContent, other: RequestContent) -> bool:
     """The same words about another quoted message, or other forwarded ones, ask something else."""
-    forwards = any(each.kind == "bundle" for each in ask.attachments)
-    if forwards or (ask.quoted, ask.purpose) != (other.quoted, other.purpose):
+    forwards = any(each.kind == "bundle" for each in content.attachments)
+    if forwards or (content.quoted, content.purpose) != (other.quoted, other.purpose):
         return False
-    return ask.canonical.casefold().split() == other.canonical.casefold().split()
+    return content.canonical.casefold().split() == other.canonical.casefold().split()
 
 
 def _granted_project(facts: WorkFacts, settings: Settings) -> Project | None:
@@ -162,7 +164,7 @@ def _granted_project(facts: WorkFacts, settings: Settings) -> Project | None:
     if not project or facts.session.project not in settings.local_projects:
         return None
     turn, folder = facts.turns[0], worktrees.folder_of(settings, facts.session, project)
-    writable = project.writable and not facts.ask.purpose.read_only
+    writable = project.writable and not facts.content.purpose.read_only
     return project if (str(folder), writable) == (turn.folder, turn.writable) else None
 
 

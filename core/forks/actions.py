@@ -40,7 +40,7 @@ def order(
 
 def intend(tx: Tx, fork_id: str, runtime_id: int, through: str, input_sha256: str, rpc_id: int) -> bool:
     """False if the call must not be sent: it was cancelled, or has been sent before."""
-    fork = tx.lock(Fork, fork_id)
+    fork = tx.get_one(Fork, fork_id)
     if fork.outcome or fork.runtime_id or not tx.get_one(Runtime, runtime_id).in_service:
         return False
     fork.runtime_id, fork.through, fork.input_sha256, fork.rpc_id = runtime_id, through, input_sha256, rpc_id
@@ -52,7 +52,7 @@ def intend(tx: Tx, fork_id: str, runtime_id: int, through: str, input_sha256: st
 
 def adopt(tx: Tx, fork_id: str, thread_id: str) -> bool:
     """False if nobody wants it any more."""
-    fork = tx.lock(Fork, fork_id)
+    fork = tx.get_one(Fork, fork_id)
     if fork.outcome or fork.thread_id:
         return False
     fork.thread_id = thread_id
@@ -62,7 +62,7 @@ def adopt(tx: Tx, fork_id: str, thread_id: str) -> bool:
 
 def conclude(tx: Tx, fork_id: str, outcome: ForkOutcome, used: Usage | None = None, detail: str = "") -> Fork | None:
     """None if it has its outcome already. From here on only its clean-up is left."""
-    fork = tx.lock(Fork, fork_id)
+    fork = tx.get_one(Fork, fork_id)
     if fork.outcome:
         return None
     fork.outcome = outcome
@@ -80,7 +80,7 @@ def cancel(tx: Tx, request_id: str) -> None:
 
 
 def mark_released(tx: Tx, fork_id: str, how: str) -> None:
-    fork = tx.lock(Fork, fork_id)
+    fork = tx.get_one(Fork, fork_id)
     if fork.released_at is not None:
         return
     fork.released_at, fork.released_by = time.time(), how
@@ -93,7 +93,7 @@ def mark_released(tx: Tx, fork_id: str, how: str) -> None:
 
 def postpone_release(tx: Tx, fork_id: str, pause: float) -> None:
     """A clean-up has failed. It is tried again after `pause`, and then ever more seldom."""
-    fork = tx.lock(Fork, fork_id)
+    fork = tx.get_one(Fork, fork_id)
     if tx.get_one(Runtime, fork.runtime_id).ending:  # which releases it
         return
     if fork.retried_by or not fork.failures:

@@ -52,7 +52,7 @@ def forked(tx: Tx, fork_id: str, thread_id: str, head: str | None) -> None:
 
 def not_forked(tx: Tx, fork_id: str, why: ForkOutcome, detail: str = "") -> None:
     if fork := fork_actions.conclude(tx, fork_id, why, detail=detail):
-        request = tx.lock(Request, fork.request_id)
+        request = tx.get_one(Request, fork.request_id)
         requests.move(tx, request, State.FAILED)
         notify.tell(tx, request, NoticeKind.NOT_FORKED, why=why)
 
@@ -92,4 +92,4 @@ def _announce(tx: Tx, request: Request, reply_to: str) -> None:
 def _parties(tx: Tx, notice: Notice) -> tuple[Request, Session]:
     fork = forks.of_request(tx, notice.request_id or "")
     assert fork
-    return tx.lock(Request, fork.request_id), tx.lock(Session, fork.branch_id)
+    return tx.get_one(Request, fork.request_id), tx.get_one(Session, fork.branch_id)

@@ -15,7 +15,7 @@ from storage.db.database import Tx
 from storage.db.statements import prepared
 from storage.db.tx import HERE
 from storage.queries import deferred_commands, forks, requests, sessions
-from storage.states import ForkOutcome, NoticeKind, Purpose, Response, State
+from storage.states import ClickResult, ForkOutcome, NoticeKind, Purpose, State
 from storage.tables import DeferredCommand, Proposal, Request, Session
 from storage.values import Basis, Origin, RequestContent, Usage
 
@@ -31,7 +31,7 @@ def converted(tx: Tx, fork_id: str, result: dict[str, object], used: Usage, fing
     """`fingerprint` is of the workspace as it is now."""
     if not (fork := fork_actions.conclude(tx, fork_id, ForkOutcome.CONVERTED, used)):
         return
-    request = tx.lock(Request, fork.request_id)
+    request = tx.get_one(Request, fork.request_id)
     first, *_ = requests.turns_of(tx, request.id)
     stale = first.fingerprint not in (None, fingerprint)
     proposal = Proposal(
@@ -48,7 +48,7 @@ def converted(tx: Tx, fork_id: str, result: dict[str, object], used: Usage, fing
 
 def not_converted(tx: Tx, fork_id: str, why: ForkOutcome, used: Usage | None = None, detail: str = "") -> None:
     if fork := fork_actions.conclude(tx, fork_id, why, used, detail):
-        request = tx.lock(Request, fork.request_id)
+        request = tx.get_one(Request, fork.request_id)
         notify.tell(tx, request, NoticeKind.NOT_CONVERTED, why=why, purpose=fork.purpose)
         completion.end_if_answered(tx, request)
 
@@ -74,26 +74,26 @@ def compare(tx: Tx, folder: str, fingerprint: str) -> None:
         _show(tx, proposal)
 
 
-def take_up(tx: Tx, click: Origin, parent: Request, anyway: bool) -> Response:
+def take_up(tx: Tx, click: Origin, parent: Request, anyway: bool) -> ClickResult:
     """Run or Fix, once."""
     proposal, result = tx.get(Proposal, parent.id), forks.proposal_of(tx, parent.id)
     if not proposal or not result or _taken(tx, proposal) or requests.recalled(tx, parent.source_id):
-        return Response.STALE
+        return ClickResult.STALE
     if proposal.stale and not anyway:
-        return Response.CHANGED_SINCE
+        return ClickResult.CHANGED_SINCE
     asked = requests.content_of(tx, parent)
-    ask = RequestContent(asked.text, asked.canonical, basis=Basis(proposal.purpose, result))
+    content = RequestContent(asked.text, asked.canonical, basis=Basis(proposal.purpose, result))
     tries = len(_runs(tx, proposal))
     requests.create(
         tx,
         replace(click, message_id=f"{_first_run(proposal)}{tries + 1 if tries else ''}"),
         parent.session_id,
-        ask,
+        content,
         parent,
     )
     proposal.fingerprint = None
     _show(tx, proposal)
-    return Response.DONE
+    return ClickResult.DONE
 
 
 def offer_again(tx: Tx, child: Request) -> None:
@@ -102,14 +102,14 @@ def offer_again(tx: Tx, child: Request) -> None:
         _show(tx, proposal)
 
 
-def fix(tx: Tx, errand: DeferredCommand, request_id: str) -> None:
+def fix(tx: Tx, command: DeferredCommand, request_id: str) -> None:
     """Fix was pressed, and the workspace has been compared since."""
-    if not deferred_commands.due(tx, errand.id):
+    if not deferred_commands.due(tx, command.id):
         return
-    open_ = sessions.get(tx, errand.target or 0).closed_at is None
-    click, review = deferred_commands.origin_of(errand), tx.lock(Request, request_id)
-    response = take_up(tx, click, review, anyway=False) if open_ else Response.STALE
-    deferred.close(tx, errand, None if response is Response.DONE else NoticeKind.RESPONSE, response=response)
+    open_ = sessions.get(tx, command.target or 0).closed_at is None
+    click, review = deferred_commands.origin_of(command), tx.get_one(Request, request_id)
+    response = take_up(tx, click, review, anyway=False) if open_ else ClickResult.STALE
+    deferred.close(tx, command, None if response is ClickResult.DONE else NoticeKind.RESPONSE, response=response)
 
 
 def _runs(tx: Tx, proposal: Proposal) -> list[Request]:

@@ -46,7 +46,7 @@ async def fingerprint(settings: Settings, folder: Path) -> str:
 
 async def recheck(db: Database, settings: Settings, near: str) -> None:
     """Have the card of each review in or around this folder say so if it is out of date."""
-    for folder in await db.glance(proposals.watched, near):
+    for folder in await db.read(proposals.watched, near):
         await db.write(proposals.compare, folder, await fingerprint(settings, Path(folder)))
 
 

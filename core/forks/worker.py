@@ -52,7 +52,7 @@ class ForkWorker:
         try:
             while not (await asyncio.wait([using], timeout=LOOK_SECONDS))[0]:
                 with contextlib.suppress(OperationalError):
-                    if not await self._db.glance(forks.undecided, job.request.id):
+                    if not await self._db.read(forks.undecided, job.request.id):
                         return
             using.result()
         except _Unusable as error:
@@ -73,8 +73,8 @@ class ForkWorker:
         order, thread_id = await self._adopt(job, threads, through)
         if fork.purpose is Purpose.FORK:
             head = await git.head(self._config.settings, order.sandbox.folder)
-            await self._db.insist(branches.forked, fork.id, thread_id, head)
-        elif await self._db.insist(fork_actions.adopt, fork.id, thread_id):
+            await self._db.write_retrying(branches.forked, fork.id, thread_id, head)
+        elif await self._db.write_retrying(fork_actions.adopt, fork.id, thread_id):
             await self._convert(fork, threads, thread_id, order)
 
     async def _adopt(self, job: ForkJob, threads: Threads, through: str) -> tuple[ForkSpec, str]:
@@ -92,7 +92,7 @@ class ForkWorker:
         raise _Unusable(ForkOutcome.UNANSWERED)
 
     async def _intend(self, fork: Fork, threads: Threads, order: ForkSpec, rpc_id: int) -> bool:
-        return await self._db.insist(
+        return await self._db.write_retrying(
             fork_actions.intend, fork.id, threads.runtime_id, order.through, order.sha256, rpc_id
         )
 
@@ -124,14 +124,14 @@ class ForkWorker:
             raise _Unusable(ForkOutcome.INVALID, said, used) from None
         reviewed = fork.purpose is Purpose.REVIEW
         now = await reviews.fingerprint(self._config.settings, order.sandbox.folder) if reviewed else None
-        await self._db.insist(proposals.converted, fork.id, result, used, now)
+        await self._db.write_retrying(proposals.converted, fork.id, result, used, now)
 
     async def _give_up(self, fork: Fork, error: _Unusable) -> None:
         log.warning("fork_unusable", fork=fork.id, why=str(error.why))
         if fork.purpose is Purpose.FORK:
-            await self._db.insist(branches.not_forked, fork.id, error.why, error.detail)
+            await self._db.write_retrying(branches.not_forked, fork.id, error.why, error.detail)
         else:
-            await self._db.insist(proposals.not_converted, fork.id, error.why, error.used, error.detail)
+            await self._db.write_retrying(proposals.not_converted, fork.id, error.why, error.used, error.detail)
 
     async def _release(self, job: ForkJob) -> None:
         fork, seconds = job.fork, (await self._config.current()).deadlines.interrupt_seconds

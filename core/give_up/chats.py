@@ -50,7 +50,7 @@ def _skip_entry(topic_of: Callable[[Any], str], tx: Tx, job: Job) -> None:
 
 
 def _only_skip_entry(tx: Tx, job: Job) -> None:
-    tx.lock(InboxEntry, job.id).consumed_at = time.time()
+    tx.get_one(InboxEntry, job.id).consumed_at = time.time()
 
 
 def _replying(tx: Tx, lane: str) -> Job | None:
@@ -79,7 +79,7 @@ def _close_reply(blank: object, tx: Tx, job: Job) -> None:
 
 def _drop_reply(tx: Tx, job: Job) -> None:
     if job.task is Task.RENDER:
-        notice = tx.lock(Notice, job.id)
+        notice = tx.get_one(Notice, job.id)
         notice.due_at = None
     else:
         outbox.dismiss(tx, reply := tx.get_one(Reply, job.id))

@@ -54,21 +54,21 @@ def _fail_or_hold(tx: Tx, job: Job) -> None:
 def _only_fail_or_hold(tx: Tx, job: Job) -> None:
     if job.task is Task.PLAN:
         _only_hold(tx, job)
-    elif (request := tx.lock(Request, job.id)).stopping_since is None:
+    elif (request := tx.get_one(Request, job.id)).stopping_since is None:
         requests.move(tx, request, State.FAILED)
         tell(tx, job)
 
 
-def _planning(left: Work | None) -> Job | None:
-    return Job(Task.PLAN, left.turn_id, left.request_id) if left else None
+def _planning(work: Work | None) -> Job | None:
+    return Job(Task.PLAN, work.turn_id, work.request_id) if work else None
 
 
 def _hold(tx: Tx, job: Job) -> None:
-    request, left = _set_aside(tx, job)
-    closed = left.status is WorkStatus.CLOSED
+    request, work = _set_aside(tx, job)
+    closed = work.status is WorkStatus.CLOSED
     release = Release.CLOSED if closed else Release.PERSON
     work_actions.announce(
-        tx, request, left, "hold", only_update=closed, reason=left.reason, release=release, gap="internal"
+        tx, request, work, "hold", only_update=closed, reason=work.reason, release=release, gap="internal"
     )
 
 
@@ -79,15 +79,15 @@ def _only_hold(tx: Tx, job: Job) -> None:
 
 def _set_aside(tx: Tx, job: Job) -> tuple[Request, Work]:
     """Hold the work for a person, or close it if it was stopped. No decision is stored, as the planner made none."""
-    request, left = tx.lock(Request, job.about), tx.lock(Work, job.about)
+    request, work = tx.get_one(Request, job.about), tx.get_one(Work, job.about)
     if request.halt is Halt.STOP:
-        left.status, left.reason = WorkStatus.CLOSED, Reason.STOPPED
-    elif left.status is not WorkStatus.HELD:
-        left.status, left.reason, left.reason_since = WorkStatus.HELD, Reason.EVIDENCE_UNAVAILABLE, time.time()
+        work.status, work.reason = WorkStatus.CLOSED, Reason.STOPPED
+    elif work.status is not WorkStatus.HELD:
+        work.status, work.reason, work.reason_since = WorkStatus.HELD, Reason.EVIDENCE_UNAVAILABLE, time.time()
         requests.move(tx, request, State.HELD)
-    left.revision, left.due_at = left.revision + 1, None
+    work.revision, work.due_at = work.revision + 1, None
     tx.wake(Topic.STOPS)
-    return request, left
+    return request, work
 
 
 def _watching(tx: Tx, turn_id: str) -> Job | None:
@@ -107,7 +107,7 @@ def _expiring(tx: Tx, question_id: str) -> Job | None:
 
 
 def _leave_open(tx: Tx, job: Job) -> None:
-    tx.lock(Question, job.id).expires_at = None
+    tx.get_one(Question, job.id).expires_at = None
     tell(tx, job)
 
 
@@ -121,9 +121,9 @@ def _leave_running(tx: Tx, job: Job) -> None:
     tell(tx, job)
 
 
-def _command(tx: Tx, errand_id: int) -> Job | None:
-    errand = deferred_commands.due(tx, errand_id)
-    return Job(Task.COMMAND, errand_id, errand.origin.get("message_id")) if errand else None
+def _command(tx: Tx, command_id: int) -> Job | None:
+    command = deferred_commands.due(tx, command_id)
+    return Job(Task.COMMAND, command_id, command.origin.get("message_id")) if command else None
 
 
 def _refuse_command(tx: Tx, job: Job) -> None:
@@ -131,7 +131,7 @@ def _refuse_command(tx: Tx, job: Job) -> None:
 
 
 def _drop_command(tx: Tx, job: Job) -> None:
-    tx.lock(DeferredCommand, job.id).done_at = time.time()
+    tx.get_one(DeferredCommand, job.id).done_at = time.time()
     tx.wake(Topic.TURNS)
 
 
@@ -148,7 +148,7 @@ def _conclude_fork(tx: Tx, job: Job) -> None:
 
 def _drop_fork(tx: Tx, job: Job) -> None:
     fork_actions.conclude(tx, str(job.id), ForkOutcome.INTERNAL)
-    requests.move(tx, tx.lock(Request, job.about), State.FAILED)
+    requests.move(tx, tx.get_one(Request, job.about), State.FAILED)
     tell(tx, job)
 
 

@@ -8,24 +8,24 @@ from core.continuation import actions as work_actions
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.queries import inbox
-from storage.states import EntryKind, Response
+from storage.states import ClickResult, EntryKind
 from storage.tables import InboxEntry
 
 
 def consume_early(
-    tx: Tx, entry_id: int, effect: Callable[[Tx], Response | None] | None, covers: Callable[[InboxEntry, Any], bool]
+    tx: Tx, entry_id: int, effect: Callable[[Tx], ClickResult | None] | None, covers: Callable[[InboxEntry, Any], bool]
 ) -> None:
     """Consume a stop out of turn. Earlier entries that it `covers` are marked, so that they start nothing unasked."""
-    stop = tx.lock(InboxEntry, entry_id)
+    stop = tx.get_one(InboxEntry, entry_id)
     if stop.consumed_at is None and stop.kind is not EntryKind.RECALL:
         for entry in tx.all(inbox._OLDEST.where(InboxEntry.id < entry_id), chat=stop.chat_id):
             entry.offered = entry.offered or covers(entry, journal.content(tx, entry.content_id))
     consume(tx, entry_id, effect)
 
 
-def consume(tx: Tx, entry_id: int, effect: Callable[[Tx], Response | None] | None) -> None:
+def consume(tx: Tx, entry_id: int, effect: Callable[[Tx], ClickResult | None] | None) -> None:
     """Mark an entry as read and apply its effect: both, once, or neither."""
-    entry = tx.lock(InboxEntry, entry_id)
+    entry = tx.get_one(InboxEntry, entry_id)
     if entry.consumed_at is not None:
         return
     entry.consumed_at, entry.offered = time.time(), False

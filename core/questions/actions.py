@@ -36,7 +36,7 @@ def pose(tx: Tx, seen: Turn, posing: Posing) -> Question | None:
     same = (Question.turn_id == turn.id, Question.native_id == posing.native_id, Question.part == posing.part)
     if question := tx.first(select(Question).where(*same)):
         return question
-    request = tx.lock(Request, turn.request_id)
+    request = tx.get_one(Request, turn.request_id)
     if request.halt is Halt.STOP or request.state is State.INTERRUPTION_UNCONFIRMED:
         return None
     key, kind = secrets.token_hex(16), posing.subject.kind
@@ -129,7 +129,7 @@ def answer_to(tx: Tx, seen: Turn, question_id: str) -> Answer | None:
 def submit(tx: Tx, seen: Turn, native_id: str) -> bool:
     """Commit the intent to answer Codex's request. False if the turn has ended, or is being interrupted."""
     turn = requests.still_live(tx, seen)
-    if not turn or tx.lock(Request, turn.request_id).stopping_since is not None:
+    if not turn or tx.get_one(Request, turn.request_id).stopping_since is not None:
         return False
     for question in questions._of_turn(tx, turn.id, QuestionStatus.ANSWERED):
         if question.native_id == native_id:

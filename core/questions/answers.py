@@ -11,7 +11,7 @@ from core.stops import actions as stop_actions
 from storage.db.database import Tx
 from storage.db.statements import prepared
 from storage.queries import notices, questions, requests, sessions
-from storage.states import Choice, Halt, NoticeKind, QuestionKind, QuestionStatus, Response
+from storage.states import Choice, ClickResult, Halt, NoticeKind, QuestionKind, QuestionStatus
 from storage.tables import Question, Session, Turn
 from storage.values import Answer, Origin
 
@@ -19,17 +19,17 @@ _IN_LIVE_TURNS = prepared(select(Question).join(Turn).join(Session).where(sessio
 _OPEN = prepared(_IN_LIVE_TURNS.where(questions.OPEN))
 
 
-def click(tx: Tx, question_id: str, pick: Choice | int, sender: str, chat_id: str, settings: Settings) -> Response:
+def click(tx: Tx, question_id: str, pick: Choice | int, sender: str, chat_id: str, settings: Settings) -> ClickResult:
     """`pick` is an approval's choice, or the number of a question's option."""
     question = tx.get(Question, question_id)
     if not question or _session_of(tx, question).chat_id != chat_id:
-        return Response.STALE
+        return ClickResult.STALE
     if isinstance(pick, Choice):
         answer = Answer(choice=pick) if question.kind.approval else None
     else:
         label = _option(tx, question, str(pick))
         answer = Answer(text=label) if label else None
-    return _give(tx, question, answer, sender, settings) if answer else Response.STALE
+    return _give(tx, question, answer, sender, settings) if answer else ClickResult.STALE
 
 
 def decide(tx: Tx, origin: Origin, choice: Choice, quoted: str | None, settings: Settings) -> None:
@@ -62,7 +62,7 @@ def typed(tx: Tx, origin: Origin, text: str, choice: Choice | None, quoted: str 
     elif meant:
         _decide(tx, origin, meant, choice, settings)
     elif choice and tx.exists(_IN_LIVE_TURNS, chat=origin.chat_id, topic=origin.topic):
-        _respond(tx, origin, Response.STALE)  # it was for a card, and is no task
+        _respond(tx, origin, ClickResult.STALE)  # it was for a card, and is no task
         return True
     return bool(meant)
 
@@ -77,7 +77,7 @@ def not_shown(tx: Tx, card: str) -> None:
 
 def expire(tx: Tx, question_id: str) -> None:
     """Decline an approval that nobody answered. A question pauses its request, and stays open until then."""
-    question = tx.lock(Question, question_id)
+    question = tx.get_one(Question, question_id)
     if question.status is not QuestionStatus.OPEN or question.expires_at is None or question.expires_at > time.time():
         return
     question.expires_at = None
@@ -91,26 +91,26 @@ def _decide(tx: Tx, origin: Origin, meant: list[Question], choice: Choice | None
     if len(meant) == 1:
         _respond(tx, origin, _give(tx, meant[0], Answer(choice=choice), origin.sender, settings))
     else:
-        _respond(tx, origin, Response.WHICH if meant else Response.NOTHING_ASKED)
+        _respond(tx, origin, ClickResult.WHICH if meant else ClickResult.NOTHING_ASKED)
 
 
-def _give(tx: Tx, question: Question, answer: Answer, sender: str, settings: Settings) -> Response:
+def _give(tx: Tx, question: Question, answer: Answer, sender: str, settings: Settings) -> ClickResult:
     if question.status is not QuestionStatus.OPEN:
-        return Response.ALREADY_ANSWERED if question.answered_by else Response.STALE
+        return ClickResult.ALREADY_ANSWERED if question.answered_by else ClickResult.STALE
     session, owner = _session_of(tx, question), questions.request_of(tx, question).owner
     project = settings.granted(owner, session.group).get(session.project)
     admin = sender in settings.admins
     if not admin and not (sender == owner and project):
-        return Response.NOT_YOURS
+        return ClickResult.NOT_YOURS
     if answer.choice in (Choice.ALLOW, Choice.ALLOW_FOR_SESSION):
         approvers = settings.approvers(project)
         if approvers == "never":  # the config has changed since it was asked
             question_actions.close(tx, question, Answer(choice=Choice.DECLINE))
-            return Response.STALE
+            return ClickResult.STALE
         if approvers == "admin" and not admin:
-            return Response.ADMIN_ONLY
+            return ClickResult.ADMIN_ONLY
     question_actions.close(tx, question, answer, by=sender)
-    return Response.TAKEN
+    return ClickResult.TAKEN
 
 
 def _quoted(tx: Tx, origin: Origin, message_id: str | None) -> list[Question]:
@@ -133,5 +133,5 @@ def _session_of(tx: Tx, question: Question) -> Session:
     return questions.session_of(tx, tx.get_one(Turn, question.turn_id))
 
 
-def _respond(tx: Tx, origin: Origin, response: Response) -> None:
+def _respond(tx: Tx, origin: Origin, response: ClickResult) -> None:
     notify.answer(tx, origin, NoticeKind.RESPONSE, response=response)

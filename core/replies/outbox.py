@@ -28,7 +28,7 @@ def rendered(tx: Tx, lane: str, parts_by_notice: Mapping[int, Sequence[object]])
     if waiting := tx.first(replies._NEXT_TO_SEND, lane=lane):  # there is news for this chat, so Lark may be back
         _retry_now(waiting)
     for notice_id, parts in parts_by_notice.items():
-        if (notice := tx.lock(Notice, notice_id)).due_at is not None:
+        if (notice := tx.get_one(Notice, notice_id)).due_at is not None:
             notice.due_at = None
             for number, part in enumerate(parts, 1):
                 _add_part(tx, notice, number, part)
@@ -144,12 +144,12 @@ def close(tx: Tx, seen: Reply, verdict: Verdict, problem: str | None, readback: 
     if notice.card and reply.message_id is None:
         answers.not_shown(tx, notice.card)
     if notice.kind is NoticeKind.ANSWER and notice.turn_id and (worst := replies.worst_part(tx, notice.turn_id)):
-        completion.answer_checked(tx, tx.lock(Request, notice.request_id), notice.turn_id, worst)
+        completion.answer_checked(tx, tx.get_one(Request, notice.request_id), notice.turn_id, worst)
 
 
 def _still(tx: Tx, seen: Reply) -> Reply | None:
     """The part, unless an instance that took the lead meanwhile has revised, sent or closed it."""
-    reply = tx.lock(Reply, seen.id)
+    reply = tx.get_one(Reply, seen.id)
     same = (reply.uuid, reply.message_id) == (seen.uuid, seen.message_id)
     return reply if same and reply.status is not ReplyStatus.CLOSED else None
 

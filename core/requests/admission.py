@@ -32,27 +32,27 @@ _WAITING = prepared(
 )
 
 
-def admit(tx: Tx, origin: Origin, ask: RequestContent, settings: Settings) -> None:
+def admit(tx: Tx, origin: Origin, content: RequestContent, settings: Settings) -> None:
     if requests.recalled(tx, origin.message_id):  # Lark may deliver a recall ahead of its message
         return
     granted, limit = settings.homes(origin.sender, origin.group), settings.chat.max_queued
     session = session_actions.open_or_create(tx, origin, granted)
     if session.project not in granted:
         notify.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=next(iter(granted)))
-    elif ask.compact and not sessions.has_history(tx, session.id):
+    elif content.compact and not sessions.has_history(tx, session.id):
         notify.answer(tx, origin, NoticeKind.NOTHING_TO_COMPACT)
-    elif ask.purpose is Purpose.FORK and not sessions.has_history(tx, session.id):
+    elif content.purpose is Purpose.FORK and not sessions.has_history(tx, session.id):
         notify.answer(tx, origin, NoticeKind.NOT_FORKED, why=ForkOutcome.NO_TURN)
     elif len(tx.all(_WAITING, owner=origin.sender)) >= limit:
         notify.queue_full(tx, origin, limit)
-    elif ask.purpose is Purpose.FORK:
-        branches.order(tx, requests.create(tx, origin, session.id, ask))
+    elif content.purpose is Purpose.FORK:
+        branches.order(tx, requests.create(tx, origin, session.id, content))
     else:
         # In a topic every message names the first as its parent, which only a new session has yet to see.
         if origin.topic and sessions.has_history(tx, session.id):
-            ask = replace(ask, quoted=None)
-        request = requests.create(tx, origin, session.id, ask)
-        if ask.attachments:  # the rest of a burst may still be on its way, in any order
+            content = replace(content, quoted=None)
+        request = requests.create(tx, origin, session.id, content)
+        if content.attachments:  # the rest of a burst may still be on its way, in any order
             request.not_before = time.time() + settings.chat.burst_seconds
         _receipt(tx, request, session, settings)
 
@@ -83,5 +83,5 @@ def recall(tx: Tx, message_id: str) -> None:
     for request in tx.all(select(Request).where(Request.source_id == message_id)):
         if request.state in (State.QUEUED, State.PAUSED):
             stop_actions.request_stop(tx, request, by=message_id)
-    for left in tx.all(select(Work).join(Request).where(Request.source_id == message_id, remaining_work.OPEN)):
-        work_actions.reconsider(tx, left)
+    for work in tx.all(select(Work).join(Request).where(Request.source_id == message_id, remaining_work.OPEN)):
+        work_actions.reconsider(tx, work)

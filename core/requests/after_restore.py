@@ -40,8 +40,8 @@ def settle(tx: Tx) -> float:
         _pause_requests(tx)
         for runtime in tx.all(select(Runtime).where(col(Runtime.ended_at).is_(None))):
             runtime_actions.retire(tx, runtime.id, "restore", if_idle=False)  # so pending work holds, as `owner_lost`
-        for left in tx.all(select(Work).where(remaining_work.PENDING)):
-            work_actions.reconsider(tx, left)
+        for work in tx.all(select(Work).where(remaining_work.PENDING)):
+            work_actions.reconsider(tx, work)
         catch_up.open_all(tx, restore.backed_up_at)
     return tx.all(select(sa.func.max(Restore.restored_at)))[0] or 0
 
@@ -55,8 +55,8 @@ def _doubt_what_was_owed(tx: Tx) -> None:
 def _drop_commands(tx: Tx) -> None:
     for entry_id in tx.all(select(InboxEntry.id).where(inbox.UNREAD, InboxEntry.kind == EntryKind.CLICK)):
         inbox_actions.consume(tx, entry_id, None)
-    for errand in tx.all(select(DeferredCommand).where(col(DeferredCommand.done_at).is_(None))):
-        deferred.close(tx, errand)
+    for command in tx.all(select(DeferredCommand).where(col(DeferredCommand.done_at).is_(None))):
+        deferred.close(tx, command)
     for fork in tx.all(select(Fork).where(forks.UNDECIDED)):
         give_up = branches.not_forked if fork.purpose is Purpose.FORK else proposals.not_converted
         give_up(tx, fork.id, ForkOutcome.LOST)

@@ -25,7 +25,7 @@ async def unless_halted(db: Database, request_id: str, work: Coroutine[Any, Any,
     try:
         while not (await asyncio.wait([task], timeout=LOOK_SECONDS))[0]:
             with contextlib.suppress(OperationalError):
-                if await db.glance(requests.is_halted, request_id):
+                if await db.read(requests.is_halted, request_id):
                     raise Halted
         return task.result()
     finally:

@@ -17,15 +17,15 @@ class Downloads:
         """For each session, what came with the request that is trying to start. Each download spends quota."""
 
     def needed_for(self, job: TurnJob) -> bool:
-        ask, first = job.brief.ask, job.slot.kind is TurnKind.FIRST and not job.brief.continues
-        return first and bool(ask.attachments or ask.quoted) and self.result_for(job) is None
+        content, first = job.brief.content, job.slot.kind is TurnKind.FIRST and not job.brief.continues
+        return first and bool(content.attachments or content.quoted) and self.result_for(job) is None
 
     async def fetch(self, job: TurnJob) -> None:
         """Raises `Halted` if the request is stopped or recalled first."""
         self.sessions.add(job.session.id)
         self._db.wake([Topic.TURNS])
         try:
-            fetching = self._sources.fetch(job.request.source_id, job.brief.ask)
+            fetching = self._sources.fetch(job.request.source_id, job.brief.content)
             self._fetched[job.session.id] = job.request.id, await unless_halted(self._db, job.request.id, fetching)
         finally:
             self.sessions.discard(job.session.id)

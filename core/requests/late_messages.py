@@ -7,13 +7,13 @@ from core.replies import notify
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.queries import inbox, requests
-from storage.states import NoticeKind, Response
+from storage.states import ClickResult, NoticeKind
 from storage.tables import InboxEntry
 from storage.values import Origin
 
 
 def make(tx: Tx, origin: Origin, excerpt: str, age: float, restored: bool) -> None:
-    tx.lock(InboxEntry, origin.entry_id).offered = True
+    tx.get_one(InboxEntry, origin.entry_id).offered = True
     _show(tx, origin, excerpt=excerpt, seconds=age, restored=restored, taken=False)
 
 
@@ -24,17 +24,17 @@ def message(tx: Tx, message_id: str) -> tuple[InboxEntry, Any] | None:
     return None if not entry or kept is None else (entry, kept)
 
 
-def take(tx: Tx, origin: Origin, sender: str, effect: Callable[[Tx], object]) -> Response:
+def take(tx: Tx, origin: Origin, sender: str, effect: Callable[[Tx], object]) -> ClickResult:
     """Treat the message as if it had just come."""
-    entry = tx.lock(InboxEntry, origin.entry_id)
+    entry = tx.get_one(InboxEntry, origin.entry_id)
     if sender != origin.sender:
-        return Response.OWNER_ONLY
+        return ClickResult.OWNER_ONLY
     if not entry.offered or requests.recalled(tx, origin.message_id):
-        return Response.STALE
+        return ClickResult.STALE
     entry.offered = False
     _show(tx, origin, taken=True)
     effect(tx)
-    return Response.DONE
+    return ClickResult.DONE
 
 
 def _show(tx: Tx, origin: Origin, **params: object) -> None:

@@ -14,7 +14,7 @@ from storage.db.database import Tx
 from storage.db.statements import given, prepared
 from storage.db.tx import HERE
 from storage.queries import catch_up_ranges, requests, runtimes, sessions
-from storage.states import ErrandKind, State, WorkStatus
+from storage.states import DeferredKind, State, WorkStatus
 from storage.tables import CatchUpRange, DeferredCommand, Request, Runtime, Session, Turn, Work
 from storage.values import TurnSetup
 
@@ -56,7 +56,7 @@ _QUEUED = prepared(
         # A task sent straight after /model is meant for that model.
         col(Session.id).not_in(
             select(DeferredCommand.target).where(
-                DeferredCommand.kind == ErrandKind.MODEL, col(DeferredCommand.done_at).is_(None)
+                DeferredCommand.kind == DeferredKind.MODEL, col(DeferredCommand.done_at).is_(None)
             )
         ),
         col(Session.chat_id).not_in(select(CatchUpRange.chat_id).where(catch_up_ranges.BEING_READ)),

@@ -25,12 +25,12 @@ def mark_started(tx: Tx, runtime: Runtime) -> Runtime:
 
 
 def mark_checked(tx: Tx, runtime_id: int) -> None:
-    tx.lock(Runtime, runtime_id).checked = True
+    tx.get_one(Runtime, runtime_id).checked = True
 
 
 def add_descendants(tx: Tx, runtime_id: int, descendants: dict[str, str], exited: dict[str, str]) -> None:
     """Add to the captured processes. One is dropped only once seen to have exited, and never replaced before."""
-    runtime = tx.lock(Runtime, runtime_id)
+    runtime = tx.get_one(Runtime, runtime_id)
     if runtime.ended_at is None:
         kept = {pid: birth for pid, birth in runtime.descendants.items() if exited.get(pid) != birth}
         runtime.descendants = descendants | kept
@@ -38,7 +38,7 @@ def add_descendants(tx: Tx, runtime_id: int, descendants: dict[str, str], exited
 
 def retire(tx: Tx, runtime_id: int, by: str, if_idle: bool) -> bool:
     """Commit the intent to stop it, so that no turn slips in. False if it is needed, and that was to be spared."""
-    runtime = tx.lock(Runtime, runtime_id)
+    runtime = tx.get_one(Runtime, runtime_id)
     if if_idle and runtimes.needed_for(tx, runtime_id):
         return False
     if runtime.ended_at is None and not runtime.stopped_by:
@@ -52,7 +52,7 @@ def store_attempt(tx: Tx, runtime_id: int, diagnostic: dict[str, Any], lifeless:
 
     The first attempt that fails is told to each chat that waits on it.
     """
-    runtime = tx.lock(Runtime, runtime_id)
+    runtime = tx.get_one(Runtime, runtime_id)
     if runtime.ended_at is not None:
         return False
     # Only the first attempt can tell, since a lost runtime's turns are then ended on the record.
@@ -76,7 +76,7 @@ def store_attempt(tx: Tx, runtime_id: int, diagnostic: dict[str, Any], lifeless:
 
 def override(tx: Tx, runtime_id: int, by: str) -> None:
     """Close the record on an admin's word. Only a failed clean-up can be overridden."""
-    runtime = tx.lock(Runtime, runtime_id)
+    runtime = tx.get_one(Runtime, runtime_id)
     if runtime.ended_at is None and runtime.diagnostic:
         _end(tx, runtime, Ending.OVERRIDDEN, code=runtime.diagnostic["code"], by=by)
 

@@ -12,7 +12,7 @@ from storage.tables import DeferredCommand, Fork, Notice, Request, Session, Turn
 
 def awaited(tx: Tx) -> set[str]:
     """The hosts that are away, and on which something waits whose chat has not been told."""
-    hosts = {host for _, host in _untold(tx)} | {errand.host for errand in _errands(tx)}
+    hosts = {host for _, host in _untold(tx)} | {command.host for command in _errands(tx)}
     return {host for host in hosts if sessions.host_is_away(tx, host)}
 
 
@@ -22,8 +22,8 @@ def tell_away(tx: Tx, host: str) -> None:
         return
     for request in (request for request, at in _untold(tx) if at == host):
         notify.tell(tx, request, NoticeKind.HOST_AWAY, host=host)
-    for errand in (errand for errand in _errands(tx) if errand.host == host):
-        deferred.close(tx, errand, NoticeKind.HOST_MISSED_COMMAND, host=host)
+    for command in (command for command in _errands(tx) if command.host == host):
+        deferred.close(tx, command, NoticeKind.HOST_MISSED_COMMAND, host=host)
 
 
 def _untold(tx: Tx) -> list[tuple[Request, str]]:

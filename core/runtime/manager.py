@@ -59,7 +59,7 @@ class RuntimeManager:
         if problem := shared_folder.problem(self._config.settings):
             raise checks.Unfit(problem, shared_folder.FIX)
         await shared_folder.sort_earlier_files(self._db, self._config.settings)
-        row = await self._db.glance(runtimes.current)
+        row = await self._db.read(runtimes.current)
         await cleanup.end_strays(self._config.settings.data_dir, row)
         if not (row and _serves(row)):
             await self.clear_away()
@@ -69,7 +69,7 @@ class RuntimeManager:
     async def attach(self, start: bool = True) -> Threads:
         """Raises `CannotStart` only if the earlier runtime, if any, is gone."""
         async with self._attaching:
-            row = await self._db.glance(runtimes.current)
+            row = await self._db.read(runtimes.current)
             if row and _serves(row):
                 if self._threads and not self._threads.rpc.listening.done():
                     return self._threads
@@ -88,14 +88,14 @@ class RuntimeManager:
     async def clear_away(self) -> None:
         """Clean up after a runtime that is lost or retired, or try again. It starts nothing."""
         async with self._attaching:
-            if (row := await self._db.glance(runtimes.current)) and not _serves(row):
+            if (row := await self._db.read(runtimes.current)) and not _serves(row):
                 await self._clean_up(row)
 
     async def serves(self, runtime_id: int) -> bool:
-        return _serves(await self._db.glance(runtimes.get, runtime_id))
+        return _serves(await self._db.read(runtimes.get, runtime_id))
 
     async def is_over(self, runtime_id: int) -> bool:
-        return (await self._db.glance(runtimes.get, runtime_id)).ended_at is not None
+        return (await self._db.read(runtimes.get, runtime_id)).ended_at is not None
 
     @property
     def activity(self) -> Activity:
@@ -132,7 +132,7 @@ class RuntimeManager:
         """End the runtime unless something needs it. Returns a sentence that says which it was."""
         self._closing = True
         try:
-            if not (row := await self._db.glance(runtimes.current)):
+            if not (row := await self._db.read(runtimes.current)):
                 return "No Codex runtime was running."
             if (serving := _serves(row)) and (needed := await self.retire_if_idle(row, "shutdown")):
                 await cleanup.capture(self._db, row)

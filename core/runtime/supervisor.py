@@ -35,7 +35,7 @@ class Supervisor:
         await retry.repeat(self._db, "keeper", self._round, ROUND_SECONDS)
 
     async def _round(self) -> None:
-        row = await self._db.glance(runtimes.current)
+        row = await self._db.read(runtimes.current)
         if (current := row.id if row else None) != self._known:  # `carryon runtime stop` wakes nobody in here
             await self._db.write(runtime_actions.look_again)
             self._known = current
@@ -48,7 +48,7 @@ class Supervisor:
             if chores or not row.diagnostic:
                 await self._runtime.clear_away()
             return
-        needed = await self._db.glance(runtimes.needed_for, row.id)
+        needed = await self._db.read(runtimes.needed_for, row.id)
         if chores or needed:
             await cleanup.capture(self._db, row)
         if chores:

@@ -45,7 +45,7 @@ def host_at(tx: Tx, origin: Origin, granted: Granted) -> str:
 
 def bind_thread(tx: Tx, session_id: int, thread_id: str, rollout: str, rollout_start: int) -> Session:
     """Note that the session's thread has just been created or loaded."""
-    session = tx.lock(Session, session_id)
+    session = tx.get_one(Session, session_id)
     session.thread_id, session.rollout, session.rollout_start = thread_id, rollout, rollout_start
     journal.record(tx, RecordKind.THREAD_LOADED, None, session=session_id, thread=thread_id)
     terminal_actions.recheck(tx)  # a reload ends them, and Codex does not say so
@@ -53,12 +53,12 @@ def bind_thread(tx: Tx, session_id: int, thread_id: str, rollout: str, rollout_s
 
 
 def set_worktree(tx: Tx, session_id: int, path: str | None) -> None:
-    tx.lock(Session, session_id).worktree = path
+    tx.get_one(Session, session_id).worktree = path
     journal.record(tx, RecordKind.WORKTREE_MADE if path else RecordKind.WORKTREE_REMOVED, None, session=session_id)
 
 
 def give_up_worktree(tx: Tx, session_id: int) -> bool:
     """Return False if the session has been opened again, and so keeps its worktree."""
-    if closed := tx.lock(Session, session_id).closed_at is not None:
+    if closed := tx.get_one(Session, session_id).closed_at is not None:
         set_worktree(tx, session_id, None)
     return closed

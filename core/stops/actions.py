@@ -54,8 +54,8 @@ def request_stop(tx: Tx, request: Request, by: str) -> None:
         requests.move(tx, request, State.RUNNING)
     request.stopping_since = time.time()
     question_actions.void_all(tx, requests.lineage(tx, request)[-1])
-    if left := remaining_work.of_request(tx, request.id):
-        work_actions.reconsider(tx, left)
+    if work := remaining_work.of_request(tx, request.id):
+        work_actions.reconsider(tx, work)
     tx.wake(Topic.STOPS)
 
 
@@ -63,7 +63,7 @@ def request_pause(tx: Tx, seen: Turn, why: Halt, by: str | None = None) -> None:
     """Interrupt a live turn, and keep its request for /resume."""
     if not requests.still_live(tx, seen):
         return
-    request = tx.lock(Request, seen.request_id)
+    request = tx.get_one(Request, seen.request_id)
     if request.stopping_since is None:
         request.halt, request.stopped_by, request.stopping_since = why, by, time.time()
         journal.record(tx, RecordKind.PAUSE_ASKED, request.id, why=why, by=by)
@@ -189,7 +189,7 @@ def tell_if_complete(tx: Tx, session_id: int, by: str) -> None:
 
 def _still(tx: Tx, seen: Stop) -> Request | None:
     """The request, if it is still being interrupted, for the owner and in the turn that the caller waited on."""
-    request = tx.lock(Request, seen.request.id)
+    request = tx.get_one(Request, seen.request.id)
 
     def binding(request: Request, last: Turn) -> tuple[object, ...]:
         return request.session_id, request.owner, request.halt, last.id, last.runtime_id

@@ -38,12 +38,12 @@ def recheck(tx: Tx, call_id: str | None = None) -> None:
 
 
 def mark_running(tx: Tx, seen: Terminal) -> None:
-    tx.lock(Terminal, seen.id).looked_at_revision = seen.revision
+    tx.get_one(Terminal, seen.id).looked_at_revision = seen.revision
 
 
 def mark_ended(tx: Tx, seen: Terminal, exit_code: int | None, output: str, lost: bool) -> None:
     """Tell the chat, unless the agent saw it end, or a stop or pause speaks for it."""
-    terminal = tx.lock(Terminal, seen.id)
+    terminal = tx.get_one(Terminal, seen.id)
     if terminal.ended_at is not None:
         return
     terminal.ended_at, terminal.exit_code = time.time(), exit_code

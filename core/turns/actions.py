@@ -35,7 +35,7 @@ def begin(
     tx: Tx, request_id: str, launch: TurnSetup, prompt: Prompt, capacity: int, left_out: Sequence[tuple[str, str]] = ()
 ) -> Turn | None:
     """Commit the intent to run a request. None if it was stopped meanwhile, or may not start just now."""
-    request = tx.lock(Request, request_id)
+    request = tx.get_one(Request, request_id)
     session = tx.get_one(Session, request.session_id)
     if request.state is not State.QUEUED or sessions.stopping(tx, session) or session.id in sessions.barred(tx):
         return None
@@ -58,15 +58,15 @@ def _take_back(tx: Tx, request: Request, launch: TurnSetup) -> None:
 
 def dispatch(tx: Tx, seen: Work, ruling: Ruling, launch: TurnSetup, prompt: Prompt, capacity: int) -> Turn | None:
     """Commit the intent to continue. None if anything has happened since the last check began."""
-    if not schedule.has_room(tx, launch, capacity) or not (left := work_actions.claim(tx, seen)):
+    if not schedule.has_room(tx, launch, capacity) or not (work := work_actions.claim(tx, seen)):
         return None
-    if sessions.busy(tx, tx.get_one(Session, left.session_id)):
-        work_actions.replan_session(tx, left.session_id)
+    if sessions.busy(tx, tx.get_one(Session, work.session_id)):
+        work_actions.replan_session(tx, work.session_id)
         return None
-    request = tx.lock(Request, left.request_id)
+    request = tx.get_one(Request, work.request_id)
     work_actions.store_decision(tx, request.id, ruling)
-    work_actions.close(tx, request, left, "continued")
-    work_actions.replan_session(tx, left.session_id)
+    work_actions.close(tx, request, work, "continued")
+    work_actions.replan_session(tx, work.session_id)
     return _insert(tx, request, next_turn.continuation_slot(request.id), launch, prompt)
 
 
@@ -83,7 +83,7 @@ def _insert(tx: Tx, request: Request, free: Slot, launch: TurnSetup, prompt: Pro
         ),
         **asdict(launch),
     )
-    tx.lock(Session, request.session_id).rollout_start = launch.rollout_start
+    tx.get_one(Session, request.session_id).rollout_start = launch.rollout_start
     requests.move(tx, request, State.RUNNING)
     tx.wake(Topic.TURNS)
     return tx.insert(turn)
@@ -111,7 +111,7 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
     """Store a turn's end, with the answer to send and the work that it leaves."""
     if not (turn := requests.still_live(tx, seen)):
         return
-    request = tx.lock(Request, turn.request_id)
+    request = tx.get_one(Request, turn.request_id)
     if outcome.usage:
         usage.note(tx, turn, outcome.usage)
     turn.status, turn.head_after, turn.ended_at = outcome.status, outcome.head, time.time()
@@ -184,7 +184,7 @@ def _conclude(tx: Tx, request: Request, turn: Turn, outcome: Outcome, delay: flo
 
 
 def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str) -> None:
-    request = tx.lock(Request, request_id)
+    request = tx.get_one(Request, request_id)
     if request.state is not State.QUEUED or request.stopping_since is not None:
         return
     notify.tell(tx, request, NoticeKind.FAILURE, cause=cause, detail=detail, ran=(), unknown=())

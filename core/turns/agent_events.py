@@ -30,9 +30,9 @@ async def handle(db: Database, config: LiveConfig, asker: QuestionWorker, runtim
     except Exception as error:
         log.error("job_given_up", worker=give_up.CALLS, key=message.method)
         thread_id = str(message.params.get("threadId")) if isinstance(message.params, dict) else ""
-        await db.insist(give_up.unanswered, thread_id, message.id is not None, type(error).__name__)
+        await db.write_retrying(give_up.unanswered, thread_id, message.id is not None, type(error).__name__)
         if message.id is not None:
-            await db.insist(question_actions.withdraw, thread_id, str(message.id))
+            await db.write_retrying(question_actions.withdraw, thread_id, str(message.id))
         raise Refused("Carryon could not handle this request") from None
 
 

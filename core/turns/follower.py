@@ -79,7 +79,7 @@ class Follower:
         await self.finish(turn, replace(result, head=head, usage=used))
 
     async def _usage(self, turn: Turn) -> Usage | None:
-        path = Path(await self._db.glance(sessions.rollout_of, turn.session_id))
+        path = Path(await self._db.read(sessions.rollout_of, turn.session_id))
         return await asyncio.to_thread(rollout.usage, path, turn.native_id)
 
     async def _collect(self) -> None:

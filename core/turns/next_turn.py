@@ -17,7 +17,7 @@ class Brief:
     """A request as a prompt needs it."""
 
     request_id: str
-    ask: RequestContent
+    content: RequestContent
     report: Report | None
     continues: bool
     corrections: list[str]
@@ -47,7 +47,7 @@ class TurnJob:
 
 
 def next_job(tx: Tx, session_id: int) -> TurnJob | None:
-    session, left = tx.get_one(Session, session_id), None
+    session, work = tx.get_one(Session, session_id), None
     if turn := requests.live_turn(tx, session_id):
         request, free = tx.get_one(Request, turn.request_id), Slot(turn.id, turn.kind, [])
     elif sessions.stopping(tx, session) or session_id in sessions.barred(tx):
@@ -56,11 +56,11 @@ def next_job(tx: Tx, session_id: int) -> TurnJob | None:
         if queued.not_before > time.time():
             return None
         request, free = queued, slot_for(tx, queued)
-    elif left := next((it for it in remaining_work.of_session(tx, session_id) if it.status is WorkStatus.READY), None):
-        request, free = tx.get_one(Request, left.request_id), continuation_slot(left.request_id)
+    elif work := next((it for it in remaining_work.of_session(tx, session_id) if it.status is WorkStatus.READY), None):
+        request, free = tx.get_one(Request, work.request_id), continuation_slot(work.request_id)
     else:
         return None
-    return TurnJob(session, request, _brief(tx, request), free, _pending(tx, session_id), turn, left)
+    return TurnJob(session, request, _brief(tx, request), free, _pending(tx, session_id), turn, work)
 
 
 def slot_for(tx: Tx, request: Request) -> Slot:
@@ -75,9 +75,9 @@ def slot_for(tx: Tx, request: Request) -> Slot:
 
 def _brief(tx: Tx, request: Request) -> Brief:
     """A request that has work of its own goes on with that; one made by Continue, with its parent's."""
-    left = tx.get(Work, request.id) or remaining_work.handed_to(tx, request)
-    report = remaining_work.report_of(tx, left) if left else None
-    return Brief(request.id, requests.content_of(tx, request), report, bool(left), steers.taken(tx, request))
+    work = tx.get(Work, request.id) or remaining_work.handed_to(tx, request)
+    report = remaining_work.report_of(tx, work) if work else None
+    return Brief(request.id, requests.content_of(tx, request), report, bool(work), steers.taken(tx, request))
 
 
 def _pending(tx: Tx, session_id: int) -> list[Brief]:

@@ -51,14 +51,16 @@ class Ready:
 
 
 async def prepare(db: Database, config: LiveConfig, runtime: RuntimeManager, job: TurnJob) -> Ready:
-    settings, session, ask = await config.current(), job.session, job.brief.ask
-    project, reviewing = _project(settings, job), ask.purpose is Purpose.REVIEW
-    writable = project.writable and not ask.purpose.read_only
+    settings, session, content = await config.current(), job.session, job.brief.content
+    project, reviewing = _project(settings, job), content.purpose is Purpose.REVIEW
+    writable = project.writable and not content.purpose.read_only
     with _explained(session):
         folder = await _folder(db, config, session, project)
         threads = await runtime.attach()
         confined = await runtime.sandbox(threads, session.project, folder)
-        base_commit = await reviews.base_commit(config, session.project, folder, ask.argument) if reviewing else None
+        base_commit = (
+            await reviews.base_commit(config, session.project, folder, content.argument) if reviewing else None
+        )
         session = await _open_thread(db, runtime, threads, session, confined)
         assert session.thread_id
         loaded = threads.subscribed[session.thread_id]

@@ -70,7 +70,7 @@ _LEADS = {TurnKind.FIRST: _BY_OWNER, TurnKind.WORK: _AUTOMATIC, TurnKind.RESUME:
 
 def build(job: TurnJob, materials: Materials | None = None, base_commit: str | None = None) -> Prompt:
     slot, brief = job.slot, job.brief
-    text = _task(brief.ask, base_commit)
+    text = _task(brief.content, base_commit)
     if materials:
         text += _MATERIALS.format(data=json.dumps(materials.data, ensure_ascii=False, indent=1))
     if brief.continues or slot.kind is TurnKind.RESUME:
@@ -82,16 +82,16 @@ def build(job: TurnJob, materials: Materials | None = None, base_commit: str | N
         text = _CONTINUE.format(lead=_LEADS[slot.kind], data=json.dumps(data, ensure_ascii=False, indent=1))
     others = [other for other in job.pending if other.request_id != brief.request_id]
     images = materials.images if materials else ()
-    return Prompt(text, _context(slot.turn_id, brief.request_id, others), images, brief.ask.purpose)
+    return Prompt(text, _context(slot.turn_id, brief.request_id, others), images, brief.content.purpose)
 
 
-def _task(ask: RequestContent, base_commit: str | None) -> str:
-    if ask.basis:
-        data = {"request": ask.text, ask.basis.purpose: ask.basis.result}
-        return f"{_ACT_ON[ask.basis.purpose]}\n\n{json.dumps(data, ensure_ascii=False, indent=1)}"
-    if ask.purpose is Purpose.REVIEW:
+def _task(content: RequestContent, base_commit: str | None) -> str:
+    if content.basis:
+        data = {"request": content.text, content.basis.purpose: content.basis.result}
+        return f"{_ACT_ON[content.basis.purpose]}\n\n{json.dumps(data, ensure_ascii=False, indent=1)}"
+    if content.purpose is Purpose.REVIEW:
         return _REVIEW.format(what=_SINCE.format(commit=base_commit) if base_commit else _UNCOMMITTED)
-    return ask.argument if ask.purpose is Purpose.PLAN else ask.text
+    return content.argument if content.purpose is Purpose.PLAN else content.text
 
 
 def _context(turn_id: str, request_id: str, pending: Sequence[Brief]) -> str:
@@ -102,7 +102,7 @@ def _context(turn_id: str, request_id: str, pending: Sequence[Brief]) -> str:
     lines = [lead + f"Requests with pending work ({len(pending)}), newest first, as data:"]
     for brief in reversed(pending):
         remaining = brief.report.remaining[:200] if brief.report else None
-        entry = {"request_id": brief.request_id, "request": brief.ask.excerpt, "remaining": remaining}
+        entry = {"request_id": brief.request_id, "request": brief.content.excerpt, "remaining": remaining}
         line = json.dumps(entry, ensure_ascii=False)
         if len("\n".join([*lines, line]).encode()) > CONTEXT_BYTES:
             break

@@ -48,7 +48,7 @@ class Runner:
         self._capacity = config.settings.codex.max_turns
 
     async def step(self, session_id: int) -> None:
-        if not (job := await self._db.glance(next_turn.next_job, session_id)):
+        if not (job := await self._db.read(next_turn.next_job, session_id)):
             return
         structlog.contextvars.bind_contextvars(request=job.request.id)  # for the rest of this step's task
         with contextlib.suppress(Halted):
@@ -84,14 +84,14 @@ class Runner:
             self._downloads.forget(job)
             await self._send(turn, prompt, ready)
 
-    async def _continue(self, job: TurnJob, left: Work) -> None:
+    async def _continue(self, job: TurnJob, work: Work) -> None:
         ready = None
         with contextlib.suppress(NotReady, ThreadBusy, Disconnected, Unproven):  # the last check finds the reason
             ready = await self._prepare(job)
-        ruling = await self._continuations.last_check(left, thread_ready=ready is not None)
+        ruling = await self._continuations.last_check(work, thread_ready=ready is not None)
         if ruling and ready:
             prompt = prompts.build(job)
-            if turn := await self._db.write(turn_actions.dispatch, left, ruling, ready.launch, prompt, self._capacity):
+            if turn := await self._db.write(turn_actions.dispatch, work, ruling, ready.launch, prompt, self._capacity):
                 await self._send(turn, prompt, ready)
 
     async def _send(self, turn: Turn, prompt: Prompt, ready: Ready) -> None:

@@ -25,7 +25,7 @@ def is_early(tx: Tx, steer_id: str) -> bool:
 
 def claim(tx: Tx, steer_id: str) -> tuple[Turn, str] | None:
     """Its turn and its text. None if it was sent before, or is too late."""
-    steer = tx.lock(Steer, steer_id)
+    steer = tx.get_one(Steer, steer_id)
     if steer.status is not SteerStatus.ASKED:
         return None
     steer.status = SteerStatus.SENT

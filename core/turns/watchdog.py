@@ -39,7 +39,7 @@ class Watchdog:
         shown, excused = 0.0, active
         while True:
             await asyncio.sleep(LOOK_SECONDS)
-            if not (watched := await self._db.glance(deadlines.watched, turn_id)):
+            if not (watched := await self._db.read(deadlines.watched, turn_id)):
                 return
             await self._count(watched)
             # Ever more seldom, since each update is an API call: an hour's turn takes about twenty.

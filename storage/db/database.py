@@ -70,7 +70,6 @@ class Database:
         self._engine, self._pen = engine, _pen_for(engine, host if serving else None)
         self._writer = Writer(self._pen, host, self.wake)
         self._readers = ThreadPoolExecutor(READERS, "db-reader")
-        self._at_hand: sa.Connection | None = None
         self._listeners: defaultdict[Topic, list[Callable[[], None]]] = defaultdict(list)
 
     @classmethod
@@ -125,23 +124,15 @@ class Database:
 
         return await asyncio.get_running_loop().run_in_executor(self._readers, run)
 
-    async def glance(self, query: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """As `read`, for a few open rows. SQLite finds those in less time than it takes to hand the job to a thread."""
-        if self._engine.dialect.name != "sqlite":
-            return await self.read(query, *args, **kwargs)
-        self._at_hand = self._at_hand or self._engine.connect()
-        with contextlib.closing(self._at_hand.begin()):
-            return query(Tx(self._at_hand, self.host), *args, **kwargs)
-
     async def write(self, change: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Returns once the change is on disk. Cancelling the wait does not cancel the change."""
         return await self._writer.write(lambda tx: change(tx, *args, **kwargs))
 
-    async def rush(self, change: Callable[[Tx, list[T]], None], item: T) -> None:
+    async def write_event(self, change: Callable[[Tx, list[T]], None], item: T) -> None:
         """Write ahead of all else, in one call with the other items that are waiting, and so with their fate."""
-        await self._writer.rush(change, item)
+        await self._writer.write_event(change, item)
 
-    async def insist(self, change: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def write_retrying(self, change: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Write, and outlast a full disk or a lock. For news that no row would bring up again. A fault is raised."""
         key = (change.__name__, id(asyncio.current_task()))
         try:
@@ -157,8 +148,6 @@ class Database:
     async def aclose(self) -> None:
         await self._writer.aclose()
         self._readers.shutdown()
-        if self._at_hand:
-            self._at_hand.close()
         self._engine.dispose()
 
     def wake(self, topics: Iterable[Topic]) -> None:

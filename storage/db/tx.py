@@ -100,9 +100,6 @@ class Tx:
             raise LookupError(f"there is no {model.__name__} {key}")
         return row
 
-    lock = get_one
-    """For a row that is about to be changed. Writers take turns, so nobody else can change it until this commits."""
-
     def insert(self, row: R) -> R:
         table = table_of(type(row))
         (key,) = self.run(table.insert, **{name: vars(row).get(name) for name in table.inserted})

@@ -56,7 +56,7 @@ class Writer:
         self._waiting.append(job := self._job(change))
         return cast(T, await job.future)
 
-    async def rush(self, change: Callable[[Tx, list[T]], None], item: T) -> None:
+    async def write_event(self, change: Callable[[Tx, list[T]], None], item: T) -> None:
         if (now := time.monotonic()) - self._rushed_at < FLOOD_SECONDS:
             self._flood_until = now + FLOOD_SECONDS
         self._rushed_at = now

@@ -8,8 +8,8 @@ from storage.tables import DeferredCommand
 from storage.values import Origin
 
 
-def argument_of(tx: Tx, errand: DeferredCommand) -> str:
-    return str(journal.content(tx, errand.content_id)) if errand.content_id else ""
+def argument_of(tx: Tx, command: DeferredCommand) -> str:
+    return str(journal.content(tx, command.content_id)) if command.content_id else ""
 
 
 def due_keys(tx: Tx) -> dict[int, float]:
@@ -21,10 +21,10 @@ def due_keys(tx: Tx) -> dict[int, float]:
     )
 
 
-def due(tx: Tx, errand_id: int) -> DeferredCommand | None:
-    errand = tx.get_one(DeferredCommand, errand_id)
-    return errand if errand.done_at is None else None
+def due(tx: Tx, command_id: int) -> DeferredCommand | None:
+    command = tx.get_one(DeferredCommand, command_id)
+    return command if command.done_at is None else None
 
 
-def origin_of(errand: DeferredCommand) -> Origin:
-    return Origin(**errand.origin)
+def origin_of(command: DeferredCommand) -> Origin:
+    return Origin(**command.origin)

@@ -12,7 +12,7 @@ from storage.audit.kinds import RecordKind
 from storage.db import statements
 from storage.db.database import Topic, Tx
 from storage.db.statements import given, prepared
-from storage.states import EntryKind, Response
+from storage.states import ClickResult, EntryKind
 from storage.tables import InboxEntry, Request, Session
 
 PAGE = 200
@@ -89,5 +89,5 @@ def latest_asking(tx: Tx, chat_id: str) -> list[Any]:
     return [journal.content(tx, content_id) for content_id in tx.all(made)]
 
 
-def response_to(tx: Tx, click: str) -> Response | None:
+def response_to(tx: Tx, click: str) -> ClickResult | None:
     return tx.all(select(InboxEntry).where(InboxEntry.kind == EntryKind.CLICK, InboxEntry.key == click))[0].response

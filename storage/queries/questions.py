@@ -70,7 +70,7 @@ def owner_of(tx: Tx, turn: Turn) -> str:
 
 
 def request_of(tx: Tx, question: Question) -> Request:
-    return tx.lock(Request, tx.get_one(Turn, question.turn_id).request_id)
+    return tx.get_one(Request, tx.get_one(Turn, question.turn_id).request_id)
 
 
 def card(question: Question) -> str:

@@ -30,10 +30,10 @@ class IllegalMove(Exception):
     pass
 
 
-def create(tx: Tx, origin: Origin, session_id: int, ask: RequestContent, parent: Request | None = None) -> Request:
+def create(tx: Tx, origin: Origin, session_id: int, content: RequestContent, parent: Request | None = None) -> Request:
     parent_id, source_id = (parent.id, parent.source_id) if parent else (None, origin.message_id)
     content_id = journal.keep(
-        tx, RecordKind.REQUESTED, origin.message_id, ask, owner=origin.sender, session=session_id, parent=parent_id
+        tx, RecordKind.REQUESTED, origin.message_id, content, owner=origin.sender, session=session_id, parent=parent_id
     )
     tx.wake(Topic.TURNS)
     return tx.insert(
@@ -99,7 +99,7 @@ def was_continued(tx: Tx, request_id: str) -> bool:
 
 def still_live(tx: Tx, seen: Turn) -> Turn | None:
     """The turn, if it is still live, for the request and session and on the runtime that the caller waited on."""
-    turn = tx.lock(Turn, seen.id)
+    turn = tx.get_one(Turn, seen.id)
     same = (turn.request_id, turn.session_id, turn.runtime_id) == (seen.request_id, seen.session_id, seen.runtime_id)
     return turn if same and turn.ended_at is None else None
 

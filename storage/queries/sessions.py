@@ -5,8 +5,8 @@ from sqlmodel import col, select
 
 from storage.db.database import Tx
 from storage.db.statements import given, prepared
-from storage.queries import catch_up_ranges, forks, remaining_work, requests
-from storage.states import ErrandKind, State
+from storage.queries import catch_up_ranges, remaining_work, requests
+from storage.states import DeferredKind, State
 from storage.tables import CatchUpRange, DeferredCommand, Fork, InboxEntry, Request, Session, Terminal, Turn, Work
 from storage.values import Origin
 
@@ -20,7 +20,7 @@ _BARRED: sa.Executable = prepared(
         select(Fork.session_id).where(col(Fork.released_at).is_(None)),
         select(Fork.branch_id).where(col(Fork.released_at).is_(None)),
         select(DeferredCommand.target).where(
-            DeferredCommand.kind == ErrandKind.HANDOFF, col(DeferredCommand.done_at).is_(None)
+            DeferredCommand.kind == DeferredKind.HANDOFF, col(DeferredCommand.done_at).is_(None)
         ),
     )
 )
@@ -135,14 +135,3 @@ def busy(tx: Tx, session: Session) -> bool:
         or session.id in barred(tx)
         or tx.exists(_UNREAD, chat=session.chat_id)
     )
-
-
-def unfinished(tx: Tx, session: Session | None) -> list[Request]:
-    """The session's running, stopping, paused, queued and pending requests, oldest first."""
-    if not session:
-        return []
-    live = requests.live_turn(tx, session.id)
-    ids = [left.request_id for left in remaining_work.of_session(tx, session.id)] + ([live.request_id] if live else [])
-    ids += tx.all(select(Fork.request_id).where(Fork.session_id == session.id, forks.UNDECIDED))
-    open_ = col(Request.id).in_(ids) | col(Request.state).in_([State.QUEUED, State.PAUSED]) | requests.STOPPING
-    return tx.all(select(Request).where(Request.session_id == session.id, open_).order_by(*requests.IN_ORDER))

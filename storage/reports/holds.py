@@ -17,7 +17,7 @@ class Hold:
     work: Work
     request: Request
     session: Session
-    ask: RequestContent
+    content: RequestContent
     evidence: dict[str, Any]
     """Of its latest decision."""
 
@@ -26,9 +26,9 @@ def open_holds(tx: Tx) -> list[Hold]:
     """Longest held first. One that has been stopped or dismissed only waits to be closed, so it is left out."""
     held = select(Work, Request, Session).join_from(Work, Request).join_from(Work, Session)
     return [
-        Hold(left, request, session, requests.content_of(tx, request), _evidence(tx, request.id))
-        for left, request, session in tx.all(held.where(remaining_work.OPEN).order_by(col(Work.reason_since)))
-        if left.reason and request.halt is not Halt.STOP
+        Hold(work, request, session, requests.content_of(tx, request), _evidence(tx, request.id))
+        for work, request, session in tx.all(held.where(remaining_work.OPEN).order_by(col(Work.reason_since)))
+        if work.reason and request.halt is not Halt.STOP
     ]
 
 

@@ -21,7 +21,7 @@ _AT, _ID = col(Request.created_at), col(Request.id)
 class Summary:
     request: Request
     session: Session
-    ask: RequestContent
+    content: RequestContent
     reasons: list[Reason]
     """Each for which it was ever held, in order."""
     verdict: Verdict | None

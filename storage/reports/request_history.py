@@ -90,7 +90,7 @@ class Told:
 class RequestHistory:
     request: Request
     session: Session
-    ask: RequestContent
+    content: RequestContent
     children: list[str]
     turns: list[Turn]
     endings: dict[str, dict[str, Any]]
@@ -121,7 +121,7 @@ def of(tx: Tx, request: Request) -> RequestHistory:
         fork=forks.of_request(tx, request.id),
         proposal=forks.proposal_of(tx, request.id),
         session=session,
-        ask=requests.content_of(tx, request),
+        content=requests.content_of(tx, request),
         children=tx.all(_CHILDREN, request=request.id),
         turns=turns,
         endings={it.facts["turn"]: it.facts for it in records if it.kind == RecordKind.TURN_ENDED},

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Field
 
-from storage.states import EntryKind, ErrandKind, Response
+from storage.states import ClickResult, DeferredKind, EntryKind
 from storage.tables.columns import host_name, link, partial, serial, word
 from storage.tables.row import Row
 
@@ -27,7 +27,7 @@ class InboxEntry(Row, table=True):
     content_id: int = link("contents")
     received_at: float = Field(default_factory=time.time)
     consumed_at: float | None = None
-    response: Response | None = word(Response, default=None)
+    response: ClickResult | None = word(ClickResult, default=None)
     """For a click, what its toast says."""
     offered: bool = False
     """For a message that came late, whether its button can still be pressed. For an unread one, that it is late."""
@@ -54,7 +54,7 @@ class DeferredCommand(Row, table=True):
     __table_args__ = (partial("ix_errands_due", "id", where="done_at IS NULL"),)
 
     id: int = serial()
-    kind: ErrandKind = word(ErrandKind)
+    kind: DeferredKind = word(DeferredKind)
     host: str = host_name()
     origin: dict[str, Any] = Field(sa_type=sa.JSON)
     target: int | None = Field(sa_type=sa.BigInteger)

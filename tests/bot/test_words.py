@@ -4,7 +4,7 @@ from pathlib import Path
 
 import bot.words
 from core.evidence import Gap
-from storage.states import MOVES, Choice, Failure, Halt, Reason, Response
+from storage.states import MOVES, Choice, ClickResult, Failure, Halt, Reason
 
 
 def placeholders(language):
@@ -24,6 +24,13 @@ def test_both_languages_say_the_same_things_with_the_same_values():
 
 def test_every_code_that_a_chat_can_meet_has_words():
     states = set().union(*MOVES.values())
-    tables = {"reason": Reason, "failure": Failure, "gap": Gap, "stage": states, "response": Response, "choice": Choice}
+    tables = {
+        "reason": Reason,
+        "failure": Failure,
+        "gap": Gap,
+        "stage": states,
+        "response": ClickResult,
+        "choice": Choice,
+    }
     tables |= {"paused": set(Halt) - {Halt.STOP}}
     assert {f"{table}.{code}" for table, codes in tables.items() for code in codes} <= set(placeholders("en"))

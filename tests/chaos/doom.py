@@ -22,7 +22,7 @@ def _fail(owner, name, kind, words_of):
 
 
 def install():
-    _fail(requests, "create", "unreadable", lambda _, __, ___, ask, *____: ask.text)
-    _fail(prompts, "build", "unstartable", lambda job, *_: job.brief.ask.text)
-    _fail(ContinuationWorker, "_gather", "unplannable", lambda _, __, facts, *___: facts.ask.text)
+    _fail(requests, "create", "unreadable", lambda _, __, ___, content, *____: content.text)
+    _fail(prompts, "build", "unstartable", lambda job, *_: job.brief.content.text)
+    _fail(ContinuationWorker, "_gather", "unplannable", lambda _, __, facts, *___: facts.content.text)
     _fail(outcome, "of", "unfollowable", lambda turn, *_: "".join(item.text for item in turn.items) if turn else "")

@@ -50,7 +50,9 @@ def trip_at_commits(folder):
         cross(f"after {name}")
         return result
 
-    Database.write, Database.rush = (functools.partialmethod(tripped, it) for it in (Database.write, Database.rush))
+    Database.write, Database.write_event = (
+        functools.partialmethod(tripped, it) for it in (Database.write, Database.write_event)
+    )
 
 
 def main(config, folder, guard=None):

@@ -32,6 +32,8 @@ MODULES = (
     *("config.live", "config.reader", "config.settings", "core.evidence", "core.planner"),
     *("bot.demo.lark", "bot.demo.model"),
 )
+FROZEN_AS = {"ButtonAction": "Deed", "ClickResult": "Response", "DeferredKind": "ErrandKind"}
+"""The values of these enums are stored, and the frozen lists give them under the names that the enums had then."""
 LARKS_OWN = ("sent", "read_back")
 """The values of these JSON keys are in Lark's format."""
 
@@ -44,7 +46,7 @@ def declared():
         "chat commands": sorted(parser.NAMES),
         "stored fields": sorted(str(column) for table in SQLModel.metadata.tables.values() for column in table.columns),
         "stored values": sorted(
-            f"{name}: {member.value}"
+            f"{FROZEN_AS.get(name, name)}: {member.value}"
             for name, kind in vars(states).items()
             if isinstance(kind, enum.EnumType)
             for member in kind

@@ -133,7 +133,7 @@ async def test_a_write_that_must_not_be_lost_shows_as_stuck_while_it_waits(db):
         for error in outage:
             raise error
 
-    writing = asyncio.create_task(db.insist(write))
+    writing = asyncio.create_task(db.write_retrying(write))
     await until(lambda: db.retries.stuck() == {"writes": 1})
     outage.clear()
     await writing

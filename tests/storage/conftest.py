@@ -24,7 +24,7 @@ async def db(place):
 
 @pytest.fixture
 async def turn(db):
-    await db.rush(inbox.receive, inbox.Arrival.of(EntryKind.MESSAGE, "om_1", "oc_1", {}))
+    await db.write_event(inbox.receive, inbox.Arrival.of(EntryKind.MESSAGE, "om_1", "oc_1", {}))
     origin = Origin(1, "om_1", "ou_1", "oc_1", "", False, 0)
     await db.write(
         requests.create,

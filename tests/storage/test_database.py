@@ -41,7 +41,7 @@ async def test_the_database_allows_one_continuation_whatever_its_id(db, turn):
 
 async def test_a_move_that_the_table_does_not_list_is_refused(db, turn):
     with pytest.raises(requests.IllegalMove):
-        await db.write(lambda tx: requests.move(tx, tx.lock(Request, "om_1"), State.QUEUED))
+        await db.write(lambda tx: requests.move(tx, tx.get_one(Request, "om_1"), State.QUEUED))
 
 
 async def test_one_failing_write_leaves_the_rest_of_its_group_whole(db):
@@ -67,7 +67,7 @@ async def test_a_wrong_statement_is_no_outage_and_fails_only_its_own_write(db, p
     assert [type(result) for result in results] == [type(None), ProgrammingError, type(None)]
     assert await db.read(lambda tx: tx.all(select(Record.kind))) == ["a", "b"]
     with pytest.raises(ProgrammingError):
-        await db.insist(lambda tx: tx.run(wrong))
+        await db.write_retrying(lambda tx: tx.run(wrong))
 
 
 @pytest.mark.parametrize("place", ["postgres"], indirect=True)
@@ -107,7 +107,7 @@ def test_a_file_that_is_no_database_is_refused(tmp_path):
 
 async def test_events_that_wait_together_are_stored_once_each_and_a_flood_starves_no_other_write(db):
     def arrive(key):
-        return db.rush(inbox.receive, inbox.Arrival.of(EntryKind.MESSAGE, key, "oc_1", {"key": key}))
+        return db.write_event(inbox.receive, inbox.Arrival.of(EntryKind.MESSAGE, key, "oc_1", {"key": key}))
 
     await asyncio.gather(*map(arrive, ["om_1", "om_2", "om_1"]))
     others = asyncio.gather(*(db.write(journal.record, "other", None) for _ in range(3)))

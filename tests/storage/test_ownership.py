@@ -35,7 +35,7 @@ WRITES = {
 async def answered(db, turn):
     question = await db.write(question_actions.pose, turn, POSING)
     await db.write(
-        lambda tx: question_actions.close(tx, tx.lock(type(question), question.id), Answer(text="This."), by="ou_1")
+        lambda tx: question_actions.close(tx, tx.get_one(type(question), question.id), Answer(text="This."), by="ou_1")
     )
 
 

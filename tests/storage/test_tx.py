@@ -21,13 +21,13 @@ QUERIES = {
 @pytest.mark.parametrize("query", QUERIES.values(), ids=QUERIES)
 async def test_being_prepared_changes_no_result(db, turn, query):
     ordinary = await db.read(lambda tx: tx.all(query, status=TurnStatus.STARTING))
-    quick = await db.glance(lambda tx: tx.all(prepared(query.execution_options()), status=TurnStatus.STARTING))
+    quick = await db.read(lambda tx: tx.all(prepared(query.execution_options()), status=TurnStatus.STARTING))
     assert ordinary and repr(quick) == repr(ordinary)
 
 
 async def test_a_row_is_one_object_and_a_query_sees_what_was_set_on_it(db, turn):
     def change(tx):
-        session = tx.lock(Session, turn.session_id)
+        session = tx.get_one(Session, turn.session_id)
         session.model = "another"
         assert tx.first(select(Session).where(Session.model == "another")) is session
 
@@ -36,7 +36,7 @@ async def test_a_row_is_one_object_and_a_query_sees_what_was_set_on_it(db, turn)
 
 async def test_only_the_columns_that_were_set_are_written(db, turn):
     def change(tx):
-        session = tx.lock(Session, turn.session_id)
+        session = tx.get_one(Session, turn.session_id)
         tx.run(sa.update(Session).values(effort="high"))
         session.model = "another"
 
@@ -48,16 +48,16 @@ async def test_only_the_columns_that_were_set_are_written(db, turn):
 async def test_a_row_that_is_set_in_a_read_or_after_its_transaction_is_not_written(db, turn, dump):
     before = dump()
     turn.model = "another"
-    for read in (db.read, db.glance):
+    for read in (db.read, db.read):
         await read(lambda tx: setattr(tx.get(Turn, turn.id), "model", "another"))
-    await db.write(lambda tx: tx.lock(Turn, turn.id))
+    await db.write(lambda tx: tx.get_one(Turn, turn.id))
     assert dump() == before
 
 
 async def test_a_change_that_breaks_a_constraint_fails_its_own_write_whole(db, turn, dump):
     def change(tx):
         journal.keep(tx, "kept", None, "text")
-        tx.lock(Turn, turn.id).session_id = 99
+        tx.get_one(Turn, turn.id).session_id = 99
 
     before = dump()
     with pytest.raises(IntegrityError):

@@ -21,7 +21,7 @@ from storage.integrity import verification
 from storage.queries import inbox, notices, remaining_work
 from storage.queries.witness import store
 from storage.retention import erasure
-from storage.states import EntryKind, NoticeKind, Response
+from storage.states import ClickResult, EntryKind, NoticeKind
 from storage.tables import InboxEntry, Request, Terminal, Witness
 from storage.values import Origin
 from tests.journeys.world import until
@@ -102,9 +102,9 @@ async def test_an_unfinished_request_is_kept(history, copy, state):
 async def test_the_parent_of_an_unfinished_request_is_kept(history, copy):
     def carry_on(tx):
         continue_work.hand_over(
-            tx, ORIGIN, tx.lock(Request, history.held.id), remaining_work.of_request(tx, history.held.id)
+            tx, ORIGIN, tx.get_one(Request, history.held.id), remaining_work.of_request(tx, history.held.id)
         )
-        tx.lock(Request, ORIGIN.message_id).entry_id = tx.first(sa.select(sa.func.max(InboxEntry.id)))
+        tx.get_one(Request, ORIGIN.message_id).entry_id = tx.first(sa.select(sa.func.max(InboxEntry.id)))
 
     async with copy.open() as db:
         await db.write(carry_on)
@@ -203,4 +203,4 @@ async def test_a_button_whose_content_is_erased_is_stale(history, copy):
     ((question,),), chat = copy.rows("SELECT id FROM questions"), history.chats["approved"]
     async with copy.open() as db:
         assert await db.read(late_messages.message, history.approved.id) is None
-        assert await db.write(answers.click, question, 1, chat.user, chat.id, None) is Response.STALE
+        assert await db.write(answers.click, question, 1, chat.user, chat.id, None) is ClickResult.STALE
