@@ -13,7 +13,7 @@ from core.sessions import actions as session_actions
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.queries import remaining_work, requests, sessions, terminals
+from storage.queries import remaining_work, requests, sessions, terminals, unfinished
 from storage.states import NoticeKind
 from storage.tables import Session
 from storage.values import Origin

@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -10,7 +11,6 @@ from core.replies import notify
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
-from storage.db.statements import given, prepared
 from storage.db.tx import HERE
 from storage.queries import remaining_work, requests
 from storage.states import Action, NoticeKind, Reason, Release, State, WorkStatus
@@ -23,12 +23,10 @@ _STATUS_AFTER = {
     Release.ITSELF: WorkStatus.WAITING,
 }
 _PENDING = select(Work).join(Session).where(remaining_work.PENDING)
-_IN_SESSION = prepared(_PENDING.where(Session.id == given("session")))
-_IN_CHAT = prepared(_PENDING.where(Session.chat_id == given("chat")))
-_IN_IDLE_THREAD = prepared(
-    _PENDING.where(
-        Session.thread_id == given("thread"), col(Session.id).not_in(select(Turn.session_id).where(requests.LIVE))
-    )
+_IN_SESSION = _PENDING.where(Session.id == bindparam("session"))
+_IN_CHAT = _PENDING.where(Session.chat_id == bindparam("chat"))
+_IN_IDLE_THREAD = _PENDING.where(
+    Session.thread_id == bindparam("thread"), col(Session.id).not_in(select(Turn.session_id).where(requests.LIVE))
 )
 
 

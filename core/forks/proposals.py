@@ -12,14 +12,13 @@ from core.requests import completion, schedule
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.db.statements import prepared
 from storage.db.tx import HERE
 from storage.queries import deferred_commands, forks, requests, sessions
 from storage.states import ClickResult, ForkOutcome, NoticeKind, Purpose, State
 from storage.tables import DeferredCommand, Proposal, Request, Session
 from storage.values import Basis, Origin, RequestContent, Usage
 
-_WATCHED = prepared(
+_WATCHED = (
     select(Proposal)
     .join(Request)
     .join(Session)

@@ -9,14 +9,13 @@ from core.questions import actions as question_actions
 from core.replies import notify
 from core.stops import actions as stop_actions
 from storage.db.database import Tx
-from storage.db.statements import prepared
 from storage.queries import notices, questions, requests, sessions
 from storage.states import Choice, ClickResult, Halt, NoticeKind, QuestionKind, QuestionStatus
 from storage.tables import Question, Session, Turn
 from storage.values import Answer, Origin
 
-_IN_LIVE_TURNS = prepared(select(Question).join(Turn).join(Session).where(sessions.AT_PLACE, requests.LIVE))
-_OPEN = prepared(_IN_LIVE_TURNS.where(questions.OPEN))
+_IN_LIVE_TURNS = select(Question).join(Turn).join(Session).where(sessions.AT_PLACE, requests.LIVE)
+_OPEN = _IN_LIVE_TURNS.where(questions.OPEN)
 
 
 def click(tx: Tx, question_id: str, pick: Choice | int, sender: str, chat_id: str, settings: Settings) -> ClickResult:

@@ -4,6 +4,7 @@ import time
 from dataclasses import asdict, replace
 
 import sqlalchemy as sa
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from config.settings import Settings
@@ -15,20 +16,17 @@ from core.requests import schedule
 from core.sessions import actions as session_actions
 from core.stops import actions as stop_actions
 from storage.db.database import Tx
-from storage.db.statements import given, prepared
 from storage.queries import forks, remaining_work, requests, runtimes, sessions
 from storage.states import MOVES, ForkOutcome, NoticeKind, Purpose, State
 from storage.tables import Fork, Request, Session, Work
 from storage.values import Origin, RequestContent
 
-_WAITING = prepared(
-    sa.union_all(
-        select(Request.id).where(requests.QUEUED, Request.owner == given("owner")),
-        select(Fork.request_id).where(
-            forks.UNDECIDED,
-            select(Request.id).where(Request.id == Fork.request_id, Request.owner == given("owner")).exists(),
-        ),
-    )
+_WAITING = sa.union_all(
+    select(Request.id).where(requests.QUEUED, Request.owner == bindparam("owner")),
+    select(Fork.request_id).where(
+        forks.UNDECIDED,
+        select(Request.id).where(Request.id == Fork.request_id, Request.owner == bindparam("owner")).exists(),
+    ),
 )
 
 

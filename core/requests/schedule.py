@@ -7,31 +7,33 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from config.settings import Settings
 from storage.db.database import Tx
-from storage.db.statements import given, prepared
 from storage.db.tx import HERE
 from storage.queries import catch_up_ranges, requests, runtimes, sessions
 from storage.states import DeferredKind, State, WorkStatus
 from storage.tables import CatchUpRange, DeferredCommand, Request, Runtime, Session, Turn, Work
 from storage.values import TurnSetup
 
-_LIVE = prepared(
+_LIVE = (
     sa.select(col(Turn.session_id), col(Turn.folder), col(Turn.writable), col(Request.state), col(Request.owner))
     .join_from(Turn, Request)
     .join_from(Turn, Runtime)
-    .where(requests.LIVE, col(Runtime.host) == given("host"))
+    .where(requests.LIVE, col(Runtime.host) == bindparam("host"))
 )
-_EARLIER = requests.QUEUED & (sa.tuple_(*requests.IN_ORDER) < sa.tuple_(given("sent_at"), given("entry")))
-_AHEAD = prepared(select(sa.func.count()).where(_EARLIER, Request.session_id == given("session")))
-_FIRST_IN_LINE = prepared(
+_EARLIER = requests.QUEUED & (sa.tuple_(*requests.IN_ORDER) < sa.tuple_(bindparam("sent_at"), bindparam("entry")))
+_AHEAD = select(sa.func.count()).where(_EARLIER, Request.session_id == bindparam("session"))
+_FIRST_IN_LINE = (
     sa.select(*requests.IN_ORDER, col(Request.session_id), col(Request.owner))
     .where(
         _EARLIER,
         select(Session.id)
-        .where(Session.id == Request.session_id, Session.host == given("host"), Session.project == given("project"))
+        .where(
+            Session.id == Request.session_id, Session.host == bindparam("host"), Session.project == bindparam("project")
+        )
         .exists(),
     )
     .order_by(*requests.IN_ORDER)
@@ -47,7 +49,7 @@ _HEAD_OF_QUEUE = (
     .scalar_subquery()
 )
 # It gives one row for each session, however long its queue is.
-_QUEUED = prepared(
+_QUEUED = (
     _SESSIONS.add_columns(col(Request.not_before).label("at"))
     .join_from(Session, Request, col(Request.id) == _HEAD_OF_QUEUE)
     .where(
@@ -63,15 +65,13 @@ _QUEUED = prepared(
     )
     .order_by(*requests.IN_ORDER)
 )
-_READY = prepared(
+_READY = (
     _SESSIONS.add_columns(sa.literal(0.0).label("at"))
     .join_from(Session, Work)
     .where(col(Work.status) == WorkStatus.READY, col(Session.host) == HERE)
     .order_by(col(Work.reported_at))
 )
-_STOPPING = prepared(
-    select(Session.chat_id, Session.topic).join(Request).where(requests.STOPPING, Session.host == HERE)
-)
+_STOPPING = select(Session.chat_id, Session.topic).join(Request).where(requests.STOPPING, Session.host == HERE)
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,13 @@ from core.replies import notify
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
-from storage.db.statements import prepared
 from storage.db.tx import HERE
 from storage.queries import forks, questions, remaining_work, requests, runtimes, terminals
 from storage.states import Ending, Failure, Halt, NoticeKind, State, TurnStatus
 from storage.tables import Request, Session, Turn
 from storage.values import Outcome
 
-_STOPPING = prepared(select(Request).join(Session).where(requests.STOPPING, Session.host == HERE))
+_STOPPING = select(Request).join(Session).where(requests.STOPPING, Session.host == HERE)
 
 
 @dataclass(frozen=True)

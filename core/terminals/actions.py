@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 
+from sqlalchemy import bindparam
 from sqlmodel import select
 
 from core.continuation import actions as work_actions
@@ -10,13 +11,12 @@ from core.replies import notify
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
-from storage.db.statements import given, prepared
 from storage.queries import terminals, witness
 from storage.states import Halt, NoticeKind, TurnStatus
 from storage.tables import Request, Terminal, Turn
 
-_ALL = prepared(select(Terminal).where(terminals.LIVE))
-_OF_CALL = prepared(_ALL.where(Terminal.call_id == given("call")))
+_ALL = select(Terminal).where(terminals.LIVE)
+_OF_CALL = _ALL.where(Terminal.call_id == bindparam("call"))
 
 
 def note(tx: Tx, turn: Turn, call_ids: Iterable[str]) -> None:

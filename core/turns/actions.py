@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 import sqlalchemy as sa
+from sqlalchemy import bindparam
 from sqlmodel import select
 
 from core.continuation import actions as work_actions
@@ -20,7 +21,6 @@ from core.turns.next_turn import Slot
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
-from storage.db.statements import given, prepared
 from storage.queries import notices, outgoing_files, requests, sessions, usage
 from storage.states import Failure, NoticeKind, State, TurnKind, TurnStatus
 from storage.tables import Notice, Request, Session, Turn, Work
@@ -28,7 +28,7 @@ from storage.values import Outcome, Prompt, Ruling, TurnSetup
 
 LONG_ANSWER_BYTES = 40_000
 
-_LAST_NUMBER = prepared(select(sa.func.max(Turn.number)).where(Turn.session_id == given("session")))
+_LAST_NUMBER = select(sa.func.max(Turn.number)).where(Turn.session_id == bindparam("session"))
 
 
 def begin(

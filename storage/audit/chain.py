@@ -8,8 +8,6 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import col
 
-from storage.db import statements
-from storage.db.statements import prepared
 from storage.tables import Record
 
 GENESIS = "0" * 64
@@ -20,7 +18,7 @@ HASHED = ("previous", "id", "at", "kind", "request_id", "facts", "content_id", "
 canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 """JSON in ASCII that depends on the values alone, not on how a database has stored them."""
 
-_HEAD = prepared(sa.select(col(Record.id), col(Record.sha256)).order_by(col(Record.id).desc()).limit(1))
+_HEAD = sa.select(col(Record.id), col(Record.sha256)).order_by(col(Record.id).desc()).limit(1)
 
 
 def digest(record: Mapping[str, Any]) -> str:
@@ -33,7 +31,7 @@ def content_digest(salt: str, body: str) -> str:
 
 def head(connection: sa.Connection) -> tuple[int, str]:
     """The newest record's number and hash."""
-    number, sha256 = next(iter(statements.run(connection, _HEAD, {})), (0, GENESIS))
+    number, sha256 = connection.execute(_HEAD).first() or (0, GENESIS)
     return number, sha256
 
 
@@ -45,4 +43,4 @@ def append(connection: sa.Connection, records: Sequence[dict[str, Any]]) -> None
     for number, record in enumerate(records, last + 1):
         record["id"], record["previous"] = number, previous
         record["sha256"] = previous = digest(record)
-    statements.insert_all(connection, Record, records)
+    connection.execute(sa.insert(Record), records)

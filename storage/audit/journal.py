@@ -10,19 +10,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydantic_core import PydanticSerializationError, from_json, to_json, to_jsonable_python
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from storage.audit import chain
 from storage.audit.kinds import RecordKind
-from storage.db import statements
 from storage.db.database import Tx
-from storage.db.statements import given, prepared
 from storage.db.text import storable, storable_json
 from storage.tables import Content, Record
 
 ERASED_SALT, ERASED_BODY = "", "null"
 
-_BODY = prepared(select(Content.body).where(Content.id == given("id")))
+_BODY = select(Content.body).where(Content.id == bindparam("id"))
 
 
 def record(tx: Tx, kind: RecordKind, request_id: str | None, **facts: object) -> None:
@@ -49,7 +48,7 @@ def keep_all(
     """The bodies are JSON. A digest is salted, so that it says nothing about a short text once that is erased."""
     salts = secrets.token_bytes(chain.SALT_BYTES * len(bodies_and_facts)).hex(" ", chain.SALT_BYTES).split()
     rows = [{"salt": salt, "body": body} for salt, (body, _) in zip(salts, bodies_and_facts, strict=True)]
-    ids = statements.insert_all(tx.connection(), Content, rows)
+    ids = tx.insert_all(Content, rows)
     for content_id, row, (_, facts) in zip(ids, rows, bodies_and_facts, strict=True):
         _append(tx, kind, request_id, facts, content_id, chain.content_digest(**row))
     return ids

@@ -35,7 +35,7 @@ class Outdated(CannotOpen):
     pass
 
 
-def connect(place: Path | str) -> sa.Engine:
+def connect(place: Path | str, serving: bool = False) -> sa.Engine:
     """To a SQLite file, or to the URL of a PostgreSQL database."""
     if isinstance(place, Path):
         return sqlite.connect(place)
@@ -45,7 +45,7 @@ def connect(place: Path | str) -> sa.Engine:
         raise CannotOpen(
             "PostgreSQL needs a driver. Install Carryon with its extra: pip install '.[postgres]'"
         ) from None
-    return postgres.connect(place)
+    return postgres.connect(place, serving)
 
 
 def name_of(place: Path | str) -> str:
@@ -53,7 +53,7 @@ def name_of(place: Path | str) -> str:
     return str(place if isinstance(place, Path) else sa.make_url(place).set(query={}))
 
 
-def _pen_for(engine: sa.Engine, serving: str | None) -> WriteConnection:
+def _write_connection(engine: sa.Engine, serving: str | None) -> WriteConnection:
     if engine.dialect.name == "sqlite":
         return sqlite.SqliteWriteConnection(engine)
     from storage.db import postgres
@@ -67,8 +67,8 @@ class Database:
         """The name under which this process acts. Empty on SQLite, which has only one host."""
         self.retries = Retries()
         """The failures of the jobs that this process runs."""
-        self._engine, self._pen = engine, _pen_for(engine, host if serving else None)
-        self._writer = Writer(self._pen, host, self.wake)
+        self._engine, self._connection = engine, _write_connection(engine, host if serving else None)
+        self._writer = Writer(self._connection, host, self.wake)
         self._readers = ThreadPoolExecutor(READERS, "db-reader")
         self._listeners: defaultdict[Topic, list[Callable[[], None]]] = defaultdict(list)
 
@@ -84,9 +84,12 @@ class Database:
                 raise Outdated(
                     f"{name_of(place)} is empty, or from an earlier release. Start `carryon serve` on it first."
                 )
+            if serving:  # Its statements get a shorter deadline than those of the upgrade.
+                engine.dispose()
+                engine = connect(place, serving)
             db = cls(engine, host, serving)
             if serving:
-                db._writer.thread.submit(db._pen.connection).result()
+                db._writer.thread.submit(db._connection.connection).result()
         except (DatabaseError, migrations.NewerSchema) as error:
             engine.dispose()
             raise CannotOpen(f"Cannot open the database {name_of(place)}: {getattr(error, 'orig', error)}") from None
@@ -95,7 +98,7 @@ class Database:
     @property
     def leading(self) -> bool:
         """Whether this instance is the one that reads the inbox and talks to the chats."""
-        return self._pen.leading
+        return self._connection.leading
 
     def listen(self, topic: Topic, wake: Callable[[], None]) -> None:
         self._listeners[topic].append(wake)
@@ -106,10 +109,10 @@ class Database:
         def heard(names: Collection[str] | None) -> None:
             self.wake(topic for topic in Topic if names is None or topic.name in names)
 
-        listening = asyncio.create_task(self._pen.listen(heard))
+        listening = asyncio.create_task(self._connection.listen(heard))
         try:
             while True:
-                if await asyncio.get_running_loop().run_in_executor(self._writer.thread, self._pen.pulse):
+                if await asyncio.get_running_loop().run_in_executor(self._writer.thread, self._connection.pulse):
                     heard(None)
                 await asyncio.sleep(PULSE_SECONDS)
         except OperationalError as error:
@@ -118,9 +121,15 @@ class Database:
             listening.cancel()
 
     async def read(self, query: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run a query on one snapshot, on a reader thread."""
+
         def run() -> T:
             with self._engine.connect() as connection, contextlib.closing(connection.begin()):
-                return query(Tx(connection, self.host), *args, **kwargs)
+                tx = Tx(connection, self.host)
+                with tx.session:
+                    found = query(tx, *args, **kwargs)
+                    tx.session.flush()  # The connection is read-only, so this raises if the query has changed a row.
+                return found
 
         return await asyncio.get_running_loop().run_in_executor(self._readers, run)
 

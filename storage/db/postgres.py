@@ -21,7 +21,7 @@ import psycopg
 import sqlalchemy as sa
 from sqlalchemy.exc import OperationalError
 
-from storage.db import statements
+from storage.db import safeguards
 from storage.db.text import storable_json
 from storage.db.write_connection import LOCK_WAIT_SECONDS, WriteConnection
 
@@ -29,6 +29,10 @@ CHANNEL = "carryon"
 SILENCE_SECONDS = 30
 """After this long the server drops an instance that has frozen or vanished, and its locks with it."""
 RESCAN_SECONDS = 60
+ANSWER_SECONDS = 45
+"""The service waits this long for the answer to a statement, which is longer than any wait for a lock."""
+LONG_ANSWER_SECONDS = 3600
+"""An upgrade, or a command such as `audit verify`, waits this long, since its statements may read the whole store."""
 _SINGLE, _HOSTS = 0x0CA77100, 0x0CA77101
 _WRITING, _LEAD = f"{_SINGLE}, 1", f"{_SINGLE}, 2"
 _CLIENT = {
@@ -59,12 +63,34 @@ class Replaced(OperationalError):
         super().__init__(None, None, Exception(why))
 
 
-def connect(url: str) -> sa.Engine:
+class _TimedConnection(psycopg.Connection[Any]):
+    """A frozen server keeps its connections open and applies none of its own time limits, so the client has one."""
+
+    seconds: float
+
+    def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
+        began = time.monotonic()
+        try:
+            return super().wait(gen, interval, timeout or self.seconds)
+        except Exception:
+            if time.monotonic() - began < self.seconds:
+                raise
+            self.close()
+            raise psycopg.OperationalError(f"the server did not answer within {self.seconds:g} s") from None
+
+
+def connect(url: str, serving: bool = False) -> sa.Engine:
     parsed = sa.make_url(url).set(drivername="postgresql+psycopg")
     options = {name: value for name, value in _CLIENT.items() if name not in parsed.query}
     engine = sa.create_engine(
         parsed, connect_args=options, isolation_level="AUTOCOMMIT", hide_parameters=True, json_serializer=storable_json
     )
+
+    @sa.event.listens_for(engine, "do_connect")
+    def open_connection(_: object, __: object, arguments: Any, keywords: Any) -> _TimedConnection:
+        connection = _TimedConnection.connect(*arguments, **keywords)
+        connection.seconds = ANSWER_SECONDS if serving else LONG_ANSWER_SECONDS
+        return connection
 
     @sa.event.listens_for(engine, "begin")
     def begin(connection: sa.Connection) -> None:
@@ -85,7 +111,7 @@ def connect(url: str) -> sa.Engine:
                 connection.connection.rollback()
             raise
 
-    return statements.guard(engine)
+    return safeguards.install(engine)
 
 
 def is_up(connection: sa.Connection, host: str) -> bool:
@@ -126,9 +152,9 @@ class PostgresWriteConnection(WriteConnection):
         url = self._engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
         options: dict[str, Any] = {name: value for name, value in _CLIENT.items() if name not in self._engine.url.query}
         while True:
-            with contextlib.suppress(psycopg.Error):
+            with contextlib.suppress(psycopg.Error, TimeoutError):
                 async with await psycopg.AsyncConnection.connect(url, autocommit=True, **options) as ear:
-                    await ear.execute(f"LISTEN {CHANNEL}")
+                    await asyncio.wait_for(ear.execute(f"LISTEN {CHANNEL}"), ANSWER_SECONDS)
                     while True:
                         wake(None)
                         async for heard in ear.notifies(timeout=RESCAN_SECONDS):

@@ -6,11 +6,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from storage.db import statements
+from storage.db import safeguards
 from storage.db.text import storable_json
 from storage.db.write_connection import LOCK_WAIT_SECONDS, WriteConnection
-
-_READ, _WRITE = (statements.prepared(sa.text(it)) for it in ("BEGIN", "BEGIN IMMEDIATE"))
 
 
 def connect(path: Path) -> sa.Engine:
@@ -28,9 +26,13 @@ def connect(path: Path) -> sa.Engine:
 
     @sa.event.listens_for(engine, "begin")
     def begin(connection: sa.Connection) -> None:
-        statements.run(connection, _WRITE if connection.get_execution_options().get("writes") else _READ, {})
+        writes = bool(connection.get_execution_options().get("writes"))
+        if connection.info.get("writes") is not writes:  # the pool hands a connection to readers and writers alike
+            connection.exec_driver_sql(f"PRAGMA query_only = {not writes}")
+            connection.info["writes"] = writes
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
 
-    return statements.guard(engine)
+    return safeguards.install(engine)
 
 
 class SqliteWriteConnection(WriteConnection):

@@ -1,27 +1,20 @@
-"""One transaction, as the named functions of this package see it.
+"""One transaction: a SQLModel session, and the audit records and wake-ups that its commit brings with it."""
 
-It keeps one object for each row that it has read, and writes the columns that were set on those before its next
-statement. That is all that Carryon needs of SQLAlchemy's session, with which a request takes twice the CPU.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, TypeVar, TypeVarTuple, overload
 
 import sqlalchemy as sa
+import sqlmodel
+from sqlmodel import SQLModel
 from sqlmodel.sql.expression import Select, SelectOfScalar
 
-from storage.db import statements
-from storage.db.mapping import Key, layout_of, naming, table_of
-from storage.db.statements import given
-from storage.tables.row import Changes, Row
-
 T = TypeVar("T")
-R = TypeVar("R", bound=Row)
+R = TypeVar("R", bound=SQLModel)
 Ts = TypeVarTuple("Ts")
 
-HERE = given("here")
-"""This process's host. It need not be passed."""
+HERE: sa.BindParameter[str] = sa.bindparam("here")
+"""In a query, this stands for the host that runs it. The caller need not pass its value."""
 
 
 class Topic(Enum):
@@ -40,26 +33,33 @@ class Topic(Enum):
 
 
 class Tx:
-    """The rows that it returns stay readable after it ends."""
+    """A change to a row that was read here is stored with the transaction. The rows stay readable after it ends.
+
+    Writers take turns, so no row changes under a transaction, and none needs to be locked.
+    """
 
     def __init__(self, connection: sa.Connection, host: str = "") -> None:
         self.host = host
         self.topics: set[Topic] = set()
         self.records: list[dict[str, Any]] = []
-        self._connection = connection
-        self._held: dict[tuple[type, Key], Any] = {}
-        self._changes: Changes = {}
+        # A write has a savepoint of its own, since it shares the connection's transaction with others.
+        joining: Any = "create_savepoint" if connection.get_execution_options().get("writes") else "rollback_only"
+        self.session = sqlmodel.Session(connection, expire_on_commit=False, join_transaction_mode=joining)
+        self._rows: list[object] = []
+        """The session refers to rows weakly. It would read a dropped row again, and miss a change inside its JSON."""
 
     def wake(self, *topics: Topic) -> None:
         """Once this commits, tell the workers of these topics to look for due rows."""
         self.topics.update(topics)
 
     def connection(self) -> sa.Connection:
-        self.flush()
-        return self._connection
+        """Return the connection, for SQL that concerns no row which this transaction has read."""
+        self.session.flush()
+        return self.session.connection()
 
-    def run(self, statement: sa.Executable, **values: object) -> Sequence[Sequence[Any]]:
-        return statements.run(self.connection(), statement, values)
+    def run(self, statement: Any, **values: object) -> None:
+        """Run an UPDATE or a DELETE. The rows that were read before show its effect."""
+        self.session.exec(statement, params=values)
 
     @overload
     def all(self, query: SelectOfScalar[T], **values: object) -> list[T]: ...
@@ -67,16 +67,12 @@ class Tx:
     def all(self, query: Select[*Ts], **values: object) -> list[tuple[*Ts]]: ...
     @overload
     def all(self, query: sa.Executable, **values: object) -> list[Any]: ...
-    def all(self, query: sa.Executable, **values: object) -> list[Any]:
-        """Whatever it selects: a row or a value, or for several of those a named tuple."""
-        if not (found := self.run(query, here=self.host, **values)):
-            return []
-        layout = layout_of(query)
-        columns = [
-            [self._read(model, cells[at]) for cells in found] if model else [cells[at] for cells in found]
-            for model, at in layout.parts
-        ]
-        return columns[0] if len(columns) == 1 else list(map(layout.named, *columns))
+    def all(self, query: Any, **values: object) -> list[Any]:
+        """Return what the query selects: rows or values, or named tuples if it selects several things."""
+        result = self.session.exec(query, params={"here": self.host, **values})
+        single = isinstance(result, sa.Result) and len(result.keys()) == 1
+        self._rows += (found := list(result.scalars() if single else result))
+        return found
 
     @overload
     def first(self, query: SelectOfScalar[T], **values: object) -> T | None: ...
@@ -84,16 +80,15 @@ class Tx:
     def first(self, query: Select[*Ts], **values: object) -> tuple[*Ts] | None: ...
     @overload
     def first(self, query: sa.Executable, **values: object) -> Any: ...
-    def first(self, query: sa.Executable, **values: object) -> Any:
-        return next(iter(self.all(statements.at_most_one(query), **values)), None)
+    def first(self, query: Any, **values: object) -> Any:
+        return next(iter(self.all(query.limit(1), **values)), None)
 
-    def exists(self, query: sa.Executable, **values: object) -> bool:
-        return bool(self.run(statements.at_most_one(query), here=self.host, **values))
+    def exists(self, query: Any, **values: object) -> bool:
+        return bool(self.all(query.limit(1), **values))
 
     def get(self, model: type[R], key: object) -> R | None:
-        whole = key if isinstance(key, tuple) else (key,)
-        held: R | None = self._held.get((model, whole))
-        return held or self.first(table_of(model).select, **naming(whole))
+        self._rows.append(row := self.session.get(model, key))
+        return row
 
     def get_one(self, model: type[R], key: object) -> R:
         if (row := self.get(model, key)) is None:
@@ -101,26 +96,17 @@ class Tx:
         return row
 
     def insert(self, row: R) -> R:
-        table = table_of(type(row))
-        (key,) = self.run(table.insert, **{name: vars(row).get(name) for name in table.inserted})
-        vars(row).update(zip(table.key_columns, key, strict=True))
-        return self._hold(row)
+        """Insert the row at once, so that it has its id."""
+        self.session.add(row)
+        self.session.flush()
+        self._rows.append(row)
+        return row
 
-    def delete(self, row: Row) -> None:
-        table = table_of(type(row))
-        self.run(table.delete, **naming(key := table.key_of(row)))
-        del self._held[type(row), key]
+    def insert_all(self, model: Any, rows: Sequence[Mapping[str, object]]) -> list[int]:
+        """Insert rows that are not needed as objects, and return their ids in the same order."""
+        table = model.__table__
+        return list(self.connection().scalars(table.insert().returning(table.c.id, sort_by_parameter_order=True), rows))
 
-    def flush(self) -> None:
-        while self._changes:
-            row, names = self._changes.pop(next(iter(self._changes)))
-            table, values = table_of(type(row)), {name: vars(row)[name] for name in sorted(names)}
-            statements.run(self._connection, table.update(*values), values | naming(table.key_of(row)))
-
-    def _read(self, model: type[Row], cells: Sequence[Any]) -> Row:
-        return self._hold(model.stored(zip(table_of(model).columns, cells, strict=True)))
-
-    def _hold(self, row: R) -> R:
-        row.report_to(self._changes)
-        held: R = self._held.setdefault((type(row), table_of(type(row)).key_of(row)), row)
-        return held
+    def delete(self, row: SQLModel) -> None:
+        self.session.delete(row)
+        self.session.flush()

@@ -5,14 +5,13 @@ import time
 from sqlmodel import col, select
 
 from storage.db.database import Tx
-from storage.db.statements import prepared
 from storage.tables import CatchUpRange
 
 BEING_READ = col(CatchUpRange.due_at).is_not(None) & (col(CatchUpRange.attempts) < 4)
 """Until then the chat starts no turn, since a /stop or a recall may be among what was missed."""
 
-_AGENDA = prepared(
-    select(CatchUpRange.chat_id, CatchUpRange.topic, CatchUpRange.due_at).where(col(CatchUpRange.due_at).is_not(None))
+_AGENDA = select(CatchUpRange.chat_id, CatchUpRange.topic, CatchUpRange.due_at).where(
+    col(CatchUpRange.due_at).is_not(None)
 )
 
 

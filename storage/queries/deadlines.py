@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from sqlmodel import select
 
 from storage.db.database import Tx
-from storage.db.statements import prepared
 from storage.db.tx import HERE
 from storage.queries import questions, requests, sessions
 from storage.states import State
 from storage.tables import Request, Runtime, Turn
 
-_LIVE = prepared(select(Turn.id).join(Runtime).where(requests.LIVE, Runtime.host == HERE))
+_LIVE = select(Turn.id).join(Runtime).where(requests.LIVE, Runtime.host == HERE)
 
 
 @dataclass(frozen=True)

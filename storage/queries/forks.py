@@ -4,11 +4,11 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from storage.audit import journal
 from storage.db.database import Tx
-from storage.db.statements import given, prepared
 from storage.queries import sessions
 from storage.states import Purpose
 from storage.tables import Fork, Proposal, Request, Runtime, Session
@@ -17,12 +17,10 @@ from storage.values import Origin
 OPEN = col(Fork.released_at).is_(None)
 UNDECIDED = OPEN & col(Fork.outcome).is_(None)
 
-_OF_REQUEST = prepared(select(Fork).where(Fork.request_id == given("request")))
-_UNDECIDED_OF = prepared(_OF_REQUEST.where(UNDECIDED))
+_OF_REQUEST = select(Fork).where(Fork.request_id == bindparam("request"))
+_UNDECIDED_OF = _OF_REQUEST.where(UNDECIDED)
 _THERE = select(Session.id).where(sessions.AT_PLACE)
-_OWED = prepared(
-    select(Fork).where(OPEN, Fork.failures > 0, col(Fork.session_id).in_(_THERE) | col(Fork.branch_id).in_(_THERE))
-)
+_OWED = select(Fork).where(OPEN, Fork.failures > 0, col(Fork.session_id).in_(_THERE) | col(Fork.branch_id).in_(_THERE))
 
 
 @dataclass(frozen=True)

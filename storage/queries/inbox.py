@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from pydantic_core import to_json
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
-from storage.db import statements
 from storage.db.database import Topic, Tx
-from storage.db.statements import given, prepared
 from storage.states import ClickResult, EntryKind
 from storage.tables import InboxEntry, Request, Session
 
@@ -19,12 +18,12 @@ PAGE = 200
 LATEST = 10
 UNREAD = col(InboxEntry.consumed_at).is_(None)
 
-_STORED = prepared(select(InboxEntry.id).where(InboxEntry.kind == given("kind"), InboxEntry.key == given("key")))
+_STORED = select(InboxEntry.id).where(InboxEntry.kind == bindparam("kind"), InboxEntry.key == bindparam("key"))
 _KNOWN = select(InboxEntry.kind, InboxEntry.key).where(
-    col(InboxEntry.kind).in_(EntryKind), col(InboxEntry.key).in_(given("keys"))
+    col(InboxEntry.kind).in_(EntryKind), col(InboxEntry.key).in_(bindparam("keys"))
 )
-_CHATS = prepared(select(InboxEntry.chat_id).where(UNREAD).distinct())
-_OLDEST = prepared(select(InboxEntry).where(UNREAD, InboxEntry.chat_id == given("chat")).order_by(col(InboxEntry.id)))
+_CHATS = select(InboxEntry.chat_id).where(UNREAD).distinct()
+_OLDEST = select(InboxEntry).where(UNREAD, InboxEntry.chat_id == bindparam("chat")).order_by(col(InboxEntry.id))
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Arrival:
 
 def receive(tx: Tx, arrivals: list[Arrival]) -> None:
     """Store those that have never been stored before."""
-    known = set(map(tuple, tx.run(_KNOWN, keys=[it.key for it in arrivals])))
+    known = set(tx.all(_KNOWN, keys=[it.key for it in arrivals]))
     if new := [it for name, it in {(it.kind, it.key): it for it in arrivals}.items() if name not in known]:
         told = [(it.body, {"entry": it.kind, "key": it.key, "chat": it.chat_id}) for it in new]
         fresh = {"received_at": time.time(), "offered": False}
@@ -50,7 +49,7 @@ def receive(tx: Tx, arrivals: list[Arrival]) -> None:
             {"kind": it.kind, "key": it.key, "chat_id": it.chat_id, "content_id": content_id} | fresh
             for it, content_id in zip(new, journal.keep_all(tx, RecordKind.RECEIVED, None, told), strict=True)
         ]
-        statements.insert_all(tx.connection(), InboxEntry, rows)
+        tx.insert_all(InboxEntry, rows)
         tx.wake(Topic.INBOX)
 
 

@@ -1,23 +1,21 @@
 """Committing what a chat is to be told, together with the change that it tells of."""
 
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from storage.db.database import Tx
-from storage.db.statements import given, prepared
 from storage.states import NoticeKind, ReplyStatus
 from storage.tables import Notice, Reply
 
 REFUSAL_SECONDS = 3600
 
-_ON_CARD = prepared(select(Notice.id).where(Notice.card == given("card")))
-_QUESTION_IN_FLIGHT = prepared(
-    select(Reply.id).where(
-        Reply.lane == given("chat"),
-        col(Reply.due_at).is_not(None),
-        Reply.status == ReplyStatus.IN_DOUBT,
-        Reply.attempts == 0,
-        select(Notice.id).where(Notice.id == Reply.notice_id, Notice.kind == NoticeKind.QUESTION).exists(),
-    )
+_ON_CARD = select(Notice.id).where(Notice.card == bindparam("card"))
+_QUESTION_IN_FLIGHT = select(Reply.id).where(
+    Reply.lane == bindparam("chat"),
+    col(Reply.due_at).is_not(None),
+    Reply.status == ReplyStatus.IN_DOUBT,
+    Reply.attempts == 0,
+    select(Notice.id).where(Notice.id == Reply.notice_id, Notice.kind == NoticeKind.QUESTION).exists(),
 )
 
 

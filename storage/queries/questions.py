@@ -4,11 +4,11 @@ import time
 from collections.abc import Sequence
 
 from pydantic import TypeAdapter
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from storage.audit import journal
 from storage.db.database import Tx
-from storage.db.statements import given, prepared
 from storage.queries import notices, requests
 from storage.states import Choice, QuestionKind, QuestionStatus
 from storage.tables import Question, Request, Session, Turn
@@ -17,8 +17,8 @@ from storage.values import Subject
 OPEN = col(Question.status) == QuestionStatus.OPEN
 _SUBJECT = TypeAdapter(Subject)
 
-_OF_TURN = prepared(select(Question).where(Question.turn_id == given("turn")).order_by(col(Question.asked_at)))
-_EXPIRING = prepared(select(Question.id, Question.expires_at).where(OPEN, col(Question.expires_at).is_not(None)))
+_OF_TURN = select(Question).where(Question.turn_id == bindparam("turn")).order_by(col(Question.asked_at))
+_EXPIRING = select(Question.id, Question.expires_at).where(OPEN, col(Question.expires_at).is_not(None))
 
 
 def awaited(tx: Tx, turn: Turn) -> bool:

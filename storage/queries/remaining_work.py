@@ -3,11 +3,11 @@
 import time
 
 import sqlalchemy as sa
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from storage.audit import journal
 from storage.db.database import Tx
-from storage.db.statements import given, prepared
 from storage.db.tx import HERE
 from storage.states import WorkStatus
 from storage.tables import Request, Session, StoredDecision, Work
@@ -16,9 +16,9 @@ from storage.values import Report
 PENDING = col(Work.status).in_([WorkStatus.WAITING, WorkStatus.READY])
 OPEN = col(Work.status).in_([WorkStatus.WAITING, WorkStatus.READY, WorkStatus.HELD])
 
-_OF_REQUEST = prepared(select(Work).where(Work.request_id == given("request"), OPEN))
-_OF_SESSION = prepared(select(Work).where(Work.session_id == given("session"), OPEN).order_by(col(Work.reported_at)))
-_AGENDA = prepared(
+_OF_REQUEST = select(Work).where(Work.request_id == bindparam("request"), OPEN)
+_OF_SESSION = select(Work).where(Work.session_id == bindparam("session"), OPEN).order_by(col(Work.reported_at))
+_AGENDA = (
     select(Work.session_id, sa.func.min(Work.due_at))
     .join(Session)
     .where(OPEN, col(Work.due_at).is_not(None), Session.host == HERE)

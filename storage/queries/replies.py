@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy import bindparam
 from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
 from storage.audit import journal
 from storage.db.database import Tx
-from storage.db.statements import given, prepared
 from storage.states import NoticeKind, ReplyStatus, Verdict
 from storage.tables import Notice, Reply
 
@@ -20,21 +20,21 @@ PENDING = col(Reply.due_at).is_not(None)
 UNSENT = PENDING & (col(Reply.status) != ReplyStatus.SENT)
 _UNTOLD = col(Notice.due_at).is_not(None)
 
-_SOONEST_UNTOLD = prepared(select(Notice.lane, sa.func.min(Notice.due_at)).where(_UNTOLD).group_by(col(Notice.lane)))
-_DUE_NOTICES = prepared(
+_SOONEST_UNTOLD = select(Notice.lane, sa.func.min(Notice.due_at)).where(_UNTOLD).group_by(col(Notice.lane))
+_DUE_NOTICES = (
     select(Notice)
-    .where(Notice.lane == given("lane"), _UNTOLD, Notice.due_at <= given("now"))
+    .where(Notice.lane == bindparam("lane"), _UNTOLD, Notice.due_at <= bindparam("now"))
     .order_by(col(Notice.id))
     .limit(MAX_RENDERED_AT_ONCE)
 )
-_NEWER_ON_CARD = prepared(select(Notice.id).where(Notice.card == given("card"), Notice.id > given("notice")))
-_SHOWING_CARD = prepared(
+_NEWER_ON_CARD = select(Notice.id).where(Notice.card == bindparam("card"), Notice.id > bindparam("notice"))
+_SHOWING_CARD = (
     select(Reply)
     .join(Notice)
-    .where(Notice.card == given("card"), Notice.id != given("notice"), col(Reply.message_id).is_not(None))
+    .where(Notice.card == bindparam("card"), Notice.id != bindparam("notice"), col(Reply.message_id).is_not(None))
     .order_by(col(Reply.id).desc())
 )
-_ANSWER = prepared(select(Reply).join(Notice).where(Notice.turn_id == given("turn"), Notice.kind == NoticeKind.ANSWER))
+_ANSWER = select(Reply).join(Notice).where(Notice.turn_id == bindparam("turn"), Notice.kind == NoticeKind.ANSWER)
 
 
 def _in_line(lane: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
@@ -56,9 +56,9 @@ def _soonest_in_each_lane() -> sa.Executable:
 
 
 _NO_LIMIT = sa.literal(2**63 - 1, sa.BigInteger)
-_SOONEST_OWED = prepared(_soonest_in_each_lane())
-_NEXT_DUE = prepared(select(Reply).where(_in_line(given("lane")), Reply.due_at <= given("now")).order_by(col(Reply.id)))
-_NEXT_TO_SEND = prepared(select(Reply).where(Reply.lane == given("lane"), UNSENT).order_by(col(Reply.id)))
+_SOONEST_OWED = _soonest_in_each_lane()
+_NEXT_DUE = select(Reply).where(_in_line(bindparam("lane")), Reply.due_at <= bindparam("now")).order_by(col(Reply.id))
+_NEXT_TO_SEND = select(Reply).where(Reply.lane == bindparam("lane"), UNSENT).order_by(col(Reply.id))
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Delivery:
 def due_keys(tx: Tx) -> dict[str, float]:
     """When each lane next has something to render, send or read back."""
     soonest: dict[str, Any] = dict(tx.all(_SOONEST_UNTOLD))
-    for lane, due_at in tx.run(_SOONEST_OWED):
+    for lane, due_at in tx.all(_SOONEST_OWED):
         soonest[lane] = min(due_at, soonest.get(lane, due_at))
     return soonest
 

@@ -1,12 +1,12 @@
 """Requests: reading them, and moving them between states."""
 
 from pydantic import TypeAdapter
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
-from storage.db.statements import given, prepared
 from storage.states import MOVES, EntryKind, Halt, State, TurnKind
 from storage.tables import InboxEntry, Request, Turn
 from storage.values import Origin, Prompt, RequestContent
@@ -19,11 +19,11 @@ ERASED = RequestContent("…", "")
 
 _ASK = TypeAdapter(RequestContent)
 
-_RECALL = prepared(select(InboxEntry.id).where(InboxEntry.kind == EntryKind.RECALL, InboxEntry.key == given("message")))
-_QUEUE = prepared(select(Request).where(Request.session_id == given("session"), QUEUED).order_by(*IN_ORDER))
-_TURNS = prepared(select(Turn).where(Turn.request_id == given("request")).order_by(col(Turn.number)))
-_LIVE_IN_SESSION = prepared(select(Turn).where(Turn.session_id == given("session"), LIVE))
-_LIVE_IN_THREAD = prepared(select(Turn).where(Turn.thread_id == given("thread"), LIVE))
+_RECALL = select(InboxEntry.id).where(InboxEntry.kind == EntryKind.RECALL, InboxEntry.key == bindparam("message"))
+_QUEUE = select(Request).where(Request.session_id == bindparam("session"), QUEUED).order_by(*IN_ORDER)
+_TURNS = select(Turn).where(Turn.request_id == bindparam("request")).order_by(col(Turn.number))
+_LIVE_IN_SESSION = select(Turn).where(Turn.session_id == bindparam("session"), LIVE)
+_LIVE_IN_THREAD = select(Turn).where(Turn.thread_id == bindparam("thread"), LIVE)
 
 
 class IllegalMove(Exception):

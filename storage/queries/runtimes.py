@@ -4,25 +4,23 @@ A record stays open until its processes are proven gone, or an admin overrides. 
 another container that had nothing in flight and shows no sign of life. It ends as lost, with `gone` still false.
 """
 
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from storage.db.database import Tx
-from storage.db.statements import given, prepared
 from storage.db.tx import HERE
 from storage.queries import forks, remaining_work, requests, terminals
 from storage.tables import Fork, Request, Runtime, Session, Terminal, Turn, Work
 
-_CURRENT = prepared(select(Runtime).where(Runtime.host == given("host"), col(Runtime.ended_at).is_(None)))
-_TURNS = select(Turn.id).where(Turn.runtime_id == given("runtime"))
+_CURRENT = select(Runtime).where(Runtime.host == bindparam("host"), col(Runtime.ended_at).is_(None))
+_TURNS = select(Turn.id).where(Turn.runtime_id == bindparam("runtime"))
 _PENDING = "pending work"
 _NEEDS = {
-    "a running turn": prepared(_TURNS.where(requests.LIVE)),
-    _PENDING: prepared(_TURNS.join(Work, col(Work.turn_id) == Turn.id).where(remaining_work.PENDING)),
-    "a background terminal": prepared(_TURNS.join(Terminal).where(terminals.LIVE)),
-    "an unconfirmed interrupt": prepared(
-        select(Request.id).join(Session).where(requests.STOPPING, Session.host == HERE)
-    ),
-    "a fork that is not cleaned up": prepared(select(Fork.id).where(forks.OPEN, Fork.runtime_id == given("runtime"))),
+    "a running turn": (_TURNS.where(requests.LIVE)),
+    _PENDING: (_TURNS.join(Work, col(Work.turn_id) == Turn.id).where(remaining_work.PENDING)),
+    "a background terminal": (_TURNS.join(Terminal).where(terminals.LIVE)),
+    "an unconfirmed interrupt": (select(Request.id).join(Session).where(requests.STOPPING, Session.host == HERE)),
+    "a fork that is not cleaned up": (select(Fork.id).where(forks.OPEN, Fork.runtime_id == bindparam("runtime"))),
 }
 
 

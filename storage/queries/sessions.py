@@ -1,34 +1,30 @@
 """Sessions: which one a message belongs to, and whether it may start a turn."""
 
 import sqlalchemy as sa
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from storage.db.database import Tx
-from storage.db.statements import given, prepared
 from storage.queries import catch_up_ranges, remaining_work, requests
 from storage.states import DeferredKind, State
 from storage.tables import CatchUpRange, DeferredCommand, Fork, InboxEntry, Request, Session, Terminal, Turn, Work
 from storage.values import Origin
 
-AT_PLACE = (col(Session.chat_id) == given("chat")) & (col(Session.topic) == given("topic"))
+AT_PLACE = (col(Session.chat_id) == bindparam("chat")) & (col(Session.topic) == bindparam("topic"))
 
-_OPEN = prepared(select(Session).where(AT_PLACE, col(Session.closed_at).is_(None)))
-_STOPPING = prepared(select(Request.id).join(Session).where(AT_PLACE, Session.host == given("host"), requests.STOPPING))
-_IN_DOUBT = prepared(_STOPPING.where(Request.state == State.INTERRUPTION_UNCONFIRMED))
-_BARRED: sa.Executable = prepared(
-    sa.union_all(
-        select(Fork.session_id).where(col(Fork.released_at).is_(None)),
-        select(Fork.branch_id).where(col(Fork.released_at).is_(None)),
-        select(DeferredCommand.target).where(
-            DeferredCommand.kind == DeferredKind.HANDOFF, col(DeferredCommand.done_at).is_(None)
-        ),
-    )
+_OPEN = select(Session).where(AT_PLACE, col(Session.closed_at).is_(None))
+_STOPPING = select(Request.id).join(Session).where(AT_PLACE, Session.host == bindparam("host"), requests.STOPPING)
+_IN_DOUBT = _STOPPING.where(Request.state == State.INTERRUPTION_UNCONFIRMED)
+_BARRED: sa.Executable = sa.union_all(
+    select(Fork.session_id).where(col(Fork.released_at).is_(None)),
+    select(Fork.branch_id).where(col(Fork.released_at).is_(None)),
+    select(DeferredCommand.target).where(
+        DeferredCommand.kind == DeferredKind.HANDOFF, col(DeferredCommand.done_at).is_(None)
+    ),
 )
-_UNREAD = prepared(
-    sa.union_all(
-        select(InboxEntry.chat_id).where(InboxEntry.chat_id == given("chat"), col(InboxEntry.consumed_at).is_(None)),
-        select(CatchUpRange.chat_id).where(CatchUpRange.chat_id == given("chat"), catch_up_ranges.BEING_READ),
-    )
+_UNREAD = sa.union_all(
+    select(InboxEntry.chat_id).where(InboxEntry.chat_id == bindparam("chat"), col(InboxEntry.consumed_at).is_(None)),
+    select(CatchUpRange.chat_id).where(CatchUpRange.chat_id == bindparam("chat"), catch_up_ranges.BEING_READ),
 )
 
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from storage.audit import journal
 from storage.db.database import Tx
-from storage.db.statements import given, prepared
 from storage.queries import requests
 from storage.states import SteerStatus
 from storage.tables import Request, Steer, Turn
 
-_OF_TURN = prepared(select(Steer).where(Steer.turn_id == given("turn")).order_by(col(Steer.at)))
+_OF_TURN = select(Steer).where(Steer.turn_id == bindparam("turn")).order_by(col(Steer.at))
 
 
 def of_turns(tx: Tx, turns: Sequence[Turn]) -> list[Steer]:

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.db.statements import given, prepared
 from storage.states import Choice
 from storage.tables import Question, Turn, Witness
 
 MAX_INDEXED_BYTES = 2000  # PostgreSQL refuses an index entry of about 2,700
 
-_REQUEST_OF = prepared(select(Turn.request_id).where(Turn.native_id == given("native")))
+_REQUEST_OF = select(Turn.request_id).where(Turn.native_id == bindparam("native"))
 
 
 @dataclass(frozen=True)

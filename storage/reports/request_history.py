@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from sqlalchemy import BindParameter, bindparam
 from sqlmodel import col, select
 
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.db.statements import given, prepared
 from storage.queries import forks, inbox, questions, requests, steers
 from storage.reports import lookup
 from storage.tables import (
@@ -37,17 +37,17 @@ INTERVENTIONS = (
     RecordKind.HANDED_BACK,
 )
 
-_IT = given("request")
+_IT: BindParameter[str] = bindparam("request")
 _TELLING = col(Record.kind).in_(
     (RecordKind.TURN_ENDED, RecordKind.REPORTED, RecordKind.GAVE_UP, RecordKind.ALARM, *INTERVENTIONS)
 )
-_RECORDS = prepared(select(Record).where(Record.request_id == _IT, _TELLING).order_by(col(Record.id)))
-_CHILDREN = prepared(select(Request.id).where(Request.parent_id == _IT))
-_DECISIONS = prepared(select(StoredDecision).where(StoredDecision.request_id == _IT).order_by(col(StoredDecision.id)))
-_TOLD = prepared(select(Notice, Reply).join(Reply).where(Notice.request_id == _IT).order_by(col(Reply.id)))
+_RECORDS = select(Record).where(Record.request_id == _IT, _TELLING).order_by(col(Record.id))
+_CHILDREN = select(Request.id).where(Request.parent_id == _IT)
+_DECISIONS = select(StoredDecision).where(StoredDecision.request_id == _IT).order_by(col(StoredDecision.id))
+_TOLD = select(Notice, Reply).join(Reply).where(Notice.request_id == _IT).order_by(col(Reply.id))
 _NATIVE_TURNS = select(Turn.native_id).where(Turn.request_id == _IT)
-_SIGHTINGS = prepared(select(Witness).where(col(Witness.native_turn_id).in_(_NATIVE_TURNS)).order_by(col(Witness.at)))
-_TERMINALS = prepared(select(Terminal).join(Turn).where(Turn.request_id == _IT))
+_SIGHTINGS = select(Witness).where(col(Witness.native_turn_id).in_(_NATIVE_TURNS)).order_by(col(Witness.at))
+_TERMINALS = select(Terminal).join(Turn).where(Turn.request_id == _IT)
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import sqlalchemy as sa
-from sqlmodel import Field
+from sqlmodel import Field, SQLModel
 
-from storage.tables.columns import link, partial, serial
-from storage.tables.row import Row
+from storage.tables.columns import json_object, link, partial, serial
 
 
-class Content(Row, table=True):
+class Content(SQLModel, table=True):
     __tablename__ = "contents"
     __table_args__ = (partial("ix_contents_kept", "id", where="salt <> ''"),)
 
@@ -19,7 +17,7 @@ class Content(Row, table=True):
     body: str
 
 
-class Record(Row, table=True):
+class Record(SQLModel, table=True):
     """One change, appended in the transaction that made it. Triggers refuse to update or delete it."""
 
     __tablename__ = "records"
@@ -30,7 +28,7 @@ class Record(Row, table=True):
     at: float
     kind: str
     request_id: str | None = Field(index=True)
-    facts: dict[str, Any] = Field(sa_type=sa.JSON)
+    facts: dict[str, Any] = json_object()
     content_id: int | None = link("contents")
     content_sha256: str | None
     previous: str

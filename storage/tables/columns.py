@@ -1,9 +1,10 @@
 """The kinds of column and index that the tables share."""
 
 from enum import StrEnum
-from typing import Any
+from typing import Any, cast
 
 import sqlalchemy as sa
+from sqlalchemy.ext.mutable import MutableDict
 from sqlmodel import Field, SQLModel
 
 SQLModel.metadata.naming_convention = {
@@ -27,6 +28,11 @@ def word(words: type[StrEnum], **options: Any) -> Any:
     """An enum kept as its plain value, so that a new member needs no migration."""
     column = sa.Enum(words, native_enum=False, length=32, values_callable=lambda enum: [*map(str, enum)])
     return Field(sa_type=column, **options)
+
+
+def json_object(**options: Any) -> Any:
+    """Return a column for a dictionary. Setting one of its keys is stored like any other change to the row."""
+    return Field(sa_type=cast(Any, MutableDict.as_mutable(sa.JSON())), **options)
 
 
 def partial(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:

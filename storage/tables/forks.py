@@ -3,14 +3,13 @@
 import time
 
 import sqlalchemy as sa
-from sqlmodel import Field
+from sqlmodel import Field, SQLModel
 
 from storage.states import ForkOutcome, Purpose
 from storage.tables.columns import link, partial, word
-from storage.tables.row import Row
 
 
-class Fork(Row, table=True):
+class Fork(SQLModel, table=True):
     """The receipt for one `thread/fork`. Until it is released, neither its source nor its branch starts a turn."""
 
     __tablename__ = "forks"
@@ -50,7 +49,7 @@ class Fork(Row, table=True):
     released_by: str | None = None
 
 
-class Proposal(Row, table=True):
+class Proposal(SQLModel, table=True):
     """A plan or a review in typed form, as its card shows it."""
 
     __tablename__ = "proposals"

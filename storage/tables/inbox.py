@@ -4,14 +4,13 @@ import time
 from typing import Any
 
 import sqlalchemy as sa
-from sqlmodel import Field
+from sqlmodel import Field, SQLModel
 
 from storage.states import ClickResult, DeferredKind, EntryKind
-from storage.tables.columns import host_name, link, partial, serial, word
-from storage.tables.row import Row
+from storage.tables.columns import host_name, json_object, link, partial, serial, word
 
 
-class InboxEntry(Row, table=True):
+class InboxEntry(SQLModel, table=True):
     """Something a person did in a chat. The row stays for good, as the proof against redelivery."""
 
     __tablename__ = "inbox"
@@ -33,7 +32,7 @@ class InboxEntry(Row, table=True):
     """For a message that came late, whether its button can still be pressed. For an unread one, that it is late."""
 
 
-class CatchUpRange(Row, table=True):
+class CatchUpRange(SQLModel, table=True):
     """A chat or topic whose messages since some time may not have been delivered."""
 
     __tablename__ = "gaps"
@@ -47,7 +46,7 @@ class CatchUpRange(Row, table=True):
     due_at: float | None = None
 
 
-class DeferredCommand(Row, table=True):
+class DeferredCommand(SQLModel, table=True):
     """A chat command that needs Codex. It is run apart from the inbox, so a Codex that hangs holds up no other."""
 
     __tablename__ = "errands"
@@ -56,14 +55,14 @@ class DeferredCommand(Row, table=True):
     id: int = serial()
     kind: DeferredKind = word(DeferredKind)
     host: str = host_name()
-    origin: dict[str, Any] = Field(sa_type=sa.JSON)
+    origin: dict[str, Any] = json_object()
     target: int | None = Field(sa_type=sa.BigInteger)
     """The terminal, runtime or session that was meant when the command was read."""
     content_id: int | None = link("contents")
     done_at: float | None = None
 
 
-class Restore(Row, table=True):
+class Restore(SQLModel, table=True):
     """Written into a backup, and never into its source. So a store that has one was restored, by whatever means."""
 
     __tablename__ = "restores"

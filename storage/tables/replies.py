@@ -3,14 +3,13 @@
 import time
 
 import sqlalchemy as sa
-from sqlmodel import Field
+from sqlmodel import Field, SQLModel
 
 from storage.states import NoticeKind, ReplyStatus, Verdict
 from storage.tables.columns import link, partial, serial, word
-from storage.tables.row import Row
 
 
-class Notice(Row, table=True):
+class Notice(SQLModel, table=True):
     """Something to tell a chat, in no language or markup yet."""
 
     __tablename__ = "notices"
@@ -38,7 +37,7 @@ class Notice(Row, table=True):
     """It was owed when a backup was made, and so may have been sent before that backup was restored."""
 
 
-class Reply(Row, table=True):
+class Reply(SQLModel, table=True):
     """One message made from a notice, as sent and as read back."""
 
     __tablename__ = "replies"
@@ -70,7 +69,7 @@ class Reply(Row, table=True):
     readback_id: int | None = link("contents", default=None)
 
 
-class OutgoingFile(Row, table=True):
+class OutgoingFile(SQLModel, table=True):
     """With several hosts, the bytes of a file that a notice is to send. It is dropped once that is done."""
 
     __tablename__ = "parcels"

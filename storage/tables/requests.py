@@ -4,14 +4,13 @@ import time
 from typing import Any
 
 import sqlalchemy as sa
-from sqlmodel import Field
+from sqlmodel import Field, SQLModel
 
 from storage.states import Ending, Halt, State, TurnKind, TurnStatus
-from storage.tables.columns import host_name, link, partial, serial, word
-from storage.tables.row import Row
+from storage.tables.columns import host_name, json_object, link, partial, serial, word
 
 
-class Runtime(Row, table=True):
+class Runtime(SQLModel, table=True):
     __tablename__ = "runtimes"
     __table_args__ = (partial("ix_runtimes_current", "id", where="ended_at IS NULL"),)
 
@@ -21,16 +20,16 @@ class Runtime(Row, table=True):
     birth: str
     socket: str
     launch_sha256: str
-    domain: dict[str, str] = Field(sa_type=sa.JSON)
+    domain: dict[str, str] = json_object()
     """Where its pids mean something: the host, the boot and the pid namespace."""
-    descendants: dict[str, str] = Field(default_factory=dict, sa_type=sa.JSON)
+    descendants: dict[str, str] = json_object(default_factory=dict)
     """The birth of each captured process, by pid."""
     started_at: float = Field(default_factory=time.time)
     checked: bool = False
     """Whether its sandbox and witness were seen to work."""
     stopped_by: str | None = None
     """Once this is set, it takes no more turns."""
-    diagnostic: dict[str, Any] | None = Field(default=None, sa_type=sa.JSON)
+    diagnostic: dict[str, Any] | None = json_object(default=None)
     """Of the latest attempt to clean it up. While the record is open, that attempt failed."""
     ended_at: float | None = None
     ending: Ending | None = word(Ending, default=None)
@@ -40,7 +39,7 @@ class Runtime(Row, table=True):
         return self.checked and not self.stopped_by and not self.diagnostic and self.ended_at is None
 
 
-class Session(Row, table=True):
+class Session(SQLModel, table=True):
     __tablename__ = "sessions"
     __table_args__ = (
         sa.Index("ix_sessions_place", "chat_id", "topic"),
@@ -75,7 +74,7 @@ class Session(Row, table=True):
         return self.chat_id if self.in_group else None
 
 
-class Request(Row, table=True):
+class Request(SQLModel, table=True):
     __tablename__ = "requests"
     __table_args__ = (
         sa.Index("ix_requests_order", "session_id", "entry_id"),
@@ -104,7 +103,7 @@ class Request(Row, table=True):
     """A /resume that waits for the interrupt to be confirmed."""
 
 
-class Turn(Row, table=True):
+class Turn(SQLModel, table=True):
     __tablename__ = "turns"
     __table_args__ = (
         sa.UniqueConstraint("session_id", "number"),

@@ -3,14 +3,13 @@
 import time
 
 import sqlalchemy as sa
-from sqlmodel import Field
+from sqlmodel import Field, SQLModel
 
 from storage.states import Choice, QuestionKind, QuestionStatus, SteerStatus
 from storage.tables.columns import host_name, link, partial, serial, word
-from storage.tables.row import Row
 
 
-class Steer(Row, table=True):
+class Steer(SQLModel, table=True):
     """A correction to a running turn. Its id is its message's, and goes to Codex with it."""
 
     __tablename__ = "steers"
@@ -23,7 +22,7 @@ class Steer(Row, table=True):
     at: float = Field(default_factory=time.time)
 
 
-class Question(Row, table=True):
+class Question(SQLModel, table=True):
     """An approval or a question that a turn waits on. Codex may ask several questions at once; each has a row."""
 
     __tablename__ = "questions"
@@ -50,7 +49,7 @@ class Question(Row, table=True):
     answer_id: int | None = link("contents", default=None)
 
 
-class Terminal(Row, table=True):
+class Terminal(SQLModel, table=True):
     """A command that was seen running in the background. Its id is the number that /ps shows."""
 
     __tablename__ = "terminals"
@@ -73,7 +72,7 @@ class Terminal(Row, table=True):
     exit_code: int | None = None
 
 
-class Witness(Row, table=True):
+class Witness(SQLModel, table=True):
     """What a hook saw just before or just after one tool call."""
 
     __tablename__ = "witness"

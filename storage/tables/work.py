@@ -3,15 +3,13 @@
 import time
 from typing import Any
 
-import sqlalchemy as sa
-from sqlmodel import Field
+from sqlmodel import Field, SQLModel
 
 from storage.states import Action, Reason, Release, WorkStatus
-from storage.tables.columns import link, serial, word
-from storage.tables.row import Row
+from storage.tables.columns import json_object, link, serial, word
 
 
-class Work(Row, table=True):
+class Work(SQLModel, table=True):
     """What remains of a request."""
 
     __tablename__ = "work"
@@ -33,7 +31,7 @@ class Work(Row, table=True):
     planned_sha256: str | None = None
 
 
-class StoredDecision(Row, table=True):
+class StoredDecision(SQLModel, table=True):
     __tablename__ = "decisions"
 
     id: int = serial()
@@ -43,4 +41,4 @@ class StoredDecision(Row, table=True):
     reason: Reason | None = word(Reason)
     release: Release | None = word(Release)
     inventory_sha256: str | None
-    evidence: dict[str, Any] = Field(sa_type=sa.JSON)
+    evidence: dict[str, Any] = json_object()

@@ -45,7 +45,7 @@ def trip_at_commits(folder):
         return uncommitted
 
     async def tripped(db, write, change, /, *args, **kwargs):
-        name = f"{change.__module__.rpartition('.')[2]}.{change.__name__}"
+        name = f"{change.__module__.removesuffix('.actions').rpartition('.')[2]}.{change.__name__}"
         result = await write(db, wired(change, name), *args, **kwargs)
         cross(f"after {name}")
         return result

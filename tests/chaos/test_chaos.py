@@ -13,7 +13,7 @@ CALM = Plan(1, requests=2, kills=0, chats=1, kinds=("plain",), boundaries="", du
 async def test_a_short_campaign_finds_nothing():
     result = await run(Plan(seed=7, requests=18, kills=5, boundaries=r"inbox\.receive|turns\.|outbox\.sent"))
     assert {name: cases for name, cases in result.faults.items() if cases} == {}
-    assert {"before turns.started", "after turns.begin", "before outbox.sent"} <= set(result.boundaries)
+    assert {"before turns.mark_started", "after turns.begin", "before outbox.sent"} <= set(result.boundaries)
     assert result.dealt["records verified"] and result.dealt["decisions replayed"]
 
 
@@ -33,7 +33,7 @@ async def test_three_hosts_that_die_at_each_step_of_a_fork_leak_and_repeat_nothi
         Plan(seed=1, requests=24, kills=2, chats=4, kinds=kinds, boundaries=steps, hosts=3, lark_faults=0)
     )
     assert {name: cases for name, cases in result.faults.items() if cases} == {}
-    assert {"after forks.intend", "before forks.adopt", "before forks.released"} <= set(result.boundaries)
+    assert {"after forks.intend", "before forks.adopt", "before forks.mark_released"} <= set(result.boundaries)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ async def test_three_hosts_that_die_at_each_step_of_a_fork_leak_and_repeat_nothi
     [
         ("dedup", {"duplicates": 1}, "repeated effects"),
         ("uuid_reuse", {"lark_faults": 1, "faults": [("reply", {"drop": True, "after": True})]}, "duplicate replies"),
-        ("adoption", {"boundaries": "before turns.started"}, "repeated effects"),
+        ("adoption", {"boundaries": "before turns.mark_started"}, "repeated effects"),
         ("giving_up", {"kinds": ("unstartable",), "requests": 1, "patience": 15}, "lost"),
         # Several, since on a busy machine a command may fail too slowly for Codex to leave it out.
         ("witness", {"kinds": ("hidden",), "requests": 6}, "second or unearned continuations"),

@@ -1,18 +1,19 @@
 import asyncio
 import hashlib
+import os
 import secrets
+import signal
 
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy.exc import IntegrityError, ProgrammingError
+from sqlalchemy.exc import IntegrityError, OperationalError, ProgrammingError
 from sqlmodel import SQLModel, select
 
 from core.turns import actions as turn_actions
 from storage.audit import journal
 from storage.db.database import CannotOpen, Database, connect
-from storage.db.statements import prepared
 from storage.integrity import verification
 from storage.queries import inbox, requests
 from storage.states import EntryKind, State, TurnKind
@@ -55,9 +56,8 @@ async def test_one_failing_write_leaves_the_rest_of_its_group_whole(db):
     assert await db.read(lambda tx: tx.all(select(Record.kind))) == ["a", "b"]
 
 
-@pytest.mark.parametrize("prepare", [prepared, lambda statement: statement])
-async def test_a_wrong_statement_is_no_outage_and_fails_only_its_own_write(db, prepare):
-    wrong = prepare(sa.text("SELECT no_such_column FROM records"))
+async def test_a_wrong_statement_is_no_outage_and_fails_only_its_own_write(db):
+    wrong = sa.text("SELECT no_such_column FROM records")
     writes = [
         db.write(journal.record, "a", None),
         db.write(lambda tx: tx.run(wrong)),
@@ -115,3 +115,20 @@ async def test_events_that_wait_together_are_stored_once_each_and_a_flood_starve
         await asyncio.gather(arrive("om_2"), arrive("om_3"))
     stored = await db.read(lambda tx: {it.key: journal.content(tx, it.content_id) for it in tx.all(select(InboxEntry))})
     assert stored == {key: {"key": key} for key in ("om_1", "om_2", "om_3")}
+
+
+async def test_a_frozen_server_is_an_outage_that_ends_when_it_wakes(postgres, monkeypatch):
+    monkeypatch.setattr("storage.db.postgres.ANSWER_SECONDS", 1)
+    db = Database.open(postgres.new_database(), host="a", serving=True)
+    try:
+        for use in (db.read, db.write):
+            backend = await use(lambda tx: tx.first(select(sa.func.pg_backend_pid())))
+            os.kill(backend, signal.SIGSTOP)
+            try:
+                with pytest.raises(OperationalError, match="did not answer within 1 s"):
+                    await use(lambda tx: tx.all(select(Record)))
+            finally:
+                os.kill(backend, signal.SIGCONT)
+            assert await use(lambda tx: tx.all(select(Record))) == []
+    finally:
+        await db.aclose()
