@@ -19,7 +19,6 @@ class LiveConfig:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self._stamp = self._stat()
-        self._valid_text = self._text()
         self.settings = read(self.path, Settings)
         """The last settings that were valid, without any access that a later, broken file has taken back."""
         self._valid = self.settings
@@ -51,11 +50,15 @@ class LiveConfig:
             return ()
         return status.st_ino, status.st_size, status.st_ctime_ns
 
-    def _text(self) -> str:
+    def _after_revocations(self) -> Settings:
+        """A file that is missing or empty changes nothing, because some editors leave it so while they save."""
         try:
-            return self.path.read_text("utf-8-sig", errors="replace")
+            text = self.path.read_text("utf-8-sig", errors="replace")
+        except PermissionError:  # it may hold a revocation
+            return revocations.apply(self._valid, "")
         except OSError:
-            return ""
+            return self.settings
+        return revocations.apply(self._valid, text) if text else self.settings
 
     def _warn_of_disabled_projects(self) -> None:
         for name, project in self.settings.local_projects.items():
@@ -63,21 +66,21 @@ class LiveConfig:
                 log.warning("project_disabled", project=name, cause=project.fault)
 
     async def _reload(self, edited: bool) -> None:
-        text = self._text()  # first, so that a later save that revokes someone is never taken for the valid one
         try:
             saved = await asyncio.to_thread(read, self.path, Settings)
         except ConfigError as error:
             if edited:
                 log.error("config_broken", error=str(error), effect="only revocations apply; continuations hold")
-                self.settings = revocations.apply(self._valid, self._valid_text, text)
+            narrowed = self._after_revocations()
+            if edited or narrowed != self.settings:
                 self.changed.set()
-            self.broken = True
+            self.settings, self.broken = narrowed, True
             return
         kept = {key: getattr(self.settings, key) for key in NEED_RESTART}
         if waiting := [key for key, value in kept.items() if getattr(saved, key) != value]:
             log.warning("config_needs_restart", keys=waiting)
         self.settings, self.broken = saved.model_copy(update=kept), False
-        self._valid, self._valid_text = self.settings, text
+        self._valid = self.settings
         log.info("config_reloaded")
         self._warn_of_disabled_projects()
         self.changed.set()

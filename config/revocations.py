@@ -1,46 +1,84 @@
-"""Taking access back from a config file that has an error. A mistake elsewhere must not keep anyone let in."""
+"""Taking access back from a config file that has an error.
 
+A permission stays only if the broken file still shows it in a part that can be read. A mistake elsewhere therefore
+keeps nobody let in, and locks nobody out.
+"""
+
+import os
 import re
 import tomllib
+from collections import Counter
 from typing import Any
 
-from config.settings import Grant, Settings
+from config.settings import ENV_PREFIX, Grant, Settings
 
-_ID = re.compile(r"o[uc]_[\w-]+")
+_LONG_STRING = re.compile(r"""("{3}|'{3}).*?\1""", re.DOTALL)
+_HEADER = re.compile(r"^(?=[ \t]*(?:\[|[\w.-]+\]))", re.MULTILINE)
+"""It also matches a header that has lost its opening bracket, which is no error of the table above it."""
+_KEY = re.compile(r"""^(?=[ \t]*[\w"'][\w"'. \t-]*=)""", re.MULTILINE)
 
 
-def apply(valid: Settings, valid_text: str, broken_text: str) -> Settings:
-    """Return `valid` without the access that its file gave and the broken one does not. Nothing is ever added."""
-    if "projects" not in broken_text:  # it is half saved, or no config at all
-        return valid
-    try:
-        lost = _access(tomllib.loads(valid_text)) - _access(tomllib.loads(broken_text))
-    except (tomllib.TOMLDecodeError, RecursionError):
-        lost = {(None, name) for name in _ids(valid_text) - _ids(broken_text)}
+def apply(valid: Settings, broken_text: str) -> Settings:
+    """Return `valid` without the access that the broken file no longer shows. Nothing is ever added."""
+    parts = _readable_parts(broken_text)
+    admins = {admin for part in parts for admin in _strings(part.get("admins"))}
+    projects = {name for part in parts for table in _tables(part.get("projects")) for name in table}
+    shown = {right for part in parts for table in _tables(part.get("grants")) for right in _rights(table)}
 
-    def keeps(*right: str | None) -> bool:
-        return right not in lost and not any((None, name) in lost for name in right)
+    def keeps(project: str, user: str, chat: str | None = None) -> bool:
+        exists = project in projects or _in_environment("projects", project)
+        return exists and ((project, user, chat) in shown or _in_environment("grants"))
 
     def narrowed(grant: Grant, user: str) -> Grant:
         chats = tuple(chat for chat in grant.chats if keeps(grant.project, user, chat))
         return Grant(project=grant.project, users=(user,), chats=chats)
 
-    grants = tuple(narrowed(it, user) for it in valid.grants for user in it.users if keeps(it.project, user))
-    admins = tuple(admin for admin in valid.admins if keeps(admin))
-    return valid.model_copy(update={"admins": admins, "grants": grants})
+    return valid.model_copy(
+        update={
+            "admins": tuple(admin for admin in valid.admins if admin in admins or _in_environment("admins")),
+            "grants": tuple(narrowed(it, user) for it in valid.grants for user in it.users if keeps(it.project, user)),
+        }
+    )
 
 
-def _access(written: dict[str, Any]) -> set[tuple[str | None, ...]]:
-    """Return each admin, each project with a user, and each of those pairs with a chat."""
-    found: set[tuple[str | None, ...]] = {(admin,) for admin in _ID.findall(str(written.get("admins")))}
-    grants, projects = written.get("grants"), written.get("projects")
-    for grant in grants if isinstance(grants, list) else [grants]:
-        if isinstance(grant, dict) and isinstance(projects, dict) and (name := str(grant.get("project"))) in projects:
-            for user in _ID.findall(str(grant.get("users"))):
-                found |= {(name, user), *((name, user, chat) for chat in _ID.findall(str(grant.get("chats"))))}
-    return found
+def _readable_parts(text: str) -> list[dict[str, Any]]:
+    """Parse the whole file if it is TOML, and otherwise each table and each key above the first table on its own."""
+    if whole := _parse(text):
+        return [whole]
+    top, *tables = _HEADER.split(_LONG_STRING.sub('""', text))
+    lines = [(line.partition("=")[0].strip("\"' \t"), line) for line in _KEY.split(top)]
+    times = Counter(key for key, _ in lines)
+    # Of a key that is written twice, nobody can tell which value is meant.
+    keys = [_parse(line) for key, line in lines if times[key] == 1]
+    # The header of a table with an error still shows that its project exists.
+    return keys + [_parse(table) or _parse(table.partition("\n")[0]) for table in tables]
 
 
-def _ids(text: str) -> set[str]:
-    """In a file that is not even TOML, all that can be told is which ids are still there, outside comments."""
-    return {name for line in text.splitlines() for name in _ID.findall(line.partition("#")[0])}
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _rights(grant: dict[str, Any]) -> set[tuple[str, str, str | None]]:
+    """Return each project, user and group chat. None stands for the user's direct chat."""
+    if grant.keys() - Grant.model_fields.keys():  # an unknown key may be meant to switch the grant off
+        return set()
+    chats = [None, *_strings(grant.get("chats"))]
+    return {(str(grant.get("project")), user, chat) for user in _strings(grant.get("users")) for chat in chats}
+
+
+def _strings(value: object) -> list[str]:
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
+
+
+def _tables(value: object) -> list[dict[str, Any]]:
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
+
+
+def _in_environment(*key: str) -> bool:
+    """Whether a variable sets this key, all of its table, or a part of it. The file cannot take that back."""
+    wanted = f"{ENV_PREFIX}{'__'.join(key)}__".upper()
+    names = (f"{name.upper()}__" for name in os.environ)
+    return any(name.startswith(wanted) or wanted.startswith(name) for name in names)
