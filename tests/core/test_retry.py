@@ -14,11 +14,12 @@ from bot.words import Words
 from core import pump, retry
 from core.codex.rpc import Disconnected, Refused
 from core.continuation import _wait
-from storage import retries
+from storage import inbox, requests, retries, sessions
 from storage.database import Database, Topic
-from storage.give_up import GiveUp, Job, Task
-from storage.states import Reason
-from storage.tables import Record
+from storage.give_up import GiveUp, Job, Task, records_about
+from storage.states import EntryKind, NoticeKind, Reason
+from storage.tables import Notice, Record
+from storage.values import Ask, Origin
 from tests.core.test_planner import CLEAN
 from tests.waiting import until
 
@@ -94,6 +95,67 @@ async def test_an_outage_is_waited_out_and_shown_once_it_lasts(db, outage):
         line.errors["a"] = None
         await until(lambda: not line.errors and not db.retries.stuck())
     assert line.ended == []
+
+
+class LiveTurn:
+    """The job of following a request's turn. It meets its outage until that is set to None."""
+
+    def __init__(self, db, outage):
+        self.db, self.outage, self.tries, self.followed = db, outage, 0, False
+
+    async def step(self, _):
+        self.tries += 1
+        if self.outage:
+            raise self.outage
+        self.followed = True
+
+    @contextlib.asynccontextmanager
+    async def run(self):
+        origin = Origin(1, "om_1", "ou_1", "oc_1", "", False, 0)
+        await self.db.rush(inbox.receive, inbox.Arrival.of(EntryKind.MESSAGE, "om_1", "oc_1", {}))
+        session = await self.db.write(sessions.create, origin, "app")
+        await self.db.write(requests.create, origin, session.id, Ask("Go.", "Go."))
+        give_up = GiveUp("turns", lambda *_: Job(Task.FOLLOW, "turn", "om_1"), [broken])
+        turns = pump.Pump(self.db, Topic.TURNS, lambda _: {} if self.followed else {1: 0}, self.step, give_up)
+        async with running(turns.run()):
+            yield
+
+    async def keeps_trying(self):
+        tries = self.tries
+        await until(lambda: self.tries > tries + 2 * retries.MAX_FAULTS)
+
+    async def told_and_recorded(self):
+        def read(tx):
+            told = [(it.reply_to, it.kind, it.card) for it in tx.all(select(Notice))]
+            return told, [(it.kind, it.facts["task"], it.facts["error"]) for it in records_about(tx, "om_1")]
+
+        return await self.db.read(read)
+
+
+@pytest.mark.parametrize("outage", OUTAGES[1:])
+async def test_a_lasting_outage_raises_one_alarm_for_a_live_turn_and_does_not_end_it(db, outage, monkeypatch):
+    monkeypatch.setattr(retries, "OUTAGE_SECONDS", 3600)
+    turn = LiveTurn(db, outage)
+    async with turn.run():
+        await turn.keeps_trying()
+        assert (await turn.told_and_recorded(), db.retries.stuck()) == (([], []), {})
+
+        monkeypatch.setattr(retries, "OUTAGE_SECONDS", 0)
+        await turn.keeps_trying()
+        alarm = [("om_1", NoticeKind.FAULT, "fault/follow/turn")], [("alarm", "follow", type(outage).__name__)]
+        assert (await turn.told_and_recorded(), db.retries.stuck()) == (alarm, {"turns": 1})
+
+        turn.outage = None
+        await until(lambda: turn.followed and not db.retries.stuck())
+    assert await turn.told_and_recorded() == alarm
+
+
+async def test_a_lasting_outage_of_the_database_shows_as_stuck_and_writes_nothing(db):
+    turn = LiveTurn(db, OUTAGES[0])
+    async with turn.run():
+        await until(lambda: db.retries.stuck() == {"turns": 1})
+        await turn.keeps_trying()
+        assert await turn.told_and_recorded() == ([], [])
 
 
 async def test_a_simpler_way_to_give_up_is_tried_next(db):

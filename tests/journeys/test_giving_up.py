@@ -187,6 +187,26 @@ async def test_a_stop_and_a_watchdog_that_keep_failing_raise_alarms(world, chat)
     assert [task for _, task, _ in await faults_of(chat, request)] == ["watch", "stop"]
 
 
+async def test_a_fork_whose_release_keeps_failing_raises_an_alarm_and_holds_only_its_session(own_world):
+    world = own_world
+    world.settings["metrics"] = {"listen": "127.0.0.1:0"}
+    await world.service.start()
+    chat, other = world.chat(), world.chat()
+    await chat.reaches(await chat.ask("Go.", DONE), "done")
+    with failing(world, "UPDATE OF released_at ON forks"):
+        fork = await chat.say("/fork")
+        await chat.hears(fork, "I cannot close a temporary copy")
+        await becomes(world, 503, status="not_ready", reason="jobs_stuck", stuck={"forks": 1})
+        assert (await scrape(world))["stuck_jobs", "forks"] == 1
+        later = await chat.ask("Next.", DONE)
+        await other.reaches(await other.ask("Meanwhile.", DONE), "done")
+        assert (await chat.audit(later))["state"] == "queued"
+    await chat.reaches(later, "done")  # at the next try, which nobody has to ask for
+    await becomes(world, 200, status="ok")
+    assert await faults_of(chat, fork) == [("alarm", "clean_up", "ProgrammingError")]
+    assert (await chat.audit(fork))["fork"]["clean_up"] == "done"
+
+
 async def test_a_catch_up_that_keeps_failing_lets_its_chat_go_on(own_world):
     await own_world.service.start()
     chat = own_world.chat()
