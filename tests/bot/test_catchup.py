@@ -8,7 +8,7 @@ from storage.states import EntryKind
 
 
 async def test_a_missed_message_that_does_not_parse_is_logged_and_hides_no_other(sim, db, api, tmp_path, monkeypatch):
-    monkeypatch.setattr("bot.catchup.READ_SECONDS", 0)
+    monkeypatch.setattr("bot.chat.catch_up_worker.READ_SECONDS", 0)
     odd, good = [await sim.say(text, notify=False) for text in ("Odd.", "Good.")]
     sim.inject(Fault("list", rewrite=lambda item: item.update(chat_id="") if item["message_id"] == odd.id else None))
     await db.write(catch_up.open_one, "oc_a", "", False, 0)

@@ -163,7 +163,7 @@ async def test_an_answer_whose_file_cannot_be_uploaded_is_not_done(sim, db, turn
 
 
 async def test_a_fallback_that_cannot_be_rendered_gets_no_fallback(db, post, work_off, monkeypatch):
-    monkeypatch.setattr("bot.replies.render", lambda *_: 1 / 0)
+    monkeypatch.setattr("bot.chat.reply_worker.render", lambda *_: 1 / 0)
     await post(notify.answer, NoticeKind.HELP)
     await work_off()
     assert await outcomes(db) == [("missing", "internal_error")] * 2
@@ -266,7 +266,7 @@ async def test_a_shortage_while_rendering_loses_no_reply(sim, post, work_off, mo
 
     message = await post(notify.answer, NoticeKind.HELP)
     with monkeypatch.context() as patch:
-        patch.setattr("bot.replies.render", short_of_handles)
+        patch.setattr("bot.chat.reply_worker.render", short_of_handles)
         with pytest.raises(OSError):
             await work_off()
     await work_off()
