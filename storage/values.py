@@ -197,3 +197,16 @@ class Ruling:
     """Which evidence was missing."""
     culprit: str | None = None
     """The command or tool that a hold is about."""
+
+
+@dataclass(frozen=True)
+class WitnessedCall:
+    """One tool call as the hooks saw it."""
+
+    id: str
+    turn_id: str
+    tool: str
+    command: str
+    """The shell command or the patch; empty for other tools."""
+    returned: bool
+    """Whether the hook after the call ran too."""

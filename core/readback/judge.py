@@ -9,15 +9,14 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 
 from config.settings import FailedCommands
-from core.agents.codex.history import Item, NativeTurn
+from core.agents.codex.history import TERMINATED, Item, NativeTurn
 from core.agents.codex.rollout import Rollout
 from core.digest import sha256
 from core.evidence import Excuse, Finding, Readback
 from core.readback import shell
 from core.runtime.witness import NO_EFFECT, PATCH, SHELL
-from storage.queries.terminals import TERMINATED
-from storage.queries.witness import WitnessedCall
 from storage.states import Reason
+from storage.values import WitnessedCall
 
 QUIET_ITEMS = frozenset(
     {

@@ -41,8 +41,8 @@ def mark_running(tx: Tx, seen: Terminal) -> None:
     tx.get_one(Terminal, seen.id).looked_at_revision = seen.revision
 
 
-def mark_ended(tx: Tx, seen: Terminal, exit_code: int | None, output: str, lost: bool) -> None:
-    """Tell the chat, unless the agent saw it end, or a stop or pause speaks for it."""
+def mark_ended(tx: Tx, seen: Terminal, exit_code: int | None, output: str, *, lost: bool, exited: bool = False) -> None:
+    """Tell the chat, unless the agent saw it end, or a stop or pause speaks for it. `exited` means by itself."""
     terminal = tx.get_one(Terminal, seen.id)
     if terminal.ended_at is not None:
         return
@@ -59,7 +59,7 @@ def mark_ended(tx: Tx, seen: Terminal, exit_code: int | None, output: str, lost:
             NoticeKind.TERMINAL_ENDED,
             turn_id=turn.id,
             reply_to=terminal.kill_message,
-            how=_how_it_ended(terminal, lost),
+            how=_how_it_ended(terminal, lost, exited),
             command=journal.content(tx, terminal.content_id),
             exit_code=exit_code,
             output=output,
@@ -67,9 +67,9 @@ def mark_ended(tx: Tx, seen: Terminal, exit_code: int | None, output: str, lost:
     work_actions.replan_session(tx, turn.session_id)
 
 
-def _how_it_ended(terminal: Terminal, lost: bool) -> str:
+def _how_it_ended(terminal: Terminal, lost: bool, exited: bool) -> str:
     if lost:
         return "lost"
-    if terminal.exit_code not in (None, *terminals.TERMINATED):
+    if exited:
         return "exited"
     return "killed" if terminal.killed_by else "unknown"

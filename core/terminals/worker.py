@@ -34,4 +34,6 @@ async def look_at(db: Database, runtime: RuntimeManager, terminal_id: int) -> No
             break
         await asyncio.sleep(LOOK_SECONDS)
     exit_code, output = (item.exit_code, item.output[-OUTPUT_CHARACTERS:]) if item else (None, "")
-    await db.write(terminal_actions.mark_ended, terminal, exit_code, output, lost=False)
+    await db.write(
+        terminal_actions.mark_ended, terminal, exit_code, output, lost=False, exited=exit_code not in (None, -1, 137)
+    )

@@ -6,13 +6,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from core.agents.codex.history import NativeTurn, TurnError
+from core.agents.codex.history import TERMINATED, NativeTurn, TurnError
 from core.runtime.witness import NO_EFFECT, SHELL
 from core.turns import tools
-from storage.queries.terminals import TERMINATED
-from storage.queries.witness import WitnessedCall
 from storage.states import Failure, TurnStatus
-from storage.values import Outcome
+from storage.values import Outcome, WitnessedCall
 
 _BY_KIND = {
     "unauthorized": Failure.LOGIN,

@@ -10,8 +10,6 @@ from storage.db.database import Tx
 from storage.tables import Request, Runtime, Session, Terminal, Turn
 from storage.values import Origin
 
-TERMINATED = (-1, 137)
-"""What Codex records as the exit code of a command that it has ended, depending on who notices first."""
 LIVE = col(Terminal.ended_at).is_(None)
 
 

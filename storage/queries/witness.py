@@ -1,7 +1,6 @@
 """The witness records, once they have been moved from the hooks' spool into the database."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from sqlalchemy import bindparam
 from sqlmodel import col, select
@@ -11,23 +10,11 @@ from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.states import Choice
 from storage.tables import Question, Turn, Witness
+from storage.values import WitnessedCall
 
 MAX_INDEXED_BYTES = 2000  # PostgreSQL refuses an index entry of about 2,700
 
 _REQUEST_OF = select(Turn.request_id).where(Turn.native_id == bindparam("native"))
-
-
-@dataclass(frozen=True)
-class WitnessedCall:
-    """One tool call as the hooks saw it."""
-
-    id: str
-    turn_id: str
-    tool: str
-    command: str
-    """The shell command or the patch; empty for other tools."""
-    returned: bool
-    """Whether the hook after the call ran too."""
 
 
 def torn_record(name: str, at: float, thread_id: str, turn_id: str) -> Witness:

@@ -5,7 +5,7 @@ import pytest
 from core.agents.codex.history import Item, NativeTurn
 from core.agents.codex.rollout import Refusal, Rollout
 from core.readback.judge import Inventory, judge
-from storage.queries.witness import WitnessedCall
+from storage.values import WitnessedCall
 from tests.core.growth import assert_linear
 
 ASKED = Item("u", "userMessage", client_id="om_1")

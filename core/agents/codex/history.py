@@ -84,3 +84,7 @@ class NativeTurn:
     def client_ids(self) -> tuple[str | None, ...]:
         """One for each input. More than one means that someone steered the turn."""
         return tuple(item.client_id for item in self.items if item.type == "userMessage")
+
+
+TERMINATED = (-1, 137)
+"""What Codex records as the exit code of a command that it has ended, depending on who notices first."""
