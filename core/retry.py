@@ -15,8 +15,7 @@ import structlog
 from sqlalchemy.exc import OperationalError
 
 from core import give_up
-from core.agents.codex.rpc import CodexError, Refused
-from core.agents.codex.threads import TooLong
+from core.agents.errors import AgentError, HistoryTooLong, Refused
 from storage.db.database import Database
 from storage.db.retries import MAX_FAULTS, PROMPT_SECONDS, Cause
 
@@ -30,10 +29,10 @@ _SHORTAGES = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFIL
 
 def cause_of(error: Exception, outages: Errors = ()) -> Cause:
     """`outages` are the errors by which a service that the core does not know says that it cannot be used."""
-    if isinstance(error, Refused | TooLong):
+    if isinstance(error, Refused | HistoryTooLong):
         return Cause.REFUSAL
     shortage = isinstance(error, OSError) and error.errno in _SHORTAGES
-    return Cause.OUTAGE if shortage or isinstance(error, (OperationalError, CodexError, *outages)) else Cause.FAULT
+    return Cause.OUTAGE if shortage or isinstance(error, (OperationalError, AgentError, *outages)) else Cause.FAULT
 
 
 async def attempt(db: Database, worker: str, key: Hashable, chore: Callable[[], Awaitable[object]]) -> float:

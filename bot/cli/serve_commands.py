@@ -25,11 +25,11 @@ def serve(
 ) -> None:
     """Take Lark's events and run them on Codex, until SIGTERM or Ctrl-C."""
     from bot.service import app
-    from core.agents.codex.rpc import CodexError
+    from core.agents.errors import AgentError
 
     if host is not None:
         os.environ["CARRYON_HOST"] = host
-    with explained(http.CannotListen, CodexError):
+    with explained(http.CannotListen, AgentError):
         asyncio.run(app.serve(config))
 
 

@@ -19,8 +19,7 @@ from structlog.typing import EventDict
 
 from bot.lark.errors import LarkError
 from config.reader import ConfigError
-from core.agents.codex.launch import CannotStart
-from core.agents.codex.rpc import Disconnected
+from core.agents.errors import CannotStart, Disconnected
 from core.runtime.manager import Unproven
 
 ERROR_FIELDS = ("error", "detail")

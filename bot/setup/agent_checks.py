@@ -9,13 +9,12 @@ from pathlib import Path
 from bot.setup.findings import Finding, Status, skipped
 from config.settings import Settings
 from core.agents.codex import checks, profiles
-from core.agents.codex.checks import Unfit
-from core.agents.codex.confined import Confined
-from core.agents.codex.launch import CannotStart, Launch
+from core.agents.codex.launch import Launch
 from core.agents.codex.one_shot import Caller
-from core.agents.codex.rpc import CodexError
+from core.agents.errors import AgentError, CannotStart, CheckFailed
 from core.runtime import witness
 from core.sandbox.boundary import CannotConfine
+from core.sandbox.confined import Confined
 from core.workspace.git import GitFailed
 
 NAMES = ("codex", "login", "sandbox", "witness")
@@ -34,7 +33,7 @@ async def run(settings: Settings, config_file: Path) -> list[Finding]:
                     await _outcome("sandbox", _sandbox(codex, scratch, settings, config_file)),
                     await _outcome("witness", _witness(codex, launch, hook, scratch, settings)),
                 ]
-    except (CodexError, OSError) as error:
+    except (AgentError, OSError) as error:
         return [_fault("codex", error), *skipped("Codex does not start", *NAMES[1:])]
 
 
@@ -56,7 +55,7 @@ async def _login(codex: Caller, env: dict[str, str]) -> str:
     provider = config.get("model_provider") or "openai"
     if variable := (config.get("model_providers") or {}).get(provider, {}).get("env_key"):
         if not env.get(variable):
-            raise Unfit(
+            raise CheckFailed(
                 f"The provider {provider} takes its key from {variable}, which is not set.",
                 "Set it here, and wherever `carryon serve` is started.",
             )
@@ -64,7 +63,7 @@ async def _login(codex: Caller, env: dict[str, str]) -> str:
     if login["account"]:
         return f"Codex is logged in ({login['account']['type']}). The login was not tried on the provider."
     if login["requiresOpenaiAuth"]:
-        raise Unfit("Codex is not logged in.", "Run `carryon login`; without a browser, add --device-auth.")
+        raise CheckFailed("Codex is not logged in.", "Run `carryon login`; without a browser, add --device-auth.")
     return f"The provider {provider} needs no login."
 
 
@@ -77,13 +76,13 @@ async def _sandbox(codex: Caller, scratch: Path, settings: Settings, config_file
         try:
             await Confined(settings, profiles.as_it_stands(settings, config_file, name)).prove()
         except (CannotConfine, GitFailed) as error:
-            raise Unfit(f"{name}: {error}", "No request runs on this project until that is corrected.") from None
+            raise CheckFailed(f"{name}: {error}", "No request runs on this project until that is corrected.") from None
     return "A command runs in it, and cannot read what is hidden. Only the allowed features of Codex are on."
 
 
 async def _witness(codex: Caller, launch: Launch, hook: str, scratch: Path, settings: Settings) -> str:
     if _obstructed(spool := settings.data_dir / "witness"):
-        raise Unfit(f"The witness cannot write to {spool}.", "Make that path a folder that Carryon can write.")
+        raise CheckFailed(f"The witness cannot write to {spool}.", "Make that path a folder that Carryon can write.")
     await checks.hook_can_write(scratch / "witness", launch.env)
     await checks.hooks_are_active(codex, hook)
     return "Its hook can write, and Codex has it switched on."
@@ -96,12 +95,12 @@ def _obstructed(folder: Path) -> bool:
 async def _outcome(check: str, attempt: Awaitable[str]) -> Finding:
     try:
         return Finding(check, Status.OK, await attempt)
-    except (CodexError, OSError) as error:
+    except (AgentError, OSError) as error:
         return _fault(check, error)
 
 
 def _fault(check: str, error: Exception) -> Finding:
-    if isinstance(error, Unfit):
+    if isinstance(error, CheckFailed):
         return Finding(check, Status.FAULT, error.cause, error.fix)
     if isinstance(error, CannotStart):  # its message holds the fix
         return Finding(check, Status.FAULT, str(error))

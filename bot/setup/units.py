@@ -11,7 +11,8 @@ from typing import Self
 from bot.setup import CannotSetUp, program
 from config import reader
 from config.settings import ENV_PREFIX, Settings
-from core.agents.codex.launch import CannotStart, Launch
+from core.agents.codex.launch import Launch
+from core.agents.errors import CannotStart
 
 NAME = "carryon"
 RESTART_SECONDS = 5

@@ -5,8 +5,7 @@ import contextlib
 import shlex
 
 from config.live import LiveConfig
-from core.agents.codex.launch import CannotStart
-from core.agents.codex.rpc import CodexError, Refused
+from core.agents.errors import AgentError, CannotStart, Refused
 from core.commands import deferred, handoff
 from core.forks import proposals, reviews
 from core.runtime import cleanup
@@ -52,7 +51,7 @@ class DeferredWorker:
         try:
             async with asyncio.timeout(self._config.settings.deadlines.interrupt_seconds):
                 await doers[command.kind](command)
-        except (CodexError, TimeoutError):
+        except (AgentError, TimeoutError):
             killing = command.kind is DeferredKind.KILL_TERMINAL
             await self._db.write(
                 deferred.close, command, NoticeKind.KILL_UNCONFIRMED if killing else NoticeKind.NO_ANSWER

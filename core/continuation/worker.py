@@ -8,7 +8,7 @@ import structlog
 
 from config.live import LiveConfig
 from config.settings import Continuation, Project, Settings
-from core.agents.codex.rpc import CodexError
+from core.agents.errors import AgentError
 from core.continuation import actions as work_actions
 from core.continuation import workspace_check
 from core.continuation.facts import WorkFacts, read_facts
@@ -115,7 +115,7 @@ class ContinuationWorker:
             file.add(error.gap)
         except Unproven:
             file.add(same_runtime=False)
-        except CodexError as error:
+        except AgentError as error:
             log.warning("runtime_unreachable", error=str(error))
             file.add(Gap.CODEX_UNREADABLE)
 

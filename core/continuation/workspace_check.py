@@ -5,7 +5,7 @@ from pathlib import Path
 
 from config.live import LiveConfig
 from config.settings import Settings
-from core.agents.codex.rpc import CodexError
+from core.agents.errors import AgentError
 from core.evidence import Gap
 from core.readback.reader import Unreadable
 from core.requests import schedule
@@ -24,7 +24,7 @@ async def after_turn(db: Database, config: LiveConfig, runtime: RuntimeManager, 
 
 
 async def _no_command_runs(db: Database, runtime: RuntimeManager, turn: Turn) -> bool:
-    with contextlib.suppress(CodexError):
+    with contextlib.suppress(AgentError):
         threads = await runtime.attach(start=False)
         return not await threads.terminals(turn.thread_id) and not await db.read(folders.has_terminal, turn.folder)
     return False

@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from sqlalchemy.exc import OperationalError
 
 from config.live import LiveConfig
-from core.agents.codex.forks import AlreadyAdopted, ForkSpec, NotSent, OtherInput
-from core.agents.codex.rpc import CodexError, Disconnected
+from core.agents.codex.forks import ForkSpec
 from core.agents.codex.threads import Threads
+from core.agents.errors import AgentError, Disconnected, ForkAlreadyAdopted, ForkInputChanged, ForkNotSent
 from core.forks import actions as fork_actions
 from core.forks import branches, proposals, reviews, schemas
 from core.runtime.manager import RuntimeManager
@@ -57,8 +57,8 @@ class ForkWorker:
             using.result()
         except _Unusable as error:
             await self._give_up(job.fork, error)
-        except (CodexError, AlreadyAdopted, NotSent) as error:
-            why = ForkOutcome.LOST if isinstance(error, Disconnected | NotSent) else ForkOutcome.FAILED
+        except (AgentError, ForkAlreadyAdopted, ForkNotSent) as error:
+            why = ForkOutcome.LOST if isinstance(error, Disconnected | ForkNotSent) else ForkOutcome.FAILED
             await self._give_up(job.fork, _Unusable(why, str(error)))
         finally:
             using.cancel()
@@ -87,7 +87,7 @@ class ForkWorker:
                     return order, await threads.forks.adopt(job.fork.id, order, intend)
             except TimeoutError:
                 log.warning("fork_late", fork=job.fork.id)
-            except OtherInput:
+            except ForkInputChanged:
                 raise _Unusable(ForkOutcome.CHANGED) from None
         raise _Unusable(ForkOutcome.UNANSWERED)
 
@@ -141,7 +141,7 @@ class ForkWorker:
             )
             return
         threads = None
-        with contextlib.suppress(CodexError, TimeoutError):
+        with contextlib.suppress(AgentError, TimeoutError):
             threads = await self._runtime.attach(start=False)
             if threads.runtime_id == job.runtime.id:
                 await threads.forks.release(fork.id, fork.thread_id, seconds)

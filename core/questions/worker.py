@@ -10,7 +10,7 @@ from typing import Any
 
 from config.live import LiveConfig
 from core.agents.codex.approvals import Asking
-from core.agents.codex.rpc import LeftUnanswered
+from core.agents.errors import LeftUnanswered
 from core.questions import actions as question_actions
 from core.questions import answers
 from core.questions.actions import Moot, Posing

@@ -7,8 +7,8 @@ import structlog
 
 from config.settings import FailedCommands
 from core.agents.codex import rollout
-from core.agents.codex.rpc import CodexError
-from core.agents.codex.threads import Threads, TooLong
+from core.agents.codex.threads import Threads
+from core.agents.errors import AgentError, HistoryTooLong
 from core.continuation.facts import WorkFacts
 from core.evidence import Gap, Readback
 from core.readback.judge import Inventory, judge
@@ -51,9 +51,9 @@ async def _read(db: Database, threads: Threads, spool: Spool, case: WorkFacts) -
         newest_first = await threads.turns_back_to(thread_id, lambda turn: turn.id in ends)
         scripts = await asyncio.to_thread(rollout.read, Path(case.session.rollout or ""), reporting.rollout_start)
         writing = await spool.collect()
-    except TooLong:
+    except HistoryTooLong:
         raise Unreadable(Gap.HISTORY_TOO_LONG) from None
-    except (CodexError, OSError, ValueError, LookupError, TypeError) as error:
+    except (AgentError, OSError, ValueError, LookupError, TypeError) as error:
         log.warning("readback_failed", request=case.request.id, error=repr(error))
         raise Unreadable(Gap.CODEX_UNREADABLE) from error
     if any(turn.started_at <= at <= (turn.ended_at or at) for at in writing for turn in case.turns):

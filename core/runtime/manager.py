@@ -12,18 +12,20 @@ from typing import Any
 import structlog
 
 from config.live import LiveConfig
+from core.agents import errors
 from core.agents.codex import checks, features, profiles
 from core.agents.codex.activity import Activity
-from core.agents.codex.confined import Confined
 from core.agents.codex.launch import Launch, exited
 from core.agents.codex.profiles import Sandbox
-from core.agents.codex.rpc import CALL_SECONDS, CodexError, Connection, Disconnected, Incoming, Refused, Unresponsive
+from core.agents.codex.rpc import CALL_SECONDS, Incoming, RpcConnection
 from core.agents.codex.threads import Threads
+from core.agents.errors import AgentError, Disconnected, Refused, Unresponsive
 from core.runtime import actions as runtime_actions
 from core.runtime import cleanup, witness
 from core.runtime.process import Child, Domain
 from core.runtime.process_tree import GRACE_SECONDS, Diagnostic
 from core.sandbox import shared_folder
+from core.sandbox.confined import Confined
 from core.sandbox.repository.guard import Guard
 from storage import tables
 from storage.db.database import Database
@@ -37,7 +39,7 @@ Listener = Callable[[int, Incoming], Awaitable[Any]]
 LAST_LOOK_SECONDS = 5
 
 
-class Unproven(CodexError):
+class Unproven(AgentError):
     """The last runtime is lost, and may have left processes. No other starts until they are proven gone."""
 
 
@@ -57,7 +59,7 @@ class RuntimeManager:
     async def start(self) -> None:
         """Raises `CannotStart` if this machine cannot run Codex. One that hangs or is lost is the chat's to mend."""
         if problem := shared_folder.problem(self._config.settings):
-            raise checks.Unfit(problem, shared_folder.FIX)
+            raise errors.CheckFailed(problem, shared_folder.FIX)
         await shared_folder.sort_earlier_files(self._db, self._config.settings)
         row = await self._db.read(runtimes.current)
         await cleanup.end_strays(self._config.settings.data_dir, row)
@@ -145,7 +147,7 @@ class RuntimeManager:
 
     async def _busy_with(self) -> str | None:
         """What the runtime itself shows, which may include other clients' work."""
-        with contextlib.suppress(CodexError, TimeoutError):
+        with contextlib.suppress(AgentError, TimeoutError):
             async with asyncio.timeout(LAST_LOOK_SECONDS):
                 threads = await self.attach(start=False)
                 for thread_id in await threads.loaded():
@@ -177,7 +179,7 @@ class RuntimeManager:
             await checks.sandbox_confines(threads.rpc, output)
             await checks.hooks_are_active(threads.rpc, self._hook)
             await checks.features_are_allowed(threads.rpc)
-        except (CodexError, TimeoutError) as error:
+        except (AgentError, TimeoutError) as error:
             ours = (await self._clean_up(row)).seconds > GRACE_SECONDS
             if child.exit_code == -signal.SIGKILL and not ours:  # killed from outside, so the next try may well work
                 raise Unresponsive("Codex was killed while it started") from error
@@ -194,7 +196,7 @@ class RuntimeManager:
                 self._threads.hear(message)
             return await self._listener(row.id, message)
 
-        self._threads = Threads(row.id, await Connection.open(Path(row.socket), handle))
+        self._threads = Threads(row.id, await RpcConnection.open(Path(row.socket), handle))
         self._threads.rpc.listening.add_done_callback(lambda _: self.link_changed.set())
         self.link_changed.set()
         return self._threads

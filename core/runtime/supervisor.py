@@ -9,8 +9,8 @@ import structlog
 
 from config.live import LiveConfig
 from core import retry
-from core.agents.codex.launch import CannotStart
 from core.agents.codex.threads import Threads
+from core.agents.errors import CannotStart
 from core.runtime import actions as runtime_actions
 from core.runtime import cleanup
 from core.runtime.manager import RuntimeManager

@@ -3,10 +3,10 @@
 import functools
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from config.settings import Project, Settings
+from core.agents.types import Access
 from core.sandbox import programs, shared_folder
 from core.workspace import git
 
@@ -31,16 +31,6 @@ _OTHER_AGENTS = (".codex", ".claude", ".claude.json")
 
 class CannotConfine(Exception):
     """No command may run. The message says why, and what to change."""
-
-
-@dataclass(frozen=True)
-class Access:
-    """Commands read all of the machine but `hidden`. They write `writable`, except for the `protected` parts."""
-
-    folder: Path
-    writable: tuple[Path, ...]
-    protected: tuple[Path, ...]
-    hidden: tuple[Path, ...]
 
 
 def access(settings: Settings, config_file: Path, name: str, folder: Path, agents_own: Iterable[Path]) -> Access:

@@ -11,8 +11,8 @@ import structlog
 
 from config.live import LiveConfig
 from core.agents.codex import rollout
-from core.agents.codex.rpc import CodexError
 from core.agents.codex.threads import Threads
+from core.agents.errors import AgentError
 from core.give_up import Job, Task
 from core.give_up import engine as give_up
 from core.runtime.manager import RuntimeManager
@@ -61,7 +61,7 @@ class StopWorker:
         if stop.converting:  # the forker interrupts that turn, and releases its fork once it has ended
             return False
         # Codex refuses to interrupt a turn that it has only just accepted, so any refusal is tried again.
-        with contextlib.suppress(CodexError, OSError):
+        with contextlib.suppress(AgentError, OSError):
             if await self._runtime.is_over(last.runtime_id):
                 await self._end_for_follower(stop, None)
                 return last.ended_at is not None

@@ -8,7 +8,8 @@ import structlog
 from config.live import LiveConfig
 from core import retry
 from core.agents.codex.approvals import KINDS, Asking
-from core.agents.codex.rpc import Incoming, LeftUnanswered, Refused
+from core.agents.codex.rpc import Incoming
+from core.agents.errors import LeftUnanswered, Refused
 from core.continuation import actions as work_actions
 from core.give_up import engine as give_up
 from core.questions import actions as question_actions

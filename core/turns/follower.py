@@ -10,8 +10,8 @@ import structlog
 from config.live import LiveConfig
 from core.agents.codex import rollout
 from core.agents.codex.history import NativeTurn
-from core.agents.codex.rpc import CodexError, Refused
 from core.agents.codex.threads import Threads, history_is_gone
+from core.agents.errors import AgentError, Refused
 from core.continuation import workspace_check
 from core.forks import reviews
 from core.runtime.manager import RuntimeManager
@@ -61,7 +61,7 @@ class Follower:
     async def salvage(self, turn: Turn) -> None:
         """End a turn whose runtime is lost while no other may start. It may have answered before that."""
         native = None
-        with contextlib.suppress(CodexError):
+        with contextlib.suppress(AgentError):
             newest = await self._runtime.launch().newest_turn(turn.thread_id)
             native = newest if newest and turn.id in newest.client_ids else None
         if native and not turn.native_id:

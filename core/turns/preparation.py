@@ -10,10 +10,9 @@ from pathlib import Path
 from config.live import LiveConfig
 from config.settings import Project, Settings
 from core.agents.codex import checks, rollout
-from core.agents.codex.launch import CannotStart
 from core.agents.codex.profiles import Sandbox
-from core.agents.codex.rpc import CodexError, Refused
 from core.agents.codex.threads import Threads
+from core.agents.errors import CannotStart, Refused, ThreadBusy
 from core.forks import reviews
 from core.runtime.manager import RuntimeManager
 from core.sandbox.boundary import CannotConfine
@@ -35,10 +34,6 @@ class NotReady(Exception):
 
     def __init__(self, cause: Failure, detail: str = "") -> None:
         self.cause, self.detail = cause, detail
-
-
-class ThreadBusy(CodexError):
-    """Another client's turn is running, and ours would steer it. This is waited out like an outage."""
 
 
 @dataclass(frozen=True)

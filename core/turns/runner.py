@@ -10,9 +10,9 @@ import structlog
 
 from config.live import LiveConfig
 from core.agents.codex.history import NativeTurn
-from core.agents.codex.launch import CannotStart
-from core.agents.codex.rpc import CALL_SECONDS, Disconnected, Refused, Unresponsive
+from core.agents.codex.rpc import CALL_SECONDS
 from core.agents.codex.threads import Threads
+from core.agents.errors import CannotStart, Disconnected, Refused, ThreadBusy, Unresponsive
 from core.continuation.worker import ContinuationWorker
 from core.give_up import engine as give_up
 from core.requests.cancellation import Halted, unless_halted
@@ -22,7 +22,7 @@ from core.turns import actions as turn_actions
 from core.turns import next_turn, prompts
 from core.turns.follower import Follower, since
 from core.turns.next_turn import TurnJob
-from core.turns.preparation import NotReady, Ready, ThreadBusy, prepare
+from core.turns.preparation import NotReady, Ready, prepare
 from storage.db.database import Database
 from storage.queries import requests
 from storage.states import Failure, NoticeKind, TurnKind, TurnStatus

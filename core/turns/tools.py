@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 from config.live import LiveConfig
 from core.agents.codex import profiles
 from core.agents.codex.history import NativeTurn
-from core.agents.codex.home import CannotStart
+from core.agents.errors import CannotStart
 from core.sandbox.boundary import CannotConfine
 from core.turns import actions as turn_actions
 from core.turns import next_turn, send_file

@@ -13,7 +13,7 @@ import structlog
 
 from config.live import LiveConfig
 from core.agents.codex import rollout
-from core.agents.codex.rpc import CodexError
+from core.agents.errors import AgentError
 from core.runtime.manager import RuntimeManager
 from core.stops import actions as stop_actions
 from core.turns import progress
@@ -72,7 +72,7 @@ class Watchdog:
         if not turn.native_id or waited < min(PROVIDER_SECONDS, self._config.settings.deadlines.silence_seconds / 2):
             return excused
         # If Codex does not answer, or its file cannot be read, the cause is unknown and the provider is not blamed.
-        with contextlib.suppress(CodexError, OSError, ValueError, LookupError):
+        with contextlib.suppress(AgentError, OSError, ValueError, LookupError):
             async with asyncio.timeout(ANSWER_SECONDS):
                 threads = await self._runtime.attach(start=False)
                 running = await threads.is_active(turn.thread_id)
@@ -94,7 +94,7 @@ class Watchdog:
 
     async def _command_is_live(self, watched: Watched) -> bool:
         """Only the turn's own count. A server that an earlier turn left running says nothing about this one."""
-        with contextlib.suppress(CodexError, TimeoutError):
+        with contextlib.suppress(AgentError, TimeoutError):
             async with asyncio.timeout(ANSWER_SECONDS):
                 running = await (await self._runtime.attach(start=False)).terminals(watched.turn.thread_id)
             await self._runtime.spool.collect()

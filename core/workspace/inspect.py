@@ -9,7 +9,7 @@ from typing import Self
 
 from config.live import LiveConfig
 from core.agents.codex import profiles
-from core.agents.codex.confined import Confined
+from core.sandbox.confined import Confined
 from core.sandbox.subprocesses import Ran
 from core.workspace import git
 from core.workspace.git import GitFailed

@@ -16,10 +16,10 @@ import structlog
 from config.live import LiveConfig
 from config.settings import Project, Settings
 from core.agents.codex import profiles
-from core.agents.codex.confined import Confined
 from core.agents.codex.threads import Threads
 from core.sandbox import untrusted_files
 from core.sandbox.boundary import CannotConfine
+from core.sandbox.confined import Confined
 from core.sandbox.repository import protection
 from core.sessions import actions as session_actions
 from core.workspace import git

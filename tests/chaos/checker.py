@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections import Counter
 
-from core.agents.codex.rpc import CodexError
+from core.agents.errors import AgentError
 from tests.chaos.tasks import CONTINUATIONS, KINDS, named_in
 from tests.journeys.world import processes_in, until
 
@@ -47,7 +47,7 @@ async def forks_that_stay(world):
     async def forks():
         found = []
         for link in (link for service in world.instances for link in service.data_dir.glob("codex-*.sock")):
-            with contextlib.suppress(CodexError):  # it has been killed
+            with contextlib.suppress(AgentError):  # it has been killed
                 async with world.another_client(socket=link) as codex:
                     for thread in (await codex.call("thread/loaded/list", limit=1000))["data"]:
                         read = await codex.call("thread/read", threadId=thread)

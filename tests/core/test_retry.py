@@ -12,7 +12,7 @@ from structlog.testing import capture_logs
 
 from bot.words import Words
 from core import retry, worker
-from core.agents.codex.rpc import Disconnected, Refused
+from core.agents.errors import Disconnected, Refused
 from core.continuation.worker import _wait
 from core.give_up import GiveUp, Job, Task
 from core.sessions import actions as session_actions

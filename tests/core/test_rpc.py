@@ -4,7 +4,7 @@ import warnings
 
 from aiohttp import web
 
-from core.agents.codex.rpc import Connection
+from core.agents.codex.rpc import RpcConnection
 
 
 async def test_closing_leaves_no_connection_for_the_garbage_collector_to_complain_of(tmp_path):
@@ -20,7 +20,7 @@ async def test_closing_leaves_no_connection_for_the_garbage_collector_to_complai
     gc.collect()
     with warnings.catch_warnings(record=True) as complaints:
         warnings.simplefilter("always")
-        connection = await Connection.open(tmp_path / "s", None)
+        connection = await RpcConnection.open(tmp_path / "s", None)
         await connection.close()
         del connection
         gc.collect()

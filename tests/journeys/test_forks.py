@@ -11,8 +11,9 @@ from bot.demo.model import Say, Wait, report
 from config import reader
 from config.settings import Settings
 from core.agents.codex import profiles
-from core.agents.codex.forks import AlreadyAdopted, ForkSpec, NotSent, OtherInput
+from core.agents.codex.forks import ForkSpec
 from core.agents.codex.threads import Threads
+from core.agents.errors import ForkAlreadyAdopted, ForkInputChanged, ForkNotSent
 from tests.journeys.proposals import PLAN, plan, typed
 from tests.journeys.proxy import CodexProxy
 from tests.journeys.steps import DONE
@@ -200,12 +201,12 @@ async def test_after_a_cancellation_one_of_two_callers_adopts_the_late_fork(prox
         await until(lambda: late.hits)
         first.cancel()
         for other in ({"prompt": "Else."}, {"model": "other"}, {"schema": {"type": "object"}}):
-            with pytest.raises(OtherInput):
+            with pytest.raises(ForkInputChanged):
                 await forks.adopt("key", replace(order, **other), yes)
         both = asyncio.gather(*(forks.adopt("key", order, yes) for _ in range(2)), return_exceptions=True)
         late.gate.set()
         thread, loser = await both
-        assert (isinstance(loser, AlreadyAdopted), await forks_loaded(proxied)) == (True, [thread])
+        assert (isinstance(loser, ForkAlreadyAdopted), await forks_loaded(proxied)) == (True, [thread])
 
         slow = proxied.proxy.spoil("thread/unsubscribe", "hold")
         impatient, *others = [asyncio.create_task(forks.release("key", thread, 60)) for _ in range(3)]
@@ -227,7 +228,7 @@ async def test_a_caller_that_leaves_just_before_the_send_forks_nothing(proxied):
         caller = asyncio.create_task(forks.adopt("key", order, leave))
         await asyncio.wait([caller])
         await until(lambda: not forks.has("key"))
-        with pytest.raises(NotSent):
+        with pytest.raises(ForkNotSent):
             await forks.adopt("key", order, lambda _: asyncio.sleep(0, False))
         assert proxied.proxy.calls("thread/fork") == []
 

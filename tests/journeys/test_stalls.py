@@ -6,10 +6,12 @@ import itertools
 from bot.demo.lark import Fault
 from bot.demo.model import run
 from config.settings import Settings
-from storage import inbox, requests, schedule, sessions
-from storage.database import Database
+from core.requests import schedule
+from core.sessions import actions as session_actions
+from storage.db.database import Database
+from storage.queries import inbox, requests
 from storage.states import EntryKind
-from storage.values import Ask, Origin
+from storage.values import Origin, RequestContent
 from tests.journeys.steps import DONE
 from tests.journeys.world import until
 
@@ -42,18 +44,18 @@ async def test_finding_the_next_turn_reads_as_many_rows_however_long_the_queue_i
 
     async def queue(count):
         for origin in itertools.islice(origins, count):
-            await db.rush(inbox.receive, inbox.Arrival.of(EntryKind.MESSAGE, origin.message_id, "oc_1", {}))
-            await db.write(requests.create, origin, session.id, Ask("Go.", "Go."))
+            await db.write_event(inbox.receive, inbox.Arrival.of(EntryKind.MESSAGE, origin.message_id, "oc_1", {}))
+            await db.write(requests.create, origin, session.id, RequestContent("Go.", "Go."))
 
     def rows_read(tx):
         counter, driver = itertools.count(), tx.connection().connection.driver_connection
         driver.row_factory = lambda _, row: (next(counter), row)[1]
-        assert list(schedule.agenda(tx, settings)) == [session.id]
+        assert list(schedule.due_keys(tx, settings)) == [session.id]
         driver.row_factory = None
         return next(counter)
 
     async with contextlib.aclosing(Database.open(tmp_path / "db")) as db:
-        session = await db.write(sessions.create, Origin(1, "om_1", "ou_1", "oc_1", "", False, 0), "app")
+        session = await db.write(session_actions.create, Origin(1, "om_1", "ou_1", "oc_1", "", False, 0), "app")
         await queue(2)
         few = await db.read(rows_read)
         await queue(100)

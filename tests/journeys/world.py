@@ -21,7 +21,8 @@ from bot.audit import replay
 from bot.demo import service
 from bot.demo.lark import LarkSimulator, Quirks
 from bot.demo.model import DIRECT_MODEL, Say, ScriptedModel, codex_config
-from core.agents.codex.rpc import Connection, LeftUnanswered
+from core.agents.codex.rpc import RpcConnection
+from core.agents.errors import LeftUnanswered
 from storage.integrity import verification
 from storage.queries import runtimes
 from tests.journeys import launcher
@@ -231,7 +232,7 @@ class World:
             raise LeftUnanswered
 
         socket = socket or Path((await self.service.db.read(runtimes.current)).socket)
-        connection = await Connection.open(socket, ignore)
+        connection = await RpcConnection.open(socket, ignore)
         try:
             yield connection
         finally:

@@ -5,9 +5,10 @@ import shutil
 from pathlib import Path
 
 from core.agents.codex import features, profiles
-from core.agents.codex.launch import FALLBACK_PROFILE, CannotStart
+from core.agents.codex.launch import FALLBACK_PROFILE
 from core.agents.codex.one_shot import Caller
-from core.agents.codex.rpc import CALL_SECONDS, Refused
+from core.agents.codex.rpc import CALL_SECONDS
+from core.agents.errors import CheckFailed, Refused
 from core.runtime import witness
 from core.sandbox import subprocesses
 
@@ -16,12 +17,6 @@ SANDBOX_FIX = (
     "package, and check the sysctls user.max_user_namespaces and kernel.apparmor_restrict_unprivileged_userns. "
     "A container must allow user namespaces too."
 )
-
-
-class Unfit(CannotStart):
-    def __init__(self, cause: str, fix: str) -> None:
-        super().__init__(f"{cause}\n{fix}")
-        self.cause, self.fix = cause, fix
 
 
 async def sandbox_confines(rpc: Caller, secret: Path) -> None:
@@ -37,14 +32,14 @@ async def sandbox_confines(rpc: Caller, secret: Path) -> None:
     except Refused as error:
         ran = {"stdout": "", "stderr": str(error)}
     if ran["stdout"].strip() == "exposed":
-        raise Unfit(f"The sandbox does not hide {secret} from commands.", SANDBOX_FIX)
+        raise CheckFailed(f"The sandbox does not hide {secret} from commands.", SANDBOX_FIX)
     if ran["stdout"].strip() != "confined":
-        raise Unfit(f"The sandbox cannot start: {ran['stderr'].strip()[-500:]}", SANDBOX_FIX)
+        raise CheckFailed(f"The sandbox cannot start: {ran['stderr'].strip()[-500:]}", SANDBOX_FIX)
 
 
 async def features_are_allowed(rpc: Caller, thread_id: str | None = None) -> None:
     if names := await features.forbidden(rpc, thread_id):
-        raise Unfit(
+        raise CheckFailed(
             f"Codex keeps features on that Carryon cannot confine or account for: {', '.join(names)}.",
             "Ask whoever manages Codex here to stop requiring them.",
         )
@@ -62,7 +57,7 @@ async def hooks_are_active(rpc: Caller, hook: str) -> None:
     ]
     if len(active) != len(witness.EVENTS):
         said = json.dumps(listed["errors"] + listed["warnings"], ensure_ascii=False)
-        raise Unfit(
+        raise CheckFailed(
             f"The witness cannot start: Codex does not run Carryon's hooks (it said: {said}).",
             "Ask whoever manages Codex here to allow hooks that are not managed.",
         )
@@ -75,7 +70,9 @@ async def hook_can_write(spool: Path, env: dict[str, str]) -> None:
         for folder in (spool, trial):
             folder.mkdir(exist_ok=True)
     except OSError as error:
-        raise Unfit(f"The witness cannot start: {error}.", "Make that path a folder that Carryon can write.") from None
+        raise CheckFailed(
+            f"The witness cannot start: {error}.", "Make that path a folder that Carryon can write."
+        ) from None
     try:
         ran = await subprocesses.run(["/bin/sh", "-c", witness.command(trial)], env, CALL_SECONDS, given=b"{}")
     except subprocesses.DidNotFinish as error:
@@ -83,7 +80,7 @@ async def hook_can_write(spool: Path, env: dict[str, str]) -> None:
     written = any(trial.iterdir())
     shutil.rmtree(trial)
     if ran.code or not written:
-        raise Unfit(
+        raise CheckFailed(
             f"The witness cannot start: {ran.errors}",
             f"It needs mktemp, cat and mv on PATH, and free space in {spool.parent}.",
         )

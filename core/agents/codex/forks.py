@@ -13,24 +13,13 @@ from typing import Any
 
 from core.agents.codex.history import NativeTurn
 from core.agents.codex.profiles import Sandbox
-from core.agents.codex.rpc import INTERRUPT_SECONDS, Connection, Disconnected, Incoming, Refused, Unresponsive
+from core.agents.codex.rpc import INTERRUPT_SECONDS, Incoming, RpcConnection
+from core.agents.errors import Disconnected, ForkAlreadyAdopted, ForkInputChanged, ForkNotSent, Refused, Unresponsive
 from core.digest import sha256
 from storage.values import Usage
 
 LOOK_SECONDS = 0.02
 LOOKS_APART_SECONDS = 1
-
-
-class NotSent(Exception):
-    """It was cancelled first, so there is no fork."""
-
-
-class OtherInput(Exception):
-    """The fork was made for something else, and may not be borrowed."""
-
-
-class AlreadyAdopted(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -69,7 +58,7 @@ class _Conversion:
 class Forks:
     """Each fork is known by a key, which Codex keeps too."""
 
-    def __init__(self, rpc: Connection, loaded: Callable[[], Awaitable[list[str]]]) -> None:
+    def __init__(self, rpc: RpcConnection, loaded: Callable[[], Awaitable[list[str]]]) -> None:
         self._rpc, self._loaded = rpc, loaded
         self._receipts: dict[str, _Receipt] = {}
         self._conversions: dict[str, _Conversion] = {}
@@ -87,14 +76,14 @@ class Forks:
             receipt = self._receipts[key] = _Receipt(order)
             receipt.reply = _watched(self._fork(key, receipt, may_send))
         if receipt.order.sha256 != order.sha256:
-            raise OtherInput
+            raise ForkInputChanged
         receipt.callers += 1
         try:
             thread_id = await asyncio.shield(receipt.reply)
         finally:
             receipt.callers -= 1
         if receipt.adopted:
-            raise AlreadyAdopted
+            raise ForkAlreadyAdopted
         receipt.adopted = True
         return thread_id
 
@@ -137,7 +126,7 @@ class Forks:
         order, rpc_id = receipt.order, self._rpc.next_id()
         try:
             if not await may_send(rpc_id) or not receipt.callers:
-                raise NotSent
+                raise ForkNotSent
         except Exception:
             del self._receipts[key]
             raise
@@ -160,7 +149,7 @@ class Forks:
 
     async def _find(self, key: str) -> str | None:
         if receipt := self._receipts.get(key):
-            with contextlib.suppress(Refused, NotSent):
+            with contextlib.suppress(Refused, ForkNotSent):
                 return await asyncio.shield(receipt.reply)
             return None
         for pause in (0, LOOKS_APART_SECONDS):  # it was asked for on a closed connection, and may be on its way

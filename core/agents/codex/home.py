@@ -8,14 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from core.agents.codex.rpc import CodexError
+from core.agents.errors import CannotStart
 from core.sandbox.untrusted_files import resolved
 
 _NOT_PRIVATE = ("AGENTS.md", "AGENTS.override.md", "skills")
-
-
-class CannotStart(CodexError):
-    """There is no runtime, and none may run. The message says why, and how to fix it."""
 
 
 @dataclass(frozen=True)

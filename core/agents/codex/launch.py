@@ -14,10 +14,9 @@ from codex_cli_bin import bundled_codex_path
 from config.settings import ENV_PREFIX, Settings
 from core.agents.codex import features, one_shot, profiles
 from core.agents.codex.history import NativeTurn
-from core.agents.codex.home import CannotStart as CannotStart
 from core.agents.codex.home import Home
 from core.agents.codex.one_shot import OneShot
-from core.agents.codex.rpc import CodexError
+from core.agents.errors import AgentError, CannotStart
 from core.digest import sha256
 from core.runtime import witness
 from core.sandbox import programs
@@ -96,7 +95,7 @@ class Launch:
                 codex = await stack.enter_async_context(
                     one_shot.started(self.argv("stdio://"), self.env, self.cwd, mark)
                 )
-            except CodexError as error:
+            except AgentError as error:
                 raise exited(self.env["CODEX_HOME"], str(error)) from error
             yield codex
 
@@ -105,7 +104,7 @@ class Launch:
         async with self.trial(mark=str(bundled_codex_path())) as codex:
             try:
                 yield codex
-            except CodexError as error:
+            except AgentError as error:
                 raise exited(self.env["CODEX_HOME"], str(error)) from error
 
 

@@ -10,15 +10,8 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import Any, Protocol
 
-from core.agents.codex.rpc import (
-    CALL_SECONDS,
-    GREETING,
-    MAX_MESSAGE_BYTES,
-    CodexError,
-    Disconnected,
-    Refused,
-    Unresponsive,
-)
+from core.agents.codex.rpc import CALL_SECONDS, GREETING, MAX_MESSAGE_BYTES
+from core.agents.errors import AgentError, Disconnected, Refused, Unresponsive
 from core.runtime import process_tree
 from core.runtime.process import Domain, Process, ProcessEntry, look_up
 
@@ -71,7 +64,7 @@ async def started(argv: list[str], env: dict[str, str], cwd: Path, mark: str) ->
             trial = OneShot(child.stdin, child.stdout)
             try:
                 await trial.call("initialize", **GREETING)
-            except CodexError as error:
+            except AgentError as error:
                 output.seek(0)
                 raise Disconnected(output.read() or str(error)) from error
             yield trial

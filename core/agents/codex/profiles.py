@@ -11,9 +11,10 @@ from typing import Any
 
 from config.settings import Settings
 from core.agents.codex.home import Home
+from core.agents.types import Access
 from core.digest import sha256
 from core.sandbox import boundary, programs, shared_folder, untrusted_files
-from core.sandbox.boundary import Access, CannotConfine
+from core.sandbox.boundary import CannotConfine
 from core.sandbox.repository import protection, tracking
 from core.workspace import git
 

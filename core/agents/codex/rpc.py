@@ -14,6 +14,8 @@ from typing import Any, Self
 import aiohttp
 import structlog
 
+from core.agents.errors import Disconnected, LeftUnanswered, Refused, Unresponsive
+
 log = structlog.get_logger()
 
 CALL_SECONDS = 30
@@ -39,27 +41,7 @@ Handler = Callable[[Incoming], Awaitable[Any]]
 """For a request, it returns the result, or raises `Refused` or `LeftUnanswered`."""
 
 
-class LeftUnanswered(Exception):
-    pass
-
-
-class CodexError(Exception):
-    pass
-
-
-class Refused(CodexError):
-    """The other side answered with an error, so the call had no effect."""
-
-
-class Disconnected(CodexError):
-    """No answer came. The call may or may not have had its effect."""
-
-
-class Unresponsive(Disconnected):
-    """Codex gave no sign of life. Unlike a connection that drops, that is worth telling a chat that waits."""
-
-
-class Connection:
+class RpcConnection:
     def __init__(self, http: aiohttp.ClientSession, socket: aiohttp.ClientWebSocketResponse, handler: Handler) -> None:
         self._http, self._socket, self._handler = http, socket, handler
         self._ids = itertools.count(1)

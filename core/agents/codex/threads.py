@@ -13,7 +13,8 @@ from core.agents.codex.activity import Activity
 from core.agents.codex.forks import Forks, mode
 from core.agents.codex.history import Item, NativeTurn
 from core.agents.codex.profiles import START_FOLDER, Sandbox
-from core.agents.codex.rpc import INTERRUPT_SECONDS, CodexError, Connection, Incoming, Refused
+from core.agents.codex.rpc import INTERRUPT_SECONDS, Incoming, RpcConnection
+from core.agents.errors import HistoryTooLong, Refused
 from storage.db.text import storable
 from storage.states import Purpose
 from storage.tables import Turn
@@ -22,10 +23,6 @@ from storage.values import Prompt
 MAX_TURNS_READ = 1000
 UNLOAD_SECONDS = 10
 _UNLOADED = ("thread/closed", "thread/archived")
-
-
-class TooLong(CodexError):
-    """The turn that was looked for is more than `MAX_TURNS_READ` turns back."""
 
 
 def history_is_gone(error: Refused) -> bool:
@@ -55,7 +52,7 @@ class Loaded:
 
 
 class Threads:
-    def __init__(self, runtime_id: int, rpc: Connection) -> None:
+    def __init__(self, runtime_id: int, rpc: RpcConnection) -> None:
         self.runtime_id, self.rpc = runtime_id, rpc
         self.subscribed: dict[str, Loaded] = {}
         self.activity = Activity()
@@ -221,7 +218,7 @@ class Threads:
             if last(turn):
                 break
             if len(turns) == MAX_TURNS_READ:
-                raise TooLong(thread_id)
+                raise HistoryTooLong(thread_id)
         return turns
 
     async def terminals(self, thread_id: str) -> list[Terminal]:

@@ -18,8 +18,8 @@ from pathlib import Path
 import structlog
 
 from config.live import LiveConfig
+from core.agents.types import Access
 from core.replies import notify
-from core.sandbox.boundary import Access
 from core.sandbox.repository import tracking, traps
 from core.workspace import git
 from core.workspace.git import GitFailed

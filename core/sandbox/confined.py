@@ -9,8 +9,9 @@ from codex_cli_bin import bundled_codex_path
 
 from config.settings import Settings
 from core.agents.codex import launch, profiles
+from core.agents.types import Access
 from core.sandbox import programs, subprocesses
-from core.sandbox.boundary import Access, CannotConfine
+from core.sandbox.boundary import CannotConfine
 from core.sandbox.subprocesses import MAX_OUTPUT_BYTES, DidNotFinish, Ran
 from core.workspace import git
 from core.workspace.git import GitFailed
