@@ -1,1 +1,1 @@
-"""States, tables, migrations, and every transaction as a named function."""
+"""This package holds the states, tables, migrations and queries. The rules that use them are in `core`."""

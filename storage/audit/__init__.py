@@ -1,1 +1,1 @@
-"""Writing the audit records and their hash chain."""
+"""This package writes the audit records and their hash chain."""

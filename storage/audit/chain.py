@@ -1,4 +1,4 @@
-"""The hash chain over the records. docs/integrity.md gives its format, which can never change."""
+"""A hash chain links the audit records. Its format, given in docs/integrity.md, can never change."""
 
 import hashlib
 import json
@@ -11,12 +11,12 @@ from sqlmodel import col
 from storage.tables import Record
 
 GENESIS = "0" * 64
-"""What the first record follows, and so the head of an empty chain."""
+"""The first record follows this hash, so it is also the head of an empty chain."""
 SALT_BYTES = 16
 HASHED = ("previous", "id", "at", "kind", "request_id", "facts", "content_id", "content_sha256")
 
 canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
-"""JSON in ASCII that depends on the values alone, not on how a database has stored them."""
+"""This encodes ASCII JSON that depends only on the values, not on how a database has stored them."""
 
 _HEAD = sa.select(col(Record.id), col(Record.sha256)).order_by(col(Record.id).desc()).limit(1)
 
@@ -30,7 +30,7 @@ def content_digest(salt: str, body: str) -> str:
 
 
 def head(connection: sa.Connection) -> tuple[int, str]:
-    """The newest record's number and hash."""
+    """Return the number and the hash of the newest record."""
     number, sha256 = connection.execute(_HEAD).first() or (0, GENESIS)
     return number, sha256
 

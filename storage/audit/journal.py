@@ -1,6 +1,6 @@
-"""The audit records, and the content that stands apart from them.
+"""This module writes the audit records, and their content, which is stored separately.
 
-A record is chained and inserted as its group commits, so no query of the transaction that made it can see it.
+A record is chained and inserted when its group commits, so the transaction that made it cannot query it.
 """
 
 import json
@@ -35,7 +35,7 @@ def keep(tx: Tx, kind: RecordKind, request_id: str | None, content: object, **fa
 
 
 def as_body(content: object) -> str:
-    """JSON can hold a NUL, so content is changed only if it has half of a surrogate pair."""
+    """Encode content as JSON. JSON can hold a NUL, so only content with an unpaired surrogate is changed."""
     try:
         return to_json(content).decode()
     except PydanticSerializationError:
@@ -45,7 +45,10 @@ def as_body(content: object) -> str:
 def keep_all(
     tx: Tx, kind: RecordKind, request_id: str | None, bodies_and_facts: Sequence[tuple[str, object]]
 ) -> list[int]:
-    """The bodies are JSON. A digest is salted, so that it says nothing about a short text once that is erased."""
+    """Append one record for each JSON body, and return the ids of the contents.
+
+    Each digest is salted, so that it reveals nothing about a short text after that text is erased.
+    """
     salts = secrets.token_bytes(chain.SALT_BYTES * len(bodies_and_facts)).hex(" ", chain.SALT_BYTES).split()
     rows = [{"salt": salt, "body": body} for salt, (body, _) in zip(salts, bodies_and_facts, strict=True)]
     ids = tx.insert_all(Content, rows)
@@ -55,7 +58,7 @@ def keep_all(
 
 
 def content(tx: Tx, content_id: int) -> Any:
-    """None once it is erased."""
+    """Return the parsed content, or None if it has been erased."""
     (body,) = tx.all(_BODY, id=content_id)
     return from_json(body)
 
@@ -63,7 +66,10 @@ def content(tx: Tx, content_id: int) -> Any:
 def _append(
     tx: Tx, kind: RecordKind, request_id: str | None, facts: object, content_id: int | None, content_sha256: str | None
 ) -> None:
-    """Whatever cannot be stored must raise here, where it fails one job, and not later, with its whole group."""
+    """Queue a record for the commit.
+
+    A value that cannot be stored must raise here, where it fails one write. Later it would fail the whole group.
+    """
     if request_id and b"\0" in request_id.encode():
         raise ValueError("a request's id cannot hold a NUL")
     tx.records.append(
@@ -71,7 +77,7 @@ def _append(
             "at": time.time(),
             "kind": kind,
             "request_id": request_id,
-            "facts": json.loads(storable_json(facts, allow_nan=False)),  # as they will be read back
+            "facts": json.loads(storable_json(facts, allow_nan=False)),  # This is the form that is read back.
             "content_id": content_id,
             "content_sha256": content_sha256,
         }
@@ -79,6 +85,6 @@ def _append(
 
 
 def records_about(tx: Tx, key: str) -> list[Record]:
-    """The give-ups and alarms of a request or a message, oldest first."""
+    """Return the `gave_up` and `alarm` records of a request or a message, oldest first."""
     found = select(Record).where(Record.request_id == key, col(Record.kind).in_((RecordKind.GAVE_UP, RecordKind.ALARM)))
     return tx.all(found.order_by(col(Record.id)))

@@ -1,4 +1,4 @@
-"""The kinds of audit record. Their values are stored and hashed, so they never change."""
+"""This module lists the kinds of audit record. Their values are stored and hashed, so they never change."""
 
 from enum import StrEnum, auto
 

@@ -1,1 +1,1 @@
-"""Connections, transactions and commits, on SQLite and PostgreSQL."""
+"""This package manages connections, transactions and commits, on SQLite and PostgreSQL."""

@@ -1,4 +1,4 @@
-"""Copying a whole store, from one snapshot and in one transaction, between any two databases."""
+"""This module copies a whole store between any two databases, from one snapshot and in one transaction."""
 
 import contextlib
 import sqlite3
@@ -21,7 +21,7 @@ class NotEmpty(Exception):
 
 
 def snapshot(source: Path | str, file: Path) -> None:
-    """To a new SQLite file. The source may be in use."""
+    """Copy the store to a new SQLite file. The source may be in use."""
     if isinstance(source, str):
         copy(source, file, rehome=lambda host: host)
         return
@@ -30,7 +30,10 @@ def snapshot(source: Path | str, file: Path) -> None:
 
 
 def copy(source: Path | str, target: Path | str, rehome: Callable[[str], str]) -> None:
-    """`source` must be at this release's schema. `rehome` gives the name that each host has in the target."""
+    """Copy the store into an empty database.
+
+    `source` must have this release's schema. `rehome` returns the name that each host has in the target.
+    """
     with contextlib.ExitStack() as stack:
         engines = [database.connect(place) for place in (source, target)]
         for engine in engines:
@@ -45,7 +48,7 @@ def copy(source: Path | str, target: Path | str, rehome: Callable[[str], str]) -
 
 
 def _copy_table(table: sa.Table, reading: sa.Connection, writing: sa.Connection, rehome: Callable[[str], str]) -> None:
-    # A request refers to its parent, which came with an earlier entry.
+    # A request refers to its parent, which has an earlier inbox entry and must be inserted first.
     in_order = sa.select(table).order_by(*([table.c.entry_id] if "entry_id" in table.c else table.primary_key))
     for batch in reading.execute(in_order.execution_options(yield_per=BATCH)).mappings().partitions():
         rows: list[dict[str, Any]] = [dict(row) for row in batch]

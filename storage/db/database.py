@@ -1,4 +1,4 @@
-"""Opening the store, and running transactions on it."""
+"""This module opens the store and runs transactions on it."""
 
 import asyncio
 import contextlib
@@ -36,7 +36,7 @@ class Outdated(CannotOpen):
 
 
 def connect(place: Path | str, serving: bool = False) -> sa.Engine:
-    """To a SQLite file, or to the URL of a PostgreSQL database."""
+    """Create an engine for a SQLite file, or for the URL of a PostgreSQL database."""
     if isinstance(place, Path):
         return sqlite.connect(place)
     try:
@@ -49,7 +49,7 @@ def connect(place: Path | str, serving: bool = False) -> sa.Engine:
 
 
 def name_of(place: Path | str) -> str:
-    """For a message, and so without a password."""
+    """Return a name for the database that is safe to show in a message. It contains no password."""
     return str(place if isinstance(place, Path) else sa.make_url(place).set(query={}))
 
 
@@ -64,9 +64,9 @@ def _write_connection(engine: sa.Engine, serving: str | None) -> WriteConnection
 class Database:
     def __init__(self, engine: sa.Engine, host: str = "", serving: bool = False) -> None:
         self.host = host
-        """The name under which this process acts. Empty on SQLite, which has only one host."""
+        """This process acts under this host name. It is empty on SQLite, which has only one host."""
         self.retries = Retries()
-        """The failures of the jobs that this process runs."""
+        """This counts the failures of the jobs that this process runs."""
         self._engine, self._connection = engine, _write_connection(engine, host if serving else None)
         self._writer = Writer(self._connection, host, self.wake)
         self._readers = ThreadPoolExecutor(READERS, "db-reader")
@@ -74,7 +74,7 @@ class Database:
 
     @classmethod
     def open(cls, place: Path | str, host: str = "", serving: bool = False, upgrade: bool = True) -> Self:
-        """Open it, or create it, at this release's schema. Only one process at a time is `serving` as a host."""
+        """Open or create the database, at this release's schema. Only one process can be `serving` as each host."""
         engine = connect(place)
         try:
             if upgrade:
@@ -84,7 +84,7 @@ class Database:
                 raise Outdated(
                     f"{name_of(place)} is empty, or from an earlier release. Start `carryon serve` on it first."
                 )
-            if serving:  # Its statements get a shorter deadline than those of the upgrade.
+            if serving:  # The service's statements get a shorter timeout than those of the upgrade.
                 engine.dispose()
                 engine = connect(place, serving)
             db = cls(engine, host, serving)
@@ -97,23 +97,23 @@ class Database:
 
     @property
     def leading(self) -> bool:
-        """Whether this instance is the one that reads the inbox and talks to the chats."""
+        """Return whether this instance is the leader, which reads the inbox and sends the replies."""
         return self._connection.leading
 
     def listen(self, topic: Topic, wake: Callable[[], None]) -> None:
         self._listeners[topic].append(wake)
 
     async def watch(self) -> None:
-        """Wake the workers for what other processes commit."""
+        """Wake the workers when other processes commit."""
 
-        def heard(names: Collection[str] | None) -> None:
+        def wake_named(names: Collection[str] | None) -> None:
             self.wake(topic for topic in Topic if names is None or topic.name in names)
 
-        listening = asyncio.create_task(self._connection.listen(heard))
+        listening = asyncio.create_task(self._connection.listen(wake_named))
         try:
             while True:
                 if await asyncio.get_running_loop().run_in_executor(self._writer.thread, self._connection.pulse):
-                    heard(None)
+                    wake_named(None)
                 await asyncio.sleep(PULSE_SECONDS)
         except OperationalError as error:
             raise CannotOpen(f"The database can no longer be used: {error.orig}.") from None
@@ -134,15 +134,21 @@ class Database:
         return await asyncio.get_running_loop().run_in_executor(self._readers, run)
 
     async def write(self, change: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Returns once the change is on disk. Cancelling the wait does not cancel the change."""
+        """Run a change, and return once it is on disk. Cancelling the wait does not cancel the change."""
         return await self._writer.write(lambda tx: change(tx, *args, **kwargs))
 
     async def write_event(self, change: Callable[[Tx, list[T]], None], item: T) -> None:
-        """Write ahead of all else, in one call with the other items that are waiting, and so with their fate."""
+        """Store an incoming event before all other writes.
+
+        All waiting items are passed to `change` in one call, so they succeed or fail together.
+        """
         await self._writer.write_event(change, item)
 
     async def write_retrying(self, change: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Write, and outlast a full disk or a lock. For news that no row would bring up again. A fault is raised."""
+        """Write, and retry during an outage such as a full disk or a held lock. Any other error is raised.
+
+        Use this for information that would otherwise be lost, because no stored row would cause another attempt.
+        """
         key = (change.__name__, id(asyncio.current_task()))
         try:
             while True:
@@ -160,7 +166,7 @@ class Database:
         self._engine.dispose()
 
     def wake(self, topics: Iterable[Topic]) -> None:
-        """Have the workers of these topics read their agendas again."""
+        """Make the workers of these topics look for due rows again."""
         for topic in topics:
             for wake in self._listeners[topic]:
                 wake()

@@ -1,4 +1,7 @@
-"""Whether the database is fit for use. Nothing is created, changed or upgraded, so a service may be running on it."""
+"""These checks say whether the database is usable.
+
+They create, change and upgrade nothing, so a service may be running on it.
+"""
 
 import os
 import shutil
@@ -32,7 +35,7 @@ class Unhealthy(Exception):
 
 
 def check(place: Path | str) -> str:
-    """Returns a sentence on its state, or raises `Unfit`."""
+    """Return a sentence that describes the database's state, or raise `Unhealthy`."""
     return _check_file(place) if isinstance(place, Path) else _check_server(place)
 
 
@@ -94,10 +97,10 @@ def _schema(engine: sa.Engine, name: str) -> str:
     if schema and schema not in {script.revision for script in scripts.walk_revisions()}:
         raise Unhealthy(f"{name} has schema {schema}, from a later Carryon.", "Upgrade Carryon.")
     with engine.execution_options(writes=True).connect() as connection:
-        connection.begin().rollback()  # takes the write lock, and gives it straight back
+        connection.begin().rollback()  # This takes the write lock and releases it at once.
     return "" if schema == scripts.get_current_head() else " The next `carryon serve` upgrades its schema."
 
 
 def touch(tx: Tx) -> None:
-    """Changes nothing, but must reach the disk. Taking the write lock alone would not show that the disk is full."""
+    """Write to the disk without changing any value. Only taking the write lock would not detect a full disk."""
     tx.connection().execute(sa.text("UPDATE alembic_version SET version_num = version_num"))

@@ -1,12 +1,12 @@
-"""PostgreSQL: one database for several hosts, coordinated by three advisory locks and one notification channel.
+"""On PostgreSQL, several hosts share one database through three advisory locks and one notification channel.
 
-| Lock | Held by | So that |
+| Lock | Holder | Purpose |
 |---|---|---|
-| writing | each write transaction | writers take turns, as on SQLite, and the audit chain has one end |
-| host | an instance's writing connection | no two instances act as one host, and the others can see that it is up |
-| lead | one instance's writing connection | one reads the inbox and sends the replies, in order |
+| writing | each write transaction | Writers take turns, as on SQLite, so the audit chain has one end. |
+| host | an instance's write connection | No two instances act as one host, and the others can see that it is up. |
+| lead | one instance's write connection | One instance reads the inbox and sends the replies, in order. |
 
-An instance writes only on the connection that holds its host's lock, so one that has lost it can change nothing.
+An instance writes only on the connection that holds its host's lock, so it can change nothing after losing that lock.
 """
 
 import asyncio
@@ -27,7 +27,7 @@ from storage.db.write_connection import LOCK_WAIT_SECONDS, WriteConnection
 
 CHANNEL = "carryon"
 SILENCE_SECONDS = 30
-"""After this long the server drops an instance that has frozen or vanished, and its locks with it."""
+"""After this time, the server disconnects an instance that has frozen or vanished, which releases its locks."""
 RESCAN_SECONDS = 60
 ANSWER_SECONDS = 45
 """The service waits this long for the answer to a statement, which is longer than any wait for a lock."""
@@ -64,7 +64,10 @@ class Replaced(OperationalError):
 
 
 class _TimedConnection(psycopg.Connection[Any]):
-    """A frozen server keeps its connections open and applies none of its own time limits, so the client has one."""
+    """This connection has a client-side timeout.
+
+    A frozen server keeps its connections open and applies none of its own timeouts.
+    """
 
     seconds: float
 
@@ -98,7 +101,7 @@ def connect(url: str, serving: bool = False) -> sa.Engine:
         if not options.get("writes"):
             connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             return
-        # Whoever has the lock commits, or is dropped, before another gives up waiting for it.
+        # The lock's holder commits, or is disconnected, before another writer's wait for the lock times out.
         wait, silence = (0, 0) if options.get("patient") else (SILENCE_SECONDS + 5, SILENCE_SECONDS)
         try:
             connection.exec_driver_sql(
@@ -119,47 +122,47 @@ def is_up(connection: sa.Connection, host: str) -> bool:
 
 
 class PostgresWriteConnection(WriteConnection):
-    """`serving` names the host that this instance is. A command in a shell is none."""
+    """`serving` is the host name of this instance. It is None for a command that runs in a shell."""
 
     leading = False
 
     def __init__(self, engine: sa.Engine, serving: str | None) -> None:
         super().__init__(engine)
-        self._serving, self._mark, self._fresh = serving, secrets.token_hex(8), False
-        self._edition: object = None
+        self._serving, self._instance_id, self._reconnected = serving, secrets.token_hex(8), False
+        self._identity: object = None
         self._head: tuple[object, ...] | None = None
-        """By these two it knows the store again after a reconnect."""
+        """After a reconnect, `_identity` and `_head` show whether this is still the same store."""
 
     def pulse(self) -> bool:
         was = self.leading
         try:
             connection = self.connection()
-            self.leading = self.leading or _ask(connection, f"pg_try_advisory_lock({_LEAD})")
+            self.leading = self.leading or _is_true(connection, f"pg_try_advisory_lock({_LEAD})")
             self._head = _fetch(connection, "id, sha256 FROM records ORDER BY id DESC LIMIT 1")
         except Replaced:
             raise
         except (OperationalError, psycopg.Error):
             self.close()
             return False
-        fresh, self._fresh = self._fresh, False
-        return fresh or self.leading is not was
+        reconnected, self._reconnected = self._reconnected, False
+        return reconnected or self.leading is not was
 
     def announce(self, topics: Collection[str]) -> None:
         if topics:
-            self.connection().execute(sa.select(sa.func.pg_notify(CHANNEL, " ".join([self._mark, *topics]))))
+            self.connection().execute(sa.select(sa.func.pg_notify(CHANNEL, " ".join([self._instance_id, *topics]))))
 
     async def listen(self, wake: Callable[[Collection[str] | None], None]) -> None:
         url = self._engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
         options: dict[str, Any] = {name: value for name, value in _CLIENT.items() if name not in self._engine.url.query}
         while True:
             with contextlib.suppress(psycopg.Error, TimeoutError):
-                async with await psycopg.AsyncConnection.connect(url, autocommit=True, **options) as ear:
-                    await asyncio.wait_for(ear.execute(f"LISTEN {CHANNEL}"), ANSWER_SECONDS)
+                async with await psycopg.AsyncConnection.connect(url, autocommit=True, **options) as listener:
+                    await asyncio.wait_for(listener.execute(f"LISTEN {CHANNEL}"), ANSWER_SECONDS)
                     while True:
                         wake(None)
-                        async for heard in ear.notifies(timeout=RESCAN_SECONDS):
-                            sender, *topics = heard.payload.split(" ")
-                            wake(() if sender == self._mark else topics)
+                        async for notification in listener.notifies(timeout=RESCAN_SECONDS):
+                            sender, *topics = notification.payload.split(" ")
+                            wake(() if sender == self._instance_id else topics)
             await asyncio.sleep(1)
 
     def close(self) -> None:
@@ -169,39 +172,40 @@ class PostgresWriteConnection(WriteConnection):
     def _open(self) -> sa.Connection:
         connection = super()._open()
         try:
-            if self._serving and not _claim(connection, self._serving):
+            if self._serving and not _lock_host(connection, self._serving):
                 raise HostTaken(self._serving)
-            self._recognise(connection)
+            self._check_same_store(connection)
         except (OperationalError, psycopg.Error) as error:
             connection.invalidate()
             raise error if isinstance(error, OperationalError) else OperationalError(None, None, error) from None
-        self._fresh = True
+        self._reconnected = True
         return connection
 
-    def _recognise(self, connection: sa.Connection) -> None:
-        edition = _fetch(connection, "version_num, (SELECT max(backed_up_at) FROM restores) FROM alembic_version")
-        self._edition = self._edition or edition
+    def _check_same_store(self, connection: sa.Connection) -> None:
+        identity = _fetch(connection, "version_num, (SELECT max(backed_up_at) FROM restores) FROM alembic_version")
+        self._identity = self._identity or identity
         kept = not self._head or _fetch(connection, "1 FROM records WHERE id = %s AND sha256 = %s", self._head)
-        if edition != self._edition or not kept:
+        if identity != self._identity or not kept:
             raise Replaced
 
 
-def _claim(connection: sa.Connection, host: str) -> bool:
-    _ask(connection, f"set_config('idle_session_timeout', '{SILENCE_SECONDS}s', false)")
-    until = time.monotonic() + LOCK_WAIT_SECONDS  # the server may not yet have noticed that the last one has died
-    while not _ask(connection, f"pg_try_advisory_lock({_HOSTS}, {_key(host)})"):
+def _lock_host(connection: sa.Connection, host: str) -> bool:
+    _is_true(connection, f"set_config('idle_session_timeout', '{SILENCE_SECONDS}s', false)")
+    # The server may not have noticed yet that the previous instance has died.
+    until = time.monotonic() + LOCK_WAIT_SECONDS
+    while not _is_true(connection, f"pg_try_advisory_lock({_HOSTS}, {_key(host)})"):
         if time.monotonic() > until:
             return False
         time.sleep(0.1)
     return True
 
 
-def _ask(connection: sa.Connection, expression: str) -> bool:
+def _is_true(connection: sa.Connection, expression: str) -> bool:
     return bool(_fetch(connection, expression)[0])
 
 
 def _fetch(connection: sa.Connection, query: str, values: tuple[object, ...] | None = None) -> Any:
-    """Outside any transaction, and so without the writers' lock."""
+    """Fetch one row outside any transaction, and so without the write lock."""
     driver: Any = connection.connection.driver_connection
     return driver.execute(f"SELECT {query}", values).fetchone()
 

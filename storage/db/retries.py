@@ -1,6 +1,6 @@
-"""Counting the failures of each job, to say when it is tried again, when it is hopeless, and when it is stuck.
+"""This module counts each job's failures, to decide when to retry it, give it up or report it as stuck.
 
-The counts are kept in memory, because the database may be what fails. A restart gives every job new tries.
+The counts are kept in memory, because the database may be what fails. A restart resets them.
 """
 
 import time
@@ -16,7 +16,7 @@ log = structlog.get_logger()
 MAX_FAULTS = 4
 MAX_BACKOFF_SECONDS = 30
 PROMPT_SECONDS = 5
-"""The longest pause for a call that someone is waiting on."""
+"""This is the longest delay before the retry of a call that someone is waiting for."""
 OUTAGE_SECONDS = 60
 """An outage that lasts this long is shown as stuck."""
 RECOVERED_SECONDS = 90
@@ -29,10 +29,10 @@ def backoff(failures: int, most: float = MAX_BACKOFF_SECONDS) -> float:
 
 
 class Cause(StrEnum):
-    """Why a step failed. Each value is the event that is logged."""
+    """A cause says why a step failed. Its value is the name of the event that is logged."""
 
     OUTAGE = "step_postponed"
-    """The database, the disk, Codex or Lark cannot be used just now. Such a job is never given up."""
+    """The database, the disk, Codex or Lark is unavailable for now. Such a job is never given up."""
     REFUSAL = "step_refused"
     """Codex answered with an error. It counts as a fault, because the same call gets the same answer."""
     FAULT = "step_failed"
@@ -40,7 +40,7 @@ class Cause(StrEnum):
 
 @dataclass
 class Failures:
-    """The failures of one job since it last succeeded."""
+    """This counts the failures of one job since it last succeeded."""
 
     job: object
     first_at: float = field(default_factory=time.monotonic)
@@ -58,7 +58,7 @@ class Failures:
 
     @property
     def resting(self) -> bool:
-        """Whether it waits for its next try, and has done nothing for at least a second."""
+        """Return whether the job is waiting for its next retry, and has done nothing for at least a second."""
         return 1 <= time.monotonic() - self.last_at < self.pause
 
     @property
@@ -75,7 +75,7 @@ class Retries:
         self._failing: dict[tuple[str, Hashable], Failures] = {}
 
     def failed(self, worker: str, key: Hashable, error: Exception, cause: Cause, job: object = None) -> Failures:
-        """Count and log a failure. Where one key has many jobs in turn, `job` tells them apart."""
+        """Count and log a failure. If one key runs several jobs in sequence, `job` distinguishes them."""
         failures = self._failing.get((worker, key))
         if not failures or (job and failures.job and job != failures.job):
             self._forget_old()
@@ -100,7 +100,7 @@ class Retries:
         return self._failing.get((worker, key)) or Failures(None)
 
     def stuck(self) -> Counter[str]:
-        """How many jobs of each worker are stuck."""
+        """Count the stuck jobs of each worker."""
         return Counter(worker for (worker, _), failures in self._failing.items() if failures.stuck)
 
     def _forget_old(self) -> None:

@@ -1,7 +1,7 @@
-"""Giving SQLite and PostgreSQL the same values and the same errors.
+"""These hooks make SQLite and PostgreSQL store the same values and raise the same errors.
 
-In Carryon an `OperationalError` always means an outage, which is waited out. Both drivers also raise it for some wrong
-statements, so those are turned into a `ProgrammingError`.
+In Carryon an `OperationalError` always means an outage, so the caller retries. Both drivers also raise it for some
+invalid statements, so those errors are turned into a `ProgrammingError`.
 """
 
 import sqlite3
@@ -33,5 +33,5 @@ def _is_our_fault(error: BaseException, reading: bool) -> bool:
     if isinstance(error, sqlite3.OperationalError):
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
         return code & 0xFF == sqlite3.SQLITE_ERROR or (reading and code == sqlite3.SQLITE_READONLY)
-    # PostgreSQL's class 54 is for a statement that passes one of its limits, such as the size of an index entry.
+    # PostgreSQL's class 54 is for a statement that exceeds one of its limits, such as the size of an index entry.
     return (getattr(error, "sqlstate", None) or "").startswith("54")

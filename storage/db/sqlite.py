@@ -1,4 +1,4 @@
-"""SQLite: one file, for one host. Other processes may write to it too, such as a command in a shell."""
+"""On SQLite, one host uses one file. Other processes, such as a command in a shell, may write to it too."""
 
 import sqlite3
 from pathlib import Path
@@ -27,7 +27,7 @@ def connect(path: Path) -> sa.Engine:
     @sa.event.listens_for(engine, "begin")
     def begin(connection: sa.Connection) -> None:
         writes = bool(connection.get_execution_options().get("writes"))
-        if connection.info.get("writes") is not writes:  # the pool hands a connection to readers and writers alike
+        if connection.info.get("writes") is not writes:  # The pool gives one connection to both readers and writers.
             connection.exec_driver_sql(f"PRAGMA query_only = {not writes}")
             connection.info["writes"] = writes
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
@@ -41,7 +41,7 @@ class SqliteWriteConnection(WriteConnection):
 
     def pulse(self) -> bool:
         driver: Any = self.connection().connection.driver_connection
-        try:  # it changes with the commits of every connection but the one that asks
+        try:  # The version changes when any other connection commits.
             before, self._version = self._version, driver.execute("PRAGMA data_version").fetchone()
         except sqlite3.Error:
             return False

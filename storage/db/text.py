@@ -1,4 +1,4 @@
-"""Text as a column can hold it. PostgreSQL refuses a NUL, and no database takes half of a surrogate pair."""
+"""This module makes text storable. PostgreSQL refuses a NUL, and no database accepts an unpaired surrogate."""
 
 import json
 import re
@@ -8,9 +8,9 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def storable(value: Any) -> Any:
-    """Replace each such character with U+FFFD, also within lists and dictionaries. Other values stay as they are."""
+    """Replace each unstorable character with U+FFFD, also in lists and dictionaries. Other values are unchanged."""
     if isinstance(value, str):
-        return value if (value.isascii() and "\0" not in value) or not _UNSTORABLE.search(value) else _mended(value)
+        return value if (value.isascii() and "\0" not in value) or not _UNSTORABLE.search(value) else _replaced(value)
     if isinstance(value, dict):
         return {storable(key): storable(each) for key, each in value.items()}
     if isinstance(value, list):
@@ -19,10 +19,13 @@ def storable(value: Any) -> Any:
 
 
 def storable_json(value: object, allow_nan: bool = True) -> str:
-    """PostgreSQL stores JSON with such a character, but then fails every query that looks into it."""
+    """Encode JSON without unstorable characters.
+
+    PostgreSQL would store JSON that has one, but would then fail every query that looks inside it.
+    """
     text = json.dumps(value, allow_nan=allow_nan)
     return json.dumps(storable(value)) if "\\u0000" in text or "\\ud" in text else text
 
 
-def _mended(text: str) -> str:
+def _replaced(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)

@@ -1,4 +1,4 @@
-"""One transaction: a SQLModel session, and the audit records and wake-ups that its commit brings with it."""
+"""A transaction is a SQLModel session, plus the audit records and wake-ups that go with its commit."""
 
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
@@ -18,7 +18,7 @@ HERE: sa.BindParameter[str] = sa.bindparam("here")
 
 
 class Topic(Enum):
-    """The kinds of work that a commit can make due."""
+    """A topic is a kind of work that a commit can make due."""
 
     INBOX = auto()
     TURNS = auto()
@@ -46,7 +46,7 @@ class Tx:
         joining: Any = "create_savepoint" if connection.get_execution_options().get("writes") else "rollback_only"
         self.session = sqlmodel.Session(connection, expire_on_commit=False, join_transaction_mode=joining)
         self._rows: list[object] = []
-        """The session refers to rows weakly. It would read a dropped row again, and miss a change inside its JSON."""
+        """The session holds rows weakly. Without this list it would reread a row, and miss a change in its JSON."""
 
     def wake(self, *topics: Topic) -> None:
         """Once this commits, tell the workers of these topics to look for due rows."""

@@ -1,18 +1,18 @@
-"""The one connection through which a process writes, and by which it learns of other writers."""
+"""Each process writes through one connection, which also tells it about the commits of other processes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 
 import sqlalchemy as sa
 
-LOCK_WAIT_SECONDS = 2  # short enough to answer a webhook with an error before its sender gives up
+LOCK_WAIT_SECONDS = 2  # This is short enough to answer a webhook with an error before its sender times out.
 
 
 class WriteConnection(ABC):
-    """But for `listen`, it is used by the writer's thread alone."""
+    """Only the writer thread calls these methods, except for `listen`."""
 
     leading: bool
-    """Whether this instance is the one that reads the inbox and talks to the chats."""
+    """This is true if this instance is the leader, which reads the inbox and sends the replies."""
 
     def __init__(self, engine: sa.Engine) -> None:
         self._engine = engine
@@ -26,17 +26,20 @@ class WriteConnection(ABC):
 
     @abstractmethod
     def pulse(self) -> bool:
-        """Called every second. True if there may be work that nobody has announced. If it raises, the service ends."""
+        """Return whether there may be work that nobody has announced.
+
+        This is called every second. If it raises, the service ends.
+        """
 
     def announce(self, topics: Collection[str]) -> None:  # noqa: B027
-        """Have the transaction tell other instances what it has made due."""
+        """Notify other instances of the topics that this transaction has made due."""
 
     async def listen(self, wake: Callable[[Collection[str] | None], None]) -> None:  # noqa: B027
-        """Pass on what other instances announce, or None if some of that may have been missed."""
+        """Call `wake` with the topics that other instances announce, or with None if some may have been missed."""
 
     def close(self) -> None:
         if self._connection is not None:
-            self._connection.invalidate()  # rather than pooled, with whatever locks it holds
+            self._connection.invalidate()  # In the pool, the connection would keep its locks.
             self._connection.close()
         self._connection = None
 

@@ -1,7 +1,8 @@
-"""Committing in groups, on one thread.
+"""The writer commits changes in groups, on one thread.
 
-Whatever is waiting when the thread comes free is committed together, so many callers share one fsync. Each has a
-savepoint, so one that raises leaves the others whole. Events go first, since their sender waits three seconds at most.
+Writes that are waiting when the thread becomes free are committed together, so many callers share one fsync. Each write
+has a savepoint, so one that raises does not affect the others. Events go first, because their sender waits for three
+seconds at most.
 """
 
 import asyncio
@@ -27,7 +28,7 @@ class _Write:
     change: Callable[[Tx], Any]
     future: asyncio.Future[Any]
     events: list[Any] = field(default_factory=list)
-    """These are the events that it stores, if any. More may be added until it is taken."""
+    """These are the events that the write stores, if any. More may be added until it joins a group."""
     result: Any = None
     error: Exception | None = None
     topics: set[Topic] = field(default_factory=set)
@@ -78,7 +79,7 @@ class Writer:
                 self._report(write)
 
     def _commit(self, group: list[_Write]) -> None:
-        """Add waiting writes to the group for as long as no event waits for this commit or for the next one."""
+        """Commit the group. Add waiting writes to it as long as no event waits for this commit or the next one."""
         connection, records = self._connection.connection(), []
         with connection.begin():
             for write in group:
@@ -89,7 +90,7 @@ class Writer:
             self._connection.announce({topic.name for write in group for topic in write.topics})
 
     def _apply(self, write: _Write, tx: Tx) -> list[dict[str, Any]]:
-        """Return the audit records that the write has made."""
+        """Run one write in its savepoint, and return the audit records that it made."""
         try:
             with tx.session, tx.session.begin():
                 write.result = write.change(tx)

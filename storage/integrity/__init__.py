@@ -1,4 +1,4 @@
-"""Checking the records against each other, and the other tables against the records. Nothing here writes.
+"""This package checks the records against each other, and the other tables against the records. It never writes.
 
-Whoever has changed the database may have left anything in any column, so values are read raw, and never trusted.
+Someone who changed the database may have left anything in any column, so values are read raw and never trusted.
 """

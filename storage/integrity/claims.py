@@ -1,7 +1,7 @@
-"""What each kind of record says about the other tables, whose rows are not chained.
+"""A claim is what an audit record says about a row of another table, since those rows are not chained.
 
-A record that makes a row `opens` it, and later ones `update` it. So the records alone give each row as it should be.
-A transaction that changes one of these columns must append a record that is listed here.
+The record that creates a row `opens` it, and later records `update` it. So the records alone give the expected values
+of each row. A transaction that changes one of these columns must append a record that is listed here.
 """
 
 from collections.abc import Callable
@@ -16,13 +16,16 @@ from storage.values import Usage
 
 
 class View(Enum):
-    """Some columns of a table. `name` is how records refer to a row; rows that share one are taken in order."""
+    """A view selects some columns of a table.
+
+    Records refer to a row by its `name`. Rows that share a name are matched in order.
+    """
 
     REQUEST = """
         SELECT r.id AS name, r.owner, r.session_id, r.parent_id, r.content_id, r.state,
                CASE WHEN r.source_id <> COALESCE(parent.source_id, r.id) THEN r.source_id END AS source_id
         FROM requests r LEFT JOIN requests parent ON parent.id = r.parent_id"""
-    """Its source is its parent's, or else itself. Only a source that is not shows here."""
+    """A request's source should be its parent's source, or else its own id. The view shows only any other source."""
     SESSION = "SELECT id AS name, chat_id, project FROM sessions"
     TURN = """
         SELECT id AS name, request_id, prompt_id, runtime_id, thread_id, native_id, status,
@@ -35,7 +38,7 @@ class View(Enum):
         SELECT q.id AS name, request_id, call_id, content_id, answered_by, choice, answer_id,
                CASE WHEN q.kind = 'secret' AND q.status = 'answered' THEN 'open' ELSE q.status END AS status
         FROM questions q LEFT JOIN turns ON turns.id = turn_id"""
-    """One that asks for a secret is answered as it is asked, with no record of its own."""
+    """A question that asks for a secret is answered as soon as it is asked, and that answer has no record."""
     REPLY_TO_NOTICE = """
         SELECT notice_id AS name, request_id, uuid, replies.content_id, degraded
         FROM replies LEFT JOIN notices ON notices.id = notice_id ORDER BY notice_id, part"""
@@ -55,7 +58,7 @@ class View(Enum):
 
     @property
     def lasting(self) -> bool:
-        """Whether a row keeps its name for good. A reply that is revised gets a new uuid."""
+        """Return whether a row keeps its name permanently. A reply that is revised gets a new uuid."""
         return self is not View.REPLY
 
 
@@ -65,7 +68,7 @@ class Claim:
     name: object
     values: dict[str, object]
     place: int | None
-    """Which of the rows with this name it updates, from 0. None if it opens another."""
+    """This is the index of the updated row among the rows with this name. It is None if the claim opens a row."""
 
 
 def opens(view: View, name: object, /, **values: object) -> Claim:
@@ -77,7 +80,7 @@ def updates(view: View, name: object, place: int = 0, /, **values: object) -> Cl
 
 
 def of(record: Row) -> list[Claim]:
-    """Raises LookupError or TypeError if its facts are not those of its kind."""
+    """Return a record's claims. Raise LookupError or TypeError if its facts do not fit its kind."""
     claims = _CLAIMS.get(record["kind"])
     return claims(record["request_id"], record["content_id"], record["facts"]) if claims else []
 

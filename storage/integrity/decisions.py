@@ -1,4 +1,4 @@
-"""The stored decisions, for making them again."""
+"""This module reads the stored decisions, so that they can be replayed."""
 
 from collections.abc import Iterator
 

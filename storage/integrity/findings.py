@@ -1,4 +1,4 @@
-"""What a check of the records can find."""
+"""These types describe the problems that a check of the records can find."""
 
 from dataclasses import dataclass
 from enum import StrEnum, auto
@@ -23,6 +23,6 @@ class Problem(StrEnum):
 @dataclass(frozen=True)
 class Finding:
     record: int | None
-    """None for a row that no record accounts for."""
+    """This is the record's number, or None for a row that no record accounts for."""
     problem: Problem
     detail: str

@@ -1,4 +1,4 @@
-"""Whether one record is as it was written, follows the one before it, and still has its content."""
+"""These functions check that a record is unchanged, follows the previous record, and still has its content."""
 
 from storage.audit import chain
 from storage.audit.journal import ERASED_BODY, ERASED_SALT
@@ -48,14 +48,14 @@ def spoilt_content(record: Row) -> Finding | None:
 def _fits(record: Row) -> bool:
     try:
         return bool(chain.digest(record) == record["sha256"])
-    except TypeError:  # a blob
+    except TypeError:  # A column holds a blob.
         return False
 
 
 def _content_fits(record: Row) -> bool:
-    """The salt's length is fixed, since the digest alone would let text move between salt and body."""
+    """Check the content's digest and the salt's length. The digest alone would let text move between the two."""
     salt, body = record["salt"], record["body"]
     try:
         return len(salt) == 2 * chain.SALT_BYTES and chain.content_digest(salt, body) == record["content_sha256"]
-    except (TypeError, AttributeError, UnicodeEncodeError):  # a blob, or bytes that are no text
+    except (TypeError, AttributeError, UnicodeEncodeError):  # A column holds a blob, or bytes that are not text.
         return False

@@ -1,4 +1,4 @@
-"""Streaming rows just as they are stored."""
+"""This module streams rows exactly as they are stored."""
 
 import contextlib
 import json
@@ -16,7 +16,7 @@ _JSON_COLUMNS = ("facts", "evidence")
 
 
 def rows(tx: Tx, query: str) -> Iterator[Row]:
-    """A JSON column must be cast to text. It is parsed here if it can be, and else stays text."""
+    """Yield the query's rows. The query must cast JSON columns to text. Text that cannot be parsed stays text."""
     connection = tx.connection()
     with _any_bytes(connection), connection.execute(sa.text(query).execution_options(yield_per=BATCH)) as result:
         names = list(result.keys())
@@ -31,7 +31,7 @@ def rows(tx: Tx, query: str) -> Iterator[Row]:
 
 @contextlib.contextmanager
 def _any_bytes(connection: sa.Connection) -> Iterator[None]:
-    """SQLite's text need not be UTF-8. One bad byte must show as a change to its row, and not end the reading."""
+    """Accept text that is not UTF-8, which SQLite allows. A bad byte must show as a changed row, not end the read."""
     if connection.dialect.name != "sqlite":
         yield
         return

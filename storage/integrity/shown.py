@@ -1,4 +1,4 @@
-"""What each message of ours should show in its chat now."""
+"""These queries say what each of the bot's messages should now show in its chat."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -19,15 +19,15 @@ class Shown:
     reply: Reply
     notice: Notice
     read_back: Any
-    """None if it was not read back, or that is erased."""
+    """This is None if the message was not read back, or if that content has been erased."""
     sent: Any
-    """None if it is erased."""
+    """This is None if the content has been erased."""
     updates: list[Any]
-    """Later forms of its card. Lark may have taken one, and not said so yet."""
+    """These are later versions of the card. Lark may have applied one without confirming it yet."""
 
 
 def messages(tx: Tx, since: float, after: int) -> list[tuple[int, str]]:
-    """A page of the messages that were in their chat when last seen, each with its newest reply's id."""
+    """Return a page of the messages that were in their chat when last seen, each with its newest reply's id."""
     later = aliased(Reply)
     replaced = select(later.id).where(later.message_id == Reply.message_id, later.id > Reply.id).exists()
     there = col(Reply.message_id).is_not(None) & col(Reply.verdict).is_distinct_from(Verdict.MISSING)
@@ -36,7 +36,7 @@ def messages(tx: Tx, since: float, after: int) -> list[tuple[int, str]]:
 
 
 def since_reply(tx: Tx, reply_id: int) -> Shown:
-    """Read this after fetching the message, so that an update that was sent meanwhile is among the `updates`."""
+    """Return the expected content. Call this after fetching the message, so that `updates` has any sent meanwhile."""
     reply = tx.get_one(Reply, reply_id)
     notice = tx.get_one(Notice, reply.notice_id)
     later = select(Reply.content_id).join(Notice).where(Notice.card == notice.card, Notice.id > notice.id)

@@ -1,6 +1,6 @@
-"""Setting what the records claim beside what the tables have.
+"""This module compares what the records claim with what the tables hold.
 
-Both go to a temporary database, which sorts them on disk. So memory does not grow with the records.
+Both go into a temporary database, which sorts them on disk, so memory does not grow with the number of records.
 """
 
 import itertools
@@ -19,7 +19,7 @@ SHOWN_CHARACTERS = 80
 _encode = json.JSONEncoder(default=repr).encode
 
 Expected = dict[str, tuple[int, object]]
-"""A row as the records have it: for each column, the last record that speaks of it, and what that says."""
+"""An expected row maps each column to the last record that sets it, and to the value in that record."""
 
 
 class Tally:
@@ -66,31 +66,31 @@ def _fold(lines: Iterable[Any]) -> tuple[list[Expected], list[Row]]:
         if record is None:
             found.append(json.loads(columns))
             continue
-        said = {column: (record, value) for column, value in json.loads(columns).items()}
+        claimed = {column: (record, value) for column, value in json.loads(columns).items()}
         if place in range(len(expected)):
-            expected[place] |= said
+            expected[place] |= claimed
         else:
-            expected.append(said)
+            expected.append(claimed)
     return expected, found
 
 
 def _compare(view: View, name: str, expected: list[Expected], found: list[Row]) -> Iterator[Finding]:
     what = f"{view.name.lower().replace('_', ' ')} {name}"
-    for said, row in itertools.zip_longest(expected, found):
-        if said is None:
+    for claimed, row in itertools.zip_longest(expected, found):
+        if claimed is None:
             yield Finding(None, Problem.ROW_INSERTED, f"no record accounts for the {what}")
         elif row is not None:
-            for column, (record, value) in said.items():
+            for column, (record, value) in claimed.items():
                 if row[column] != value:
                     yield Finding(
                         record, Problem.ROW_CHANGED, f"the {what} has {_contrast(column, row[column], value)}"
                     )
         elif view.lasting:
-            yield Finding(min(record for record, _ in said.values()), Problem.ROW_REMOVED, f"the {what} is gone")
+            yield Finding(min(record for record, _ in claimed.values()), Problem.ROW_REMOVED, f"the {what} is gone")
 
 
-def _contrast(column: str, found: object, said: object) -> str:
-    if isinstance(found, dict) and isinstance(said, dict):
-        key = min(key for key in found | said if found.get(key, ...) != said.get(key, ...))
-        return _contrast(f"{column}.{key}", found.get(key), said.get(key))
-    return f"{column} {_encode(found)[:SHOWN_CHARACTERS]}, not {_encode(said)[:SHOWN_CHARACTERS]}"
+def _contrast(column: str, found: object, claimed: object) -> str:
+    if isinstance(found, dict) and isinstance(claimed, dict):
+        key = min(key for key in found | claimed if found.get(key, ...) != claimed.get(key, ...))
+        return _contrast(f"{column}.{key}", found.get(key), claimed.get(key))
+    return f"{column} {_encode(found)[:SHOWN_CHARACTERS]}, not {_encode(claimed)[:SHOWN_CHARACTERS]}"

@@ -1,4 +1,4 @@
-"""One pass over the records, and one over each table that they speak of, all in one snapshot."""
+"""Verification reads the records once, and each table that they describe once, all in one snapshot."""
 
 import contextlib
 import heapq
@@ -19,11 +19,11 @@ LISTED = 20
 class Verification:
     records: int = 0
     erased: int = 0
-    """How many of the records have had their content blanked."""
+    """This counts the records whose content has been blanked."""
     head: str = chain.GENESIS
     count: int = 0
     findings: list[Finding] = field(default_factory=list)
-    """The first few of `count`, by record."""
+    """These are the first few of the `count` findings, in the order of their records."""
 
 
 def run(tx: Tx, earlier_head: str | None = None) -> Verification:
@@ -38,22 +38,22 @@ def run(tx: Tx, earlier_head: str | None = None) -> Verification:
     return result
 
 
-def _findings(tx: Tx, sought: str | None, tally: Tally, result: Verification) -> Iterator[Finding]:
-    last, whole, met = links.START, True, sought in (None, chain.GENESIS)
+def _findings(tx: Tx, earlier_head: str | None, tally: Tally, result: Verification) -> Iterator[Finding]:
+    last, intact, head_found = links.START, True, earlier_head in (None, chain.GENESIS)
     for record in raw.rows(tx, links.RECORDS):
         if broken := links.broken(last, record) or _note(record, tally):
-            whole = False
+            intact = False
             yield broken
-        elif spoilt := links.spoilt_content(record):
-            yield spoilt
-        last, met = record, met or record["sha256"] == sought
+        elif damaged := links.spoilt_content(record):
+            yield damaged
+        last, head_found = record, head_found or record["sha256"] == earlier_head
         result.records += 1
         result.erased += links.is_blank(record)
     result.head = str(last["sha256"])
-    if not met:
+    if not head_found:
         detail = "no record has the given head: the records from this one on were cut off, or the chain was rewritten"
         yield Finding(last["id"] + 1, Problem.HEAD_NOT_FOUND, detail)
-    elif whole:  # records that are themselves in doubt prove nothing about other rows
+    elif intact:  # A broken chain proves nothing about other rows.
         for view in claims.View:
             tally.found(view, raw.rows(tx, view.value))
         yield from tally.findings()

@@ -1,4 +1,4 @@
-"""Bringing a database up to this release's schema.
+"""This package upgrades a database to this release's schema.
 
 To add a revision, change `storage/tables`, then run `python -m storage.migrations "what it adds"`.
 """
@@ -34,5 +34,6 @@ def is_current(engine: sa.Engine) -> bool:
 def upgrade(engine: sa.Engine) -> None:
     if is_current(engine):
         return
-    with engine.execution_options(writes=True, patient=True).begin() as connection:  # others wait, then find it done
+    # Other processes wait for the write lock, and then find that the upgrade is done.
+    with engine.execution_options(writes=True, patient=True).begin() as connection:
         command.upgrade(alembic_config(connection), "head")

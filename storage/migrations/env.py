@@ -1,4 +1,4 @@
-"""Alembic's entry point. The caller supplies the connection and owns the transaction."""
+"""Alembic runs this module. The caller supplies the connection and owns the transaction."""
 
 from typing import Literal
 

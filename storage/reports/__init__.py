@@ -1,1 +1,1 @@
-"""The queries behind the audit, the export and the metrics."""
+"""This package holds the queries for the audit, the export and the metrics."""

@@ -1,4 +1,7 @@
-"""The records as they are stored, for checking elsewhere. They are read by ranges of ids, each in a short snapshot."""
+"""The export gives the records as they are stored, so that they can be checked elsewhere.
+
+They are read by ranges of ids, each range in a short snapshot.
+"""
 
 from typing import Any
 
@@ -16,14 +19,14 @@ COLUMNS = list(_ROWS.selected_columns.keys())
 
 
 def span(tx: Tx, filters: Filters) -> range:
-    """The ids among which the period's records lie."""
+    """Return the range of ids that contains the period's records."""
     ends = select(sa.func.min(Record.id), sa.func.max(Record.id)).where(*in_period(Record.at, filters))
     first, last = tx.all(ends)[0]
     return range(0) if first is None else range(first, last + 1)
 
 
 def rows(tx: Tx, filters: Filters, ids: range) -> list[dict[str, Any]]:
-    """The period is that of the records. Any other filter keeps only the records of the requests that it matches."""
+    """Return the matching records. The period applies to the records, and the other filters to their requests."""
     query = _ROWS.where(col(Record.id).between(ids[0], ids[-1]), *in_period(Record.at, filters))
     if wanted := list(on_requests(tx, filters)):
         query = query.where(select(Request.id).where(Request.id == Record.request_id, *wanted).exists())

@@ -1,8 +1,9 @@
-"""Which requests an auditor means, as conditions that stay cheap in a large store.
+"""This module turns an auditor's filters into SQL conditions that stay cheap in a large store.
 
-Time, person and state are columns of the request, indexed in order of time. The other filters lie in other tables,
-where no one plan suits all values. For a rare value it is best to collect its requests and sort them; for a common
-one, to go through the requests in order and test each. SQLite cannot tell the two apart, so a bounded count does.
+Time, person and state are columns of the request, indexed in order of time. The other filters use other tables, where
+no single query plan suits all values. For a rare value it is best to collect its requests and sort them. For a common
+value it is best to scan the requests in order and test each one. SQLite cannot tell the two cases apart, so a bounded
+count chooses the plan.
 """
 
 from collections.abc import Iterator
@@ -30,14 +31,14 @@ class Filters:
     project: str | None = None
     state: State | None = None
     reason: Reason | None = None
-    """One for which its work was ever held."""
+    """This matches a request whose work was ever held for this reason."""
     verdict: Verdict | None = None
-    """Of any part of any of its answers."""
+    """This matches a request if any part of any of its answers has this verdict."""
 
 
 @dataclass(frozen=True)
 class _Plans:
-    """One filter as two equal conditions, and the rows whose number chooses between them."""
+    """`collect` and `test` are equivalent conditions. The number of rows in `sample` decides which is used."""
 
     sample: sa.Select[Any]
     collect: Condition
@@ -52,17 +53,17 @@ def in_period(at: Any, filters: Filters) -> Iterator[Condition]:
 
 
 def on_requests(tx: Tx, filters: Filters) -> Iterator[Condition]:
-    """All but the period."""
+    """Yield the conditions for all filters except the period."""
     joined = [(_few(tx, plans.sample), plans) for plans in _joined(filters)]
     yield from (plans.collect if few else plans.test for few, plans in joined)
     collecting = any(few for few, _ in joined)
     for column, value in ((col(Request.owner), filters.person), (col(Request.state), filters.state)):
-        if value:  # a cast keeps the column's index from being preferred to the few that were collected
+        if value:  # The cast keeps the database from preferring the column's index to the few collected requests.
             yield (sa.cast(column, sa.String) if collecting else column) == value
 
 
 def never_seen(tx: Tx, filters: Filters) -> str | None:
-    """The name of a filter whose value is nowhere on record, and so is probably mistyped."""
+    """Return the name of a filter whose value was never recorded, and so is probably mistyped."""
     columns = {"chat": col(Session.chat_id), "person": col(Request.owner), "project": col(Session.project)}
     for name, column in columns.items():
         if (value := getattr(filters, name)) and not tx.exists(select(column).where(column == value)):
@@ -90,25 +91,25 @@ def _in_sessions(which: Condition) -> _Plans:
 
 
 def _held_for(reason: Reason) -> _Plans:
-    """Work that a failed Continue handed back is held without a decision."""
+    """Look at the work as well as the decisions, because a failed Continue hands work back without a decision."""
     decided = select(StoredDecision.request_id).where(StoredDecision.reason == reason)
-    standing = select(Work.request_id).where(Work.reason == reason)
+    held = select(Work.request_id).where(Work.reason == reason)
     return _Plans(
         sample=decided,
-        collect=col(Request.id).in_(sa.union_all(decided, standing)),
+        collect=col(Request.id).in_(sa.union_all(decided, held)),
         test=decided.where(StoredDecision.request_id == Request.id).exists()
-        | standing.where(Work.request_id == Request.id).exists(),
+        | held.where(Work.request_id == Request.id).exists(),
     )
 
 
 def _answered(verdict: Verdict) -> _Plans:
     parts = select(Reply.notice_id).where(Reply.verdict == verdict)
     answers = select(Notice.request_id).where(Notice.kind == NoticeKind.ANSWER)
-    judged_so = parts.where(Reply.notice_id == Notice.id).exists()
+    has_verdict = parts.where(Reply.notice_id == Notice.id).exists()
     return _Plans(
         sample=parts,
         collect=col(Request.id).in_(answers.where(col(Notice.id).in_(parts))),
-        test=answers.where(Notice.request_id == Request.id, judged_so).exists(),
+        test=answers.where(Notice.request_id == Request.id, has_verdict).exists(),
     )
 
 

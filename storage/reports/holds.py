@@ -1,4 +1,4 @@
-"""The open holds of all sessions."""
+"""This module lists the open holds of all sessions."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -19,11 +19,11 @@ class Hold:
     session: Session
     content: RequestContent
     evidence: dict[str, Any]
-    """Of its latest decision."""
+    """This is the evidence of the latest decision."""
 
 
 def open_holds(tx: Tx) -> list[Hold]:
-    """Longest held first. One that has been stopped or dismissed only waits to be closed, so it is left out."""
+    """Return the open holds, oldest first. Stopped or dismissed work is left out, since it only waits to be closed."""
     held = select(Work, Request, Session).join_from(Work, Request).join_from(Work, Session)
     return [
         Hold(work, request, session, requests.content_of(tx, request), _evidence(tx, request.id))

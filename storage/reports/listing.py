@@ -1,4 +1,4 @@
-"""Requests in order of time, a page at a time."""
+"""These queries list requests in order of time, one page at a time."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -23,9 +23,9 @@ class Summary:
     session: Session
     content: RequestContent
     reasons: list[Reason]
-    """Each for which it was ever held, in order."""
+    """These are all the reasons for which it was ever held, in order."""
     verdict: Verdict | None
-    """The worst among its answers."""
+    """This is the worst verdict among its answers."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Page:
 
 @dataclass(frozen=True)
 class Point:
-    """A request as a chart counts it."""
+    """A point holds what a chart needs to know about one request."""
 
     at: float
     state: State
@@ -44,7 +44,7 @@ class Point:
 
 
 def page(tx: Tx, filters: Filters, limit: int, before: Request | None = None) -> Page:
-    """Newest first. Requests that arrive meanwhile do not shift the page `before` a request."""
+    """Return a page, newest first. Requests that arrive meanwhile do not shift a page that is given by `before`."""
     newest = select(_ID).where(*_older(tx, filters, before)).order_by(_AT.desc(), _ID.desc())
     found = tx.all(newest.limit(limit + 1))
     ids = found[:limit]
@@ -78,9 +78,9 @@ def _older(tx: Tx, filters: Filters, before: Request | None) -> list[Condition]:
 
 def _reasons(tx: Tx, ids: list[str]) -> defaultdict[str, list[Reason]]:
     decided = select(StoredDecision.request_id, StoredDecision.reason).where(col(StoredDecision.request_id).in_(ids))
-    standing = select(Work.request_id, Work.reason).where(col(Work.request_id).in_(ids))
+    held = select(Work.request_id, Work.reason).where(col(Work.request_id).in_(ids))
     reasons = defaultdict[str, list[Reason]](list)
-    for key, reason in (*tx.all(decided.order_by(col(StoredDecision.id))), *tx.all(standing)):
+    for key, reason in (*tx.all(decided.order_by(col(StoredDecision.id))), *tx.all(held)):
         if reason and reason not in reasons[key]:
             reasons[key].append(reason)
     return reasons

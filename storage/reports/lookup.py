@@ -1,4 +1,4 @@
-"""From any id that an auditor may have in hand to the requests that it concerns."""
+"""This module finds the requests that an id refers to, for any id that an auditor may have."""
 
 from sqlmodel import col, select
 
@@ -8,18 +8,18 @@ from storage.queries import inbox
 from storage.tables import Notice, Record, Reply, Request, Steer, Turn
 
 ORDERS = (RecordKind.STOP_ASKED, RecordKind.PAUSE_ASKED, RecordKind.RESUMED)
-"""The records whose `by` is the message that ordered them."""
+"""In these records, the fact `by` is the id of the message that gave the command."""
 TRANSACTION_SECONDS = 60
 
 
 def requests_of(tx: Tx, key: str) -> list[Request]:
-    """Oldest first. Only a command, or our response to it, can concern several."""
-    ids = _named_by(tx, key) or _shown_in(tx, key) or _ordered_by(tx, key)
+    """Return the requests, oldest first. Only a command, or the bot's response to it, can concern several."""
+    ids = _named_by(tx, key) or _shown_in(tx, key) or _commanded_by(tx, key)
     return tx.all(select(Request).where(col(Request.id).in_(ids)).order_by(col(Request.created_at)))
 
 
 def _named_by(tx: Tx, key: str) -> set[str]:
-    """A request, a turn by our id or by Codex's, or a /steer."""
+    """Look up the id of a request, of a turn (Carryon's id or Codex's), or of a /steer message."""
     if tx.get(Request, key):
         return {key}
     turn_id = steer.turn_id if (steer := tx.get(Steer, key)) else key
@@ -27,20 +27,20 @@ def _named_by(tx: Tx, key: str) -> set[str]:
 
 
 def _shown_in(tx: Tx, message_id: str) -> set[str]:
-    """A message of ours. One that only acknowledges a command concerns whatever that command does."""
+    """Look up a message that the bot sent. An acknowledgement of a command concerns that command's requests."""
     if not (notice := tx.first(select(Notice).join(Reply).where(Reply.message_id == message_id))):
         return set()
     if notice.request_id:
         return {notice.request_id}
-    return _named_by(tx, notice.reply_to) or _ordered_by(tx, notice.reply_to)
+    return _named_by(tx, notice.reply_to) or _commanded_by(tx, notice.reply_to)
 
 
-def _ordered_by(tx: Tx, message_id: str) -> set[str]:
-    """A command. What it did at once was recorded as it was read, and what came of it later was told in reply."""
+def _commanded_by(tx: Tx, message_id: str) -> set[str]:
+    """Look up a command. Its immediate effects were recorded when it was read, and later ones were sent as replies."""
     if not (entry := inbox.message(tx, message_id)) or entry.consumed_at is None:
         return set()
     then = col(Record.at).between(entry.consumed_at, entry.consumed_at + TRANSACTION_SECONDS)
-    orders = tx.all(select(Record).where(then, col(Record.kind).in_(ORDERS)))
-    done = [record.request_id for record in orders if record.facts["by"] == message_id]
-    told = tx.all(select(Notice.request_id).where(Notice.reply_to == message_id))
-    return {key for key in (*done, *told) if key}
+    commands = tx.all(select(Record).where(then, col(Record.kind).in_(ORDERS)))
+    done = [record.request_id for record in commands if record.facts["by"] == message_id]
+    replied = tx.all(select(Notice.request_id).where(Notice.reply_to == message_id))
+    return {key for key in (*done, *replied) if key}

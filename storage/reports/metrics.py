@@ -1,4 +1,4 @@
-"""The figures for monitoring. Each query reads only open or new rows, through an index."""
+"""These queries give the figures for monitoring. Each reads only open or new rows, through an index."""
 
 import time
 from collections import Counter
@@ -18,7 +18,7 @@ from storage.tables import InboxEntry, Notice, Record, Reply, Request, Work
 
 PAGE = 1000
 COUNTED_STATES: tuple[State, ...] = (*(state for state in MOVES if state is not State.HELD), State.UNVERIFIED)
-"""Those that do not pile up in a healthy service. A request may stay `held` for good, so holds are counted apart."""
+"""These states do not accumulate in a healthy service. A request may stay `held`, so holds are counted separately."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class CountedRecord:
     kind: str
     facts: dict[str, Any]
     seconds: float | None
-    """Since its request's message was stored, if it has a request."""
+    """This is the time since the request's message was stored. It is None for a record without a request."""
     request_id: str | None
 
 
@@ -55,7 +55,7 @@ def levels(tx: Tx) -> Levels:
 
 
 def stalled_lanes(tx: Tx) -> Counter[str]:
-    """The lanes whose calls Lark has long left unanswered or refused. Each is a stuck job of the reply worker."""
+    """Count the lanes whose calls Lark has long refused or not answered. Each is a stuck job of the reply worker."""
     old = select(Notice.id).where(Notice.id == Reply.notice_id, Notice.at < time.time() - OUTAGE_SECONDS).exists()
     lanes = select(Reply.lane).where(col(Reply.due_at).is_not(None), Reply.attempts > 1, old).distinct()
     return Counter("replies" for _ in tx.all(lanes))
@@ -66,7 +66,7 @@ def newest_record(tx: Tx) -> int:
 
 
 def events(tx: Tx, kinds: Sequence[str], after: int) -> tuple[list[CountedRecord], int]:
-    """Those of these kinds among the next page of records, and where that page ends."""
+    """Return the records of these kinds in the next page of records, and the id at which that page ends."""
     until = min(after + PAGE, newest_record(tx))
     page = (
         select(Record.kind, Record.facts, col(Record.at) - col(InboxEntry.received_at), Record.request_id)

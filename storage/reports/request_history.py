@@ -1,4 +1,4 @@
-"""Everything on record about one request, read in one snapshot for the audit. Erased content reads as None."""
+"""This module reads all that is recorded about one request, in one snapshot. Erased content is read as None."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -37,22 +37,22 @@ INTERVENTIONS = (
     RecordKind.HANDED_BACK,
 )
 
-_IT: BindParameter[str] = bindparam("request")
-_TELLING = col(Record.kind).in_(
+_REQUEST_ID: BindParameter[str] = bindparam("request")
+_RELEVANT = col(Record.kind).in_(
     (RecordKind.TURN_ENDED, RecordKind.REPORTED, RecordKind.GAVE_UP, RecordKind.ALARM, *INTERVENTIONS)
 )
-_RECORDS = select(Record).where(Record.request_id == _IT, _TELLING).order_by(col(Record.id))
-_CHILDREN = select(Request.id).where(Request.parent_id == _IT)
-_DECISIONS = select(StoredDecision).where(StoredDecision.request_id == _IT).order_by(col(StoredDecision.id))
-_TOLD = select(Notice, Reply).join(Reply).where(Notice.request_id == _IT).order_by(col(Reply.id))
-_NATIVE_TURNS = select(Turn.native_id).where(Turn.request_id == _IT)
-_SIGHTINGS = select(Witness).where(col(Witness.native_turn_id).in_(_NATIVE_TURNS)).order_by(col(Witness.at))
-_TERMINALS = select(Terminal).join(Turn).where(Turn.request_id == _IT)
+_RECORDS = select(Record).where(Record.request_id == _REQUEST_ID, _RELEVANT).order_by(col(Record.id))
+_CHILDREN = select(Request.id).where(Request.parent_id == _REQUEST_ID)
+_DECISIONS = select(StoredDecision).where(StoredDecision.request_id == _REQUEST_ID).order_by(col(StoredDecision.id))
+_REPLIES = select(Notice, Reply).join(Reply).where(Notice.request_id == _REQUEST_ID).order_by(col(Reply.id))
+_NATIVE_TURNS = select(Turn.native_id).where(Turn.request_id == _REQUEST_ID)
+_WITNESSED = select(Witness).where(col(Witness.native_turn_id).in_(_NATIVE_TURNS)).order_by(col(Witness.at))
+_TERMINALS = select(Terminal).join(Turn).where(Turn.request_id == _REQUEST_ID)
 
 
 @dataclass(frozen=True)
 class ShownCall:
-    """One tool call, as the witness saw it begin."""
+    """This describes one tool call whose start the witness saw."""
 
     seen: Witness
     command: str | None
@@ -69,7 +69,7 @@ class Asked:
 
 @dataclass(frozen=True)
 class Intervention:
-    """A record of a stop or the like, with the inbox entry that ordered it, if one did."""
+    """An intervention is the record of a stop or a similar action, with the inbox entry that caused it, if any."""
 
     record: Record
     entry: InboxEntry | None = None
@@ -78,7 +78,7 @@ class Intervention:
 
 @dataclass(frozen=True)
 class Told:
-    """One reply part, as it was sent and as it was read back."""
+    """This holds one part of a reply, as it was sent and as it was read back."""
 
     notice: Notice
     reply: Reply
@@ -94,9 +94,9 @@ class RequestHistory:
     children: list[str]
     turns: list[Turn]
     endings: dict[str, dict[str, Any]]
-    """By turn, the facts of its end."""
+    """This maps each turn's id to the facts of its end."""
     reports: dict[str, Any]
-    """By turn."""
+    """This maps each turn's id to its report."""
     calls: list[ShownCall]
     questions: list[Asked]
     steers: list[tuple[Steer, str | None]]
@@ -137,26 +137,25 @@ def of(tx: Tx, request: Request) -> RequestHistory:
         decisions=tx.all(_DECISIONS, request=request.id),
         told=[
             Told(notice, reply, _content(tx, reply.content_id), _content(tx, reply.readback_id))
-            for notice, reply in tx.all(_TOLD, request=request.id)
+            for notice, reply in tx.all(_REPLIES, request=request.id)
         ],
     )
 
 
 def _calls(tx: Tx, request_id: str) -> list[ShownCall]:
-    sightings = tx.all(_SIGHTINGS, request=request_id)
-    returned = {seen.call_id for seen in sightings if not seen.before}
+    witnessed = tx.all(_WITNESSED, request=request_id)
+    returned = {seen.call_id for seen in witnessed if not seen.before}
     terminals = {terminal.call_id: terminal for terminal in tx.all(_TERMINALS, request=request_id)}
     return [
         ShownCall(seen, _content(tx, seen.content_id), seen.call_id in returned, terminals.get(seen.call_id))
-        for seen in sightings
+        for seen in witnessed
         if seen.before
     ]
 
 
 def _interventions(tx: Tx, request: Request, session: Session, records: list[Record]) -> Iterator[Intervention]:
-    dismissed = any(
-        record.kind == RecordKind.DISMISSED for record in records
-    )  # then its one stop only carries that out
+    # If the work was dismissed, its one stop only carries out the dismissal.
+    dismissed = any(record.kind == RecordKind.DISMISSED for record in records)
     for record in records:
         if record.kind in INTERVENTIONS and not (dismissed and record.kind == RecordKind.STOP_ASKED):
             ordered = record.kind in lookup.ORDERS and record.facts["by"]
@@ -165,7 +164,10 @@ def _interventions(tx: Tx, request: Request, session: Session, records: list[Rec
 
 
 def _entry_behind(tx: Tx, order: Record, request: Request, session: Session) -> InboxEntry | None:
-    """A command is named by its record. A click or a recall is the entry that its chat was reading just then."""
+    """Return the inbox entry that caused a record.
+
+    The record names a command directly. A click or a recall is the last entry of the chat that was read by then.
+    """
     if order.facts["by"] != request.source_id and (command := inbox.message(tx, order.facts["by"])):
         return command
     read_by_then = select(InboxEntry).where(

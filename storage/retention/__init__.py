@@ -1,1 +1,1 @@
-"""Erasing old content, on the record. Ids, codes, times and digests stay, so the chain still verifies."""
+"""This package erases old content and records that. Ids, codes, times and digests stay, so the chain verifies."""

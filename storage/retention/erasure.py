@@ -1,4 +1,4 @@
-"""Blanking the contents that are old and no longer needed, a batch to a transaction."""
+"""This module blanks contents that are old and no longer needed, one batch in each transaction."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,33 +18,33 @@ from storage.tables import Content, Notice, Record, Request, Turn
 BATCH = 200
 CHECKPOINT_WAIT_MILLISECONDS = 100
 
-_KEPT = col(Content.salt) != sa.literal_column("''")  # a literal, as in the index, so that the index is used
+_KEPT = col(Content.salt) != sa.literal_column("''")  # The index is used only with a literal, as in its definition.
 
 
 @dataclass(frozen=True)
 class Batch:
     erased: int
     last: int | None
-    """The content after which the next batch starts. None if there is no more to do."""
+    """The next batch starts after this content id. It is None if there is no more to do."""
 
 
 def erase(tx: Tx, cutoff: float, after: int) -> Batch:
-    """Of the next contents that are still kept, erase those from before `cutoff` that nothing needs."""
+    """Take the next batch of unerased contents, and erase those from before `cutoff` that nothing needs."""
     kept = select(Content.id).where(_KEPT, Content.id > after).order_by(col(Content.id)).limit(BATCH)
     old = tx.all(select(Record).where(col(Record.content_id).in_(kept), Record.at < cutoff))
     if not old:
         return Batch(0, None)
-    doomed = _unneeded(tx, old, cutoff)
-    for request_id, contents in doomed.items():
+    unneeded = _unneeded(tx, old, cutoff)
+    for request_id, contents in unneeded.items():
         journal.record(tx, RecordKind.ERASED, request_id, contents=sorted(contents), before=cutoff)
-    if erased := [content_id for contents in doomed.values() for content_id in contents]:
+    if erased := [content_id for contents in unneeded.values() for content_id in contents]:
         blank = sa.update(Content).values(salt=journal.ERASED_SALT, body=journal.ERASED_BODY)
         tx.connection().execute(blank.where(col(Content.id).in_(erased)))
     return Batch(len(erased), max(record.content_id or 0 for record in old))
 
 
 def _unneeded(tx: Tx, old: Sequence[Record], cutoff: float) -> dict[str | None, list[int]]:
-    """Their contents, by the request that each belongs to."""
+    """Return the ids of these records' contents that nothing needs, grouped by request."""
     owners = {record.content_id: _owner(tx, record) for record in old if record.content_id}
     calls = {record.content_id: record.facts["thread"] for record in old if record.kind == RecordKind.WITNESSED}
     contents = needs.contents(tx, owners)
@@ -60,7 +60,10 @@ def _unneeded(tx: Tx, old: Sequence[Record], cutoff: float) -> dict[str | None, 
 
 
 def _owner(tx: Tx, record: Record) -> str | None:
-    """A message is recorded before it is a request, and a call may be before its turn's id is known."""
+    """Return the id of the request that a record belongs to.
+
+    A message is recorded before it becomes a request, and a tool call may be recorded before its turn's id is known.
+    """
     if record.kind == RecordKind.RECEIVED:
         return tx.first(select(Request.id).where(Request.id == record.facts["key"]))
     if record.kind == RecordKind.WITNESSED and not record.request_id:
@@ -69,7 +72,7 @@ def _owner(tx: Tx, record: Record) -> str | None:
 
 
 def files_in_use(tx: Tx) -> set[str]:
-    """The paths of the copies that a notice still names. Several notices may share one."""
+    """Return the paths of the file copies that a notice still names. Several notices may share one copy."""
     kept = select(Notice.content_id).join(Content).where(Notice.kind == NoticeKind.FILE, _KEPT)
     files = (journal.content(tx, content_id)["file"] for content_id in tx.all(kept))
     return {file["path"] for file in files if "path" in file}
@@ -80,13 +83,17 @@ def note_files(tx: Tx, names: Sequence[str], cutoff: float) -> None:
 
 
 def empty_the_log(tx: Tx) -> bool:
-    """SQLite's write-ahead log has pages as they were before. False if a reader still needs them. Run it as a read."""
+    """Truncate SQLite's write-ahead log, which holds old versions of pages.
+
+    Return False if a reader still needs those pages. Run this with `db.read`.
+    """
     if tx.connection().dialect.name != "sqlite":
         return True
     driver: Any = tx.connection().connection.driver_connection
-    (patience,) = driver.execute("PRAGMA busy_timeout").fetchone()
-    driver.execute(f"PRAGMA busy_timeout = {CHECKPOINT_WAIT_MILLISECONDS}")  # writers wait for as long as this does
+    (busy_timeout,) = driver.execute("PRAGMA busy_timeout").fetchone()
+    # Writers are blocked while the checkpoint waits.
+    driver.execute(f"PRAGMA busy_timeout = {CHECKPOINT_WAIT_MILLISECONDS}")
     try:
         return not driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
     finally:
-        driver.execute(f"PRAGMA busy_timeout = {patience}")
+        driver.execute(f"PRAGMA busy_timeout = {busy_timeout}")

@@ -1,4 +1,4 @@
-"""What must not be erased yet, however old it is."""
+"""These queries find what must not be erased yet, however old it is."""
 
 import time
 from collections.abc import Collection
@@ -14,12 +14,12 @@ from storage.queries import inbox, notices, remaining_work, requests, terminals
 from storage.states import MOVES, NoticeKind, State
 from storage.tables import DeferredCommand, InboxEntry, Notice, Record, Reply, Request, Session, Terminal, Turn, Work
 
-# A held request may stay so for good. It is unfinished only while its work is open.
+# A request may stay held permanently. It counts as unfinished only while its work is open.
 _UNDER_WAY = col(Request.state).in_([state for state in MOVES if state is not State.HELD])
 
 
 def contents(tx: Tx, among: Collection[int]) -> set[int]:
-    """Those of these contents that a worker has yet to read."""
+    """Return the given contents that a worker still has to read."""
     refusal = (col(Notice.kind) == NoticeKind.REFUSED) & (col(Notice.at) > time.time() - notices.REFUSAL_SECONDS)
     chats = select(col(Record.facts)["chat"].as_string()).where(
         col(Record.content_id).in_(among), Record.kind == RecordKind.NOTICE
@@ -37,23 +37,23 @@ def contents(tx: Tx, among: Collection[int]) -> set[int]:
 
 
 def whole_requests(tx: Tx, among: Collection[str], cutoff: float) -> set[str]:
-    """Those of these requests that are unfinished, were active since `cutoff`, or are evidence for one that is open."""
+    """Return the given requests that are unfinished, were active since `cutoff`, or are evidence for an open one."""
     anchors = _anchors(tx, select(Request.session_id).where(col(Request.id).in_(among)))
     anchor, here = aliased(Request), col(Request.id).in_(among)
-    beside = select(Request.id).join(anchor, col(anchor.session_id) == Request.session_id)
-    beside = beside.where(here, col(anchor.id).in_(anchors))
-    theirs = aliased(Turn)
-    owed = select(Notice.request_id).where(col(Notice.request_id).in_(among))
+    same_session = select(Request.id).join(anchor, col(anchor.session_id) == Request.session_id)
+    same_session = same_session.where(here, col(anchor.id).in_(anchors))
+    anchor_turn = aliased(Turn)
+    notified = select(Notice.request_id).where(col(Notice.request_id).in_(among))
     return _all(
         tx,
-        # The planner compares what was asked since, and reads back every turn since, also one that resumed.
-        beside.where(Request.entry_id >= anchor.entry_id),
-        beside.join(Turn, col(Turn.request_id) == Request.id)
-        .join(theirs, col(theirs.request_id) == anchor.id)
-        .where(Turn.number > theirs.number),
+        # The planner compares all later requests, and reads back all later turns, including resumed ones.
+        same_session.where(Request.entry_id >= anchor.entry_id),
+        same_session.join(Turn, col(Turn.request_id) == Request.id)
+        .join(anchor_turn, col(anchor_turn.request_id) == anchor.id)
+        .where(Turn.number > anchor_turn.number),
         select(Turn.request_id).join(Terminal).where(terminals.LIVE, col(Turn.request_id).in_(among)),
-        owed.where(col(Notice.due_at).is_not(None)),
-        owed.join(Reply).where(col(Reply.due_at).is_not(None)),
+        notified.where(col(Notice.due_at).is_not(None)),
+        notified.join(Reply).where(col(Reply.due_at).is_not(None)),
         select(Record.request_id).where(
             col(Record.request_id).in_(among), Record.at >= cutoff, Record.kind != RecordKind.ERASED
         ),
@@ -61,13 +61,13 @@ def whole_requests(tx: Tx, among: Collection[str], cutoff: float) -> set[str]:
 
 
 def threads(tx: Tx, among: Collection[str]) -> set[str]:
-    """Those of these threads that may yet be read back, with any turn in them that was not ours."""
+    """Return the given threads that may still be read back, including any turns that Carryon did not start."""
     sessions = select(Session.id).where(col(Session.thread_id).in_(among))
     return _all(tx, select(Session.thread_id).join(Request).where(col(Request.id).in_(_anchors(tx, sessions))))
 
 
 def _anchors(tx: Tx, sessions: sa.Select[Any]) -> set[str]:
-    """These sessions' unfinished requests, and those that they took over from, whose work may be handed back."""
+    """Return these sessions' unfinished requests, and their ancestors, to which work may be handed back."""
     here = select(Request.id).where(col(Request.session_id).in_(sessions))
     found = newest = _all(
         tx,

@@ -1,6 +1,7 @@
-"""The tables. Text from people, the model or a command stands only in `contents`; the rest refer to it.
+"""This package defines the tables.
 
-Times are seconds since the epoch. A change here needs a migration in `migrations/versions`.
+Text from people, the model or a command is stored only in `contents`, and the other tables refer to it. Times are
+seconds since the epoch. A change here needs a migration in `migrations/versions`.
 """
 
 from storage.tables import audit_indexes  # noqa: F401

@@ -1,4 +1,4 @@
-"""The audit records, and the content that stands apart from them."""
+"""These tables hold the audit records and, separately, their content."""
 
 from typing import Any
 
@@ -13,18 +13,18 @@ class Content(SQLModel, table=True):
 
     id: int = serial()
     salt: str
-    """Empty once the content is erased."""
+    """The salt is empty once the content is erased."""
     body: str
 
 
 class Record(SQLModel, table=True):
-    """One change, appended in the transaction that made it. Triggers refuse to update or delete it."""
+    """A record describes one change, and is appended in the same transaction. Triggers refuse updates and deletes."""
 
     __tablename__ = "records"
     __table_args__ = (partial("ix_records_content", "content_id", where="content_id IS NOT NULL"),)
 
     id: int = serial()
-    """Its place in the chain, from 1, without gaps."""
+    """This is the record's position in the chain. Positions start at 1 and have no gaps."""
     at: float
     kind: str
     request_id: str | None = Field(index=True)
@@ -32,5 +32,5 @@ class Record(SQLModel, table=True):
     content_id: int | None = link("contents")
     content_sha256: str | None
     previous: str
-    """The hash of the record before it."""
+    """This is the hash of the previous record."""
     sha256: str

@@ -1,4 +1,4 @@
-"""The indexes that only the audit needs."""
+"""Only the audit needs these indexes."""
 
 import sqlalchemy as sa
 from sqlmodel import col
@@ -11,7 +11,7 @@ from storage.tables.work import StoredDecision, Work
 
 _READ = col(InboxEntry.consumed_at).is_not(None)
 
-# The filters of a listing.
+# These serve the filters of a listing.
 sa.Index("ix_requests_by_owner", col(Request.owner), col(Request.created_at))
 sa.Index("ix_requests_by_state", col(Request.state), col(Request.created_at))
 sa.Index("ix_requests_by_both", col(Request.owner), col(Request.state), col(Request.created_at))
@@ -20,7 +20,7 @@ sa.Index("ix_decisions_by_reason", col(StoredDecision.reason), col(StoredDecisio
 sa.Index("ix_work_by_reason", col(Work.reason), col(Work.request_id))
 sa.Index("ix_replies_by_verdict", col(Reply.verdict), col(Reply.notice_id))
 
-# From a command to its requests, and from a stop to whoever asked for it.
+# These lead from a command to its requests, and from a stop to the person who asked for it.
 sa.Index("ix_notices_by_message", col(Notice.reply_to))
 sa.Index("ix_records_by_time", col(Record.at))
 sa.Index(

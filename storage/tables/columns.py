@@ -1,4 +1,4 @@
-"""The kinds of column and index that the tables share."""
+"""These helpers define the kinds of column and index that the tables share."""
 
 from enum import StrEnum
 from typing import Any, cast
@@ -20,12 +20,12 @@ def serial() -> Any:
 
 
 def link(table: str, **options: Any) -> Any:
-    """A reference to a table whose key is a serial number."""
+    """Return a foreign key to a table whose key is a serial number."""
     return Field(foreign_key=f"{table}.id", sa_type=sa.BigInteger, **options)
 
 
 def word(words: type[StrEnum], **options: Any) -> Any:
-    """An enum kept as its plain value, so that a new member needs no migration."""
+    """Return a column that stores an enum as its plain value, so that a new member needs no migration."""
     column = sa.Enum(words, native_enum=False, length=32, values_callable=lambda enum: [*map(str, enum)])
     return Field(sa_type=column, **options)
 
@@ -40,5 +40,5 @@ def partial(name: str, *columns: str, where: str, unique: bool = False) -> sa.In
 
 
 def host_name() -> Any:
-    """Empty on SQLite."""
+    """Return a column for a host's name, which is empty on SQLite."""
     return Field(default="", sa_column_kwargs={"server_default": ""})

@@ -1,4 +1,4 @@
-"""What people have sent, and what may have been missed."""
+"""These tables hold what people have sent, and the periods in which messages may have been missed."""
 
 import time
 from typing import Any
@@ -11,7 +11,7 @@ from storage.tables.columns import host_name, json_object, link, partial, serial
 
 
 class InboxEntry(SQLModel, table=True):
-    """Something a person did in a chat. The row stays for good, as the proof against redelivery."""
+    """An entry is something that a person did in a chat. The row is never deleted, so a redelivery is recognised."""
 
     __tablename__ = "inbox"
     __table_args__ = (
@@ -27,13 +27,13 @@ class InboxEntry(SQLModel, table=True):
     received_at: float = Field(default_factory=time.time)
     consumed_at: float | None = None
     response: ClickResult | None = word(ClickResult, default=None)
-    """For a click, what its toast says."""
+    """For a click, this decides what its toast says."""
     offered: bool = False
-    """For a message that came late, whether its button can still be pressed. For an unread one, that it is late."""
+    """For an unread message, this marks it as late. After that, it says whether its button can still be pressed."""
 
 
 class CatchUpRange(SQLModel, table=True):
-    """A chat or topic whose messages since some time may not have been delivered."""
+    """A row names a chat or topic, and a period in which its messages may not have been delivered."""
 
     __tablename__ = "gaps"
 
@@ -47,7 +47,7 @@ class CatchUpRange(SQLModel, table=True):
 
 
 class DeferredCommand(SQLModel, table=True):
-    """A chat command that needs Codex. It is run apart from the inbox, so a Codex that hangs holds up no other."""
+    """This chat command needs Codex. It runs outside the inbox worker, so a hung Codex blocks no other command."""
 
     __tablename__ = "errands"
     __table_args__ = (partial("ix_errands_due", "id", where="done_at IS NULL"),)
@@ -57,13 +57,13 @@ class DeferredCommand(SQLModel, table=True):
     host: str = host_name()
     origin: dict[str, Any] = json_object()
     target: int | None = Field(sa_type=sa.BigInteger)
-    """The terminal, runtime or session that was meant when the command was read."""
+    """This is the terminal, runtime or session that the command referred to when it was read."""
     content_id: int | None = link("contents")
     done_at: float | None = None
 
 
 class Restore(SQLModel, table=True):
-    """Written into a backup, and never into its source. So a store that has one was restored, by whatever means."""
+    """This row is written into a backup, never into its source. So any store that has one was restored somehow."""
 
     __tablename__ = "restores"
 

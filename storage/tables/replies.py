@@ -1,4 +1,4 @@
-"""What chats are told."""
+"""These tables hold what the bot sends to chats."""
 
 import time
 
@@ -10,7 +10,7 @@ from storage.tables.columns import link, partial, serial, word
 
 
 class Notice(SQLModel, table=True):
-    """Something to tell a chat, in no language or markup yet."""
+    """A notice is something to tell a chat. It has no language or markup yet."""
 
     __tablename__ = "notices"
     __table_args__ = (
@@ -23,7 +23,7 @@ class Notice(SQLModel, table=True):
     chat_id: str
     topic: str
     lane: str
-    """Within a lane, messages go out in order. Each chat has three."""
+    """Within a lane, messages are sent in order. Each chat has three lanes."""
     reply_to: str
     request_id: str | None = Field(foreign_key="requests.id", index=True)
     turn_id: str | None = Field(foreign_key="turns.id", index=True)
@@ -32,13 +32,13 @@ class Notice(SQLModel, table=True):
     content_id: int = link("contents")
     at: float = Field(default_factory=time.time)
     due_at: float | None
-    """None once it is rendered, or overtaken by a newer one."""
+    """This is None once the notice is rendered, or superseded by a newer one."""
     doubtful: bool = Field(default=False, sa_column_kwargs={"server_default": sa.false()})
-    """It was owed when a backup was made, and so may have been sent before that backup was restored."""
+    """This is true if it was pending when a backup was made, so it may have been sent before the restore."""
 
 
 class Reply(SQLModel, table=True):
-    """One message made from a notice, as sent and as read back."""
+    """A reply is one message made from a notice. The row holds what was sent and what was read back."""
 
     __tablename__ = "replies"
     __table_args__ = (
@@ -56,21 +56,21 @@ class Reply(SQLModel, table=True):
     due_at: float | None
     attempts: int = 0
     trying_since: float | None = None
-    """When the present step, sending or reading back, was first tried."""
+    """This is the time of the first attempt at the current step, which is sending or reading back."""
     message_id: str | None = Field(default=None, index=True)
     shown_at: float | None = None
-    """When the message was created, by Lark's clock."""
+    """This is the time when the message was created, by Lark's clock."""
     parent_id: str | None = None
-    """The message that it was sent in reply to. If the intended one was gone, another in its topic, or None."""
+    """The reply was sent to this message. If the intended one was gone, this is another in its topic, or None."""
     verdict: Verdict | None = word(Verdict, default=None)
     problem: str | None = None
     degraded: str | None = None
-    """How its content was changed, if Lark refused it as it was. The journal has each version."""
+    """This says how the content was changed after Lark refused it. The journal has each version."""
     readback_id: int | None = link("contents", default=None)
 
 
 class OutgoingFile(SQLModel, table=True):
-    """With several hosts, the bytes of a file that a notice is to send. It is dropped once that is done."""
+    """With several hosts, a row holds the bytes of a file that a notice will send. It is deleted afterwards."""
 
     __tablename__ = "parcels"
 

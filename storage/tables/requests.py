@@ -1,4 +1,4 @@
-"""Requests, and the sessions, runtimes and turns that carry them out."""
+"""These tables hold the requests, and the sessions, runtimes and turns that carry them out."""
 
 import time
 from typing import Any
@@ -21,16 +21,16 @@ class Runtime(SQLModel, table=True):
     socket: str
     launch_sha256: str
     domain: dict[str, str] = json_object()
-    """Where its pids mean something: the host, the boot and the pid namespace."""
+    """This names the host, the boot and the pid namespace in which the runtime's pids are valid."""
     descendants: dict[str, str] = json_object(default_factory=dict)
-    """The birth of each captured process, by pid."""
+    """This maps the pid of each captured process to its start time."""
     started_at: float = Field(default_factory=time.time)
     checked: bool = False
-    """Whether its sandbox and witness were seen to work."""
+    """This is true once the runtime's sandbox and witness have passed their checks."""
     stopped_by: str | None = None
-    """Once this is set, it takes no more turns."""
+    """Once this is set, the runtime takes no more turns."""
     diagnostic: dict[str, Any] | None = json_object(default=None)
-    """Of the latest attempt to clean it up. While the record is open, that attempt failed."""
+    """This describes the latest attempt at a clean-up. If the record is still open, that attempt failed."""
     ended_at: float | None = None
     ending: Ending | None = word(Ending, default=None)
 
@@ -49,24 +49,24 @@ class Session(SQLModel, table=True):
     id: int = serial()
     chat_id: str
     topic: str
-    """Empty outside a topic."""
+    """This is empty outside a topic."""
     in_group: bool
     project: str
     host: str = host_name()
-    """Where its thread and workspace are. It stays, even if the config moves the project."""
+    """The session's thread and workspace are on this host. It does not change if the config moves the project."""
     thread_id: str | None = Field(default=None, unique=True)
     model: str | None = None
     effort: str | None = None
-    """As chosen with /model."""
+    """The model and the effort are those chosen with /model."""
     worktree: str | None = Field(default=None, index=True)
     rollout: str | None = None
     rollout_start: int = Field(default=0, sa_type=sa.BigInteger)
-    """No script from before this place in the rollout file is alive, so it is read from here."""
+    """Reading of the rollout file starts at this offset, because no script from before it is still running."""
     opened_at: float = Field(default_factory=time.time)
     closed_at: float | None = None
     forked_from: int | None = Field(default=None, sa_type=sa.BigInteger)
     base_commit: str | None = None
-    """For a fork, where its worktree starts."""
+    """For a forked session, the worktree starts at this commit."""
     handed_off_at: float | None = None
 
     @property
@@ -92,15 +92,15 @@ class Request(SQLModel, table=True):
     state: State = word(State, default=State.QUEUED, index=True)
     created_at: float = Field(default_factory=time.time, index=True)
     sent_at: float
-    """By Lark's clock, which alone knows the order of messages that arrive out of it."""
+    """This time is from Lark's clock, which alone gives the true order of messages that arrive out of order."""
     not_before: float = 0
     stopping_since: float | None = None
-    """Set from a stop or pause being asked for until it is confirmed."""
+    """This is set when a stop or pause is requested, and cleared when it is confirmed."""
     halt: Halt | None = word(Halt, default=None)
     stopped_by: str | None = None
-    """The message that asked, unless it was a deadline."""
+    """This is the id of the message that asked for the stop or pause. It is None if a deadline caused it."""
     resumed_by: str | None = None
-    """A /resume that waits for the interrupt to be confirmed."""
+    """This is the id of a /resume message that waits for the interrupt to be confirmed."""
 
 
 class Turn(SQLModel, table=True):
@@ -115,7 +115,7 @@ class Turn(SQLModel, table=True):
     request_id: str = Field(foreign_key="requests.id", index=True)
     session_id: int = link("sessions")
     number: int
-    """Its place among the session's turns."""
+    """This is the turn's position among the session's turns."""
     kind: TurnKind = word(TurnKind)
     status: TurnStatus = word(TurnStatus, default=TurnStatus.STARTING)
     prompt_id: int = link("contents")
@@ -123,14 +123,14 @@ class Turn(SQLModel, table=True):
     thread_id: str
     native_id: str | None = Field(default=None, index=True)
     after_native_id: str | None
-    """The thread's newest turn just before this one was sent: where a search for it may end."""
+    """This was the thread's newest turn just before this one was sent. A search for this turn can stop there."""
     rollout_start: int = Field(sa_type=sa.BigInteger)
     folder: str
     writable: bool
     head_before: str | None
     head_after: str | None = None
     fingerprint: str | None = None
-    """For a review, of the workspace as it began."""
+    """For a review, this is the fingerprint of the workspace when the turn began."""
     model: str | None
     effort: str | None
     input_tokens: int = Field(default=0, sa_type=sa.BigInteger)

@@ -1,4 +1,4 @@
-"""What happens within a turn."""
+"""These tables hold what happens within a turn."""
 
 import time
 
@@ -10,7 +10,7 @@ from storage.tables.columns import host_name, link, partial, serial, word
 
 
 class Steer(SQLModel, table=True):
-    """A correction to a running turn. Its id is its message's, and goes to Codex with it."""
+    """A steer is a correction to a running turn. It has the id of its message, and Codex gets that id too."""
 
     __tablename__ = "steers"
 
@@ -23,7 +23,7 @@ class Steer(SQLModel, table=True):
 
 
 class Question(SQLModel, table=True):
-    """An approval or a question that a turn waits on. Codex may ask several questions at once; each has a row."""
+    """A row is an approval or a question that a turn waits for. If Codex asks several at once, each has a row."""
 
     __tablename__ = "questions"
     __table_args__ = (
@@ -32,10 +32,10 @@ class Question(SQLModel, table=True):
     )
 
     id: str = Field(primary_key=True)
-    """Random, so that no other card's button can ever name it."""
+    """The id is random, so that a button on another card can never refer to it."""
     turn_id: str = Field(foreign_key="turns.id")
     native_id: str
-    """The id of Codex's request, under which it asks again after a re-attach."""
+    """This is the id of Codex's request. After a re-attach, Codex asks again under the same id."""
     part: int
     call_id: str
     kind: QuestionKind = word(QuestionKind)
@@ -50,7 +50,7 @@ class Question(SQLModel, table=True):
 
 
 class Terminal(SQLModel, table=True):
-    """A command that was seen running in the background. Its id is the number that /ps shows."""
+    """A terminal is a command that was seen running in the background. Its id is the number that /ps shows."""
 
     __tablename__ = "terminals"
     __table_args__ = (
@@ -64,7 +64,7 @@ class Terminal(SQLModel, table=True):
     content_id: int = link("contents")
     started_at: float
     revision: int = 1
-    """Rises whenever it may have exited. It is due for a look until `looked_at_revision` has caught up."""
+    """This increases whenever the command may have exited. A check is due until `looked_at_revision` equals it."""
     looked_at_revision: int = 0
     killed_by: str | None = None
     kill_message: str | None = None
@@ -73,7 +73,7 @@ class Terminal(SQLModel, table=True):
 
 
 class Witness(SQLModel, table=True):
-    """What a hook saw just before or just after one tool call."""
+    """A row holds what a hook saw just before or just after one tool call."""
 
     __tablename__ = "witness"
     __table_args__ = (sa.Index("ix_witness_thread", "thread_id", "at"),)
@@ -82,7 +82,7 @@ class Witness(SQLModel, table=True):
     at: float = Field(index=True)
     host: str = host_name()
     thread_id: str
-    """Empty, like the other ids, if the hook was cut short."""
+    """This and the other ids are empty if the hook was interrupted."""
     native_turn_id: str = Field(index=True)
     call_id: str = Field(index=True)
     tool: str

@@ -1,4 +1,4 @@
-"""Work that a turn left, and what was decided about it."""
+"""These tables hold the work that a turn left unfinished, and the decisions about it."""
 
 import time
 from typing import Any
@@ -10,7 +10,7 @@ from storage.tables.columns import json_object, link, serial, word
 
 
 class Work(SQLModel, table=True):
-    """What remains of a request."""
+    """A row holds the remaining work of one request."""
 
     __tablename__ = "work"
 
@@ -18,10 +18,10 @@ class Work(SQLModel, table=True):
     session_id: int = link("sessions", index=True)
     turn_id: str = Field(foreign_key="turns.id")
     report_id: int | None = link("contents")
-    """None if the turn was lost before it could report. Only a person continues such work."""
+    """This is None if the turn was lost before it could report. Only a person can continue such work."""
     status: WorkStatus = word(WorkStatus, default=WorkStatus.WAITING, index=True)
     revision: int = 0
-    """Rises whenever the evidence may have changed. A plan made on an older revision is dropped."""
+    """This increases whenever the evidence may have changed. A plan made on an older revision is dropped."""
     reported_at: float
     not_before: float
     due_at: float | None
