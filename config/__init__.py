@@ -1,1 +1,1 @@
-"""The settings: their schema, and reading them from a file that may change."""
+"""This package defines the settings, and reads them from a file that may change."""

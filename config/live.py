@@ -1,4 +1,4 @@
-"""The settings of a running service, which follow the file as it is saved."""
+"""This module reloads the settings of a running service whenever the file is saved."""
 
 import asyncio
 from pathlib import Path
@@ -20,16 +20,16 @@ class LiveConfig:
         self.path = path.absolute()
         self._stamp = self._stat()
         self.settings = read(self.path, Settings)
-        """The last settings that were valid, without any access that a later, broken file has taken back."""
+        """These are the last valid settings, without any access that a later, broken file has revoked."""
         self._valid = self.settings
         self.broken = False
-        """Whether the file has since been saved in a state that cannot be used."""
+        """This is true if the file has since been saved in a state that cannot be used."""
         self.changed = asyncio.Event()
         self._reading = asyncio.Lock()
         self._warn_of_disabled_projects()
 
     async def current(self) -> Settings:
-        """Look at the file first, so that no decision rests on a grant that was already taken back."""
+        """Return the settings. Check the file first, so that no decision uses a grant that is already revoked."""
         async with self._reading:
             stamp = self._stat()
             # A broken file is read again even if unchanged: the fix may be in its permissions.
@@ -51,10 +51,13 @@ class LiveConfig:
         return status.st_ino, status.st_size, status.st_ctime_ns
 
     def _after_revocations(self) -> Settings:
-        """A file that is missing or empty changes nothing, because some editors leave it so while they save."""
+        """Apply the broken file's revocations.
+
+        A missing or empty file changes nothing, because some editors leave the file so while they save it.
+        """
         try:
             text = self.path.read_text("utf-8-sig", errors="replace")
-        except PermissionError:  # it may hold a revocation
+        except PermissionError:  # The unreadable file may contain a revocation.
             return revocations.apply(self._valid, "")
         except OSError:
             return self.settings

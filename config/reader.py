@@ -1,4 +1,4 @@
-"""Reading the config file and the environment, with errors that name the file, the key and the fix."""
+"""This module reads the config file and the environment. Its errors name the file, the key and the fix."""
 
 import difflib
 import tomllib
@@ -31,7 +31,7 @@ class ConfigError(Exception):
 
 
 class _Environment(BaseSettings, Settings):
-    """Tells pydantic-settings which variables to look for."""
+    """This class tells pydantic-settings which variables to look for."""
 
     model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_nested_delimiter="__")
 
@@ -39,7 +39,7 @@ class _Environment(BaseSettings, Settings):
 def read(path: Path, schema: type[S]) -> S:
     try:
         written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        if not written:  # as it is for a moment while some editors save it
+        if not written:  # The file is empty for a moment while some editors save it.
             raise ConfigError(f"{path}: is empty; run `carryon init --force`, or start from a copy of {EXAMPLE}")
         overrides = EnvSettingsSource(_Environment)()
         return schema.model_validate(_merge(written, overrides), context=path.absolute().parent)
@@ -64,7 +64,7 @@ def _merge(below: Any, above: Any) -> Any:
 
 
 def _causes(error: ValidationError) -> list[ErrorDetails]:
-    """Misspelt keys first, since they explain the missing ones."""
+    """Return the errors with misspelt keys first, because those explain the missing keys."""
     faults = (fault for fault in error.errors() if fault["type"] != "default_factory_not_called")
     return sorted(faults, key=lambda fault: fault["type"] != "extra_forbidden")
 
@@ -97,6 +97,6 @@ def _keys_at(place: tuple[int | str, ...]) -> list[str]:
     for step in place:
         if isinstance(table, type) and issubclass(table, BaseModel):
             table = table.model_fields[str(step)].annotation
-        else:  # one project, or one grant
+        else:  # This step names one project or one grant.
             table = next(part for part in get_args(table) if issubclass(part, BaseModel))
     return list(table.model_fields)

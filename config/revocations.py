@@ -1,7 +1,7 @@
-"""Taking access back from a config file that has an error.
+"""This module applies the revocations in a config file that has an error.
 
-A permission stays only if the broken file still shows it in a part that can be read. A mistake elsewhere therefore
-keeps nobody let in, and locks nobody out.
+A permission stays only if a readable part of the broken file still shows it. So a mistake elsewhere in the file neither
+blocks a revocation nor locks anyone out.
 """
 
 import os
@@ -14,7 +14,7 @@ from config.settings import ENV_PREFIX, Grant, Settings
 
 _LONG_STRING = re.compile(r"""("{3}|'{3}).*?\1""", re.DOTALL)
 _HEADER = re.compile(r"^(?=[ \t]*(?:\[|[\w.-]+\]))", re.MULTILINE)
-"""It also matches a header that has lost its opening bracket, which is no error of the table above it."""
+"""This also matches a header without its opening bracket, so that the error does not affect the table above it."""
 _KEY = re.compile(r"""^(?=[ \t]*[\w"'][\w"'. \t-]*=)""", re.MULTILINE)
 
 
@@ -48,7 +48,7 @@ def _readable_parts(text: str) -> list[dict[str, Any]]:
     top, *tables = _HEADER.split(_LONG_STRING.sub('""', text))
     lines = [(line.partition("=")[0].strip("\"' \t"), line) for line in _KEY.split(top)]
     times = Counter(key for key, _ in lines)
-    # Of a key that is written twice, nobody can tell which value is meant.
+    # If a key is written twice, it is unclear which value is meant.
     keys = [_parse(line) for key, line in lines if times[key] == 1]
     # The header of a table with an error still shows that its project exists.
     return keys + [_parse(table) or _parse(table.partition("\n")[0]) for table in tables]
@@ -63,7 +63,7 @@ def _parse(text: str) -> dict[str, Any]:
 
 def _rights(grant: dict[str, Any]) -> set[tuple[str, str, str | None]]:
     """Return each project, user and group chat. None stands for the user's direct chat."""
-    if grant.keys() - Grant.model_fields.keys():  # an unknown key may be meant to switch the grant off
+    if grant.keys() - Grant.model_fields.keys():  # An unknown key may be meant to disable the grant.
         return set()
     chats = [None, *_strings(grant.get("chats"))]
     return {(str(grant.get("project")), user, chat) for user in _strings(grant.get("users")) for chat in chats}
@@ -78,7 +78,7 @@ def _tables(value: object) -> list[dict[str, Any]]:
 
 
 def _in_environment(*key: str) -> bool:
-    """Whether a variable sets this key, all of its table, or a part of it. The file cannot take that back."""
+    """Return whether a variable sets this key, its whole table, or a part of it. The file cannot revoke that."""
     wanted = f"{ENV_PREFIX}{'__'.join(key)}__".upper()
     names = (f"{name.upper()}__" for name in os.environ)
     return any(name.startswith(wanted) or wanted.startswith(name) for name in names)

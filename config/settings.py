@@ -1,4 +1,4 @@
-"""The schema of the config file. `example.toml` shows the defaults, and docs/configuration.md explains every key."""
+"""This is the config file's schema. `example.toml` shows the defaults, and docs/configuration.md explains each key."""
 
 import hashlib
 import os
@@ -56,7 +56,7 @@ def _filled_in(secret: SecretStr) -> SecretStr:
 
 Location = Annotated[Path, AfterValidator(_absolute)]
 Folder = Location
-"""A folder that a project needs. If it is missing, that project alone is disabled."""
+"""This is a folder that a project needs. If it is missing, only that project is disabled."""
 Secret = Annotated[SecretStr, Field(min_length=1), AfterValidator(_filled_in)]
 UserId = Annotated[str, _shaped(r"ou_[\w-]+", "an open id (ou_…); the bot tells a person theirs when it refuses")]
 ChatId = Annotated[str, _shaped(r"oc_[\w-]+", "a chat id (oc_…); the bot tells it when it refuses in a group")]
@@ -113,7 +113,7 @@ class Server(Table):
 
 class Metrics(Server):
     listen: str = ""
-    """Empty for none."""
+    """An empty value turns the metrics listener off."""
 
     @field_validator("listen")
     @classmethod
@@ -123,7 +123,7 @@ class Metrics(Server):
 
 class Retention(Table):
     days: float = Field(default=0, ge=0)
-    """0 keeps content for good."""
+    """The value 0 keeps content forever."""
 
 
 class Codex(Table):
@@ -187,7 +187,7 @@ class Project(Table):
 
     @property
     def fault(self) -> str | None:
-        """Why the project cannot be used on this machine now. Other projects are not affected."""
+        """Return why the project cannot be used on this machine now, or None. Other projects are not affected."""
         missing = next((folder for folder in self.folders if not os.path.isdir(folder)), None)  # noqa: PTH112
         return f"{missing} is not a folder; create it, or correct the path" if missing else None
 
@@ -205,7 +205,7 @@ class Grant(Table):
 
 
 class Store(Table):
-    """The keys that locate the records. Reading those needs no secret and no project."""
+    """These keys locate the records. Reading the records needs no secret and no project."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -220,7 +220,7 @@ class Store(Table):
             usable = database is None or (
                 (url := urlsplit(database)).scheme in ("postgresql", "postgres") and url.port != 0
             )
-        except ValueError:  # whose own words might quote the password
+        except ValueError:  # The error's own message might quote the password.
             usable = False
         if database and database.count("@") > 1:
             raise ValueError("has more than one @; write one in the user's name or password as %40")
@@ -230,12 +230,12 @@ class Store(Table):
 
     @property
     def place(self) -> Path | str:
-        """Where the records are."""
+        """Return the database's URL, or the path of the SQLite file."""
         return self.database or self.database_file
 
     @property
     def here(self) -> str:
-        """This host's name. Empty on SQLite, which has only the one."""
+        """Return this host's name. It is empty on SQLite, which has only one host."""
         return (self.host or socket.gethostname()) if self.database else ""
 
     @property
@@ -247,7 +247,7 @@ class Settings(Store):
     model_config = ConfigDict(extra="forbid")
 
     shared_dir: Location = Field(default_factory=lambda keys: Path(f"{keys['data_dir']}-shared"))
-    """For what commands must be able to read, and so cannot be in `data_dir`: people's files, and worktrees."""
+    """This folder holds uploads and worktrees. Commands must be able to read them, so they cannot be in `data_dir`."""
     language: Literal["en", "zh"] = "en"
     admins: tuple[UserId, ...] = ()
     lark: Lark
@@ -298,11 +298,11 @@ class Settings(Store):
         return self
 
     def shared_with(self, project: str) -> Path:
-        """The part of `shared_dir` that belongs to one project. Any name is safe in it."""
+        """Return the part of `shared_dir` that belongs to one project. The name is hashed, so any name is safe."""
         return self.shared_dir / "projects" / hashlib.sha256(project.encode()).hexdigest()[:16]
 
     def granted(self, user: str, group: str | None) -> dict[str, Project]:
-        """The projects that `user` may use in that group chat, or in a direct one, first grant first."""
+        """Return the projects that `user` may use in this group chat, or in a direct chat, in the order of grants."""
         return {
             grant.project: self.projects[grant.project]
             for grant in self.grants
@@ -310,18 +310,18 @@ class Settings(Store):
         }
 
     def visible_from(self, project: str) -> set[str]:
-        """The projects whose files this one's commands may read: those that all of its users are granted too."""
+        """Return the projects whose files this project's commands may read: those granted to all of its users."""
         users: dict[str, set[str]] = {name: set() for name in self.projects}
         for grant in self.grants:
             users[grant.project].update(grant.users)
         return {name for name in users if users[project] <= users[name]}
 
     def used_in(self, group: str | None) -> set[str]:
-        """The projects that anyone may use in this group chat."""
+        """Return the projects that at least one person may use in this group chat."""
         return {grant.project for grant in self.grants if group in grant.chats and grant.users}
 
     def homes(self, user: str, group: str | None) -> dict[str, str]:
-        """The host of each of those."""
+        """Return the host of each project that `granted` returns."""
         return {name: project.host or "" for name, project in self.granted(user, group).items()}
 
     @property
@@ -329,7 +329,7 @@ class Settings(Store):
         return {name: project for name, project in self.projects.items() if (project.host or "") == self.here}
 
     def approvers(self, project: Project | None) -> Approvers:
-        """Who may let the agent out of a project's sandbox. By default nobody lifts `read-only` for themselves."""
+        """Return who may let the agent leave a project's sandbox. By default, only an admin can lift `read-only`."""
         if project is None:
             return "never"
         approvers = project.approvals or ("owner" if project.writable else "admin")
