@@ -1,7 +1,7 @@
-"""Reading a shell command well enough to excuse its failure. What is not understood is not excused.
+"""This module parses a shell command well enough to excuse its failure. What it cannot parse is not excused.
 
-Codex labels commands too, but only those that it keeps in its history, and it calls `find -delete` a search.
-The agent chooses the text, so no text may make this module raise, or take more than linear time.
+Codex labels commands too, but only those that it keeps in its history, and it calls `find -delete` a search. The agent
+chooses the text, so no text may make this module raise, or take more than linear time.
 """
 
 import itertools
@@ -10,8 +10,8 @@ import shlex
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-MAX_CHARACTERS = 65_536  # a longer command is not read, and so may write
-MAX_WORDS = 200  # a longer command is compared by its whole text, which also bounds how deep runners nest
+MAX_CHARACTERS = 65_536  # A longer command is not parsed, so it counts as one that may write.
+MAX_WORDS = 200  # A longer command is compared by its whole text. This also limits how deeply runners nest.
 
 _TOKEN = re.compile(
     r"""[ \t]*(?:
@@ -29,7 +29,7 @@ _INTERPRETER = re.compile(r"(python|pypy|node|ruby|perl|php|bash|zsh|sh)[0-9.]*"
 _RUNNERS = {"bunx", "env", "nice", "nohup", "npx", "sudo", "time", "timeout", "uvx", "xargs"}
 _CHECKERS = {"ctest", "eslint", "flake8", "jest", "mocha", "mypy", "phpunit", "pyright", "pytest", "rspec", "unittest"}
 _RUNNING_SUBCOMMANDS = {"run", "exec", "run-script"}
-_REHEARSALS = {"--check", "--collect-only", "--dry-run", "--help", "--version", "-h"}
+_DRY_RUN_OPTIONS = {"--check", "--collect-only", "--dry-run", "--help", "--version", "-h"}
 
 
 def _without(*prefixes: str) -> Callable[[list[str]], bool]:
@@ -41,14 +41,14 @@ def _git_reads(arguments: list[str]) -> bool:
     words = iter(arguments)
     while (subcommand := next(words, None)) in ("--no-pager", "-C"):
         if subcommand == "-C":
-            next(words, None)  # its folder
+            next(words, None)  # Skip the option's folder.
     if subcommand == "config":
         return next(words, None) in ("--get", "--get-all", "--list")
     return subcommand in reading and _without("--ou", "--op", "-O")([*words])
 
 
 def _xargs_reads(arguments: list[str]) -> bool:
-    """Its input could add any option, so the program must be one that no option makes write."""
+    """The input of xargs could add any option, so accept only a program that cannot write with any option."""
     program = next((argument for argument in arguments if argument not in ("-0", "-r")), "")
     return program in _ONLY_READ
 
@@ -74,7 +74,10 @@ _READERS: dict[str, Callable[[list[str]], bool]] = {
 
 
 def _simple_commands(command: str) -> list[list[str]] | None:
-    """The words of each command in a list or pipeline. None if it is too long, redirects, substitutes or nests."""
+    """Split a list or pipeline into each command's words.
+
+    Return None if the text is too long, or if it uses redirection, substitution or nesting.
+    """
     if len(command) > MAX_CHARACTERS:
         return None
     commands: list[list[str]] = [[]]
@@ -91,32 +94,32 @@ def _simple_commands(command: str) -> list[list[str]] | None:
 
 
 def _unquote(part: re.Match[str]) -> str:
-    """`shlex` would do this too, but its time is quadratic in the length of a word."""
+    """Remove one pair of quotes or one escape. `shlex` would take quadratic time in the length of a word."""
     return part["escaped"] or part["single"] or _ESCAPE_IN_DOUBLE_QUOTES.sub(r"\1", part["double"] or "")
 
 
 def only_reads(command: str) -> bool:
-    """Whether every part of it only reads, lists or searches."""
+    """Return whether every part of the command only reads, lists or searches."""
     commands = _simple_commands(command)
     return commands is not None and all(name in _READERS and _READERS[name](rest) for name, *rest in commands)
 
 
 def identity(command: str) -> tuple[str, ...]:
-    """What a later command must share with this one to count as another try of it.
+    """Return what a later command must share with this one to count as a retry of it.
 
-    That is its program and subcommand, or, for a compound command, its whole text.
+    That is the program and subcommand or, for a compound command, the whole text.
     """
     commands = _simple_commands(command)
     if not commands or len(commands) > 1 or len(commands[0]) > MAX_WORDS:
         return ("", command.strip())
-    # A run that only rehearses or prints its help has not made up for a real one.
-    return (*_program_and_subcommand(commands[0]), *sorted(_REHEARSALS.intersection(commands[0])))
+    # A dry run, or a run that only prints help, does not count as a retry of a real run.
+    return (*_program_and_subcommand(commands[0]), *sorted(_DRY_RUN_OPTIONS.intersection(commands[0])))
 
 
 def _program_and_subcommand(words: list[str]) -> tuple[str, ...]:
     program, *arguments = [*itertools.dropwhile(_ASSIGNMENT.match, words)] or words
     name = PurePosixPath(program).name
-    if name in _CHECKERS:  # these have no subcommand; a word after them only picks what to check
+    if name in _CHECKERS:  # These have no subcommand. A word after them only selects what to check.
         return (program,)
     if name in _RUNNERS:
         return (program, *_run_by_another(arguments[1:] if name == "timeout" else arguments))
@@ -124,11 +127,12 @@ def _program_and_subcommand(words: list[str]) -> tuple[str, ...]:
         return (program, *_run_by_another(arguments[1:] if arguments[:1] == ["-m"] else arguments))
     if arguments and arguments[0] in _RUNNING_SUBCOMMANDS:
         return (program, arguments[0], *_run_by_another(arguments[1:]))
-    if arguments and arguments[0].startswith("-"):  # an option may take a value, so any later word may be it
+    # An option may take a value, so any later word may be the subcommand.
+    if arguments and arguments[0].startswith("-"):
         return (program, *filter(_BARE_WORD.fullmatch, arguments))
     return (program, *filter(_BARE_WORD.fullmatch, arguments[:1]))
 
 
 def _run_by_another(words: list[str]) -> tuple[str, ...]:
-    """The script or program that a runner starts. After options it cannot be told, so then every word counts."""
+    """Identify the script or program that a runner starts. If options come first, it is unclear, so all words count."""
     return _program_and_subcommand(words) if words and words[0][:1] not in "-0123456789" else tuple(words)

@@ -1,4 +1,4 @@
-"""Keeping a runtime's record in step with its processes. The service and `carryon runtime` both go through here."""
+"""This module keeps a runtime's record consistent with its processes. The service and `carryon runtime` use it."""
 
 import asyncio
 import contextlib
@@ -31,9 +31,9 @@ def tree_of(row: Runtime) -> Tree:
 
 
 async def capture(db: Database, row: Runtime) -> None:
-    """Note a living runtime's descendants. Once it is gone, nothing else could tell that they were its."""
+    """Store a live runtime's descendants. After it has exited, nothing else would show that they belonged to it."""
     kept = tree_of(row)
-    with contextlib.suppress(Doubt):  # what is kept stays, and the next look may do better
+    with contextlib.suppress(Doubt):  # The stored descendants stay, and the next attempt may succeed.
         now = await asyncio.to_thread(process_tree.living, kept) - {kept.root}
         if now != kept.descendants:
             await db.write(
@@ -42,9 +42,10 @@ async def capture(db: Database, row: Runtime) -> None:
 
 
 async def clean_up(db: Database, runtime_id: int, exit_code: int | None = None) -> Diagnostic:
-    """End what is left of a runtime, and close its record if that is proven. It starts nothing.
+    """End a runtime's remaining processes, and close its record if they are provably gone. Start nothing.
 
-    Nothing can be proven of one from another container. Its record is closed if it was idle and shows no sign of life.
+    No proof is possible for a runtime from another container. Its record is closed if it was idle and shows no sign of
+    life.
     """
 
     async def keep(found: frozenset[Process]) -> None:
@@ -57,7 +58,7 @@ async def clean_up(db: Database, runtime_id: int, exit_code: int | None = None) 
         diagnostic = replace(diagnostic, sign=sign)
     lifeless = diagnostic.sign is not None and not diagnostic.sign.alive
     closed = await db.write(runtime_actions.store_attempt, runtime_id, asdict(diagnostic), lifeless)
-    with contextlib.suppress(Exception):  # neither a log nor a leftover link may change the outcome
+    with contextlib.suppress(Exception):  # A failure to log or to remove the link must not change the outcome.
         log.info("runtime_cleaned_up", pid=row.pid, **asdict(diagnostic))
         if closed and not diagnostic.gone:
             log.warning("runtime_closed_unproven", pid=row.pid, sign=diagnostic.sign, effect="another may start")
@@ -77,7 +78,7 @@ async def stop(db: Database, runtime_id: int, by: str, override: bool = False) -
 
 
 async def end_strays(data_dir: Path, known: Runtime | None) -> None:
-    """End any runtime of this data folder that the records lack, as those of a restored backup may."""
+    """End any runtime of this data folder that has no record, which can happen after a backup is restored."""
     for link in await asyncio.to_thread(
         lambda: set(data_dir.glob("codex-*.sock")) - {Path(known.socket if known else "")}
     ):
@@ -94,7 +95,7 @@ def _births(processes: Iterable[Process]) -> dict[str, str]:
 
 
 def remove_socket(link: Path) -> None:
-    """A Codex that was killed leaves both its socket and the link to it."""
+    """Remove the socket and the link to it. A Codex that was killed leaves both behind."""
     if link.resolve().is_socket():
         link.resolve().unlink()
     link.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Noticing that another host has gone away. A restart of it is too short to be worth telling."""
+"""This monitor reports that another host is down. It ignores an absence as short as a restart."""
 
 import time
 
@@ -13,7 +13,7 @@ LOOK_SECONDS = 1
 async def watch(db: Database, config: LiveConfig) -> None:
     since: dict[str, float] = {}
 
-    async def look() -> None:
+    async def check() -> None:
         nonlocal since
         away = await db.read(host_notices.awaited) if db.leading else set()
         since = {host: since.get(host, time.monotonic()) for host in away}
@@ -22,4 +22,4 @@ async def watch(db: Database, config: LiveConfig) -> None:
                 await db.write(host_notices.tell_away, host)
 
     if db.host:
-        await retry.repeat(db, "absences", look, LOOK_SECONDS)
+        await retry.repeat(db, "absences", check, LOOK_SECONDS)

@@ -1,7 +1,7 @@
-"""Whether a runtime still lives, for when its pids mean nothing here, as in the next container.
+"""This module checks whether a runtime is alive when its pids are not valid here, as in a new container.
 
-Its standard input is a file with a lock on it. The kernel keeps that lock until the process has exited,
-in whichever namespace it runs. That says nothing of its descendants, so it never proves that the whole tree is gone.
+The runtime's standard input is a locked file. The kernel keeps that lock until the process has exited, in whichever
+namespace it runs. The lock says nothing about descendants, so it never proves that the whole tree is gone.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ class Sign(StrEnum):
     SOCKET_ANSWERS = auto()
     LOCK_RELEASED = auto()
     SOCKET_SILENT = auto()
-    """It has no lock here: the first release started it, or its data folder is on another host."""
+    """The runtime has no lock here, because the first release started it or its data folder is on another host."""
 
     @property
     def alive(self) -> bool:
@@ -28,7 +28,7 @@ class Sign(StrEnum):
 
 
 def new_lock(folder: Path) -> BinaryIO:
-    """It is a new file, since an earlier runtime that an admin overrode may still hold the last one."""
+    """Create and lock a new file. An earlier runtime that an admin overrode may still hold the lock on the old one."""
     (folder / LOCK).unlink(missing_ok=True)
     lock = (folder / LOCK).open("x+b", buffering=0)
     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -36,7 +36,7 @@ def new_lock(folder: Path) -> BinaryIO:
 
 
 def look(link: Path, holder: bytes) -> Sign:
-    """`link` is the runtime's socket, and `holder` is what was written into its lock."""
+    """Look for a sign of life. `link` is the runtime's socket, and `holder` is what was written into its lock file."""
     released = False
     with contextlib.suppress(OSError), link.with_name(LOCK).open("rb") as lock:
         if lock.read(len(holder) + 1) == holder:

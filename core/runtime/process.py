@@ -1,4 +1,4 @@
-"""Processes, known by pid and birth. A pid alone may belong to someone else by now."""
+"""A process is identified by its pid and its start time (`birth`), because a pid alone may have been reused."""
 
 import contextlib
 import functools
@@ -19,30 +19,30 @@ from core.runtime import presence
 
 PROGRAM_SECONDS = 5
 
-# The child waits for our word before it becomes the program. If we die first, its input ends and it exits.
-# Its standard input is taken by the lock, so the word comes on descriptor 1, which then joins the log.
+# The child waits for a line from us before it runs the program. If we die first, the pipe closes and the child exits.
+# The lock file is its standard input, so the line comes on descriptor 1, which is then redirected to the log.
 _LAUNCHER = 'read -r go <&1 && exec "$@" >&2'
-# The one namespace of macOS, and the one that Linux boots into.
+# These are the only namespace of macOS, and the namespace that Linux boots into.
 _OUTSIDE_CONTAINERS = ("none", "pid:[4026531836]")
 
 
 @dataclass(frozen=True)
 class Domain:
-    """Where a pid and a birth mean something."""
+    """A pid and a start time are valid only within one domain: a host, a boot and a pid namespace."""
 
     host: str
-    """The machine's name, a slash, and its id if it has one. On macOS the first release kept only the name."""
+    """This is the machine's name, a slash, and its id if any. On macOS the first release stored only the name."""
     boot: str
     namespace: str
 
     @classmethod
     def here(cls) -> Self:
-        """Raises OSError if the boot cannot be told."""
+        """Return this process's domain. Raise OSError if the boot cannot be identified."""
         namespace = str(Path("/proc/self/ns/pid").readlink()) if sys.platform == "linux" else "none"
         return cls(f"{socket.gethostname()}/{_machine_id()}", _boot(), namespace)
 
     def rebooted_since(self, earlier: "Domain") -> bool:
-        """Whether this is the same machine in a later boot."""
+        """Return whether this is the same machine in a later boot."""
         (name, _, machine), (old_name, _, old_machine) = self.host.partition("/"), earlier.host.partition("/")
         if self.boot == earlier.boot:
             return False
@@ -54,7 +54,7 @@ class Domain:
 
 @dataclass(frozen=True)
 class ProcessEntry:
-    """A line of the process table. Without a birth, the process exists but could not be read."""
+    """This is one row of the process table. If `birth` is None, the process exists but could not be read."""
 
     parent: int = 0
     session: int = 0
@@ -76,7 +76,10 @@ class Process:
         return f"{self.pid} {self.birth}".encode()
 
     def may_be(self, entry: ProcessEntry) -> bool:
-        """Whether the births differ by whole seconds. On macOS the first release added the clock's steps to a birth."""
+        """Return whether the start times differ by whole seconds, so that this may be the same process.
+
+        On macOS, the first release stored a start time that included adjustments of the clock.
+        """
         try:
             shift = float(self.birth) - float(entry.birth or "")
             return round(shift) != 0 and abs(shift - round(shift)) < 5e-7
@@ -90,19 +93,20 @@ class Process:
 
 
 class Child:
-    """A process in a session of its own, so that it outlives us and our terminal. It runs once it is released.
+    """A child runs in its own session, so that it outlives this process and its terminal.
 
-    In between it can be put on record, so no crash of ours leaves a program running that nobody knows of.
+    Its program starts only after `release`. The caller records the child before that, so a crash of Carryon never
+    leaves an unrecorded program running.
     """
 
     def __init__(self, argv: list[str], env: dict[str, str], cwd: Path, output: Path) -> None:
         theirs, ours = os.pipe()
-        self._word = os.fdopen(ours, "wb")
-        with os.fdopen(theirs, "rb") as word, output.open("wb") as log, presence.new_lock(output.parent) as lock:
+        self._go_pipe = os.fdopen(ours, "wb")
+        with os.fdopen(theirs, "rb") as go_pipe, output.open("wb") as log, presence.new_lock(output.parent) as lock:
             self._popen = subprocess.Popen(
                 ["/bin/sh", "-c", _LAUNCHER, "sh", *argv],
                 stdin=lock,
-                stdout=word,
+                stdout=go_pipe,
                 stderr=log,
                 env=env,
                 cwd=cwd,
@@ -110,18 +114,18 @@ class Child:
             )
             threading.Thread(target=self._popen.wait, name="reaper", daemon=True).start()
             self.process = Process(self._popen.pid, (look_up(self._popen.pid) or ProcessEntry()).birth or "")
-            with contextlib.suppress(OSError):  # on a full disk, the database says so better
-                lock.write(self.process.label)  # the child shares this position, and so reads nothing
+            with contextlib.suppress(OSError):  # If the disk is full, the database gives a clearer error.
+                lock.write(self.process.label)  # The child shares this file offset, so it reads nothing.
 
     def release(self, run: bool = True) -> None:
-        with contextlib.suppress(BrokenPipeError), self._word:
-            self._word.write(b"\n" if run else b"")
+        with contextlib.suppress(BrokenPipeError), self._go_pipe:
+            self._go_pipe.write(b"\n" if run else b"")
 
     @property
     def exit_code(self) -> int | None:
         try:
             return None if self.process.alive else self._popen.wait(timeout=1)
-        except subprocess.TimeoutExpired:  # it runs, but cannot be read
+        except subprocess.TimeoutExpired:  # The process is running, but cannot be read.
             return None
 
 
@@ -130,7 +134,7 @@ def table() -> dict[int, ProcessEntry]:
 
 
 def look_up(pid: int) -> ProcessEntry | None:
-    """None once the process has exited."""
+    """Return the process's entry, or None if it has exited."""
     try:
         if sys.platform != "linux":
             process = psutil.Process(pid)
@@ -139,7 +143,7 @@ def look_up(pid: int) -> ProcessEntry | None:
             # `create_time` moves when the clock is set. This is the kernel's own value, which psutil compares by.
             _, birth = process._ident  # type: ignore[attr-defined]
             return ProcessEntry(process.ppid(), os.getsid(pid), None if birth is None else repr(birth))
-        # psutil derives a birth from the wall clock, which can be set. Ticks since boot cannot.
+        # psutil derives a start time from the wall clock, which can be set. The ticks since boot cannot be set.
         state, parent, _, session, *rest = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
         # A process whose first thread has exited is shown as a zombie, while its other threads may still run.
         exited = state in (b"Z", b"X") and int(rest[13]) <= 1
@@ -151,12 +155,12 @@ def look_up(pid: int) -> ProcessEntry | None:
 
 
 def exists(pid: int) -> bool:
-    """Asks the kernel directly, without the process table."""
+    """Ask the kernel directly whether the pid exists, without reading the process table."""
     return psutil.pid_exists(pid)
 
 
 def names(pid: int, text: str) -> bool:
-    """Whether the process's command line holds this text."""
+    """Return whether the process's command line contains this text."""
     try:
         return any(text in argument for argument in psutil.Process(pid).cmdline())
     except psutil.Error:
@@ -172,7 +176,7 @@ def _boot() -> str:
 
 @functools.cache
 def _machine_id() -> str:
-    """Empty if there is none."""
+    """Return the machine's id, or an empty string if it has none."""
     with contextlib.suppress(OSError):
         if sys.platform == "linux":
             return Path("/etc/machine-id").read_text().strip()
@@ -187,6 +191,6 @@ def _output_of(*argv: str) -> str:
         ran = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=PROGRAM_SECONDS, check=True)
     except subprocess.SubprocessError as error:
         raise OSError(str(error)) from None
-    if not (said := ran.stdout.decode(errors="replace").strip()):
+    if not (output := ran.stdout.decode(errors="replace").strip()):
         raise OSError(f"{argv[0]} printed nothing")
-    return said
+    return output

@@ -1,7 +1,7 @@
-"""A runtime's process tree: finding it, ending it, and proving that it is gone.
+"""This module finds a runtime's process tree, ends it, and proves that it is gone.
 
-Only a process whose pid and birth both match is ever signalled, and only such a process vouches for others.
-A pid alone, or the exit of the first process, proves nothing.
+A process is signalled, or used to find its descendants, only if both its pid and its start time match. A pid alone, or
+the exit of the root process, proves nothing.
 """
 
 import asyncio
@@ -32,19 +32,22 @@ class Code(StrEnum):
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """One attempt at a clean-up. It may be shown to anyone, so it holds no birth, command, environment or output."""
+    """This describes one clean-up attempt.
+
+    It may be shown to anyone, so it holds no start time, command, environment or output.
+    """
 
     code: Code
     gone: bool
     pids: tuple[int, ...] = ()
-    """Those that were verified to be the runtime's, and running."""
+    """These processes were verified to belong to the runtime and to be running."""
     survivors: tuple[int, ...] = ()
     signals: tuple[str, ...] = ()
     errno: str | None = None
     seconds: float = 0
     exit_code: int | None = None
     sign: Sign | None = None
-    """For a runtime from another pid namespace or host, what can be seen of it from here."""
+    """For a runtime from another pid namespace or host, this says what can be seen of it from here."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Tree:
     root: Process
     descendants: frozenset[Process]
     mark: str
-    """Text that only this service's processes have in their command line."""
+    """Only this service's processes have this text in their command line."""
 
     @property
     def kept(self) -> frozenset[Process]:
@@ -66,7 +69,7 @@ class Doubt(Exception):
 
 
 def living(tree: Tree) -> frozenset[Process]:
-    """The kept processes that still run, and all that descends from them. Raises `Doubt` rather than guess."""
+    """Return the recorded processes that still run, and all their descendants. Raise `Doubt` instead of guessing."""
     if not all((tree.domain.host, tree.domain.boot, tree.domain.namespace, *(kept.birth for kept in tree.kept))):
         raise Doubt(Code.ORIGINAL_IDENTITY_INCOMPLETE)
     try:
@@ -74,7 +77,7 @@ def living(tree: Tree) -> frozenset[Process]:
     except OSError as error:
         raise Doubt(Code.CURRENT_IDENTITY_INCOMPLETE, error) from None
     if here.rebooted_since(tree.domain):
-        return frozenset()  # nothing outlives a reboot
+        return frozenset()  # No process survives a reboot.
     if (tree.domain.boot, tree.domain.namespace) != (here.boot, here.namespace):
         raise Doubt(Code.BIRTH_DOMAIN_MISMATCH)
     try:
@@ -93,9 +96,10 @@ def living(tree: Tree) -> frozenset[Process]:
 
 
 def _strays(tree: Tree, table: dict[int, ProcessEntry]) -> set[int]:
-    """Sandbox helpers that Codex started too late to be captured, and that hang when it dies under them.
+    """Find sandbox helpers that Codex started too late to be captured, and that hang when Codex dies.
 
-    They are still in its session. That number could have been used again, so they must also bear the mark.
+    They are still in Codex's process session. That number could have been reused, so their command line must also
+    contain the tree's `mark`.
     """
     if tree.root.pid in table:
         return set()
@@ -103,7 +107,7 @@ def _strays(tree: Tree, table: dict[int, ProcessEntry]) -> set[int]:
 
 
 async def end(tree: Tree, keep: Callable[[frozenset[Process]], Awaitable[None]] | None = None) -> Diagnostic:
-    """End what is left of the tree. Processes that are new are given to `keep` before any is signalled."""
+    """End the tree's remaining processes. Newly found ones are passed to `keep` before any is signalled."""
     began = time.monotonic()
     verified: set[int] = set()
     signals: dict[str, None] = {}
@@ -134,7 +138,7 @@ async def end(tree: Tree, keep: Callable[[frozenset[Process]], Awaitable[None]] 
 
 
 def _send(members: frozenset[Process], number: signal.Signals, sent: dict[str, None]) -> str | None:
-    """Returns the name of the error, if any of them may not be signalled."""
+    """Signal each process. Return the name of the error if any of them cannot be signalled."""
     sent[number.name], refusal = None, None
     for member in members:
         try:
@@ -145,5 +149,5 @@ def _send(members: frozenset[Process], number: signal.Signals, sent: dict[str, N
 
 
 def _errno_name(error: OSError | None) -> str | None:
-    """An error's own text may hold a path or a command."""
+    """Return only the name of the errno, because an error's message may contain a path or a command."""
     return None if error is None else errno.errorcode.get(error.errno or 0, "unlisted")

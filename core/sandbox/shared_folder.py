@@ -1,11 +1,11 @@
-"""The folder for what commands must be able to read: uploads, worktrees, the script for git, and Codex's skills.
+"""The shared folder holds what commands must read: uploads, worktrees, the script for git, and Codex's skills.
 
 | Path | Holds |
 |---|---|
 | `projects/ID/files`, `projects/ID/worktrees` | One project's uploads and worktrees |
 | `worktrees` | The first release's worktrees, which must stay where their threads work |
 | `projects/ID/earlier` | A link to each of those that belongs to this project |
-| `files` | A link to each of the first release's uploads, since its prompts name them so |
+| `files` | A link to each of the first release's uploads, because its prompts use these paths |
 """
 
 import os
@@ -21,7 +21,7 @@ FIX = "Create it for the user who runs Carryon, or set shared_dir to a folder th
 
 
 def problem(settings: Settings) -> str | None:
-    """Say why the folder cannot be made or written. Nothing is created."""
+    """Return why the folder cannot be created or written, or None. Nothing is created."""
     try:
         nearest = next(path for path in (settings.shared_dir, *settings.shared_dir.parents) if os.path.lexists(path))
         tempfile.TemporaryFile(dir=nearest).close()
@@ -38,7 +38,7 @@ def create(settings: Settings) -> None:
 
 
 def parts_of_others(settings: Settings, visible: Collection[str]) -> list[Path]:
-    """Return all that belongs to no visible project. A project that was removed may have left files too."""
+    """Return the folders that belong to no visible project. A project that was removed may have left files too."""
     own = {settings.shared_with(name) for name in visible}
     present = {settings.shared_with(name) for name in settings.local_projects}
     parts = [it for it in settings.shared_dir.glob("projects/*") if it in present or any(it.iterdir())]
@@ -57,7 +57,7 @@ async def sort_earlier_files(db: Database, settings: Settings) -> None:
             moved = settings.shared_with(project) / "files" / upload.name
             moved.parent.mkdir(parents=True, exist_ok=True)
             upload.symlink_to(upload.replace(moved))
-        elif not upload.exists():  # it has expired
+        elif not upload.exists():  # The upload has expired.
             upload.unlink()
     for project, worktree in await db.read(folders.worktrees):
         folder = Path(worktree or "")

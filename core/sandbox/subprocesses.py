@@ -1,4 +1,4 @@
-"""Running a short-lived program with a deadline. It is killed when its caller is cancelled."""
+"""This module runs a short-lived program with a timeout. The program is killed if its caller is cancelled."""
 
 import asyncio
 import contextlib
@@ -13,7 +13,7 @@ MAX_ERROR_BYTES = 4000
 
 
 class DidNotFinish(Exception):
-    """The program could not be started, or passed its deadline."""
+    """The program could not be started, or it timed out."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Ran:
     output: bytes
     errors: str
     cut: bool
-    """Whether it printed more than the caller would keep."""
+    """This is true if the program printed more than the caller's limit."""
 
 
 async def run(

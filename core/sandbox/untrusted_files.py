@@ -1,4 +1,4 @@
-"""Reading and changing files in folders that commands can write.
+"""These functions read and change files in folders that commands can write.
 
 Carryon is outside the sandbox, and a running command could replace any part of a path with a link or a pipe at any
 moment. So these functions take resolved paths, follow no link, and never wait for a writer.
@@ -15,7 +15,7 @@ _FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 def resolved(path: Path) -> Path:
-    """Unlike `Path.resolve`, this does not raise for links that form a loop."""
+    """Resolve all links. Unlike `Path.resolve`, this does not raise for links that form a loop."""
     return Path(os.path.realpath(path))
 
 

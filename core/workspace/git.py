@@ -1,7 +1,7 @@
-"""Finding a repository, and running git outside the sandbox.
+"""This module finds a repository, and runs git outside the sandbox.
 
-Only commands that read names and ids run here. Any command that reads or writes a file's content may start a filter,
-and goes through the sandbox instead.
+Only commands that read names and ids run here. Any command that reads or writes a file's content may start a filter, so
+it runs in the sandbox instead.
 """
 
 import contextlib
@@ -15,7 +15,7 @@ from core.sandbox.subprocesses import DidNotFinish, Ran
 from core.sandbox.untrusted_files import resolved
 
 UNKNOWN = "?"
-"""Stands for a commit that could not be read. It is no commit's name, and never counts as unchanged."""
+"""This stands for a commit that could not be read. It is no commit's name, and never counts as unchanged."""
 HEAD_SECONDS = 5
 SECONDS = 30
 MAX_POINTER_BYTES = 8192
@@ -29,16 +29,16 @@ class GitFailed(Exception):
 
 
 class NoAnswer(GitFailed):
-    """Git could not be run to its end, which says nothing about what it was given."""
+    """Git did not run to completion, which says nothing about its input."""
 
 
 def top(folder: Path) -> Path | None:
-    """Return the top of the working tree that holds `folder`.
+    """Return the top of the working tree that contains `folder`.
 
-    Git is not asked, since a command could spoil a repository so that git would find another one.
+    This does not ask git, because a command could damage a repository so that git would find another one.
     """
     for place in (folder, *folder.parents):
-        own = place / ".git"  # where there is none, the sandbox may leave an empty folder
+        own = place / ".git"  # Where no `.git` exists, the sandbox may leave an empty folder.
         if os.path.isfile(own) or os.path.lexists(own / "config") or os.path.lexists(own / "HEAD"):  # noqa: PTH113
             return place
     return None
@@ -57,15 +57,16 @@ def stores(folder: Path) -> tuple[Path, ...]:
 
 
 def _pointed_to(own: Path, place: Path) -> tuple[Path, ...]:
-    """The answer is made writable, and another project's command may have written the pointer to it.
+    """Check a pointer's target, and return its git folders.
 
-    So it must be a git folder, and no other working tree's. A worktree's shared folder is judged by position, since
+    These folders are made writable, and another project's command may have written the pointer. So the target must be a
+    git folder that belongs to no other working tree. A worktree's shared folder is found from its position, because
     git's own answer comes from a file that a command could have written.
     """
     common = own.parent.parent if own.parent.name == "worktrees" else own
     if common != own:
         ours = resolved(own / pointer(own / "gitdir")) == place / ".git"
-    else:  # a submodule's names its working tree
+    else:  # A submodule's config names its working tree.
         named = re.search(
             rb"^\s*worktree = (.+)", untrusted_files.read(own / "config", MAX_POINTER_BYTES), re.MULTILINE
         )

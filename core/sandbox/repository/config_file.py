@@ -1,4 +1,4 @@
-"""Git's config files: reading and changing them with git itself, and telling which settings run no program."""
+"""This module reads and changes git's config files with git itself, and knows which settings run no program."""
 
 import asyncio
 import re
@@ -16,7 +16,7 @@ MAX_BYTES = 1024 * 1024
 MAX_CHANGES = 50
 
 Values = Mapping[str, Sequence[str]]
-"""The values of each key. Git gives a key's first and last part in lower case."""
+"""This maps each key to its values. Git gives a key's first and last part in lower case."""
 
 _HARMLESS = re.compile(
     r"""(advice|color)\..+ | user\.(email|name|signingkey) | tag\.gpgsign | gc\.auto | rerere\.enabled
@@ -32,13 +32,13 @@ _HARMLESS = re.compile(
       | submodule\.active | submodule\..+\.(active|branch|url)""",
     re.VERBOSE,
 )
-_HELPER = re.compile(r"-|[\w+.-]*::")  # an address that begins so is an option, or names a program
+_HELPER = re.compile(r"-|[\w+.-]*::")  # An address that begins like this is an option, or names a program.
 _parsed: dict[bytes, Values] = {b"": {}}
-"""Every turn reads the same few files twice, and they seldom change."""
+"""This is a cache, because every turn reads the same few files twice, and they rarely change."""
 
 
 def harmless(key: str, value: str) -> bool:
-    """Say whether a setting is known to run no program. Git has too many that do to list those instead."""
+    """Return whether a setting is known to run no program. Too many settings do run one to list those instead."""
     return bool(_HARMLESS.fullmatch(key)) and not _HELPER.match(value)
 
 
@@ -69,7 +69,7 @@ async def change(settings: Settings, path: Path, changes: Values) -> None:
         (draft := Path(private, "config")).write_bytes(read(path))
         for key, values in changes.items():
             ran = await git.attempt(settings, "config", f"--file={draft}", "--unset-all", "--", key)
-            if ran.code not in (0, 5):  # 5 says that it was not set
+            if ran.code not in (0, 5):  # Exit code 5 means that the key was not set.
                 raise GitFailed(ran.errors)
             for value in values:
                 await git.run(settings, "config", f"--file={draft}", "--add", "--", key, value)

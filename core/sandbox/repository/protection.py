@@ -1,4 +1,4 @@
-"""The parts of a repository that tell git which programs to run. The sandbox keeps them read-only."""
+"""Some parts of a repository tell git which programs to run. The sandbox keeps them read-only."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,7 @@ def seal(stores: tuple[Path, ...]) -> None:
     its config and hooks.
     """
     common = stores[0]
-    if not os.access(common, os.W_OK):  # then no command can write there either
+    if not os.access(common, os.W_OK):  # No command can write there either.
         return
     files = {common / "commondir": _ITSELF, common / "config": "", stores[-1] / "config.worktree": ""}
     for path, content in (files | {common / "config.worktree": ""}).items():
@@ -41,7 +41,7 @@ async def paths(settings: Settings, folder: Path) -> list[Path]:
     configs = [common / "config", common / "config.worktree", own / "config.worktree"]
     found = [*configs, common / "commondir", own / "commondir"]
     if own != common:
-        found += [own / "gitdir", common / "worktrees"]  # the last holds the other worktrees' folders
+        found += [own / "gitdir", common / "worktrees"]  # The second path holds the other worktrees' folders.
     if (top / ".git").is_file():
         found.append(top / ".git")
     hooks, included = await _named_in(settings, [path for path in configs if path.is_file()] or [Path(os.devnull)], top)
@@ -52,7 +52,7 @@ async def paths(settings: Settings, folder: Path) -> list[Path]:
 async def _named_in(settings: Settings, configs: list[Path], top: Path) -> tuple[list[Path], list[Path]]:
     """Return the hook folders and the included files that these configs or the user's own name."""
     hooks, included, new = set(), set(), set(configs)
-    while new:  # an included file is read whatever its condition, which a command could make true later
+    while new:  # An included file is read whatever its condition, because a command could make that true later.
         included |= new
         including = [part for path in sorted(included) for part in ("-c", f"include.path={path}")]
         query = ("config", "--null", "--show-origin", "--type=path", "--get-regexp", _NAMING_FILES)
@@ -67,7 +67,7 @@ async def _named_in(settings: Settings, configs: list[Path], top: Path) -> tuple
 
 
 def hook_folders(named: Path) -> list[Path]:
-    """Husky's hooks are in a folder named `_`, and run those of the folder above it."""
+    """Return the folders whose hooks can run. Husky's hooks are in a folder named `_`, and run those of its parent."""
     return [named, named.parent] if named.name == "_" else [named]
 
 
@@ -76,6 +76,7 @@ def _hook_paths(named: list[Path]) -> list[Path]:
     for folder in (resolved(folder) for each in named for folder in reversed(hook_folders(each))):
         found.append(folder)
         with contextlib.suppress(OSError):
-            folder.mkdir(exist_ok=True)  # in place of a missing one, the sandbox would put a file for git to commit
+            # The sandbox would replace a missing folder with a file, which git could then commit.
+            folder.mkdir(exist_ok=True)
             found += [resolved(hook) for hook in sorted(folder.iterdir()) if hook.is_symlink()]
     return found

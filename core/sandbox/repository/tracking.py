@@ -1,8 +1,8 @@
-"""Changing a repository's read-only config on a command's behalf, as `git push -u` and `git branch -m` need.
+"""This module changes a repository's read-only config for a command such as `git push -u` or `git branch -m`.
 
-`git.sh` leaves the config as it was and as it should be in two files, NAME.old and NAME.new, in the git folder. The
-answer is the file NAME.done, or NAME.refused with the reason. Any command could write such a request, so nothing in
-it is trusted.
+`git.sh` writes the current and the wanted config to two files in the git folder, NAME.old and NAME.new. The answer is
+the file NAME.done, or NAME.refused with the reason. Any command could write such a request, so nothing in it is
+trusted.
 """
 
 import asyncio
@@ -29,7 +29,7 @@ _ADVICE = (
 
 
 def install(settings: Settings) -> Path | None:
-    """Put the script in place as `git`, and return its folder. Returns None if there is no git."""
+    """Install the script as `git`, and return its folder. Return None if git is not installed."""
     if not (script := _script(os.environ.get("PATH"))):
         return None
     path = settings.shared_dir / "bin" / "git"
@@ -53,11 +53,11 @@ async def answer(settings: Settings, store: Path) -> None:
         verdict, why = "done", ""
         try:
             await _apply(settings, store / "config", request)
-        except FileExistsError:  # another git has locked the config for a moment
+        except FileExistsError:  # Another git process has locked the config for a moment.
             continue
         except (GitFailed, OSError) as error:
             verdict, why = "refused", str(error)
-        with contextlib.suppress(OSError):  # the command may have given up
+        with contextlib.suppress(OSError):  # The command may have stopped waiting.
             untrusted_files.create(request.with_suffix(f".{verdict}"), why.encode(errors="replace"))
         with contextlib.suppress(OSError):
             untrusted_files.remove(request)
@@ -78,14 +78,14 @@ async def _apply(settings: Settings, config: Path, request: Path) -> None:
 
 
 def allowed(key: str, changes: Values, present: Values) -> bool:
-    """Say whether a command may make this change to the config that the owner's own git uses.
+    """Return whether a command may make this change to the config that the owner's own git uses.
 
-    A push to a folder runs that folder's hooks, so no change may lead git to one. Git takes the name of a remote that
-    does not exist for a folder.
+    A push to a folder runs that folder's hooks, so no change may point git at a folder. Git treats the name of a remote
+    that does not exist as a folder.
     """
     section, name, values = key.partition(".")[0], key.rpartition(".")[2], changes[key]
     if section in ("core", "extensions") or name in ("mirror", "push", "pushdefault"):
-        return False  # these run nothing, but would break the repository or change what the owner's push does
+        return False  # These run nothing, but would break the repository or change what the owner's push does.
     if not all(config_file.harmless(key, value) for value in values or [""]):
         return False
     if name in ("url", "pushurl"):

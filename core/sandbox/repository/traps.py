@@ -1,7 +1,7 @@
-"""Finding all that could make git run a program in a folder's repositories, and disarming it.
+"""This module finds and disarms everything that could make git run a program in a folder's repositories.
 
 The owner's `git status` enters every nested repository that the index names, and obeys its config. A command can make
-such a repository anywhere, so the whole folder is searched, ignored parts too.
+such a repository anywhere, so the whole folder is searched, including ignored parts.
 """
 
 import asyncio
@@ -27,7 +27,7 @@ MAX_HOOK_BYTES = 64 * 1024 * 1024
 
 @dataclass(frozen=True)
 class Trap:
-    """A hook, a pointer to a git folder elsewhere, or one setting in a config. It may well be the owner's own."""
+    """A trap is a hook, a pointer to a git folder elsewhere, or one config setting. It may be the owner's own."""
 
     path: Path
     content: str
@@ -42,11 +42,11 @@ class Trap:
 class Survey:
     roots: Sequence[Path]
     skipped: Collection[str]
-    """The folders in which no command can write."""
+    """No command can write in these folders."""
     traps: list[Trap] = field(default_factory=list)
     configs: list[Path] = field(default_factory=list)
     closed: list[Trap] = field(default_factory=list)
-    """The folders that git can enter and the search cannot."""
+    """Git can enter these folders, but the search cannot list them."""
 
     def walk(self) -> Iterator[None]:
         """Yield after each folder, so that the caller can stop in between."""
@@ -89,7 +89,7 @@ class Survey:
 
     def _hooks(self, folder: Path) -> None:
         for hook in folder.iterdir():
-            if "." not in hook.name and (hook.is_symlink() or not hook.is_dir()):  # git's samples have a dot
+            if "." not in hook.name and (hook.is_symlink() or not hook.is_dir()):  # Git's sample hooks have a dot.
                 self._whole(hook)
 
     def _pointer(self, path: Path) -> None:
@@ -127,7 +127,8 @@ class Survey:
         await asyncio.to_thread(self._settings, path, values)
 
     def _settings(self, config: Path, values: config_file.Values) -> None:
-        tree = resolved(config.parent / values.get("core.worktree", [".."])[-1])  # a submodule's is elsewhere
+        # A submodule's working tree is elsewhere.
+        tree = resolved(config.parent / values.get("core.worktree", [".."])[-1])
         for key, value in ((name, it) for name in values for it in values[name]):
             if not (self._covers(tree) if key == "core.worktree" else config_file.harmless(key, value)):
                 self.traps.append(Trap(config, value, key))
@@ -154,7 +155,7 @@ async def survey(settings: Settings, folder: Path, skipped: Collection[str] = ()
 
 
 async def disarm(settings: Settings, path: Path, traps: Iterable[Trap]) -> None:
-    """Set the file aside. A config stays in place without the settings in `traps`, and a whole copy is set aside."""
+    """Rename the file. For a config, remove only the settings in `traps`, and keep a copy of the whole original."""
     aside = _free_name(path)
     if unwanted := {(trap.key, trap.content) for trap in traps if trap.key}:
         try:
@@ -165,7 +166,7 @@ async def disarm(settings: Settings, path: Path, traps: Iterable[Trap]) -> None:
         except NoAnswer:
             raise
         except (GitFailed, PermissionError):
-            pass  # it cannot be edited, so all of it must go
+            pass  # The config cannot be edited, so the whole file is renamed.
     return untrusted_files.rename(path, aside)
 
 
