@@ -1,1 +1,1 @@
-"""Lark on the wire: its events, its API, and the shapes of its messages."""
+"""This package talks to Lark. It handles Lark's events, its API and the formats of its messages."""

@@ -1,4 +1,7 @@
-"""How many events from people without a grant are stored in an hour. Each instance counts its own, in memory."""
+"""This module limits how many events from people without a grant are stored in an hour.
+
+Each instance keeps its own counts, in memory.
+"""
 
 import time
 from collections import Counter, OrderedDict
@@ -13,7 +16,7 @@ REMEMBERED_IDS = 10_000
 
 
 class Allowances:
-    """Each method uses up one event of an allowance, and returns False if there is none left."""
+    """Each method counts one event against an allowance, and returns False if the allowance is used up."""
 
     def __init__(self) -> None:
         self._used: Counter[tuple[str, ...]] = Counter()
@@ -26,7 +29,7 @@ class Allowances:
         return self._take({("stop", user): FROM_ONE})
 
     def recall(self, chat_id: str) -> bool:
-        """This is for the recall of a message that was never stored."""
+        """Count the recall of a message that was never stored."""
         return self._take({("recall", chat_id): FROM_ONE, ("recall",): FROM_ALL})
 
     def _take(self, limits: dict[tuple[str, ...], int]) -> bool:
@@ -41,7 +44,7 @@ class Allowances:
 
 
 class Recent:
-    """A set of ids that forgets the oldest."""
+    """This set of ids drops its oldest member when it is full."""
 
     def __init__(self) -> None:
         self._ids: OrderedDict[str, None] = OrderedDict()

@@ -1,4 +1,4 @@
-"""Lark's API for the rest of the bot: async, with the token looked after, and every failure a `LarkError`."""
+"""This is the async client for Lark's API. It manages the token, and raises every failure as a `LarkError`."""
 
 import asyncio
 import time
@@ -26,7 +26,7 @@ M = TypeVar("M", bound=BaseModel)
 Filled = Annotated[str, Field(pattern=r"^[!-~]+$")]
 
 TOKEN_MARGIN_SECONDS = 300
-MAX_ITEMS = 1000  # more than are ever passed on from a bundle
+MAX_ITEMS = 1000  # This is more than are ever passed on from a bundle of forwarded messages.
 
 CALLS = Counter("carryon_lark_calls", "Calls to Lark's API, by its code: 0 is success.", ["call", "code"])
 CALL_SECONDS = Histogram("carryon_lark_call_seconds", "How long calls to Lark's API took.", ["call"])
@@ -38,7 +38,7 @@ class ItemSender(BaseModel):
 
 
 class Item(BaseModel):
-    """A message as the API returns it."""
+    """An item is a message as the API returns it."""
 
     message_id: Filled
     chat_id: str = ""
@@ -82,7 +82,7 @@ class LarkApi:
     def __init__(self, app: Lark) -> None:
         self.app_id = app.app_id
         self.known_bot_id = ""
-        """The bot's open id, or empty until Lark has told it."""
+        """This is the bot's open id. It is empty until it has been fetched from Lark."""
         self._app, self._transport = app, Transport(app.url)
         self._sdk: Sdk | None = None
         self._loading = asyncio.Lock()
@@ -114,18 +114,18 @@ class LarkApi:
         await self._call(lambda sdk: sdk.patch(message_id, card.json))
 
     async def get(self, message_id: str) -> Item:
-        """A card comes back as it was sent."""
+        """Fetch a message. A card is returned as it was sent."""
         return _some(await self._data(_Page, lambda sdk: sdk.get(message_id, cards=True)))[0]
 
     async def get_with_forwarded(self, message_id: str) -> list[Item]:
-        """A message, then those forwarded in it. Lark often fails on a bundle if it is asked for cards too."""
+        """Fetch a message, then those forwarded in it. Lark often fails on a bundle if it is asked for cards too."""
         return _some(await self._data(_Page, lambda sdk: sdk.get(message_id, cards=False)))
 
     async def react(self, message_id: str, emoji: str) -> None:
         await self._call(lambda sdk: sdk.react(message_id, emoji))
 
     async def download(self, message_id: str, key: str, kind: str, to: Path, max_bytes: float) -> None:
-        """This also raises OverLimit and CannotSave. It leaves the whole file or none."""
+        """Download a file completely, or leave no file. This can also raise OverLimit and CannotSave."""
         await self._call(lambda sdk: sdk.download(message_id, key, kind), partial(save_as, to, max_bytes))
 
     async def upload_image(self, data: bytes) -> str:
@@ -135,7 +135,7 @@ class LarkApi:
         return (await self._data(_Upload, lambda sdk: sdk.upload_file(name, data))).key
 
     async def since(self, chat_id: str, topic: str, start: float, cards: bool = True) -> AsyncIterator[Item]:
-        """The messages of a chat or topic, newest first, back to a time. One in an unknown form hides no other."""
+        """Yield the messages of a chat or topic, newest first, back to `start`. Skip any in an unknown format."""
         tokens = [""]
         while True:
             page = await self._data(_Page, lambda sdk: sdk.list(chat_id, topic, tokens[-1], cards))
@@ -173,7 +173,7 @@ class LarkApi:
         return await self._send(call, await self._sign_in(stale=token), save)
 
     async def _sign_in(self, stale: str | None = None) -> str:
-        """All who need a new token share one call and its outcome, so nobody waits in line for a call that hangs."""
+        """Return a valid token. Concurrent callers share one call and its result, so none queues behind a hung call."""
         if self._token != stale and time.time() < self._token_until:
             return self._token
         if not self._signing_in or self._signing_in.done():
@@ -183,7 +183,7 @@ class LarkApi:
         return outcome
 
     async def _new_token(self) -> str | LarkError:
-        """The error is returned, because all who waited for it may have been cancelled."""
+        """Fetch a token. An error is returned, not raised, because all the waiting callers may have been cancelled."""
         try:
             granted = _parse(_Token, await self._send((await self._load()).token()))
         except LarkError as error:
@@ -203,7 +203,7 @@ class LarkApi:
         return answer
 
     async def _load(self) -> "Sdk":
-        """The SDK is imported on first use, in a thread, so events are acknowledged meanwhile."""
+        """Import the SDK on first use. The import runs in a thread, so events are acknowledged meanwhile."""
         async with self._loading:
             if not self._sdk:
                 self._sdk = await asyncio.to_thread(_import_sdk, self._app)

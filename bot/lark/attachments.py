@@ -1,4 +1,4 @@
-"""Fetching what came with a message: its files, the messages forwarded in it, and the one that it quotes."""
+"""This module fetches what came with a message: its files, its forwarded messages, and the message that it quotes."""
 
 import asyncio
 import contextlib
@@ -31,7 +31,7 @@ _IMAGE_TYPES = {b"\x89PNG": ".png", b"\xff\xd8\xff": ".jpg", b"GIF8": ".gif", b"
 
 @dataclass
 class Fetch:
-    """The materials of one request. Its files go in `folder`, numbered in the order in which they were sent."""
+    """This fetches one request's attachments. Its files go in `folder`, numbered in the order they were sent."""
 
     db: Database
     api: LarkApi
@@ -60,15 +60,15 @@ class Fetch:
         return self._missing("quote", "gone") if item.deleted else await self._message(item)
 
     async def _message(self, item: Item, bundle: str | None = None) -> dict[str, object]:
-        """`bundle` is the message in which it was forwarded, and from which its files are downloaded."""
-        await asyncio.sleep(0)  # a bundle has hundreds of these, and other chats must not wait for them all
-        told: dict[str, object] = {"from": item.sender.id}
+        """Describe a message. `bundle` is the message in which it was forwarded, and which its files come from."""
+        await asyncio.sleep(0)  # A bundle can have hundreds of messages, and other chats must not wait for them all.
+        described: dict[str, object] = {"from": item.sender.id}
         if not (written := content.read(item.msg_type, item.content, item.mentions or [])):
-            return told | self._missing(item.msg_type, "kind")
+            return described | self._missing(item.msg_type, "kind")
         # The messages of a bundle within a bundle are in the same list.
         attachments = [each for each in written.attachments if each.kind != "bundle" or not bundle]
         attached = [await self._attached(bundle or item.message_id, each) for each in attachments]
-        return told | {"text": written.text} | ({"attached": attached} if attached else {})
+        return described | {"text": written.text} | ({"attached": attached} if attached else {})
 
     async def _attached(self, message_id: str, attachment: Attachment) -> dict[str, object]:
         name = attachment.name or attachment.kind
@@ -100,7 +100,7 @@ class Fetch:
         return path
 
     async def _in_time(self, call: Callable[..., Awaitable[T]], *args: object) -> T:
-        """Make a call, with retries, in the time that is left for this request's materials."""
+        """Make a call, with retries, within the time that is left for this request's attachments."""
         with contextlib.suppress(TimeoutError):
             if (left := self._deadline - time.monotonic()) > 0:
                 async with asyncio.timeout(left):
@@ -113,13 +113,13 @@ class Fetch:
 
 
 def safe_name(name: str) -> str:
-    """Letters of any script stay. Nothing is left that a shell or a path would read as more than a name."""
+    """Return a file name with no character that is special in a shell or a path. Letters of any script stay."""
     plain = re.sub(r"[^\w.-]", "_", re.split(r"[/\\]", name)[-1])
     return plain.encode()[-MAX_NAME_BYTES:].decode(errors="ignore") or "file"
 
 
 def _name_as_image(path: Path) -> Path | None:
-    """Give the file the ending of its image type. Returns None if the model cannot be shown that type."""
+    """Add the extension of the file's image type. Return None if the model cannot be shown that type."""
     with path.open("rb") as file:
         head = file.read(4)
     ending = next((ending for start, ending in _IMAGE_TYPES.items() if head.startswith(start)), None)
@@ -135,8 +135,8 @@ def _why(error: LarkError) -> str:
 
 
 def _clear(folder: Path) -> None:
-    """Of an earlier try's files, and its neighbours once they are old."""
+    """Remove the folder of an earlier attempt, and the folders of other requests once they are old."""
     for other in folder.parent.glob("*"):
-        with contextlib.suppress(OSError):  # another request may be clearing it too
+        with contextlib.suppress(OSError):  # Another request may be removing it too.
             if other == folder or time.time() - other.stat().st_mtime > KEEP_DAYS * 86400:
                 shutil.rmtree(other, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""Reading what a person wrote, from an event or from the API. The two need not agree byte for byte."""
+"""This module reads what a person wrote, from an event or from the API. The two may differ in their bytes."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -52,13 +52,13 @@ class _Resource(BaseModel):
 
 
 def read(message_type: str, content: str, mentions: Sequence[Mention], bot_id: str = "") -> RequestContent | None:
-    """None if nothing of it can be passed on. The mention of `bot_id` is left out of the text."""
+    """Parse a message, or return None if no part can be passed on. The mention of `bot_id` is left out of the text."""
     try:
         match message_type:
             case "text":
                 text = _Text.model_validate_json(content).text
                 plain = "\n".join(edited[1].split("</p><p>")) if (edited := _EDITED.fullmatch(text)) else text
-                return _ask(text, plain, mentions, bot_id)
+                return _request_content(text, plain, mentions, bot_id)
             case "post" if content.count('"tag"') <= MAX_NODES:
                 return _post(Post.model_validate_json(content), mentions, bot_id)
             case "image" | "file" | "audio" | "media":
@@ -81,8 +81,8 @@ def _post(post: Post, mentions: Sequence[Mention], bot_id: str) -> RequestConten
     text = "\n".join([*filter(None, [post.title]), *("".join(map(_markdown, row)) for row in post.content)])
     if len(text) > MAX_TEXT_CHARACTERS:
         return None
-    ask = _ask(text, text + "".join(each.key for each in attachments), mentions, bot_id)
-    return replace(ask, attachments=attachments)
+    parsed = _request_content(text, text + "".join(each.key for each in attachments), mentions, bot_id)
+    return replace(parsed, attachments=attachments)
 
 
 _KINDS = {"img": "image", "media": "file"}
@@ -101,7 +101,7 @@ def _markdown(node: Node) -> str:
     return _AS_MARKDOWN[node.tag](node) if node.tag in _AS_MARKDOWN else f"[{_KINDS.get(node.tag, node.tag)}]"
 
 
-def _ask(text: str, plain: str, mentions: Sequence[Mention], bot_id: str) -> RequestContent:
+def _request_content(text: str, plain: str, mentions: Sequence[Mention], bot_id: str) -> RequestContent:
     names = {mention.key: "" if mention.open_id == bot_id else _at(mention.name) for mention in mentions}
     ids = {mention.key: _at(mention.open_id) for mention in mentions}
     # Lark turns a bare address into a link to itself, sometimes only after the event was sent.

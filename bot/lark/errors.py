@@ -1,4 +1,4 @@
-"""Lark's error codes, grouped by what to do about them."""
+"""This module groups Lark's error codes by what to do about them."""
 
 from enum import Enum, auto
 
@@ -11,16 +11,16 @@ MAX_WAIT_SECONDS = 60
 
 class Trouble(Enum):
     PASSING = auto()
-    """Wait, and send the same again. The call may have had its effect."""
+    """The error is temporary, so wait and retry the same call. The call may have had its effect."""
     TOKEN = auto()
     GONE = auto()
     """The message was recalled or deleted."""
     UNKNOWN_MESSAGE = auto()
-    """Also what Lark may say, for a moment, of a message that it has just accepted."""
+    """Lark may also give this error, for a moment, about a message that it has just accepted."""
     SETUP = auto()
-    """Someone must mend the app: its secret, scopes, audience or quota."""
+    """Someone must fix the app's secret, scopes, audience or quota."""
     REFUSED = auto()
-    """Anything else. The same call would be refused again."""
+    """This covers all other errors. The same call would be refused again."""
 
 
 _CODES = {
@@ -37,7 +37,7 @@ MISSING_SCOPE = ("230027", "99991672")
 
 class LarkError(Exception):
     def __init__(self, code: int | None, message: str, status: int = 0, retry_after: float = 0) -> None:
-        """`code` is None if no answer came, or none that Lark wrote."""
+        """`code` is None if no answer came, or if the answer was not from Lark."""
         super().__init__(f"{code or status or 'no answer'}: {message}")
         self.retry_after = retry_after
         self.problem = str(code) if code else "no_answer"
@@ -69,6 +69,6 @@ def _pause(state: tenacity.RetryCallState) -> float:
 
 _PASSING = tenacity.retry_if_exception(lambda error: isinstance(error, LarkError) and error.passing)
 retried = tenacity.retry(retry=_PASSING, wait=_pause, stop=tenacity.stop_after_attempt(4), reraise=True)
-"""For a call that a row will bring up again if it still fails."""
+"""This makes four attempts. Use it for a call that a worker will retry later if it still fails."""
 patiently = tenacity.retry(retry=_PASSING, wait=_pause, stop=tenacity.stop_after_delay(60), reraise=True)
-"""For one that is then given up."""
+"""This retries for a minute. Use it for a call that is given up if it still fails."""

@@ -1,4 +1,4 @@
-"""The events that Carryon acts on."""
+"""These models describe the events that Carryon acts on."""
 
 from typing import Annotated, Any
 
@@ -10,7 +10,7 @@ MAX_EVENT_BYTES = 1024 * 1024
 
 Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,128}$")]
 Word = Annotated[str, StringConstraints(pattern=r"^[!-~]{0,256}$")]
-"""Any other id. Some characters, such as NUL, could not be stored in every database."""
+"""This type is for any other id. It excludes characters, such as NUL, that some databases cannot store."""
 
 
 class Header(BaseModel):
@@ -31,7 +31,7 @@ class UserIds(BaseModel):
 
 class Mention(BaseModel):
     key: str
-    id: UserIds | str  # an event nests the id, and the API does not
+    id: UserIds | str  # An event nests the id, and the API does not.
     name: str = ""
     mentioned_type: str | None = None
 

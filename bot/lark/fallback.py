@@ -1,4 +1,4 @@
-"""What to send when Lark has refused a message's content: one step plainer each time. Each step says that it is one."""
+"""When Lark refuses a message's content, each fallback is plainer than the last, and says that it is a fallback."""
 
 import re
 
@@ -14,7 +14,7 @@ _CONTACT = re.compile(r"[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}|\+?[0-9]
 def next_step(
     message: Outgoing, problem: str, last: str | None, answer: bool, say: Words
 ) -> tuple[str, Outgoing] | None:
-    """The step's name and its message, or None if there is none left."""
+    """Return the name and the message of the next fallback, or None if there is none left."""
     if message.msg_type not in ("post", "interactive"):
         return None
     if problem in _MALFORMED and message.msg_type == "interactive":
@@ -24,8 +24,8 @@ def next_step(
         return "plain", messages.plain(say("degraded.plain"), message.text)
     if problem in _MALFORMED and answer:
         return "file", messages.file({"name": "answer.md", "text": message.text})
-    # What the tenant's screening objects to is left out, and never got past it in another form. Only from an
-    # answer: nobody should approve a command of which a part is hidden.
+    # Content that the tenant's screening rejects is left out, and is never sent in another form. Only an answer is
+    # masked, because nobody should approve a command that is partly hidden.
     if problem in SCREENED and answer and last != "masked" and _CONTACT.search(message.text):
         return "masked", messages.plain(say("degraded.masked"), _CONTACT.sub("███", message.text))
     return None

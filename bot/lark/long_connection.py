@@ -1,4 +1,4 @@
-"""Lark's long connection, for those who have no public URL. As on the webhook, an event is committed, then acked."""
+"""The long connection receives events without a public URL. As on the webhook, each is committed, then acked."""
 
 import asyncio
 import base64
@@ -23,7 +23,7 @@ from storage.db.retries import backoff
 log = structlog.get_logger()
 
 CONNECT_SECONDS = 10
-PING_SECONDS = 30  # Lark asks for one in 120 s; a dead socket should be noticed sooner
+PING_SECONDS = 30  # Lark asks for a ping every 120 s, but a dead socket should be noticed sooner.
 MAX_SPLIT_EVENTS = 16
 
 
@@ -82,7 +82,7 @@ class LongConnection:
             while (message := await socket.receive(timeout=2.5 * every)).type is aiohttp.WSMsgType.BINARY:
                 self._on_heard()
                 frame = Frame.decode(message.data)
-                if frame.method != CONTROL and (payload := self._whole(frame)) is not None:
+                if frame.method != CONTROL and (payload := self._reassemble(frame)) is not None:
                     acks.create_task(self._acknowledge(socket, frame, payload))
         finally:
             pings.cancel()
@@ -98,8 +98,11 @@ class LongConnection:
             raise _Rejected(f"Lark answered {answer['code']}: {answer.get('msg')}")
         return _Endpoint.model_validate(answer["data"])
 
-    def _whole(self, frame: Frame) -> bytes | None:
-        """A large event comes in pieces. One that is dropped here is not acked, so Lark sends it again."""
+    def _reassemble(self, frame: Frame) -> bytes | None:
+        """Reassemble a large event, which comes in pieces.
+
+        An event that is dropped is not acked, so Lark resends it.
+        """
         key = frame.headers.get("message_id", "")
         pieces = self._pieces.pop(key, {}) | {int(frame.headers.get("seq", 0)): frame.payload}
         if len(pieces) >= int(frame.headers.get("sum", 1)):
@@ -116,7 +119,7 @@ class LongConnection:
         except ValueError:
             log.warning("event_refused", cause="it is not in the known form")
             verdict["code"] = 500
-        except Exception as error:  # Lark sends it again, and the other events go on
+        except Exception as error:  # Lark sends this event again, and other events are not affected.
             log.error("event_not_stored", error=str(error))
             verdict["code"] = 500
         with contextlib.suppress(aiohttp.ClientError, OSError):

@@ -1,4 +1,4 @@
-"""The shapes in which the bot writes. All text passes through here, and none of it can mention anyone."""
+"""This module builds the bot's messages. All text passes through here, and none of it can mention anyone."""
 
 import json
 import re
@@ -17,7 +17,7 @@ class Outgoing:
     msg_type: str
     content: dict[str, Any]
     file: dict[str, str] | None = None
-    """The name and digest of what was uploaded for it."""
+    """This holds the name and the digest of the file that was uploaded for the message."""
 
     @property
     def json(self) -> str:
@@ -40,7 +40,7 @@ class Button:
 
 
 def texts_in(part: object) -> Iterator[str]:
-    """The words in a post or a card, without its layout."""
+    """Yield the texts in a post or a card, without its layout."""
     if isinstance(part, dict):
         for key, inner in part.items():
             yield from [inner] if key in ("text", "content") and isinstance(inner, str) else texts_in(inner)
@@ -50,23 +50,23 @@ def texts_in(part: object) -> Iterator[str]:
 
 
 def answer(markdown: str) -> list[Outgoing]:
-    """The agent's Markdown, in as many posts as it takes."""
+    """Turn the agent's Markdown into as many posts as it needs."""
     return [_post([[{"tag": "md", "text": part}]]) for part in split.markdown(_inert(markdown))]
 
 
 def note(text: str, code: str = "") -> Outgoing:
-    """Plain text, in which nothing is markup, with perhaps a block to copy below it."""
+    """Build a post of plain text, in which nothing is markup. `code` adds a block below it that can be copied."""
     rows = [[{"tag": "text", "text": line}] for line in _inert(text).split("\n") if text]
     return _post(rows + ([[{"tag": "code_block", "language": "PLAIN_TEXT", "text": _inert(code)}]] if code else []))
 
 
 def plain(lead: str, text: str) -> Outgoing:
-    """As `note`, but no heavier for having many lines."""
+    """Build a plain post like `note`, but without a row for each line, so that many lines do not add to its size."""
     return _post([[{"tag": "text", "text": _inert(part)}] for part in (lead, text)])
 
 
 def file(source: dict[str, str]) -> Outgoing:
-    """A name, and either its text or the path of its copy. It becomes a message once it is uploaded."""
+    """Build an upload from a name and either a text or the path of a copy. It becomes a message once uploaded."""
     return Outgoing("upload", source)
 
 
@@ -82,7 +82,7 @@ def card(
     calling: str | None = None,
     showing: str | None = None,
 ) -> Outgoing:
-    """A notice that can be brought up to date in place. It mentions the person `calling`, and only names `showing`."""
+    """Build a card, which can be updated in place. It mentions the person `calling`, and only names `showing`."""
     elements: list[dict[str, Any]] = [{"tag": "markdown", "content": f"<at id={calling}></at>"}] if calling else []
     elements += [{"tag": "div", "text": _plain(paragraph)} for paragraph in paragraphs]
     elements += [{"tag": "person", "user_id": showing, "show_name": True, "size": "small"}] if showing else []
@@ -117,5 +117,5 @@ def _plain(text: str) -> dict[str, str]:
 
 
 def _inert(text: str) -> str:
-    """Lark has no escape for its mention tag, and may read one even in code. A full-width bracket opens none."""
+    """Disable mention tags with a full-width bracket. Lark has no escape for them, and may read one even in code."""
     return _MENTION_TAG.sub("＜", text)

@@ -1,4 +1,4 @@
-"""How Carryon reaches Lark. The API and the long connection follow the same rules for proxies and certificates."""
+"""The API and the long connection share these rules for proxies and certificates."""
 
 import asyncio
 import contextlib
@@ -20,19 +20,19 @@ class BadSetting(OSError):
 
 
 async def open_session() -> aiohttp.ClientSession:
-    """The session has no limit on connections, so calls that hang cannot make another call wait."""
+    """Open a session with no limit on connections, so that calls that hang cannot make another call wait."""
     trusted = await asyncio.to_thread(_certificates)
     connector = aiohttp.TCPConnector(limit=0, ssl=trusted)
     return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
 
 async def proxy_for(url: str) -> URL | None:
-    """This runs in a thread, because on macOS it reads the system's settings and may look up a name."""
+    """Find the proxy in a thread, because on macOS this reads the system's settings and may look up a name."""
     return await asyncio.to_thread(_proxy_for, URL(url))
 
 
 def cause_of(error: Exception) -> str:
-    """Say why a connection failed. An error's own text may hold a URL, and so a credential."""
+    """Say why a connection failed. The error's own message is avoided, because a URL in it may hold a credential."""
     match error:
         case BadSetting():
             return str(error)
@@ -45,7 +45,7 @@ def cause_of(error: Exception) -> str:
 
 
 def _certificates() -> ssl.SSLContext:
-    context = ssl.create_default_context()  # the system's, or those in SSL_CERT_FILE and SSL_CERT_DIR
+    context = ssl.create_default_context()  # This trusts the system's CAs, or those in SSL_CERT_FILE and SSL_CERT_DIR.
     context.load_verify_locations(certifi.where())
     if variable := next((it for it in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE") if os.environ.get(it)), None):
         path = Path(os.environ[variable])

@@ -1,9 +1,9 @@
-"""Keeping within Lark's rate limit for each chat."""
+"""This module keeps the bot within Lark's rate limit for each chat."""
 
 import asyncio
 import time
 
-SENDS_PER_SECOND = 4  # Lark allows five in a chat, shared with any other bot there
+SENDS_PER_SECOND = 4  # Lark allows five in a chat, shared with any other bot there.
 
 
 class Pace:
@@ -11,7 +11,7 @@ class Pace:
         self._recent: dict[str, list[float]] = {}
 
     async def wait(self, chat_id: str, urgent: bool) -> None:
-        """Wait until a message may be sent. One that is not urgent always leaves room for one that is."""
+        """Wait until a message may be sent. Messages that are not urgent always leave room for an urgent one."""
         allowed = SENDS_PER_SECOND if urgent else SENDS_PER_SECOND - 1
         while len(sent := self._last_second(chat_id)) >= allowed:
             await asyncio.sleep(sent[-allowed] + 1 - time.monotonic())

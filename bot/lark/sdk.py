@@ -1,6 +1,6 @@
-"""The only module that imports lark-oapi. It builds each call, and `transport` sends it.
+"""This is the only module that imports lark-oapi. It builds each call, and `transport` sends it.
 
-The SDK's own calls block the event loop, even the async ones, and its token cache outlives a revoked token.
+The SDK's own calls block the event loop, even the async ones, and its token cache keeps a revoked token.
 """
 
 import sys
@@ -12,8 +12,8 @@ from urllib.parse import quote
 from bot.lark.transport import Call
 from config.settings import Lark
 
-# These packages import all of Lark's products: 11,000 modules, for several seconds and 130 MB. They are registered
-# without being run, so that only what is named below is loaded. That is why the SDK's version is pinned.
+# These packages import all of Lark's products: 11,000 modules, which take several seconds and 130 MB. They are
+# registered without being run, so that only what is named below is loaded. That is why the SDK's version is pinned.
 for _name in ("lark_oapi", "lark_oapi.api", "lark_oapi.ws"):
     if _name not in sys.modules and (_spec := util.find_spec(_name)):
         sys.modules[_name] = util.module_from_spec(_spec)
@@ -33,7 +33,7 @@ _CARD_AS_SENT = "user_card_content"
 
 @dataclass(frozen=True)
 class Frame:
-    """A message on the long connection."""
+    """A frame is one message on the long connection."""
 
     service: int
     method: int

@@ -1,4 +1,4 @@
-"""Getting one reply part into its chat, once."""
+"""This module sends one part of a reply to its chat, without duplicates."""
 
 import asyncio
 import hashlib
@@ -30,13 +30,13 @@ _IMAGES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".webp")
 class Placed(NamedTuple):
     message_id: str
     shown_at: float | None
-    """By Lark's clock."""
+    """This time is from Lark's clock."""
     parent_id: str | None
     topic: str | None
 
 
 class Outdated(Exception):
-    """What the part says stopped being true while it waited for its turn."""
+    """The part's content became outdated while it waited for the rate limit."""
 
 
 class ReplySender:
@@ -50,10 +50,12 @@ class ReplySender:
             try:
                 await self._api.patch(card.message_id, message)
                 return Placed(card.message_id, card.shown_at, card.parent_id, None)
-            except LarkError as error:  # a card that is too old to change, or was removed, gets a successor
-                if error.passing or notice.kind.aside or notice.kind is NoticeKind.PROPOSAL:  # unless it is no news
+            # A card that is too old to change, or was removed, is replaced by a new message.
+            except LarkError as error:
+                # These updates are not worth a new message.
+                if error.passing or notice.kind.aside or notice.kind is NoticeKind.PROPOSAL:
                     raise
-        await self._wait_for_turn(notice)
+        await self._wait_for_rate_limit(notice)
         opening = notice.kind is NoticeKind.NEW_TOPIC
         try:
             if notice.reply_to != IN_THE_CHAT:
@@ -67,7 +69,7 @@ class ReplySender:
         return _placed(await self._api.create(notice.chat_id, message, delivery.reply.uuid), None)
 
     async def _place_in_topic(self, delivery: Delivery, message: Outgoing) -> Placed | None:
-        """The only way into a topic is to reply to one of its messages."""
+        """Reply to the topic's newest remaining message, because a reply is the only way to post in a topic."""
         try:
             async for item in self._api.since(delivery.notice.chat_id, delivery.notice.topic, 0, cards=False):
                 if not item.deleted:
@@ -79,7 +81,10 @@ class ReplySender:
         return None
 
     async def find(self, delivery: Delivery, message: Outgoing) -> Placed | None:
-        """Once Lark has forgotten the uuid, only the chat can say whether a send in doubt arrived."""
+        """Search the chat for a send whose outcome is unknown.
+
+        Once Lark has forgotten the uuid, nothing else can tell.
+        """
         notice = delivery.notice
         start = (notice.at if notice.doubtful else delivery.reply.trying_since or 0) - CLOCK_SKEW_SECONDS
         topics = {notice.topic, ""}
@@ -94,15 +99,15 @@ class ReplySender:
         return None
 
     async def upload(self, delivery: Delivery, message: Outgoing) -> Outgoing:
-        """Nobody sees an upload, so it can be repeated. Returns the message that shows it."""
+        """Upload a file, and return the message that shows it. Nobody sees an upload, so it is safe to repeat."""
         file = message.content
-        parcel = None if "text" in file else await self._db.read(outgoing_files.fetch, delivery.notice.card)
-        data, digest = await asyncio.to_thread(_read, file, parcel)
+        stored = None if "text" in file else await self._db.read(outgoing_files.fetch, delivery.notice.card)
+        data, digest = await asyncio.to_thread(_read, file, stored)
         about = {"file_name": file["name"], "sha256": digest}
         if file["name"].lower().endswith(_IMAGES) and len(data) <= MAX_IMAGE_BYTES:
             try:
                 return Outgoing("image", {"image_key": await self._api.upload_image(data)}, about)
-            except LarkError as error:  # it may be no image after all
+            except LarkError as error:  # The file may not be an image after all.
                 if error.trouble is not Trouble.REFUSED:
                     raise
         return Outgoing("file", {"file_key": await self._api.upload_file(file["name"], data)}, about)
@@ -110,7 +115,7 @@ class ReplySender:
     async def judge(
         self, item: Item, delivery: Delivery, message: Outgoing, parent_id: str | None
     ) -> tuple[Verdict, str | None]:
-        """This runs in a thread, because some Markdown is slow to parse."""
+        """Compare the item with the sent message. This runs in a thread, because some Markdown is slow to parse."""
         address = verify.Address(self._api.app_id, delivery.notice.chat_id, delivery.notice.topic, parent_id)
         try:
             return await asyncio.to_thread(verify.judge, item, message, address)
@@ -118,8 +123,8 @@ class ReplySender:
             log.exception("reply_not_judged", uuid=delivery.reply.uuid)
             return Verdict.UNREADABLE, "content"
 
-    async def _wait_for_turn(self, notice: Notice) -> None:
-        """An outdated receipt is dropped without using up a turn, and also if it became so while it waited."""
+    async def _wait_for_rate_limit(self, notice: Notice) -> None:
+        """Wait for the rate limit. Raise `Outdated` for a receipt that is outdated before the wait or after it."""
         if notify.is_urgent(notice):
             return await self._pace.wait(notice.chat_id, urgent=True)
         if not await self._db.read(notify.is_outdated, notice):
@@ -129,9 +134,9 @@ class ReplySender:
         raise Outdated
 
 
-def _read(file: dict[str, str], parcel: bytes | None) -> tuple[bytes, str]:
+def _read(file: dict[str, str], stored: bytes | None) -> tuple[bytes, str]:
     """Return a file's bytes and their digest."""
-    data = file["text"].encode() if "text" in file else parcel or Path(file["path"]).read_bytes()
+    data = file["text"].encode() if "text" in file else stored or Path(file["path"]).read_bytes()
     return data, hashlib.sha256(data).hexdigest()
 
 

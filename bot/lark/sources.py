@@ -1,4 +1,4 @@
-"""What the core asks about a request's message: what came with it, and whether it still stands as received."""
+"""This module fetches a request's attachments for the core, and checks whether its message is unchanged."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,7 @@ class LarkSources:
         settings = self._config.settings
         project = await self._db.read(folders.project_of_message, message_id)
         folder = settings.shared_with(project) / "files" / message_id
-        with contextlib.suppress(OSError):  # each file is then named as one that could not be saved
+        with contextlib.suppress(OSError):  # Each file is then reported as one that could not be saved.
             await asyncio.to_thread(settings.shared_dir.mkdir, mode=0o700, exist_ok=True)
         return await Fetch(self._db, self._api, folder, settings.chat.max_file_mb * 1e6).all_of(message_id, ask)
 

@@ -1,4 +1,4 @@
-"""Splitting a long answer into posts that Lark accepts: between blocks where it can, and losing none of it.
+"""This module splits a long answer into posts that Lark accepts. It cuts between blocks if it can, and loses nothing.
 
 Blocks are found in one pass over the lines. A Markdown parser takes seconds for a large table or a deep quote.
 """
@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from json.encoder import encode_basestring
 
-# Lark takes 30 KB, counted on a request in which the text is escaped twice, and after adding markup of its own.
+# Lark accepts 30 KB. It counts a request in which the text is escaped twice, after adding its own markup.
 PART_BYTES = 20_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _FENCE = re.compile(r"( {0,8})(`{3,20}|~{3,20})([^`\r\n]{0,80})\r?\n?")
@@ -17,22 +17,22 @@ _MARK = r"(?:>|[-+*] |[0-9]{1,9}[.)] )"
 _LEVEL = rf"(?: {{4}}|\t| {{0,3}}{_MARK})"
 
 Fence = re.Match[str] | None
-"""The line that opened the code block that is still open."""
+"""A fence is the first line of the code block that is currently open."""
 
 
 def markdown(text: str, limit: int = PART_BYTES) -> list[str]:
-    """A code block that must be cut is closed and opened again, and a table gets its head again."""
+    """Split Markdown. A code block that must be cut is closed and reopened, and a table's header is repeated."""
     parts = [text] if fits(text, limit) else _pack(_blocks(text, limit), limit)
     return [part for part in parts if part.strip()]
 
 
 def plain(text: str, limit: int = PART_BYTES) -> list[str]:
-    """Parts that join up to exactly the text."""
+    """Split text into parts that join up to exactly that text."""
     return _pack((piece for piece, _ in _pieces(text, limit)), limit)
 
 
 def weight(text: str) -> int:
-    """The bytes that the text takes up in a request."""
+    """Return the number of bytes that the text takes up in a request."""
     return len(encode_basestring(encode_basestring(text)[1:-1]).encode(errors="surrogatepass")) - 2
 
 
@@ -41,8 +41,8 @@ def fits(text: str, limit: int) -> bool:
 
 
 def nested_over(text: str, levels: int) -> bool:
-    """Whether any words outside a code block are inside more quotes and lists than that."""
-    deep = re.compile(rf"{_LEVEL}{{{levels}}}[ \t]*{_MARK}.*\w")  # indentation alone opens no level
+    """Return whether any text outside a code block is nested in more than `levels` quotes and lists."""
+    deep = re.compile(rf"{_LEVEL}{{{levels}}}[ \t]*{_MARK}.*\w")  # Indentation alone opens no level.
     return any(not fence and deep.match(line) for line, fence in _fenced(_LINE.findall(text)))
 
 
@@ -57,7 +57,7 @@ def _pack(pieces: Iterable[str], limit: int) -> list[str]:
 
 
 def _blocks(text: str, limit: int) -> Iterator[str]:
-    """Each top-level block whole, or in pieces if it is too heavy. No two pieces of one block fit in a part."""
+    """Yield each top-level block, in pieces if it is too large. No two pieces of one block fit in one part."""
     lines = _LINE.findall(text)
     for start, end in itertools.pairwise([0, *_block_starts(lines), len(lines)]):
         block, head = "".join(lines[start:end]), "".join(lines[start : min(start + 2, end)])
@@ -70,7 +70,7 @@ def _blocks(text: str, limit: int) -> Iterator[str]:
 
 
 def _block_starts(lines: list[str]) -> Iterator[int]:
-    """An indented line belongs to the block above it."""
+    """Yield the number of each line that starts a block. An indented line belongs to the block above it."""
     after_break = False
     for number, (line, fence) in enumerate(_fenced(lines)):
         outermost = number and not fence and not line[0].isspace()
@@ -84,7 +84,7 @@ def _starts_table(lines: list[str], at: int) -> bool:
 
 
 def _fenced(lines: list[str]) -> Iterator[tuple[str, Fence]]:
-    """Each line, with the fence that is open before it."""
+    """Yield each line, with the fence that is open before it."""
     fence = None
     for line in lines:
         yield line, fence
@@ -111,10 +111,10 @@ def _by_lines(block: str, limit: int) -> Iterator[str]:
 
 
 def _pieces(text: str, limit: int) -> Iterator[tuple[str, bool]]:
-    """Each line, or for one that is too heavy, its pieces; and whether it is a whole line."""
+    """Yield each line, in pieces if it is too large, with a flag that says whether the line is whole."""
     for line in _LINE.findall(text):
         if weight(line) <= limit:
             yield line, True
         else:
-            step = limit // weight("\0")  # the heaviest character
+            step = limit // weight("\0")  # NUL is the character that takes the most bytes.
             yield from ((line[start : start + step], False) for start in range(0, len(line), step))

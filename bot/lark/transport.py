@@ -1,4 +1,4 @@
-"""Sending one call to Lark's API over HTTP. Each has a deadline, and ends at once if it is cancelled."""
+"""This module sends calls to Lark's API over HTTP. Each call has a timeout, and ends at once if it is cancelled."""
 
 import asyncio
 import contextlib
@@ -21,7 +21,7 @@ log = structlog.get_logger()
 CALL_SECONDS = 15
 UPLOAD_SECONDS = 30
 UPLOAD_BYTES_PER_SECOND = 100_000
-"""An upload gets one more second for each such part of its file."""
+"""An upload's timeout grows by one second for each such number of bytes in its file."""
 DOWNLOAD_SECONDS = 600
 SILENCE_SECONDS = 30
 MAX_ANSWER_BYTES = 16_000_000
@@ -30,7 +30,7 @@ CHUNK_BYTES = 256 * 1024
 
 @dataclass(frozen=True)
 class Call:
-    """A request as the SDK builds it."""
+    """A call is an HTTP request as the SDK builds it."""
 
     name: str
     method: str
@@ -97,7 +97,7 @@ class Transport:
 async def save_as(path: Path, limit: float, response: aiohttp.ClientResponse) -> None:
     """Stream a body to disk. If that fails or is cancelled, no file is left."""
     with _on_disk():
-        file = path.open("wb")  # not in a thread, which could create the file after a cancellation
+        file = path.open("wb")  # A thread could create the file after a cancellation, so this runs on the event loop.
     try:
         async for chunk in _chunks(response, limit):
             with _on_disk():
@@ -112,7 +112,7 @@ async def save_as(path: Path, limit: float, response: aiohttp.ClientResponse) ->
 
 @contextlib.contextmanager
 def _on_disk() -> Iterator[None]:
-    """Tell the disk's errors from the network's, which are retried."""
+    """Raise disk errors as `CannotSave`, to distinguish them from network errors, which are retried."""
     try:
         yield
     except OSError as error:
@@ -130,11 +130,11 @@ async def _chunks(response: aiohttp.ClientResponse, limit: float) -> AsyncIterat
 
 
 async def _answer(response: aiohttp.ClientResponse) -> dict[str, Any]:
-    if response.status == TOO_LARGE:  # a gateway says so, without a code of Lark's
+    if response.status == TOO_LARGE:  # A gateway sends this status, without a Lark error code.
         raise LarkError(TOO_LARGE, "the request is too large")
     try:
         answer = json.loads(b"".join([chunk async for chunk in _chunks(response, MAX_ANSWER_BYTES)]))
-    except (ValueError, RecursionError, OverLimit):  # such as a proxy's error page
+    except (ValueError, RecursionError, OverLimit):  # The body may be a proxy's error page, for example.
         answer = None
     if not isinstance(answer, dict) or not isinstance(code := answer.get("code"), int):
         raise UnknownForm(response.status)
@@ -152,7 +152,7 @@ def _seconds_for(call: Call) -> float:
 def _form(fields: dict[str, str | bytes]) -> aiohttp.FormData:
     form = aiohttp.FormData()
     for name, value in fields.items():
-        if isinstance(value, bytes):  # as a stream, so that it is sent in pieces
+        if isinstance(value, bytes):  # A stream is sent in pieces.
             form.add_field(name, io.BytesIO(value), filename=name)
         else:
             form.add_field(name, value)

@@ -1,4 +1,4 @@
-"""Comparing a reply as Lark returns it with the reply as it was sent. Identity is strict; content is graded."""
+"""This module compares a reply as Lark returns it with what was sent. Identity must match; content is graded."""
 
 import json
 import re
@@ -13,15 +13,15 @@ from bot.lark.messages import Outgoing, texts_in
 from storage.states import Verdict
 
 _BLOCKS = MarkdownIt("js-default").disable(["table", "inline"])
-_SPANS = MarkdownIt("js-default", {"maxNesting": 6})  # each level of brackets makes it read the text once more
+_SPANS = MarkdownIt("js-default", {"maxNesting": 6})  # Each level of brackets makes the parser read the text again.
 _RULE = re.compile(r"^(?=.*\|)(?=.*-)[ \t>|:-]+$", re.MULTILINE)
-# What Lark's expansion of Markdown may keep, drop or respell: list marks, a table's rule, and inline marks.
+# Lark's expansion of Markdown may keep, drop or rewrite these: list marks, a table's rule, and inline marks.
 _MARKS = re.compile(r"^[ \t>]*(?:(?:[-+*•]|[0-9]{1,9}[.)])[ \t]+)+|^[ \t>|:-]+$|[|*_`~\\]", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Address:
-    """Where a reply must be found, and from whom."""
+    """An address says where a reply must be found, and who must have sent it."""
 
     app_id: str
     chat_id: str
@@ -30,7 +30,7 @@ class Address:
 
 
 def judge(item: Item, sent: Outgoing, address: Address) -> tuple[Verdict, str | None]:
-    """The verdict and, unless it is good, a word for what is wrong."""
+    """Return the verdict and, unless it is good, one word for what is wrong."""
     if item.deleted:
         return Verdict.MISSING, "deleted"
     if wrong := next(_misplaced(item, sent, address), None):
@@ -82,7 +82,7 @@ def _grade_post(item: Item, sent: Outgoing) -> Verdict:
         return Verdict.DIFFERENT
     if _text(returned) == source:
         return Verdict.EXACT
-    if _is_markdown(returned):  # Lark kept the source, so only its spacing and table rules may differ
+    if _is_markdown(returned):  # Lark kept the source, so only its spacing and table rules may differ.
         same = _squeeze(_without_rules(_text(returned))) == _squeeze(_without_rules(source))
     elif _is_markdown(rows):
         same = _bare(_text(returned)) in (_bare(_visible(source, tables)) for tables in (False, True))
@@ -100,7 +100,7 @@ def _is_markdown(rows: list[list[Node]]) -> bool:
 
 
 def _foreign(node: Node, source: str) -> bool:
-    """Whether a node links to or shows something that the reply never named."""
+    """Return whether a node links to or shows something that the reply never named."""
     target = node.href or node.image_key or node.file_key
     if target in source:
         return False
@@ -108,7 +108,7 @@ def _foreign(node: Node, source: str) -> bool:
 
 
 def _visible(markdown: str, tables_as_written: bool) -> str:
-    """The words that a reader sees. Lark may leave a table's cells as they were written, links and all."""
+    """Return the text that a reader sees. Lark may leave a table's cells as they were written, including links."""
     lines, blocks = markdown.split("\n"), []
     links: dict[str, object] = {}
     for block in _BLOCKS.parse(markdown, links):

@@ -1,7 +1,7 @@
-"""Lark's webhook: prove that an event is Lark's, commit it, and only then acknowledge it.
+"""The webhook verifies that an event is from Lark, commits it, and only then acknowledges it.
 
-The timestamp's age is not checked. Lark retries for seven hours, perhaps under the first signature, and the inbox
-makes any replay harmless.
+The timestamp's age is not checked. Lark retries for seven hours, perhaps with the first signature, and the inbox makes
+any replay harmless.
 """
 
 import base64
@@ -54,7 +54,7 @@ class Webhook:
         try:
             return web.json_response(await self._accept(request.headers, body))
         except ValueError as error:
-            # One answer for every cause, so that a forger learns nothing. The log may say more.
+            # Every cause gets the same answer, so that a forger learns nothing. The log may say more.
             cause = str(error) if isinstance(error, _Forged) else "not an event encrypted with lark.encrypt_key"
             log.warning("event_refused", cause=cause)
             return web.json_response({"error": "refused"}, status=400)
@@ -69,7 +69,7 @@ class Webhook:
             _require(signature, expected, "the signature does not match lark.encrypt_key")
         plain = self._decrypt(_Sealed.model_validate_json(body).encrypt)
         payload = _Payload.validate_json(plain)
-        if isinstance(payload, _UrlCheck):  # the one thing that Lark sends unsigned
+        if isinstance(payload, _UrlCheck):  # This is the only payload that Lark sends unsigned.
             _require(payload.token, self._token, "the token is not lark.verification_token")
             return {"challenge": payload.challenge}
         if not signature:
