@@ -1,5 +1,5 @@
-"""The commands that set Carryon up: `init`, `doctor` and `service`."""
+"""This package holds the commands that set Carryon up: `init`, `doctor` and `service`."""
 
 
 class CannotSetUp(Exception):
-    """The message says why, and how to fix it."""
+    """The set-up cannot continue. The message says why, and how to fix it."""

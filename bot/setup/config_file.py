@@ -1,4 +1,4 @@
-"""A new config file: the example with values filled in, so that its comments stay."""
+"""This module writes a new config file. It fills values into the example, so that the comments stay."""
 
 import os
 import re
@@ -48,7 +48,7 @@ class Draft:
         return text
 
     def settings(self, config_file: Path) -> Settings:
-        """What the file would say, were it there."""
+        """Return the settings that this draft would give if it were saved as `config_file`."""
         try:
             return Settings.model_validate(tomllib.loads(self.text.encode().decode()), context=config_file.parent)
         except UnicodeEncodeError:
@@ -60,7 +60,7 @@ class Draft:
 
 
 def check_room(path: Path, force: bool) -> None:
-    """Before anything is asked, and above all before an app is created."""
+    """Check that the file can be written. Call this before any question, and above all before an app is created."""
     try:
         if path.is_dir():
             raise CannotSetUp(f"{path} is a folder. Give --config the name of a file in it.")
@@ -72,11 +72,12 @@ def check_room(path: Path, force: bool) -> None:
 
 
 def save(path: Path, text: str, force: bool) -> None:
-    """In one step, and at no moment readable by others."""
+    """Write the file atomically. Other users cannot read it at any moment."""
     real = path.resolve()
     try:
         real.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if real.parent.name == "carryon" and set(real.parent.iterdir()) <= {real}:  # any other may be shared
+        # Any other folder may be shared with other programs.
+        if real.parent.name == "carryon" and set(real.parent.iterdir()) <= {real}:
             real.parent.chmod(0o700)
         with tempfile.TemporaryDirectory(dir=real.parent) as folder:
             new = Path(folder, real.name)
@@ -85,7 +86,7 @@ def save(path: Path, text: str, force: bool) -> None:
                 file.write(text)
                 file.flush()
                 os.fsync(file.fileno())
-            if not force and real.exists():  # it may have appeared while the questions were answered
+            if not force and real.exists():  # The file may have appeared while the questions were being answered.
                 raise _taken(path)
             new.replace(real)
     except OSError as error:
@@ -97,7 +98,8 @@ def _filled(section: str, values: Values) -> str:
     for line in section.split("\n"):
         if (found := _KEY.fullmatch(line)) and found[1] in left:
             line = _line(found[1], value := left.pop(found[1]))
-            if found[2] and f'"{value}"' not in found[2]:  # not one that offers the very value as an alternative
+            # Drop a comment that offers this same value as an alternative.
+            if found[2] and f'"{value}"' not in found[2]:
                 line = f"{line:{_COMMENT_COLUMN - 1}} {found[2]}"
         elif found and "…" in line and not line.startswith("#"):
             line = f"# {line}"

@@ -1,4 +1,4 @@
-"""`carryon doctor`: every check in order, each run as long as its own part of the config can be read."""
+"""`carryon doctor` runs the checks in order. Each check runs if its own part of the config can be read."""
 
 import asyncio
 import contextlib
@@ -91,7 +91,7 @@ async def _machine(config_file: Path, settings: Settings | None) -> list[Finding
     store = settings or _read(config_file, Store)
     findings = [await asyncio.to_thread(_database, store.place)] if store else skipped(_BROKEN, "database")
     if not settings and (part := _read(config_file, _CodexPart)):
-        settings = Settings.model_construct(**dict(part))  # Codex is started without a look at [lark]
+        settings = Settings.model_construct(**dict(part))  # Starting Codex does not need the [lark] table.
     if not settings:
         return findings + skipped(_BROKEN, *agent_checks.NAMES)
     if settings.database and settings.projects and not settings.local_projects:
@@ -102,8 +102,8 @@ async def _machine(config_file: Path, settings: Settings | None) -> list[Finding
 def _database(place: Path | str) -> Finding:
     try:
         return Finding("database", Status.OK, health.check(place))
-    except health.Unhealthy as unfit:
-        return Finding("database", Status.FAULT, unfit.cause, unfit.fix)
+    except health.Unhealthy as error:
+        return Finding("database", Status.FAULT, error.cause, error.fix)
 
 
 async def _lark(config_file: Path, settings: Settings | None, live_chat: str | None) -> AsyncIterator[Finding]:

@@ -1,4 +1,4 @@
-"""What a check found, and how `carryon doctor` prints it."""
+"""This module defines the result of a check, and how `carryon doctor` prints it."""
 
 import json
 import shutil
@@ -26,14 +26,14 @@ _COLOURS = {Status.OK: "green", Status.WARNING: "yellow", Status.FAULT: "red", S
 
 @dataclass(frozen=True)
 class Finding:
-    """These keys are public."""
+    """A finding is the result of one check. Its field names are public JSON keys."""
 
     check: str
     status: Status
     found: str
     fix: str | None = None
     meaning: str | None = None
-    """What a fact about Lark means for Carryon."""
+    """This explains what a fact about Lark means for Carryon."""
 
 
 def skipped(reason: str, *checks: str) -> list[Finding]:
@@ -41,7 +41,7 @@ def skipped(reason: str, *checks: str) -> list[Finding]:
 
 
 async def report(findings: AsyncIterator[Finding], as_json: bool) -> bool:
-    """Print each as it comes. Returns whether there was no fault."""
+    """Print each finding as it comes. Return True if there was no fault."""
     seen = []
     async for finding in findings:
         seen.append(finding)

@@ -1,4 +1,4 @@
-"""`carryon init`: from a few answers to a config that works."""
+"""`carryon init` asks a few questions, and writes a config that works."""
 
 import asyncio
 import os
@@ -24,7 +24,7 @@ _STAND_IN = {"app_id": "cli_0", "app_secret": "-", "transport": "websocket"}
 
 @dataclass(frozen=True)
 class Given:
-    """What the options answered already."""
+    """These answers were already given as command-line options."""
 
     project: Path | None
     scan: bool
@@ -39,7 +39,7 @@ def run(config_file: Path, given: Given, force: bool, config_option: list[str]) 
     user = prompts.option("--user", given.user or "", _OPEN_ID)
     home = Path(named).expanduser().resolve() if (named := os.environ.get("CODEX_HOME")) else None
     new = Draft(_project(given), _STAND_IN, user, home)
-    new.settings(config_file)  # whatever else is wrong shows before an app is created
+    new.settings(config_file)  # This raises any other error before an app is created.
     app_id = _app_id(given)
     new = _typed(new, app_id, given.hosts, config_file) if app_id else _scanned(new, given.hosts)
     new = replace(new, lark=new.lark | _transport(given.transport), user=new.user or _own_open_id())
@@ -62,7 +62,7 @@ def _project(given: Given) -> Path:
 
 
 def _app_id(given: Given) -> str:
-    """Empty if an app is to be created."""
+    """Return the id of an existing app, or an empty string if an app must be created."""
     if given.scan or given.app_id:
         return prompts.option("--app-id", given.app_id or "", _APP_ID)
     question = "Press Enter to create a Lark app by QR scan, or type an existing app's App ID"
@@ -70,7 +70,10 @@ def _app_id(given: Given) -> str:
 
 
 def _scanned(new: Draft, hosts: Hosts) -> Draft:
-    """The credentials are not tried: a new app may still await approval, and its secret must not be lost."""
+    """Create an app by QR scan.
+
+    Its credentials are not tested, because a new app may still need approval, and its secret must not be lost.
+    """
     from bot.setup import scan
 
     app = scan.register(hosts)

@@ -1,4 +1,4 @@
-"""What can be learned about the Lark app without anything showing in a chat."""
+"""These checks test the Lark app without showing anything in a chat."""
 
 import time
 import uuid
@@ -35,7 +35,7 @@ def fix_for(error: LarkError, otherwise: str = "Look that code up in Lark's list
 async def credentials(
     api: LarkApi, url: str, names: tuple[str, str, str] = ("lark.app_id", "lark.app_secret", "lark.domain")
 ) -> Finding:
-    """`names` are what the person knows the app's id, secret and domain as."""
+    """Test the credentials. `names` are the names by which the person knows the app's id, secret and domain."""
     if not (error := await _refusal(api.check_credentials())):
         return Finding("credentials", Status.OK, f"{url} accepts the credentials of {api.app_id}.")
     found = "gave no answer of Lark's" if error.problem == "no_answer" else f"did not sign in {api.app_id}"
@@ -78,7 +78,7 @@ async def listing_refusal(api: LarkApi, chat: str) -> LarkError | None:
 
 
 async def _message_scope(api: LarkApi) -> Finding:
-    """Read and answer a message that does not exist. Only an app with the scope gets to hear that it does not."""
+    """Read and answer a message that does not exist. Lark says that it is unknown only if the app has the scope."""
     answers = {
         "read": await _refusal(api.get(_NO_MESSAGE)),
         "send": await _refusal(api.reply(_NO_MESSAGE, messages.note("carryon doctor"), uuid.uuid4().hex)),

@@ -1,4 +1,4 @@
-"""Where the API is and where apps are registered, both before and after a scan finds international Lark."""
+"""This module picks the hosts for the API and app registration, before and after a scan finds international Lark."""
 
 import re
 from dataclasses import dataclass
@@ -13,13 +13,13 @@ _URL = r"https?://\S+"
 @dataclass(frozen=True)
 class Host:
     domain: str
-    """As `lark.domain` takes it."""
+    """This has the form that `lark.domain` accepts."""
     accounts: str
 
 
 @dataclass(frozen=True)
 class Hosts:
-    """As the options gave them."""
+    """These are the hosts as the command-line options gave them."""
 
     domain: str | None
     accounts_url: str | None
@@ -38,7 +38,7 @@ class Hosts:
 
     @property
     def international(self) -> Host:
-        """Whoever names a host of their own is never sent on to a public one unasked."""
+        """Return the host for international Lark. A custom host is replaced by a public one only on request."""
         first = self.first
         if self.lark_domain:
             return _host(self.lark_domain, self.lark_accounts_url)

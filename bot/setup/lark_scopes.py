@@ -1,4 +1,4 @@
-"""What the Lark app must have. docs/lark.md is checked against this."""
+"""The Lark app needs these scopes, events and callbacks. A test checks docs/lark.md against them."""
 
 MESSAGE_SCOPE = "im:message"
 GROUP_SCOPE = "im:message.group_msg"

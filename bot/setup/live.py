@@ -1,6 +1,6 @@
-"""`carryon doctor --live`: what Lark's documentation leaves open, tried with a few messages in one chat.
+"""`carryon doctor --live` sends a few messages to one chat, to test what Lark's documentation leaves open.
 
-Replies are judged as the service judges them, so what is found here holds for it.
+Replies are judged as the service judges them, so the findings apply to the service too.
 """
 
 import asyncio
@@ -22,8 +22,8 @@ from storage.states import Verdict
 T = TypeVar("T")
 
 WHERE_CHAT_IDS_ARE = "Mention the bot in a group that has no grant: its refusal gives the id."
-PATIENCE_SECONDS = 6  # a little less than the reply worker looks for a new message
-PACE_SECONDS = 0.21  # a chat takes five messages a second, from all its bots together
+RETRY_SECONDS = 6  # The reply worker looks for a new message a little longer than this.
+PACE_SECONDS = 0.21  # A chat accepts five messages a second, from all its bots together.
 
 _GREETING = "carryon doctor is trying how Lark treats this bot's messages. A few more follow; none needs an answer."
 _MARKDOWN = (
@@ -52,24 +52,24 @@ class _Outcome:
 class _Chat:
     def __init__(self, api: LarkApi, chat_id: str) -> None:
         self.api, self.id = api, chat_id
-        self.looks = 0
+        self.reads = 0
         self._sent_at = 0.0
 
     async def send(self, message: Outgoing, to: _Sent | None = None, in_thread: bool = False) -> _Sent:
         key = uuid.uuid4().hex
         await asyncio.sleep(self._sent_at + PACE_SECONDS - time.monotonic())
-        placed = await _patiently(
+        placed = await _with_retries(
             lambda: self.api.reply(to.id, message, key, in_thread) if to else self.api.create(self.id, message, key)
         )
         self._sent_at = time.monotonic()
         return _Sent(placed.message_id, message, to.id if to else None, key)
 
     async def read(self, sent: _Sent) -> Item:
-        def look() -> Awaitable[Item]:
-            self.looks += 1
+        def fetch() -> Awaitable[Item]:
+            self.reads += 1
             return self.api.get(sent.id)
 
-        return await _patiently(look)
+        return await _with_retries(fetch)
 
     def judge(self, item: Item, sent: _Sent, topic: str = "") -> tuple[Verdict, str | None]:
         return verify.judge(item, sent.message, verify.Address(self.api.app_id, self.id, topic, sent.parent_id))
@@ -85,13 +85,13 @@ async def run(api: LarkApi, chat_id: str) -> AsyncIterator[Finding]:
     readable = True
     for name, probe in _PROBES.items():
         [unchecked] = skipped("the bot cannot read its messages back", name)
-        if not readable and probe is not _repeated_uuid:  # the only one that reads nothing back
+        if not readable and probe is not _repeated_uuid:  # Only that probe reads nothing back.
             yield unchecked
             continue
         try:
             yield Finding(name, **asdict(await probe(chat, first)))
         except LarkError as error:
-            if probe is _delay and error.problem in MISSING_SCOPE:  # that is the next one's finding
+            if probe is _delay and error.problem in MISSING_SCOPE:  # The next probe reports this.
                 yield unchecked
                 continue
             yield _failed(name, error)
@@ -101,9 +101,9 @@ async def run(api: LarkApi, chat_id: str) -> AsyncIterator[Finding]:
 async def _delay(chat: _Chat, first: _Sent) -> _Outcome:
     began = time.monotonic()
     await chat.read(first)
-    if chat.looks == 1:
+    if chat.reads == 1:
         return _Outcome("A new message was readable at the first look.", "Replies are verified at once.")
-    found = f"A new message was readable at look {chat.looks}, after {time.monotonic() - began:.1f} s."
+    found = f"A new message was readable at look {chat.reads}, after {time.monotonic() - began:.1f} s."
     return _Outcome(found, "Carryon looks several times, so replies are verified a moment later.")
 
 
@@ -142,14 +142,14 @@ async def _content_v2(chat: _Chat, first: _Sent) -> _Outcome:
 
 async def _repeated_uuid(chat: _Chat, first: _Sent) -> _Outcome:
     sent = await chat.send(messages.note("This is sent twice under one uuid, and should show once."), first)
-    if (await _patiently(lambda: chat.api.reply(first.id, sent.message, sent.uuid))).message_id == sent.id:
+    if (await _with_retries(lambda: chat.api.reply(first.id, sent.message, sent.uuid))).message_id == sent.id:
         return _Outcome("A repeated uuid gave the first message again.", "A retried reply shows only once.")
     meaning = "A reply that is retried after a lost answer or a crash may show twice."
     return _Outcome("A repeated uuid made a second message.", meaning, Status.WARNING, _REPORT)
 
 
 async def _mention_tags(chat: _Chat, first: _Sent) -> _Outcome:
-    """These posts bypass `shapes`, which would defuse the tag. It names the bot itself, so nobody is called."""
+    """Send raw posts, because `messages` would disable the tag. It names the bot itself, so nobody is notified."""
     tag = f'<at user_id="{await chat.api.bot_id()}"></at>'
     places = {
         "Markdown code": {"tag": "md", "text": f"A tag in code: `{tag}`\n\n```\n{tag}\n```"},
@@ -172,7 +172,7 @@ async def _card(chat: _Chat, first: _Sent) -> _Outcome:
     if not verdict.verified:
         return _unverified("A card", verdict, wrong)
     changed = replace(sent, message=messages.card("A card", "green", ["It has been changed."]))
-    await _patiently(lambda: chat.api.patch(sent.id, changed.message))
+    await _with_retries(lambda: chat.api.patch(sent.id, changed.message))
     verdict, wrong = chat.judge(await chat.read(changed), changed)
     if not verdict.verified:
         return _unverified("A card that was just changed", verdict, wrong)
@@ -197,8 +197,8 @@ async def _thread_parent(chat: _Chat, first: _Sent) -> _Outcome:
     return _Outcome(found, "Carryon takes either, so replies in topics are verified.")
 
 
-# The delay comes first, while the first message is new, and the thread last, since it takes in all later replies to
-# that message.
+# The delay probe runs first, while the first message is new. The thread probe runs last, because its thread takes in
+# all later replies to that message.
 _PROBES: dict[str, Callable[[_Chat, _Sent], Awaitable[_Outcome]]] = {
     "read delay": _delay,
     "own reply": _own_reply,
@@ -221,21 +221,21 @@ def _failed(check: str, error: LarkError) -> Finding:
         found = f"Without a further scope, the bot cannot read even its own messages here ({error})."
         return Finding(check, Status.FAULT, found, lark_checks.fix_for(error), unverified)
     if error.trouble is Trouble.UNKNOWN_MESSAGE:
-        found = f"A new message was still unknown to Lark after {PATIENCE_SECONDS} s."
+        found = f"A new message was still unknown to Lark after {RETRY_SECONDS} s."
         return Finding(check, Status.FAULT, found, _REPORT, "Replies may be recorded as missing, though they arrive.")
     if error.problem in ("230071", "230072"):
         return Finding(check, Status.UNCHECKED, f"This chat takes no threads ({error}). Try a group.")
     return Finding(check, Status.FAULT, f"Lark did not go along with this trial ({error}).", lark_checks.fix_for(error))
 
 
-async def _patiently(call: Callable[[], Awaitable[T]]) -> T:
-    """Outlast a rate limit, or the moment in which Lark does not know its newest message."""
-    deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.1
+async def _with_retries(call: Callable[[], Awaitable[T]]) -> T:
+    """Retry during a rate limit, or while Lark does not yet know its newest message."""
+    deadline, pause = time.monotonic() + RETRY_SECONDS, 0.1
     while True:
         try:
             return await call()
         except LarkError as error:
             if not (error.passing or error.trouble is Trouble.UNKNOWN_MESSAGE) or time.monotonic() > deadline:
                 raise
-            await asyncio.sleep(min(max(pause, error.retry_after), PATIENCE_SECONDS))
+            await asyncio.sleep(min(max(pause, error.retry_after), RETRY_SECONDS))
             pause = min(2 * pause, 1)

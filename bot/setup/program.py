@@ -1,4 +1,4 @@
-"""How to run this very Carryon again, from any folder and with any PATH."""
+"""This module builds the command that runs this same Carryon again, from any folder and with any PATH."""
 
 import shlex
 import shutil
@@ -7,12 +7,12 @@ from pathlib import Path
 
 
 def argv() -> list[str]:
-    """Links are not resolved: a virtualenv is found through its own link to Python."""
+    """Return the command. Links are not resolved, because a virtualenv is found through its own link to Python."""
     script = Path(sys.argv[0])
     return [str(script.absolute())] if script.name == "carryon" else [sys.executable, "-P", "-m", "bot"]
 
 
 def typed(*words: str) -> str:
-    """The command as a person would paste it into this shell."""
+    """Return the command as a person would paste it into this shell."""
     start = argv()
     return shlex.join([*(["carryon"] if start == [shutil.which("carryon")] else start), *words])

@@ -1,4 +1,4 @@
-"""Questions at the terminal. Answers may also be piped in, one to a line."""
+"""This module asks questions at the terminal. Answers may also be piped in, one on each line."""
 
 import getpass
 import re
@@ -12,18 +12,18 @@ from bot.setup import CannotSetUp
 T = TypeVar("T")
 
 Parser = Callable[[str], T]
-"""Raises ValueError with the words for a person."""
+"""A parser raises ValueError with a message for the person."""
 
 
 def ask(question: str, parse: Parser[T], instead: str, *, hidden: bool = False) -> T:
-    """At a terminal, until the answer will do. `instead` says how else to give it."""
+    """Ask a question. At a terminal, repeat it until the answer is valid. `instead` names another way to answer."""
     while True:
         try:
             return parse(_read(f"{question}: ", hidden).strip())
         except EOFError:
             raise CannotSetUp(f"No answer came to {question!r}. Run this at a terminal, or {instead}.") from None
         except ValueError as error:
-            if not sys.stdin.isatty():  # the next line answers the next question
+            if not sys.stdin.isatty():  # The next piped line answers the next question.
                 raise CannotSetUp(str(error)) from None
             print(error)
 
@@ -36,7 +36,7 @@ def option(name: str, value: object, parse: Parser[T]) -> T:
 
 
 def shaped(pattern: str, wanted: str) -> Parser[str]:
-    """The answer is not quoted back, since it may be a secret pasted at the wrong question."""
+    """Return a parser for a pattern. Its error never quotes the answer, which may be a secret pasted by mistake."""
 
     def parse(answer: str) -> str:
         if not re.fullmatch(pattern, answer):

@@ -1,4 +1,4 @@
-"""Creating the Lark app with one scan of a QR code."""
+"""This module creates the Lark app with one scan of a QR code."""
 
 import io
 import queue
@@ -31,34 +31,34 @@ class Registered:
 
 
 def register(hosts: Hosts) -> Registered:
-    """The SDK's requests have no timeout, so it runs in a thread that can be left behind."""
-    news: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_run_flow, args=(hosts, news), daemon=True).start()
-    host, patience = hosts.first, ANSWER_SECONDS
+    """Register an app. The SDK's requests have no timeout, so it runs in a thread that can be abandoned."""
+    updates: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_run_flow, args=(hosts, updates), daemon=True).start()
+    host, timeout = hosts.first, ANSWER_SECONDS
     while True:
         try:
-            heard = news.get(timeout=patience)
+            update = updates.get(timeout=timeout)
         except queue.Empty:
-            heard = TimeoutError()
-        match heard:
+            update = TimeoutError()
+        match update:
             case Exception():
-                raise _explained(heard, host)
+                raise _explained(update, host)
             case {"url": url, "expire_in": seconds}:
                 _show(url, seconds)
-                patience += seconds
+                timeout += seconds
             case {"status": "domain_switched"}:
                 host = hosts.international
             case {"client_id": app_id, "client_secret": secret}:
-                person = heard.get("user_info", {})
+                person = update.get("user_info", {})
                 host = hosts.international if person.get("tenant_brand") == "lark" else host
                 return Registered(app_id, secret, host.domain, person.get("open_id"))
 
 
-def _run_flow(hosts: Hosts, news: queue.SimpleQueue[Any]) -> None:
+def _run_flow(hosts: Hosts, updates: queue.SimpleQueue[Any]) -> None:
     try:
         app = register_app(
-            on_qr_code=news.put,
-            on_status_change=news.put,
+            on_qr_code=updates.put,
+            on_status_change=updates.put,
             source="carryon",
             domain=hosts.first.accounts,
             lark_domain=hosts.international.accounts,
@@ -68,12 +68,12 @@ def _run_flow(hosts: Hosts, news: queue.SimpleQueue[Any]) -> None:
                 "events": {"items": {"tenant": list(lark_scopes.EVENTS)}},
                 "callbacks": {"items": list(lark_scopes.CALLBACKS)},
             },
-            create_only=True,  # an existing app may have another program that takes a share of its events
+            create_only=True,  # An existing app may have another program that takes a share of its events.
         )
     except Exception as error:
-        news.put(error)
+        updates.put(error)
     else:
-        news.put(app)
+        updates.put(app)
 
 
 def _explained(error: Exception, host: Host) -> CannotSetUp:
@@ -92,6 +92,6 @@ def _show(url: str, seconds: int) -> None:
     blocks = (sys.stdout.encoding or "").lower().startswith("utf")
     segno.make_qr(url, error="L").terminal(drawing, border=2, compact=blocks)
     typer.echo("\nScan this with Lark or Feishu on your phone, and confirm the new app:\n")
-    for line in drawing.getvalue().splitlines():  # in fixed colours, or a light terminal would show its negative
+    for line in drawing.getvalue().splitlines():  # Colours are fixed, or a light terminal would invert the code.
         typer.secho(line, fg="bright_white", bg="black", color=None if blocks else True)
     typer.echo(f"\nOr open this link:\n{url}\n\nWaiting, for up to {max(1, round(seconds / 60))} min. Ctrl-C gives up.")
