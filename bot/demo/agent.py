@@ -1,4 +1,4 @@
-"""What the demo's scripted model does with each message that it knows."""
+"""These scripts say what the demo's model does with each message that it knows."""
 
 import json
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ _FIRST: dict[str, Sequence[Step]] = {
         Say("I added `greet.sh`, and it runs. **The changelog is still to do.**"),
     ],
     MIGRATE: [
-        # It fails after writing, in words that make Codex leave the command out of its history.
+        # The command fails after writing, with output that makes Codex leave it out of its history.
         run('echo "half migrated" >> data.txt; echo "Permission denied"; exit 1'),
         report("Note the migration in CHANGELOG.md."),
         Say("I ran the migration. The changelog is still to do."),
@@ -38,7 +38,7 @@ _FIRST: dict[str, Sequence[Step]] = {
     SLOW: [run("sleep 25; echo built >> build.log", yield_time_ms=30_000), Say("The build has finished.")],
     CLEAN: [
         ask(question("Should I keep the build log?", "Keep it", "Remove it")),
-        run("rm -rf build"),  # Codex wants this approved
+        run("rm -rf build"),  # Codex asks for approval of this command.
         Say("That is all. Being a script, I did not read your answers; a model gets them."),
     ],
     SEND: [Tool("send_file", {"path": "CHANGELOG.md"}), Say("Here is the changelog.")],
@@ -67,11 +67,11 @@ _OTHERWISE = Say(
 class Agent:
     workspace: Path
     holding: dict[str, Wait] = field(default_factory=dict)
-    """Turns that a scene keeps running, by their prompt, so that no scene depends on timing."""
+    """A scene keeps these turns running, so that no scene depends on timing. The key is the turn's prompt."""
 
     def direct(self, call: Call) -> Sequence[Step]:
         pause = [self.holding.pop(call.prompt)] if call.prompt in self.holding else []
-        if "format" in call.body.get("text", {}):  # a conversion
+        if "format" in call.body.get("text", {}):  # This call converts a plan or a review.
             answers = [item for item in call.body["input"] if item.get("role") == "assistant"]
             planned = "<proposed_plan>" in json.dumps(answers[-1:])
             return [Say(json.dumps(_PLAN if planned else {}))]

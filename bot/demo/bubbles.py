@@ -1,4 +1,4 @@
-"""A message as the chat page draws it."""
+"""This module converts a message into the form that the chat page draws."""
 
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -38,7 +38,7 @@ def _card_header(card: Json) -> Json | None:
 
 
 def _blocks(message: Message) -> Iterator[dict[str, str]]:
-    """A message's paragraphs. The page shows `html` as markup, and `text` and `code` literally."""
+    """Yield a message's paragraphs. The page shows `html` as markup, and `text` and `code` literally."""
     if message.msg_type == "interactive":
         for element in message.content.get("body", message.content)["elements"]:
             if element["tag"] == "person":

@@ -1,7 +1,7 @@
-"""A scripted model behind the Responses API, for the real Codex binary to talk to.
+"""This module serves a scripted model over the Responses API, for the real Codex binary to call.
 
-A script is a list of steps, one for each time that Codex calls the model in a turn. The same script plays in
-both of Codex's tool modes: where Codex offers only `exec`, each tool call is wrapped in JavaScript.
+A script is a list of steps, one for each time that Codex calls the model in a turn. The same script works in both of
+Codex's tool modes: where Codex offers only `exec`, each tool call is wrapped in JavaScript.
 """
 
 import asyncio
@@ -23,7 +23,7 @@ USAGE = {
     "output_tokens": 50,
     "total_tokens": 1050,
 }
-"""What each call is said to have cost."""
+"""Each call reports this token usage."""
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,14 @@ class Tool:
 
 @dataclass(frozen=True)
 class Script:
-    """JavaScript for code mode, sent as it is."""
+    """Send this JavaScript unchanged, for code mode."""
 
     source: str
 
 
 @dataclass(frozen=True)
 class Fail:
-    """An HTTP error, or with status 200, an error inside the stream."""
+    """Answer with an HTTP error or, if the status is 200, with an error inside the stream."""
 
     status: int
     error: Json = field(default_factory=dict)
@@ -96,7 +96,7 @@ def report(remaining: str, effects_settled: bool = True, **more: object) -> Tool
 
 @dataclass(frozen=True)
 class Call:
-    """One request from Codex."""
+    """A call is one request from Codex to the model."""
 
     thread_id: str
     turn_id: str
@@ -104,7 +104,7 @@ class Call:
 
     @property
     def prompt(self) -> str:
-        """The input of the turn that this call is part of."""
+        """Return the input of the turn that this call is part of."""
         message = next(item for item in reversed(self.body["input"]) if item.get("role") == "user")
         return "".join(part.get("text", "") for part in message["content"])
 
@@ -114,13 +114,13 @@ class Call:
 
     @property
     def outputs(self) -> list[str]:
-        """What the thread's tool calls have returned so far."""
+        """Return the outputs of the thread's tool calls so far."""
         outputs = (item["output"] for item in self.body["input"] if item["type"].endswith("_output"))
         return [output if isinstance(output, str) else "".join(part["text"] for part in output) for output in outputs]
 
 
 class ScriptedModel:
-    """Serves at `url` inside an `async with` block. `direct` gives the script for a turn's first call."""
+    """This serves at `url` inside an `async with` block. On a turn's first call, `direct` returns its script."""
 
     url: str
 
@@ -159,7 +159,7 @@ class ScriptedModel:
         if not isinstance(step, Fail):
             done = {"type": "response.output_item.done", "item": _item(step, call.code_mode)}
             return _stream(done, {"type": "response.completed", "response": {"id": uuid.uuid4().hex, "usage": USAGE}})
-        steps.insert(0, step)  # Codex may try again, and meets the same failure
+        steps.insert(0, step)  # If Codex retries, it gets the same failure.
         if step.status == 200:
             return _stream({"type": "response.failed", "response": {"error": step.error}})
         return web.json_response({"error": step.error}, status=step.status)

@@ -1,4 +1,4 @@
-"""A one-page chat in the browser, through which one person talks in the simulated Lark."""
+"""This module serves a chat page in the browser, through which one person talks in the simulated Lark."""
 
 import asyncio
 import secrets
@@ -15,14 +15,14 @@ from bot.demo.lark import LarkSimulator, Message
 from bot.demo.lark.message import card_buttons
 
 _STATIC = Path(__file__).with_name("static")
-_TEXT_LIMIT = 150 * 1024  # bytes, as in Lark
+_TEXT_LIMIT = 150 * 1024  # Lark has the same limit, in bytes.
 _FILE_LIMIT = 30 * 1000 * 1000
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
         "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     ),
-    "Referrer-Policy": "no-referrer",  # the URL holds the token
+    "Referrer-Policy": "no-referrer",  # The URL holds the token.
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
@@ -30,9 +30,9 @@ _HEADERS = {
 
 @dataclass
 class ChatPage:
-    """Serves the page at `url` inside an `async with` block.
+    """This serves the page at `url` inside an `async with` block.
 
-    Whoever can use the page can run the agent, so every route lies under a random token.
+    Anyone who can use the page can run the agent, so every route is under a random token.
     """
 
     sim: LarkSimulator
@@ -43,7 +43,7 @@ class ChatPage:
     files: Callable[[], dict[str, str]] | None = None
     port: int = 0
     audit: str | None = None
-    """The address of the audit page."""
+    """This is the address of the audit page."""
 
     async def __aenter__(self) -> Self:
         self._token = secrets.token_urlsafe(24)
@@ -120,7 +120,7 @@ class ChatPage:
         return web.json_response({"id": message.id}, status=201)
 
     async def _attachment(self, request: web.Request) -> web.Response:
-        """As bare bytes, so that no file is ever shown as a page."""
+        """Serve a file as raw bytes, so that it is never shown as a page."""
         if not (found := self.sim.resources.get(request.match_info["key"])):
             raise web.HTTPNotFound(text="There is no such file.")
         return web.Response(body=found[1], headers={"Content-Disposition": "attachment"})
@@ -155,6 +155,6 @@ async def _text_of(request: web.Request) -> str:
         match await request.json():
             case {"text": str(text)} if text.strip() and len(text.encode()) <= _TEXT_LIMIT:
                 return text
-    except ValueError:  # not JSON, or not encodable as UTF-8
+    except ValueError:  # The body is not JSON, or the text cannot be encoded as UTF-8.
         pass
     raise web.HTTPBadRequest(text="A message needs some text, and at most 150 KB of it.")

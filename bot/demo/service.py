@@ -1,4 +1,4 @@
-"""The real `carryon serve`, as a child process that is connected to a simulated Lark."""
+"""This module runs the real `carryon serve` as a child process that is connected to a simulated Lark."""
 
 import asyncio
 import contextlib
@@ -25,15 +25,15 @@ from storage.tables import Runtime
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 90
+TIMEOUT_SECONDS = 90
 
 
 class DidNotStart(Exception):
     pass
 
 
-async def until(condition: Callable[[], Awaitable[T | None]], seconds: float = PATIENCE_SECONDS) -> T:
-    """Wait for a condition to give something true, and return that. Raises TimeoutError."""
+async def until(condition: Callable[[], Awaitable[T | None]], seconds: float = TIMEOUT_SECONDS) -> T:
+    """Wait until a condition returns a true value, and return that value. Raise TimeoutError if it does not."""
     async with asyncio.timeout(seconds):
         while not (found := await condition()):
             await asyncio.sleep(0.04)
@@ -41,7 +41,7 @@ async def until(condition: Callable[[], Awaitable[T | None]], seconds: float = P
 
 
 class Service:
-    """Inside an `async with` block. On leaving it, neither Carryon nor its Codex is left running."""
+    """Use this in an `async with` block. After the block, neither Carryon nor its Codex is left running."""
 
     def __init__(self, folder: Path, lark: LarkSimulator, settings: Mapping[str, Any]) -> None:
         self.lark = lark
@@ -79,7 +79,7 @@ class Service:
             await db.aclose()
 
     def save(self) -> None:
-        """Write `settings` to the config file, in one step, as an editor would."""
+        """Write `settings` to the config file atomically, as an editor would."""
         self.config_file.parent.mkdir(mode=0o700, exist_ok=True)
         draft = self.config_file.with_suffix(".draft")
         draft.write_text(tomli_w.dumps(self.settings), encoding="utf-8")
@@ -101,26 +101,26 @@ class Service:
         line = (await self.process.stdout.readline()).decode()
         if not line.startswith("Carryon takes"):
             await self.process.wait()
-            said = [line for line in self.log.read_text("utf-8").splitlines() if not line.startswith("{")]
-            raise DidNotStart("\n".join(said))
+            output = [line for line in self.log.read_text("utf-8").splitlines() if not line.startswith("{")]
+            raise DidNotStart("\n".join(output))
         self.lark.webhook = self.webhook = line.split()[-1] if line.endswith("/lark/events\n") else None
 
     async def stop(self, how: signal.Signals = signal.SIGTERM) -> str:
-        """End Carryon, and return its last words."""
+        """Stop Carryon, and return the rest of its standard output."""
         process, self.process = self.process, None
         if not process:
             return ""
         with contextlib.suppress(ProcessLookupError):
             process.send_signal(how)
         try:
-            said, _ = await asyncio.wait_for(process.communicate(), PATIENCE_SECONDS)
+            output, _ = await asyncio.wait_for(process.communicate(), TIMEOUT_SECONDS)
         except TimeoutError:
             process.kill()
             raise
-        return said.decode()
+        return output.decode()
 
     async def audit(self, message_id: str) -> dict[str, Any] | None:
-        """What `carryon audit show --json` would print."""
+        """Return what `carryon audit show --json` would print."""
         found = await self.db.read(request_history.read, message_id)
         return json.loads(json.dumps(document.of(found))) if found else None
 

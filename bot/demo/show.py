@@ -1,4 +1,4 @@
-"""`carryon demo`: setting the stage, telling the terminal what happens, and clearing up."""
+"""`carryon demo` starts the simulators and the service, prints what happens, and cleans up."""
 
 import asyncio
 import contextlib
@@ -30,7 +30,7 @@ console = Console(highlight=False, markup=False)
 
 
 async def until_interrupted(playing: Coroutine[None, None, bool], expected: bool) -> bool:
-    """Ctrl-C, SIGTERM or a closed terminal ends the demo through its own clean-up, and a second one cannot cut that."""
+    """Run the demo. Ctrl-C, SIGTERM or a closed terminal starts its clean-up, and a second signal cannot stop that."""
     task = asyncio.create_task(playing)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
@@ -48,11 +48,11 @@ async def play(check: bool, port: int) -> bool:
         agent = Agent(workspace)
         async with ScriptedModel(agent.direct) as model:
             (home / "config.toml").write_text(tomli_w.dumps(codex_config(model.url, CODE_MODE_MODEL)))
-            async with _stage(folder, workspace, home, delay_seconds=1) as service:
+            async with _running_service(folder, workspace, home, delay_seconds=1) as service:
                 if not await _perform(agent, service, model):
                     return False
                 if not check:
-                    service.settings["continuation"]["delay_seconds"] = 10  # time to try /stop
+                    service.settings["continuation"]["delay_seconds"] = 10  # This leaves time to try /stop.
                     service.save()
                     await _chat(service, ChatPage(service.lark, YOU, CHAT, SIMULATED, SUGGESTIONS, agent.files, port))
     return True
@@ -62,7 +62,7 @@ async def on_project(project: Path, home: Path, port: int) -> bool:
     banner = REAL_MODEL.format(path=project)
     console.print(banner, style="bold")
     with _scratch() as folder:
-        async with _stage(folder, project, home, delay_seconds=30) as service:
+        async with _running_service(folder, project, home, delay_seconds=30) as service:
             await _chat(service, ChatPage(service.lark, YOU, CHAT, banner, ("/status", "/stop", "/help"), port=port))
     return True
 
@@ -74,7 +74,7 @@ def _scratch() -> Iterator[Path]:
 
 
 @contextlib.asynccontextmanager
-async def _stage(folder: Path, project: Path, home: Path, delay_seconds: int) -> AsyncIterator[Service]:
+async def _running_service(folder: Path, project: Path, home: Path, delay_seconds: int) -> AsyncIterator[Service]:
     settings: dict[str, Any] = {
         "admins": [YOU],
         "codex": {"home": str(home)},

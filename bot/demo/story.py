@@ -1,4 +1,4 @@
-"""The demo's three scenes. Each checks what it shows."""
+"""The demo has three scenes, and each checks what it shows."""
 
 import asyncio
 from collections.abc import Callable
@@ -85,7 +85,7 @@ class Story:
 
     async def _say(self, text: str) -> Message:
         message = await self.service.lark.say(text, sender=YOU, chat=CHAT)
-        await self._audit(message, lambda _: True)  # on a busy machine it may have to be delivered again
+        await self._audit(message, lambda _: True)  # On a busy machine the message may have to be delivered again.
         return message
 
     async def _audit(self, request: Message, wanted: Callable[[Json], bool]) -> Json:
@@ -102,4 +102,4 @@ class Story:
         await self._audit(request, lambda story: any(made["reason"] == reason for made in story["decisions"]))
 
     async def _card(self, request: Message, words: str) -> None:
-        await self._audit(request, lambda story: any(words in str(told["read_back"]) for told in story["notices"]))
+        await self._audit(request, lambda story: any(words in str(notice["read_back"]) for notice in story["notices"]))

@@ -1,4 +1,4 @@
-"""A stand-in for Lark that speaks its HTTP protocol on loopback, for the demo and the tests.
+"""This package simulates Lark's HTTP protocol on loopback, for the demo and the tests.
 
 It shares no code with the bot or with Lark's SDK, so that it can catch their mistakes.
 """

@@ -1,4 +1,4 @@
-"""The API calls. Each takes a parsed request, and returns its answer or raises LarkError."""
+"""Each simulated API call takes a parsed request, and returns its answer or raises LarkError."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -51,7 +51,7 @@ class Api:
 
     def reply(self, request: Request) -> Json:
         if not (message := self._already_sent(request)):
-            target = self._standing(request.message_id)
+            target = self._not_recalled(request.message_id)
             message = self._send(request, target.chat, target)
         return {"data": shapes.item(self._tenant, message)}
 
@@ -77,12 +77,12 @@ class Api:
     def react(self, request: Request) -> Json:
         emoji = request.body.get("reaction_type", {}).get("emoji_type")
         _require(emoji in ("OnIt", "Typing", "DONE"), "unknown emoji_type")
-        message = self._standing(request.message_id)
+        message = self._not_recalled(request.message_id)
         message.reactions = [*dict.fromkeys([*message.reactions, emoji])]
         return {"data": {"reaction_id": new_id("")}}
 
     def download(self, request: Request) -> Json:
-        message = self._standing(request.message_id)
+        message = self._not_recalled(request.message_id)
         if message.forwarded and not self._tenant.quirks.forwarded_files_readable:
             raise LarkError(Code.FORWARDED_RESOURCE, "the files of forwarded messages cannot be downloaded")
         held = any(request.key in str(each.content) for each in (message, *message.forwarded))
@@ -116,7 +116,7 @@ class Api:
         return {"data": {"items": items, "has_more": bool(more), **more}}
 
     def patch(self, request: Request) -> Json:
-        message = self._standing(request.message_id)
+        message = self._not_recalled(request.message_id)
         _require(message.from_bot and message.msg_type == "interactive", "not a card that this app sent")
         card = accept("interactive", request.field("content"), request.size)
         _require(_is_shared(message.content) and _is_shared(card), "config.update_multi must be true")
@@ -183,7 +183,7 @@ class Api:
             and (not message.thread_id or self._tenant.thread(message.thread_id)[0] is message)
         ]
 
-    def _standing(self, message_id: str) -> Message:
+    def _not_recalled(self, message_id: str) -> Message:
         message = self._tenant.find(message_id)
         if message.recalled:
             raise LarkError(Code.MESSAGE_RECALLED, "the message was recalled")

@@ -1,4 +1,4 @@
-"""Tenant access tokens, and the scopes that each call needs."""
+"""This module issues tenant access tokens, and checks the scopes that each call needs."""
 
 from .api import Request
 from .errors import Code, LarkError
@@ -7,7 +7,7 @@ from .message import Json
 from .tenant import Tenant, new_id
 
 _LIFETIME = 7200
-_RENEWAL = 1800  # with less than this left, a new token is issued and the two overlap
+_RENEWAL = 1800  # With fewer seconds than this left, a new token is issued, and both are valid for a while.
 
 _SEND = ["im:message", "im:message:send_as_bot"]
 _READ = ["im:message", "im:message:readonly"]

@@ -1,4 +1,4 @@
-"""Lark's side of the long connection, with its own reading of the frame format."""
+"""This module is Lark's side of the long connection. It has its own implementation of the frame format."""
 
 import asyncio
 import base64
@@ -34,11 +34,11 @@ class LongConnection:
         return self._socket is not None and not self._socket.closed
 
     def fall_silent(self) -> None:
-        """As after a lost route: the socket stays open, and nothing more comes through it."""
+        """Simulate a lost route. The socket stays open, and nothing more comes through it."""
         self._socket = None
 
     async def send(self, payload: Json) -> tuple[int | None, Any]:
-        """Gives the ack's code and data, or two Nones if none came in time."""
+        """Send an event. Return the ack's code and data, or two Nones if no ack came in time."""
         socket, key, data = self._socket, new_id(""), json.dumps(payload).encode()
         assert socket is not None
         click = payload.get("header", {}).get("event_type") == "card.action.trigger"
@@ -95,7 +95,7 @@ def _varint(value: int) -> bytes:
 
 
 def _fields(data: bytes) -> Iterator[tuple[int, Any]]:
-    """Each protobuf field's number, with its value as a number or as bytes."""
+    """Yield each protobuf field's number, with its value as a number or as bytes."""
     stream = iter(data)
 
     def varint(first: int) -> int:

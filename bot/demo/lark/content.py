@@ -1,4 +1,4 @@
-"""The bot's content: what Lark accepts, and the form in which it gives it back."""
+"""This module decides which of the bot's content Lark accepts, and in which form Lark returns it."""
 
 import json
 import re
@@ -42,7 +42,7 @@ def accept(msg_type: str, encoded: str, request_size: int) -> Json:
 
 
 def screen(msg_type: str, content: Json, quirks: Quirks) -> None:
-    """Refuse what is well-formed, but not wanted."""
+    """Refuse content that is well-formed but not allowed."""
     if quirks.screens_addresses and re.search(r"\w@\w+\.\w", str(content)):
         raise LarkError(Code.SCREENED, "the content did not pass the audit")
     rows = unwrap(content)["content"] if msg_type == "post" and quirks.foreign_images_refused else []
@@ -51,7 +51,7 @@ def screen(msg_type: str, content: Json, quirks: Quirks) -> None:
 
 
 def json_object(encoded: str | bytes) -> Json:
-    """The object encoded, or an empty one if it is anything else."""
+    """Decode a JSON object. Return an empty one if the input is anything else."""
     try:
         value = json.loads(encoded)
     except ValueError:
@@ -90,7 +90,7 @@ def _check_card(card: Json) -> None:
 
 
 def read_back(msg_type: str, sent: Json, quirks: Quirks) -> tuple[Json, Mentions]:
-    """The content that GET returns for what the bot sent, and whom it mentions."""
+    """Return the content that GET gives for a message of the bot, and the people that it mentions."""
     mentions = Mentions()
     if msg_type in ("file", "image"):
         return sent, mentions

@@ -1,4 +1,4 @@
-"""Lark's error codes, and the HTTP status and headers that come with each."""
+"""This module lists Lark's error codes, and the HTTP status and headers that come with each."""
 
 from enum import IntEnum
 

@@ -1,4 +1,4 @@
-"""The record of API calls, and the failures that can be injected into them."""
+"""These types record API calls, and describe the failures that can be injected into them."""
 
 import asyncio
 from collections.abc import Callable
@@ -16,27 +16,27 @@ class Call:
     message_id: str | None
     chat: str | None
     uuid: str | None
-    code: int | None = None  # None while the call waits, and if it never got an answer from Lark
-    sent_bytes: int = 0  # of a download, so far
+    code: int | None = None  # This is None while the call waits, and if it never got an answer from Lark.
+    sent_bytes: int = 0  # This counts the bytes of a download that have been sent so far.
 
 
 @dataclass(eq=False)
 class Fault:
-    """Spoils the next `times` matching calls. When several match, the one injected first applies."""
+    """A fault affects the next `times` matching calls. When several match, the one injected first applies."""
 
-    api: ApiName | None  # None for every call
-    code: int = 0  # answer with this Lark error
-    status: int | None = None  # the error's HTTP status; without a code, an HTML error page
-    times: int | None = 1  # None for ever
+    api: ApiName | None  # None matches every call.
+    code: int = 0  # Answer with this Lark error.
+    status: int | None = None  # Use this HTTP status. Without a code, answer with an HTML error page.
+    times: int | None = 1  # None means no limit.
     chat: str | None = None
     message_id: str | None = None
-    after: bool = False  # perform the call before waiting or failing, so that only its answer suffers
-    drop: bool = False  # close the connection without answering
-    gate: asyncio.Event | None = None  # wait for this first
-    rewrite: Callable[[Json], None] | None = None  # alters each item that get or list returns
-    answer: Json | None = None  # answer with this body, whatever its form
-    bytes_per_second: float | None = None  # send a download no faster than this
-    unsized: bool = False  # send a download without saying how long it is
+    after: bool = False  # Perform the call before waiting or failing, so that only its answer is affected.
+    drop: bool = False  # Close the connection without answering.
+    gate: asyncio.Event | None = None  # Wait for this event first.
+    rewrite: Callable[[Json], None] | None = None  # This alters each item that get or list returns.
+    answer: Json | None = None  # Answer with this body, whatever its form.
+    bytes_per_second: float | None = None  # Send a download no faster than this.
+    unsized: bool = False  # Send a download without its length.
     hits: int = field(default=0, init=False)
 
     def matches(self, call: Call) -> bool:

@@ -1,4 +1,4 @@
-"""The HTTP side of the API: it routes and records each call, and applies any fault to it."""
+"""The gateway is the HTTP side of the API. It routes and records each call, and applies any fault to it."""
 
 import asyncio
 import contextlib
@@ -40,7 +40,7 @@ class Gateway:
             ("download", "GET", "/im/v1/messages/{id}/resources/{key}", api.download),
             ("upload", "POST", "/im/v1/{kind:images|files}", api.upload),
         ]
-        # Roomy, so that an oversized message gets Lark's error rather than aiohttp's.
+        # The limit is high, so that an oversized message gets Lark's error rather than aiohttp's.
         application = web.Application(client_max_size=64 * 2**20)
         for name, method, path, operation in routes:
             application.router.add_route(method, "/open-apis" + path, partial(self._serve, name, operation))
@@ -50,7 +50,7 @@ class Gateway:
         try:
             raw = b"" if api == "upload" else await http.read()
             form = await http.post() if api == "upload" else {}
-        except ConnectionError:  # the caller died half-way
+        except ConnectionError:  # The caller died while sending.
             return web.Response()
         body = {name: part.file.read() if isinstance(part, web.FileField) else part for name, part in form.items()}
         place = http.match_info
@@ -95,7 +95,7 @@ async def _stream(http: web.Request, data: bytes, call: Call, fault: Fault) -> w
     response = web.StreamResponse(headers={"X-Tt-Logid": new_id("")})
     response.content_length = None if fault.unsized else len(data)
     step = math.ceil(fault.bytes_per_second / 10) if fault.bytes_per_second else 2**16
-    with contextlib.suppress(ConnectionError):  # the caller has hung up
+    with contextlib.suppress(ConnectionError):  # The caller has disconnected.
         await response.prepare(http)
         for start in range(0, len(data), step):
             await response.write(piece := data[start : start + step])

@@ -1,4 +1,4 @@
-"""What Lark makes of markup: mentions, links, and its lossy expansion of Markdown into post nodes."""
+"""This module handles markup as Lark does: mentions, links, and the lossy expansion of Markdown into post nodes."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _PARSER = MarkdownIt("js-default").disable("text_join")
 
 
 class Mentions(list[Mention]):
-    """The people mentioned in one message, in the order of their placeholders."""
+    """This lists the people mentioned in one message, in the order of their placeholders."""
 
     def add(self, open_id: str, name: str | None = None) -> Mention:
         if known := next((mention for mention in self if mention.id == open_id), None):
@@ -82,7 +82,7 @@ class _Expansion:
     mentions: Mentions
     mentions_in_code: bool
     rows: list[list[Json]] = field(default_factory=list)
-    list_mark: str = ""  # waits for the first row of its item
+    list_mark: str = ""  # This mark is put on the first row of its list item.
 
     def block(self, node: SyntaxTreeNode, depth: int) -> None:
         match node.type:

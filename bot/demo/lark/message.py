@@ -1,4 +1,4 @@
-"""A chat message, and what a person reading it sees."""
+"""This module defines a chat message, and the text that a reader sees in it."""
 
 import re
 from collections.abc import Iterator
@@ -12,8 +12,8 @@ EVERYONE = "all"
 
 @dataclass(frozen=True)
 class Mention:
-    key: str  # its placeholder in the content: @_user_1, or @_all
-    id: str  # an open id, or EVERYONE
+    key: str  # This is the placeholder in the content, such as @_user_1 or @_all.
+    id: str  # This is an open id, or EVERYONE.
     name: str
 
 
@@ -23,13 +23,13 @@ class Message:
     chat: str
     sender: str
     sender_type: str
-    from_bot: bool  # from the simulated app; other bots only have the sender type "bot"
+    from_bot: bool  # This is true only for the simulated app. Other bots just have the sender type "bot".
     msg_type: str
     versions: list[Json]
     mentions: list[Mention]
     created: float
     changed: float | None = None
-    reply_to: str | None = None  # the message answered, which parent_id hides inside a thread
+    reply_to: str | None = None  # This is the message that was answered, which parent_id hides inside a thread.
     parent_id: str | None = None
     root_id: str | None = None
     thread_id: str | None = None
@@ -43,7 +43,7 @@ class Message:
 
     @property
     def text(self) -> str:
-        """What a reader sees, with Markdown left as its source."""
+        """Return what a reader sees, with Markdown left as its source."""
         names = {mention.key: f"@{mention.name}" for mention in self.mentions}
         return re.sub(r"@_user_\d+", lambda key: names.get(key[0], key[0]), "\n".join(self._lines()))
 
@@ -61,7 +61,7 @@ class Message:
 
 
 def unwrap(post: Json) -> Json:
-    """A post without the locale wrapper that senders put around it."""
+    """Return a post without the locale wrapper that senders put around it."""
     return post if "content" in post else next(iter(post.values()), {})
 
 
@@ -70,7 +70,7 @@ def node_text(node: Json) -> str:
 
 
 def card_elements(part: object) -> Iterator[Json]:
-    """Every tagged object in a card, however deeply nested."""
+    """Yield every tagged object in a card, however deeply it is nested."""
     if isinstance(part, dict):
         if "tag" in part:
             yield part
@@ -86,6 +86,6 @@ def card_texts(card: Json) -> list[str]:
 
 
 def card_buttons(card: Json) -> dict[str, Json]:
-    """The value that each button sends back, by its label."""
+    """Return the value that each button sends back, by its label."""
     buttons = (element for element in card_elements(card) if element["tag"] == "button")
     return {button["text"]["content"]: button["behaviors"][0]["value"] for button in buttons}

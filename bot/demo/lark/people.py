@@ -1,4 +1,4 @@
-"""What a Lark client makes of the things that people type."""
+"""This module turns what people type into message content, as a Lark client does."""
 
 from .markup import Mentions, text_node
 from .message import Json, Message
@@ -21,7 +21,7 @@ def compose(msg_type: str, content: Json, mentioned_bot: str | None) -> tuple[Js
 
 
 def retype(message: Message, text: str, bot_open_id: str) -> tuple[Json, Mentions]:
-    """The content of a message after an edit, which keeps a mention of the bot."""
+    """Return the content of a message after an edit. An edit keeps a mention of the bot."""
     mentioned_bot = next((m.id for m in message.mentions if m.id == bot_open_id), None)
     if message.msg_type == "text":
         return compose("text", {"text": text}, mentioned_bot)

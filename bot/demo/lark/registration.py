@@ -1,4 +1,4 @@
-"""Lark's one-scan app registration: a device flow, served on loopback apart from the API, as Lark's is."""
+"""This module simulates Lark's app registration by QR scan. It is a device flow, served separately from the API."""
 
 import base64
 import gzip
@@ -25,14 +25,14 @@ class _Ticket:
 
 
 class RegistrationSimulator:
-    """Hands out `tenant`'s app, inside an `async with` block. Each brand serves its tenants at its own URL."""
+    """This hands out `tenant`'s app, inside an `async with` block. Each brand serves its tenants at its own URL."""
 
     def __init__(self, tenant: Tenant, brand: Brand = "feishu") -> None:
         self.tenant, self.brand = tenant, brand
         self.urls: dict[Brand, str] = {}
         self.expires_in = 600
         self.addons: Json = {}
-        """What the last link that was opened asked for."""
+        """These are the add-ons that the most recently opened link asked for."""
         self._tickets: dict[str, _Ticket] = {}
         application = web.Application()
         application.router.add_post("/oauth/v1/app/registration", self._serve)
@@ -49,7 +49,7 @@ class RegistrationSimulator:
         await self._runner.cleanup()
 
     def confirm(self, link: str, scanner: str | None = "ou_a") -> None:
-        """A person opens the link and agrees. Without `scanner`, Lark does not say who."""
+        """Act as a person who opens the link and agrees. Without `scanner`, Lark does not say who it was."""
         ticket = self._open(link)
         ticket.confirmed, ticket.scanner = True, scanner
         self.tenant.scopes = set(self.addons.get("scopes", {}).get("tenant", []))

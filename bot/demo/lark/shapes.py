@@ -1,4 +1,4 @@
-"""The two ways a message appears on the wire: in an event, and as an item of the REST API."""
+"""This module builds a message's two wire formats: an event, and an item of the REST API."""
 
 import json
 
@@ -65,7 +65,7 @@ def click_event(card: Message, sender: str, value: Json) -> Json:
 
 
 def item(tenant: Tenant, message: Message, *, card_json: bool = False) -> Json:
-    """A message as send, get and list return it. A recalled one has no body."""
+    """Return a message as send, get and list return it. A recalled message has no body."""
     fields = _common(message) | {
         "msg_type": message.msg_type,
         "sender": _item_sender(tenant, message),

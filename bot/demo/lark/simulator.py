@@ -1,4 +1,4 @@
-"""The simulator as tests and the demo hold it: a tenant that is served, with people acting in it."""
+"""The tests and the demo use this class. It serves a tenant, and lets them act as the people in it."""
 
 import asyncio
 import copy
@@ -19,7 +19,7 @@ from .webhook import Delivery, Sealed
 
 
 class LarkSimulator(Tenant):
-    """Serves Lark's API at `url` inside an `async with` block. Events go to `webhook`, or a long connection."""
+    """This serves Lark's API at `url` inside an `async with` block. Events go to `webhook`, or a long connection."""
 
     url: str
 
@@ -56,10 +56,10 @@ class LarkSimulator(Tenant):
         await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=certificate).start()
         return f"https://127.0.0.1:{self._runner.addresses[-1][1]}"
 
-    # What people do. With notify=False it happens, but its event is lost.
+    # The next methods act as people. With notify=False the action happens, but its event is lost.
 
     async def say(self, text: str, **how: Any) -> Message:
-        """Send a text message. Takes the keywords of `post`."""
+        """Send a text message. The keywords are those of `post`."""
         return await self.post("text", {"text": text}, **how)
 
     async def post(
@@ -96,7 +96,7 @@ class LarkSimulator(Tenant):
         )
         message.thread_id, message.forwarded = message.thread_id or thread_id, list(forwarding)
         self._events[message.id] = shapes.message_event(self, message)
-        if notify and self._bot_hears(message):
+        if notify and self._bot_receives(message):
             await self._deliver(self.event(message.id))
         return message
 
@@ -125,21 +125,21 @@ class LarkSimulator(Tenant):
         _, answer = await self.push(shapes.envelope(self, "card.action.trigger", event))
         return answer
 
-    # The webhook
+    # The next methods deliver events.
 
     def event(self, message_id: str) -> Json:
-        """The payload that announces a person's message as first sent, under a new event id."""
+        """Return the payload that announces a person's message as it was first sent, under a new event id."""
         event = copy.deepcopy(self._events[message_id])
         if self.by_id[message_id].recalled and self.quirks.recalled_events_are_empty:
             event["message"]["content"] = ""
         return shapes.envelope(self, "im.message.receive_v1", event)
 
     def seal(self, payload: Json, *, signed: bool = True) -> Sealed:
-        """The body and headers with which Lark would post a payload."""
+        """Return the body and headers with which Lark would post a payload."""
         return webhook.seal(payload, self.encrypt_key, self.now(), signed=signed)
 
     async def push(self, payload: Json, *, signed: bool = True) -> tuple[int | None, Any]:
-        """Post any payload once. Gives the status and the answer, decoded if it is JSON."""
+        """Post any payload once. Return the status and the answer, decoded if it is JSON."""
         return await self._attempt(payload, self.seal(payload, signed=signed))
 
     async def redeliver(self, message_id: str) -> int | None:
@@ -152,7 +152,7 @@ class LarkSimulator(Tenant):
         answer = await self._attempt(payload, self.seal(payload, signed=False), webhook.URL_CHECK_SECONDS)
         return answer == (200, challenge)
 
-    # Trouble
+    # The next methods inject failures.
 
     def inject(self, fault: Fault) -> Fault:
         self.faults.append(fault)
@@ -161,7 +161,7 @@ class LarkSimulator(Tenant):
     def expire_tokens(self) -> None:
         self._auth.expire_all()
 
-    def _bot_hears(self, message: Message) -> bool:
+    def _bot_receives(self, message: Message) -> bool:
         if not self.is_group[message.chat]:
             return DIRECT_SCOPE in self.scopes
         mentioned = any(mention.id == self.bot_open_id for mention in message.mentions)
@@ -182,11 +182,11 @@ class LarkSimulator(Tenant):
                 return
 
     async def _attempt(
-        self, payload: Json, sealed: Sealed, patience: float = webhook.ACK_SECONDS
+        self, payload: Json, sealed: Sealed, timeout: float = webhook.ACK_SECONDS
     ) -> tuple[int | None, Any]:
         by_socket = self.connection.is_open and not self.webhook
         status, answer = await (
-            self.connection.send(payload) if by_socket else webhook.send(self.webhook, sealed, patience)
+            self.connection.send(payload) if by_socket else webhook.send(self.webhook, sealed, timeout)
         )
         self.deliveries.append(Delivery(webhook.message_id_of(payload), status))
         return status, answer

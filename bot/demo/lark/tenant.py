@@ -1,4 +1,4 @@
-"""Everything Lark knows: the app, its chats, their messages and threads, and the time."""
+"""A tenant holds all that Lark knows: the app, its chats, their messages and threads, and the time."""
 
 import secrets
 import time
@@ -26,9 +26,9 @@ class Tenant:
         self.bot_open_id = new_id("ou_")
         self.scopes = {"im:message", "im:resource", DIRECT_SCOPE, GROUP_MENTION_SCOPE, GROUP_SCOPE}
         self.quirks = Quirks()
-        self.is_group: dict[str, bool] = {}  # by chat id, for every chat the bot is in
+        self.is_group: dict[str, bool] = {}  # This has a key for the id of every chat that the bot is in.
         self.by_id: dict[str, Message] = {}
-        self.resources: dict[str, tuple[str, bytes]] = {}  # each file's or image's name and bytes, by key
+        self.resources: dict[str, tuple[str, bytes]] = {}  # This maps a file's or image's key to its name and bytes.
         self._answers: dict[str, list[Message]] = {}
         self._clock_offset = 0.0
 
@@ -36,25 +36,25 @@ class Tenant:
         return time.time() + self._clock_offset
 
     def advance(self, seconds: float) -> None:
-        """Move the clock that tokens, uuids, rate limits and message times go by."""
+        """Advance the clock that tokens, uuids, rate limits and message times use."""
         self._clock_offset += seconds
 
     def upload(self, kind: str, data: bytes, name: str = "") -> str:
-        """Returns the key of a new "img" or "file"."""
+        """Store a new "img" or "file", and return its key."""
         key = new_id(f"{kind}_")
         self.resources[key] = name, data
         return key
 
     def messages(self, chat: str | None = None) -> list[Message]:
-        """Everyone's messages, oldest first."""
+        """Return everyone's messages, oldest first."""
         return [message for message in self.by_id.values() if chat in (None, message.chat)]
 
     def replies_to(self, message_id: str) -> list[Message]:
-        """The bot's replies to a message, oldest first."""
+        """Return the bot's replies to a message, oldest first."""
         return [message for message in self._answers.get(message_id, []) if message.from_bot]
 
     def thread(self, thread_id: str) -> list[Message]:
-        """A thread's messages, its root first."""
+        """Return a thread's messages, starting with its root."""
         return [message for message in self.by_id.values() if message.thread_id == thread_id]
 
     def find(self, message_id: str) -> Message:

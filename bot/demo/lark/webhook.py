@@ -1,4 +1,4 @@
-"""Lark's side of a webhook: encrypting, signing and posting an event."""
+"""This module is Lark's side of a webhook. It encrypts, signs and posts an event."""
 
 import base64
 import hashlib
@@ -23,7 +23,7 @@ Sealed = tuple[bytes, dict[str, str]]
 @dataclass(frozen=True)
 class Delivery:
     message_id: str | None
-    status: int | None  # None if the receiver was unreachable or too slow
+    status: int | None  # This is None if the receiver was unreachable or too slow.
 
 
 def seal(payload: Json, encrypt_key: str, now: float, *, signed: bool) -> Sealed:
@@ -44,12 +44,12 @@ def seal(payload: Json, encrypt_key: str, now: float, *, signed: bool) -> Sealed
     return body, headers
 
 
-async def send(url: str | None, sealed: Sealed, patience: float) -> tuple[int | None, Any]:
-    """POST once. Gives the status and the answer, decoded if it is JSON, or two Nones if none came."""
+async def send(url: str | None, sealed: Sealed, seconds: float) -> tuple[int | None, Any]:
+    """POST once. Return the status and the answer, decoded if it is JSON, or two Nones if no answer came."""
     if url is None:
         return None, None
     body, headers = sealed
-    timeout = aiohttp.ClientTimeout(total=patience)
+    timeout = aiohttp.ClientTimeout(total=seconds)
     try:
         async with aiohttp.request(
             "POST", url, data=body, headers=headers, timeout=timeout, allow_redirects=False
