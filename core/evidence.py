@@ -32,10 +32,11 @@ class Gap(StrEnum):
     READS_DIFFER = auto()
     HISTORY_TOO_LONG = auto()
     REPOSITORY_UNREADABLE = auto()
+    AGENT_CANNOT_PROVE = auto()
 
     @property
     def permanent(self) -> bool:
-        return self in (Gap.SOURCE_FORBIDDEN, Gap.HISTORY_TOO_LONG, Gap.REPOSITORY_UNREADABLE)
+        return self in (Gap.SOURCE_FORBIDDEN, Gap.HISTORY_TOO_LONG, Gap.REPOSITORY_UNREADABLE, Gap.AGENT_CANNOT_PROVE)
 
 
 class Sources(Protocol):
