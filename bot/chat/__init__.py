@@ -1,1 +1,1 @@
-"""What a chat does with the bot: reading its inbox, its commands, and sending its replies."""
+"""This package reads each chat's inbox, runs its commands and sends its replies."""

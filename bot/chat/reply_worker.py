@@ -1,4 +1,4 @@
-"""The reply worker: render, send, read back, and store the verdict, in order for each lane.
+"""The reply worker renders each notice, sends it, reads it back and stores the verdict, in order for each lane.
 
 A failed send is retried under the same uuid. A reply that reads back wrong is never sent again.
 """
@@ -32,8 +32,8 @@ from storage.tables import Notice
 
 log = structlog.get_logger()
 
-UUID_SECONDS = 50 * 60  # Lark remembers a uuid for an hour
-ASIDE_SECONDS = 300  # after that a receipt or a progress report is no news
+UUID_SECONDS = 50 * 60  # Lark remembers a uuid for an hour.
+ASIDE_SECONDS = 300  # After that, a receipt or a progress report is out of date.
 LOOKS_FOR_NEW_MESSAGE = 5
 
 
@@ -97,7 +97,7 @@ class ReplyWorker:
                 if forgotten or reply.status is ReplyStatus.UNSENT:
                     await self._db.write(outbox.sending, reply)
                 placed = await self._sender.place(delivery, message)
-        except OSError as error:  # the copy of a file cannot be read
+        except OSError as error:  # The copy of a file cannot be read.
             if retry.cause_of(error) is Cause.OUTAGE:
                 raise
             problem = "file_gone" if isinstance(error, FileNotFoundError) else "file_unreadable"
@@ -122,11 +122,11 @@ class ReplyWorker:
             await self._db.write(outbox.give_up, reply, verdict, error.problem)
         elif not looking and (step := fallback.next_step(message, error.problem, reply.degraded, answer, self._say)):
             await self._db.write(outbox.revise, reply, step[1], degraded=step[0])
-        else:  # one that was being looked for may be there, so it is not sent again
+        else:  # A reply that was being looked for may have arrived, so it is not sent again.
             await self._db.write(outbox.close, reply, verdict, error.problem)
 
     async def _send_aside(self, delivery: Delivery, message: Outgoing) -> None:
-        """Nothing rests on a receipt or a progress report, so it is dropped rather than insisted on."""
+        """Nothing depends on a receipt or a progress report, so it is dropped after a few tries."""
         reply, notice = delivery.reply, delivery.notice
         if (delivery.overtaken and delivery.replaces) or time.time() - notice.at > ASIDE_SECONDS:
             await self._db.write(outbox.dismiss, reply, "overtaken")
@@ -145,7 +145,7 @@ class ReplyWorker:
     async def _read_back(self, delivery: Delivery, message: Outgoing) -> None:
         reply = delivery.reply
         assert reply.message_id
-        if delivery.notice.kind.aside and delivery.replaces:  # an update of the progress card
+        if delivery.notice.kind.aside and delivery.replaces:  # This is an update of the progress card.
             await self._db.write(outbox.dismiss, reply)
             return
         if delivery.replaces and delivery.replaces.id > reply.id:
@@ -163,9 +163,9 @@ class ReplyWorker:
 
     async def _not_read(self, delivery: Delivery, error: LarkError) -> None:
         reply = delivery.reply
-        patient = time.time() - (reply.trying_since or 0) < self._config.settings.continuation.patience_seconds
+        in_time = time.time() - (reply.trying_since or 0) < self._config.settings.continuation.patience_seconds
         not_yet = error.trouble is Trouble.UNKNOWN_MESSAGE and reply.attempts < LOOKS_FOR_NEW_MESSAGE
-        may_come = not_yet or (error.passing and (patient or not reply.attempts))
+        may_come = not_yet or (error.passing and (in_time or not reply.attempts))
         if not (may_come and await self._postpone(delivery, retry_waits.OUTAGE, error)):
             log.warning("reply_not_read_back", uuid=reply.uuid, error=str(error))
             absent = error.trouble in (Trouble.GONE, Trouble.UNKNOWN_MESSAGE)
@@ -180,7 +180,7 @@ class ReplyWorker:
 
 
 def _waits_after(error: LarkError, uploading: bool, answer: bool, looking: bool) -> Waits:
-    """Neither an upload nor a scope that only looking needs may hold up the chat's other replies for long."""
+    """A failed upload must not delay other replies for long. Nor must a scope that only the search for one needs."""
     if error.trouble is Trouble.PASSING and uploading:
         return retry_waits.ANSWER_FILE if answer else retry_waits.FILE
     if error.trouble is Trouble.PASSING:

@@ -1,4 +1,4 @@
-"""How many seconds a reply waits after each failed try. When its waits are used up, it is given up."""
+"""These tables say how many seconds a reply waits after each failed try. After the last wait, it is given up."""
 
 from bot.lark.errors import LarkError
 

@@ -1,4 +1,4 @@
-"""The workers that talk to the chats. Of several instances, only the one that leads runs them."""
+"""This module builds the workers that talk to the chats. Of several instances, only the leader runs them."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Mapping
@@ -24,11 +24,11 @@ from storage.queries import catch_up_ranges, inbox, replies
 def for_chats(
     db: Database, config: LiveConfig, api: LarkApi, catch_up: CatchUpWorker, restored_at: float
 ) -> list[Coroutine[None, None, None]]:
-    def if_leading(agenda: Callable[[Tx], Mapping[K, float]]) -> Callable[[Tx], Mapping[K, float]]:
-        return lambda tx: agenda(tx) if db.leading else {}
+    def if_leading(due_keys: Callable[[Tx], Mapping[K, float]]) -> Callable[[Tx], Mapping[K, float]]:
+        return lambda tx: due_keys(tx) if db.leading else {}
 
     async def render_first_alone(lane: str) -> None:
-        """A lane's notices are stored together. This shows which of them fails, so that no other is given up."""
+        """Find which of a lane's notices fails, so that no other is given up. Usually they are stored together."""
         match await db.read(replies.due, lane):
             case [(notice, params), _, *_]:
                 parts = await asyncio.to_thread(render, notice, params, Words.of(config.settings.language))
@@ -36,9 +36,9 @@ def for_chats(
 
     reader, sender = InboxWorker(db, config, api, restored_at), ReplyWorker(db, config, api)
     skip, close = chats.for_inbox(topic_of), chats.for_replies(asdict(messages.note("…")))
-    pump = partial(Worker, db, outages=(LarkError,))
+    worker = partial(Worker, db, outages=(LarkError,))
     return [
-        pump(Topic.INBOX, if_leading(inbox.due_keys), reader.step, skip, meanwhile=reader.pass_stops).run(),
-        pump(Topic.REPLIES, if_leading(replies.due_keys), sender.step, close, meanwhile=render_first_alone).run(),
-        pump(Topic.GAPS, if_leading(catch_up_ranges.due_keys), catch_up.step, chats.for_gaps()).run(),
+        worker(Topic.INBOX, if_leading(inbox.due_keys), reader.step, skip, meanwhile=reader.pass_stops).run(),
+        worker(Topic.REPLIES, if_leading(replies.due_keys), sender.step, close, meanwhile=render_first_alone).run(),
+        worker(Topic.GAPS, if_leading(catch_up_ranges.due_keys), catch_up.step, chats.for_gaps()).run(),
     ]

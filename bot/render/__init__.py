@@ -1,4 +1,4 @@
-"""Putting a notice into words and into Lark's shapes. Each notice is rendered once, and stored as rendered."""
+"""This package turns a notice into Lark messages. Each notice is rendered once, and stored as rendered."""
 
 from bot.lark import messages
 from bot.lark.messages import Outgoing

@@ -1,4 +1,4 @@
-"""The agent's answer. One that is too much for a chat comes as a short preview and a file."""
+"""This module renders the agent's answer. One that is too large for a chat comes as a short preview and a file."""
 
 from bot.lark import messages, split
 from bot.lark.messages import Outgoing

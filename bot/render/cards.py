@@ -1,4 +1,4 @@
-"""The notices that are cards, most of them with buttons and kept up to date in place."""
+"""This module renders the notices that are cards. Most of them have buttons and are updated in place."""
 
 from bot.lark import messages, split
 from bot.lark.messages import Button, Outgoing
@@ -21,7 +21,7 @@ _COLOURS = {
     "answered": "green",
 }
 _ON_HOLD = {"continue": ButtonAction.CONTINUE, "dismiss": ButtonAction.STOP}
-_DEEDS = {"pending": {"now": ButtonAction.NOW, "stop": ButtonAction.STOP}, "itself": _ON_HOLD, "person": _ON_HOLD}
+_ACTIONS = {"pending": {"now": ButtonAction.NOW, "stop": ButtonAction.STOP}, "itself": _ON_HOLD, "person": _ON_HOLD}
 _STYLES = {Choice.ALLOW: "primary", Choice.ALLOW_FOR_SESSION: "default", Choice.DECLINE: "danger"}
 
 
@@ -41,7 +41,7 @@ def work(params: Params, say: Words) -> Outgoing:
         paragraphs = [" ".join(why), *quotes, say(f"work.release.{stage}")]
     else:
         paragraphs = [*quotes, say(f"work.{stage}", **params)]
-    buttons = [_button(params, label, deed, say) for label, deed in _DEEDS.get(stage, {}).items()]
+    buttons = [_button(params, label, action, say) for label, action in _ACTIONS.get(stage, {}).items()]
     calling = params["owner"] if stage == "person" else None
     return messages.card(say(f"work.title.{stage}"), _COLOURS[stage], paragraphs, buttons, calling)
 
@@ -83,9 +83,9 @@ def offer(params: Params, say: Words) -> Outgoing:
     )
 
 
-def _button(params: Params, label: str, deed: ButtonAction, say: Words) -> Button:
-    style = "danger" if deed is ButtonAction.STOP else "primary"
-    return Button(say(f"button.{label}"), {"request": params["request"], "deed": deed}, style)
+def _button(params: Params, label: str, action: ButtonAction, say: Words) -> Button:
+    style = "danger" if action is ButtonAction.STOP else "primary"
+    return Button(say(f"button.{label}"), {"request": params["request"], "deed": action}, style)
 
 
 def question(params: Params, say: Words) -> list[Outgoing]:

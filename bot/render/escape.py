@@ -1,4 +1,4 @@
-"""Showing stored text as it is."""
+"""This module makes the hidden characters in stored text visible."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What the commands that list or switch things answer."""
+"""This module renders the answers of the commands that list or switch things."""
 
 from bot.lark import messages, split
 from bot.lark.messages import Outgoing
@@ -35,7 +35,7 @@ def model(params: Params, say: Words) -> list[str]:
 
 
 def diff(params: Params, say: Words) -> list[Outgoing]:
-    """A long one comes as a file, since nobody reads it in a chat."""
+    """A long diff comes as a file, since nobody reads it in a chat."""
     changes = params["changes"]
     if not changes or not changes["summary"]:
         return [messages.note(say("diff.none" if changes else "diff.no_repository"))]

@@ -1,4 +1,4 @@
-"""Small pieces that notes and cards share."""
+"""Notes and cards share these small pieces of text."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The card of a plan or a review. Nothing on it is cut, since its button has the agent act on all of it."""
+"""This module renders the card of a plan or a review. Nothing is cut, since its button has the agent act on it all."""
 
 from bot.lark import messages
 from bot.lark.messages import Button, Outgoing
@@ -32,8 +32,8 @@ def _review(params: Params, say: Words) -> Outgoing:
     paragraphs = [say("review.stale")] if stale else []
     paragraphs += [_finding(finding, say) for finding in review["findings"]] or [say("review.clean")]
     paragraphs += [say("review.taken")] if params["taken"] else []
-    label, deed = ("fix_anyway", ButtonAction.RUN_ANYWAY) if stale else ("fix", ButtonAction.RUN)
-    buttons = [_button(params, say(f"button.{label}"), deed)] if review["findings"] and not params["taken"] else []
+    label, action = ("fix_anyway", ButtonAction.RUN_ANYWAY) if stale else ("fix", ButtonAction.RUN)
+    buttons = [_button(params, say(f"button.{label}"), action)] if review["findings"] and not params["taken"] else []
     colour = "green" if review["verdict"] == "approve" else "orange"
     return messages.card(say(f"review.verdict.{review['verdict']}"), "grey" if stale else colour, paragraphs, buttons)
 
@@ -44,5 +44,5 @@ def _finding(finding: Params, say: Words) -> str:
     return printable(f"{severity} · {place}\n{finding['problem']}")
 
 
-def _button(params: Params, label: str, deed: ButtonAction) -> Button:
-    return Button(label, {"request": params["request"], "deed": deed}, "primary")
+def _button(params: Params, label: str, action: ButtonAction) -> Button:
+    return Button(label, {"request": params["request"], "deed": action}, "primary")
