@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from bot.chat.commands import COMMANDS
 from bot.setup import lark_scopes
 from config import settings
 from storage.states import MOVES, RELEASED_BY, State
@@ -23,6 +24,11 @@ def test_the_hold_reasons_are_listed_in_order_with_their_release():
     words = {"closed": "closed", "a person": "person", "itself": "itself"}
     listed = [(codes(row[0])[0], words[row[-1]]) for row in rows("holds.md", "Reasons")]
     assert listed == list(RELEASED_BY.items())
+
+
+def test_every_chat_command_is_listed():
+    listed = {code.split()[0] for row in rows("chat.md", "Commands") for code in codes(row[0])}
+    assert listed == {f"/{name}" for name in COMMANDS}
 
 
 def test_the_states_are_listed_with_their_moves():

@@ -1,157 +1,183 @@
-"""Which transaction each chat command is."""
+"""Each chat command is one row of `COMMANDS`. Parsing, permissions and /help are all derived from that table.
+
+To add a command, write its handler in `bot.chat.handlers`, add its row here, add its line to `[help.command]` in each
+catalogue, and list it in docs/chat.md.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import KW_ONLY, dataclass
+from enum import Enum, auto
 
-from bot.chat.parser import NAMES, Command
-from config.settings import Settings
-from core.commands import continue_work, deferred, handoff, pause, permissions, status, stop, switch_session
-from core.questions import answers
+from bot.chat import handlers, parser
+from bot.chat.handlers import Invocation
+from bot.chat.parser import Command, Parser
+from core.commands import permissions
 from core.replies import notify
-from core.requests import admission
 from storage.db.database import Tx
-from storage.states import Choice, ClickResult, DeferredKind, NoticeKind, Purpose
-from storage.values import Granted, Origin, RequestContent
+from storage.states import NoticeKind
 
-Effect = Callable[[Tx], ClickResult | None]
 
-NEED_A_GRANT = (
-    *("compact", "continue", "diff", "fork", "handoff", "model"),
-    *("plan", "project", "resume", "review", "sessions", "steer"),
-)
-"""An admin without one may use all the others."""
-ONLY_ASK = ("diff", "help", "ps", "status")
-"""Those that can change nothing."""
-INSIDE_THE_SESSION = ("continue", "handoff", "queue", "resume", "status")
-"""These show or use the session's work, so a grant for another project is not enough."""
+class Access(Enum):
+    """This says who may send a command. A handler may refuse more, such as ending another person's work."""
+
+    GRANT_OR_ADMIN = auto()
+    GRANT = auto()
+    ADMIN = auto()
+    GRANT_AND_ADMIN = auto()
+
+    @property
+    def needs_grant(self) -> bool:
+        """Say whether even an admin needs a grant."""
+        return self in (Access.GRANT, Access.GRANT_AND_ADMIN)
+
+    @property
+    def admin_only(self) -> bool:
+        return self in (Access.ADMIN, Access.GRANT_AND_ADMIN)
+
+
+# These are the forms that an argument can take. Each says whether a message has that form.
+
+ArgumentForm = Callable[[Invocation], bool]
+
+
+def nothing(sent: Invocation) -> bool:
+    return not sent.command.argument
+
+
+def anything(_: Invocation) -> bool:
+    return True
+
+
+def optional_number(sent: Invocation) -> bool:
+    return nothing(sent) or sent.number is not None
+
+
+def optional_word(word: str) -> ArgumentForm:
+    return lambda sent: sent.command.argument in ("", word)
+
+
+def words_up_to(count: int) -> ArgumentForm:
+    return lambda sent: len(sent.command.text.split()) <= count
+
+
+def task(sent: Invocation) -> bool:
+    return bool(sent.command.text.strip()) or sent.has_materials
+
+
+def correction(sent: Invocation) -> bool:
+    """Materials pass here, so that the handler can say why it refuses them."""
+    return not nothing(sent) or sent.has_materials
+
+
+def queue_action(sent: Invocation) -> bool:
+    match sent.command.argument.split():
+        case ["drop", word]:
+            return bool(parser.number(word))
+        case words:
+            return words in ([], ["clear"])
 
 
 @dataclass(frozen=True)
-class Caller:
-    origin: Origin
-    settings: Settings
-    quoted: str | None
+class CommandSpec:
+    """The default of each column is its safe value, so a row names only what it allows."""
 
-    @property
-    def granted(self) -> Granted:
-        return self.settings.homes(self.origin.sender, self.origin.group)
+    name: str
+    handler: Callable[[Tx, Invocation], None]
+    access: Access = Access.GRANT_AND_ADMIN
+    takes: ArgumentForm = nothing
+    _: KW_ONLY
+    admin_argument: str | None = None
+    """Only an admin may give this argument."""
+    inside_session: bool = True
+    """It shows or uses the open session's work, so a grant for another project is not enough.
 
-    @property
-    def admin(self) -> bool:
-        return self.origin.sender in self.settings.admins
-
-    def told(self, kind: NoticeKind, **params: object) -> Effect:
-        return lambda tx: notify.answer(tx, self.origin, kind, **params)
-
-
-def effect(command: Command, caller: Caller, message: RequestContent) -> Effect:
-    if command.name == "steer" and (message.attachments or (caller.quoted and not caller.origin.topic)):
-        return caller.told(NoticeKind.MISUSED_COMMAND, command="steer", only_text=True)
-    groups = (
-        partial(_about_forks, message=message),
-        _about_work,
-        _about_the_queue,
-        _about_sessions,
-        _about_approvals,
-        _about_codex,
-    )
-    known = next(filter(None, (group(command, caller) for group in groups)), None)
-    if known and command.name in INSIDE_THE_SESSION:
-        return lambda tx: None if permissions.keep_out(tx, caller.origin, caller.settings) else known(tx)
-    if known or command.name == "help":
-        return known or caller.told(NoticeKind.HELP)
-    if command.name in NAMES:
-        return caller.told(NoticeKind.MISUSED_COMMAND, command=command.name, only_text=False)
-    return caller.told(NoticeKind.UNKNOWN_COMMAND, command=f"/{command.name[:40]}" + (" …" if command.argument else ""))
+    Set this to False only if the command needs no such check, or if its transaction makes its own.
+    """
+    read_only: bool = False
+    """It changes nothing. If it was sent before a restore, it is dropped, and is not offered again."""
+    overtakes: bool = False
+    """It is acted on even while an earlier entry of the chat's inbox keeps failing."""
+    space_optional: bool = False
+    """Punctuation or Chinese may follow the name directly. Set this if the command keeps the agent from writing."""
+    help_under: str | None = None
+    """It has no line of its own in /help, and is explained in the line of this other command."""
 
 
-def _about_work(command: Command, caller: Caller) -> Effect | None:
-    origin = caller.origin
-    match command.name, command.argument:
-        case "stop", "all" if not caller.admin:
-            return caller.told(NoticeKind.NEEDS_ADMIN)
-        case "stop", argument:  # whatever else follows it: a stop is never the wrong side to err on
-            return partial(stop.stop, origin=origin, everyone=argument == "all")
-        case "pause", _:
-            return partial(pause.pause, origin=origin)
-        case "resume", _ if command.numbered:
-            return partial(pause.resume, origin=origin, number=command.number)
-        case "continue", _ if command.numbered:
-            return partial(continue_work.continue_work, origin=origin, number=command.number)
-        case "steer", argument if argument:
-            return partial(
-                deferred.steer, origin=origin, text=command.typed, granted=caller.granted, admin=caller.admin
-            )
-    return None
+_ROWS = (  # /help lists them in this order.
+    CommandSpec("status", handlers.show_status, Access.GRANT_OR_ADMIN, read_only=True),
+    CommandSpec(
+        "stop",
+        handlers.stop_work,
+        Access.GRANT_OR_ADMIN,
+        anything,  # It is safer to stop than to refuse an argument.
+        admin_argument="all",
+        inside_session=False,
+        overtakes=True,
+        space_optional=True,
+    ),
+    CommandSpec(
+        "pause",
+        handlers.pause_turn,
+        Access.GRANT_OR_ADMIN,
+        anything,
+        inside_session=False,
+        overtakes=True,
+        space_optional=True,
+    ),
+    CommandSpec("resume", handlers.resume_turn, Access.GRANT, optional_number, help_under="pause"),
+    CommandSpec("continue", handlers.continue_held_work, Access.GRANT, optional_number),
+    CommandSpec("approve", handlers.approve, Access.GRANT_OR_ADMIN, optional_word("session"), inside_session=False),
+    CommandSpec("deny", handlers.deny, Access.GRANT_OR_ADMIN, anything, inside_session=False, help_under="approve"),
+    CommandSpec("ps", handlers.list_terminals, Access.GRANT_OR_ADMIN, inside_session=False, read_only=True),
+    CommandSpec(
+        "kill", handlers.kill_terminal, Access.GRANT_OR_ADMIN, optional_number, inside_session=False, help_under="ps"
+    ),
+    CommandSpec("steer", handlers.steer, Access.GRANT, correction, inside_session=False),
+    CommandSpec("queue", handlers.show_or_drop_queue, Access.GRANT_OR_ADMIN, queue_action),
+    CommandSpec("plan", handlers.plan, Access.GRANT, task, inside_session=False, space_optional=True),
+    CommandSpec("review", handlers.review, Access.GRANT, words_up_to(1), inside_session=False, space_optional=True),
+    CommandSpec("fork", handlers.fork, Access.GRANT, words_up_to(0), inside_session=False),
+    CommandSpec("handoff", handlers.hand_off, Access.GRANT, words_up_to(0)),
+    CommandSpec("diff", handlers.show_diff, Access.GRANT, inside_session=False, read_only=True),
+    CommandSpec("model", handlers.show_or_set_model, Access.GRANT, anything, inside_session=False),
+    CommandSpec("project", handlers.switch_project, Access.GRANT, anything, inside_session=False, help_under="model"),
+    CommandSpec(
+        "sessions", handlers.reopen_session, Access.GRANT, optional_number, inside_session=False, help_under="model"
+    ),
+    CommandSpec("compact", handlers.compact, Access.GRANT, inside_session=False),
+    CommandSpec("new", handlers.new_session, Access.GRANT_OR_ADMIN, inside_session=False),
+    CommandSpec("restart", handlers.restart, Access.ADMIN, optional_word("force"), inside_session=False),
+    CommandSpec("help", handlers.show_help, Access.GRANT_OR_ADMIN, anything, inside_session=False, read_only=True),
+)
+COMMANDS = {row.name: row for row in _ROWS}
+
+parse = Parser(COMMANDS, space_optional=[row.name for row in _ROWS if row.space_optional]).parse
 
 
-def _about_the_queue(command: Command, caller: Caller) -> Effect | None:
-    match command.name, command.argument.split():
-        case "status", []:
-            return partial(status.status, origin=caller.origin, settings=caller.settings)
-        case "queue", []:
-            return partial(status.queue, origin=caller.origin)
-        case "queue", ["clear"]:
-            return partial(status.drop_queued, origin=caller.origin, number=None, admin=caller.admin)
-        case "queue", ["drop", word] if (which := Command("drop", word)).numbered and which.number:
-            return partial(status.drop_queued, origin=caller.origin, number=which.number, admin=caller.admin)
-    return None
+def spec_of(command: Command | None) -> CommandSpec | None:
+    return COMMANDS.get(command.name) if command else None
 
 
-def _about_sessions(command: Command, caller: Caller) -> Effect | None:
-    origin, granted, settings = caller.origin, caller.granted, caller.settings
-    match command.name, command.argument:
-        case "new", "":
-            return partial(switch_session.start_afresh, origin=origin, settings=settings)
-        case "project", _:
-            return partial(switch_session.to_project, origin=origin, name=command.typed, settings=settings)
-        case "sessions", _ if command.numbered:
-            return partial(switch_session.to_session, origin=origin, number=command.number, settings=settings)
-        case "compact", "":
-            ask = RequestContent("/compact", "/compact", compact=True)
-            return partial(admission.admit, origin=origin, content=ask, settings=caller.settings)
-        case ("model", _) | ("diff", ""):
-            kind = DeferredKind(command.name)
-            return partial(deferred.in_project, origin=origin, kind=kind, argument=command.typed[:200], granted=granted)
-    return None
+def needs_grant(command: Command | None) -> bool:
+    """Say whether even an admin needs a grant. A task does. An unknown command only gets the help, so it does not."""
+    spec = spec_of(command)
+    return spec.access.needs_grant if spec else command is None
 
 
-def _about_forks(command: Command, caller: Caller, message: RequestContent) -> Effect | None:
-    typed = command.typed.lstrip(":：,， \n")
-    match command.name, typed.split():
-        case "handoff", []:
-            return partial(handoff.hand_off, origin=caller.origin, granted=caller.granted, admin=caller.admin)
-        case "plan", words if words or message.attachments or (caller.quoted and not caller.origin.topic):
-            ask = replace(message, text=f"/plan {typed}", quoted=caller.quoted, purpose=Purpose.PLAN)
-        case "review", [] | [_]:
-            ask = replace(message, text=f"/review {typed}".strip(), quoted=caller.quoted, purpose=Purpose.REVIEW)
-        case "fork", []:
-            ask = RequestContent("/fork", message.canonical, purpose=Purpose.FORK)
-        case _:
-            return None
-    return partial(admission.admit, origin=caller.origin, content=ask, settings=caller.settings)
+def is_stop(command: Command | None) -> bool:
+    """A person whose grant was taken back may still send this one command, to end their own work."""
+    return command is not None and command.name == "stop"
 
 
-def _about_approvals(command: Command, caller: Caller) -> Effect | None:
-    choices = {
-        Command("approve", ""): Choice.ALLOW,
-        Command("approve", "session"): Choice.ALLOW_FOR_SESSION,
-        Command("deny", command.argument): Choice.DECLINE,
-    }
-    if not (choice := choices.get(command)):
-        return None
-    return partial(answers.decide, origin=caller.origin, choice=choice, quoted=caller.quoted, settings=caller.settings)
-
-
-def _about_codex(command: Command, caller: Caller) -> Effect | None:
-    match command.name, command.argument:
-        case "ps", "":
-            return partial(deferred.list_terminals, origin=caller.origin, granted=caller.granted)
-        case "kill", _ if command.numbered:
-            return partial(deferred.kill, origin=caller.origin, number=command.number, granted=caller.granted)
-        case "restart", _ if not caller.admin:
-            return caller.told(NoticeKind.NEEDS_ADMIN)
-        case "restart", ("" | "force") as argument:
-            return partial(deferred.restart, origin=caller.origin, force=bool(argument), granted=caller.granted)
-    return None
+def run(tx: Tx, sent: Invocation) -> None:
+    """Run the command, or tell the sender why not. The caller has already refused a sender who lacks a grant."""
+    command, origin = sent.command, sent.origin
+    if not (spec := spec_of(command)):
+        shown = f"/{command.name[:40]}" + (" …" if command.argument else "")
+        notify.answer(tx, origin, NoticeKind.UNKNOWN_COMMAND, command=shown)
+    elif not sent.admin and (spec.access.admin_only or command.argument == spec.admin_argument):
+        notify.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
+    elif not spec.takes(sent):
+        notify.answer(tx, origin, NoticeKind.MISUSED_COMMAND, command=spec.name, only_text=False)
+    elif not (spec.inside_session and permissions.keep_out(tx, origin, sent.settings)):
+        spec.handler(tx, sent)

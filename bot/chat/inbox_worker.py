@@ -1,10 +1,10 @@
-"""The desk: reads each chat's inbox in order, and decides what each entry does. The deed is one transaction."""
+"""The inbox worker reads each chat's inbox in order, and applies the effect of each entry in one transaction."""
 
 import asyncio
 import contextlib
 import time
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,15 +13,17 @@ from pydantic import ValidationError
 from sqlalchemy.exc import OperationalError
 
 from bot.chat import commands, parser
-from bot.chat.commands import Caller, Effect
-from bot.lark import content
+from bot.chat.handlers import Invocation
 from bot.lark.api import LarkApi
+from bot.lark.content import read as read_content
 from bot.lark.errors import LarkError
 from bot.lark.events import ClickEvent, MessageEvent, OfferButton, QuestionButton, RequestButton
 from config.live import LiveConfig
+from config.settings import Settings
 from core.commands import buttons, permissions
 from core.inbox import actions as inbox_actions
 from core.questions import answers
+from core.replies import notify
 from core.requests import admission, late_messages
 from storage.db.database import Database, Tx
 from storage.queries import inbox, notices, questions
@@ -34,18 +36,30 @@ log = structlog.get_logger()
 IN_FLIGHT_SECONDS = 1
 BOT_ID_SECONDS = 2
 
+Effect = Callable[[Tx], ClickResult | None]
+
+
+@dataclass(frozen=True)
+class ReadMessage:
+    origin: Origin
+    type: str
+    content: RequestContent | None
+    """This is None if the message cannot be read."""
+    command: parser.Command | None
+    quoted: str | None
+
 
 class InboxWorker:
     def __init__(self, db: Database, config: LiveConfig, api: LarkApi, restored_at: float) -> None:
         self._db, self._config, self._api, self._restored_at = db, config, api, restored_at
-        self._asking: asyncio.Task[str] | None = None
-        """The latest call for the bot's own id."""
+        self._id_call: asyncio.Task[str] | None = None
+        """This is the latest call for the bot's own id."""
         self._searched: dict[str, int] = {}
-        """For each chat whose inbox is held up, the last entry that is known to be no stop."""
+        """For each chat whose inbox is blocked, this has the last entry that is known not to be a stop."""
 
     async def step(self, chat_id: str) -> None:
         if unread := await self._db.read(inbox.oldest, chat_id):
-            # A quick answer can overtake Lark's word that the question was sent.
+            # A quick answer can arrive before Lark confirms that the question was sent.
             until = unread[0].received_at + IN_FLIGHT_SECONDS
             while time.time() < until and await self._db.read(notices.question_in_flight, chat_id):
                 await asyncio.sleep(0.02)
@@ -61,7 +75,7 @@ class InboxWorker:
                     await self._db.write(inbox_actions.consume_early, entry.id, effect, covers)
             except OperationalError:
                 return
-            except Exception as error:  # it is tried again when its turn comes
+            except Exception as error:  # It is tried again when its turn comes.
                 log.warning("entry_not_searched", chat=chat_id, entry=entry.id, error=error)
             self._searched[chat_id] = entry.id
 
@@ -74,34 +88,32 @@ class InboxWorker:
         message, mentions = event.message, event.message.mentions or []
         # Lark may be down. A bot that this chat's requests were addressed to is then taken to be this one.
         bots = [mention.open_id for mention in mentions if mention.may_be_a_bot]
-        asked = await self._db.read(inbox.latest_asking, entry.chat_id) if bots else []
-        earlier = {it.open_id for each in asked if each for it in MessageEvent(**each).message.mentions or []}
-        bot_id = self._known_id() or next((it for it in bots if it in earlier), "")
-        ask = content.read(message.message_type, message.content, mentions, bot_id)
-        if not ask or not (command := parser.parse(ask.text)) or command.name not in ("stop", "pause"):
+        requests = await self._db.read(inbox.latest_asking, entry.chat_id) if bots else []
+        earlier = {it.open_id for each in requests if each for it in MessageEvent(**each).message.mentions or []}
+        bot_id = self._api.known_bot_id or next((it for it in bots if it in earlier), "")
+        content = read_content(message.message_type, message.content, mentions, bot_id)
+        if not content or not (spec := commands.spec_of(commands.parse(content.text))) or not spec.overtakes:
             return None
         origin = _origin(entry, event)
         return await self._message(origin, event, age=entry.received_at - origin.sent_at, bot_id=bot_id)
 
-    def _known_id(self) -> str | None:
-        asking = self._asking
-        return asking.result() if asking and asking.done() and not asking.exception() else None
-
     async def _bot_id(self) -> str:
-        """Raises LarkError rather than wait for long. The call goes on, and a later try gets its answer."""
-        if known := self._known_id():
-            return known
-        if not self._asking or self._asking.done():
-            self._asking = asyncio.create_task(self._api.bot_id())
-        if not (await asyncio.wait([asking := self._asking], timeout=BOT_ID_SECONDS))[0]:
+        """Raise LarkError rather than wait for long. The call goes on, and a later try gets its answer."""
+        if self._api.known_bot_id:
+            return self._api.known_bot_id
+        if not self._id_call or self._id_call.done():
+            self._id_call = asyncio.create_task(self._api.bot_id())
+            # Retrieve a failure that comes after the timeout, or asyncio would log it as unhandled.
+            self._id_call.add_done_callback(lambda call: call.cancelled() or call.exception())
+        if not (await asyncio.wait([call := self._id_call], timeout=BOT_ID_SECONDS))[0]:
             raise LarkError(None, "the bot's own id has not come yet")
-        return asking.result()
+        return call.result()
 
     async def _effect(self, entry: InboxEntry, payload: Any) -> Effect | None:
         match entry.kind:
             case EntryKind.RECALL:
                 return partial(admission.recall, message_id=entry.key)
-            case EntryKind.CLICK if entry.offered:  # its sender's stop has gone ahead of it
+            case EntryKind.CLICK if entry.offered:  # Its sender's stop has overtaken it.
                 return lambda _: ClickResult.STALE
             case EntryKind.CLICK:
                 return await self._click(entry, ClickEvent.model_validate(payload))
@@ -116,15 +128,14 @@ class InboxWorker:
         match click.action.value:
             case QuestionButton(question=question, pick=pick):
                 return lambda tx: answers.click(tx, question, pick, sender, entry.chat_id, settings)
-            case RequestButton(request=request, deed=deed):
+            case RequestButton(request=request, deed=action):
                 card = Origin(
                     entry.id, click.context.open_message_id, sender, entry.chat_id, "", False, entry.received_at
                 )
-                return lambda tx: buttons.press(tx, card, request, deed, settings)
+                return lambda tx: buttons.press(tx, card, request, action, settings)
             case OfferButton(offer=message_id):
-                if (late := await self._db.read(late_messages.message, message_id)) and late[
-                    0
-                ].chat_id == entry.chat_id:
+                late = await self._db.read(late_messages.message, message_id)
+                if late and late[0].chat_id == entry.chat_id:
                     event = MessageEvent.model_validate(late[1])
                     origin = replace(_origin(late[0], event), sent_at=entry.received_at)
                     if effect := await self._message(origin, event, age=0):
@@ -137,28 +148,29 @@ class InboxWorker:
         message, mentions = event.message, event.message.mentions or []
         bot_id = bot_id or (await self._bot_id() if mentions else "")
         addressed = not message.in_group or any(mention.open_id == bot_id for mention in mentions)
-        quoted = await self._db.read(questions.shown_by, message.parent_id) if message.parent_id else None
-        if not message.content or not (addressed or quoted):  # it has no content if it was recalled on its way
+        question = await self._db.read(questions.shown_by, message.parent_id) if message.parent_id else None
+        if not message.content or not (addressed or question):  # It has no content if it was recalled on its way.
             return None
-        caller = Caller(origin, await self._config.current(), message.parent_id)
-        ask = content.read(message.message_type, message.content, mentions, bot_id)
-        command = parser.parse(ask.text) if ask else None
+        settings, quoted = await self._config.current(), message.parent_id
+        content = read_content(message.message_type, message.content, mentions, bot_id)
+        command = commands.parse(content.text) if content else None
         restored = origin.sent_at < self._restored_at
-        late = restored or overtaken or age > caller.settings.chat.offer_after_seconds
-        otherwise = _decide(caller, message.message_type, ask, command, age if late else None, restored)
-        if command or not ask or not ask.text or ask.attachments:
+        late = restored or overtaken or age > settings.chat.offer_after_seconds
+        read = ReadMessage(origin, message.message_type, content, command, quoted)
+        otherwise = decide(read, settings, age if late else None, restored)
+        if command or not content or not content.text or content.attachments:
             return otherwise if addressed or command else None
 
-        def answer_or_ask(tx: Tx) -> None:
-            answered = answers.typed(tx, origin, ask.text, parser.choice(ask.text), caller.quoted, caller.settings)
+        def answer_or_request(tx: Tx) -> None:
+            answered = answers.typed(tx, origin, content.text, parser.choice(content.text), quoted, settings)
             if addressed and not answered:
                 otherwise(tx)
 
-        return answer_or_ask
+        return answer_or_request
 
 
 def _covers(stop: InboxEntry, stop_payload: Any, admins: Collection[str], entry: InboxEntry, payload: Any) -> bool:
-    """Say whether a stop may be meant for an earlier entry: its sender's own, or for an admin anyone's."""
+    """Say whether a stop may be meant for an earlier entry. It covers its sender's own, and an admin's covers all."""
     stopper = _sender_of(stop, stop_payload)
     elsewhere = stop.kind is entry.kind is EntryKind.MESSAGE and topic_of(stop_payload) != topic_of(payload)
     sender = _sender_of(entry, payload)
@@ -174,7 +186,7 @@ def _sender_of(entry: InboxEntry, payload: Any) -> str | None:
 
 
 def topic_of(payload: Any) -> str:
-    """It is empty if the entry is not a message in a topic, or cannot be read."""
+    """Return an empty string if the entry is not a message in a topic, or cannot be read."""
     try:
         return MessageEvent.model_validate(payload).message.thread_id or ""
     except ValidationError:
@@ -189,30 +201,24 @@ def _origin(entry: InboxEntry, event: MessageEvent) -> Origin:
     )
 
 
-def _decide(
-    caller: Caller,
-    message_type: str,
-    ask: RequestContent | None,
-    command: parser.Command | None,
-    late_by: float | None,
-    restored: bool,
-) -> Effect:
-    """`restored` says that the message is from before a restore, and so may have been acted on."""
-    origin, settings = caller.origin, caller.settings
-    late = late_by is not None
-    if not caller.granted and not (caller.admin and command and command.name not in commands.NEED_A_GRANT):
-        stopping = command is not None and command.name == "stop" and not late
-        return partial(
-            permissions.turn_away, origin=origin, project=next(iter(settings.projects), "app"), stopping=stopping
-        )
-    if not ask:
-        return caller.told(NoticeKind.UNREADABLE, type=message_type[:40])
-    if restored and command and command.name in commands.ONLY_ASK:
+def decide(message: ReadMessage, settings: Settings, late_by: float | None = None, restored: bool = False) -> Effect:
+    """Choose the effect of a message that answers no question.
+
+    `restored` says that the message is from before a restore, and so may have been acted on already.
+    """
+    origin, content, command = message.origin, message.content, message.command
+    admin_suffices = origin.sender in settings.admins and not commands.needs_grant(command)
+    if not settings.granted(origin.sender, origin.group) and not admin_suffices:
+        project, stopping = next(iter(settings.projects), "app"), commands.is_stop(command) and late_by is None
+        return partial(permissions.turn_away, origin=origin, project=project, stopping=stopping)
+    if not content:
+        return partial(notify.answer, origin=origin, kind=NoticeKind.UNREADABLE, type=message.type[:40])
+    if restored and (spec := commands.spec_of(command)) and spec.read_only:
         return lambda _: None
     if late_by is not None:
-        return partial(late_messages.make, origin=origin, excerpt=ask.excerpt, age=late_by, restored=restored)
+        return partial(late_messages.make, origin=origin, excerpt=content.excerpt, age=late_by, restored=restored)
     if command:
-        return commands.effect(command, caller, ask)
-    if not ask.text and (origin.topic or not caller.quoted):
-        return caller.told(NoticeKind.HELP)
-    return partial(admission.admit, origin=origin, content=replace(ask, quoted=caller.quoted), settings=settings)
+        return partial(commands.run, sent=Invocation(command, content, origin, settings, message.quoted))
+    if not content.text and (origin.topic or not message.quoted):
+        return partial(notify.answer, origin=origin, kind=NoticeKind.HELP)
+    return partial(admission.admit, origin=origin, content=replace(content, quoted=message.quoted), settings=settings)

@@ -1,13 +1,13 @@
-"""The one way in for events, from any transport and from catching up. It decides what is stored."""
+"""Every event comes in here, from any transport and from catching up. The intake decides what is stored."""
 
 import asyncio
 import contextlib
 from typing import Any
 
-from bot.chat import parser
-from bot.lark import content
+from bot.chat import commands
 from bot.lark.allowances import Allowances, Recent
 from bot.lark.api import LarkApi
+from bot.lark.content import read as read_content
 from bot.lark.events import ClickEvent, Envelope, Message, MessageEvent, RecallEvent, RequestButton
 from bot.words import Words
 from config.live import LiveConfig
@@ -18,14 +18,13 @@ from storage.queries import inbox, questions
 from storage.queries.inbox import Arrival
 from storage.states import ButtonAction, ClickResult, EntryKind
 
-TOAST_SECONDS = 1.5  # Lark waits for 3 s, and never sends a click again
+TOAST_SECONDS = 1.5  # Lark waits for 3 s, and never sends a click again.
 MAX_STRANGER_BYTES = 4096
 _WELCOME = (ClickResult.TAKEN, ClickResult.DONE, ClickResult.STOPPING, ClickResult.CHECKING)
 
 
 class Intake:
-    def __init__(self, db: Database, api: LarkApi, config: LiveConfig | None) -> None:
-        """Without a config, nobody counts as a stranger."""
+    def __init__(self, db: Database, api: LarkApi, config: LiveConfig) -> None:
         self._db, self._api, self._config = db, api, config
         self._allowances = Allowances()
         self._dropped, self._recalled = Recent(), Recent()
@@ -33,7 +32,7 @@ class Intake:
     async def take_in(self, envelope: Envelope, say: Words) -> dict[str, object]:
         """Commit an authentic event, if it may concern the bot, and return its acknowledgement.
 
-        Raises ValidationError if it is malformed.
+        Raise ValidationError if it is malformed.
         """
         match envelope.header.event_type:
             case "im.message.receive_v1":
@@ -51,7 +50,7 @@ class Intake:
         message, sender = event.message, event.sender.sender_id.open_id
         if event.sender.sender_type != "user" or not sender or not await self._for_us(message):
             return
-        if message.message_id in self._dropped:  # catching up must not run it after a later grant
+        if message.message_id in self._dropped:  # Catching up must not run it after a later grant.
             return
         arrival = Arrival.of(EntryKind.MESSAGE, message.message_id, message.chat_id, raw)
         if await self._is_stranger(sender, message.chat_id if message.in_group else None):
@@ -65,7 +64,7 @@ class Intake:
                 arrival = Arrival.of(EntryKind.MESSAGE, arrival.key, arrival.chat_id, _shortened(event, bot_id))
         await self._store_early_recall(message)
         await self._db.write_event(inbox.receive, arrival)
-        await self._store_early_recall(message)  # it may have come during that commit
+        await self._store_early_recall(message)  # The recall may have come during that commit.
 
     async def _take_recall(self, recall: RecallEvent, raw: dict[str, Any]) -> None:
         """Lark tells of every recall in a group, without its sender, and sometimes ahead of its message."""
@@ -105,12 +104,12 @@ class Intake:
         return bool(message.parent_id and await self._db.read(questions.shown_by, message.parent_id))
 
     async def _is_stranger(self, user: str, group: str | None) -> bool:
-        """Before anyone counts as one, the config file is checked for a grant that was only just saved."""
+        """Before anyone counts as a stranger, the config file is checked for a grant that was just saved."""
 
         def unknown_to(settings: Settings) -> bool:
             return user not in settings.admins and not settings.granted(user, group)
 
-        return bool(self._config and unknown_to(self._config.settings) and unknown_to(await self._config.current()))
+        return unknown_to(self._config.settings) and unknown_to(await self._config.current())
 
     async def _is_allowed(self, stranger: str, chat_id: str, stopping: bool) -> bool:
         """A person whose grant was taken back can still stop their work, whatever else they or others have sent."""
@@ -124,8 +123,8 @@ def _says_stop(message: Message, bot_id: str) -> bool:
         return False
     mentions = message.mentions or []
     bot_id = bot_id or next((it.open_id for it in mentions if it.may_be_a_bot), "")
-    ask = content.read(message.message_type, message.content, mentions, bot_id)
-    return bool(ask and (command := parser.parse(ask.text)) and command.name == "stop")
+    content = read_content(message.message_type, message.content, mentions, bot_id)
+    return content is not None and commands.is_stop(commands.parse(content.text))
 
 
 def _shortened(event: MessageEvent, bot_id: str) -> MessageEvent:

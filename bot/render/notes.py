@@ -1,8 +1,9 @@
-"""The notices that are plain text."""
+"""This module renders the notices that are plain text."""
 
 import json
 from collections.abc import Callable
 
+from bot.chat.commands import COMMANDS
 from bot.lark import messages
 from bot.lark.errors import MISSING_SCOPE
 from bot.lark.messages import Outgoing
@@ -40,6 +41,11 @@ def note(kind: NoticeKind, params: Params, say: Words) -> Outgoing:
             return messages.note("\n".join(_LINES[kind](params, say)))
         case _:
             return messages.note(say(kind, **params))
+
+
+def help_lines(say: Words) -> list[str]:
+    commands = [say(f"help.command.{name}") for name, spec in COMMANDS.items() if not spec.help_under]
+    return [say("help.intro"), "", *commands]
 
 
 def _grant(params: Params) -> str:
@@ -137,6 +143,7 @@ def _numbered(head: str) -> Callable[[Params, Words], list[str]]:
 
 
 _LINES: dict[NoticeKind, Callable[[Params, Words], list[str]]] = {
+    NoticeKind.HELP: lambda _, say: help_lines(say),
     NoticeKind.FAILURE: _failure,
     NoticeKind.FAULT: lambda p, say: [say(f"fault.{p['task']}")],
     NoticeKind.PROVIDER_SLOW: _provider_slow,
@@ -149,11 +156,15 @@ _LINES: dict[NoticeKind, Callable[[Params, Words], list[str]]] = {
     NoticeKind.WHICH_TO_CONTINUE: _numbered("which_to_continue"),
     NoticeKind.WHICH_TO_RESUME: _numbered("which_to_resume"),
     NoticeKind.NEW_SESSION: lambda p, say: [say("new_session"), *_left_behind(p, say)],
-    NoticeKind.UNKNOWN_COMMAND: lambda p, say: [say("unknown_command", command=clip(p["command"])), "", say("help")],
+    NoticeKind.UNKNOWN_COMMAND: lambda p, say: [
+        say("unknown_command", command=clip(p["command"])),
+        "",
+        *help_lines(say),
+    ],
     NoticeKind.NEW_PROJECT: lambda p, say: [say("project.new", **p), *_left_behind(p, say)],
     NoticeKind.BACK_IN_SESSION: lambda p, say: [say("session.back", **p), *_left_behind(p, say)],
     NoticeKind.MISUSED_COMMAND: lambda p, say: (
-        [say("steer_only_text")] if p["only_text"] else [say("misused_command", **p), "", say("help")]
+        [say("steer_only_text")] if p["only_text"] else [say("misused_command", **p), "", *help_lines(say)]
     ),
     NoticeKind.QUEUE: lists.queue,
     NoticeKind.PROJECTS: lists.projects,

@@ -1,8 +1,13 @@
+import re
 import string
 import tomllib
 from pathlib import Path
 
+import pytest
+
 import bot.words
+from bot.chat.commands import COMMANDS
+from bot.words import Words
 from core.evidence import Gap
 from storage.states import MOVES, Choice, ClickResult, Failure, Halt, Reason
 
@@ -20,6 +25,14 @@ def placeholders(language):
 
 def test_both_languages_say_the_same_things_with_the_same_values():
     assert placeholders("en") == placeholders("zh")
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_the_help_explains_every_command_and_no_other(language):
+    for name, spec in COMMANDS.items():
+        assert re.search(rf"/{name}\b", Words.of(language)(f"help.command.{spec.help_under or name}"))
+    lines = {key.removeprefix("help.command.") for key in placeholders(language) if key.startswith("help.command.")}
+    assert lines == {name for name, spec in COMMANDS.items() if not spec.help_under}
 
 
 def test_every_code_that_a_chat_can_meet_has_words():

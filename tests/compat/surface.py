@@ -18,7 +18,7 @@ from sqlmodel import SQLModel
 from yarl import URL
 
 from bot.audit.web.site import Site
-from bot.chat import parser
+from bot.chat.commands import COMMANDS
 from bot.cli import app
 from bot.demo.lark import LarkSimulator
 from bot.demo.model import ScriptedModel
@@ -43,7 +43,7 @@ def declared():
     return {
         "commands": sorted(_commands(typer.main.get_command(app), "carryon")),
         "config": sorted(_config(Settings, "")),
-        "chat commands": sorted(parser.NAMES),
+        "chat commands": sorted(COMMANDS),
         "stored fields": sorted(str(column) for table in SQLModel.metadata.tables.values() for column in table.columns),
         "stored values": sorted(
             f"{FROZEN_AS.get(name, name)}: {member.value}"
