@@ -3,8 +3,6 @@
 import time
 from dataclasses import asdict
 
-from sqlmodel import select
-
 from config.settings import Settings
 from core.continuation import actions as work_actions
 from core.replies import notify
@@ -15,7 +13,7 @@ from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.queries import deferred_commands, requests, runtimes, sessions, terminals
 from storage.states import ClickResult, DeferredKind, Ending, NoticeKind, TurnKind
-from storage.tables import DeferredCommand, Request, Session, Terminal, Turn
+from storage.tables import DeferredCommand, Request, Session, Turn
 from storage.values import Granted, Origin
 
 
@@ -37,7 +35,7 @@ def kill(tx: Tx, origin: Origin, number: int | None, granted: Granted) -> None:
 def aim(tx: Tx, seen: DeferredCommand, settings: Settings) -> int | None:
     """The terminal that a /kill means. If there is none that its sender may end, the errand is closed."""
     command, origin = tx.get_one(DeferredCommand, seen.id), deferred_commands.origin_of(seen)
-    if aimed := tx.first(select(Terminal.id).where(Terminal.kill_message == origin.message_id)):
+    if aimed := terminals.killed_by_message(tx, origin.message_id):
         return aimed
     here = _visible(tx, origin, settings)
     meant = [live for live in here if command.target in (None, live.terminal.id)]

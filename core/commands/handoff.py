@@ -2,8 +2,6 @@
 
 import time
 
-from sqlmodel import select
-
 from core.commands import deferred
 from core.continuation import actions as work_actions
 from core.forks import actions as fork_actions
@@ -13,7 +11,7 @@ from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.queries import deferred_commands, forks, remaining_work, sessions, terminals, unfinished
 from storage.states import DeferredKind, NoticeKind, State
-from storage.tables import DeferredCommand, Fork, Request, Session
+from storage.tables import DeferredCommand, Request, Session
 from storage.values import Granted, Origin
 
 
@@ -46,8 +44,7 @@ def _obstacle(tx: Tx, session: Session) -> str | None:
         return "clean_up"
     waiting = _with_work(tx, session)
     live = (it for it in unfinished.in_session(tx, session) if it not in waiting and it.state is not State.PAUSED)
-    forking = select(Fork.id).where(forks.OPEN, Fork.session_id == session.id)
-    if any(live) or sessions.stopping(tx, session) or tx.exists(forking):
+    if any(live) or sessions.stopping(tx, session) or forks.any_unreleased(tx, session.id):
         return "work"
     return "terminal" if any(live.turn.session_id == session.id for live in terminals.at(tx, session)) else None
 

@@ -3,6 +3,7 @@
 from config.settings import Settings
 from core.commands import stop
 from core.replies import notify
+from core.requests import late_messages
 from core.sessions import actions as session_actions
 from storage.db.database import Tx
 from storage.queries import forks, remaining_work, requests, runtimes, sessions, unfinished, usage
@@ -49,7 +50,7 @@ def drop_queued(tx: Tx, origin: Origin, number: int | None, admin: bool) -> None
     session = sessions.open_at(tx, origin)
     queued = requests.queued(tx, session.id) if session else []
     meant = [each for each in queued if (each.entry_id == number if number else each.owner == origin.sender)]
-    meant = [request for request in meant if not requests.came_after(request, origin)]
+    meant = [request for request in meant if not late_messages.came_after(request, origin)]
     if not session or not meant:
         queue(tx, origin)
     elif not admin and any(request.owner != origin.sender for request in meant):

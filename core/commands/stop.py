@@ -1,11 +1,12 @@
 """The commands that end, interrupt or take up requests. Each function is the effect of one inbox entry."""
 
 from core.replies import notify
+from core.requests import late_messages
 from core.stops import actions as stop_actions
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.queries import remaining_work, requests, sessions, unfinished
+from storage.queries import remaining_work, sessions, unfinished
 from storage.states import Halt, NoticeKind
 from storage.tables import Request, Session
 from storage.values import Origin
@@ -14,7 +15,7 @@ from storage.values import Origin
 def stop(tx: Tx, origin: Origin, everyone: bool) -> None:
     session = sessions.open_at(tx, origin)
     targets = [request for request in unfinished.in_session(tx, session) if everyone or request.owner == origin.sender]
-    targets = [request for request in targets if not requests.came_after(request, origin)]
+    targets = [request for request in targets if not late_messages.came_after(request, origin)]
     if not session or not targets:
         notify.answer(
             tx, origin, NoticeKind.STILL_STOPPING if sessions.left_stopping(tx, origin) else NoticeKind.NOTHING_TO_STOP

@@ -2,18 +2,17 @@
 
 import time
 
-from sqlmodel import col, select
-
 from config.settings import Settings
 from core.commands import permissions, stop
 from core.continuation import actions as work_actions
 from core.forks import actions as fork_actions
 from core.replies import notify
+from core.requests import late_messages
 from core.sessions import actions as session_actions
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.queries import remaining_work, requests, sessions, terminals, unfinished
+from storage.queries import remaining_work, sessions, terminals, unfinished
 from storage.states import NoticeKind
 from storage.tables import Session
 from storage.values import Origin
@@ -37,12 +36,10 @@ def to_project(tx: Tx, origin: Origin, name: str, settings: Settings) -> None:
 
 def to_session(tx: Tx, origin: Origin, number: int | None, settings: Settings) -> None:
     """A session's number is its id, so that it means the same however the list has changed."""
-    granted = settings.homes(origin.sender, origin.group)
-    here = select(Session).where(Session.chat_id == origin.chat_id, Session.topic == origin.topic)
-    here = here.where(col(Session.project).in_(granted), col(Session.thread_id).is_not(None))
-    meant = tx.first(here.where(Session.id == number, col(Session.closed_at).is_not(None))) if number else None
+    projects = list(settings.homes(origin.sender, origin.group))
+    meant = sessions.closed_at_place(tx, origin, projects, number) if number else None
     if not meant:
-        newest = tx.all(here.order_by(col(Session.id).desc()).limit(MAX_LISTED))
+        newest = sessions.newest_at(tx, origin, projects, MAX_LISTED)
         lines, unknown = [_line(tx, session) for session in newest], number not in (None, *(it.id for it in newest))
         notify.answer(tx, origin, NoticeKind.SESSIONS, sessions=lines, unknown=unknown)
     elif _leave(tx, origin, settings, NoticeKind.BACK_IN_SESSION, **_line(tx, meant)):
@@ -60,7 +57,7 @@ def _leave(tx: Tx, origin: Origin, settings: Settings, saying: NoticeKind, /, **
     if origin.sender not in settings.admins and any(request.owner != origin.sender for request in open_requests):
         notify.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
         return False
-    if any(requests.came_after(request, origin) for request in open_requests):
+    if any(late_messages.came_after(request, origin) for request in open_requests):
         notify.answer(tx, origin, NoticeKind.OVERTAKEN)
         return False
     left = {"terminals": len(terminals.at(tx, origin)), "worktree": session and session.worktree}

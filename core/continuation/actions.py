@@ -3,18 +3,13 @@
 import time
 from typing import Any
 
-from sqlalchemy import bindparam
-from sqlmodel import col, select
-from sqlmodel.sql.expression import SelectOfScalar
-
 from core.replies import notify
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
-from storage.db.tx import HERE
 from storage.queries import remaining_work, requests
 from storage.states import Action, NoticeKind, Reason, Release, State, WorkStatus
-from storage.tables import Request, Session, StoredDecision, Turn, Work
+from storage.tables import Request, StoredDecision, Turn, Work
 from storage.values import Report, Ruling
 
 _STATUS_AFTER = {
@@ -22,12 +17,6 @@ _STATUS_AFTER = {
     Release.PERSON: WorkStatus.HELD,
     Release.ITSELF: WorkStatus.WAITING,
 }
-_PENDING = select(Work).join(Session).where(remaining_work.PENDING)
-_IN_SESSION = _PENDING.where(Session.id == bindparam("session"))
-_IN_CHAT = _PENDING.where(Session.chat_id == bindparam("chat"))
-_IN_IDLE_THREAD = _PENDING.where(
-    Session.thread_id == bindparam("thread"), col(Session.id).not_in(select(Turn.session_id).where(requests.LIVE))
-)
 
 
 def leave(tx: Tx, request: Request, turn: Turn, report: Report | None, delay: float) -> None:
@@ -70,25 +59,25 @@ def reconsider(tx: Tx, work: Work) -> None:
 
 
 def replan_session(tx: Tx, session_id: int) -> None:
-    _replan(tx, _IN_SESSION, session=session_id)
+    _replan(tx, remaining_work.pending_in_session(tx, session_id))
 
 
 def replan_chat(tx: Tx, chat_id: str) -> None:
-    _replan(tx, _IN_CHAT, chat=chat_id)
+    _replan(tx, remaining_work.pending_in_chat(tx, chat_id))
 
 
 def replan_idle_thread(tx: Tx, thread_id: str) -> None:
     """A command has ended. If a turn is running there, its end will nudge soon enough."""
-    _replan(tx, _IN_IDLE_THREAD, thread=thread_id)
+    _replan(tx, remaining_work.pending_in_idle_thread(tx, thread_id))
 
 
 def replan_all(tx: Tx) -> None:
-    _replan(tx, _PENDING.where(Session.host == HERE))
+    _replan(tx, remaining_work.pending_on_this_host(tx))
 
 
-def _replan(tx: Tx, pending: SelectOfScalar[Work], **values: object) -> None:
+def _replan(tx: Tx, pending: list[Work]) -> None:
     """The evidence for this pending work may have changed."""
-    for work in tx.all(pending, **values):
+    for work in pending:
         _make_due(tx, work)
 
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from sqlmodel import col, select
-
+from core.requests import completion
 from storage.db.database import Tx
-from storage.queries import questions, remaining_work, replies, requests, sessions, steers, terminals
-from storage.states import Verdict
+from storage.queries import questions, remaining_work, requests, sessions, steers, terminals
+from storage.queries import turns as turn_queries
+from storage.states import Choice, Verdict
 from storage.tables import Request, Session, Turn, Work
 from storage.values import Report, RequestContent
 
@@ -35,10 +35,9 @@ def read_facts(tx: Tx, work: Work) -> WorkFacts:
     request = tx.get_one(Request, work.request_id)
     session = tx.get_one(Session, work.session_id)
     reporting = tx.get_one(Turn, work.turn_id)
-    since = select(Turn).where(Turn.session_id == session.id, Turn.number >= reporting.number)
-    turns = tx.all(since.order_by(col(Turn.number)))
-    later = select(Request).where(Request.session_id == session.id, Request.entry_id > request.entry_id)
-    reply = replies.worst_part(tx, reporting.id)
+    turns = turn_queries.since(tx, reporting)
+    later = requests.later_in_session(tx, request)
+    reply = completion.worst_part(tx, reporting.id)
     return WorkFacts(
         work=work,
         request=request,
@@ -46,12 +45,19 @@ def read_facts(tx: Tx, work: Work) -> WorkFacts:
         content=requests.content_of(tx, request),
         report=remaining_work.report_of(tx, work),
         turns=turns,
-        later_contents=[requests.content_of(tx, other) for other in tx.all(later) if other.parent_id is None],
+        later_contents=[requests.content_of(tx, other) for other in later if other.parent_id is None],
         recalled=requests.recalled(tx, request.source_id),
         continued=requests.was_continued(tx, request.id),
         busy=sessions.busy(tx, session),
         reply=reply.verdict if reply else None,
         steers=tuple(steer.id for steer in steers.of_turns(tx, turns)),
-        declined=questions.declined_calls(tx, turns),
+        declined=_declined_calls(tx, turns),
         killed=terminals.killed_by_owner(tx, turns),
     )
+
+
+def _declined_calls(tx: Tx, turns: list[Turn]) -> tuple[str, ...]:
+    """Return the calls that cannot have run, because each needed an approval and got none."""
+    asked = questions.of_turns(tx, turns)
+    declined = {question.call_id for question in asked if question.choice is Choice.DECLINE}
+    return tuple(sorted(declined - {question.call_id for question in asked if question.choice is not Choice.DECLINE}))

@@ -4,8 +4,6 @@ import secrets
 import time
 from dataclasses import asdict
 
-from sqlmodel import select
-
 from core.continuation import actions as work_actions
 from core.replies import notify
 from storage.audit import journal
@@ -113,7 +111,7 @@ def retry(tx: Tx, place: Origin | Session, by: str | None = None) -> bool:
 
 def release_all(tx: Tx, runtime: Runtime) -> None:
     """Its forks went with it. One that is still in use is first given its outcome."""
-    for fork in tx.all(select(Fork).where(forks.OPEN, ~forks.UNDECIDED, Fork.runtime_id == runtime.id)):
+    for fork in forks.awaiting_release(tx, runtime.id):
         mark_released(tx, fork.id, f"runtime_{runtime.ending}")
 
 

@@ -2,16 +2,14 @@
 
 import time
 
-from sqlmodel import select
-
 from core.forks import actions as fork_actions
 from core.replies import notify
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.queries import forks, requests, sessions
-from storage.states import ForkOutcome, NoticeKind, Purpose, State, Verdict
-from storage.tables import Notice, Reply, Request, Session, Turn
+from storage.queries import forks, requests, sessions, turns
+from storage.states import ForkOutcome, NoticeKind, Purpose, State
+from storage.tables import Notice, Reply, Request, Session
 
 
 def order(tx: Tx, request: Request) -> None:
@@ -27,7 +25,8 @@ def forked(tx: Tx, fork_id: str, thread_id: str, head: str | None) -> None:
     ):
         return
     source = sessions.get(tx, fork.session_id)
-    left_at = tx.first(select(Turn.head_after).where(Turn.native_id == fork.through))  # unless it was a terminal's
+    last = turns.with_native_id(tx, fork.through)  # It is None if that turn was run from a terminal.
+    left_at = last.head_after if last else None
     branch = Session(
         **source.model_dump(include={"chat_id", "topic", "in_group", "project", "host", "model", "effort"}),
         thread_id=thread_id,
@@ -57,12 +56,13 @@ def not_forked(tx: Tx, fork_id: str, why: ForkOutcome, detail: str = "") -> None
         notify.tell(tx, request, NoticeKind.NOT_FORKED, why=why)
 
 
-def announced(tx: Tx, notice: Notice, reply: Reply, topic: str | None) -> None:
+def move_to_topic(tx: Tx, notice: Notice, reply: Reply, topic: str | None) -> None:
     """Lark has taken the message that is to open the topic, and has put it in `topic`."""
-    request, branch = _parties(tx, notice)
+    request = tx.get_one(Request, notice.request_id)
+    branch = forks.branch_of(tx, request.id)
     if topic and topic != notice.topic:
-        there = select(Session.id).where(Session.chat_id == branch.chat_id, Session.topic == topic)
-        overtaken = tx.exists(there)  # by someone who wrote there before we heard of it
+        # Someone may have written in the topic before we heard of it.
+        overtaken = sessions.any_in_topic(tx, branch.chat_id, topic)
         branch.topic, branch.closed_at = topic, branch.closed_at if overtaken else None
         journal.record(tx, RecordKind.TOPIC_OPENED, request.id, session=branch.id, topic=topic)
         if overtaken:
@@ -73,23 +73,6 @@ def announced(tx: Tx, notice: Notice, reply: Reply, topic: str | None) -> None:
         _announce(tx, request, reply_to=reply.message_id)
 
 
-def checked(tx: Tx, notice: Notice, verdict: Verdict) -> None:
-    """That message has its verdict. The request ends with the last of them."""
-    request, branch = _parties(tx, notice)
-    later = select(Notice.id).where(Notice.request_id == request.id, Notice.kind == notice.kind, Notice.id > notice.id)
-    if tx.exists(later) or request.state is not State.RUNNING:
-        return
-    if not (opened := branch.topic != notice.topic):
-        notify.tell(tx, request, NoticeKind.NO_TOPIC, number=branch.id)
-    requests.move(tx, request, State.DONE if opened and verdict.verified else State.UNVERIFIED)
-
-
 def _announce(tx: Tx, request: Request, reply_to: str) -> None:
     began = sessions.first_words(tx, sessions.get(tx, request.session_id))
     notify.tell(tx, request, NoticeKind.NEW_TOPIC, reply_to=reply_to, text=began)
-
-
-def _parties(tx: Tx, notice: Notice) -> tuple[Request, Session]:
-    fork = forks.of_request(tx, notice.request_id or "")
-    assert fork
-    return tx.get_one(Request, fork.request_id), tx.get_one(Session, fork.branch_id)

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from sqlmodel import col, select
-
 from core.commands import deferred
 from core.forks import actions as fork_actions
 from core.replies import notify
@@ -12,18 +10,10 @@ from core.requests import completion, schedule
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.db.tx import HERE
 from storage.queries import deferred_commands, forks, requests, sessions
 from storage.states import ClickResult, ForkOutcome, NoticeKind, Purpose, State
-from storage.tables import DeferredCommand, Proposal, Request, Session
+from storage.tables import DeferredCommand, Proposal, Request
 from storage.values import Basis, Origin, RequestContent, Usage
-
-_WATCHED = (
-    select(Proposal)
-    .join(Request)
-    .join(Session)
-    .where(col(Proposal.fingerprint).is_not(None), Session.host == HERE, col(Session.closed_at).is_(None))
-)
 
 
 def converted(tx: Tx, fork_id: str, result: dict[str, object], used: Usage, fingerprint: str | None) -> None:
@@ -54,7 +44,11 @@ def not_converted(tx: Tx, fork_id: str, why: ForkOutcome, used: Usage | None = N
 
 def watched(tx: Tx, near: str) -> set[str]:
     """The folders, in or around this one, of reviews that do not yet say that they are out of date."""
-    return {proposal.folder for proposal in tx.all(_WATCHED) if schedule.overlaps(Path(near), [Path(proposal.folder)])}
+    return {
+        proposal.folder
+        for proposal in forks.watched_reviews(tx)
+        if schedule.overlaps(Path(near), [Path(proposal.folder)])
+    }
 
 
 def is_watched(tx: Tx, request_id: str) -> bool:
@@ -67,7 +61,7 @@ def folder_of(tx: Tx, request_id: str) -> str:
 
 
 def compare(tx: Tx, folder: str, fingerprint: str) -> None:
-    for proposal in (it for it in tx.all(_WATCHED) if it.folder == folder and it.fingerprint != fingerprint):
+    for proposal in (it for it in forks.watched_reviews(tx) if it.folder == folder and it.fingerprint != fingerprint):
         proposal.stale, proposal.fingerprint = True, None
         journal.record(tx, RecordKind.REVIEW_OUTDATED, proposal.request_id)
         _show(tx, proposal)
@@ -112,7 +106,7 @@ def fix(tx: Tx, command: DeferredCommand, request_id: str) -> None:
 
 
 def _runs(tx: Tx, proposal: Proposal) -> list[Request]:
-    children = tx.all(select(Request).where(Request.parent_id == proposal.request_id))
+    children = requests.children(tx, proposal.request_id)
     return [child for child in children if child.id.startswith(_first_run(proposal))]
 
 

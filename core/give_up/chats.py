@@ -5,17 +5,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from sqlmodel import select
-
 from core.give_up import INTERNAL_ERROR, GiveUp, Job, Task, tell
 from core.inbox import actions as inbox_actions
 from core.inbox import catch_up
 from core.replies import notify, outbox
 from storage.audit import journal
 from storage.db.database import Tx
-from storage.queries import catch_up_ranges, inbox, notices, replies
+from storage.queries import catch_up_ranges, inbox, notices, replies, sessions
 from storage.states import EntryKind, NoticeKind, ReplyStatus, Verdict
-from storage.tables import CatchUpRange, InboxEntry, Notice, Reply, Session
+from storage.tables import CatchUpRange, InboxEntry, Notice, Reply
 from storage.values import Origin
 
 
@@ -43,7 +41,7 @@ def _skip_entry(topic_of: Callable[[Any], str], tx: Tx, job: Job) -> None:
     topic = topic_of(journal.content(tx, entry.content_id))
     inbox_actions.consume(tx, entry.id, None)
     place = _place(entry.chat_id, topic, entry.key if entry.kind is EntryKind.MESSAGE else notify.IN_THE_CHAT)
-    if tx.exists(select(Session.id).where(Session.chat_id == entry.chat_id)):
+    if sessions.any_in_chat(tx, entry.chat_id):
         notify.answer(tx, place, NoticeKind.FAULT, task=job.task)
     elif not notices.was_posted(tx, card := f"fault/{entry.chat_id}/{time.time() // notices.REFUSAL_SECONDS}"):
         notify.show(tx, place, NoticeKind.FAULT, card, {"task": job.task})  # a stranger must not spend the API quota
@@ -67,7 +65,7 @@ def _close_reply(blank: object, tx: Tx, job: Job) -> None:
     if job.task is Task.RENDER:
         notice = tx.get_one(Notice, job.id)
         outbox.rendered(tx, notice.lane, {notice.id: [blank]})
-        (reply,) = tx.all(select(Reply).where(Reply.notice_id == notice.id))
+        (reply,) = replies.of_notice(tx, notice.id)
     else:
         reply = tx.get_one(Reply, job.id)
         notice = tx.get_one(Notice, reply.notice_id)

@@ -18,7 +18,7 @@ def consume_early(
     """Consume a stop out of turn. Earlier entries that it `covers` are marked, so that they start nothing unasked."""
     stop = tx.get_one(InboxEntry, entry_id)
     if stop.consumed_at is None and stop.kind is not EntryKind.RECALL:
-        for entry in tx.all(inbox._OLDEST.where(InboxEntry.id < entry_id), chat=stop.chat_id):
+        for entry in inbox.unread_before(tx, stop):
             entry.offered = entry.offered or covers(entry, journal.content(tx, entry.content_id))
     consume(tx, entry_id, effect)
 

@@ -2,11 +2,10 @@
 
 import time
 
-from sqlmodel import col, select
-
 from core.continuation import actions as work_actions
 from storage.db.database import Topic, Tx
-from storage.tables import CatchUpRange, Request, Session
+from storage.queries import sessions
+from storage.tables import CatchUpRange
 
 ACTIVE_DAYS = 14
 """Every chat costs an API call after every restart, so those that have long been quiet are left out."""
@@ -16,11 +15,7 @@ OVERLAP_SECONDS = 300
 
 def open_all(tx: Tx, last_heard: float) -> None:
     since = last_heard - OVERLAP_SECONDS
-    active = select(Session.chat_id, Session.topic, Session.in_group).join(Request)
-    active = active.where(col(Request.created_at) > since - ACTIVE_DAYS * 86400)
-    forked = select(Session.chat_id, Session.topic, Session.in_group).where(col(Session.forked_from).is_not(None))
-    forked = forked.where(col(Session.opened_at) > since - ACTIVE_DAYS * 86400)
-    for chat_id, topic, in_group in {*tx.all(active.distinct()), *tx.all(forked)}:
+    for chat_id, topic, in_group in sessions.places_active_since(tx, since - ACTIVE_DAYS * 86400):
         for place in {topic, ""}:
             open_one(tx, chat_id, place, in_group, since)
 

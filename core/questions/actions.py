@@ -5,8 +5,6 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from sqlmodel import select
-
 from core.replies import notify
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
@@ -33,8 +31,7 @@ def pose(tx: Tx, seen: Turn, posing: Posing) -> Question | None:
     """Put a question to the chat, unless it was put before. None if its turn is over, or is meant to be."""
     if not (turn := requests.still_live(tx, seen)):
         return None
-    same = (Question.turn_id == turn.id, Question.native_id == posing.native_id, Question.part == posing.part)
-    if question := tx.first(select(Question).where(*same)):
+    if question := questions.find(tx, turn.id, posing.native_id, posing.part):
         return question
     request = tx.get_one(Request, turn.request_id)
     if request.halt is Halt.STOP or request.state is State.INTERRUPTION_UNCONFIRMED:
@@ -90,7 +87,7 @@ def close(tx: Tx, question: Question, answer: Answer | None, by: str | None = No
         question.answer_id = journal.keep(tx, RecordKind.ANSWERED, request.id, answer.text, **facts)
     else:
         journal.record(tx, RecordKind.QUESTION_VOID, request.id, question=question.id)
-    if request.state is State.WAITING_INPUT and not questions._of_turn(tx, question.turn_id, QuestionStatus.OPEN):
+    if request.state is State.WAITING_INPUT and not questions.of_turn(tx, question.turn_id, QuestionStatus.OPEN):
         requests.move(tx, request, State.RUNNING)
     if notify.overtake(tx, questions.card(question)):
         _show(tx, request, question, answer=answer, by=by)
@@ -98,7 +95,7 @@ def close(tx: Tx, question: Question, answer: Answer | None, by: str | None = No
 
 
 def void_all(tx: Tx, turn: Turn) -> None:
-    for question in questions._of_turn(tx, turn.id, *QuestionStatus):
+    for question in questions.of_turn(tx, turn.id, *QuestionStatus):
         if question.status is QuestionStatus.OPEN:
             close(tx, question, None)
         tx.wake(Topic.QUESTIONS)  # one that is answered may be waiting to be submitted
@@ -107,7 +104,7 @@ def void_all(tx: Tx, turn: Turn) -> None:
 def withdraw(tx: Tx, thread_id: str, native_id: str) -> None:
     """Codex has stopped waiting for this request."""
     if turn := requests.live_in_thread(tx, thread_id):
-        for question in questions._of_turn(tx, turn.id, QuestionStatus.OPEN):
+        for question in questions.of_turn(tx, turn.id, QuestionStatus.OPEN):
             if question.native_id == native_id:
                 close(tx, question, None)
 
@@ -123,7 +120,7 @@ def answer_to(tx: Tx, seen: Turn, question_id: str) -> Answer | None:
         raise Moot
     if question.status is QuestionStatus.OPEN or tx.get_one(Request, turn.request_id).stopping_since is not None:
         return None
-    return Answer(question.choice, questions._text_of(tx, question))
+    return Answer(question.choice, questions.answer_text(tx, question))
 
 
 def submit(tx: Tx, seen: Turn, native_id: str) -> bool:
@@ -131,7 +128,7 @@ def submit(tx: Tx, seen: Turn, native_id: str) -> bool:
     turn = requests.still_live(tx, seen)
     if not turn or tx.get_one(Request, turn.request_id).stopping_since is not None:
         return False
-    for question in questions._of_turn(tx, turn.id, QuestionStatus.ANSWERED):
+    for question in questions.of_turn(tx, turn.id, QuestionStatus.ANSWERED):
         if question.native_id == native_id:
             question.status = QuestionStatus.SUBMITTED
             journal.record(tx, RecordKind.ANSWER_SUBMITTED, turn.request_id, question=question.id)

@@ -2,20 +2,17 @@
 
 import time
 
-from sqlmodel import select
-
 from config.settings import Settings
 from core.questions import actions as question_actions
+from core.questions import who_may_approve
+from core.questions.who_may_approve import Refusal
 from core.replies import notify
 from core.stops import actions as stop_actions
 from storage.db.database import Tx
-from storage.queries import notices, questions, requests, sessions
+from storage.queries import notices, questions
 from storage.states import Choice, ClickResult, Halt, NoticeKind, QuestionKind, QuestionStatus
 from storage.tables import Question, Session, Turn
 from storage.values import Answer, Origin
-
-_IN_LIVE_TURNS = select(Question).join(Turn).join(Session).where(sessions.AT_PLACE, requests.LIVE)
-_OPEN = _IN_LIVE_TURNS.where(questions.OPEN)
 
 
 def click(tx: Tx, question_id: str, pick: Choice | int, sender: str, chat_id: str, settings: Settings) -> ClickResult:
@@ -60,13 +57,13 @@ def typed(tx: Tx, origin: Origin, text: str, choice: Choice | None, quoted: str 
         _respond(tx, origin, _give(tx, meant[0], answer, origin.sender, settings))
     elif meant:
         _decide(tx, origin, meant, choice, settings)
-    elif choice and tx.exists(_IN_LIVE_TURNS, chat=origin.chat_id, topic=origin.topic):
+    elif choice and questions.any_asked_at(tx, origin):
         _respond(tx, origin, ClickResult.STALE)  # it was for a card, and is no task
         return True
     return bool(meant)
 
 
-def not_shown(tx: Tx, card: str) -> None:
+def expire_unshown(tx: Tx, card: str) -> None:
     """Lark has refused a part of a card. Nothing is approved unseen, and nobody can answer what they were not asked."""
     if (question := questions.on_card(tx, card)) and question.status is QuestionStatus.OPEN:
         notify.tell(tx, questions.request_of(tx, question), NoticeKind.QUESTION_UNSENT)
@@ -97,17 +94,14 @@ def _give(tx: Tx, question: Question, answer: Answer, sender: str, settings: Set
     if question.status is not QuestionStatus.OPEN:
         return ClickResult.ALREADY_ANSWERED if question.answered_by else ClickResult.STALE
     session, owner = _session_of(tx, question), questions.request_of(tx, question).owner
-    project = settings.granted(owner, session.group).get(session.project)
-    admin = sender in settings.admins
-    if not admin and not (sender == owner and project):
-        return ClickResult.NOT_YOURS
-    if answer.choice in (Choice.ALLOW, Choice.ALLOW_FOR_SESSION):
-        approvers = settings.approvers(project)
-        if approvers == "never":  # the config has changed since it was asked
+    match who_may_approve.refusal(sender, answer.choice, owner, session, settings):
+        case Refusal.NOT_YOURS:
+            return ClickResult.NOT_YOURS
+        case Refusal.ADMIN_ONLY:
+            return ClickResult.ADMIN_ONLY
+        case Refusal.NEVER_ALLOWED:
             question_actions.close(tx, question, Answer(choice=Choice.DECLINE))
             return ClickResult.STALE
-        if approvers == "admin" and not admin:
-            return ClickResult.ADMIN_ONLY
     question_actions.close(tx, question, answer, by=sender)
     return ClickResult.TAKEN
 
@@ -119,7 +113,7 @@ def _quoted(tx: Tx, origin: Origin, message_id: str | None) -> list[Question]:
 
 def _open_at(tx: Tx, origin: Origin) -> list[Question]:
     """Only those that the sender can have seen. A late "yes" must not approve whatever was asked since."""
-    asked = tx.all(_OPEN, chat=origin.chat_id, topic=origin.topic)
+    asked = questions.open_at(tx, origin)
     return [question for question in asked if notices.shown_by_then(tx, questions.card(question), origin.sent_at)]
 
 

@@ -3,14 +3,12 @@
 import time
 from collections.abc import Sequence
 
-from sqlmodel import col, select
-
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.queries import notices
 from storage.states import NoticeKind, State
-from storage.tables import Notice, Reply, Request, Session
+from storage.tables import Notice, Request, Session
 from storage.values import Origin
 
 MERGE_SECONDS = 5
@@ -58,21 +56,16 @@ def tell(
 
 def refuse(tx: Tx, origin: Origin, project: str) -> None:
     """Turn a person away. Said once an hour in each chat, so that a stranger cannot spend the API quota."""
-    recent = select(Notice.content_id).where(
-        Notice.chat_id == origin.chat_id,
-        Notice.kind == NoticeKind.REFUSED,
-        Notice.at > time.time() - notices.REFUSAL_SECONDS,
-    )
-    told = any(journal.content(tx, content_id)["user"] == origin.sender for content_id in tx.all(recent))
+    recent = notices.in_chat_since(tx, origin.chat_id, NoticeKind.REFUSED, time.time() - notices.REFUSAL_SECONDS)
+    repeated = any(journal.content(tx, notice.content_id)["user"] == origin.sender for notice in recent)
     journal.record(tx, RecordKind.REFUSED, None, message=origin.message_id, sender=origin.sender, chat=origin.chat_id)
-    if not told:
+    if not repeated:
         answer(tx, origin, NoticeKind.REFUSED, user=origin.sender, group=origin.group, project=project)
 
 
 def queue_full(tx: Tx, origin: Origin, limit: int) -> None:
     """The first refusal is due at once. Those that follow it closely become due together, and so can be merged."""
-    earlier = select(Notice).where(Notice.chat_id == origin.chat_id, Notice.kind == NoticeKind.QUEUE_FULL)
-    last, now = tx.first(earlier.order_by(col(Notice.id).desc())), time.time()
+    last, now = notices.last_in_chat(tx, origin.chat_id, NoticeKind.QUEUE_FULL), time.time()
     if last and last.due_at is not None:
         due_at = last.due_at
     else:
@@ -102,10 +95,9 @@ def overtake(tx: Tx, card: str) -> bool:
     """Drop what the chat has not been told yet on this card. True if it has been told anything."""
     if not notices.was_posted(tx, card):
         return False
-    earlier = select(Notice).where(Notice.card == card)
-    for notice in tx.all(earlier.where(col(Notice.due_at).is_not(None))):
+    for notice in notices.unrendered_on_card(tx, card):
         notice.due_at = None
-    return tx.exists(earlier.join(Reply))
+    return notices.was_rendered(tx, card)
 
 
 def _post(

@@ -4,8 +4,6 @@ import time
 import uuid
 from collections.abc import Mapping, Sequence
 
-from sqlmodel import col, select
-
 from core.forks import branches
 from core.give_up import Job, Task, record
 from core.questions import answers
@@ -25,7 +23,7 @@ LONG_WAIT_SECONDS = 23 * 3600
 
 def rendered(tx: Tx, lane: str, parts_by_notice: Mapping[int, Sequence[object]]) -> Delivery | None:
     """Returns what is due next. If that is an answer, its sending is begun in the same commit."""
-    if waiting := tx.first(replies._NEXT_TO_SEND, lane=lane):  # there is news for this chat, so Lark may be back
+    if waiting := replies.oldest_unsent(tx, lane):  # There is news for this chat, so Lark may be back.
         _retry_now(waiting)
     for notice_id, parts in parts_by_notice.items():
         if (notice := tx.get_one(Notice, notice_id)).due_at is not None:
@@ -62,7 +60,7 @@ def sent(
     journal.record(tx, RecordKind.REPLY_SENT, _request_id(tx, reply), uuid=reply.uuid, message=message_id)
     notice = tx.get_one(Notice, reply.notice_id)
     if notice.kind is NoticeKind.NEW_TOPIC:
-        branches.announced(tx, notice, reply, topic)
+        branches.move_to_topic(tx, notice, reply, topic)
     if parent_id != notice.reply_to and notice.kind is NoticeKind.ANSWER:
         request, key = tx.get_one(Request, notice.request_id), f"gone/{notice.turn_id}"
         if not notices.was_posted(tx, key):
@@ -89,9 +87,9 @@ def dismiss(tx: Tx, seen: Reply, problem: str | None = None) -> None:
 def withhold_copy(tx: Tx, turn_id: str | None) -> None:
     """The tenant's screening has refused a part of this answer, so the whole must not follow as a file."""
     notify.overtake(tx, card := notify.copy_card(turn_id))
-    for reply in tx.all(select(Reply).join(Notice).where(Notice.card == card, replies.PENDING)):
+    for reply in replies.pending_on_card(tx, card):
         dismiss(tx, reply, "withheld")
-    for reply in tx.all(replies._ANSWER, turn=turn_id):
+    for reply in replies.of_answer(tx, turn_id):
         if reply.status is ReplyStatus.UNSENT and journal.content(tx, reply.content_id)["msg_type"] == "upload":
             close(tx, reply, Verdict.MISSING, "withheld")
 
@@ -104,7 +102,7 @@ def postpone(tx: Tx, seen: Reply, seconds: float, problem: str) -> None:
 
 def retry_now(tx: Tx) -> None:
     """Give each part that is waiting after a failed send one more try."""
-    for reply in tx.all(select(Reply).where(replies.UNSENT, col(Reply.due_at) > time.time())):
+    for reply in replies.postponed(tx):
         _retry_now(reply)
     tx.wake(Topic.REPLIES)
 
@@ -119,8 +117,7 @@ def give_up(tx: Tx, seen: Reply, verdict: Verdict, problem: str) -> None:
     """Close a part that has used up its tries. Those that have waited long behind it get only one try each."""
     if not (reply := _still(tx, seen)):
         return
-    old = select(Notice.id).where(Notice.id == Reply.notice_id, Notice.at < time.time() - LONG_WAIT_SECONDS).exists()
-    for behind in tx.all(select(Reply).where(Reply.lane == reply.lane, replies.UNSENT, old)):
+    for behind in replies.unsent_from_before(tx, reply.lane, time.time() - LONG_WAIT_SECONDS):
         behind.attempts = reply.attempts
     record(tx, "replies", Job(Task.REPLY, reply.id, _request_id(tx, reply)), problem)
     close(tx, reply, verdict, problem)
@@ -140,11 +137,11 @@ def close(tx: Tx, seen: Reply, verdict: Verdict, problem: str | None, readback: 
     if notice.kind is NoticeKind.FILE and reply.message_id is None and notice.request_id:
         notify.tell(tx, tx.get_one(Request, notice.request_id), NoticeKind.FILE_UNSENT, problem=problem)
     if notice.kind is NoticeKind.NEW_TOPIC:
-        branches.checked(tx, notice, verdict)
+        completion.end_if_branched(tx, notice, verdict)
     if notice.card and reply.message_id is None:
-        answers.not_shown(tx, notice.card)
-    if notice.kind is NoticeKind.ANSWER and notice.turn_id and (worst := replies.worst_part(tx, notice.turn_id)):
-        completion.answer_checked(tx, tx.get_one(Request, notice.request_id), notice.turn_id, worst)
+        answers.expire_unshown(tx, notice.card)
+    if notice.kind is NoticeKind.ANSWER and notice.turn_id:
+        completion.settle_answer(tx, tx.get_one(Request, notice.request_id), notice.turn_id)
 
 
 def _still(tx: Tx, seen: Reply) -> Reply | None:

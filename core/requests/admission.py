@@ -3,10 +3,6 @@
 import time
 from dataclasses import asdict, replace
 
-import sqlalchemy as sa
-from sqlalchemy import bindparam
-from sqlmodel import col, select
-
 from config.settings import Settings
 from core.continuation import actions as work_actions
 from core.forks import actions as fork_actions
@@ -16,18 +12,10 @@ from core.requests import schedule
 from core.sessions import actions as session_actions
 from core.stops import actions as stop_actions
 from storage.db.database import Tx
-from storage.queries import forks, remaining_work, requests, runtimes, sessions
-from storage.states import MOVES, ForkOutcome, NoticeKind, Purpose, State
-from storage.tables import Fork, Request, Session, Work
+from storage.queries import forks, remaining_work, requests, runtimes, sessions, unfinished
+from storage.states import ForkOutcome, NoticeKind, Purpose, State
+from storage.tables import Request, Session
 from storage.values import Origin, RequestContent
-
-_WAITING = sa.union_all(
-    select(Request.id).where(requests.QUEUED, Request.owner == bindparam("owner")),
-    select(Fork.request_id).where(
-        forks.UNDECIDED,
-        select(Request.id).where(Request.id == Fork.request_id, Request.owner == bindparam("owner")).exists(),
-    ),
-)
 
 
 def admit(tx: Tx, origin: Origin, content: RequestContent, settings: Settings) -> None:
@@ -41,7 +29,7 @@ def admit(tx: Tx, origin: Origin, content: RequestContent, settings: Settings) -
         notify.answer(tx, origin, NoticeKind.NOTHING_TO_COMPACT)
     elif content.purpose is Purpose.FORK and not sessions.has_history(tx, session.id):
         notify.answer(tx, origin, NoticeKind.NOT_FORKED, why=ForkOutcome.NO_TURN)
-    elif len(tx.all(_WAITING, owner=origin.sender)) >= limit:
+    elif unfinished.count_waiting(tx, origin.sender) >= limit:
         notify.queue_full(tx, origin, limit)
     elif content.purpose is Purpose.FORK:
         branches.order(tx, requests.create(tx, origin, session.id, content))
@@ -72,14 +60,13 @@ def _receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> 
 
 def has_work(tx: Tx, user: str, chat_id: str) -> bool:
     """Whether this person has a request in this chat that has not ended."""
-    theirs = select(Request.id).join(Session).where(Request.owner == user, Session.chat_id == chat_id)
-    return tx.exists(theirs.where(col(Request.state).in_(list(MOVES))))
+    return unfinished.any_in_chat(tx, user, chat_id)
 
 
 def recall(tx: Tx, message_id: str) -> None:
     """Cancel the message's requests that are waiting, and have the planner close whatever work it left."""
-    for request in tx.all(select(Request).where(Request.source_id == message_id)):
+    for request in requests.of_source(tx, message_id):
         if request.state in (State.QUEUED, State.PAUSED):
             stop_actions.request_stop(tx, request, by=message_id)
-    for work in tx.all(select(Work).join(Request).where(Request.source_id == message_id, remaining_work.OPEN)):
+    for work in remaining_work.of_source(tx, message_id):
         work_actions.reconsider(tx, work)

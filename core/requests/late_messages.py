@@ -8,8 +8,16 @@ from storage.audit import journal
 from storage.db.database import Tx
 from storage.queries import inbox, requests
 from storage.states import ClickResult, NoticeKind
-from storage.tables import InboxEntry
+from storage.tables import InboxEntry, Request
 from storage.values import Origin
+
+
+def came_after(request: Request, command: Origin) -> bool:
+    """Return whether the request was sent after the command, which must then leave it alone.
+
+    Lark may deliver a command minutes late. A request that a click made has our time, which cannot be compared.
+    """
+    return request.parent_id is None and request.sent_at > command.sent_at
 
 
 def make(tx: Tx, origin: Origin, excerpt: str, age: float, restored: bool) -> None:

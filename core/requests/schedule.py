@@ -4,74 +4,14 @@ import time
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import sqlalchemy as sa
-from sqlalchemy import bindparam
-from sqlmodel import col, select
 
 from config.settings import Settings
 from storage.db.database import Tx
-from storage.db.tx import HERE
-from storage.queries import catch_up_ranges, requests, runtimes, sessions
-from storage.states import DeferredKind, State, WorkStatus
-from storage.tables import CatchUpRange, DeferredCommand, Request, Runtime, Session, Turn, Work
+from storage.queries import runtimes, sessions
+from storage.queries import schedule as queries
+from storage.states import State
+from storage.tables import Request
 from storage.values import TurnSetup
-
-_LIVE = (
-    sa.select(col(Turn.session_id), col(Turn.folder), col(Turn.writable), col(Request.state), col(Request.owner))
-    .join_from(Turn, Request)
-    .join_from(Turn, Runtime)
-    .where(requests.LIVE, col(Runtime.host) == bindparam("host"))
-)
-_EARLIER = requests.QUEUED & (sa.tuple_(*requests.IN_ORDER) < sa.tuple_(bindparam("sent_at"), bindparam("entry")))
-_AHEAD = select(sa.func.count()).where(_EARLIER, Request.session_id == bindparam("session"))
-_FIRST_IN_LINE = (
-    sa.select(*requests.IN_ORDER, col(Request.session_id), col(Request.owner))
-    .where(
-        _EARLIER,
-        select(Session.id)
-        .where(
-            Session.id == Request.session_id, Session.host == bindparam("host"), Session.project == bindparam("project")
-        )
-        .exists(),
-    )
-    .order_by(*requests.IN_ORDER)
-    .limit(1)
-)
-_SESSIONS = sa.select(col(Session.id), col(Session.project), col(Session.chat_id), col(Session.topic))
-_HEAD_OF_QUEUE = (
-    select(Request.id)
-    .where(requests.QUEUED, Request.session_id == Session.id)
-    .order_by(*requests.IN_ORDER)
-    .limit(1)
-    .correlate(Session)
-    .scalar_subquery()
-)
-# It gives one row for each session, however long its queue is.
-_QUEUED = (
-    _SESSIONS.add_columns(col(Request.not_before).label("at"))
-    .join_from(Session, Request, col(Request.id) == _HEAD_OF_QUEUE)
-    .where(
-        col(Session.id).in_(select(Request.session_id).where(requests.QUEUED).correlate(None)),
-        col(Session.host) == HERE,
-        # A task sent straight after /model is meant for that model.
-        col(Session.id).not_in(
-            select(DeferredCommand.target).where(
-                DeferredCommand.kind == DeferredKind.MODEL, col(DeferredCommand.done_at).is_(None)
-            )
-        ),
-        col(Session.chat_id).not_in(select(CatchUpRange.chat_id).where(catch_up_ranges.BEING_READ)),
-    )
-    .order_by(*requests.IN_ORDER)
-)
-_READY = (
-    _SESSIONS.add_columns(sa.literal(0.0).label("at"))
-    .join_from(Session, Work)
-    .where(col(Work.status) == WorkStatus.READY, col(Session.host) == HERE)
-    .order_by(col(Work.reported_at))
-)
-_STOPPING = select(Session.chat_id, Session.topic).join(Request).where(requests.STOPPING, Session.host == HERE)
 
 
 @dataclass(frozen=True)
@@ -90,9 +30,9 @@ def due_keys(tx: Tx, settings: Settings, aside: Container[int] = ()) -> dict[int
 
     Those that are set `aside` cannot start one just now, so no slot or folder is kept for them.
     """
-    live = tx.all(_LIVE, host=tx.host)
+    live = queries.live_turns(tx, tx.host)
     due = {turn.session_id: 0.0 for turn in live}
-    taken = [turn.folder for turn in live if turn.writable]
+    taken: list[Path | str] = [turn.folder for turn in live if turn.writable]
     room = settings.codex.max_turns - _working(live)
     for session_id, project, at in _waiting(tx, due) if room > 0 else ():
         folder = _shared_folder(project, settings)
@@ -105,44 +45,45 @@ def due_keys(tx: Tx, settings: Settings, aside: Container[int] = ()) -> dict[int
     return due
 
 
-def has_room(tx: Tx, launch: TurnSetup, capacity: int) -> bool:
+def has_room(tx: Tx, setup: TurnSetup, capacity: int) -> bool:
     """The agenda may have been stale, so this is asked again in the transaction that begins the turn."""
-    live = tx.all(_LIVE, host=tx.host)
-    clash = launch.writable and overlaps(Path(launch.folder), (turn.folder for turn in live if turn.writable))
-    return runtimes.get(tx, launch.runtime_id).in_service and _working(live) < capacity and not clash
+    live = queries.live_turns(tx, tx.host)
+    clash = setup.writable and overlaps(Path(setup.folder), (turn.folder for turn in live if turn.writable))
+    return runtimes.get(tx, setup.runtime_id).in_service and _working(live) < capacity and not clash
 
 
 def wait_of(tx: Tx, request: Request, settings: Settings) -> Wait | None:
     own = sessions.get(tx, request.session_id)
-    live = tx.all(_LIVE, host=own.host)
-    place = {"host": own.host, "session": own.id, "sent_at": request.sent_at, "entry": request.entry_id}
-    ahead = tx.all(_AHEAD, **place)[0] + any(turn.session_id == own.id for turn in live)
-    first = None
+    live = queries.live_turns(tx, own.host)
+    ahead = queries.count_ahead(tx, request) + any(turn.session_id == own.id for turn in live)
+    first: queries.LiveTurn | queries.QueuedRequest | None = None
     if folder := _shared_folder(own.project, settings):
         first = next((turn for turn in live if turn.writable and overlaps(folder, [turn.folder])), None)
     if folder and not first:
         sharing = [
             name for name in settings.projects if overlaps(folder, filter(None, [_shared_folder(name, settings)]))
         ]
-        first = min((it for name in sharing for it in tx.all(_FIRST_IN_LINE, project=name, **place)), default=None)
+        first = min(filter(None, (queries.first_before(tx, request, own.host, name) for name in sharing)), default=None)
     holder = first.owner if first and first.session_id != own.id else None
     wait = Wait(ahead, holder, _working(live) >= settings.codex.max_turns)
     return wait if wait.ahead or wait.folder_holder or wait.crowded else None
 
 
-def _working(live: Sequence[sa.Row[Any]]) -> int:
+def _working(live: Sequence[queries.LiveTurn]) -> int:
     """A turn that waits for a person takes up no capacity."""
     return sum(turn.state is not State.WAITING_INPUT for turn in live)
 
 
 def _waiting(tx: Tx, running: Container[int]) -> list[tuple[int, str, float]]:
     """People's requests go before continuations. Nothing goes where an interrupt or a fork is unsettled."""
-    waiting = [it for it in (*tx.all(_QUEUED), *tx.all(_READY)) if it.id not in running]
+    waiting = [it for it in (*queries.with_queued_requests(tx), *queries.with_ready_work(tx)) if it.id not in running]
     if not waiting or runtimes.unproven(tx):
         return []
-    stopping, barred = set(tx.all(_STOPPING)), sessions.barred(tx)
+    stopping, barred = queries.places_stopping(tx), sessions.barred(tx)
     return [
-        (it.id, it.project, it.at) for it in waiting if (it.chat_id, it.topic) not in stopping and it.id not in barred
+        (it.id, it.project, it.not_before)
+        for it in waiting
+        if (it.chat_id, it.topic) not in stopping and it.id not in barred
     ]
 
 

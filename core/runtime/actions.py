@@ -3,8 +3,6 @@
 import time
 from typing import Any
 
-from sqlmodel import col, select
-
 from core.continuation import actions as work_actions
 from core.forks import actions as fork_actions
 from core.replies import notify
@@ -14,7 +12,7 @@ from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.queries import requests, runtimes
 from storage.states import Ending, NoticeKind
-from storage.tables import Request, Runtime, Session, Turn
+from storage.tables import Runtime
 
 
 def mark_started(tx: Tx, runtime: Runtime) -> Runtime:
@@ -57,7 +55,7 @@ def store_attempt(tx: Tx, runtime_id: int, diagnostic: dict[str, Any], lifeless:
         return False
     # Only the first attempt can tell, since a lost runtime's turns are then ended on the record.
     earlier = runtime.diagnostic
-    in_flight = earlier.get("in_flight", True) if earlier else runtimes._in_flight(tx, runtime_id)
+    in_flight = earlier.get("in_flight", True) if earlier else runtimes.has_work_in_flight(tx, runtime_id)
     runtime.diagnostic = diagnostic | {"in_flight": in_flight}
     if diagnostic["gone"]:
         _end(tx, runtime, Ending.STOPPED if runtime.stopped_by else Ending.LOST, code=diagnostic["code"])
@@ -65,10 +63,8 @@ def store_attempt(tx: Tx, runtime_id: int, diagnostic: dict[str, Any], lifeless:
         _end(tx, runtime, Ending.LOST, code=diagnostic["code"], proven=False, sign=diagnostic["sign"])
     elif not earlier:
         journal.record(tx, RecordKind.RUNTIME_UNPROVEN, None, runtime=runtime_id, code=diagnostic["code"])
-        live = select(Turn.request_id).where(requests.LIVE)
-        waiting = select(Request).where(requests.QUEUED | requests.STOPPING | col(Request.id).in_(live))
-        waiting = waiting.join(Session).where(Session.host == runtime.host)
-        for request in {request.session_id: request for request in tx.all(waiting)}.values():
+        waiting = requests.active_on(tx, runtime.host)
+        for request in {request.session_id: request for request in waiting}.values():
             notify.tell(tx, request, NoticeKind.RUNTIME_UNPROVEN, code=diagnostic["code"])
         look_again(tx)
     return runtime.ended_at is not None

@@ -1,7 +1,5 @@
 """The transactions that open a session, and that give it a thread and a worktree."""
 
-from sqlmodel import col, select
-
 from config.settings import Settings
 from core.terminals import actions as terminal_actions
 from storage.audit import journal
@@ -14,9 +12,7 @@ from storage.values import Granted, Origin
 
 def project_for(tx: Tx, origin: Origin, granted: Granted) -> str:
     """For a new session: the project that was last used in this chat, or else the sender's first."""
-    used = select(Session.project).where(Session.chat_id == origin.chat_id, col(Session.project).in_(granted))
-    latest = used.order_by(col(Session.closed_at).desc().nulls_first(), col(Session.id).desc())
-    return tx.first(latest) or next(iter(granted), "-")
+    return sessions.last_project(tx, origin.chat_id, list(granted)) or next(iter(granted), "-")
 
 
 def may_see(session: Session, origin: Origin, settings: Settings) -> bool:

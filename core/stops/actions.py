@@ -3,8 +3,6 @@
 import time
 from dataclasses import dataclass
 
-from sqlmodel import col, select
-
 from core.continuation import actions as work_actions
 from core.forks import actions as fork_actions
 from core.questions import actions as question_actions
@@ -12,13 +10,10 @@ from core.replies import notify
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
-from storage.db.tx import HERE
 from storage.queries import forks, questions, remaining_work, requests, runtimes, terminals
 from storage.states import Ending, Failure, Halt, NoticeKind, State, TurnStatus
 from storage.tables import Request, Session, Turn
 from storage.values import Outcome
-
-_STOPPING = select(Request).join(Session).where(requests.STOPPING, Session.host == HERE)
 
 
 @dataclass(frozen=True)
@@ -93,7 +88,7 @@ def resume(tx: Tx, request: Request, by: str) -> None:
 
 
 def due_keys(tx: Tx) -> dict[str, float]:
-    return {request.id: 0.0 for request in tx.all(_STOPPING) if _due(tx, request)}
+    return {request.id: 0.0 for request in requests.stopping(tx) if _due(tx, request)}
 
 
 def _due(tx: Tx, request: Request) -> bool:
@@ -173,8 +168,7 @@ def confirm(tx: Tx, seen: Stop) -> None:
 
 def tell_if_complete(tx: Tx, session_id: int, by: str) -> None:
     """Say "stopped", once, when all that message `by` stopped is confirmed."""
-    asked = select(Request).where(Request.session_id == session_id, Request.stopped_by == by)
-    stopped = tx.all(asked.order_by(col(Request.entry_id)))
+    stopped = requests.stopped_by(tx, session_id, by)
     if stopped and all(request.state is State.STOPPED for request in stopped):
         names = [requests.content_of(tx, request).excerpt for request in stopped]
         turns = [turn for request in stopped for turn in requests.lineage(tx, request)]

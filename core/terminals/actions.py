@@ -3,28 +3,23 @@
 import time
 from collections.abc import Iterable
 
-from sqlalchemy import bindparam
-from sqlmodel import select
-
 from core.continuation import actions as work_actions
 from core.replies import notify
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
-from storage.queries import terminals, witness
+from storage.queries import requests, terminals, witness
 from storage.states import Halt, NoticeKind, TurnStatus
 from storage.tables import Request, Terminal, Turn
-
-_ALL = select(Terminal).where(terminals.LIVE)
-_OF_CALL = _ALL.where(Terminal.call_id == bindparam("call"))
 
 
 def note(tx: Tx, turn: Turn, call_ids: Iterable[str]) -> None:
     """Of these running calls, keep those that began in this turn."""
     for call_id in call_ids:
         seen = witness.beginning(tx, turn.thread_id, call_id)
-        known = select(Terminal.id).where(Terminal.turn_id == turn.id, Terminal.call_id == call_id)
-        if seen and seen.content_id and seen.native_turn_id == turn.native_id and not tx.exists(known):
+        if not seen or not seen.content_id or seen.native_turn_id != turn.native_id:
+            continue
+        if not terminals.is_known(tx, turn.id, call_id):
             tx.insert(Terminal(turn_id=turn.id, call_id=call_id, content_id=seen.content_id, started_at=seen.at))
             journal.record(tx, RecordKind.TERMINAL_SEEN, turn.request_id, turn=turn.id, call=call_id)
             tx.wake(Topic.TERMINALS)
@@ -32,7 +27,7 @@ def note(tx: Tx, turn: Turn, call_ids: Iterable[str]) -> None:
 
 def recheck(tx: Tx, call_id: str | None = None) -> None:
     """This terminal, or any, may have exited."""
-    for terminal in tx.all(_OF_CALL, call=call_id) if call_id else tx.all(_ALL):
+    for terminal in terminals.live_of_call(tx, call_id) if call_id else terminals.all_live(tx):
         terminal.revision += 1
         tx.wake(Topic.TERMINALS)
 
@@ -50,8 +45,8 @@ def mark_ended(tx: Tx, seen: Terminal, exit_code: int | None, output: str, *, lo
     turn = tx.get_one(Turn, terminal.turn_id)
     request = tx.get_one(Request, turn.request_id)
     journal.record(tx, RecordKind.TERMINAL_ENDED, request.id, call=terminal.call_id, exit_code=exit_code, lost=lost)
-    heirs = select(Request.id).where(Request.source_id == request.source_id, Request.halt == Halt.STOP)
-    halted = turn.status is TurnStatus.INTERRUPTED or tx.exists(heirs)
+    stopped = any(it.halt is Halt.STOP for it in requests.of_source(tx, request.source_id))
+    halted = turn.status is TurnStatus.INTERRUPTED or stopped
     if terminal.killed_by or (turn.ended_at is not None and not halted):
         notify.tell(
             tx,

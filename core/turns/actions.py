@@ -4,10 +4,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-import sqlalchemy as sa
-from sqlalchemy import bindparam
-from sqlmodel import select
-
 from core.continuation import actions as work_actions
 from core.forks import actions as fork_actions
 from core.forks import proposals
@@ -21,44 +17,42 @@ from core.turns.next_turn import Slot
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
-from storage.queries import notices, outgoing_files, requests, sessions, usage
+from storage.queries import notices, outgoing_files, requests, sessions, turns, usage
 from storage.states import Failure, NoticeKind, State, TurnKind, TurnStatus
-from storage.tables import Notice, Request, Session, Turn, Work
+from storage.tables import Request, Session, Turn, Work
 from storage.values import Outcome, Prompt, Ruling, TurnSetup
 
 LONG_ANSWER_BYTES = 40_000
 
-_LAST_NUMBER = select(sa.func.max(Turn.number)).where(Turn.session_id == bindparam("session"))
-
 
 def begin(
-    tx: Tx, request_id: str, launch: TurnSetup, prompt: Prompt, capacity: int, left_out: Sequence[tuple[str, str]] = ()
+    tx: Tx, request_id: str, setup: TurnSetup, prompt: Prompt, capacity: int, left_out: Sequence[tuple[str, str]] = ()
 ) -> Turn | None:
     """Commit the intent to run a request. None if it was stopped meanwhile, or may not start just now."""
     request = tx.get_one(Request, request_id)
     session = tx.get_one(Session, request.session_id)
     if request.state is not State.QUEUED or sessions.stopping(tx, session) or session.id in sessions.barred(tx):
         return None
-    if not schedule.has_room(tx, launch, capacity):
+    if not schedule.has_room(tx, setup, capacity):
         return None
     if sessions.is_away(tx, session):
-        _take_back(tx, request, launch)
+        _take_back(tx, request, setup)
     if left_out:
         notify.tell(tx, request, NoticeKind.LEFT_OUT, things=left_out)
     if earlier := requests.turns_of(tx, request_id):  # resumed, so with the model and effort that it had
-        launch = replace(launch, model=earlier[-1].model, effort=earlier[-1].effort)
-    return _insert(tx, request, next_turn.slot_for(tx, request), launch, prompt)
+        setup = replace(setup, model=earlier[-1].model, effort=earlier[-1].effort)
+    return _insert(tx, request, next_turn.slot_for(tx, request), setup, prompt)
 
 
-def _take_back(tx: Tx, request: Request, launch: TurnSetup) -> None:
-    foreign = not tx.exists(select(Turn.id).where(Turn.native_id == launch.after_native_id))
-    journal.record(tx, RecordKind.TAKEN_BACK, request.id, foreign_input=launch.after_native_id if foreign else None)
+def _take_back(tx: Tx, request: Request, setup: TurnSetup) -> None:
+    foreign = turns.with_native_id(tx, setup.after_native_id) is None
+    journal.record(tx, RecordKind.TAKEN_BACK, request.id, foreign_input=setup.after_native_id if foreign else None)
     notify.tell(tx, request, NoticeKind.TAKEN_BACK, foreign=foreign)
 
 
-def dispatch(tx: Tx, seen: Work, ruling: Ruling, launch: TurnSetup, prompt: Prompt, capacity: int) -> Turn | None:
+def dispatch(tx: Tx, seen: Work, ruling: Ruling, setup: TurnSetup, prompt: Prompt, capacity: int) -> Turn | None:
     """Commit the intent to continue. None if anything has happened since the last check began."""
-    if not schedule.has_room(tx, launch, capacity) or not (work := work_actions.claim(tx, seen)):
+    if not schedule.has_room(tx, setup, capacity) or not (work := work_actions.claim(tx, seen)):
         return None
     if sessions.busy(tx, tx.get_one(Session, work.session_id)):
         work_actions.replan_session(tx, work.session_id)
@@ -67,35 +61,34 @@ def dispatch(tx: Tx, seen: Work, ruling: Ruling, launch: TurnSetup, prompt: Prom
     work_actions.store_decision(tx, request.id, ruling)
     work_actions.close(tx, request, work, "continued")
     work_actions.replan_session(tx, work.session_id)
-    return _insert(tx, request, next_turn.continuation_slot(request.id), launch, prompt)
+    return _insert(tx, request, next_turn.continuation_slot(request.id), setup, prompt)
 
 
-def _insert(tx: Tx, request: Request, free: Slot, launch: TurnSetup, prompt: Prompt) -> Turn:
-    last = tx.first(_LAST_NUMBER, session=request.session_id)
+def _insert(tx: Tx, request: Request, slot: Slot, setup: TurnSetup, prompt: Prompt) -> Turn:
     turn = Turn(
-        id=free.turn_id,
+        id=slot.turn_id,
         request_id=request.id,
         session_id=request.session_id,
-        number=(last or 0) + 1,
-        kind=free.kind,
+        number=turns.last_number(tx, request.session_id) + 1,
+        kind=slot.kind,
         prompt_id=journal.keep(
-            tx, RecordKind.TURN_INTENDED, request.id, prompt, turn=free.turn_id, runtime=launch.runtime_id
+            tx, RecordKind.TURN_INTENDED, request.id, prompt, turn=slot.turn_id, runtime=setup.runtime_id
         ),
-        **asdict(launch),
+        **asdict(setup),
     )
-    tx.get_one(Session, request.session_id).rollout_start = launch.rollout_start
+    tx.get_one(Session, request.session_id).rollout_start = setup.rollout_start
     requests.move(tx, request, State.RUNNING)
     tx.wake(Topic.TURNS)
     return tx.insert(turn)
 
 
-def resend(tx: Tx, seen: Turn, launch: TurnSetup) -> Turn | None:
+def resend(tx: Tx, seen: Turn, setup: TurnSetup) -> Turn | None:
     """Renew the intent for a turn that is proven never to have arrived. None if it is being interrupted."""
     turn = requests.still_live(tx, seen)
     if not turn or tx.get_one(Request, turn.request_id).stopping_since is not None:
         return None
-    turn.sqlmodel_update(asdict(replace(launch, model=turn.model, effort=turn.effort, fingerprint=turn.fingerprint)))
-    journal.record(tx, RecordKind.TURN_RESENT, turn.request_id, turn=turn.id, runtime=launch.runtime_id)
+    turn.sqlmodel_update(asdict(replace(setup, model=turn.model, effort=turn.effort, fingerprint=turn.fingerprint)))
+    journal.record(tx, RecordKind.TURN_RESENT, turn.request_id, turn=turn.id, runtime=setup.runtime_id)
     return turn
 
 
@@ -199,5 +192,5 @@ def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str) -> None:
 
 def report_stall(tx: Tx, request_id: str, why: NoticeKind = NoticeKind.NO_ANSWER) -> None:
     """Codex cannot take the request just now. It stays queued, and the chat is told why, once."""
-    if not tx.exists(select(Notice.id).where(Notice.request_id == request_id, Notice.kind == why)):
+    if not notices.any_about(tx, request_id, why):
         notify.tell(tx, tx.get_one(Request, request_id), why)

@@ -3,8 +3,6 @@
 import time
 from dataclasses import dataclass
 
-from sqlmodel import select
-
 from storage.db.database import Tx
 from storage.queries import questions, remaining_work, requests, sessions, steers
 from storage.states import TurnKind, WorkStatus
@@ -49,18 +47,18 @@ class TurnJob:
 def next_job(tx: Tx, session_id: int) -> TurnJob | None:
     session, work = tx.get_one(Session, session_id), None
     if turn := requests.live_turn(tx, session_id):
-        request, free = tx.get_one(Request, turn.request_id), Slot(turn.id, turn.kind, [])
+        request, slot = tx.get_one(Request, turn.request_id), Slot(turn.id, turn.kind, [])
     elif sessions.stopping(tx, session) or session_id in sessions.barred(tx):
         return None
     elif queued := requests.next_queued(tx, session_id):
         if queued.not_before > time.time():
             return None
-        request, free = queued, slot_for(tx, queued)
+        request, slot = queued, slot_for(tx, queued)
     elif work := next((it for it in remaining_work.of_session(tx, session_id) if it.status is WorkStatus.READY), None):
-        request, free = tx.get_one(Request, work.request_id), continuation_slot(work.request_id)
+        request, slot = tx.get_one(Request, work.request_id), continuation_slot(work.request_id)
     else:
         return None
-    return TurnJob(session, request, _brief(tx, request), free, _pending(tx, session_id), turn, work)
+    return TurnJob(session, request, _brief(tx, request), slot, _pending(tx, session_id), turn, work)
 
 
 def slot_for(tx: Tx, request: Request) -> Slot:
@@ -90,8 +88,8 @@ def _pending(tx: Tx, session_id: int) -> list[Brief]:
 
 def pending_in_thread(tx: Tx, thread_id: str) -> list[Brief]:
     """The open work that a turn on this thread may withdraw."""
-    session_id = tx.first(select(Session.id).where(Session.thread_id == thread_id))
-    return _pending(tx, session_id) if session_id else []
+    session = sessions.with_thread(tx, thread_id)
+    return _pending(tx, session.id) if session else []
 
 
 def continuation_slot(request_id: str) -> Slot:

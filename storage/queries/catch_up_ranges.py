@@ -10,15 +10,15 @@ from storage.tables import CatchUpRange
 BEING_READ = col(CatchUpRange.due_at).is_not(None) & (col(CatchUpRange.attempts) < 4)
 """Until then the chat starts no turn, since a /stop or a recall may be among what was missed."""
 
-_AGENDA = select(CatchUpRange.chat_id, CatchUpRange.topic, CatchUpRange.due_at).where(
+_SOONEST = select(CatchUpRange.chat_id, CatchUpRange.topic, CatchUpRange.due_at).where(
     col(CatchUpRange.due_at).is_not(None)
 )
 
 
 def due_keys(tx: Tx) -> dict[tuple[str, str], float]:
-    return {(chat_id, topic): due_at or 0 for chat_id, topic, due_at in tx.all(_AGENDA)}
+    return {(chat_id, topic): due_at or 0 for chat_id, topic, due_at in tx.all(_SOONEST)}
 
 
 def due(tx: Tx, place: tuple[str, str]) -> CatchUpRange | None:
-    gap = tx.get(CatchUpRange, place)
-    return gap if gap and gap.due_at is not None and gap.due_at <= time.time() else None
+    found = tx.get(CatchUpRange, place)
+    return found if found and found.due_at is not None and found.due_at <= time.time() else None

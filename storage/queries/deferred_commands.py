@@ -4,8 +4,13 @@ from sqlmodel import col, select
 
 from storage.audit import journal
 from storage.db.database import Tx
+from storage.db.tx import HERE
 from storage.tables import DeferredCommand
 from storage.values import Origin
+
+PENDING = col(DeferredCommand.done_at).is_(None)
+
+_PENDING_HERE = select(DeferredCommand.id).where(PENDING, DeferredCommand.host == HERE)
 
 
 def argument_of(tx: Tx, command: DeferredCommand) -> str:
@@ -13,12 +18,15 @@ def argument_of(tx: Tx, command: DeferredCommand) -> str:
 
 
 def due_keys(tx: Tx) -> dict[int, float]:
-    return dict.fromkeys(
-        tx.all(
-            select(DeferredCommand.id).where(col(DeferredCommand.done_at).is_(None), DeferredCommand.host == tx.host)
-        ),
-        0.0,
-    )
+    return dict.fromkeys(tx.all(_PENDING_HERE), 0.0)
+
+
+def pending(tx: Tx) -> list[DeferredCommand]:
+    return tx.all(select(DeferredCommand).where(PENDING))
+
+
+def pending_on_other_hosts(tx: Tx) -> list[DeferredCommand]:
+    return tx.all(select(DeferredCommand).where(PENDING, DeferredCommand.host != tx.host))
 
 
 def due(tx: Tx, command_id: int) -> DeferredCommand | None:

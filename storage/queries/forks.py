@@ -9,6 +9,7 @@ from sqlmodel import col, select
 
 from storage.audit import journal
 from storage.db.database import Tx
+from storage.db.tx import HERE
 from storage.queries import sessions
 from storage.states import Purpose
 from storage.tables import Fork, Proposal, Request, Runtime, Session
@@ -20,7 +21,15 @@ UNDECIDED = OPEN & col(Fork.outcome).is_(None)
 _OF_REQUEST = select(Fork).where(Fork.request_id == bindparam("request"))
 _UNDECIDED_OF = _OF_REQUEST.where(UNDECIDED)
 _THERE = select(Session.id).where(sessions.AT_PLACE)
-_OWED = select(Fork).where(OPEN, Fork.failures > 0, col(Fork.session_id).in_(_THERE) | col(Fork.branch_id).in_(_THERE))
+_FAILED_RELEASES = select(Fork).where(
+    OPEN, Fork.failures > 0, col(Fork.session_id).in_(_THERE) | col(Fork.branch_id).in_(_THERE)
+)
+_WATCHED = (
+    select(Proposal)
+    .join(Request)
+    .join(Session)
+    .where(col(Proposal.fingerprint).is_not(None), Session.host == HERE, col(Session.closed_at).is_(None))
+)
 
 
 @dataclass(frozen=True)
@@ -48,8 +57,27 @@ def of_request(tx: Tx, request_id: str) -> Fork | None:
     return tx.first(_OF_REQUEST, request=request_id)
 
 
+def branch_of(tx: Tx, request_id: str) -> Session:
+    """Return the session that this /fork request has made."""
+    (fork,) = tx.all(_OF_REQUEST, request=request_id)
+    return tx.get_one(Session, fork.branch_id)
+
+
 def undecided(tx: Tx, request_id: str) -> bool:
     return tx.exists(_UNDECIDED_OF, request=request_id)
+
+
+def all_undecided(tx: Tx) -> list[Fork]:
+    return tx.all(select(Fork).where(UNDECIDED))
+
+
+def any_unreleased(tx: Tx, session_id: int) -> bool:
+    return tx.exists(select(Fork.id).where(OPEN, Fork.session_id == session_id))
+
+
+def awaiting_release(tx: Tx, runtime_id: int) -> list[Fork]:
+    """Return the runtime's forks that have their outcome and are not released yet."""
+    return tx.all(select(Fork).where(OPEN, ~UNDECIDED, Fork.runtime_id == runtime_id))
 
 
 def any_in_use(tx: Tx, runtime_id: int) -> bool:
@@ -63,9 +91,14 @@ def may_be_converting(tx: Tx, request_id: str) -> bool:
 
 def unreleased_at(tx: Tx, place: Origin | Session) -> list[Fork]:
     """The owed clean-ups that hold up this chat or topic, or a closed session of it."""
-    return tx.all(_OWED, chat=place.chat_id, topic=place.topic)
+    return tx.all(_FAILED_RELEASES, chat=place.chat_id, topic=place.topic)
 
 
 def proposal_of(tx: Tx, request_id: str) -> Any:
     proposal = tx.get(Proposal, request_id)
     return journal.content(tx, proposal.content_id) if proposal else None
+
+
+def watched_reviews(tx: Tx) -> list[Proposal]:
+    """Return the reviews in this host's open sessions that a change of the workspace would make out of date."""
+    return tx.all(_WATCHED)

@@ -43,11 +43,11 @@ def receive(tx: Tx, arrivals: list[Arrival]) -> None:
     """Store those that have never been stored before."""
     known = set(tx.all(_KNOWN, keys=[it.key for it in arrivals]))
     if new := [it for name, it in {(it.kind, it.key): it for it in arrivals}.items() if name not in known]:
-        told = [(it.body, {"entry": it.kind, "key": it.key, "chat": it.chat_id}) for it in new]
+        bodies = [(it.body, {"entry": it.kind, "key": it.key, "chat": it.chat_id}) for it in new]
         fresh = {"received_at": time.time(), "offered": False}
         rows = [
             {"kind": it.kind, "key": it.key, "chat_id": it.chat_id, "content_id": content_id} | fresh
-            for it, content_id in zip(new, journal.keep_all(tx, RecordKind.RECEIVED, None, told), strict=True)
+            for it, content_id in zip(new, journal.keep_all(tx, RecordKind.RECEIVED, None, bodies), strict=True)
         ]
         tx.insert_all(InboxEntry, rows)
         tx.wake(Topic.INBOX)
@@ -79,6 +79,15 @@ def unread_after(tx: Tx, chat_id: str, after: int) -> list[tuple[InboxEntry, Any
     """One page of the chat's unread entries, oldest first."""
     page = tx.all(_OLDEST.where(InboxEntry.id > after).limit(PAGE), chat=chat_id)
     return [(entry, journal.content(tx, entry.content_id)) for entry in page]
+
+
+def unread_before(tx: Tx, entry: InboxEntry) -> list[InboxEntry]:
+    """Return the unread entries that came before this one in its chat, oldest first."""
+    return tx.all(_OLDEST.where(InboxEntry.id < entry.id), chat=entry.chat_id)
+
+
+def unread_clicks(tx: Tx) -> list[int]:
+    return tx.all(select(InboxEntry.id).where(UNREAD, InboxEntry.kind == EntryKind.CLICK))
 
 
 def latest_asking(tx: Tx, chat_id: str) -> list[Any]:

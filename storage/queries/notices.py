@@ -10,6 +10,9 @@ from storage.tables import Notice, Reply
 REFUSAL_SECONDS = 3600
 
 _ON_CARD = select(Notice.id).where(Notice.card == bindparam("card"))
+_UNRENDERED_ON_CARD = select(Notice).where(Notice.card == bindparam("card"), col(Notice.due_at).is_not(None))
+_RENDERED_ON_CARD = _ON_CARD.join(Reply)
+_OF_KIND_IN_CHAT = select(Notice).where(Notice.chat_id == bindparam("chat"), Notice.kind == bindparam("kind"))
 _QUESTION_IN_FLIGHT = select(Reply.id).where(
     Reply.lane == bindparam("chat"),
     col(Reply.due_at).is_not(None),
@@ -26,6 +29,38 @@ def card_of(tx: Tx, message_id: str) -> str | None:
 
 def was_posted(tx: Tx, card: str) -> bool:
     return tx.exists(_ON_CARD, card=card)
+
+
+def was_rendered(tx: Tx, card: str) -> bool:
+    return tx.exists(_RENDERED_ON_CARD, card=card)
+
+
+def unrendered_on_card(tx: Tx, card: str) -> list[Notice]:
+    return tx.all(_UNRENDERED_ON_CARD, card=card)
+
+
+def pending(tx: Tx) -> list[Notice]:
+    """Return the notices that are not rendered yet, or that have a part still to be sent or read back."""
+    unfinished = col(Notice.id).in_(select(Reply.notice_id).where(col(Reply.due_at).is_not(None)))
+    return tx.all(select(Notice).where(col(Notice.due_at).is_not(None) | unfinished))
+
+
+def in_chat_since(tx: Tx, chat_id: str, kind: NoticeKind, since: float) -> list[Notice]:
+    return tx.all(_OF_KIND_IN_CHAT.where(Notice.at > since), chat=chat_id, kind=kind)
+
+
+def last_in_chat(tx: Tx, chat_id: str, kind: NoticeKind) -> Notice | None:
+    return tx.first(_OF_KIND_IN_CHAT.order_by(col(Notice.id).desc()), chat=chat_id, kind=kind)
+
+
+def any_about(tx: Tx, request_id: str, kind: NoticeKind) -> bool:
+    return tx.exists(select(Notice.id).where(Notice.request_id == request_id, Notice.kind == kind))
+
+
+def has_later_of_its_kind(tx: Tx, notice: Notice) -> bool:
+    """Return whether the notice's request has a newer notice of the same kind."""
+    same = select(Notice.id).where(Notice.request_id == notice.request_id, Notice.kind == notice.kind)
+    return tx.exists(same.where(Notice.id > notice.id))
 
 
 def shown_by_then(tx: Tx, card: str, at: float) -> bool:

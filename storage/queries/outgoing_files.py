@@ -12,8 +12,8 @@ def send(tx: Tx, card: str, data: bytes) -> None:
 
 
 def fetch(tx: Tx, card: str | None) -> bytes | None:
-    parcel = tx.get(OutgoingFile, card) if card else None
-    return parcel.data if parcel else None
+    file = tx.get(OutgoingFile, card) if card else None
+    return file.data if file else None
 
 
 def drop(tx: Tx, card: str | None) -> None:

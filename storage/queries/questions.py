@@ -9,21 +9,23 @@ from sqlmodel import col, select
 
 from storage.audit import journal
 from storage.db.database import Tx
-from storage.queries import notices, requests
-from storage.states import Choice, QuestionKind, QuestionStatus
+from storage.queries import notices, requests, sessions
+from storage.states import QuestionKind, QuestionStatus
 from storage.tables import Question, Request, Session, Turn
-from storage.values import Subject
+from storage.values import Origin, Subject
 
 OPEN = col(Question.status) == QuestionStatus.OPEN
 _SUBJECT = TypeAdapter(Subject)
 
 _OF_TURN = select(Question).where(Question.turn_id == bindparam("turn")).order_by(col(Question.asked_at))
+_IN_LIVE_TURNS = select(Question).join(Turn).join(Session).where(sessions.AT_PLACE, requests.LIVE)
+_OPEN_IN_LIVE_TURNS = _IN_LIVE_TURNS.where(OPEN)
 _EXPIRING = select(Question.id, Question.expires_at).where(OPEN, col(Question.expires_at).is_not(None))
 
 
 def awaited(tx: Tx, turn: Turn) -> bool:
     """Whether the turn stands still at a question whose answer Codex has not been given."""
-    return bool(_of_turn(tx, turn.id, QuestionStatus.OPEN, QuestionStatus.ANSWERED))
+    return bool(of_turn(tx, turn.id, QuestionStatus.OPEN, QuestionStatus.ANSWERED))
 
 
 def due_keys(tx: Tx) -> dict[str, float]:
@@ -34,7 +36,7 @@ def due_keys(tx: Tx) -> dict[str, float]:
 def seconds_waited(tx: Tx, turn: Turn) -> float:
     """How long the turn has stood at questions. Time in which several were open counts once."""
     waited = until = 0.0
-    for question in _of_turn(tx, turn.id, *QuestionStatus):
+    for question in of_turn(tx, turn.id, *QuestionStatus):
         end = question.closed_at or time.time()
         waited, until = waited + max(end - max(question.asked_at, until), 0), max(until, end)
     return waited
@@ -42,14 +44,21 @@ def seconds_waited(tx: Tx, turn: Turn) -> float:
 
 def kept_answers(tx: Tx, turns: Sequence[Turn]) -> list[tuple[str, str | None]]:
     asked = (question for question in of_turns(tx, turns) if question.kind is QuestionKind.INPUT)
-    return [(subject_of(tx, question).text, _text_of(tx, question)) for question in asked]
+    return [(subject_of(tx, question).text, answer_text(tx, question)) for question in asked]
 
 
-def declined_calls(tx: Tx, turns: Sequence[Turn]) -> tuple[str, ...]:
-    """Calls that cannot have run: each needed an approval, and had none."""
-    asked = of_turns(tx, turns)
-    declined = {question.call_id for question in asked if question.choice is Choice.DECLINE}
-    return tuple(sorted(declined - {question.call_id for question in asked if question.choice is not Choice.DECLINE}))
+def find(tx: Tx, turn_id: str, native_id: str, part: int) -> Question | None:
+    same = (Question.turn_id == turn_id, Question.native_id == native_id, Question.part == part)
+    return tx.first(select(Question).where(*same))
+
+
+def open_at(tx: Tx, origin: Origin) -> list[Question]:
+    return tx.all(_OPEN_IN_LIVE_TURNS, chat=origin.chat_id, topic=origin.topic)
+
+
+def any_asked_at(tx: Tx, origin: Origin) -> bool:
+    """Return whether a live turn in this chat or topic has asked anything, be it open or closed."""
+    return tx.exists(_IN_LIVE_TURNS, chat=origin.chat_id, topic=origin.topic)
 
 
 def of_turns(tx: Tx, turns: Sequence[Turn]) -> list[Question]:
@@ -86,9 +95,9 @@ def on_card(tx: Tx, card: str) -> Question | None:
     return tx.get(Question, key) if kind == "question" else None
 
 
-def _of_turn(tx: Tx, turn_id: str, *statuses: QuestionStatus) -> list[Question]:
+def of_turn(tx: Tx, turn_id: str, *statuses: QuestionStatus) -> list[Question]:
     return [question for question in tx.all(_OF_TURN, turn=turn_id) if question.status in statuses]
 
 
-def _text_of(tx: Tx, question: Question) -> str | None:
+def answer_text(tx: Tx, question: Question) -> str | None:
     return None if question.answer_id is None else journal.content(tx, question.answer_id)

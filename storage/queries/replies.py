@@ -11,19 +11,19 @@ from sqlmodel import col, select
 
 from storage.audit import journal
 from storage.db.database import Tx
-from storage.states import NoticeKind, ReplyStatus, Verdict
+from storage.states import NoticeKind, ReplyStatus
 from storage.tables import Notice, Reply
 
 MAX_RENDERED_AT_ONCE = 200
 
 PENDING = col(Reply.due_at).is_not(None)
 UNSENT = PENDING & (col(Reply.status) != ReplyStatus.SENT)
-_UNTOLD = col(Notice.due_at).is_not(None)
+_UNRENDERED = col(Notice.due_at).is_not(None)
 
-_SOONEST_UNTOLD = select(Notice.lane, sa.func.min(Notice.due_at)).where(_UNTOLD).group_by(col(Notice.lane))
+_SOONEST_NOTICES = select(Notice.lane, sa.func.min(Notice.due_at)).where(_UNRENDERED).group_by(col(Notice.lane))
 _DUE_NOTICES = (
     select(Notice)
-    .where(Notice.lane == bindparam("lane"), _UNTOLD, Notice.due_at <= bindparam("now"))
+    .where(Notice.lane == bindparam("lane"), _UNRENDERED, Notice.due_at <= bindparam("now"))
     .order_by(col(Notice.id))
     .limit(MAX_RENDERED_AT_ONCE)
 )
@@ -56,7 +56,7 @@ def _soonest_in_each_lane() -> sa.Executable:
 
 
 _NO_LIMIT = sa.literal(2**63 - 1, sa.BigInteger)
-_SOONEST_OWED = _soonest_in_each_lane()
+_SOONEST_PARTS = _soonest_in_each_lane()
 _NEXT_DUE = select(Reply).where(_in_line(bindparam("lane")), Reply.due_at <= bindparam("now")).order_by(col(Reply.id))
 _NEXT_TO_SEND = select(Reply).where(Reply.lane == bindparam("lane"), UNSENT).order_by(col(Reply.id))
 
@@ -76,16 +76,16 @@ class Delivery:
 
 def due_keys(tx: Tx) -> dict[str, float]:
     """When each lane next has something to render, send or read back."""
-    soonest: dict[str, Any] = dict(tx.all(_SOONEST_UNTOLD))
-    for lane, due_at in tx.all(_SOONEST_OWED):
+    soonest: dict[str, Any] = dict(tx.all(_SOONEST_NOTICES))
+    for lane, due_at in tx.all(_SOONEST_PARTS):
         soonest[lane] = min(due_at, soonest.get(lane, due_at))
     return soonest
 
 
 def due(tx: Tx, lane: str) -> list[tuple[Notice, Any]] | Delivery | None:
     """The notices to render, or else the next part to send or read back."""
-    untold = tx.all(_DUE_NOTICES, lane=lane, now=time.time())
-    return [(notice, journal.content(tx, notice.content_id)) for notice in untold] or next_delivery(tx, lane)
+    unrendered = tx.all(_DUE_NOTICES, lane=lane, now=time.time())
+    return [(notice, journal.content(tx, notice.content_id)) for notice in unrendered] or next_delivery(tx, lane)
 
 
 def next_delivery(tx: Tx, lane: str) -> Delivery | None:
@@ -110,9 +110,28 @@ def is_known(tx: Tx, message_id: str) -> bool:
     return tx.exists(select(Reply.id).where(Reply.message_id == message_id))
 
 
-def worst_part(tx: Tx, turn_id: str) -> Reply | None:
-    """The part that a turn's answer is judged by. None until every part has its verdict."""
-    parts = tx.all(_ANSWER, turn=turn_id)
-    if not parts or not all(part.verdict for part in parts):
-        return None
-    return max(parts, key=lambda part: list(Verdict).index(part.verdict or Verdict.MISSING))
+def of_answer(tx: Tx, turn_id: str | None) -> list[Reply]:
+    return tx.all(_ANSWER, turn=turn_id)
+
+
+def of_notice(tx: Tx, notice_id: int) -> list[Reply]:
+    return tx.all(select(Reply).where(Reply.notice_id == notice_id))
+
+
+def pending_on_card(tx: Tx, card: str) -> list[Reply]:
+    return tx.all(select(Reply).join(Notice).where(Notice.card == card, PENDING))
+
+
+def oldest_unsent(tx: Tx, lane: str) -> Reply | None:
+    return tx.first(_NEXT_TO_SEND, lane=lane)
+
+
+def postponed(tx: Tx) -> list[Reply]:
+    """Return the parts that wait for another try after a failed send."""
+    return tx.all(select(Reply).where(UNSENT, col(Reply.due_at) > time.time()))
+
+
+def unsent_from_before(tx: Tx, lane: str, at: float) -> list[Reply]:
+    """Return the lane's unsent parts whose notices were committed before that time."""
+    old = select(Notice.id).where(Notice.id == Reply.notice_id, Notice.at < at).exists()
+    return tx.all(select(Reply).where(Reply.lane == lane, UNSENT, old))

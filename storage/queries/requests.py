@@ -7,8 +7,9 @@ from sqlmodel import col, select
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
+from storage.db.tx import HERE
 from storage.states import MOVES, EntryKind, Halt, State, TurnKind
-from storage.tables import InboxEntry, Request, Turn
+from storage.tables import InboxEntry, Request, Session, Turn
 from storage.values import Origin, Prompt, RequestContent
 
 QUEUED = col(Request.state) == State.QUEUED
@@ -17,13 +18,16 @@ LIVE = col(Turn.ended_at).is_(None)
 IN_ORDER = (col(Request.sent_at), col(Request.entry_id))
 ERASED = RequestContent("…", "")
 
-_ASK = TypeAdapter(RequestContent)
+_CONTENT = TypeAdapter(RequestContent)
+_PROMPT = TypeAdapter(Prompt)
 
 _RECALL = select(InboxEntry.id).where(InboxEntry.kind == EntryKind.RECALL, InboxEntry.key == bindparam("message"))
 _QUEUE = select(Request).where(Request.session_id == bindparam("session"), QUEUED).order_by(*IN_ORDER)
 _TURNS = select(Turn).where(Turn.request_id == bindparam("request")).order_by(col(Turn.number))
 _LIVE_IN_SESSION = select(Turn).where(Turn.session_id == bindparam("session"), LIVE)
 _LIVE_IN_THREAD = select(Turn).where(Turn.thread_id == bindparam("thread"), LIVE)
+_STOPPING_HERE = select(Request).join(Session).where(STOPPING, Session.host == HERE)
+_ACTIVE = select(Request).where(QUEUED | STOPPING | col(Request.id).in_(select(Turn.request_id).where(LIVE)))
 
 
 class IllegalMove(Exception):
@@ -61,7 +65,7 @@ def move(tx: Tx, request: Request, to: State) -> None:
 
 def content_of(tx: Tx, request: Request) -> RequestContent:
     kept = journal.content(tx, request.content_id)
-    return ERASED if kept is None else _ASK.validate_python(kept)
+    return ERASED if kept is None else _CONTENT.validate_python(kept)
 
 
 def queued(tx: Tx, session_id: int) -> list[Request]:
@@ -72,14 +76,43 @@ def next_queued(tx: Tx, session_id: int) -> Request | None:
     return tx.first(_QUEUE, session=session_id)
 
 
-def came_after(request: Request, origin: Origin) -> bool:
-    """Lark may deliver a command minutes late. A request made by a click has our time, which cannot be compared."""
-    return request.parent_id is None and request.sent_at > origin.sent_at
-
-
 def newest(tx: Tx, session_id: int) -> Request | None:
     here = select(Request).where(Request.session_id == session_id)
     return tx.first(here.order_by(col(Request.entry_id).desc()))
+
+
+def of_source(tx: Tx, message_id: str) -> list[Request]:
+    """Return the request that was made from this message, and those that Continue, Run or Fix made from it."""
+    return tx.all(select(Request).where(Request.source_id == message_id))
+
+
+def children(tx: Tx, request_id: str) -> list[Request]:
+    return tx.all(select(Request).where(Request.parent_id == request_id))
+
+
+def later_in_session(tx: Tx, request: Request) -> list[Request]:
+    return tx.all(select(Request).where(Request.session_id == request.session_id, Request.entry_id > request.entry_id))
+
+
+def stopping(tx: Tx) -> list[Request]:
+    """Return this host's requests whose stop or pause is not confirmed yet."""
+    return tx.all(_STOPPING_HERE)
+
+
+def stopped_by(tx: Tx, session_id: int, message_id: str) -> list[Request]:
+    """Return the session's requests that this message stopped or paused, oldest first."""
+    asked = select(Request).where(Request.session_id == session_id, Request.stopped_by == message_id)
+    return tx.all(asked.order_by(col(Request.entry_id)))
+
+
+def active(tx: Tx) -> list[Request]:
+    """Return every request that is queued, is being interrupted or has a live turn, oldest first."""
+    return tx.all(_ACTIVE.order_by(*IN_ORDER))
+
+
+def active_on(tx: Tx, host: str) -> list[Request]:
+    """Return the host's requests that are queued, are being interrupted or have a live turn."""
+    return tx.all(_ACTIVE.join(Session).where(Session.host == host))
 
 
 def turns_of(tx: Tx, request_id: str) -> list[Turn]:
@@ -120,9 +153,6 @@ def live_in_thread(tx: Tx, thread_id: str) -> Turn | None:
 
 def live_turn(tx: Tx, session_id: int) -> Turn | None:
     return tx.first(_LIVE_IN_SESSION, session=session_id)
-
-
-_PROMPT = TypeAdapter(Prompt)
 
 
 def prompt_of(tx: Tx, turn: Turn) -> Prompt:

@@ -16,11 +16,11 @@ _CURRENT = select(Runtime).where(Runtime.host == bindparam("host"), col(Runtime.
 _TURNS = select(Turn.id).where(Turn.runtime_id == bindparam("runtime"))
 _PENDING = "pending work"
 _NEEDS = {
-    "a running turn": (_TURNS.where(requests.LIVE)),
-    _PENDING: (_TURNS.join(Work, col(Work.turn_id) == Turn.id).where(remaining_work.PENDING)),
-    "a background terminal": (_TURNS.join(Terminal).where(terminals.LIVE)),
-    "an unconfirmed interrupt": (select(Request.id).join(Session).where(requests.STOPPING, Session.host == HERE)),
-    "a fork that is not cleaned up": (select(Fork.id).where(forks.OPEN, Fork.runtime_id == bindparam("runtime"))),
+    "a running turn": _TURNS.where(requests.LIVE),
+    _PENDING: _TURNS.join(Work, col(Work.turn_id) == Turn.id).where(remaining_work.PENDING),
+    "a background terminal": _TURNS.join(Terminal).where(terminals.LIVE),
+    "an unconfirmed interrupt": select(Request.id).join(Session).where(requests.STOPPING, Session.host == HERE),
+    "a fork that is not cleaned up": select(Fork.id).where(forks.OPEN, Fork.runtime_id == bindparam("runtime")),
 }
 
 
@@ -31,6 +31,11 @@ def get(tx: Tx, runtime_id: int) -> Runtime:
 def current(tx: Tx, host: str | None = None) -> Runtime | None:
     """By default this host's."""
     return tx.first(_CURRENT, host=tx.host if host is None else host)
+
+
+def not_ended(tx: Tx) -> list[Runtime]:
+    """Return the open runtime records of every host."""
+    return tx.all(select(Runtime).where(col(Runtime.ended_at).is_(None)))
 
 
 def latest(tx: Tx) -> Runtime | None:
@@ -48,6 +53,6 @@ def needed_for(tx: Tx, runtime_id: int) -> str | None:
     return next((what for what, query in _NEEDS.items() if tx.exists(query, runtime=runtime_id)), None)
 
 
-def _in_flight(tx: Tx, runtime_id: int) -> bool:
+def has_work_in_flight(tx: Tx, runtime_id: int) -> bool:
     """Pending work runs nothing, and is held once its runtime is lost."""
     return any(tx.exists(query, runtime=runtime_id) for what, query in _NEEDS.items() if what != _PENDING)

@@ -1,8 +1,11 @@
 """Sessions: which one a message belongs to, and whether it may start a turn."""
 
+from collections.abc import Collection
+
 import sqlalchemy as sa
 from sqlalchemy import bindparam
 from sqlmodel import col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from storage.db.database import Tx
 from storage.queries import catch_up_ranges, remaining_work, requests
@@ -34,6 +37,48 @@ def open_at(tx: Tx, origin: Origin) -> Session | None:
 
 def get(tx: Tx, session_id: int) -> Session:
     return tx.get_one(Session, session_id)
+
+
+def with_thread(tx: Tx, thread_id: str) -> Session | None:
+    return tx.first(select(Session).where(Session.thread_id == thread_id))
+
+
+def any_in_chat(tx: Tx, chat_id: str) -> bool:
+    return tx.exists(select(Session.id).where(Session.chat_id == chat_id))
+
+
+def any_in_topic(tx: Tx, chat_id: str, topic: str) -> bool:
+    return tx.exists(select(Session.id).where(AT_PLACE), chat=chat_id, topic=topic)
+
+
+def last_project(tx: Tx, chat_id: str, among: Collection[str]) -> str | None:
+    """Return the one of these projects that was last used in the chat. An open session counts as the latest."""
+    used = select(Session.project).where(Session.chat_id == chat_id, col(Session.project).in_(among))
+    return tx.first(used.order_by(col(Session.closed_at).desc().nulls_first(), col(Session.id).desc()))
+
+
+def newest_at(tx: Tx, origin: Origin, projects: Collection[str], limit: int) -> list[Session]:
+    """Return the sessions here that have a thread and work on one of these projects, newest first."""
+    return tx.all(_with_thread_at(origin, projects).order_by(col(Session.id).desc()).limit(limit))
+
+
+def closed_at_place(tx: Tx, origin: Origin, projects: Collection[str], session_id: int) -> Session | None:
+    """Return this session if it is here, is closed, has a thread and works on one of these projects."""
+    closed = _with_thread_at(origin, projects).where(col(Session.closed_at).is_not(None))
+    return tx.first(closed.where(Session.id == session_id))
+
+
+def _with_thread_at(origin: Origin, projects: Collection[str]) -> SelectOfScalar[Session]:
+    here = select(Session).where(Session.chat_id == origin.chat_id, Session.topic == origin.topic)
+    return here.where(col(Session.project).in_(projects), col(Session.thread_id).is_not(None))
+
+
+def places_active_since(tx: Tx, since: float) -> set[tuple[str, str, bool]]:
+    """Return the chat, topic and `in_group` of each session that has had a request, or was forked, since then."""
+    places = select(Session.chat_id, Session.topic, Session.in_group)
+    asked = places.join(Request).where(col(Request.created_at) > since)
+    forked = places.where(col(Session.forked_from).is_not(None), col(Session.opened_at) > since)
+    return {*tx.all(asked.distinct()), *tx.all(forked)}
 
 
 def host_is_away(tx: Tx, host: str) -> bool:
@@ -98,7 +143,7 @@ def rollout_of(tx: Tx, session_id: int) -> str:
 
 def idle_since(tx: Tx, thread_id: str) -> float | None:
     """When the thread's last turn ended. None if it is not ours, or anything is about to use it."""
-    session = tx.first(select(Session).where(Session.thread_id == thread_id))
+    session = with_thread(tx, thread_id)
     if not session or busy(tx, session):
         return None
     if tx.exists(select(Work.request_id).where(Work.session_id == session.id, remaining_work.PENDING)):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from storage.audit import journal
@@ -11,6 +12,9 @@ from storage.tables import Request, Runtime, Session, Terminal, Turn
 from storage.values import Origin
 
 LIVE = col(Terminal.ended_at).is_(None)
+
+_LIVE = select(Terminal).where(LIVE)
+_LIVE_OF_CALL = _LIVE.where(Terminal.call_id == bindparam("call"))
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,23 @@ def at(tx: Tx, place: Origin | Session) -> list[Live]:
     here = select(Terminal.id).join(Turn).join(Session).where(LIVE, Session.chat_id == place.chat_id)
     ids = tx.all(here.where(Session.topic == place.topic).order_by(col(Terminal.id)))
     return [live for terminal_id in ids if (live := get(tx, terminal_id))]
+
+
+def all_live(tx: Tx) -> list[Terminal]:
+    return tx.all(_LIVE)
+
+
+def live_of_call(tx: Tx, call_id: str) -> list[Terminal]:
+    return tx.all(_LIVE_OF_CALL, call=call_id)
+
+
+def is_known(tx: Tx, turn_id: str, call_id: str) -> bool:
+    return tx.exists(select(Terminal.id).where(Terminal.turn_id == turn_id, Terminal.call_id == call_id))
+
+
+def killed_by_message(tx: Tx, message_id: str) -> int | None:
+    """Return the id of the terminal that this /kill has been aimed at."""
+    return tx.first(select(Terminal.id).where(Terminal.kill_message == message_id))
 
 
 def killed_by_owner(tx: Tx, turns: Sequence[Turn]) -> tuple[str, ...]:

@@ -1,0 +1,34 @@
+"""Who may answer an approval or a question.
+
+The owner of the request may, while they still have a grant for its project, and so may any admin. Allowing something
+also depends on the project's `approvals` setting, which can reserve that for admins or forbid it. Declining does not.
+"""
+
+from enum import Enum, auto
+
+from config.settings import Settings
+from storage.states import Choice
+from storage.tables import Session
+
+
+class Refusal(Enum):
+    """Why an answer is not accepted."""
+
+    NOT_YOURS = auto()
+    ADMIN_ONLY = auto()
+    NEVER_ALLOWED = auto()
+    """Nobody may allow it, because the config has changed since it was asked."""
+
+
+def refusal(sender: str, choice: Choice | None, owner: str, session: Session, settings: Settings) -> Refusal | None:
+    """Return why `sender` may not give this answer, or None if they may. An answer in words has no `choice`."""
+    project = settings.granted(owner, session.group).get(session.project)
+    admin = sender in settings.admins
+    if not admin and not (sender == owner and project):
+        return Refusal.NOT_YOURS
+    if choice not in (Choice.ALLOW, Choice.ALLOW_FOR_SESSION):
+        return None
+    approvers = settings.approvers(project)
+    if approvers == "never":
+        return Refusal.NEVER_ALLOWED
+    return Refusal.ADMIN_ONLY if approvers == "admin" and not admin else None
