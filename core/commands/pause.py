@@ -4,9 +4,11 @@ from core.commands import choice
 from core.forks import actions as fork_actions
 from core.replies import notify
 from core.stops import actions as stop_actions
+from core.stops import phases
+from core.stops.phases import Event, InterruptPhase, phase_of
 from storage.db.database import Tx
 from storage.queries import requests, sessions, unfinished
-from storage.states import Halt, NoticeKind, State
+from storage.states import Halt, NoticeKind
 from storage.tables import Request
 from storage.values import Origin
 
@@ -15,10 +17,10 @@ def pause(tx: Tx, origin: Origin) -> None:
     session = sessions.open_at(tx, origin)
     live = requests.live_turn(tx, session.id) if session else None
     request = tx.get_one(Request, live.request_id) if live else None
-    if not live or not request or request.owner != origin.sender or request.halt is Halt.STOP:
+    if not live or not request or request.owner != origin.sender or phase_of(request) in phases.STOP_PHASES:
         notify.answer(tx, origin, NoticeKind.NOTHING_TO_PAUSE)
         return
-    if request.state is State.INTERRUPTION_UNCONFIRMED:
+    if phase_of(request) is InterruptPhase.PAUSE_UNCONFIRMED:
         notify.answer(tx, origin, NoticeKind.PAUSE_UNCONFIRMED, request_text=requests.content_of(tx, request).excerpt)
     else:
         notify.answer(tx, origin, NoticeKind.PAUSING)
@@ -29,9 +31,7 @@ def resume(tx: Tx, origin: Origin, number: int | None) -> None:
     mine = [
         request
         for request in unfinished.in_session(tx, sessions.open_at(tx, origin))
-        if request.owner == origin.sender
-        and request.halt not in (None, Halt.STOP)
-        and (request.state is State.PAUSED or request.stopping_since is not None)
+        if request.owner == origin.sender and phases.allows(request, Event.RESUME_ASKED)
     ]
     if fork_actions.retry(tx, origin, by=origin.message_id):
         notify.answer(tx, origin, NoticeKind.CLEANING_UP)

@@ -5,11 +5,15 @@ from core.commands import stop
 from core.replies import notify
 from core.requests import late_messages
 from core.sessions import actions as session_actions
+from core.stops.phases import InterruptPhase, phase_of
 from storage.db.database import Tx
 from storage.queries import forks, remaining_work, requests, runtimes, sessions, unfinished, usage
-from storage.states import Halt, NoticeKind, State, WorkStatus
+from storage.states import NoticeKind, WorkStatus
 from storage.tables import Request
 from storage.values import Origin
+
+_STAGE_IN = {InterruptPhase.STOPPING: "stopping", InterruptPhase.PAUSING: "pausing"}
+"""In these phases the request's state does not show the interrupt yet."""
 
 
 def status(tx: Tx, origin: Origin, settings: Settings) -> None:
@@ -62,8 +66,8 @@ def drop_queued(tx: Tx, origin: Origin, number: int | None, admin: bool) -> None
 def _line(tx: Tx, request: Request, reader: str) -> dict[str, object]:
     work = remaining_work.of_request(tx, request.id)
     stage: str = request.state
-    if request.stopping_since is not None and request.state is not State.INTERRUPTION_UNCONFIRMED:
-        stage = "stopping" if request.halt is Halt.STOP else "pausing"
+    if (phase := phase_of(request)) in _STAGE_IN:
+        stage = _STAGE_IN[phase]
     elif work and work.status is not WorkStatus.HELD:
         stage = "pending"
     return {

@@ -7,8 +7,10 @@ from core.continuation import actions as work_actions
 from core.forks import branches, proposals
 from core.inbox import actions as inbox_actions
 from core.inbox import catch_up
-from core.replies import notify
 from core.runtime import actions as runtime_actions
+from core.stops import actions as stop_actions
+from core.stops import phases
+from core.stops.phases import Event
 from core.turns import actions as turn_actions
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
@@ -24,7 +26,7 @@ from storage.queries import (
     runtimes,
     turns,
 )
-from storage.states import Failure, ForkOutcome, Halt, NoticeKind, Purpose, State, TurnStatus
+from storage.states import Failure, ForkOutcome, Purpose, TurnStatus
 from storage.tables import Restore
 from storage.values import Outcome
 
@@ -69,13 +71,11 @@ def _drop_commands(tx: Tx) -> None:
 
 
 def _pause_requests(tx: Tx) -> None:
-    pausing = [request for request in requests.active(tx) if request.halt is not Halt.STOP]
+    pausing = [request for request in requests.active(tx) if phases.allows(request, Event.RESTORED)]
     for request in pausing:
-        request.halt = Halt.RESTORED
+        phases.apply(tx, request, Event.RESTORED)
     for turn in turns.live(tx):
         turn_actions.finish(tx, turn, Outcome(TurnStatus.INTERRUPTED, failure=Failure.INTERRUPTED), delay=0)
     for request in pausing:
-        request.stopping_since = request.stopped_by = request.resumed_by = None
-        requests.move(tx, request, State.PAUSED)
-        excerpt = requests.content_of(tx, request).excerpt
-        notify.tell(tx, request, NoticeKind.PAUSED, why=Halt.RESTORED, request_text=excerpt)
+        phases.apply(tx, request, Event.CONFIRMED)
+        stop_actions.notify_paused(tx, request)

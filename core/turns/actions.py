@@ -117,7 +117,7 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
         _answer(tx, request, turn, outcome.answer)
     if requests.content_of(tx, request).purpose.read_only:  # it has no say in what work is done
         outcome = replace(outcome, report=None, withdrawn=())
-    halted = stop_actions.takes_over(tx, request, outcome)
+    halted = stop_actions.apply_turn_end(tx, request, outcome)
     if outcome.failure and (not halted or outcome.failure is Failure.RUNTIME_LOST):
         notify.tell(
             tx,
