@@ -1,5 +1,6 @@
-"""All that the planner may know. It is stored with each decision, so it holds ids and codes, and never text.
+"""Evidence is all that the planner may know.
 
+It is stored with each decision, so it holds ids and codes, and never text.
 `None` means that something was not or could not be established, which never counts as a yes.
 """
 
@@ -15,7 +16,7 @@ RULES_VERSION = 1
 
 
 class Source(StrEnum):
-    """The message that made a request, as it is now."""
+    """This says what has become of the message that made a request."""
 
     SAME = auto()
     CHANGED = auto()
@@ -23,7 +24,7 @@ class Source(StrEnum):
 
 
 class Gap(StrEnum):
-    """Why a piece of evidence is missing."""
+    """A gap says why a piece of evidence is missing."""
 
     CONFIG_BROKEN = auto()
     SOURCE_UNREACHABLE = auto()
@@ -36,17 +37,18 @@ class Gap(StrEnum):
 
     @property
     def permanent(self) -> bool:
+        """Say whether waiting cannot help, so that the hold goes to a person at once."""
         return self in (Gap.SOURCE_FORBIDDEN, Gap.HISTORY_TOO_LONG, Gap.REPOSITORY_UNREADABLE, Gap.AGENT_CANNOT_PROVE)
 
 
 class Sources(Protocol):
-    """All that the core asks of the chat platform."""
+    """This is all that the core asks of the chat platform."""
 
     async def check(self, message_id: str, sender: str, chat_id: str, canonical: str) -> Source | Gap:
         """Fetch the message afresh, and compare it with what was received."""
 
     async def fetch(self, message_id: str, ask: RequestContent) -> Materials:
-        """Fetch what came with the message. Whatever cannot be had is named, and is no error."""
+        """Fetch what came with the message. Whatever cannot be fetched is named, and is not an error."""
 
 
 class _Value(BaseModel):
@@ -57,7 +59,7 @@ class Finding(_Value):
     reason: Reason
     what: str
     ref: str
-    """The id of the turn, item, call or script."""
+    """This is the id of the turn, item, call or script."""
 
 
 class Excuse(_Value):
@@ -74,7 +76,7 @@ class Readback(_Value):
 class Evidence(_Value):
     rules: int = RULES_VERSION
 
-    # From our own records.
+    # These facts come from our own records.
     stopped: bool
     session_changed: bool
     superseded: bool
@@ -88,15 +90,16 @@ class Evidence(_Value):
     age_seconds: float
     max_age_seconds: float
     standing: Reason | None
-    """A hold that only a person releases."""
+    """This is the present hold, if only a person can release it."""
     retrying: Reason | None
-    """A hold that may clear itself, and for how long it has not."""
+    """This is the present hold, if it may clear itself. `retrying_seconds` says how long it has lasted."""
     retrying_seconds: float
     patience_seconds: float
+    """A hold that is retried for this long goes to a person."""
     planned_sha256: str | None
-    """In the last check, the digest on which the work was planned."""
+    """In the last check, this is the digest on which the work was planned."""
 
-    # From the config, the chat, Codex and the workspace.
+    # These facts come from the config, the chat, Codex and the workspace.
     granted: bool | None = None
     source: Source | None = None
     same_runtime: bool | None = None

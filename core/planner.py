@@ -1,10 +1,12 @@
-"""Whether remaining work is continued. One pure function, so that any stored decision can be made again.
+"""The planner decides whether remaining work is continued. It is pure, so that any stored decision can be replayed.
 
-A change to what it decides needs a new `RULES_VERSION`.
+A change to what it decides needs a new `RULES_VERSION`, and the old rules must stay in `VERSIONS`.
+docs/integrity.md has the steps.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from core.evidence import Evidence, Source
 from storage.states import RELEASED_BY, Action, Reason, Release
@@ -31,6 +33,7 @@ def _inventory_changed(e: Evidence) -> bool:
     return e.planned_sha256 is not None and e.readback is not None and e.readback.sha256 != e.planned_sha256
 
 
+# The first rule that applies gives the reason.
 RULES: dict[Reason, Rule] = {
     Reason.STOPPED: lambda e: e.stopped,
     Reason.GRANT_REVOKED: lambda e: e.granted is False,
@@ -57,23 +60,40 @@ RULES: dict[Reason, Rule] = {
     Reason.INVENTORY_CHANGED: _inventory_changed,
 }
 
-# When a hold that would clear itself never can.
-_HOPELESS: dict[Reason, Rule] = {
+# These holds usually clear themselves. Each rule says when one never can.
+_PERMANENT: dict[Reason, Rule] = {
     Reason.EVIDENCE_UNAVAILABLE: lambda e: any(gap.permanent for gap in e.gaps),
     Reason.REPLY_UNVERIFIED: lambda e: e.reply is not None,
 }
 
 
 def plan(evidence: Evidence) -> Decision:
-    reason = next((reason for reason in Reason if RULES[reason](evidence)), None)
-    if evidence.standing and not (reason and RELEASED_BY[reason] is Release.CLOSED) and reason is not Reason.WITHDRAWN:
+    return plan_under(RULES, RELEASED_BY, evidence)
+
+
+def plan_under(rules: Mapping[Reason, Rule], released_by: Mapping[Reason, Release], evidence: Evidence) -> Decision:
+    """Plan with the given tables, so that an old version of the rules need only state how it differs."""
+    reason = next((reason for reason, applies in rules.items() if applies(evidence)), None)
+    if evidence.standing and not (reason and released_by[reason] is Release.CLOSED) and reason is not Reason.WITHDRAWN:
         return Decision(Action.HOLD, evidence.standing, Release.PERSON)
     if reason is None:
         return Decision(Action.DISPATCH)
-    return Decision(Action.HOLD, reason, Release.PERSON if _given_up(reason, evidence) else RELEASED_BY[reason])
+    return Decision(Action.HOLD, reason, Release.PERSON if _needs_person(reason, evidence) else released_by[reason])
 
 
-def _given_up(reason: Reason, e: Evidence) -> bool:
-    if reason not in _HOPELESS:
+def _needs_person(reason: Reason, e: Evidence) -> bool:
+    if reason not in _PERMANENT:
         return False
-    return _HOPELESS[reason](e) or (e.retrying is reason and e.retrying_seconds >= e.patience_seconds)
+    return _PERMANENT[reason](e) or (e.retrying is reason and e.retrying_seconds >= e.patience_seconds)
+
+
+@dataclass(frozen=True)
+class RulesVersion:
+    """A version has the model that reads its stored evidence, and the function that decided on it."""
+
+    evidence: type[Evidence]
+    plan: Callable[[Any], Decision]
+
+
+VERSIONS: dict[int, RulesVersion] = {1: RulesVersion(Evidence, plan)}
+"""This has every version that a store may hold. Never remove one, and never change what it decides."""

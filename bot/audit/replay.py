@@ -1,4 +1,4 @@
-"""Making each stored decision again, from its stored evidence."""
+"""Replay makes each stored decision again, from its stored evidence and under the rules of its own version."""
 
 from collections import Counter
 from dataclasses import asdict, dataclass, field
@@ -6,8 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from core.evidence import RULES_VERSION, Evidence
-from core.planner import plan
+from core.planner import VERSIONS, RulesVersion
 from storage.db.database import Tx
 from storage.integrity import decisions
 
@@ -20,7 +19,7 @@ class Difference:
     request: str
     stored: dict[str, Any]
     replayed: dict[str, Any] | None
-    """None if the evidence is not in the form of its rules."""
+    """This is None if the evidence does not fit the model of its version."""
 
 
 @dataclass
@@ -29,7 +28,7 @@ class Replay:
     agreed: int = 0
     differences: list[Difference] = field(default_factory=list)
     unknown_rules: Counter[str] = field(default_factory=Counter)
-    """How many decisions name each version of the rules that this release does not have."""
+    """This counts the decisions under each version of the rules that this release does not have."""
 
     @property
     def ok(self) -> bool:
@@ -41,18 +40,25 @@ def run(tx: Tx) -> Replay:
     for row in decisions.oldest_first(tx):
         result.decisions += 1
         stored, evidence = {name: row[name] for name in _OUTCOME}, row["evidence"]
-        if isinstance(evidence, dict) and evidence.get("rules") != RULES_VERSION:
-            result.unknown_rules[str(evidence.get("rules"))] += 1
-        elif (replayed := _decide(evidence)) == stored:
+        if not isinstance(evidence, dict):
+            replayed = None
+        elif isinstance(number := evidence.get("rules"), int | float) and number in VERSIONS:
+            replayed = _decide(VERSIONS[number], evidence)
+        else:
+            result.unknown_rules[str(number)] += 1
+            continue
+        if replayed == stored:
             result.agreed += 1
         else:
             result.differences.append(Difference(row["id"], row["request_id"], stored, replayed))
     return result
 
 
-def _decide(stored: object) -> dict[str, Any] | None:
+def _decide(version: RulesVersion, stored: dict[str, Any]) -> dict[str, Any] | None:
+    """Return the columns of the decision that this evidence gives, or None if it cannot be read."""
     try:
-        evidence = Evidence.model_validate(stored)
+        evidence = version.evidence.model_validate(stored)
     except ValidationError:
         return None
-    return asdict(plan(evidence)) | {"inventory_sha256": evidence.readback.sha256 if evidence.readback else None}
+    digest = evidence.readback.sha256 if evidence.readback else None
+    return asdict(version.plan(evidence)) | {"inventory_sha256": digest}

@@ -3,9 +3,10 @@ import random
 
 import pytest
 
-from core.evidence import Evidence, Finding, Gap, Readback, Source
-from core.planner import RULES, Decision, plan
+from core.evidence import RULES_VERSION, Evidence, Finding, Gap, Readback, Source
+from core.planner import RULES, VERSIONS, Decision, RulesVersion, plan
 from storage.states import RELEASED_BY, Action, Reason, Release, Verdict
+from tests.core import freeze_rules
 
 CLEAN = Evidence(
     stopped=False,
@@ -130,3 +131,32 @@ def test_a_hold_for_a_person_is_never_lifted_but_can_be_closed(change, reason, r
 )
 def test_a_hold_that_cannot_clear_itself_goes_to_a_person(change, release):
     assert plan(having(change)).release == release
+
+
+# A new gap changes no earlier decision, so it needs no new version. List it under the version that first stores it.
+GAPS_ADDED_AFTER_FREEZING = {1: {"repository_unreadable": "person", "agent_cannot_prove": "person"}}
+HOW = 'see "Changing the rules" in docs/integrity.md'
+
+
+def test_every_version_is_kept_and_the_last_is_the_planner():
+    assert list(VERSIONS) == list(range(1, RULES_VERSION + 1)), HOW
+    assert VERSIONS[RULES_VERSION] == RulesVersion(Evidence, plan), HOW
+
+
+@pytest.mark.parametrize("number", range(1, RULES_VERSION + 1))
+def test_a_version_decides_what_it_decided_when_it_was_frozen(number):
+    version, cases = VERSIONS[number], freeze_rules.load(number)
+    clean, _ = cases[0]
+    for gap, release in GAPS_ADDED_AFTER_FREEZING.get(number, {}).items():
+        cases.append([clean | {"gaps": [gap]}, ["hold", "evidence_unavailable", release]])
+    for stored, decided in cases:
+        assert version.plan(version.evidence.model_validate(stored)) == Decision(*decided), (HOW, stored)
+
+
+def test_the_frozen_cases_of_this_version_cover_every_fact_reason_and_gap():
+    """A new fact or reason would leave the frozen decisions as they are, and so could pass without a new version."""
+    cases = freeze_rules.load(RULES_VERSION)
+    assert set(cases[0][0]) == set(Evidence.model_fields), HOW
+    assert {reason for stored, (_, reason, _) in cases if not stored["standing"]} == {None, *Reason}, HOW
+    gaps = {gap for stored, _ in cases for gap in stored["gaps"]}
+    assert gaps | set(GAPS_ADDED_AFTER_FREEZING.get(RULES_VERSION, ())) == set(Gap), HOW
