@@ -42,7 +42,7 @@ def run(tx: Tx) -> Replay:
         stored, evidence = {name: row[name] for name in _OUTCOME}, row["evidence"]
         if not isinstance(evidence, dict):
             replayed = None
-        elif isinstance(number := evidence.get("rules"), int | float) and number in VERSIONS:
+        elif isinstance(number := evidence.get("rules"), int) and number in VERSIONS:
             replayed = _decide(VERSIONS[number], evidence)
         else:
             result.unknown_rules[str(number)] += 1
