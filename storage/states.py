@@ -1,4 +1,4 @@
-"""Every state that is stored, and the two tables that govern them: a request's moves, and why work holds.
+"""This module has every stored state, the table of a request's moves, and the table of what releases a hold.
 
 The values are written to the database and printed by `carryon audit`, so they never change.
 """
@@ -7,7 +7,7 @@ from enum import StrEnum, auto
 
 
 class State(StrEnum):
-    """Where a request stands."""
+    """A request is in exactly one of these states. `MOVES` lists how that can change."""
 
     QUEUED = auto()
     RUNNING = auto()
@@ -45,7 +45,7 @@ MOVES: dict[State, frozenset[State]] = {
 
 
 class Halt(StrEnum):
-    """Why a request is being interrupted. All but a stop keep it for /resume."""
+    """This says why a request is being interrupted. Every reason but a stop keeps the request for /resume."""
 
     STOP = auto()
     PAUSE = auto()
@@ -56,7 +56,7 @@ class Halt(StrEnum):
 
 
 class Release(StrEnum):
-    """What ends a hold."""
+    """This says what ends a hold."""
 
     CLOSED = auto()
     PERSON = auto()
@@ -64,7 +64,7 @@ class Release(StrEnum):
 
 
 class Reason(StrEnum):
-    """Why remaining work is held. When several apply, the first in this order is given."""
+    """This says why remaining work is held. When several reasons apply, the first in this order is given."""
 
     STOPPED = auto()
     GRANT_REVOKED = auto()
@@ -117,15 +117,11 @@ RELEASED_BY: dict[Reason, Release] = {
 
 
 class Action(StrEnum):
-    """What a stored decision says."""
-
     DISPATCH = auto()
     HOLD = auto()
 
 
 class Purpose(StrEnum):
-    """What a request is for."""
-
     TASK = auto()
     PLAN = auto()
     REVIEW = auto()
@@ -144,9 +140,9 @@ class ForkOutcome(StrEnum):
     FAILED = auto()
     UNANSWERED = auto()
     LOST = auto()
-    """With the connection that made it."""
+    """The connection that made the fork has ended."""
     CHANGED = auto()
-    """The grant or the sandbox, while the fork was awaited."""
+    """The grant or the sandbox changed while the fork was awaited."""
     NO_TURN = auto()
     INTERNAL = auto()
     """Carryon gave up on it, after a fault of its own."""
@@ -161,7 +157,7 @@ class TurnKind(StrEnum):
 
 class TurnStatus(StrEnum):
     STARTING = auto()
-    """The intent is committed. Whether Codex has the turn is unknown."""
+    """The intent is committed. It is unknown whether the agent has the turn."""
     RUNNING = auto()
     COMPLETED = auto()
     FAILED = auto()
@@ -170,16 +166,16 @@ class TurnStatus(StrEnum):
 
 class WorkStatus(StrEnum):
     WAITING = auto()
-    """For the delay to pass, or for a hold that clears itself."""
+    """The work waits for the delay to pass, or for a hold that clears itself."""
     READY = auto()
-    """Planned, and waiting for its session to make the last check."""
+    """The work is planned, and waits for its session to make the last check."""
     HELD = auto()
-    """For a person."""
+    """The work waits for a person."""
     CLOSED = auto()
 
 
 class Failure(StrEnum):
-    """Why a request ended without its answer. Each has its own advice in the chat."""
+    """This says why a request ended without its answer. Each cause has its own advice in the chat."""
 
     LOGIN = auto()
     RATE_LIMIT = auto()
@@ -207,14 +203,14 @@ class Failure(StrEnum):
 
 
 class QuestionKind(StrEnum):
-    """What a running turn waits on a person for."""
+    """A running turn can wait on a person for one of these."""
 
     COMMAND = auto()
     PATCH = auto()
     PERMISSIONS = auto()
     INPUT = auto()
     SECRET = auto()
-    """Input that must not be typed into a chat."""
+    """This input must not be typed into a chat."""
 
     @property
     def approval(self) -> bool:
@@ -225,9 +221,9 @@ class QuestionStatus(StrEnum):
     OPEN = auto()
     ANSWERED = auto()
     SUBMITTED = auto()
-    """The answer has been sent to Codex, or is about to be."""
+    """The answer has been sent to the agent, or is about to be."""
     VOID = auto()
-    """Codex no longer waits for it."""
+    """The agent no longer waits for it."""
 
 
 class Choice(StrEnum):
@@ -237,7 +233,7 @@ class Choice(StrEnum):
 
 
 class ClickResult(StrEnum):
-    """What became of a click, or of an attempt to answer."""
+    """This is the result of a click, or of a typed attempt to answer."""
 
     TAKEN = auto()
     DONE = auto()
@@ -255,13 +251,13 @@ class ClickResult(StrEnum):
 
 
 class ButtonAction(StrEnum):
-    """What a button on a request's card does."""
+    """This says what a button on a request's card does."""
 
     STOP = auto()
     NOW = auto()
     CONTINUE = auto()
     RUN = auto()
-    """A plan, or the fixes for a review."""
+    """Run a plan, or fix the findings of a review."""
     RUN_ANYWAY = auto()
 
 
@@ -273,13 +269,13 @@ class SteerStatus(StrEnum):
 
 
 class Ending(StrEnum):
-    """How a runtime's record was closed."""
+    """This says how a runtime's record was closed."""
 
     STOPPED = auto()
     LOST = auto()
     """Its processes are proven gone, unless its diagnostic says otherwise: an idle runtime from another container."""
     OVERRIDDEN = auto()
-    """By an admin's word. Unlike the others, it is no proof that the processes have exited."""
+    """An admin has overridden a failed clean-up. This is no proof that the processes have exited."""
 
 
 class DeferredKind(StrEnum):
@@ -304,7 +300,7 @@ class NoticeKind(StrEnum):
     ANSWER = auto()
     FAILURE = auto()
     WORK = auto()
-    """Where a request's remaining work stands."""
+    """This card shows where a request's remaining work stands."""
     QUESTION = auto()
     SECRET = auto()
     TOO_LONG_TO_ASK = auto()
@@ -390,7 +386,7 @@ class NoticeKind(StrEnum):
 
     @property
     def aside(self) -> bool:
-        """Whether it goes out apart from the chat's other replies, so that its failure holds up none of them."""
+        """Return whether this kind is sent apart from the chat's other replies, so that its failure blocks none."""
         return self in (NoticeKind.RECEIPT, NoticeKind.PROGRESS)
 
 
@@ -404,7 +400,7 @@ class ReplyStatus(StrEnum):
 
 
 class Verdict(StrEnum):
-    """How a reply read back from the chat compares with what was sent, best first."""
+    """This says how a reply that was read back compares with what was sent. The best verdict comes first."""
 
     EXACT = auto()
     EQUIVALENT = auto()

@@ -1,4 +1,4 @@
-"""The values that transactions take and return, beside the rows themselves."""
+"""Transactions take and return these values, as well as the rows themselves."""
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
@@ -7,12 +7,12 @@ from typing import Any
 from storage.states import Action, Choice, Failure, Purpose, QuestionKind, Reason, Release, TurnStatus
 
 Granted = Mapping[str, str]
-"""The projects that someone may use in a chat, first grant first, each with its host."""
+"""This maps each project that someone may use in a chat to its host, in the order of the grants."""
 
 
 @dataclass(frozen=True)
 class Origin:
-    """One message: who sent it, and where."""
+    """This identifies one message, its sender and its place."""
 
     entry_id: int
     message_id: str
@@ -30,14 +30,14 @@ class Origin:
 @dataclass(frozen=True)
 class Attachment:
     kind: str
-    """One of "image", "file", or "bundle" for forwarded messages. Any other cannot be passed on."""
+    """This is "image", "file", or "bundle" for forwarded messages. Any other kind cannot be passed on."""
     key: str = ""
     name: str = ""
 
 
 @dataclass(frozen=True)
 class Basis:
-    """The plan or review that a request made by Run or Fix is to act on, as its card showed it."""
+    """A request made by Run or Fix acts on this plan or review, as its card showed it."""
 
     purpose: Purpose
     result: dict[str, Any]
@@ -45,46 +45,46 @@ class Basis:
 
 @dataclass(frozen=True)
 class RequestContent:
-    """What a request asks."""
+    """This is what a request asks for."""
 
     text: str
-    """As the agent reads it."""
+    """The agent reads this text."""
     canonical: str
-    """Equal for two readings of the same message, and for two messages that are the same."""
+    """This is equal for two readings of one message, and for two messages that say the same."""
     attachments: tuple[Attachment, ...] = ()
     quoted: str | None = None
-    """The message that it replies to."""
+    """This is the id of the message that the request replies to."""
     compact: bool = False
-    """Whether it is /compact, and no task."""
+    """This is True for /compact, which is not a task."""
     purpose: Purpose = Purpose.TASK
     basis: Basis | None = None
 
     @property
     def argument(self) -> str:
-        """For a command, what followed its name."""
+        """Return the text that follows a command's name."""
         return self.text.partition(" ")[2]
 
     @property
     def excerpt(self) -> str:
-        """Enough to recognise it in a list."""
+        """Return enough of the text to recognise the request in a list."""
         line = ("▶ " if self.basis else "") + " ".join(self.text.split())
         return line if len(line) <= 60 else line[:59] + "…"
 
 
 @dataclass(frozen=True)
 class Materials:
-    """What came with a request's text, fetched for its first turn."""
+    """These came with a request's text, and are fetched for its first turn."""
 
     data: dict[str, object]
-    """For the agent: the quoted and forwarded messages, where each file is, and what is missing."""
+    """The agent gets this: the quoted and forwarded messages, where each file is, and what is missing."""
     images: tuple[str, ...] = ()
     left_out: tuple[tuple[str, str], ...] = ()
-    """The name of each thing that could not be passed on, and why."""
+    """Each pair names a thing that could not be passed on, and says why."""
 
 
 @dataclass(frozen=True)
 class Step:
-    """What a running turn is doing."""
+    """This says what a running turn is doing."""
 
     kind: str
     text: str = ""
@@ -92,7 +92,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Report:
-    """The agent's word that work remains."""
+    """With this the agent reports that work remains."""
 
     remaining: str
     effects_settled: bool
@@ -109,7 +109,7 @@ class Prompt:
 
 @dataclass(frozen=True)
 class TurnSetup:
-    """Where a turn is about to be sent. Each field is a column of the turn."""
+    """This says where and how a turn is about to be sent. Each field is a column of the turn."""
 
     runtime_id: int
     thread_id: str
@@ -137,23 +137,23 @@ class Usage:
 
 @dataclass(frozen=True)
 class Subject:
-    """What a question asks, or an approval would allow."""
+    """This is what a question asks, or what an approval would allow."""
 
     kind: QuestionKind
     text: str = ""
-    """The command, the patch or the question."""
+    """This is the command, the patch or the question."""
     reason: str | None = None
     folder: str | None = None
     network: bool = False
     paths: tuple[tuple[str, str], ...] = ()
-    """Each kind of access that is asked for, and to what."""
+    """Each pair is a kind of access that is asked for, and its path."""
     options: tuple[tuple[str, str], ...] = ()
-    """Each one's label and description."""
+    """Each pair is an option's label and description."""
 
 
 @dataclass(frozen=True)
 class Answer:
-    """To an approval, a choice; to a question, text."""
+    """An approval is answered with a choice, and a question with text."""
 
     choice: Choice | None = None
     text: str | None = None
@@ -161,7 +161,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a turn ended."""
+    """This says how a turn ended."""
 
     status: TurnStatus
     answer: str | None = None
@@ -172,19 +172,19 @@ class Outcome:
     head: str | None = None
     usage: Usage | None = None
     inputs: tuple[str, ...] = ()
-    """The ids of the inputs that it took."""
+    """These are the ids of the inputs that the turn took."""
     items: tuple[tuple[str, str | None, int | None], ...] = ()
-    """The id, status and exit code of each tool call that its history has."""
+    """Each entry has the id, status and exit code of a tool call in the turn's history."""
     outlasting: tuple[str, ...] = ()
-    """The calls that were still running when it ended."""
+    """These calls were still running when the turn ended."""
     ran: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()
-    """If its runtime was lost: the commands that had ended, and those that had only begun."""
+    """If the runtime was lost, `ran` has the commands that had ended, and this has those that had only begun."""
 
 
 @dataclass(frozen=True)
 class Ruling:
-    """A decision of the planner, with what it rests on and what follows from it."""
+    """This holds a decision of the planner, its evidence, and what follows from it."""
 
     action: Action
     reason: Reason | None
@@ -194,19 +194,19 @@ class Ruling:
     retry_at: float | None = None
     quiet_seconds: float = 0
     gap: str | None = None
-    """Which evidence was missing."""
+    """This names the evidence that was missing."""
     culprit: str | None = None
-    """The command or tool that a hold is about."""
+    """This is the command or tool that a hold is about."""
 
 
 @dataclass(frozen=True)
 class WitnessedCall:
-    """One tool call as the hooks saw it."""
+    """This is one tool call as the hooks saw it."""
 
     id: str
     turn_id: str
     tool: str
     command: str
-    """The shell command or the patch; empty for other tools."""
+    """This is the shell command or the patch. It is empty for other tools."""
     returned: bool
-    """Whether the hook after the call ran too."""
+    """This is True if the hook after the call ran too."""

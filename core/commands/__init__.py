@@ -1,1 +1,1 @@
-"""What each chat command and button does. `bot.chat.commands` has the table that names them."""
+"""This package has the effect of each chat command and button. `bot.chat.commands` has the table that names them."""

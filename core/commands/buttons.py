@@ -1,4 +1,4 @@
-"""The buttons on a request's cards: Stop, Dismiss, Now, Continue, Run and Fix."""
+"""Act on the buttons of a request's cards: Stop, Dismiss, Now, Continue, Run and Fix."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ from storage.values import Origin
 
 
 def press(tx: Tx, click: Origin, request_id: str, action: ButtonAction, settings: Settings) -> ClickResult:
-    """`click` has the card for its message."""
+    """Act on a click. The message id in `click` is that of the card."""
     request = tx.get(Request, request_id)
     session = tx.get_one(Session, request.session_id) if request else None
     if not request or not session or session.chat_id != click.chat_id:
@@ -31,15 +31,15 @@ def press(tx: Tx, click: Origin, request_id: str, action: ButtonAction, settings
         return ClickResult.OWNER_ONLY
     if session.closed_at is not None:
         return ClickResult.STALE
-    if action is ButtonAction.RUN and proposals.is_watched(tx, request.id):  # only its host can see the workspace
-        deferred.fix(tx, origin, request, session)
+    if action is ButtonAction.RUN and proposals.is_watched(tx, request.id):  # Only its host can see the workspace.
+        deferred.add_fix(tx, origin, request, session)
         return ClickResult.CHECKING
     if action in (ButtonAction.RUN, ButtonAction.RUN_ANYWAY):
         return proposals.take_up(tx, origin, request, anyway=action is ButtonAction.RUN_ANYWAY)
-    return _go_on(tx, origin, request, session, action)
+    return _continue(tx, origin, request, session, action)
 
 
-def _go_on(tx: Tx, origin: Origin, request: Request, session: Session, action: ButtonAction) -> ClickResult:
+def _continue(tx: Tx, origin: Origin, request: Request, session: Session, action: ButtonAction) -> ClickResult:
     work = remaining_work.of_request(tx, request.id)
     if not work or (action is ButtonAction.NOW and work.status is WorkStatus.HELD):
         return ClickResult.STALE

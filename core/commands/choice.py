@@ -1,4 +1,4 @@
-"""Finding the request that a command means, when there may be several."""
+"""Find the request that a command means, when there may be several."""
 
 from core.replies import notify
 from storage.db.database import Tx
@@ -11,7 +11,7 @@ from storage.values import Origin
 def choose(
     tx: Tx, origin: Origin, among: list[Request], number: int | None, nothing: NoticeKind, which: NoticeKind
 ) -> Request | None:
-    """The one that a command means. If that is not clear, the sender is told so."""
+    """Return the request that the command means. If that is not clear, reply to the sender and return None."""
     if not among:
         notify.answer(tx, origin, nothing)
     elif (number is None and len(among) > 1) or (number is not None and not 1 <= number <= len(among)):

@@ -1,4 +1,4 @@
-"""/continue and the Continue button, which make held work a new request of its owner."""
+"""/continue and the Continue button make held work a new request of its owner."""
 
 from core.commands import choice
 from core.continuation import actions as work_actions

@@ -1,4 +1,4 @@
-"""Chat commands that need Codex, such as /ps, /steer and /diff. Each is committed, run, and then answered once."""
+"""Some chat commands need the agent, such as /ps, /steer and /diff. Each is committed, run, and then answered once."""
 
 import time
 from dataclasses import asdict
@@ -33,7 +33,7 @@ def kill(tx: Tx, origin: Origin, number: int | None, granted: Granted) -> None:
 
 
 def aim(tx: Tx, seen: DeferredCommand, settings: Settings) -> int | None:
-    """The terminal that a /kill means. If there is none that its sender may end, the errand is closed."""
+    """Mark the terminal that a /kill means, and return its id. If the sender may end none, close the command."""
     command, origin = tx.get_one(DeferredCommand, seen.id), deferred_commands.origin_of(seen)
     if aimed := terminals.killed_by_message(tx, origin.message_id):
         return aimed
@@ -58,7 +58,7 @@ def restart(tx: Tx, origin: Origin, force: bool, granted: Granted) -> None:
     )
 
 
-def fix(tx: Tx, click: Origin, review: Request, session: Session) -> None:
+def add_fix(tx: Tx, click: Origin, review: Request, session: Session) -> None:
     content_id = journal.keep(tx, RecordKind.ERRAND, review.id, review.id, errand=DeferredKind.FIX, by=click.sender)
     _add(tx, DeferredKind.FIX, click, session.host, session.id, content_id)
 
@@ -77,7 +77,7 @@ def steer(tx: Tx, origin: Origin, text: str, granted: Granted, admin: bool) -> N
 
 
 def in_project(tx: Tx, origin: Origin, kind: DeferredKind, argument: str, granted: Granted) -> None:
-    """/model, /diff or /handoff, which take a grant for the session's project."""
+    """Defer /model, /diff or /handoff. These need a grant for the session's project."""
     session = session_actions.open_or_create(tx, origin, granted)
     if session.project in granted:
         content_id = journal.keep(tx, RecordKind.ERRAND, None, argument, errand=kind, by=origin.sender)

@@ -1,4 +1,4 @@
-"""/handoff: letting go of a session's thread so that a terminal can have it, and taking it back."""
+"""/handoff releases a session's thread, so that a person can resume it in a terminal."""
 
 import time
 
@@ -28,7 +28,7 @@ def hand_off(tx: Tx, origin: Origin, granted: Granted, admin: bool) -> None:
 
 
 def done(tx: Tx, command: DeferredCommand, resume_with: str) -> None:
-    """Codex has let go of the thread. What happens to it next cannot be proven, so its pending work is closed."""
+    """Store that the agent has released the thread. Nothing later can be proven, so pending work is closed."""
     if not deferred_commands.due(tx, command.id):
         return
     session = tx.get_one(Session, command.target)

@@ -1,4 +1,4 @@
-"""/pause and /resume."""
+"""/pause interrupts the sender's running request, and /resume goes on with it."""
 
 from core.commands import choice
 from core.forks import actions as fork_actions

@@ -1,4 +1,4 @@
-"""Refusing a sender who has no grant, or none for the session's project."""
+"""Refuse a sender who has no grant, or none for the session's project."""
 
 from config.settings import Settings
 from core.commands import stop

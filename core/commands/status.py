@@ -1,4 +1,4 @@
-"""Telling a chat where things stand: /status and /queue."""
+"""/status and /queue show a chat where its requests stand."""
 
 from config.settings import Settings
 from core.commands import stop
@@ -50,7 +50,7 @@ def queue(tx: Tx, origin: Origin) -> None:
 
 
 def drop_queued(tx: Tx, origin: Origin, number: int | None, admin: bool) -> None:
-    """Without a number, all of the sender's."""
+    """Stop the queued request with this number. Without a number, stop all of the sender's queued requests."""
     session = sessions.open_at(tx, origin)
     queued = requests.queued(tx, session.id) if session else []
     meant = [each for each in queued if (each.entry_id == number if number else each.owner == origin.sender)]

@@ -1,4 +1,7 @@
-"""The commands that end, interrupt or take up requests. Each function is the effect of one inbox entry."""
+"""/stop ends the sender's running, queued, paused and pending requests in the session. /stop all ends everyone's.
+
+This module chooses the requests and answers the command. `core.stops` interrupts them and confirms the stop.
+"""
 
 from core.replies import notify
 from core.requests import late_messages
@@ -29,7 +32,7 @@ def stop(tx: Tx, origin: Origin, everyone: bool) -> None:
 
 
 def dismiss(tx: Tx, request_id: str, by: str) -> bool:
-    """Drop a request's held work on an admin's word, as its Dismiss button would. False if it has none."""
+    """Drop a request's held work for an admin, as its Dismiss button would. Return False if it has none."""
     work = remaining_work.of_request(tx, request_id)
     if not work or work.reason is None or (request := tx.get_one(Request, request_id)).halt is Halt.STOP:
         return False

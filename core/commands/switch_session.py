@@ -1,4 +1,4 @@
-"""Leaving a session for another: /new, /project and /sessions."""
+"""/new, /project and /sessions leave the open session for another."""
 
 import time
 
@@ -48,7 +48,7 @@ def to_session(tx: Tx, origin: Origin, number: int | None, settings: Settings) -
 
 
 def _leave(tx: Tx, origin: Origin, settings: Settings, saying: NoticeKind, /, **params: object) -> bool:
-    """Close the open session, and end its work. False if the sender may not."""
+    """Close the open session, and end its work. Return False if the sender may not."""
     session = sessions.open_at(tx, origin)
     # A session on a project that nobody may use here any more is nobody's, and must not block the chat for good.
     if session and session.project in settings.used_in(origin.group) and permissions.keep_out(tx, origin, settings):

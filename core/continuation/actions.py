@@ -1,4 +1,4 @@
-"""The transactions on remaining work: opening it, planning it again, and storing what the planner decides."""
+"""These transactions open remaining work, have it planned again, and store what the planner decides."""
 
 import time
 from typing import Any
@@ -53,7 +53,10 @@ def withdraw(tx: Tx, request_id: str, by: Turn) -> None:
 
 
 def reconsider(tx: Tx, work: Work) -> None:
-    """Plan at once, even before the delay or under a standing hold. For Now, or a cause that rules out a dispatch."""
+    """Have the work planned at once, even during the delay or a hold.
+
+    This is for the Now button, and for a cause that rules out a dispatch.
+    """
     work.not_before = 0
     _make_due(tx, work)
 
@@ -67,7 +70,7 @@ def replan_chat(tx: Tx, chat_id: str) -> None:
 
 
 def replan_idle_thread(tx: Tx, thread_id: str) -> None:
-    """A command has ended. If a turn is running there, its end will nudge soon enough."""
+    """Plan again after a command has ended. If a turn is running in the thread, its end does that soon enough."""
     _replan(tx, remaining_work.pending_in_idle_thread(tx, thread_id))
 
 
@@ -90,7 +93,7 @@ def _make_due(tx: Tx, work: Work) -> None:
 
 
 def claim(tx: Tx, seen: Work) -> Work | None:
-    """Compare-and-set: the work, unless anything has happened to it since it was `seen`."""
+    """Compare and set the revision. Return the work, or None if anything has happened to it since it was `seen`."""
     work = tx.get_one(Work, seen.request_id)
     if work.revision != seen.revision:
         return None
@@ -138,7 +141,7 @@ def hold(tx: Tx, seen: Work, ruling: Ruling) -> None:
 
 
 def close(tx: Tx, request: Request, work: Work, stage: str) -> None:
-    """A turn takes the work on: the continuation, or a request that a person made of it."""
+    """Close work that is taken on by the continuation, or by a request that a person made of it."""
     work.status, work.due_at = WorkStatus.CLOSED, None
     announce(tx, request, work, stage, only_update=True)
 

@@ -1,4 +1,4 @@
-"""All that the records say about one piece of remaining work, read in one snapshot for the planner."""
+"""Read all that the records say about one piece of remaining work, in one snapshot, for the planner."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ class WorkFacts:
     content: RequestContent
     report: Report | None
     turns: list[Turn]
-    """The reporting turn, then the session's later ones."""
+    """The reporting turn comes first, and the session's later turns follow."""
     later_contents: list[RequestContent]
     recalled: bool
     continued: bool
@@ -28,7 +28,7 @@ class WorkFacts:
     steers: tuple[str, ...]
     declined: tuple[str, ...]
     killed: tuple[str, ...]
-    """The calls of those turns that we declined, and those that their owner ended with /kill."""
+    """Of those turns' calls, `declined` has those that we declined, and this has those that their owner killed."""
 
 
 def read_facts(tx: Tx, work: Work) -> WorkFacts:

@@ -1,4 +1,4 @@
-"""The transactions of a fork: ordered, sent, adopted, concluded and released, each committed before the next."""
+"""A fork is ordered, sent, adopted, concluded and released. Each step is committed before the next is taken."""
 
 import secrets
 import time
@@ -37,7 +37,7 @@ def order(
 
 
 def intend(tx: Tx, fork_id: str, runtime_id: int, through: str, input_sha256: str, rpc_id: int) -> bool:
-    """False if the call must not be sent: it was cancelled, or has been sent before."""
+    """Commit the intent to fork. Return False if the call must not be sent, since it was cancelled or sent before."""
     fork = tx.get_one(Fork, fork_id)
     if fork.outcome or fork.runtime_id or not tx.get_one(Runtime, runtime_id).in_service:
         return False
@@ -49,7 +49,7 @@ def intend(tx: Tx, fork_id: str, runtime_id: int, through: str, input_sha256: st
 
 
 def adopt(tx: Tx, fork_id: str, thread_id: str) -> bool:
-    """False if nobody wants it any more."""
+    """Store the fork's thread. Return False if nobody wants the fork any more."""
     fork = tx.get_one(Fork, fork_id)
     if fork.outcome or fork.thread_id:
         return False
@@ -59,7 +59,7 @@ def adopt(tx: Tx, fork_id: str, thread_id: str) -> bool:
 
 
 def conclude(tx: Tx, fork_id: str, outcome: ForkOutcome, used: Usage | None = None, detail: str = "") -> Fork | None:
-    """None if it has its outcome already. From here on only its clean-up is left."""
+    """Store the fork's outcome, after which only its clean-up is left. Return None if it already has an outcome."""
     fork = tx.get_one(Fork, fork_id)
     if fork.outcome:
         return None
@@ -90,9 +90,9 @@ def mark_released(tx: Tx, fork_id: str, how: str) -> None:
 
 
 def postpone_release(tx: Tx, fork_id: str, pause: float) -> None:
-    """A clean-up has failed. It is tried again after `pause`, and then ever more seldom."""
+    """Store that a clean-up has failed. It is retried after `pause`, and then at growing intervals."""
     fork = tx.get_one(Fork, fork_id)
-    if tx.get_one(Runtime, fork.runtime_id).ending:  # which releases it
+    if tx.get_one(Runtime, fork.runtime_id).ending:  # The end of the runtime releases the fork.
         return
     if fork.retried_by or not fork.failures:
         notify.tell(tx, tx.get_one(Request, fork.request_id), NoticeKind.CLEAN_UP_OWED, reply_to=fork.retried_by)
@@ -102,7 +102,7 @@ def postpone_release(tx: Tx, fork_id: str, pause: float) -> None:
 
 
 def retry(tx: Tx, place: Origin | Session, by: str | None = None) -> bool:
-    """Try the place's owed clean-ups now. False if it has none."""
+    """Retry the failed clean-ups of this chat or topic now. Return False if it has none."""
     for fork in (found := forks.unreleased_at(tx, place)):
         fork.due_at, fork.retried_by = 0, by or fork.retried_by
         tx.wake(Topic.FORKS)
@@ -110,7 +110,7 @@ def retry(tx: Tx, place: Origin | Session, by: str | None = None) -> bool:
 
 
 def release_all(tx: Tx, runtime: Runtime) -> None:
-    """Its forks went with it. One that is still in use is first given its outcome."""
+    """Release the forks of a runtime that has ended. A fork that is still in use must get its outcome first."""
     for fork in forks.awaiting_release(tx, runtime.id):
         mark_released(tx, fork.id, f"runtime_{runtime.ending}")
 

@@ -1,4 +1,4 @@
-"""/fork: a session of its own for the forked thread, and a topic of its own for that session."""
+"""/fork gives the forked thread a session of its own, and gives that session a topic of its own."""
 
 import time
 
@@ -12,14 +12,17 @@ from storage.states import ForkOutcome, NoticeKind, Purpose, State
 from storage.tables import Notice, Reply, Request, Session
 
 
-def order(tx: Tx, request: Request) -> None:
-    """It does not wait in the queue: a running turn is simply left out of the fork."""
+def start(tx: Tx, request: Request) -> None:
+    """Start a /fork request. It does not wait in the queue, because a running turn is simply left out of the fork."""
     requests.move(tx, request, State.RUNNING)
     fork_actions.order(tx, request, Purpose.FORK, None, *sessions.model_in_use(tx, request.session_id))
 
 
 def forked(tx: Tx, fork_id: str, thread_id: str, head: str | None) -> None:
-    """The session stays closed, beside its source, until Lark has given it a topic. `head` is the source's."""
+    """Make a session for the forked thread. It stays closed, beside its source, until Lark has given it a topic.
+
+    `head` is the commit that the source's folder has checked out.
+    """
     if not fork_actions.adopt(tx, fork_id, thread_id) or not (
         fork := fork_actions.conclude(tx, fork_id, ForkOutcome.BRANCHED)
     ):
@@ -57,7 +60,7 @@ def not_forked(tx: Tx, fork_id: str, why: ForkOutcome, detail: str = "") -> None
 
 
 def move_to_topic(tx: Tx, notice: Notice, reply: Reply, topic: str | None) -> None:
-    """Lark has taken the message that is to open the topic, and has put it in `topic`."""
+    """Move the new session to `topic`, where Lark has put the message that was sent to open a topic."""
     request = tx.get_one(Request, notice.request_id)
     branch = forks.branch_of(tx, request.id)
     if topic and topic != notice.topic:

@@ -1,4 +1,4 @@
-"""Plans and reviews in typed form: their cards, and the one request that each can become."""
+"""A proposal is a plan or a review in typed form. It has a card, and can become one request."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from storage.values import Basis, Origin, RequestContent, Usage
 
 
 def converted(tx: Tx, fork_id: str, result: dict[str, object], used: Usage, fingerprint: str | None) -> None:
-    """`fingerprint` is of the workspace as it is now."""
+    """Store and show the result of a conversion. `fingerprint` describes the workspace as it is now."""
     if not (fork := fork_actions.conclude(tx, fork_id, ForkOutcome.CONVERTED, used)):
         return
     request = tx.get_one(Request, fork.request_id)
@@ -43,7 +43,7 @@ def not_converted(tx: Tx, fork_id: str, why: ForkOutcome, used: Usage | None = N
 
 
 def watched(tx: Tx, near: str) -> set[str]:
-    """The folders, in or around this one, of reviews that do not yet say that they are out of date."""
+    """Return the folders, in or around this one, of the reviews that are not yet marked as out of date."""
     return {
         proposal.folder
         for proposal in forks.watched_reviews(tx)
@@ -68,7 +68,7 @@ def compare(tx: Tx, folder: str, fingerprint: str) -> None:
 
 
 def take_up(tx: Tx, click: Origin, parent: Request, anyway: bool) -> ClickResult:
-    """Run or Fix, once."""
+    """Make the request for a click on Run or Fix, unless it has been made before."""
     proposal, result = tx.get(Proposal, parent.id), forks.proposal_of(tx, parent.id)
     if not proposal or not result or _taken(tx, proposal) or requests.recalled(tx, parent.source_id):
         return ClickResult.STALE
@@ -90,13 +90,13 @@ def take_up(tx: Tx, click: Origin, parent: Request, anyway: bool) -> ClickResult
 
 
 def offer_again(tx: Tx, child: Request) -> None:
-    """It has failed to start, so its parent's card gets its button back."""
+    """Give the parent's card its button back, because the request that was made from it has failed to start."""
     if child.parent_id and (proposal := tx.get(Proposal, child.parent_id)):
         _show(tx, proposal)
 
 
 def fix(tx: Tx, command: DeferredCommand, request_id: str) -> None:
-    """Fix was pressed, and the workspace has been compared since."""
+    """Act on a click on Fix, now that the workspace has been compared with the reviewed one."""
     if not deferred_commands.due(tx, command.id):
         return
     open_ = sessions.get(tx, command.target or 0).closed_at is None

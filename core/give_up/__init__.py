@@ -1,4 +1,4 @@
-"""What becomes of a job that keeps failing: it ends, or an alarm is raised. Both are told and put on record."""
+"""A job that keeps failing is ended, or raises an alarm. Either way the chat is notified, and a record is made."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ INTERNAL_ERROR = "internal_error"
 
 
 class Task(StrEnum):
-    """What a job was to do. The values are stored, and each has its own words in the chat."""
+    """This says what a job was to do. The values are stored, and each has its own words in the chat."""
 
     READ = auto()
     START = auto()
@@ -44,11 +44,11 @@ class Job:
     task: Task
     id: str | int
     about: str | None
-    """The request that it is for, or else the message."""
+    """This is the id of the job's request, or else of its message."""
 
     @property
     def must_go_on(self) -> bool:
-        """Only Codex can say that these have ended, so they raise an alarm and are tried again."""
+        """Only the agent can say that these have ended, so they raise an alarm and are tried again."""
         return self.task in (Task.FOLLOW, Task.WATCH, Task.STOP, Task.CLEAN_UP)
 
 
@@ -57,7 +57,7 @@ Way = Callable[[Tx, Job], None]
 
 @dataclass(frozen=True)
 class GiveUp(Generic[K]):
-    """How one worker gives up."""
+    """This describes how one worker gives up."""
 
     worker: str
     find: Callable[[Tx, K], Job | None]
@@ -73,13 +73,16 @@ class GiveUp(Generic[K]):
 
 
 def record(tx: Tx, worker: str, job: Job, error: str) -> None:
-    """`error` is the name of its type, or Lark's code. Its message could quote someone's text."""
+    """Record a give-up or an alarm.
+
+    `error` is a type's name or Lark's code, as a message could quote someone's text.
+    """
     kind = RecordKind.ALARM if job.must_go_on else RecordKind.GAVE_UP
     journal.record(tx, kind, job.about, worker=worker, task=job.task, job=job.id, error=error)
 
 
 def tell(tx: Tx, job: Job) -> None:
-    """Tell the chat of the job's request, once for each job."""
+    """Notify the chat of the job's request, once for each job."""
     if not notices.was_posted(tx, card := f"fault/{job.task}/{job.id}"):
         notify.tell(tx, tx.get_one(Request, job.about), NoticeKind.FAULT, card=card, task=job.task)
 

@@ -1,4 +1,4 @@
-"""How each worker that talks to the chats gives up on a job. The caller supplies what is particular to Lark."""
+"""This says how each worker that talks to the chats gives up on a job. The caller supplies what is special to Lark."""
 
 import time
 from collections.abc import Callable
@@ -28,7 +28,7 @@ def for_replies(blank: object) -> GiveUp[str]:
 
 
 def for_gaps() -> GiveUp[tuple[str, str]]:
-    return GiveUp("gaps", _catching_up, [_leave_gap])
+    return GiveUp("gaps", _catching_up, [_leave_range])
 
 
 def _reading(tx: Tx, chat_id: str) -> Job | None:
@@ -44,7 +44,8 @@ def _skip_entry(topic_of: Callable[[Any], str], tx: Tx, job: Job) -> None:
     if sessions.any_in_chat(tx, entry.chat_id):
         notify.answer(tx, place, NoticeKind.FAULT, task=job.task)
     elif not notices.was_posted(tx, card := f"fault/{entry.chat_id}/{time.time() // notices.REFUSAL_SECONDS}"):
-        notify.show(tx, place, NoticeKind.FAULT, card, {"task": job.task})  # a stranger must not spend the API quota
+        # A chat without a session gets one notice an hour, so that a stranger cannot use up the API quota.
+        notify.show(tx, place, NoticeKind.FAULT, card, {"task": job.task})
 
 
 def _only_skip_entry(tx: Tx, job: Job) -> None:
@@ -61,7 +62,7 @@ def _replying(tx: Tx, lane: str) -> Job | None:
 
 
 def _close_reply(blank: object, tx: Tx, job: Job) -> None:
-    """It is closed with a verdict, so that its request ends, and a question that nobody saw is declined."""
+    """Close the part with a verdict, so that its request ends, and a question that nobody saw is declined."""
     if job.task is Task.RENDER:
         notice = tx.get_one(Notice, job.id)
         outbox.rendered(tx, notice.lane, {notice.id: [blank]})
@@ -71,7 +72,7 @@ def _close_reply(blank: object, tx: Tx, job: Job) -> None:
         notice = tx.get_one(Notice, reply.notice_id)
     sent, unsent = reply.message_id is not None, job.task is Task.RENDER or reply.status is ReplyStatus.UNSENT
     outbox.close(tx, reply, Verdict.MISSING if unsent else Verdict.UNREADABLE, INTERNAL_ERROR)
-    if not sent and notice.kind not in (NoticeKind.ANSWER, NoticeKind.FILE):  # closing those tells the chat
+    if not sent and notice.kind not in (NoticeKind.ANSWER, NoticeKind.FILE):  # Closing those notifies the chat.
         _tell_of(tx, notice, job)
 
 
@@ -86,7 +87,7 @@ def _drop_reply(tx: Tx, job: Job) -> None:
 
 
 def _tell_of(tx: Tx, lost: Notice, job: Job) -> None:
-    if lost.kind.aside or lost.kind is NoticeKind.FAULT:  # or else one fault could lead to another for ever
+    if lost.kind.aside or lost.kind is NoticeKind.FAULT:  # One fault could otherwise cause another for ever.
         return
     if lost.request_id:
         tell(tx, job)
@@ -98,8 +99,8 @@ def _catching_up(tx: Tx, place: tuple[str, str]) -> Job | None:
     return Job(Task.CATCH_UP, "/".join(place), None) if catch_up_ranges.due(tx, place) else None
 
 
-def _leave_gap(tx: Tx, job: Job) -> None:
-    """The gap is kept, and is read after the next restart or reconnect."""
+def _leave_range(tx: Tx, job: Job) -> None:
+    """The range is kept, and is read after the next restart or reconnect."""
     chat_id, _, topic = str(job.id).partition("/")
     catch_up.settle(tx, tx.get_one(CatchUpRange, (chat_id, topic)), done=False)
     notify.answer(tx, _place(chat_id, topic, notify.IN_THE_CHAT), NoticeKind.FAULT, task=job.task)

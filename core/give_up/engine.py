@@ -1,4 +1,4 @@
-"""How each worker of the core gives up on a job: which job a key stands for, and the transaction that ends it.
+"""For each worker of the core, this says which job a key stands for, and which transactions give that job up.
 
 The simpler ways read no content, because that may be what the job fails on.
 """
@@ -161,11 +161,11 @@ TERMINALS = GiveUp("terminals", _looking, [_leave_running])
 ERRANDS = GiveUp("errands", _command, [_refuse_command, _drop_command])
 FORKS = GiveUp("forks", _forking, [_conclude_fork, _drop_fork])
 CALLS = "calls"
-"""The worker that answers Codex's own requests."""
+"""This names the worker that answers the agent's own requests."""
 
 
 def unanswered(tx: Tx, thread_id: str, request: bool, error: str) -> None:
-    """A message from Codex could not be handled. If it was a request, the turn goes on as if it had been declined."""
+    """Record that a message from the agent could not be handled. If it was a request, that counts as declined."""
     turn = requests.live_in_thread(tx, thread_id)
     job = Job(Task.CALL, turn.id if turn else thread_id, turn.request_id if turn else None)
     record(tx, CALLS, job, error)
@@ -174,7 +174,7 @@ def unanswered(tx: Tx, thread_id: str, request: bool, error: str) -> None:
 
 
 def close_stopped(tx: Tx, seen: Turn) -> None:
-    """End a stopped turn that cannot be followed. The caller has seen that Codex no longer runs it."""
+    """End a stopped turn that cannot be followed. The caller has seen that the agent no longer runs it."""
     if turn := requests.still_live(tx, seen):
         turn.status, turn.ended_at = TurnStatus.INTERRUPTED, time.time()
         facts = {"status": turn.status, "failure": Failure.INTERNAL, **asdict(usage.of([turn]))}

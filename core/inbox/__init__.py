@@ -1,1 +1,1 @@
-"""Taking in what people do in a chat, in order and once."""
+"""This package takes in what people do in a chat, in order and once."""

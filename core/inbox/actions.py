@@ -1,4 +1,4 @@
-"""The transactions that consume an inbox entry, together with its effect."""
+"""These transactions consume an inbox entry, together with its effect."""
 
 import time
 from collections.abc import Callable
@@ -24,7 +24,7 @@ def consume_early(
 
 
 def consume(tx: Tx, entry_id: int, effect: Callable[[Tx], ClickResult | None] | None) -> None:
-    """Mark an entry as read and apply its effect: both, once, or neither."""
+    """Mark an entry as read and apply its effect. Both happen once, or neither does."""
     entry = tx.get_one(InboxEntry, entry_id)
     if entry.consumed_at is not None:
         return

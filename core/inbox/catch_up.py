@@ -1,4 +1,4 @@
-"""The transactions that keep track of the times in which a chat's messages may have been missed."""
+"""These transactions keep track of the times in which a chat's messages may have been missed."""
 
 import time
 
@@ -10,7 +10,7 @@ from storage.tables import CatchUpRange
 ACTIVE_DAYS = 14
 """Every chat costs an API call after every restart, so those that have long been quiet are left out."""
 OVERLAP_SECONDS = 300
-"""A gap is opened this much early, which is more than any mark's lag and the difference to Lark's clock."""
+"""A range starts this much early, to cover the lag in noting the last contact and the difference to Lark's clock."""
 
 
 def open_all(tx: Tx, last_heard: float) -> None:
@@ -21,20 +21,21 @@ def open_all(tx: Tx, last_heard: float) -> None:
 
 
 def open_one(tx: Tx, chat_id: str, topic: str, in_group: bool, since: float) -> None:
-    gap = tx.get(CatchUpRange, (chat_id, topic)) or tx.insert(
+    missed = tx.get(CatchUpRange, (chat_id, topic)) or tx.insert(
         CatchUpRange(chat_id=chat_id, topic=topic, in_group=in_group, since=since)
     )
-    gap.since, gap.until, gap.attempts, gap.due_at = min(gap.since, since), time.time(), 0, 0
+    missed.since, missed.until, missed.attempts, missed.due_at = min(missed.since, since), time.time(), 0, 0
     tx.wake(Topic.GAPS)
 
 
 def settle(tx: Tx, seen: CatchUpRange, done: bool, again_at: float | None = None) -> None:
-    """One that is not done, and has no time to be tried again, waits for the next restart or reconnect."""
-    if not (gap := tx.get(CatchUpRange, (seen.chat_id, seen.topic))) or gap.until != seen.until:  # it was widened since
+    """Store the result of reading a range. Without `done` or `again_at`, it waits for the next restart or reconnect."""
+    missed = tx.get(CatchUpRange, (seen.chat_id, seen.topic))
+    if not missed or missed.until != seen.until:  # The range has been widened since it was read.
         return
     if done:
-        tx.delete(gap)
+        tx.delete(missed)
     else:
-        gap.attempts, gap.due_at = gap.attempts + 1, again_at
+        missed.attempts, missed.due_at = missed.attempts + 1, again_at
     work_actions.replan_chat(tx, seen.chat_id)
     tx.wake(Topic.TURNS)

@@ -1,1 +1,1 @@
-"""The approvals and questions that a running turn waits on."""
+"""This package handles the approvals and questions that a running turn waits on."""

@@ -1,4 +1,4 @@
-"""The transactions that put a question to the chat, close it, and hand its answer to the agent once."""
+"""These transactions put a question to the chat, close it, and hand its answer to the agent once."""
 
 import secrets
 import time
@@ -17,7 +17,7 @@ from storage.values import Answer, Subject
 
 @dataclass(frozen=True)
 class Posing:
-    """One question as Codex asked it, and the terms on which it is put to the chat."""
+    """This holds one question as the agent asked it, and the terms on which it is put to the chat."""
 
     native_id: str
     part: int
@@ -28,7 +28,7 @@ class Posing:
 
 
 def pose(tx: Tx, seen: Turn, posing: Posing) -> Question | None:
-    """Put a question to the chat, unless it was put before. None if its turn is over, or is meant to be."""
+    """Put a question to the chat, unless it was put before. Return None if its turn is over, or is meant to be."""
     if not (turn := requests.still_live(tx, seen)):
         return None
     if question := questions.find(tx, turn.id, posing.native_id, posing.part):
@@ -49,7 +49,7 @@ def pose(tx: Tx, seen: Turn, posing: Posing) -> Question | None:
             content_id=journal.keep(
                 tx, RecordKind.ASKED, request.id, posing.subject, question=key, call=posing.call_id
             ),
-            # The turn has been waiting since the call began, also if Carryon was down.
+            # The turn has been waiting since the call began, even if Carryon was down.
             asked_at=began.at if began and not posing.part else time.time(),
             expires_at=time.time() + posing.seconds,
         )
@@ -98,11 +98,11 @@ def void_all(tx: Tx, turn: Turn) -> None:
     for question in questions.of_turn(tx, turn.id, *QuestionStatus):
         if question.status is QuestionStatus.OPEN:
             close(tx, question, None)
-        tx.wake(Topic.QUESTIONS)  # one that is answered may be waiting to be submitted
+        tx.wake(Topic.QUESTIONS)  # An answered question may be waiting to be submitted.
 
 
 def withdraw(tx: Tx, thread_id: str, native_id: str) -> None:
-    """Codex has stopped waiting for this request."""
+    """Make these questions void, because the agent has stopped waiting for them."""
     if turn := requests.live_in_thread(tx, thread_id):
         for question in questions.of_turn(tx, turn.id, QuestionStatus.OPEN):
             if question.native_id == native_id:
@@ -110,11 +110,11 @@ def withdraw(tx: Tx, thread_id: str, native_id: str) -> None:
 
 
 class Moot(Exception):
-    """Codex must not be given an answer to this."""
+    """The agent must not be given an answer to this question."""
 
 
 def answer_to(tx: Tx, seen: Turn, question_id: str) -> Answer | None:
-    """None while it has none, and while an interrupt is under way: the answer is then kept for /resume."""
+    """Return the answer, or None while there is none. During an interrupt it is withheld, and kept for /resume."""
     question, turn = tx.get_one(Question, question_id), tx.get_one(Turn, seen.id)
     if question.status is QuestionStatus.VOID or turn.ended_at is not None:
         raise Moot
@@ -124,7 +124,7 @@ def answer_to(tx: Tx, seen: Turn, question_id: str) -> Answer | None:
 
 
 def submit(tx: Tx, seen: Turn, native_id: str) -> bool:
-    """Commit the intent to answer Codex's request. False if the turn has ended, or is being interrupted."""
+    """Commit the intent to answer the agent. Return False if the turn has ended, or is being interrupted."""
     turn = requests.still_live(tx, seen)
     if not turn or tx.get_one(Request, turn.request_id).stopping_since is not None:
         return False

@@ -1,4 +1,4 @@
-"""How a question gets its answer: by a click, by a typed reply, or by running out of time. The first one wins."""
+"""A question is answered by a click, by a typed reply, or by its timeout. The first of these wins."""
 
 import time
 
@@ -29,7 +29,7 @@ def click(tx: Tx, question_id: str, pick: Choice | int, sender: str, chat_id: st
 
 
 def decide(tx: Tx, origin: Origin, choice: Choice, quoted: str | None, settings: Settings) -> None:
-    """/approve or /deny."""
+    """Answer an approval with /approve or /deny."""
     meant = _quoted(tx, origin, quoted) or _open_at(tx, origin)
     _decide(tx, origin, [question for question in meant if question.kind.approval], choice, settings)
 
@@ -58,7 +58,7 @@ def typed(tx: Tx, origin: Origin, text: str, choice: Choice | None, quoted: str 
     elif meant:
         _decide(tx, origin, meant, choice, settings)
     elif choice and questions.any_asked_at(tx, origin):
-        _respond(tx, origin, ClickResult.STALE)  # it was for a card, and is no task
+        _respond(tx, origin, ClickResult.STALE)  # The message was meant for a card, and is not a task.
         return True
     return bool(meant)
 
@@ -112,7 +112,7 @@ def _quoted(tx: Tx, origin: Origin, message_id: str | None) -> list[Question]:
 
 
 def _open_at(tx: Tx, origin: Origin) -> list[Question]:
-    """Only those that the sender can have seen. A late "yes" must not approve whatever was asked since."""
+    """Return the open questions that the sender can have seen. A late "yes" must not approve what was asked since."""
     asked = questions.open_at(tx, origin)
     return [question for question in asked if notices.shown_by_then(tx, questions.card(question), origin.sent_at)]
 

@@ -1,4 +1,4 @@
-"""Who may answer an approval or a question.
+"""Decide who may answer an approval or a question.
 
 The owner of the request may, while they still have a grant for its project, and so may any admin. Allowing something
 also depends on the project's `approvals` setting, which can reserve that for admins or forbid it. Declining does not.
@@ -12,7 +12,7 @@ from storage.tables import Session
 
 
 class Refusal(Enum):
-    """Why an answer is not accepted."""
+    """This says why an answer is not accepted."""
 
     NOT_YOURS = auto()
     ADMIN_ONLY = auto()

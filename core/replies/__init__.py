@@ -1,1 +1,1 @@
-"""What a chat is told: notices, and the reply parts that are made from them."""
+"""This package stores notices for a chat, and the reply parts that are made from them."""

@@ -1,4 +1,4 @@
-"""Committing what a chat is to be told, together with the change that it tells of."""
+"""Commit a notice for a chat, in the same transaction as the change that it reports."""
 
 import time
 from collections.abc import Sequence
@@ -13,11 +13,11 @@ from storage.values import Origin
 
 MERGE_SECONDS = 5
 IN_THE_CHAT = "-"
-"""In place of a message to reply to."""
+"""Use this in place of a message id to post in the chat, and not as a reply."""
 
 _SAY_QUEUED = (NoticeKind.RECEIPT, NoticeKind.QUEUED_BEHIND_DOUBT, NoticeKind.QUEUED_BEHIND_CLEAN_UP)
 _SAY_WAITING = (NoticeKind.HOST_AWAY, NoticeKind.RUNTIME_UNPROVEN)
-"""About a request, these are receipts too. Otherwise they answer a command."""
+"""These are receipts too when they are about a request. Otherwise they answer a command."""
 _REFUSALS = (
     NoticeKind.QUEUE_FULL,
     NoticeKind.REFUSED,
@@ -55,7 +55,7 @@ def tell(
 
 
 def refuse(tx: Tx, origin: Origin, project: str) -> None:
-    """Turn a person away. Said once an hour in each chat, so that a stranger cannot spend the API quota."""
+    """Refuse a person. They get one notice an hour in each chat, so that a stranger cannot use up the API quota."""
     recent = notices.in_chat_since(tx, origin.chat_id, NoticeKind.REFUSED, time.time() - notices.REFUSAL_SECONDS)
     repeated = any(journal.content(tx, notice.content_id)["user"] == origin.sender for notice in recent)
     journal.record(tx, RecordKind.REFUSED, None, message=origin.message_id, sender=origin.sender, chat=origin.chat_id)
@@ -75,7 +75,7 @@ def queue_full(tx: Tx, origin: Origin, limit: int) -> None:
 
 
 def is_outdated(tx: Tx, notice: Notice) -> bool:
-    """Whether it says that its request is waiting, and that is no longer true."""
+    """Return whether the notice says that its request is waiting, and that is no longer true."""
     if not notice.request_id or notice.kind not in (*_SAY_QUEUED, *_SAY_WAITING):
         return False
     state = tx.get_one(Request, notice.request_id).state
@@ -87,12 +87,12 @@ def is_urgent(notice: Notice) -> bool:
 
 
 def copy_card(turn_id: str | None) -> str:
-    """The card of the file that repeats a long answer."""
+    """Name the card of the file that repeats a long answer."""
     return f"copy/{turn_id}"
 
 
 def overtake(tx: Tx, card: str) -> bool:
-    """Drop what the chat has not been told yet on this card. True if it has been told anything."""
+    """Drop this card's notices that are not rendered yet. Return True if an earlier one has been rendered."""
     if not notices.was_posted(tx, card):
         return False
     for notice in notices.unrendered_on_card(tx, card):

@@ -1,4 +1,4 @@
-"""The outbox: notices become reply parts, each stored before it is sent and again as it is read back."""
+"""The outbox turns notices into reply parts. Each part is stored before it is sent, and again when it is read back."""
 
 import time
 import uuid
@@ -22,7 +22,7 @@ LONG_WAIT_SECONDS = 23 * 3600
 
 
 def rendered(tx: Tx, lane: str, parts_by_notice: Mapping[int, Sequence[object]]) -> Delivery | None:
-    """Returns what is due next. If that is an answer, its sending is begun in the same commit."""
+    """Store the rendered parts, and return the next part that is due. An answer is marked as being sent at once."""
     if waiting := replies.oldest_unsent(tx, lane):  # There is news for this chat, so Lark may be back.
         _retry_now(waiting)
     for notice_id, parts in parts_by_notice.items():
@@ -68,7 +68,7 @@ def sent(
 
 
 def revise(tx: Tx, seen: Reply, content: object, degraded: str | None = None) -> None:
-    """Give a part that Lark does not have other content: its file's key, or a form that Lark may accept."""
+    """Replace the content of an unsent part with its file's key, or with a form that Lark may accept."""
     if not (reply := _still(tx, seen)):
         return
     reply.uuid, reply.status, reply.trying_since = str(uuid.uuid4()), ReplyStatus.UNSENT, None
@@ -145,7 +145,7 @@ def close(tx: Tx, seen: Reply, verdict: Verdict, problem: str | None, readback: 
 
 
 def _still(tx: Tx, seen: Reply) -> Reply | None:
-    """The part, unless an instance that took the lead meanwhile has revised, sent or closed it."""
+    """Return the part, unless another instance has taken the lead and has revised, sent or closed it."""
     reply = tx.get_one(Reply, seen.id)
     same = (reply.uuid, reply.message_id) == (seen.uuid, seen.message_id)
     return reply if same and reply.status is not ReplyStatus.CLOSED else None

@@ -1,4 +1,4 @@
-"""Taking a message on as a request, with a receipt, and taking it back if it is recalled."""
+"""Admit a message as a request and send its receipt, or cancel the request if the message is recalled."""
 
 import time
 from dataclasses import asdict, replace
@@ -19,7 +19,7 @@ from storage.values import Origin, RequestContent
 
 
 def admit(tx: Tx, origin: Origin, content: RequestContent, settings: Settings) -> None:
-    if requests.recalled(tx, origin.message_id):  # Lark may deliver a recall ahead of its message
+    if requests.recalled(tx, origin.message_id):  # Lark may deliver a recall before its message.
         return
     granted, limit = settings.homes(origin.sender, origin.group), settings.chat.max_queued
     session = session_actions.open_or_create(tx, origin, granted)
@@ -32,18 +32,18 @@ def admit(tx: Tx, origin: Origin, content: RequestContent, settings: Settings) -
     elif unfinished.count_waiting(tx, origin.sender) >= limit:
         notify.queue_full(tx, origin, limit)
     elif content.purpose is Purpose.FORK:
-        branches.order(tx, requests.create(tx, origin, session.id, content))
+        branches.start(tx, requests.create(tx, origin, session.id, content))
     else:
         # In a topic every message names the first as its parent, which only a new session has yet to see.
         if origin.topic and sessions.has_history(tx, session.id):
             content = replace(content, quoted=None)
         request = requests.create(tx, origin, session.id, content)
-        if content.attachments:  # the rest of a burst may still be on its way, in any order
+        if content.attachments:  # The rest of a burst may still be on its way, in any order.
             request.not_before = time.time() + settings.chat.burst_seconds
-        _receipt(tx, request, session, settings)
+        _send_receipt(tx, request, session, settings)
 
 
-def _receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> None:
+def _send_receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> None:
     if sessions.host_is_away(tx, session.host):
         notify.tell(tx, request, NoticeKind.HOST_AWAY, host=session.host)
     elif code := runtimes.unproven(tx, session.host):
@@ -59,7 +59,7 @@ def _receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> 
 
 
 def has_work(tx: Tx, user: str, chat_id: str) -> bool:
-    """Whether this person has a request in this chat that has not ended."""
+    """Return whether this person has a request in this chat that has not ended."""
     return unfinished.any_in_chat(tx, user, chat_id)
 
 

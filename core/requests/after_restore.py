@@ -1,4 +1,4 @@
-"""Starting on a backup. Whatever it shows as unfinished may have been done since, so all of that waits for a person."""
+"""Start on a backup. Whatever it shows as unfinished may have been done since, so all of that waits for a person."""
 
 import time
 
@@ -40,7 +40,10 @@ def pending(tx: Tx) -> Restore | None:
 
 
 def settle(tx: Tx) -> float:
-    """Returns when the store was last restored, or 0. A message from before then that it lacks may have run."""
+    """Apply a pending restore, and return when the store was last restored, or 0 if it never was.
+
+    A message from before that time may have been run, even though the store does not have it.
+    """
     if restore := pending(tx):
         restores.mark_restored(tx, time.time())
         journal.record(tx, RecordKind.RESTORED, None, backed_up_at=restore.backed_up_at)
@@ -48,7 +51,7 @@ def settle(tx: Tx) -> float:
         _drop_commands(tx)
         _pause_requests(tx)
         for runtime in runtimes.not_ended(tx):
-            runtime_actions.retire(tx, runtime.id, "restore", if_idle=False)  # so pending work holds, as `owner_lost`
+            runtime_actions.retire(tx, runtime.id, "restore", if_idle=False)  # Pending work then holds as `owner_lost`.
         for work in remaining_work.pending_on_any_host(tx):
             work_actions.reconsider(tx, work)
         catch_up.open_all(tx, restore.backed_up_at)

@@ -1,4 +1,4 @@
-"""What makes a request done: its final message has been read back from the chat, and matches what was sent.
+"""A request is done when its final message has been read back from the chat, and matches what was sent.
 
 For a /fork, that is the message that opens the new topic. For any other request, it is the answer of the last turn, and
 no work may remain. A request whose message does not match ends as unverified.
@@ -34,7 +34,7 @@ def settle_answer(tx: Tx, request: Request, turn_id: str) -> None:
 
 
 def end_if_answered(tx: Tx, request: Request) -> None:
-    """A request ends once its last turn's answer has its verdict, and any conversion of it its outcome."""
+    """End the request if its last turn's answer has a verdict, and any conversion of that answer has an outcome."""
     if request.state is not State.RUNNING or request.stopping_since is not None or forks.undecided(tx, request.id):
         return
     if (worst := worst_part(tx, requests.turns_of(tx, request.id)[-1].id)) and worst.verdict:

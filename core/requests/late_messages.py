@@ -1,4 +1,4 @@
-"""Messages that reach us late. What was wanted hours ago may not be now, so each is offered with a button."""
+"""A message may reach us late. Its sender may no longer want it, so it is offered with a button and is not run."""
 
 from collections.abc import Callable
 from typing import Any
@@ -26,14 +26,14 @@ def make(tx: Tx, origin: Origin, excerpt: str, age: float, restored: bool) -> No
 
 
 def message(tx: Tx, message_id: str) -> tuple[InboxEntry, Any] | None:
-    """None if it never came, or is erased."""
+    """Return the message's inbox entry and content, or None if it never came or has been erased."""
     entry = inbox.message(tx, message_id)
     kept = journal.content(tx, entry.content_id) if entry else None
     return None if not entry or kept is None else (entry, kept)
 
 
 def take(tx: Tx, origin: Origin, sender: str, effect: Callable[[Tx], object]) -> ClickResult:
-    """Treat the message as if it had just come."""
+    """Act on an offered message as if it had just come."""
     entry = tx.get_one(InboxEntry, origin.entry_id)
     if sender != origin.sender:
         return ClickResult.OWNER_ONLY

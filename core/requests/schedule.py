@@ -1,4 +1,4 @@
-"""Which sessions may start a turn: no more than the capacity, and one at a time in a folder, oldest first."""
+"""Decide which sessions may start a turn: no more than the capacity, and one at a time in a folder, oldest first."""
 
 import time
 from collections.abc import Container, Iterable, Sequence
@@ -16,19 +16,19 @@ from storage.values import TurnSetup
 
 @dataclass(frozen=True)
 class Wait:
-    """Why a new request does not start at once."""
+    """This says why a new request does not start at once."""
 
     ahead: int
-    """Requests before it in its own session."""
+    """This many requests come before it in its own session."""
     folder_holder: str | None
-    """Whose request, in another session, has the project's folder or is about to."""
+    """This person's request, in another session, is using the project's folder or is about to."""
     crowded: bool
 
 
 def due_keys(tx: Tx, settings: Settings, aside: Container[int] = ()) -> dict[int, float]:
-    """The sessions with a live turn, and those that may start one, each with the time from which it may.
+    """Return the sessions that have a live turn or may start one, each with the time from which it may.
 
-    Those that are set `aside` cannot start one just now, so no slot or folder is kept for them.
+    The sessions in `aside` cannot start a turn just now, so no slot or folder is reserved for them.
     """
     live = queries.live_turns(tx, tx.host)
     due = {turn.session_id: 0.0 for turn in live}
@@ -46,7 +46,7 @@ def due_keys(tx: Tx, settings: Settings, aside: Container[int] = ()) -> dict[int
 
 
 def has_room(tx: Tx, setup: TurnSetup, capacity: int) -> bool:
-    """The agenda may have been stale, so this is asked again in the transaction that begins the turn."""
+    """Check the limits again in the transaction that begins the turn, since `due_keys` may be out of date by then."""
     live = queries.live_turns(tx, tx.host)
     clash = setup.writable and overlaps(Path(setup.folder), (turn.folder for turn in live if turn.writable))
     return runtimes.get(tx, setup.runtime_id).in_service and _working(live) < capacity and not clash
@@ -93,6 +93,6 @@ def _shared_folder(name: str, settings: Settings) -> Path | None:
 
 
 def overlaps(folder: Path, others: Iterable[Path | str]) -> bool:
-    """For absolute, resolved paths. They are compared as text, which is some ten times quicker."""
+    """The paths must be absolute and resolved. They are compared as text, which is about ten times faster."""
     own = f"{folder}".rstrip("/") + "/"
     return any(own.startswith(it) or it.startswith(own) for it in (f"{other}".rstrip("/") + "/" for other in others))

@@ -1,4 +1,4 @@
-"""The transactions on a runtime's record."""
+"""These transactions keep a runtime's record."""
 
 import time
 from typing import Any
@@ -27,7 +27,7 @@ def mark_checked(tx: Tx, runtime_id: int) -> None:
 
 
 def add_descendants(tx: Tx, runtime_id: int, descendants: dict[str, str], exited: dict[str, str]) -> None:
-    """Add to the captured processes. One is dropped only once seen to have exited, and never replaced before."""
+    """Add to the captured processes. An entry is dropped or replaced only after its process was seen to exit."""
     runtime = tx.get_one(Runtime, runtime_id)
     if runtime.ended_at is None:
         kept = {pid: birth for pid, birth in runtime.descendants.items() if exited.get(pid) != birth}
@@ -35,7 +35,10 @@ def add_descendants(tx: Tx, runtime_id: int, descendants: dict[str, str], exited
 
 
 def retire(tx: Tx, runtime_id: int, by: str, if_idle: bool) -> bool:
-    """Commit the intent to stop it, so that no turn slips in. False if it is needed, and that was to be spared."""
+    """Commit the intent to stop a runtime, so that it takes no new turn.
+
+    With `if_idle`, return False if it is needed.
+    """
     runtime = tx.get_one(Runtime, runtime_id)
     if if_idle and runtimes.needed_for(tx, runtime_id):
         return False
@@ -48,7 +51,7 @@ def retire(tx: Tx, runtime_id: int, by: str, if_idle: bool) -> bool:
 def store_attempt(tx: Tx, runtime_id: int, diagnostic: dict[str, Any], lifeless: bool = False) -> bool:
     """Store how a clean-up went, and return whether that closed the record.
 
-    The first attempt that fails is told to each chat that waits on it.
+    After the first attempt that fails, each chat that waits on the runtime is notified.
     """
     runtime = tx.get_one(Runtime, runtime_id)
     if runtime.ended_at is not None:
@@ -71,14 +74,14 @@ def store_attempt(tx: Tx, runtime_id: int, diagnostic: dict[str, Any], lifeless:
 
 
 def override(tx: Tx, runtime_id: int, by: str) -> None:
-    """Close the record on an admin's word. Only a failed clean-up can be overridden."""
+    """Close the record for an admin, without proof. Only a failed clean-up can be overridden."""
     runtime = tx.get_one(Runtime, runtime_id)
     if runtime.ended_at is None and runtime.diagnostic:
         _end(tx, runtime, Ending.OVERRIDDEN, code=runtime.diagnostic["code"], by=by)
 
 
 def look_again(tx: Tx) -> None:
-    """The runtime, or the connection to it, has changed, and what Codex said meanwhile is not said again."""
+    """Check everything again after the runtime or its connection has changed, since missed events are not repeated."""
     work_actions.replan_all(tx)
     terminal_actions.recheck(tx)
     tx.wake(Topic.TURNS, Topic.STOPS)

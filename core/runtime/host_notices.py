@@ -1,4 +1,4 @@
-"""Telling the chats that wait on a host which is away."""
+"""Notify the chats that wait on a host which is away."""
 
 from core.commands import deferred
 from core.replies import notify
@@ -9,7 +9,7 @@ from storage.tables import Request
 
 
 def awaited(tx: Tx) -> set[str]:
-    """The hosts that are away, and on which something waits whose chat has not been told."""
+    """Return the hosts that are away, and that something waits on whose chat has not been notified."""
     hosts = {host for _, host in _not_notified(tx)} | {
         command.host for command in deferred_commands.pending_on_other_hosts(tx)
     }

@@ -1,4 +1,4 @@
-"""The transactions that open a session, and that give it a thread and a worktree."""
+"""These transactions open a session, and give it a thread and a worktree."""
 
 from config.settings import Settings
 from core.terminals import actions as terminal_actions
@@ -11,7 +11,7 @@ from storage.values import Granted, Origin
 
 
 def project_for(tx: Tx, origin: Origin, granted: Granted) -> str:
-    """For a new session: the project that was last used in this chat, or else the sender's first."""
+    """Choose the project of a new session: the one last used in this chat, or else the sender's first."""
     return sessions.last_project(tx, origin.chat_id, list(granted)) or next(iter(granted), "-")
 
 
@@ -34,7 +34,7 @@ def open_or_create(tx: Tx, origin: Origin, granted: Granted) -> Session:
 
 
 def host_at(tx: Tx, origin: Origin, granted: Granted) -> str:
-    """The host that a command here is meant for."""
+    """Return the host that a command in this chat or topic is meant for."""
     session = sessions.open_at(tx, origin)
     return session.host if session else granted.get(project_for(tx, origin, granted), tx.host)
 
@@ -44,7 +44,7 @@ def bind_thread(tx: Tx, session_id: int, thread_id: str, rollout: str, rollout_s
     session = tx.get_one(Session, session_id)
     session.thread_id, session.rollout, session.rollout_start = thread_id, rollout, rollout_start
     journal.record(tx, RecordKind.THREAD_LOADED, None, session=session_id, thread=thread_id)
-    terminal_actions.recheck(tx)  # a reload ends them, and Codex does not say so
+    terminal_actions.recheck(tx)  # A reload ends the thread's terminals, and Codex does not say so.
     return session
 
 

@@ -1,1 +1,1 @@
-"""Stopping and pausing a request. Neither is confirmed until nothing of the request runs."""
+"""This package stops and pauses requests. Neither is confirmed until nothing of the request runs."""

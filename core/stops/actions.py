@@ -1,4 +1,4 @@
-"""The transactions that ask for a stop or a pause, and that confirm it. `phases` has the table that they follow."""
+"""These transactions ask for a stop or a pause, and confirm it. They follow the table in `phases`."""
 
 from dataclasses import dataclass
 

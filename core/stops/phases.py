@@ -1,4 +1,4 @@
-"""The phases of stopping and pausing a request, and the one table of transitions between them.
+"""This module has the phases of stopping and pausing a request, and the one table of transitions between them.
 
 Asking the agent to interrupt a turn does not end that turn. So a stop or a pause is asked for in one transaction, and
 is confirmed in a later one, once nothing of the request runs. Each attempt to confirm it has a time limit.

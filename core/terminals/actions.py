@@ -1,4 +1,4 @@
-"""The transactions that keep a background terminal on record, from when it is first seen until it ends."""
+"""These transactions keep a background terminal on record, from when it is first seen until it ends."""
 
 import time
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ from storage.tables import Request, Terminal, Turn
 
 
 def note(tx: Tx, turn: Turn, call_ids: Iterable[str]) -> None:
-    """Of these running calls, keep those that began in this turn."""
+    """Store a terminal for each of these running calls that began in this turn."""
     for call_id in call_ids:
         seen = witness.beginning(tx, turn.thread_id, call_id)
         if not seen or not seen.content_id or seen.native_turn_id != turn.native_id:
@@ -26,7 +26,7 @@ def note(tx: Tx, turn: Turn, call_ids: Iterable[str]) -> None:
 
 
 def recheck(tx: Tx, call_id: str | None = None) -> None:
-    """This terminal, or any, may have exited."""
+    """Have this terminal checked, or all of them if no call is given, because it may have exited."""
     for terminal in terminals.live_of_call(tx, call_id) if call_id else terminals.all_live(tx):
         terminal.revision += 1
         tx.wake(Topic.TERMINALS)
@@ -37,7 +37,10 @@ def mark_running(tx: Tx, seen: Terminal) -> None:
 
 
 def mark_ended(tx: Tx, seen: Terminal, exit_code: int | None, output: str, *, lost: bool, exited: bool = False) -> None:
-    """Tell the chat, unless the agent saw it end, or a stop or pause speaks for it. `exited` means by itself."""
+    """Store that a terminal has ended. `exited` means that it ended by itself.
+
+    The chat is notified, unless the agent saw it end, or the reply to a stop or pause covers it.
+    """
     terminal = tx.get_one(Terminal, seen.id)
     if terminal.ended_at is not None:
         return

@@ -1,4 +1,4 @@
-"""A turn's life: its intent, its start and its end, each committed before the next step is taken."""
+"""These transactions store a turn's intent, its start and its end. Each is committed before the next step is taken."""
 
 import time
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ LONG_ANSWER_BYTES = 40_000
 def begin(
     tx: Tx, request_id: str, setup: TurnSetup, prompt: Prompt, capacity: int, left_out: Sequence[tuple[str, str]] = ()
 ) -> Turn | None:
-    """Commit the intent to run a request. None if it was stopped meanwhile, or may not start just now."""
+    """Commit the intent to run a request. Return None if it was stopped meanwhile, or may not start just now."""
     request = tx.get_one(Request, request_id)
     session = tx.get_one(Session, request.session_id)
     if request.state is not State.QUEUED or sessions.stopping(tx, session) or session.id in sessions.barred(tx):
@@ -39,7 +39,7 @@ def begin(
         _take_back(tx, request, setup)
     if left_out:
         notify.tell(tx, request, NoticeKind.LEFT_OUT, things=left_out)
-    if earlier := requests.turns_of(tx, request_id):  # resumed, so with the model and effort that it had
+    if earlier := requests.turns_of(tx, request_id):  # A resumed request keeps its model and effort.
         setup = replace(setup, model=earlier[-1].model, effort=earlier[-1].effort)
     return _insert(tx, request, next_turn.slot_for(tx, request), setup, prompt)
 
@@ -51,7 +51,7 @@ def _take_back(tx: Tx, request: Request, setup: TurnSetup) -> None:
 
 
 def dispatch(tx: Tx, seen: Work, ruling: Ruling, setup: TurnSetup, prompt: Prompt, capacity: int) -> Turn | None:
-    """Commit the intent to continue. None if anything has happened since the last check began."""
+    """Commit the intent to continue. Return None if anything has happened since the last check began."""
     if not schedule.has_room(tx, setup, capacity) or not (work := work_actions.claim(tx, seen)):
         return None
     if sessions.busy(tx, tx.get_one(Session, work.session_id)):
@@ -83,7 +83,7 @@ def _insert(tx: Tx, request: Request, slot: Slot, setup: TurnSetup, prompt: Prom
 
 
 def resend(tx: Tx, seen: Turn, setup: TurnSetup) -> Turn | None:
-    """Renew the intent for a turn that is proven never to have arrived. None if it is being interrupted."""
+    """Renew the intent for a turn that is proven never to have arrived. Return None if it is being interrupted."""
     turn = requests.still_live(tx, seen)
     if not turn or tx.get_one(Request, turn.request_id).stopping_since is not None:
         return None
@@ -115,7 +115,7 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
     progress.close(tx, turn)
     if outcome.answer is not None:
         _answer(tx, request, turn, outcome.answer)
-    if requests.content_of(tx, request).purpose.read_only:  # it has no say in what work is done
+    if requests.content_of(tx, request).purpose.read_only:  # A plan or review cannot report or withdraw work.
         outcome = replace(outcome, report=None, withdrawn=())
     halted = stop_actions.apply_turn_end(tx, request, outcome)
     if outcome.failure and (not halted or outcome.failure is Failure.RUNTIME_LOST):
@@ -152,7 +152,10 @@ def _answer(tx: Tx, request: Request, turn: Turn, text: str) -> None:
 
 
 def send_file(tx: Tx, seen: Turn, call_id: str, file: dict[str, str], data: bytes | None) -> None:
-    """Once for each call, however often Codex asks. `data` is for an instance that cannot read this host's copy."""
+    """Send a file once for each call, however often the agent repeats that call.
+
+    `data` is for an instance that cannot read this host's copy of the file.
+    """
     key = f"file/{seen.id}/{call_id}"
     if requests.still_live(tx, seen) and not notices.was_posted(tx, key):
         notify.tell(tx, tx.get_one(Request, seen.request_id), NoticeKind.FILE, turn_id=seen.id, card=key, file=file)
@@ -165,7 +168,7 @@ def _conclude(tx: Tx, request: Request, turn: Turn, outcome: Outcome, delay: flo
     report, failure = outcome.report, outcome.failure
     continued = requests.was_continued(tx, request.id)
     if report or failure is Failure.RUNTIME_LOST or (failure and continued):
-        # The delay is a person's time to say stop. Work that is sure to hold is told at once instead.
+        # The delay is a person's time to say stop. Work that is sure to hold is planned at once instead.
         hopeful = report and report.effects_settled and not report.blocked_on
         hopeful = hopeful and not failure and not continued and request.id not in outcome.withdrawn
         work_actions.leave(tx, request, turn, report, delay if hopeful else 0)
@@ -191,6 +194,6 @@ def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str) -> None:
 
 
 def report_stall(tx: Tx, request_id: str, why: NoticeKind = NoticeKind.NO_ANSWER) -> None:
-    """Codex cannot take the request just now. It stays queued, and the chat is told why, once."""
+    """Notify the chat, once, that the agent cannot take the request just now. The request stays queued."""
     if not notices.any_about(tx, request_id, why):
         notify.tell(tx, tx.get_one(Request, request_id), why)

@@ -1,4 +1,4 @@
-"""Choosing what a session does next."""
+"""Choose what a session does next."""
 
 import time
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from storage.values import Report, RequestContent
 
 @dataclass(frozen=True)
 class Brief:
-    """A request as a prompt needs it."""
+    """This holds what a prompt needs to know about a request."""
 
     request_id: str
     content: RequestContent
@@ -23,17 +23,17 @@ class Brief:
 
 @dataclass(frozen=True)
 class Slot:
-    """The turn that a request is to have next."""
+    """This names the turn that a request is to have next."""
 
     turn_id: str
     kind: TurnKind
     answers: list[tuple[str, str | None]]
-    """For one that resumes it, the questions of its earlier turns, each with its answer if it had one."""
+    """A resumed turn gets the questions of the request's earlier turns, each with its answer if it had one."""
 
 
 @dataclass(frozen=True)
 class TurnJob:
-    """What a session does next: follow `turn`, or check and continue `work`, or else start `request`."""
+    """A session follows `turn` if there is one. Otherwise it checks and continues `work`, or else starts `request`."""
 
     session: Session
     request: Request
@@ -62,7 +62,7 @@ def next_job(tx: Tx, session_id: int) -> TurnJob | None:
 
 
 def slot_for(tx: Tx, request: Request) -> Slot:
-    """For a queued request."""
+    """Name the next turn of a queued request."""
     earlier = requests.turns_of(tx, request.id)
     number = sum(turn.kind is not TurnKind.WORK for turn in earlier)
     turn_id = f"{request.id}/resume-{number}" if earlier else request.id
@@ -72,7 +72,7 @@ def slot_for(tx: Tx, request: Request) -> Slot:
 
 
 def _brief(tx: Tx, request: Request) -> Brief:
-    """A request that has work of its own goes on with that; one made by Continue, with its parent's."""
+    """A request goes on with its own work if it has any. A request made by Continue goes on with its parent's."""
     work = tx.get(Work, request.id) or remaining_work.handed_to(tx, request)
     report = remaining_work.report_of(tx, work) if work else None
     return Brief(request.id, requests.content_of(tx, request), report, bool(work), steers.taken(tx, request))
@@ -87,7 +87,7 @@ def _pending(tx: Tx, session_id: int) -> list[Brief]:
 
 
 def pending_in_thread(tx: Tx, thread_id: str) -> list[Brief]:
-    """The open work that a turn on this thread may withdraw."""
+    """Return the open work that a turn on this thread may withdraw."""
     session = sessions.with_thread(tx, thread_id)
     return _pending(tx, session.id) if session else []
 

@@ -1,4 +1,4 @@
-"""Telling the chat how a long turn is getting on: its one card, and a note if the model does not answer."""
+"""Show the progress of a long turn on one card, and notify the chat if the model does not answer."""
 
 import time
 from typing import Any
@@ -18,7 +18,7 @@ def show(tx: Tx, seen: Turn, step: Step | None) -> None:
 
 
 def provider_is_slow(tx: Tx, seen: Turn, provider: str | None, seconds: float, retrying: bool) -> None:
-    """The chat is told once for each turn of a wait, and once of retries."""
+    """Notify the chat at most twice in a turn: once that the provider is silent, and once that calls are retried."""
     if requests.still_live(tx, seen) and not notices.was_posted(tx, card := f"provider/{seen.id}/{retrying}"):
         params: dict[str, Any] = {"provider": provider, "seconds": seconds, "retrying": retrying}
         notify.tell(

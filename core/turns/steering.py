@@ -1,4 +1,4 @@
-"""Corrections to a running turn. Each is sent at most once, and the turn's history says whether it arrived."""
+"""/steer corrects a running turn. A correction is sent at most once, and the turn's history shows if it arrived."""
 
 from collections.abc import Sequence
 
@@ -18,13 +18,13 @@ def add(tx: Tx, origin: Origin, turn: Turn, text: str) -> None:
 
 
 def is_early(tx: Tx, steer_id: str) -> bool:
-    """Whether Codex has yet to name the turn that it is for."""
+    """Return whether the agent has not yet named the turn that the correction is for."""
     steer = tx.get_one(Steer, steer_id)
     return steer.status is SteerStatus.ASKED and not tx.get_one(Turn, steer.turn_id).native_id
 
 
 def claim(tx: Tx, steer_id: str) -> tuple[Turn, str] | None:
-    """Its turn and its text. None if it was sent before, or is too late."""
+    """Mark the correction as sent, and return its turn and text. Return None if it was sent before, or is too late."""
     steer = tx.get_one(Steer, steer_id)
     if steer.status is not SteerStatus.ASKED:
         return None
@@ -33,7 +33,7 @@ def claim(tx: Tx, steer_id: str) -> tuple[Turn, str] | None:
 
 
 def settle(tx: Tx, turn: Turn, inputs: Sequence[str]) -> None:
-    """The turn has ended, and had these inputs."""
+    """Store which corrections the ended turn had among its inputs, and report the others as missed."""
     for steer in steers.of_turns(tx, [turn]):
         steer.status = SteerStatus.TAKEN if steer.id in inputs else SteerStatus.MISSED
         journal.record(tx, RecordKind.STEER_SETTLED, turn.request_id, steer=steer.id, status=steer.status)

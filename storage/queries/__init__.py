@@ -1,1 +1,1 @@
-"""The queries of the running service, one module for each subject. They decide nothing."""
+"""This package has the queries of the running service, one module for each subject. They decide nothing."""

@@ -1,4 +1,4 @@
-"""Spans of time in which Carryon was not listening. Each is kept for a chat or topic until that has been read."""
+"""A catch-up range is a time in which Carryon was not listening. It is kept until its chat or topic has been read."""
 
 import time
 
@@ -8,7 +8,7 @@ from storage.db.database import Tx
 from storage.tables import CatchUpRange
 
 BEING_READ = col(CatchUpRange.due_at).is_not(None) & (col(CatchUpRange.attempts) < 4)
-"""Until then the chat starts no turn, since a /stop or a recall may be among what was missed."""
+"""A chat starts no turn while it is being read, since a /stop or a recall may be among the missed messages."""
 
 _SOONEST = select(CatchUpRange.chat_id, CatchUpRange.topic, CatchUpRange.due_at).where(
     col(CatchUpRange.due_at).is_not(None)

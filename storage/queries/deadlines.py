@@ -1,4 +1,4 @@
-"""What the records say about how long a live turn has been at work."""
+"""These queries say how long a live turn has been working."""
 
 import time
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Watched:
     turn: Turn
     rollout: str
     working: bool
-    """False while it waits for a person, or is being interrupted."""
+    """This is False while the turn waits for a person, or is being interrupted."""
     seconds_worked: float
 
 

@@ -1,4 +1,4 @@
-"""Queries on the chat commands that wait for the agent."""
+"""These queries read the chat commands that wait for the agent."""
 
 from sqlmodel import col, select
 

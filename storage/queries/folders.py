@@ -1,4 +1,4 @@
-"""What the records say about a project's folders: what runs in one, and whose files it holds."""
+"""These queries say what runs in a project's folder, and whose files it holds."""
 
 from sqlmodel import col, select
 

@@ -1,4 +1,4 @@
-"""A fork's life: ordered, sent, adopted, concluded and released. Each step is committed before the next is taken."""
+"""These queries read forks, and the plans and reviews that they convert."""
 
 import time
 from dataclasses import dataclass
@@ -90,7 +90,7 @@ def may_be_converting(tx: Tx, request_id: str) -> bool:
 
 
 def unreleased_at(tx: Tx, place: Origin | Session) -> list[Fork]:
-    """The owed clean-ups that hold up this chat or topic, or a closed session of it."""
+    """Return the forks of this chat or topic whose clean-up has failed, including those of its closed sessions."""
     return tx.all(_FAILED_RELEASES, chat=place.chat_id, topic=place.topic)
 
 

@@ -1,4 +1,4 @@
-"""The inbox: all that people do in a chat, in the order in which it was committed."""
+"""The inbox holds all that people do in a chat, in the order in which it was committed."""
 
 import time
 from dataclasses import dataclass
@@ -35,12 +35,12 @@ class Arrival:
 
     @classmethod
     def of(cls, kind: EntryKind, key: str, chat_id: str, content: object) -> Self:
-        """Raises ValueError for content that cannot be stored, which must not spoil the arrivals beside it."""
+        """Raise ValueError for content that cannot be stored, so that it does not fail the rest of its batch."""
         return cls(kind, key, chat_id, to_json(content).decode())
 
 
 def receive(tx: Tx, arrivals: list[Arrival]) -> None:
-    """Store those that have never been stored before."""
+    """Store the arrivals that have never been stored before."""
     known = set(tx.all(_KNOWN, keys=[it.key for it in arrivals]))
     if new := [it for name, it in {(it.kind, it.key): it for it in arrivals}.items() if name not in known]:
         bodies = [(it.body, {"entry": it.kind, "key": it.key, "chat": it.chat_id}) for it in new]
@@ -62,7 +62,7 @@ def message(tx: Tx, message_id: str) -> InboxEntry | None:
 
 
 def due_keys(tx: Tx) -> dict[str, float]:
-    """The chats that have unread entries."""
+    """Return the chats that have unread entries."""
     return dict.fromkeys(tx.all(_CHATS), 0.0)
 
 
@@ -76,7 +76,7 @@ def oldest(tx: Tx, chat_id: str) -> tuple[InboxEntry, Any] | None:
 
 
 def unread_after(tx: Tx, chat_id: str, after: int) -> list[tuple[InboxEntry, Any]]:
-    """One page of the chat's unread entries, oldest first."""
+    """Return one page of the chat's unread entries, oldest first."""
     page = tx.all(_OLDEST.where(InboxEntry.id > after).limit(PAGE), chat=chat_id)
     return [(entry, journal.content(tx, entry.content_id)) for entry in page]
 
@@ -91,7 +91,7 @@ def unread_clicks(tx: Tx) -> list[int]:
 
 
 def latest_asking(tx: Tx, chat_id: str) -> list[Any]:
-    """The messages from which the chat's latest requests were made."""
+    """Return the messages from which the chat's latest requests were made."""
     made = select(InboxEntry.content_id).join(Request).join(Session).where(Session.chat_id == chat_id)
     made = made.where(InboxEntry.kind == EntryKind.MESSAGE).order_by(col(Request.entry_id).desc()).limit(LATEST)
     return [journal.content(tx, content_id) for content_id in tx.all(made)]

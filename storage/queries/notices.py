@@ -1,4 +1,4 @@
-"""Committing what a chat is to be told, together with the change that it tells of."""
+"""These queries read notices, and the cards that they are shown on."""
 
 from sqlalchemy import bindparam
 from sqlmodel import col, select
@@ -23,7 +23,7 @@ _QUESTION_IN_FLIGHT = select(Reply.id).where(
 
 
 def card_of(tx: Tx, message_id: str) -> str | None:
-    """The card that this message of ours shows."""
+    """Return the card that this message of ours shows."""
     return tx.first(select(Notice.card).join(Reply).where(Reply.message_id == message_id))
 
 
@@ -64,7 +64,7 @@ def has_later_of_its_kind(tx: Tx, notice: Notice) -> bool:
 
 
 def shown_by_then(tx: Tx, card: str, at: float) -> bool:
-    """Whether all of this card was in the chat at that time, by Lark's clock."""
+    """Return whether all of this card was in the chat at that time, by Lark's clock."""
     times = tx.all(select(Reply.shown_at).join(Notice).where(Notice.card == card))
     return bool(times) and all(shown_at is not None and shown_at <= at for shown_at in times)
 

@@ -1,4 +1,4 @@
-"""Files on their way from the host that has them to the instance that uploads them."""
+"""These rows carry a file from the host that has it to the instance that uploads it."""
 
 import sqlalchemy as sa
 from sqlmodel import col

@@ -1,4 +1,4 @@
-"""What a turn waits on a person for: posing it, closing it, and handing its answer to Codex once."""
+"""These queries read the approvals and questions that a turn has put to a person."""
 
 import time
 from collections.abc import Sequence
@@ -24,17 +24,17 @@ _EXPIRING = select(Question.id, Question.expires_at).where(OPEN, col(Question.ex
 
 
 def awaited(tx: Tx, turn: Turn) -> bool:
-    """Whether the turn stands still at a question whose answer Codex has not been given."""
+    """Return whether the turn is waiting at a question whose answer the agent has not been given."""
     return bool(of_turn(tx, turn.id, QuestionStatus.OPEN, QuestionStatus.ANSWERED))
 
 
 def due_keys(tx: Tx) -> dict[str, float]:
-    """When each open question runs out of time."""
+    """Return the time at which each open question expires. Any host may expire one, even if its own host is away."""
     return dict(tx.all(_EXPIRING))
 
 
 def seconds_waited(tx: Tx, turn: Turn) -> float:
-    """How long the turn has stood at questions. Time in which several were open counts once."""
+    """Return how long the turn has waited at questions. Time in which several were open counts once."""
     waited = until = 0.0
     for question in of_turn(tx, turn.id, *QuestionStatus):
         end = question.closed_at or time.time()

@@ -1,4 +1,4 @@
-"""Remaining work: opening it, waking its planner, and storing what the planner rules."""
+"""These queries read remaining work, and the planner's decisions about it."""
 
 import time
 
@@ -34,12 +34,12 @@ _PENDING_IN_IDLE_THREAD = _PENDING.where(
 
 
 def of_request(tx: Tx, request_id: str) -> Work | None:
-    """The request's work, if it is open."""
+    """Return the request's work if it is open."""
     return tx.first(_OF_REQUEST, request=request_id)
 
 
 def of_session(tx: Tx, session_id: int) -> list[Work]:
-    """The session's open work, oldest first."""
+    """Return the session's open work, oldest first."""
     return tx.all(_OF_SESSION, session=session_id)
 
 
@@ -74,7 +74,7 @@ def report_of(tx: Tx, work: Work) -> Report | None:
 
 
 def due_keys(tx: Tx) -> dict[int, float]:
-    """When each session next has work to plan."""
+    """Return the time at which each session next has work to plan."""
     return dict(tx.all(_SOONEST))
 
 
@@ -84,7 +84,7 @@ def due(tx: Tx, session_id: int) -> Work | None:
 
 
 def handed_to(tx: Tx, child: Request) -> Work | None:
-    """The work that a request made by Continue took over. One made by Run or Fix has a parent that left none."""
+    """Return the work that a request made by Continue took over. A request made by Run or Fix has none."""
     return tx.get(Work, child.parent_id) if child.parent_id else None
 
 

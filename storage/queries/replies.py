@@ -1,4 +1,4 @@
-"""Queries on reply parts, and on the notices that wait to be rendered."""
+"""These queries read reply parts, and the notices that wait to be rendered."""
 
 import time
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ _ANSWER = select(Reply).join(Notice).where(Notice.turn_id == bindparam("turn"), 
 
 
 def _in_line(lane: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
-    """A lane's parts are sent in order, so none counts after its oldest unsent one. Readbacks hold nothing up."""
+    """A lane's parts are sent in order, so none counts after its oldest unsent one. A readback blocks nothing."""
     part = aliased(Reply)
     unsent = select(part.id).where(part.lane == lane, col(part.due_at).is_not(None), part.status != ReplyStatus.SENT)
     oldest = unsent.order_by(col(part.id)).limit(1).correlate_except(part).scalar_subquery()
@@ -63,19 +63,19 @@ _NEXT_TO_SEND = select(Reply).where(Reply.lane == bindparam("lane"), UNSENT).ord
 
 @dataclass(frozen=True)
 class Delivery:
-    """A reply part that is due, with all that sending or checking it needs."""
+    """This holds a reply part that is due, with all that is needed to send or check it."""
 
     reply: Reply
     notice: Notice
     content: Any
     replaces: Reply | None
-    """The message that already shows this notice's card."""
+    """This is the message that already shows the notice's card."""
     overtaken: bool
-    """Whether the card has a newer notice."""
+    """This is True if the card has a newer notice."""
 
 
 def due_keys(tx: Tx) -> dict[str, float]:
-    """When each lane next has something to render, send or read back."""
+    """Return the time at which each lane next has something to render, send or read back."""
     soonest: dict[str, Any] = dict(tx.all(_SOONEST_NOTICES))
     for lane, due_at in tx.all(_SOONEST_PARTS):
         soonest[lane] = min(due_at, soonest.get(lane, due_at))
@@ -83,7 +83,7 @@ def due_keys(tx: Tx) -> dict[str, float]:
 
 
 def due(tx: Tx, lane: str) -> list[tuple[Notice, Any]] | Delivery | None:
-    """The notices to render, or else the next part to send or read back."""
+    """Return the notices to render, or else the next part to send or read back."""
     unrendered = tx.all(_DUE_NOTICES, lane=lane, now=time.time())
     return [(notice, journal.content(tx, notice.content_id)) for notice in unrendered] or next_delivery(tx, lane)
 
@@ -99,14 +99,14 @@ def next_delivery(tx: Tx, lane: str) -> Delivery | None:
 
 
 def as_sent(tx: Tx, message_id: str) -> Any:
-    """What one of our own messages says. None if it is not ours."""
+    """Return what one of our own messages says, or None if the message is not ours."""
     ours = select(Reply.content_id).where(Reply.message_id == message_id).order_by(col(Reply.id).desc())
     content_id = tx.first(ours)
     return journal.content(tx, content_id) if content_id else None
 
 
 def is_known(tx: Tx, message_id: str) -> bool:
-    """Whether this message is already on record as the result of some reply part."""
+    """Return whether this message is already on record as the result of some reply part."""
     return tx.exists(select(Reply.id).where(Reply.message_id == message_id))
 
 

@@ -1,4 +1,4 @@
-"""Requests: reading them, and moving them between states."""
+"""These functions create requests, move them between states, and read them with their turns."""
 
 from pydantic import TypeAdapter
 from sqlalchemy import bindparam
@@ -120,25 +120,25 @@ def turns_of(tx: Tx, request_id: str) -> list[Turn]:
 
 
 def lineage(tx: Tx, request: Request) -> list[Turn]:
-    """Its turns, after those of the requests whose work it took over."""
+    """Return the request's turns, after those of the requests whose work it took over."""
     earlier = lineage(tx, tx.get_one(Request, request.parent_id)) if request.parent_id else []
     return earlier + turns_of(tx, request.id)
 
 
 def was_continued(tx: Tx, request_id: str) -> bool:
-    """Whether its one continuation has been spent."""
+    """Return whether the request has used its one continuation."""
     return any(turn.kind is TurnKind.WORK for turn in turns_of(tx, request_id))
 
 
 def still_live(tx: Tx, seen: Turn) -> Turn | None:
-    """The turn, if it is still live, for the request and session and on the runtime that the caller waited on."""
+    """Return the turn if it is still live, with the same request, session and runtime that the caller saw."""
     turn = tx.get_one(Turn, seen.id)
     same = (turn.request_id, turn.session_id, turn.runtime_id) == (seen.request_id, seen.session_id, seen.runtime_id)
     return turn if same and turn.ended_at is None else None
 
 
 def is_halted(tx: Tx, request_id: str) -> bool:
-    """Whether it has been stopped, or is being interrupted."""
+    """Return whether the request has been stopped, or is being interrupted."""
     request = tx.get_one(Request, request_id)
     return request.halt is Halt.STOP or request.stopping_since is not None
 

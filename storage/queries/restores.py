@@ -1,4 +1,4 @@
-"""Queries on the marks that show that a store was restored from a backup."""
+"""These queries read and update the marks which show that a store was restored from a backup."""
 
 import sqlalchemy as sa
 from sqlmodel import col, select

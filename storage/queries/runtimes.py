@@ -1,4 +1,4 @@
-"""The runtimes that were started.
+"""These queries read the records of the runtimes that were started.
 
 A record stays open until its processes are proven gone, or an admin overrides. The one exception is a runtime from
 another container that had nothing in flight and shows no sign of life. It ends as lost, with `gone` still false.
@@ -29,7 +29,7 @@ def get(tx: Tx, runtime_id: int) -> Runtime:
 
 
 def current(tx: Tx, host: str | None = None) -> Runtime | None:
-    """By default this host's."""
+    """Return the host's open record. The default is this host."""
     return tx.first(_CURRENT, host=tx.host if host is None else host)
 
 
@@ -43,13 +43,13 @@ def latest(tx: Tx) -> Runtime | None:
 
 
 def unproven(tx: Tx, host: str | None = None) -> str | None:
-    """If a runtime is lost and may have left processes, the code that says why. No turn starts until it is gone."""
+    """Return the diagnostic code if a lost runtime may have left processes. No turn starts until they are gone."""
     runtime = current(tx, host)
     return runtime.diagnostic["code"] if runtime and runtime.diagnostic else None
 
 
 def needed_for(tx: Tx, runtime_id: int) -> str | None:
-    """What would be lost with this runtime, as far as the records know."""
+    """Name what would be lost with this runtime, as far as the records know."""
     return next((what for what, query in _NEEDS.items() if tx.exists(query, runtime=runtime_id)), None)
 
 

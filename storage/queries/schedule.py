@@ -1,4 +1,4 @@
-"""What the scheduler reads: the live turns of a host, and the sessions that wait for a turn."""
+"""The scheduler reads the live turns of a host here, and the sessions that wait for a turn."""
 
 from typing import NamedTuple
 

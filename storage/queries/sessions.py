@@ -1,4 +1,4 @@
-"""Sessions: which one a message belongs to, and whether it may start a turn."""
+"""These queries find a message's session, and say what is going on in a session."""
 
 from collections.abc import Collection
 
@@ -84,13 +84,13 @@ def places_active_since(tx: Tx, since: float) -> set[tuple[str, str, bool]]:
 def host_is_away(tx: Tx, host: str) -> bool:
     if host == tx.host:
         return False
-    from storage.db import postgres  # which only a store with several hosts has
+    from storage.db import postgres  # Only a store with several hosts needs this.
 
     return not postgres.is_up(tx.connection(), host)
 
 
 def has_history(tx: Tx, session_id: int) -> bool:
-    """Whether its thread has ever had a turn. From then on the thread may not be replaced."""
+    """Return whether the session's thread has ever had a turn. From then on the thread may not be replaced."""
     taken = select(Turn.id).where(Turn.session_id == session_id, col(Turn.native_id).is_not(None))
     return get(tx, session_id).forked_from is not None or tx.exists(taken)
 
@@ -100,7 +100,7 @@ def last_turn(tx: Tx, session_id: int) -> Turn | None:
 
 
 def model_in_use(tx: Tx, session_id: int) -> tuple[str | None, str | None]:
-    """With its effort."""
+    """Return the session's model and effort: as chosen with /model, or else as its last turn had them."""
     session = get(tx, session_id)
     known = session if session.model else last_turn(tx, session_id) or session
     return known.model, known.effort
@@ -114,19 +114,19 @@ def first_words(tx: Tx, session: Session) -> str:
 
 
 def is_away(tx: Tx, session: Session) -> bool:
-    """Whether its thread was handed off, and has had no turn of ours since."""
+    """Return whether the session's thread was handed off, and has had no turn of ours since."""
     if session.handed_off_at is None:
         return False
     return not tx.exists(select(Turn.id).where(Turn.session_id == session.id, Turn.started_at > session.handed_off_at))
 
 
 def barred(tx: Tx) -> set[int | None]:
-    """The sessions whose thread has a fork that is not released, is such a fork, or is being handed off."""
+    """Return the sessions whose thread has an unreleased fork, is such a fork, or is being handed off."""
     return set(tx.all(_BARRED))
 
 
 def closed_with_worktree(tx: Tx) -> list[Session]:
-    """Those in which nothing runs, or is about to, and that no terminal may be working in."""
+    """Return the closed sessions whose worktree is not in use by a turn, a terminal or a handoff, nor about to be."""
     closed = select(Session).where(col(Session.worktree).is_not(None), col(Session.closed_at).is_not(None))
     closed = closed.where(Session.host == tx.host)
     running = select(Turn.session_id).join(Terminal).where(col(Terminal.ended_at).is_(None))
@@ -142,7 +142,7 @@ def rollout_of(tx: Tx, session_id: int) -> str:
 
 
 def idle_since(tx: Tx, thread_id: str) -> float | None:
-    """When the thread's last turn ended. None if it is not ours, or anything is about to use it."""
+    """Return when the thread's last turn ended, or None if it is not ours or anything is about to use it."""
     session = with_thread(tx, thread_id)
     if not session or busy(tx, session):
         return None
@@ -152,23 +152,23 @@ def idle_since(tx: Tx, thread_id: str) -> float | None:
 
 
 def stopping(tx: Tx, session: Session) -> bool:
-    """Whether an interrupt is unconfirmed in this chat or topic, be it in the session that /new just closed."""
+    """Return whether an interrupt is unconfirmed in this chat or topic, even in a session that /new has closed."""
     return tx.exists(_STOPPING, chat=session.chat_id, topic=session.topic, host=session.host)
 
 
 def left_stopping(tx: Tx, origin: Origin) -> list[Request]:
-    """Requests of closed sessions here whose stop is unconfirmed. They hold up the open session too."""
+    """Return the requests of closed sessions here whose stop is unconfirmed. They block the open session too."""
     here = select(Request).join(Session).where(Session.chat_id == origin.chat_id, Session.topic == origin.topic)
     return tx.all(here.where(requests.STOPPING, col(Session.closed_at).is_not(None)))
 
 
 def in_doubt(tx: Tx, session: Session) -> bool:
-    """Whether it has been unconfirmed for so long that a new message should be told why it waits."""
+    """Return whether an attempt to confirm an interrupt has timed out in this chat or topic."""
     return tx.exists(_IN_DOUBT, chat=session.chat_id, topic=session.topic, host=session.host)
 
 
 def busy(tx: Tx, session: Session) -> bool:
-    """Whether anything goes before a continuation. An unread message does: it may be /stop."""
+    """Return whether the session has anything to do first. An unread message counts, since it may be /stop."""
     return bool(
         requests.live_turn(tx, session.id)
         or requests.next_queued(tx, session.id)

@@ -1,4 +1,4 @@
-"""Corrections to a running turn. Each is sent at most once, and the turn's own history says whether it arrived."""
+"""These queries read the corrections that people sent to a running turn with /steer."""
 
 from collections.abc import Sequence
 

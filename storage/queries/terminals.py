@@ -1,4 +1,4 @@
-"""Commands that go on in the background: kept from when they are first seen until their end is told."""
+"""These queries read terminals, which are commands that go on in the background."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ def get(tx: Tx, terminal_id: int) -> Live | None:
 
 
 def at(tx: Tx, place: Origin | Session) -> list[Live]:
-    """The live ones of a chat or topic, also those of sessions that /new has closed."""
+    """Return the live terminals of a chat or topic, including those of sessions that /new has closed."""
     here = select(Terminal.id).join(Turn).join(Session).where(LIVE, Session.chat_id == place.chat_id)
     ids = tx.all(here.where(Session.topic == place.topic).order_by(col(Terminal.id)))
     return [live for terminal_id in ids if (live := get(tx, terminal_id))]

@@ -1,4 +1,4 @@
-"""Queries on turns, apart from those of one request, which are in `requests`."""
+"""These queries read turns. Those for the turns of one request are in `requests`."""
 
 import sqlalchemy as sa
 from sqlalchemy import bindparam

@@ -1,4 +1,4 @@
-"""Queries on the requests that have not ended."""
+"""These queries find the requests that have not ended."""
 
 import sqlalchemy as sa
 from sqlalchemy import bindparam
@@ -19,7 +19,7 @@ _WAITING = sa.union_all(
 
 
 def in_session(tx: Tx, session: Session | None) -> list[Request]:
-    """The session's running, stopping, paused, queued and pending requests, oldest first."""
+    """Return the session's running, stopping, paused, queued and pending requests, oldest first."""
     if not session:
         return []
     live = requests.live_turn(tx, session.id)

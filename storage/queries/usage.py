@@ -1,4 +1,4 @@
-"""Tokens used. Each turn and conversion keeps its own, so they add up by request and by owner."""
+"""Each turn and conversion stores the tokens that it used. These queries add them up by request and by owner."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, fields

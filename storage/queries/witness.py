@@ -1,4 +1,4 @@
-"""The witness records, once they have been moved from the hooks' spool into the database."""
+"""These functions store the witness records that come from the hooks' spool, and read them."""
 
 from collections.abc import Sequence
 
@@ -12,13 +12,13 @@ from storage.states import Choice
 from storage.tables import Question, Turn, Witness
 from storage.values import WitnessedCall
 
-MAX_INDEXED_BYTES = 2000  # PostgreSQL refuses an index entry of about 2,700
+MAX_INDEXED_BYTES = 2000  # PostgreSQL refuses an index entry of about 2,700 bytes.
 
 _REQUEST_OF = select(Turn.request_id).where(Turn.native_id == bindparam("native"))
 
 
 def torn_record(name: str, at: float, thread_id: str, turn_id: str) -> Witness:
-    """Stands for a record that cannot be read or stored. Its ids are empty if it does not even say whose it is."""
+    """Make a placeholder for a record that cannot be read or stored. Its ids are empty if they are unknown too."""
     return Witness(
         id=name,
         at=at,
@@ -52,7 +52,7 @@ def _can_be_stored(tx: Tx, call_id: str) -> bool:
 
 
 def calls(tx: Tx, first: Turn, turn_ids: Sequence[str] = ()) -> tuple[WitnessedCall, ...]:
-    """The thread's calls in the order they began: all since `first` started, and those of these turns."""
+    """Return the thread's calls in the order they began: all since `first` started, and those of these turns."""
     # File times run a little behind the clock, and the clock can be set back, so time alone is not enough.
     since = (col(Witness.thread_id) == first.thread_id) & (col(Witness.at) >= first.started_at)
     rows = tx.all(
@@ -75,7 +75,7 @@ def calls(tx: Tx, first: Turn, turn_ids: Sequence[str] = ()) -> tuple[WitnessedC
 
 
 def call_ids(tx: Tx, turn_ids: Sequence[str]) -> set[str]:
-    """The calls that began in these native turns."""
+    """Return the ids of the calls that began in these native turns."""
     return set(tx.all(select(Witness.call_id).where(col(Witness.native_turn_id).in_(turn_ids), Witness.before)))
 
 
@@ -86,7 +86,7 @@ def without_record(tx: Tx, turns: Sequence[Turn], running: Sequence[str]) -> set
 
 
 def beginning(tx: Tx, thread_id: str, call_id: str) -> Witness | None:
-    """What the hook saw just before this call."""
+    """Return what the hook saw just before this call."""
     if not _can_be_stored(tx, call_id):
         return None
     seen = select(Witness).where(Witness.thread_id == thread_id, Witness.call_id == call_id, Witness.before)
@@ -99,7 +99,7 @@ def command_of(tx: Tx, thread_id: str, call_id: str) -> str | None:
 
 
 def torn(tx: Tx, turns: Sequence[Turn]) -> int:
-    """How many records are torn: those of this thread, and those of an unknown one from while these turns ran."""
+    """Count the torn records of this thread, and those of an unknown thread from while these turns ran."""
     own = (col(Witness.thread_id) == turns[0].thread_id) & (col(Witness.at) >= turns[0].started_at)
     own |= col(Witness.native_turn_id).in_([turn.native_id for turn in turns if turn.native_id])
     unknown = select(Witness.at).where(Witness.thread_id == "", Witness.host == tx.host)
@@ -109,7 +109,7 @@ def torn(tx: Tx, turns: Sequence[Turn]) -> int:
 
 
 def folders_written(tx: Tx, since: Turn) -> set[str]:
-    """Where other sessions' calls may have written since this turn began."""
+    """Return the folders in which other sessions' calls may have written since this turn began."""
     others = select(Turn.folder).join(Witness, col(Witness.native_turn_id) == Turn.native_id)
     let_out = select(Question.id).where(Question.turn_id == Turn.id, Question.choice != Choice.DECLINE).exists()
     others = others.where(Witness.host == tx.host, Turn.session_id != since.session_id, col(Turn.writable) | let_out)
