@@ -1,4 +1,4 @@
-"""`carryon backup`, `restore` and `db copy`. Each verifies the audit chain of what it has made, and gives its head."""
+"""`carryon backup`, `restore` and `db copy` each verify the audit chain of the copy they make, and give its head."""
 
 import asyncio
 import contextlib
@@ -23,7 +23,7 @@ from storage.db.database import CannotOpen, Database, name_of
 from storage.integrity import verification
 from storage.integrity.verification import Verification
 
-_BESIDE = ("", "-wal", "-shm")
+_SQLITE_SUFFIXES = ("", "-wal", "-shm")
 
 
 class _Hosts(Store):
@@ -35,39 +35,39 @@ class NotDone(Exception):
 
 
 async def back_up(config_file: Path, file: Path) -> Verification:
-    """A chain that is not intact is backed up all the same: it is the evidence."""
+    """A chain that is not intact is still backed up, because it is the evidence."""
     if await asyncio.to_thread(os.path.lexists, file):
         raise NotDone(f"{file} exists already. Name a new file.")
     await open_store.open_for(config_file).aclose()
-    with _draft(file) as draft:
+    with _temporary_file(file) as draft:
         began = time.time()
         copy.snapshot(reader.read(config_file, Store).place, draft)
         async with contextlib.aclosing(Database.open(draft)) as db:
             await db.write(after_restore.mark, began)
             result = await db.read(verification.run)
-        _put(draft, file)
+        _move_into_place(draft, file)
     return result
 
 
 async def restore(config_file: Path, file: Path, force: bool) -> tuple[Verification, Path | None]:
-    """Also returns where the store that it replaced now is."""
+    """Return the verification, and the new path of the store that was replaced."""
     store, aside = reader.read(config_file, Store), None
-    with open_store.sole_owner(store.data_dir), _draft(store.database_file) as draft:
+    with open_store.sole_owner(store.data_dir), _temporary_file(store.database_file) as draft:
         if not store.database and store.database_file.exists() and not force:
             raise NotDone(f"{store.database_file} exists. With --force it is moved aside, not deleted.")
         shutil.copyfile(file, draft)
-        result = await _examine(draft, file)
+        result = await _verify_backup(draft, file)
         if store.database:
-            copy.copy(draft, store.database, rehome=lambda host: host or _own_name(config_file))
+            copy.copy(draft, store.database, rehome=lambda host: host or _host_name(config_file))
         else:
             copy.copy(draft, single := draft.with_name("single"), rehome=lambda _: "")
             aside = _move_aside(store.database_file, "replaced")
-            _put(single, store.database_file)
+            _move_into_place(single, store.database_file)
     return result, aside
 
 
 async def to_postgres(config_file: Path) -> tuple[Verification, Path | None]:
-    """Also returns where the SQLite file now is: no service must go on with it."""
+    """Return the verification, and the new path of the SQLite file. It is moved so that no service goes on using it."""
     store = reader.read(config_file, Store)
     if not store.database:
         raise NotDone(f'Set database = "postgresql://…" in {config_file} first, and give each project its host.')
@@ -78,7 +78,7 @@ async def to_postgres(config_file: Path) -> tuple[Verification, Path | None]:
         if before.count:
             raise NotDone(_not_intact(store.database_file, before))
         with _explained():
-            copy.copy(store.database_file, store.database, rehome=lambda _: _own_name(config_file))
+            copy.copy(store.database_file, store.database, rehome=lambda _: _host_name(config_file))
         after = await _verified(store.database)
         if after != before:
             raise NotDone(f"The copy in {name_of(store.database)} differs from its source, which is kept. Drop it.")
@@ -86,8 +86,8 @@ async def to_postgres(config_file: Path) -> tuple[Verification, Path | None]:
 
 
 @functools.cache
-def _own_name(config_file: Path) -> str:
-    """Sessions that were given to a name which no instance has would wait for ever."""
+def _host_name(config_file: Path) -> str:
+    """Return this host's name if a project uses it. Sessions given to an unknown host would wait for ever."""
     store = reader.read(config_file, _Hosts)
     if store.here not in (project.get("host") for project in store.projects.values()):
         raise NotDone(
@@ -96,7 +96,7 @@ def _own_name(config_file: Path) -> str:
     return store.here
 
 
-async def _examine(draft: Path, file: Path) -> Verification:
+async def _verify_backup(draft: Path, file: Path) -> Verification:
     try:
         async with contextlib.aclosing(Database.open(draft)) as db:
             if not await db.read(after_restore.pending):
@@ -120,7 +120,7 @@ def _not_intact(file: Path, result: Verification) -> str:
 
 
 @contextlib.contextmanager
-def _draft(beside: Path) -> Iterator[Path]:
+def _temporary_file(beside: Path) -> Iterator[Path]:
     with _explained(), tempfile.TemporaryDirectory(prefix=".carryon-", dir=beside.parent) as folder:
         yield Path(folder, "draft")
 
@@ -135,14 +135,14 @@ def _explained() -> Iterator[None]:
         raise NotDone(f"Nothing was copied: {getattr(error, 'orig', error)}") from None
 
 
-def _put(draft: Path, file: Path) -> None:
+def _move_into_place(draft: Path, file: Path) -> None:
     draft.chmod(0o600)
-    _flush(draft)
+    _fsync(draft)
     draft.replace(file)
-    _flush(file.parent)
+    _fsync(file.parent)
 
 
-def _flush(path: Path) -> None:
+def _fsync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -152,7 +152,7 @@ def _flush(path: Path) -> None:
 
 def _move_aside(file: Path, why: str) -> Path | None:
     aside = file.with_name(f"{file.name}.{why}-{time.time_ns()}")
-    for suffix in _BESIDE:
+    for suffix in _SQLITE_SUFFIXES:
         with contextlib.suppress(FileNotFoundError):
             Path(f"{file}{suffix}").rename(f"{aside}{suffix}")
     return aside if aside.exists() else None

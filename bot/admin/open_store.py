@@ -1,4 +1,4 @@
-"""Opening the records, which takes no secret of Lark's and no running service."""
+"""This module opens the store. That needs neither Lark's secrets nor a running service."""
 
 import asyncio
 import contextlib
@@ -17,15 +17,15 @@ T = TypeVar("T")
 
 
 def open_for(config_file: Path) -> Database:
-    """It is upgraded only if no service is using it, since that would be of the earlier release."""
+    """An old store is upgraded only if no service is using it, since that service would be an earlier release."""
     store = reader.read(config_file, Store)
-    _refuse_if_left_behind(store)
+    _refuse_if_sqlite_remains(store)
     if not store.database and not store.database_file.exists():
         raise CannotOpen(f"There are no records at {store.database_file}. Check data_dir in {config_file}.")
     try:
         return Database.open(store.place, store.here, upgrade=False)
     except Outdated:
-        if store.database:  # it may be on any host
+        if store.database:  # A service on any host may be using it.
             raise
     with sole_owner(
         store.data_dir, "It is of an earlier release, whose records this one would upgrade. Stop it first."
@@ -34,11 +34,11 @@ def open_for(config_file: Path) -> Database:
 
 
 def open_to_serve(store: Store) -> Database:
-    _refuse_if_left_behind(store)
+    _refuse_if_sqlite_remains(store)
     return Database.open(store.place, store.here, serving=True)
 
 
-def _refuse_if_left_behind(store: Store) -> None:
+def _refuse_if_sqlite_remains(store: Store) -> None:
     if store.database and store.database_file.exists():
         raise CannotOpen(
             f"{store.database_file} still has this host's records. "
@@ -62,14 +62,14 @@ def sole_owner(folder: Path, advice: str = "Stop it first.") -> Iterator[None]:
         except BlockingIOError:
             lock.seek(0)
             raise CannotOpen(f"Another `carryon serve` (pid {lock.read()}) is using {folder}. {advice}") from None
-        with contextlib.suppress(OSError):  # on a full disk, the database says so better
+        with contextlib.suppress(OSError):  # If the disk is full, the database gives a clearer error.
             lock.truncate(0)
             os.write(lock.fileno(), str(os.getpid()).encode())
         yield
 
 
 def shell_user() -> str:
-    """Who a command is put on record under."""
+    """Return the name under which a shell command is recorded."""
     return f"shell:{getpass.getuser()}"
 
 

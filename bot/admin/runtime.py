@@ -1,4 +1,4 @@
-"""`carryon runtime`: seeing and stopping the Codex process from a shell, with or without a running service."""
+"""`carryon runtime` shows and stops the Codex process from a shell, with or without a running service."""
 
 import asyncio
 from contextlib import aclosing, suppress

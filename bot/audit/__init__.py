@@ -1,1 +1,4 @@
-"""Reading the record of what was asked, run and answered."""
+"""This package reads the record of what was asked, run and answered.
+
+A story is the history of one request, in the JSON form that `carryon audit show` prints.
+"""

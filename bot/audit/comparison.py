@@ -1,4 +1,4 @@
-"""The words of a reply as it was sent, beside those that Lark returned."""
+"""This module compares the text of a reply as it was sent with the text that Lark returned."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from bot.audit.document import Json
 from bot.lark.messages import Outgoing, texts_in
 
 Runs = list[tuple[str, bool]]
-"""A text in pieces, each with whether the other side lacks it."""
+"""Runs are the pieces of a text. Each has a flag that says whether the other side lacks it."""
 
 _TOKEN = re.compile(r"[A-Za-z0-9_]+|\s+|.")
 
@@ -18,7 +18,7 @@ _TOKEN = re.compile(r"[A-Za-z0-9_]+|\s+|.")
 class Comparison:
     sent: str
     returned: str | None
-    """None if Lark returned nothing, or was not asked."""
+    """This is None if Lark returned nothing, or was not asked."""
 
     @property
     def same(self) -> bool:
@@ -35,22 +35,22 @@ class Comparison:
         )
 
 
-def of(told: Json) -> Comparison:
-    """For a reply or notice that has not been erased."""
-    message = Outgoing(**told["sent"])
+def of(reply: Json) -> Comparison:
+    """The reply or notice must not have been erased."""
+    message = Outgoing(**reply["sent"])
     sent = f"[{message.content['name']}]" if message.msg_type == "upload" else message.text
-    match told["read_back"]:
+    match reply["read_back"]:
         case {"deleted": True}:
             return Comparison(sent, None)
         case {"body": {"content": str(content)}}:
             # Lark has only a key for a file, so a file that was verified is the one that was named.
-            named = message.file and told["verdict"] in ("exact", "equivalent")
-            return Comparison(sent, sent if named else _words(content))
+            named = message.file and reply["verdict"] in ("exact", "equivalent")
+            return Comparison(sent, sent if named else _text_of(content))
     return Comparison(sent, None)
 
 
-def _words(content: str) -> str:
-    """Whatever Lark returned is shown, as it is if its shape is unfamiliar."""
+def _text_of(content: str) -> str:
+    """Extract the text of what Lark returned. Content of an unfamiliar shape is shown unchanged."""
     try:
         body = json.loads(content)
     except ValueError:

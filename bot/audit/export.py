@@ -1,4 +1,4 @@
-"""`carryon audit export`: stories or raw records, oldest first, read and written a small batch at a time."""
+"""`carryon audit export` streams stories or raw records in small batches, oldest first."""
 
 import csv
 import io
@@ -30,16 +30,16 @@ class CannotWrite(Exception):
 async def write(db: Database, out: BinaryIO, filters: Filters, form: Format, records: bool) -> None:
     await db.read(lookup.check, filters)
     if form == "csv":
-        _put(out, _csv([export.COLUMNS if records else _STORY_COLUMNS]))
+        _write_out(out, _csv([export.COLUMNS if records else _STORY_COLUMNS]))
     async for batch in (_records if records else _stories)(db, filters):
         if form == "csv":
-            _put(out, _csv(row.values() if records else _flattened(row) for row in batch))
-        else:  # as ASCII, in which JSON spells out every control character
-            _put(out, "".join(f"{json.dumps(row)}\n" for row in batch).encode())
+            _write_out(out, _csv(row.values() if records else _flattened(row) for row in batch))
+        else:  # The output is ASCII, so JSON escapes every control character.
+            _write_out(out, "".join(f"{json.dumps(row)}\n" for row in batch).encode())
 
 
 def cell(value: object) -> str:
-    """Text that a spreadsheet takes for no formula, whatever blanks or wide forms it sees through."""
+    """Return text that a spreadsheet cannot take for a formula, even if it skips blanks or reads full-width signs."""
     if value is None:
         return ""
     text = printable(json.dumps(value) if isinstance(value, dict | list) else str(value))
@@ -64,11 +64,11 @@ async def _stories(db: Database, filters: Filters) -> AsyncIterator[list[Json]]:
         yield [document.of(each) for each in batch]
 
 
-def _put(out: BinaryIO, data: bytes) -> None:
+def _write_out(out: BinaryIO, data: bytes) -> None:
     try:
         out.write(data)
         out.flush()
-    except BrokenPipeError:  # the reader has seen enough, which the command line takes quietly
+    except BrokenPipeError:  # The reader has closed the pipe, and the command then ends without a message.
         raise
     except OSError as error:
         raise CannotWrite(f"The export is incomplete: {error.strerror}.") from None
@@ -81,7 +81,7 @@ def _csv(rows: Iterable[Iterable[object]]) -> bytes:
 
 
 def _flattened(story: Json) -> list[object]:
-    """Where a story has several of a thing, each has a line of the cell."""
+    """Where a column has several values, each gets its own line in the cell."""
     values = (column(story) for column in _STORY_COLUMNS.values())
     return ["\n".join(value) if isinstance(value, list) else value for value in values]
 
@@ -96,11 +96,11 @@ _STORY_COLUMNS: dict[str, Callable[[Json], object]] = {
     "text": timeline.text_of,
     "turns": lambda it: [f"{turn['id']}: {turn['status']}" for turn in it["turns"]],
     "commands": lambda it: [_command(call) for turn in it["turns"] for call in turn["calls"] if call["effect"]],
-    "questions": lambda it: [f"{asked['kind']}: {timeline.answer_to(asked)}" for asked in it["questions"]],
-    "interventions": lambda it: [timeline.deed_of(each) for each in it["interventions"]],
-    "decisions": lambda it: [made["reason"] or made["action"] for made in it["decisions"]],
-    "answers": lambda it: [ERASED if told["erased"] else comparison.of(told).sent for told in it["replies"]],
-    "verdicts": lambda it: [told["verdict"] or "not read back" for told in it["replies"]],
+    "questions": lambda it: [f"{question['kind']}: {timeline.answer_to(question)}" for question in it["questions"]],
+    "interventions": lambda it: [timeline.intervention_of(each) for each in it["interventions"]],
+    "decisions": lambda it: [each["reason"] or each["action"] for each in it["decisions"]],
+    "answers": lambda it: [ERASED if reply["erased"] else comparison.of(reply).sent for reply in it["replies"]],
+    "verdicts": lambda it: [reply["verdict"] or "not read back" for reply in it["replies"]],
     "input_tokens": lambda it: it["usage"]["input_tokens"],
     "cached_tokens": lambda it: it["usage"]["cached_tokens"],
     "output_tokens": lambda it: it["usage"]["output_tokens"],

@@ -1,4 +1,4 @@
-"""Reading an auditor's filters, as they are typed in a shell or in the page's form."""
+"""This module parses an auditor's filters, as they are typed in a shell or in the page's form."""
 
 import re
 import time
@@ -32,9 +32,9 @@ def parse(typed: Mapping[str, Any]) -> Filters:
         chat=given.get("chat"),
         person=given.get("person"),
         project=given.get("project"),
-        state=_word("state", State, given.get("state")),
-        reason=_word("reason", Reason, given.get("reason")),
-        verdict=_word("verdict", Verdict, given.get("verdict")),
+        state=_member("state", State, given.get("state")),
+        reason=_member("reason", Reason, given.get("reason")),
+        verdict=_member("verdict", Verdict, given.get("verdict")),
     )
     if filters.since is not None and filters.until is not None and filters.since >= filters.until:
         raise BadFilter(f"since ({given['since']}) must be earlier than until ({given['until']}).")
@@ -53,8 +53,8 @@ def _time(name: str, text: str | None) -> float | None:
         raise BadFilter(f"{name}: {text!r} is not a time. Write it like {forms}.") from None
 
 
-def _word(name: str, words: type[E], text: str | None) -> E | None:
+def _member(name: str, kind: type[E], text: str | None) -> E | None:
     try:
-        return None if text is None else words(text)
+        return None if text is None else kind(text)
     except ValueError:
-        raise BadFilter(f"{name}: {text!r} is not a {name}. Use one of: {', '.join(words)}.") from None
+        raise BadFilter(f"{name}: {text!r} is not a {name}. Use one of: {', '.join(kind)}.") from None

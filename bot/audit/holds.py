@@ -1,4 +1,4 @@
-"""`carryon holds`: seeing the open holds from a shell, and dismissing one."""
+"""`carryon holds` lists the open holds from a shell, and dismisses one."""
 
 import time
 
@@ -16,12 +16,12 @@ class NotHeld(Exception):
     pass
 
 
-def standing(tx: Tx) -> list[Json]:
+def list_open(tx: Tx) -> list[Json]:
     return [_describe(hold) for hold in holds.open_holds(tx)]
 
 
 def dismiss(tx: Tx, key: str) -> str:
-    """Returns the id of the request."""
+    """Return the id of the request."""
     request, *others = lookup.requests(tx, key)
     if others:
         raise NotHeld(f"{key} concerns several requests. Name one of: {', '.join(it.id for it in (request, *others))}.")

@@ -1,4 +1,4 @@
-"""Fetching our replies from Lark again, to see which were edited or recalled since they were read back."""
+"""The live check fetches our replies from Lark again, to see which were edited or recalled since the readback."""
 
 import asyncio
 import json
@@ -15,7 +15,7 @@ from storage.db.database import Database
 from storage.integrity import shown
 from storage.integrity.shown import Shown
 
-FETCHES_PER_SECOND = 10  # Lark allows an app 1,000 a minute, and the service needs some of them
+FETCHES_PER_SECOND = 10  # Lark allows an app 1,000 a minute, and the service needs some of them.
 
 
 class Change(StrEnum):
@@ -30,30 +30,30 @@ class Changed:
     request: str | None
     change: Change
     code: str | None = None
-    """Lark's, for one that it refused to show."""
+    """This is Lark's error code, if it refused to show the message."""
 
 
 @dataclass
-class Look:
+class LiveCheck:
     fetched: int = 0
     erased: int = 0
-    """Those whose content is erased. A recall of one still shows, but an edit does not."""
+    """This counts the replies whose content is erased. A recall of one still shows, but an edit does not."""
     findings: list[Changed] = field(default_factory=list)
     stopped: str | None = None
-    """Why the rest were not fetched."""
+    """This says why the rest were not fetched."""
 
     @property
     def ok(self) -> bool:
         return not self.findings and not self.stopped
 
 
-async def look(db: Database, api: LarkApi, since: float) -> Look:
-    result = Look()
+async def check(db: Database, api: LarkApi, since: float) -> LiveCheck:
+    result = LiveCheck()
     async for reply_id, message_id in _paced(db, since):
         try:
             fetched: Item | LarkError = await retried(api.get)(message_id)
         except LarkError as error:
-            if error.passing or error.trouble is Trouble.SETUP:  # the next would fare no better
+            if error.passing or error.trouble is Trouble.SETUP:  # The next fetch would fail too.
                 result.stopped = str(error)
                 break
             fetched = error
@@ -81,7 +81,9 @@ def _change(fetched: Item | LarkError, ours: Shown, app_id: str) -> Change | Non
         return Change.RECALLED if fetched.trouble is Trouble.GONE else Change.UNREADABLE
     if fetched.deleted:
         return Change.RECALLED
-    if ours.sent is None or (ours.read_back and _meaning(fetched) == _meaning(Item.model_validate(ours.read_back))):
+    if ours.sent is None or (
+        ours.read_back and _parsed_content(fetched) == _parsed_content(Item.model_validate(ours.read_back))
+    ):
         return None
     # Lark sets `updated` on messages that nobody edited, so only the content can tell.
     address = verify.Address(app_id, ours.notice.chat_id, ours.notice.topic, ours.reply.parent_id)
@@ -90,7 +92,7 @@ def _change(fetched: Item | LarkError, ours: Shown, app_id: str) -> Change | Non
     return None if known else Change.EDITED
 
 
-def _meaning(item: Item) -> object:
+def _parsed_content(item: Item) -> object:
     try:
         return json.loads(item.content)
     except ValueError:

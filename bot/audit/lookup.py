@@ -1,4 +1,4 @@
-"""Finding what an auditor asks for, or saying why it is not there. Each function reads one snapshot."""
+"""This module finds what an auditor asks for, or says why it is not there. Each function reads one snapshot."""
 
 from dataclasses import dataclass
 
@@ -8,8 +8,7 @@ from storage.audit import journal
 from storage.db.database import Tx
 from storage.queries import inbox, replies
 from storage.reports import filters as filtering
-from storage.reports import listing, lookup
-from storage.reports import request_history as stories
+from storage.reports import listing, lookup, request_history
 from storage.reports.filters import Filters
 from storage.tables import Request
 
@@ -28,19 +27,19 @@ class NotOnRecord(Exception):
 class Found:
     story: Json
     others: list[str]
-    """The other requests that the same id concerns, as a /stop may."""
+    """These are the other requests that the same id concerns. A /stop, for example, may concern several."""
 
 
 @dataclass(frozen=True)
 class Listed:
     requests: list[Json]
     next: str | None
-    """If there are older ones, the id before which they begin."""
+    """If there are older requests, this is the id before which they begin."""
 
 
 def story(tx: Tx, key: str) -> Found:
     first, *others = requests(tx, key)
-    return Found(document.of(stories.of(tx, first)), [request.id for request in others])
+    return Found(document.of(request_history.of(tx, first)), [request.id for request in others])
 
 
 def page(tx: Tx, filters: Filters, limit: int, before: str | None = None) -> Listed:

@@ -1,9 +1,9 @@
-"""The results of `carryon audit verify` and `replay`, in words."""
+"""This module puts the results of `carryon audit verify` and `replay` into words."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from bot.audit.live import Look
+from bot.audit.live import LiveCheck
 from bot.audit.replay import Replay
 from storage.integrity.verification import Verification
 
@@ -19,16 +19,16 @@ def of_verification(result: Verification) -> Iterator[str]:
     yield f"Head: {result.head}"
 
 
-def of_look(look: Look) -> Iterator[str]:
-    for found in look.findings:
+def of_live_check(result: LiveCheck) -> Iterator[str]:
+    for found in result.findings:
         request = f" to {found.request}" if found.request else ""
         code = f" (Lark's code {found.code})" if found.code else ""
         yield f"Reply {found.message_id}{request}: {found.change}{code}."
-    yield f"Replies fetched from Lark: {look.fetched:,}. Edited, recalled or unreadable: {len(look.findings):,}."
-    if look.erased:
-        yield f"Checked only for a recall, since their content is erased: {look.erased:,}."
-    if look.stopped:
-        yield f"The rest were not fetched. Lark's answer was {look.stopped}. `carryon doctor` checks the app."
+    yield f"Replies fetched from Lark: {result.fetched:,}. Edited, recalled or unreadable: {len(result.findings):,}."
+    if result.erased:
+        yield f"Checked only for a recall, since their content is erased: {result.erased:,}."
+    if result.stopped:
+        yield f"The rest were not fetched. Lark's answer was {result.stopped}. `carryon doctor` checks the app."
 
 
 def of_replay(result: Replay) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The audit laid out for a terminal. All text passes through `_text`, so none of it can steer the terminal."""
+"""This module lays out the audit for a terminal. All text passes through `_text`, so none of it can control one."""
 
 from collections.abc import Iterable, Iterator
 
@@ -20,12 +20,12 @@ _COLOURS = {"plain": "", "good": "green", "warn": "yellow", "bad": "red"}
 
 def show(parts: Iterable[RenderableType]) -> None:
     console = Console()
-    for part in parts:  # a line is left whole, for grep
+    for part in parts:  # A line is not wrapped, so that grep can match it.
         console.print(part, soft_wrap=isinstance(part, Text))
 
 
 def remark(text: str) -> None:
-    """On standard error, so that it stays out of what a program reads."""
+    """Print to standard error, so that the remark stays out of what a program reads."""
     Console(stderr=True).print(_text(text, "dim"), soft_wrap=True)
 
 
@@ -38,7 +38,7 @@ def story(story: Json) -> Iterator[RenderableType]:
 
 
 def listing(requests: list[Json]) -> Iterator[RenderableType]:
-    """Not a table, since Lark's ids are too long to stand side by side, and must stay whole to be copied."""
+    """This is not a table, since Lark's ids are too long to fit side by side, and must stay whole to be copied."""
     for request in requests:
         reasons = request["reasons"] and f"held: {', '.join(request['reasons'])}"
         outcome = filter(None, [reasons, request["verdict"] and f"reply {request['verdict']}"])
@@ -81,7 +81,7 @@ def _event(event: Event) -> Iterator[RenderableType]:
     if event.ref:
         heading.append(_text(f" {event.ref}", "not bold dim"))
     yield heading
-    # Indented, so that no stored text can pass for a heading.
+    # The body is indented, so that no stored text can pass for a heading.
     body = [
         _text("" if brief else event.code.rstrip("\n"), "cyan"),
         _text(event.text),

@@ -1,4 +1,4 @@
-"""A story's JSON as one row of events, which the terminal and the page each lay out.
+"""This module turns a story into a sequence of events, which the terminal and the page each lay out.
 
 Each part of the story has one function in `SECTIONS` that gives its events.
 """
@@ -41,18 +41,18 @@ class Event:
     heading: str
     tone: Tone = "plain"
     tags: list[str] = field(default_factory=list)
-    """How it came out, in a word or two each."""
+    """Each tag gives an outcome in a word or two."""
     text: str = ""
-    """What a person or the model wrote."""
+    """This is what a person or the model wrote."""
     code: str = ""
     notes: list[str] = field(default_factory=list)
     reply: Comparison | None = None
     raw: dict[str, object] = field(default_factory=dict)
-    """What it rests on, by title."""
+    """This is the stored data behind the event, by title."""
     ref: str | None = None
-    """The id of its message, turn or call."""
+    """This is the id of its message, turn or call."""
     routine: bool = False
-    """Whether its reply may be folded away."""
+    """The page may collapse the reply of a routine event."""
 
 
 def of(story: Json) -> list[Event]:
@@ -81,13 +81,13 @@ def outcome_of(call: Json) -> list[str]:
     return _present(call["status"], exited, call["background"] and "in the background", alone)
 
 
-def answer_to(asked: Json) -> str:
-    if asked["answered_by"]:
-        return f"{asked['choice'] or asked['answer'] or ERASED} (from {asked['answered_by']})"
-    return f"{asked['choice']} (nobody answered)" if asked["choice"] else asked["answer"] or "no answer"
+def answer_to(question: Json) -> str:
+    if question["answered_by"]:
+        return f"{question['choice'] or question['answer'] or ERASED} (from {question['answered_by']})"
+    return f"{question['choice']} (nobody answered)" if question["choice"] else question["answer"] or "no answer"
 
 
-def deed_of(intervention: Json) -> str:
+def intervention_of(intervention: Json) -> str:
     who = intervention["by"] or (intervention["erased"] and ERASED)
     return " by ".join(_present(_INTERVENTIONS.get(intervention["kind"], intervention["kind"]), who))
 
@@ -137,8 +137,10 @@ def _turns(story: Json) -> Iterator[Event]:
 
 
 def _call(call: Json, turn: Json, questions: list[Json]) -> Event:
-    """It stands after its approval, and within its turn, though the witness's file times run behind the clock."""
-    approvals = [asked["closed_at"] for asked in questions if asked["call"] == call["id"] and asked["choice"]]
+    """Place the call after its approval and within its turn, although the witness's file times lag the clock."""
+    approvals = [
+        question["closed_at"] for question in questions if question["call"] == call["id"] and question["choice"]
+    ]
     tone: Tone = "warn" if call["witness_only"] else tone_of(call["status"])
     doubt = "Codex's history lacks it. " + ("It did run." if call["returned"] else "It was not seen to end.")
     return Event(
@@ -148,7 +150,7 @@ def _call(call: Json, turn: Json, questions: list[Json]) -> Event:
         outcome_of(call) if call["effect"] else [],
         code=ERASED if call["erased"] and call["effect"] else call["command"] or "",
         notes=_present(call["witness_only"] and doubt),
-        ref=call["id"] if call["effect"] and tone != "good" else None,  # by which a decision may name it
+        ref=call["id"] if call["effect"] and tone != "good" else None,  # A decision may name it by this id.
     )
 
 
@@ -182,19 +184,19 @@ def _fork(story: Json) -> Iterator[Event]:
 
 
 def _questions(story: Json) -> Iterator[Event]:
-    for asked in story["questions"]:
-        subject = asked["subject"] or {"text": ERASED, "paths": [], "network": False, "reason": None}
+    for question in story["questions"]:
+        subject = question["subject"] or {"text": ERASED, "paths": [], "network": False, "reason": None}
         wanted = _present(subject["text"], subject["network"] and "network", *map(" ".join, subject["paths"]))
         notes = _present(subject["reason"] and f"because: {subject['reason']}")
-        yield Event(asked["at"], _QUESTIONS.get(asked["kind"], "Question"), code="\n".join(wanted), notes=notes)
-        if asked["closed_at"]:
-            yield Event(asked["closed_at"], "Answer", tone_of(asked["choice"]), text=answer_to(asked))
+        yield Event(question["at"], _QUESTIONS.get(question["kind"], "Question"), code="\n".join(wanted), notes=notes)
+        if question["closed_at"]:
+            yield Event(question["closed_at"], "Answer", tone_of(question["choice"]), text=answer_to(question))
 
 
 def _interventions(story: Json) -> Iterator[Event]:
     for it in story["interventions"]:
         notes = _present(it["via"] and f"{_VIA[it['via']]} {it['message_id']}", it["call"])
-        yield Event(it["at"], deed_of(it), "warn", _present(it["why"] != "pause" and it["why"]), notes=notes)
+        yield Event(it["at"], intervention_of(it), "warn", _present(it["why"] != "pause" and it["why"]), notes=notes)
 
 
 def _faults(story: Json) -> Iterator[Event]:
@@ -205,21 +207,23 @@ def _faults(story: Json) -> Iterator[Event]:
 
 
 def _messages(story: Json) -> Iterator[Event]:
-    for told in (*story["replies"], *story["notices"]):
-        if told["kind"] in ("receipt", "progress") and not told["verdict"]:  # a reaction, or a card's passing state
+    for message in (*story["replies"], *story["notices"]):
+        if message["kind"] in ("receipt", "progress") and not message["verdict"]:  # It is a reaction or an update.
             continue
-        what = "Reply" if told["kind"] == "answer" else f"Notice ({told['kind']})"
-        changed = told["degraded"] and f"sent as {told['degraded']}"
+        what = "Reply" if message["kind"] == "answer" else f"Notice ({message['kind']})"
+        changed = message["degraded"] and f"sent as {message['degraded']}"
         yield Event(
-            told["at"],
-            what if told["message_id"] else f"{what}, not sent",
-            tone_of(told["verdict"]),
-            _present(told["verdict"] or "not read back", told["problem"], changed),
-            text=ERASED if told["erased"] else "",
-            reply=None if told["erased"] else comparison.of(told),
-            raw={} if told["erased"] else {"As stored": {"sent": told["sent"], "read_back": told["read_back"]}},
-            ref=told["message_id"],
-            routine=told["kind"] != "answer" and told["verdict"] == "exact",
+            message["at"],
+            what if message["message_id"] else f"{what}, not sent",
+            tone_of(message["verdict"]),
+            _present(message["verdict"] or "not read back", message["problem"], changed),
+            text=ERASED if message["erased"] else "",
+            reply=None if message["erased"] else comparison.of(message),
+            raw={}
+            if message["erased"]
+            else {"As stored": {"sent": message["sent"], "read_back": message["read_back"]}},
+            ref=message["message_id"],
+            routine=message["kind"] != "answer" and message["verdict"] == "exact",
         )
 
 

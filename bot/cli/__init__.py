@@ -1,4 +1,4 @@
-"""The `carryon` command. Each command imports what it needs, so that none pays for another's start-up."""
+"""This is the `carryon` command. Each subcommand imports what it needs, so that none slows another's start-up."""
 
 import typer
 

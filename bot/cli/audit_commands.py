@@ -1,4 +1,4 @@
-"""The commands that read the records, and the one that dismisses a hold. None needs the service to be running."""
+"""These commands read the records or dismiss a hold. None needs the service to be running."""
 
 import json
 import sys
@@ -122,18 +122,18 @@ def audit_web(
 @holds.callback(invoke_without_command=True)
 def holds_list(context: typer.Context, config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """List the open holds, longest held first, each with its reason and remedy."""
-    if context.invoked_subcommand:  # --config may stand before its name as well
+    if context.invoked_subcommand:  # --config may also come before the subcommand's name.
         context.default_map = {context.invoked_subcommand: {"config": config}}
         return
     from bot.admin import open_store
     from bot.audit import holds, terminal
 
     with explained():
-        standing = open_store.using(config, lambda db: db.read(holds.standing))
+        held = open_store.using(config, lambda db: db.read(holds.list_open))
     if as_json:
-        _print_json(standing)
+        _print_json(held)
     else:
-        terminal.show(terminal.holds(standing))
+        terminal.show(terminal.holds(held))
 
 
 @holds.command("dismiss")
@@ -148,5 +148,5 @@ def holds_dismiss(key: AnyId, config: ConfigFile = DEFAULT_CONFIG) -> None:
 
 
 def _print_json(value: object) -> None:
-    """As ASCII, in which JSON spells out every control character."""
+    """The output is ASCII, so JSON escapes every control character."""
     typer.echo(json.dumps(value, indent=2))

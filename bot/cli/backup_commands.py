@@ -1,4 +1,4 @@
-"""The commands that copy the whole store."""
+"""These commands copy the whole store."""
 
 import asyncio
 from pathlib import Path

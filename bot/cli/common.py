@@ -1,4 +1,4 @@
-"""The options and the error handling that all commands share."""
+"""All commands share these options and this error handling."""
 
 import contextlib
 import os
@@ -14,7 +14,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def codex_home(config: Path) -> Path:
-    """The config's Codex home. Before there is a config, the one that Codex itself would use."""
+    """Return the config's Codex home. Before there is a config, return the one that Codex itself would use."""
     from config import reader
     from config.settings import Settings
 

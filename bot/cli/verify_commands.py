@@ -1,4 +1,4 @@
-"""The commands that check the records."""
+"""These commands check the records."""
 
 import contextlib
 import json
@@ -14,7 +14,7 @@ from bot.cli.common import DEFAULT_CONFIG, AsJson, ConfigFile, explained, fail
 from bot.render.escape import printable
 
 if TYPE_CHECKING:
-    from bot.audit.live import Look
+    from bot.audit.live import LiveCheck
     from storage.db.database import Database
     from storage.integrity.verification import Verification
 
@@ -56,10 +56,10 @@ def audit_verify(
     if since is not None and not live:
         fail("--since limits which replies --live fetches, so it needs --live. The chain is always checked whole.")
     with _readable():
-        result, look = open_store.using(config, lambda db: _verify(db, config, head, live, since or 0))
-    ok = not result.count and (not look or look.ok)
-    words = [*reports.of_verification(result), *(reports.of_look(look) if look else [])]
-    _finish(ok, asdict(result) | {"live": asdict(look) if look else None}, words, as_json)
+        result, fetched = open_store.using(config, lambda db: _verify(db, config, head, live, since or 0))
+    ok = not result.count and (not fetched or fetched.ok)
+    words = [*reports.of_verification(result), *(reports.of_live_check(fetched) if fetched else [])]
+    _finish(ok, asdict(result) | {"live": asdict(fetched) if fetched else None}, words, as_json)
 
 
 @audit.command("replay")
@@ -76,8 +76,8 @@ def audit_replay(config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -
 
 async def _verify(
     db: "Database", config: Path, head: str | None, live: bool, since: float
-) -> "tuple[Verification, Look | None]":
-    from bot.audit.live import look
+) -> "tuple[Verification, LiveCheck | None]":
+    from bot.audit.live import check
     from bot.lark.api import LarkApi
     from bot.service import logs
     from config import reader
@@ -88,7 +88,7 @@ async def _verify(
         return await db.read(verification.run, head), None
     logs.drop()
     async with contextlib.aclosing(LarkApi(reader.read(config, Settings).lark)) as api:
-        return await db.read(verification.run, head), await look(db, api, since)
+        return await db.read(verification.run, head), await check(db, api, since)
 
 
 @contextlib.contextmanager

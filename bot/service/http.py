@@ -1,4 +1,4 @@
-"""The service's two HTTP listeners: one for Lark and for health checks, and one for metrics."""
+"""The service has two HTTP listeners: one for Lark and for health checks, and one for metrics."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -9,7 +9,7 @@ from aiohttp import web
 from bot.lark import events
 from bot.lark.intake import Intake
 from bot.lark.webhook import Webhook
-from bot.service.metrics import Metrics
+from bot.service.metrics import MetricsEndpoint
 from bot.service.readiness import Readiness
 from config.live import LiveConfig
 from config.settings import Server
@@ -44,7 +44,7 @@ async def public(db: Database, config: LiveConfig, intake: Intake) -> AsyncItera
 @contextlib.asynccontextmanager
 async def for_metrics(db: Database, where: Server) -> AsyncIterator[None]:
     app = web.Application()
-    app.router.add_get("/metrics", Metrics(db, await db.read(metrics.newest_record)).handle)
+    app.router.add_get("/metrics", MetricsEndpoint(db, await db.read(metrics.newest_record)).handle)
     async with _site(app, where, "metrics.listen") as url:
         log.info("metrics_listening", url=f"{url}/metrics")
         yield
@@ -52,7 +52,7 @@ async def for_metrics(db: Database, where: Server) -> AsyncIterator[None]:
 
 @contextlib.asynccontextmanager
 async def _site(app: web.Application, where: Server, key: str) -> AsyncIterator[str]:
-    """Gives its URL."""
+    """Serve the application, and yield its URL."""
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=3)
     await runner.setup()
     try:

@@ -1,4 +1,4 @@
-"""`GET /metrics`, for Prometheus. A scrape reads the open rows, the new records and the counts of failures."""
+"""`GET /metrics` serves Prometheus. A scrape reads the open rows, the new records and the counts of failures."""
 
 import asyncio
 
@@ -16,7 +16,7 @@ disable_created_metrics()  # type: ignore[no-untyped-call]
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 14400)
 _ENDS = [state for state in State if state not in MOVES]
 _WORKERS = ("inbox", "turns", "plans", "questions", "terminals", "errands", "forks", "calls", "replies", "gaps")
-"""Those that can give up. Their series start at zero, so that an alert sees the first rise."""
+"""These workers can give up on a job. Their series start at zero, so that an alert sees the first rise."""
 
 QUEUE_DEPTH = Gauge("carryon_queue_depth", "What waits for a worker.", ["queue"])
 REQUESTS = Gauge("carryon_requests", "Requests that are under way, or ended unverified.", ["state"])
@@ -28,7 +28,7 @@ START = Histogram("carryon_start_seconds", "From storing a message to the start 
 END = Histogram("carryon_request_seconds", "From storing a message to its request's end.", ["state"], buckets=_SECONDS)
 
 
-class Metrics:
+class MetricsEndpoint:
     def __init__(self, db: Database, counted: int) -> None:
         """The records up to `counted` are from before this process, and are left out."""
         self._db, self._counted = db, counted
@@ -46,7 +46,7 @@ class Metrics:
         try:
             await self._read_database()
             stuck += await self._db.read(metrics.stalled_lanes)
-        except OperationalError:  # the stuck jobs must still show, and what cannot be read is left out
+        except OperationalError:  # The stuck jobs must still show. What cannot be read is left out.
             for gauge in (QUEUE_DEPTH, REQUESTS, HOLDS):
                 gauge.clear()
         self._workers.update(stuck)

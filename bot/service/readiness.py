@@ -1,4 +1,4 @@
-"""`GET /readyz`: whether a message that arrived now could be stored and run, and whether any job is stuck."""
+"""`GET /readyz` says whether a message that arrived now could be stored and run, and whether any job is stuck."""
 
 import asyncio
 import time
@@ -12,8 +12,8 @@ from storage.db.database import Database
 from storage.queries import runtimes
 from storage.reports import metrics
 
-FRESH_SECONDS = 1
-PATIENCE_SECONDS = 5
+CACHE_SECONDS = 1
+PROBE_TIMEOUT_SECONDS = 5
 
 
 class Readiness:
@@ -30,7 +30,7 @@ class Readiness:
         async with self._probing:
             if time.monotonic() >= self._stale_at:
                 self._reason = await self._probe()
-                self._stale_at = time.monotonic() + FRESH_SECONDS
+                self._stale_at = time.monotonic() + CACHE_SECONDS
         if stuck := self._db.retries.stuck() + self._stalled:
             body = {"status": "not_ready", "reason": self._reason or "jobs_stuck", "stuck": stuck}
             return web.json_response(body, status=503)
@@ -40,7 +40,7 @@ class Readiness:
 
     async def _probe(self) -> str | None:
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(PROBE_TIMEOUT_SECONDS):
                 await self._db.write(health.touch)
                 self._stalled = await self._db.read(metrics.stalled_lanes)
                 return "codex_unproven" if await self._db.read(runtimes.unproven) else None

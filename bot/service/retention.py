@@ -1,4 +1,4 @@
-"""The worker that erases old content, if `retention.days` is set."""
+"""This worker erases old content, if `retention.days` is set."""
 
 import asyncio
 import time
@@ -14,7 +14,7 @@ from storage.retention import erasure
 log = structlog.get_logger()
 
 DAY_SECONDS = 24 * 3600
-ROUND_SECONDS = 3600
+INTERVAL_SECONDS = 3600
 RETRY_SECONDS = 60
 
 
@@ -30,14 +30,14 @@ async def run(db: Database, config: LiveConfig) -> None:
             except Exception as error:
                 await retry.chore_failed(db, "retention", "sweep", error)
                 complete = False
-            pause = min(ROUND_SECONDS if complete else RETRY_SECONDS, max(days * DAY_SECONDS, POLL_SECONDS))
+            pause = min(INTERVAL_SECONDS if complete else RETRY_SECONDS, max(days * DAY_SECONDS, POLL_SECONDS))
         next_at = time.monotonic() + pause
         while time.monotonic() < next_at and config.settings.retention.days == days:
             await asyncio.sleep(POLL_SECONDS)
 
 
 async def sweep(db: Database, outgoing: Path, cutoff: float) -> bool:
-    """Erase all that is from before `cutoff` and not needed. False if a reader keeps some of it on the disk for now."""
+    """Erase what is older than `cutoff` and not needed. Return False if a reader still keeps some of it on disk."""
     contents, after = 0, 0
     while (batch := await db.write(erasure.erase, cutoff, after)).last:
         contents, after = contents + batch.erased, batch.last
@@ -61,7 +61,7 @@ async def _remove_copies(db: Database, outgoing: Path, cutoff: float) -> int:
 
 def _remove(paths: list[Path], cutoff: float) -> None:
     for path in paths:
-        if _older(path, cutoff):  # unless the same bytes have been copied anew meanwhile
+        if _older(path, cutoff):  # The same bytes may have been copied again in the meantime.
             path.unlink(missing_ok=True)
 
 

@@ -1,4 +1,4 @@
-"""The catalogues of all that the bot says, one file for each language."""
+"""The catalogues hold all that the bot says, in one file for each language."""
 
 import functools
 import tomllib
@@ -16,7 +16,7 @@ class Words:
         return Words(language)
 
     def __call__(self, key: str, **values: object) -> str:
-        """The text under a dotted key, filled in. The values are never read as a template themselves."""
+        """Return the text under a dotted key, filled in. The values are never read as a template themselves."""
         entry: Any = self._catalogue
         for step in key.split("."):
             entry = entry[step]

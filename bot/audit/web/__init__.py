@@ -1,1 +1,1 @@
-"""The audit as a read-only page."""
+"""This package serves the audit as a read-only page."""

@@ -1,4 +1,4 @@
-"""Outcomes and hold reasons over time, as stacked bars.
+"""The chart shows outcomes and hold reasons over time, as stacked bars.
 
 It covers a fixed number of requests rather than of days, so it costs the same however busy the service is.
 """
@@ -35,7 +35,7 @@ _A_MONDAY = datetime(2024, 1, 1)
 
 @dataclass(frozen=True)
 class Block:
-    """The requests of one kind in one bar, standing on `below` others."""
+    """A block is the requests of one kind in one bar. It is stacked on `below` other requests."""
 
     bar: int
     name: str
@@ -46,7 +46,7 @@ class Block:
 @dataclass(frozen=True)
 class Panel:
     totals: dict[str, int]
-    """In the order of the stack."""
+    """The totals are in the order of the stack."""
     blocks: list[Block]
     peak: int
 
@@ -56,7 +56,7 @@ class Trend:
     requests: int
     step: str
     starts: list[str]
-    """When each bar begins."""
+    """These labels say when each bar begins."""
     outcomes: Panel
     reasons: Panel
 
@@ -64,7 +64,8 @@ class Trend:
 def of(points: Sequence[Point]) -> Trend | None:
     if not points:
         return None
-    times = [datetime.fromtimestamp(point.at) - _A_MONDAY for point in points]  # local, so that days start at midnight
+    # The times are local, so that days start at midnight.
+    times = [datetime.fromtimestamp(point.at) - _A_MONDAY for point in points]
     first, last = min(times), max(times)
     needed = {name: last // step - first // step + 1 for name, step in _STEPS.items()}
     name = next((name for name in _STEPS if needed[name] <= MOST_BARS), [*_STEPS][-1])

@@ -1,4 +1,4 @@
-"""Who may see the page, and what a browser may do with it."""
+"""This module decides who may see the page, and what a browser may do with it."""
 
 import secrets
 from collections.abc import Callable
@@ -38,7 +38,7 @@ def requiring(token: str, refusal: Callable[[bool], web.Response]) -> Middleware
             return await handler(request) if _same(request.cookies.get(name, ""), ticket) else refusal(False)
         if not _same(offered, token):
             return refusal(True)
-        # With one slash, since two would name another host.
+        # The path starts with one slash, since two would name another host.
         onward = "/" + str(request.rel_url.without_query_params("token")).lstrip("/")
         response = web.Response(status=303, headers={"Location": onward})
         # Strict would withhold the cookie after a link from elsewhere, such as a chat. Nothing here writes.

@@ -1,4 +1,4 @@
-"""`carryon audit web`: where it listens, under which token, and for how long."""
+"""This module chooses the address and the token for `carryon audit web`, and serves until a signal comes."""
 
 import asyncio
 import ipaddress
@@ -15,7 +15,8 @@ from storage.db.database import Database
 
 __all__ = ["CannotServe", "address", "given_token", "serve"]
 
-TOKEN_VARIABLE = "CARRYON_AUDIT_TOKEN"  # it names no setting, and no variable with this prefix ever reaches Codex
+# This variable names no setting, and no variable with its prefix ever reaches Codex.
+TOKEN_VARIABLE = "CARRYON_AUDIT_TOKEN"
 MIN_TOKEN_LENGTH = 16
 
 

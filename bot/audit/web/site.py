@@ -1,4 +1,4 @@
-"""The page's listener and its routes."""
+"""This module has the page's listener and its routes."""
 
 import asyncio
 import secrets
@@ -21,7 +21,7 @@ class CannotServe(Exception):
 
 
 class Site:
-    """Serves at `url` inside an `async with` block. `link` also signs in."""
+    """The site is served at `url` inside an `async with` block. Opening `link` also signs in."""
 
     def __init__(self, db: Database, host: str = "127.0.0.1", port: int = 0, token: str | None = None) -> None:
         self._db, self._host, self._port = db, host, port
@@ -32,7 +32,8 @@ class Site:
         application = web.Application(middlewares=[signed_in, _explain], client_max_size=4096)
         application.on_response_prepare.append(_add_headers)
         application.add_routes([web.get("/", self._list), web.get("/show", self._story)])
-        self._runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)  # a log would hold the token
+        # An access log would hold the token.
+        self._runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
         await self._runner.setup()
         try:
             await web.TCPSite(self._runner, self._host, self._port).start()

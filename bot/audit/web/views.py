@@ -1,4 +1,4 @@
-"""The templates, and what they may use. Each value is escaped, and has its hidden characters spelt out."""
+"""This module renders the templates. Each value is escaped, and its hidden characters are made visible."""
 
 import base64
 import hashlib
