@@ -5,12 +5,14 @@ from functools import partial
 
 from config.live import LiveConfig
 from core import retry
+from core.agents.base import Agent
 from core.commands.deferred_worker import DeferredWorker
 from core.continuation.worker import ContinuationWorker
 from core.evidence import Sources
 from core.forks.worker import ForkWorker
 from core.give_up import engine as give_up
 from core.questions.worker import QuestionWorker
+from core.readback.reader import Reader
 from core.requests import schedule
 from core.requests.downloads import Downloads
 from core.runtime import actions as runtime_actions
@@ -18,11 +20,14 @@ from core.runtime import host_monitor
 from core.runtime.manager import RuntimeManager
 from core.runtime.supervisor import Supervisor
 from core.runtime.witness import Spool
-from core.sandbox.repository import guard
+from core.sandbox.repository.guard import ROUND_SECONDS, Guard
+from core.sandbox.sandboxes import Sandboxes
 from core.stops import actions as stop_actions
 from core.stops.worker import StopWorker
 from core.terminals.worker import look_at
-from core.turns import agent_events
+from core.turns.agent_events import AgentEvents
+from core.turns.follower import Follower
+from core.turns.preparation import Preparation
 from core.turns.runner import Runner
 from core.turns.watchdog import Watchdog
 from core.worker import Worker
@@ -32,51 +37,59 @@ from storage.queries import deadlines, deferred_commands, forks, questions, rema
 
 
 class Engine:
-    def __init__(self, db: Database, config: LiveConfig, sources: Sources) -> None:
+    def __init__(self, db: Database, config: LiveConfig, agent: Agent, sources: Sources) -> None:
         self._db, self._config, self._sources = db, config, sources
-        spool = Spool(db, config.settings.data_dir / "witness")
-        self._questions = QuestionWorker(db, config, spool)
-        self.runtime = RuntimeManager(db, config, spool, partial(agent_events.handle, db, config, self._questions))
-        self._continuations = ContinuationWorker(db, config, self.runtime, sources)
+        spool = Spool(db, agent, config.settings.data_dir / "witness")
+        self._sandboxes, self._questions = Sandboxes(config, agent), QuestionWorker(db, config, spool)
+        events_of = partial(AgentEvents, db, self._sandboxes, self._questions)
+        self.runtime = RuntimeManager(db, config, agent, spool, events_of)
+        self._reader = Reader(db, agent, spool)
 
     async def run(self) -> None:
-        db, config, runtime = self._db, self._config, self.runtime
-        downloads = Downloads(db, self._sources)
-        runner = Runner(db, config, runtime, self._continuations, downloads)
+        db, config, runtime, sandboxes = self._db, self._config, self.runtime, self._sandboxes
+        # Work that was planned before this start is planned again, since an upgrade may compute its digest otherwise.
+        await self._look_again("start")
+        guard, downloads = Guard(db, config), Downloads(db, self._sources)
+        continuations = ContinuationWorker(db, config, runtime, self._reader, self._sources)
+        preparation, follower = Preparation(db, config, runtime, sandboxes, guard), Follower(db, config, runtime, guard)
+        runner = Runner(db, runtime, downloads, preparation, follower, continuations, config.settings.codex.max_turns)
+        deferred = DeferredWorker(db, config, runtime, sandboxes)
 
         def may_start(tx: Tx) -> dict[int, float]:
             return schedule.due_keys(tx, config.settings, aside=downloads.sessions | turns.resting)
 
         turns: Worker[int] = Worker(db, Topic.TURNS, may_start, runner.step, give_up.TURNS)
-        workers = [
+        loops = [
             turns.run(),
             Worker(db, Topic.TURNS, deadlines.due_keys, Watchdog(db, config, runtime).step, give_up.DEADLINES).run(),
-            Worker(db, Topic.PLANS, remaining_work.due_keys, self._continuations.step, give_up.PLANS).run(),
+            Worker(db, Topic.PLANS, remaining_work.due_keys, continuations.step, give_up.PLANS).run(),
             Worker(db, Topic.STOPS, stop_actions.due_keys, StopWorker(db, config, runtime).step, give_up.STOPS).run(),
             Worker(db, Topic.QUESTIONS, questions.due_keys, self._questions.expire, give_up.QUESTIONS).run(),
             Worker(db, Topic.TERMINALS, terminals.due_keys, partial(look_at, db, runtime), give_up.TERMINALS).run(),
+            Worker(db, Topic.ERRANDS, deferred_commands.due_keys, deferred.step, give_up.ERRANDS).run(),
             Worker(
-                db, Topic.ERRANDS, deferred_commands.due_keys, DeferredWorker(db, config, runtime).step, give_up.ERRANDS
+                db, Topic.FORKS, forks.due_keys, ForkWorker(db, config, runtime, sandboxes).step, give_up.FORKS
             ).run(),
-            Worker(db, Topic.FORKS, forks.due_keys, ForkWorker(db, config, runtime).step, give_up.FORKS).run(),
-            Supervisor(db, config, runtime).run(),
+            Supervisor(db, config, runtime, sandboxes).run(),
             self._look_again_after("config", config.changed),
             self._look_again_after("runtime", runtime.link_changed),
             retry.repeat(db, "config", config.watch),
-            retry.repeat(db, "git_requests", runtime.guard.answer_requests),
-            retry.repeat(db, "git_guard", runtime.guard.check_background, guard.ROUND_SECONDS),
+            retry.repeat(db, "git_requests", guard.answer_requests),
+            retry.repeat(db, "git_guard", guard.check_background, ROUND_SECONDS),
             host_monitor.watch(db, config),
         ]
         async with asyncio.TaskGroup() as tasks:
-            for worker in workers:
-                tasks.create_task(worker)
+            for loop in loops:
+                tasks.create_task(loop)
 
     async def _look_again_after(self, what: str, event: asyncio.Event) -> None:
-        """The config or the connection to Codex is evidence for all pending work."""
+        """The config and the connection to the agent are evidence for all pending work."""
         while True:
             await event.wait()
             event.clear()
-            while pause := await retry.attempt(
-                self._db, "look_again", what, lambda: self._db.write(runtime_actions.look_again)
-            ):
-                await asyncio.sleep(min(pause, PROMPT_SECONDS))
+            await self._look_again(what)
+
+    async def _look_again(self, why: str) -> None:
+        write = partial(self._db.write, runtime_actions.look_again)
+        while pause := await retry.attempt(self._db, "look_again", why, write):
+            await asyncio.sleep(min(pause, PROMPT_SECONDS))

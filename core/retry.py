@@ -1,7 +1,7 @@
 """The one policy for a step that keeps failing.
 
 An outage is waited out, and is shown as stuck once it lasts. Any other failure is a fault. After a few of those, the
-job is given up, or an alarm is raised if it must not end. `Pump` does this for the jobs in the database, and the
+job is given up, or an alarm is raised if it must not end. `Worker` does this for the jobs in the database, and the
 functions here do it for loops and for single calls.
 """
 
@@ -50,7 +50,7 @@ async def chore_failed(db: Database, worker: str, key: Hashable, error: Exceptio
     failures = db.retries.failed(worker, key, error, cause := cause_of(error))
     if cause is not Cause.OUTAGE and failures.faults == MAX_FAULTS:
         log.error("job_stuck", worker=worker, key=key)
-        with contextlib.suppress(Exception):  # the log and /readyz still show it
+        with contextlib.suppress(Exception):  # The log and /readyz still show it.
             await db.write(give_up.chore_alarm, worker, str(key), type(error).__name__)
     return failures.pause
 

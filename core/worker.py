@@ -1,4 +1,4 @@
-"""Turning due rows into running tasks. The database is the only queue; a pump holds nothing that a restart needs."""
+"""Turning due rows into running tasks. The database is the only queue; a worker holds nothing for a restart."""
 
 import asyncio
 import contextlib
@@ -23,9 +23,9 @@ _AGENDA = "agenda"
 
 
 class Worker(Generic[K]):
-    """Runs `step` for each key that `agenda` says is due, one step a key at a time, for as long as it is due.
+    """A worker runs `step` for each key that `due_keys` gives, one step for a key at a time, for as long as it is due.
 
-    The agenda may be stale by the time a step runs, so a step starts by reading its own rows. A step that fails is
+    That list may be stale by the time a step runs, so a step starts by reading its own rows. A step that fails is
     tried again as `core.retry` describes, and `give_up` says what becomes of its job in the end. While a key waits for
     its next try, `meanwhile` is called for it twice a second.
     """
@@ -34,28 +34,28 @@ class Worker(Generic[K]):
         self,
         db: Database,
         topic: Topic,
-        agenda: Callable[[Tx], Mapping[K, float]],
+        due_keys: Callable[[Tx], Mapping[K, float]],
         step: Callable[[K], Awaitable[None]],
         give_up: GiveUp[K],
         *,
         outages: retry.Errors = (),
         meanwhile: Callable[[K], Awaitable[None]] | None = None,
     ) -> None:
-        self._db, self._name, self._agenda, self._step = db, give_up.worker, agenda, step
+        self._db, self._name, self._due_keys, self._step = db, give_up.worker, due_keys, step
         self._give_up, self._outages, self._meanwhile = give_up, outages, meanwhile
         self._woken = asyncio.Event()
         self._running: set[K] = set()
         self.resting: set[K] = set()
-        """The keys whose step has failed, and that wait for their next try."""
+        """The steps of these keys have failed, and wait for their next try."""
         db.listen(topic, self._woken.set)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             while True:
                 self._woken.clear()
-                agenda = await self._read_agenda()
+                due_keys = await self._read_due_keys()
                 now = time.time()
-                idle = {key: at for key, at in agenda.items() if key not in self._running}
+                idle = {key: at for key, at in due_keys.items() if key not in self._running}
                 for key in (key for key, at in idle.items() if at <= now):
                     self._running.add(key)
                     tasks.create_task(self._take(key))
@@ -63,15 +63,15 @@ class Worker(Generic[K]):
                     async with asyncio.timeout(min((at - now for at in idle.values() if at > now), default=None)):
                         await self._woken.wait()
 
-    async def _read_agenda(self) -> Mapping[K, float]:
+    async def _read_due_keys(self) -> Mapping[K, float]:
         while True:
             try:
-                agenda = await self._db.read(self._agenda)
+                due_keys = await self._db.read(self._due_keys)
             except Exception as error:
                 await asyncio.sleep(min(await retry.chore_failed(self._db, self._name, _AGENDA, error), PROMPT_SECONDS))
             else:
                 self._db.retries.clear(self._name, _AGENDA)
-                return agenda
+                return due_keys
 
     async def _take(self, key: K) -> None:
         try:
@@ -98,10 +98,10 @@ class Worker(Generic[K]):
             if time.monotonic() >= until:
                 return
             if self._meanwhile:
-                with contextlib.suppress(Exception):  # the key's own step meets that failure too, and counts it
+                with contextlib.suppress(Exception):  # The key's own step meets that failure too, and counts it.
                     await self._meanwhile(key)
             await asyncio.sleep(LOOK_SECONDS)
-        self._db.retries.clear(self._name, key)  # that job is over, and the key's next one need not wait
+        self._db.retries.clear(self._name, key)  # That job is over, and the key's next one need not wait.
 
     async def _abandon(self, key: K, job: Job, error: Exception) -> None:
         for way in self._give_up.ways:

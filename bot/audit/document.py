@@ -7,7 +7,8 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
-from core.runtime.witness import NO_EFFECT
+from core.agents import registry
+from core.agents.types import CallKind
 from storage.queries import requests, usage
 from storage.reports.listing import Summary
 from storage.reports.lookup import ORDERS
@@ -92,7 +93,7 @@ def _turn(turn: Turn, story: RequestHistory) -> Json:
 
 def _call(call: ShownCall, items: Items | None) -> Json:
     """`items` is None if the turn has not ended, or its end was recorded without them."""
-    seen, terminal, effect = call.seen, call.terminal, call.seen.tool not in NO_EFFECT
+    seen, terminal, effect = call.seen, call.terminal, registry.kind_of(call.seen.tool) is not CallKind.NO_EFFECT
     status, exit_code = (items or {}).get(seen.call_id, (None, None))
     if terminal and terminal.ended_at is None:
         status, exit_code = "running", None

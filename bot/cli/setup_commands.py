@@ -92,14 +92,15 @@ def print_service(
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def login(context: typer.Context, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Run `codex login` with the Codex that Carryon uses. Other options go to it, such as --device-auth."""
-    from codex_cli_bin import bundled_codex_path
+    from core.agents import registry
 
     with explained():
         home = codex_home(config)
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    os.execve(bundled_codex_path(), ["codex", "login", *context.args], os.environ | {"CODEX_HOME": str(home)})
+    process = registry.login(home, context.args)
+    os.execve(process.argv[0], process.argv, {**os.environ, **process.env})
 
 
 def _option_for(config: Path) -> list[str]:
-    """What another command needs to find this config."""
+    """Return what another command needs to find this config."""
     return [] if config == DEFAULT_CONFIG.expanduser() else ["--config", str(config.absolute())]

@@ -5,7 +5,7 @@ import contextlib
 import gc
 import importlib
 import signal
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -23,6 +23,8 @@ from bot.lark.sources import LarkSources
 from bot.service import http, logs, retention
 from bot.words import Words
 from config.live import LiveConfig
+from core.agents import registry
+from core.agents.base import Agent
 from core.engine import Engine
 from core.requests import after_restore
 from core.sandbox import boundary
@@ -38,11 +40,18 @@ async def serve(config_file: Path) -> None:
     """Run until SIGTERM or Ctrl-C."""
     logs.to_stderr()
     config = LiveConfig(config_file)
-    settings = config.settings
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    await run(config, registry.create(config), stop, lambda _: gc.freeze())  # What was imported is never traced again.
+
+
+async def run(
+    config: LiveConfig, agent: Agent, stop: asyncio.Event, on_listening: Callable[[str], None] | None = None
+) -> None:
+    """Run the service until `stop` is set. `on_listening` is given the webhook's URL once events are taken."""
+    settings = config.settings
     if needed := boundary.config_folder_is_needed(settings, config.path):
         log.warning(
             "config_file_denied_alone",
@@ -57,21 +66,22 @@ async def serve(config_file: Path) -> None:
         if settings.metrics.listen:
             await stack.enter_async_context(http.for_metrics(db, settings.metrics))
         api = await stack.enter_async_context(contextlib.aclosing(LarkApi(settings.lark)))
-        engine = Engine(db, config, LarkSources(db, config, api))
-        if settings.local_projects or not settings.database:  # a host with no projects needs no Codex
+        engine = Engine(db, config, agent, LarkSources(db, config, api))
+        if settings.local_projects or not settings.database:  # A host with no projects needs no agent.
             await engine.runtime.start()
         stack.push_async_callback(_leave_runtime, engine)
         intake = Intake(db, api, config)
-        await stack.enter_async_context(http.public(db, config, intake))
+        url = await stack.enter_async_context(http.public(db, config, intake))
         catch_up = CatchUpWorker(db, api, settings.data_dir / "listening", intake)
         await catch_up.listening_again()
-        gc.freeze()  # what was imported need never be traced again
+        if on_listening:
+            on_listening(f"{url}/lark/events")
         everywhere = [engine.run(), _receive(intake, config, catch_up), retention.run(db, config), _greet_lark(api)]
         await _run_until(stop, db, everywhere + workers.for_chats(db, config, api, catch_up, restored_at))
 
 
 async def _run_until(stop: asyncio.Event, db: Database, loops: list[Coroutine[None, None, None]]) -> None:
-    """Or until the database is no longer the one that they started on."""
+    """Run the loops until `stop` is set, or until the database is no longer the one that they started on."""
     watching = asyncio.create_task(db.watch())
     watching.add_done_callback(lambda _: stop.set())
     async with asyncio.TaskGroup() as tasks:
@@ -86,9 +96,8 @@ async def _run_until(stop: asyncio.Event, db: Database, loops: list[Coroutine[No
 async def _receive(intake: Intake, config: LiveConfig, catch_up: CatchUpWorker) -> None:
     if config.settings.lark.transport == "webhook":
         return await catch_up.follow_webhook()
-    await asyncio.to_thread(
-        importlib.import_module, "bot.lark.long_connection"
-    )  # it brings the SDK, which is slow to import
+    # This module brings in the SDK, which is slow to import.
+    await asyncio.to_thread(importlib.import_module, "bot.lark.long_connection")
     from bot.lark.long_connection import LongConnection
 
     async def take_in(envelope: events.Envelope) -> dict[str, object]:

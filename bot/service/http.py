@@ -24,7 +24,7 @@ class CannotListen(Exception):
 
 
 @contextlib.asynccontextmanager
-async def public(db: Database, config: LiveConfig, intake: Intake) -> AsyncIterator[None]:
+async def public(db: Database, config: LiveConfig, intake: Intake) -> AsyncIterator[str]:
     settings = config.settings
 
     async def healthy(_: web.Request) -> web.Response:
@@ -38,7 +38,7 @@ async def public(db: Database, config: LiveConfig, intake: Intake) -> AsyncItera
     async with _site(app, settings.server, "server.listen") as url:
         how = f"at {url}/lark/events" if by_webhook else f"over a long connection. Its health is at {url}/healthz"
         print(f"Carryon takes Lark's events {how}", flush=True)
-        yield
+        yield url
 
 
 @contextlib.asynccontextmanager

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Self
 
 from bot.setup import CannotSetUp, program
+from bot.setup.agent_checks import FixedConfig
 from config import reader
 from config.settings import ENV_PREFIX, Settings
-from core.agents.codex.launch import Launch
+from core.agents import registry
 from core.agents.errors import CannotStart
 
 NAME = "carryon"
@@ -45,7 +46,7 @@ class Job:
         try:
             settings = reader.read(config_file, Settings)
             used.update(name for project in settings.projects.values() for name in project.env)
-            used.update(Launch.plan(settings, config_file, hook="").env)
+            used.update(registry.create(FixedConfig(settings, config_file)).setup(hook="").env)
         except (reader.ConfigError, CannotStart) as error:  # the service's own environment may yet complete it
             caution = f"\n\nAs things are in this shell, Carryon would not start:\n{error}"
         variables = sorted(name for name in used if name in os.environ and not _PROVIDED.fullmatch(name))

@@ -171,6 +171,10 @@ class Agent(Protocol):
     """One kind of coding agent. Its runtime is one detached process, which Carryon reaches through a socket."""
 
     @property
+    def label(self) -> str:
+        """People see this name, such as "Codex"."""
+
+    @property
     def guarantees(self) -> Guarantees: ...
 
     @property
@@ -210,4 +214,4 @@ class Agent(Protocol):
         """Return the shell command with which a person goes on with the thread in a terminal."""
 
     async def diagnose(self, hook: str, secret: Path) -> Mapping[str, str | Exception]:
-        """Start the agent briefly, and give what was found for its start, "login", "sandbox" and "witness"."""
+        """Start the agent briefly, and return a sentence or an error for each of `doctor`'s checks of it, by name."""

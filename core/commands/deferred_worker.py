@@ -1,4 +1,4 @@
-"""Carrying out the chat commands that need Codex."""
+"""Carrying out the chat commands that need the agent."""
 
 import asyncio
 import contextlib
@@ -11,9 +11,11 @@ from core.forks import proposals, reviews
 from core.runtime import cleanup
 from core.runtime.manager import RuntimeManager, Unproven
 from core.sandbox.boundary import CannotConfine
+from core.sandbox.sandboxes import Sandboxes
 from core.terminals import actions as terminal_actions
 from core.terminals.worker import look_at
 from core.turns import steering
+from core.turns.reference import reference_to
 from core.workspace import git, worktrees
 from core.workspace.inspect import WorkingTree
 from storage.db.database import Database
@@ -22,12 +24,11 @@ from storage.states import DeferredKind, NoticeKind
 from storage.tables import DeferredCommand
 
 LOOK_SECONDS = 0.05
-_ANY_EFFORT = ("none", "minimal", "low", "medium", "high", "xhigh")
 
 
 class DeferredWorker:
-    def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager) -> None:
-        self._db, self._config, self._runtime = db, config, runtime
+    def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager, sandboxes: Sandboxes) -> None:
+        self._db, self._config, self._runtime, self._sandboxes = db, config, runtime, sandboxes
 
     async def step(self, command_id: int) -> None:
         if not (command := await self._db.read(deferred_commands.due, command_id)):
@@ -62,37 +63,35 @@ class DeferredWorker:
         await self._db.write(deferred.listed, command, self._config.settings)
 
     async def _note_terminals(self, command: DeferredCommand) -> None:
-        """Finished turns' terminals are on record. Those of a running turn are known only to Codex."""
+        """Finished turns' terminals are on record. Those of a running turn are known only to the agent."""
         if turn := await self._db.read(deferred.running_turn, command):
-            running = await (await self._runtime.attach(start=False)).terminals(turn.thread_id)
+            running = await (await self._runtime.attach(start=False)).running_calls(turn.thread_id)
             await self._runtime.spool.collect()
-            await self._db.write(terminal_actions.note, turn, [terminal.item_id for terminal in running])
+            await self._db.write(terminal_actions.note, turn, running)
 
     async def _kill(self, command: DeferredCommand) -> None:
-        """The terminal's end is told like any other, once Codex shows it."""
+        """The terminal's end is reported like any other, once the agent shows it."""
         await self._note_terminals(command)
         if not (target := await self._db.write(deferred.aim, command, self._config.settings)):
             return
         while live := await self._db.read(terminals.get, target):
             if live.runtime.in_service:
-                threads = await self._runtime.attach(start=False)
-                for running in await threads.terminals(live.turn.thread_id):
-                    if running.item_id == live.terminal.call_id:
-                        await threads.terminate(live.turn.thread_id, running)
+                connection = await self._runtime.attach(start=False)
+                await connection.end_calls(live.turn.thread_id, [live.terminal.call_id])
             await look_at(self._db, self._runtime, target)
             await asyncio.sleep(LOOK_SECONDS)
         await self._db.write(deferred.close, command)
 
     async def _steer(self, command: DeferredCommand) -> None:
-        """Whether the agent got it is told when the turn ends, by its history."""
+        """When the turn ends, its history shows whether the agent got the correction."""
         steer_id = deferred_commands.origin_of(command).message_id
         while await self._db.read(steering.is_early, steer_id):
             await asyncio.sleep(LOOK_SECONDS)
         if claimed := await self._db.write(steering.claim, steer_id):
             turn, text = claimed
             while await self._db.read(requests.still_live, turn):
-                with contextlib.suppress(Refused):  # as it is just after the turn was accepted
-                    await (await self._runtime.attach(start=False)).steer(turn, steer_id, text)
+                with contextlib.suppress(Refused):  # It is refused just after the turn was accepted.
+                    await (await self._runtime.attach(start=False)).steer(reference_to(turn), steer_id, text)
                     await self._db.write(deferred.close, command, NoticeKind.STEERED)
                     return
                 await asyncio.sleep(LOOK_SECONDS)
@@ -103,7 +102,7 @@ class DeferredWorker:
         models = await (await self._runtime.attach()).models()
         match (await self._db.read(deferred_commands.argument_of, command)).split():
             case [name, *rest] if name.lower() != "default" and (
-                not rest or (len(rest) == 1 and rest[0].lower() in models.get(name, _ANY_EFFORT))
+                not rest or (len(rest) == 1 and rest[0].lower() in models.get(name, self._runtime.agent.efforts))
             ):
                 effort = rest[0].lower() if rest else models.get(name, [None])[0]
                 await self._db.write(deferred.choose_model, command, name, effort, listed=name in models)
@@ -121,7 +120,7 @@ class DeferredWorker:
             if project := settings.local_projects.get(session.project):
                 folder = worktrees.present_folder(settings, session, project)
                 async with asyncio.timeout(settings.deadlines.interrupt_seconds):
-                    tree = await WorkingTree.of(self._config, session.project, folder)
+                    tree = await WorkingTree.of(self._sandboxes, session.project, folder)
                     changes = await tree.changes() if tree else None
         except (git.GitFailed, CannotConfine, CannotStart, TimeoutError):
             await self._db.write(deferred.close, command, NoticeKind.DIFF_UNREADABLE)
@@ -143,14 +142,14 @@ class DeferredWorker:
         if not (project := settings.local_projects.get(session.project)):
             return await refuse("folder")
         try:
-            folder = shlex.quote(str(await worktrees.enter(self._db, self._config, session, project)))
-            if await (await self._runtime.attach()).let_go(session.thread_id):
+            folder = shlex.quote(str(await worktrees.enter(self._db, self._sandboxes, session, project)))
+            if not await (await self._runtime.attach()).unload_if_idle(session.thread_id, _always):
                 return await refuse("busy")
         except Refused:
             return await refuse("attached")
         except (git.GitFailed, CannotConfine, OSError):
             return await refuse("folder")
-        line = f"cd {folder} && CODEX_HOME={shlex.quote(str(settings.codex.home))} codex resume {session.thread_id}"
+        line = f"cd {folder} && {self._runtime.agent.resume_command(session.thread_id)}"
         return await self._db.write(handoff.done, command, line)
 
     async def _restart(self, command: DeferredCommand) -> None:
@@ -165,3 +164,7 @@ class DeferredWorker:
         except Unproven:
             pass
         await self._db.write(deferred.restarted, command)
+
+
+async def _always() -> bool:
+    return True

@@ -15,7 +15,7 @@ from core.continuation.facts import WorkFacts, read_facts
 from core.evidence import Evidence, Gap, Source, Sources
 from core.planner import Decision, plan
 from core.readback.judge import Inventory
-from core.readback.reader import Unreadable, read_back
+from core.readback.reader import Reader, Unreadable
 from core.runtime.manager import RuntimeManager, Unproven
 from core.workspace import worktrees
 from storage.db.database import Database
@@ -37,7 +37,7 @@ MAX_RETRY_SECONDS = {
 
 
 @dataclass
-class _File:
+class _Gathered:
     """The evidence so far, and the inventory behind it."""
 
     evidence: Evidence
@@ -47,14 +47,16 @@ class _File:
         self.evidence = self.evidence.model_copy(update={**facts, "gaps": self.evidence.gaps + gaps})
 
     def settled_before(self, reason: Reason) -> bool:
-        """Whether a reason that ranks above this one applies already, so that looking further is no use."""
+        """Say whether a reason that ranks above this one applies already, so that looking further is no use."""
         found = plan(self.evidence).reason
         return found is not None and list(Reason).index(found) < list(Reason).index(reason)
 
 
 class ContinuationWorker:
-    def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager, sources: Sources) -> None:
-        self._db, self._config, self._runtime, self._sources = db, config, runtime, sources
+    def __init__(
+        self, db: Database, config: LiveConfig, runtime: RuntimeManager, reader: Reader, sources: Sources
+    ) -> None:
+        self._db, self._config, self._runtime, self._reader, self._sources = db, config, runtime, reader, sources
 
     async def step(self, session_id: int) -> None:
         """Plan the session's oldest due work."""
@@ -62,62 +64,62 @@ class ContinuationWorker:
             await self._db.write(work_actions.mark_ready, work, ruling.inventory_sha256)
 
     async def last_check(self, work: Work, thread_ready: bool) -> Ruling | None:
-        """Gather and plan again, for a caller that holds the session. Returns the ruling if it is to dispatch."""
+        """Gather and plan again, for a caller that holds the session. Return the ruling if it is to dispatch."""
         return await self._rule(work, () if thread_ready else (Gap.CODEX_UNREADABLE,))
 
     async def _rule(self, work: Work, gaps: tuple[Gap, ...] = ()) -> Ruling | None:
         structlog.contextvars.bind_contextvars(request=work.request_id)
         settings = await self._config.current()
         facts = await self._db.read(read_facts, work)
-        file = _File(_from_records(facts, settings.continuation))
-        file.add(*gaps)
-        await self._gather(file, facts, settings)
-        decision = plan(file.evidence)
+        gathered = _Gathered(_from_records(facts, settings.continuation))
+        gathered.add(*gaps)
+        await self._gather(gathered, facts, settings)
+        decision = plan(gathered.evidence)
         log.info(
             "planned",
             request=work.request_id,
             action=str(decision.action),
             reason=decision.reason and str(decision.reason),
         )
-        ruling = _ruling(decision, file, settings.continuation)
+        ruling = _ruling(decision, gathered, settings.continuation)
         if decision.action is Action.DISPATCH:
             return ruling
         await self._db.write(work_actions.hold, work, ruling)
         return None
 
-    async def _gather(self, file: _File, facts: WorkFacts, settings: Settings) -> None:
-        """Cheapest first, and no further than can change the decision."""
+    async def _gather(self, gathered: _Gathered, facts: WorkFacts, settings: Settings) -> None:
+        """Gather the cheapest evidence first, and no more than can change the decision."""
         project = _granted_project(facts, settings)
         if self._config.broken:
-            file.add(Gap.CONFIG_BROKEN)
+            gathered.add(Gap.CONFIG_BROKEN)
         else:
-            file.add(granted=project is not None)
-        if file.evidence.stopped or file.evidence.granted is False:
+            gathered.add(granted=project is not None)
+        if gathered.evidence.stopped or gathered.evidence.granted is False:
             return
         source = Source.RECALLED if facts.recalled else await self._check_source(facts)
         if isinstance(source, Gap):
-            file.add(source)
+            gathered.add(source)
         else:
-            file.add(source=source)
-        if file.evidence.standing or file.settled_before(Reason.OWNER_LOST):
+            gathered.add(source=source)
+        if gathered.evidence.standing or gathered.settled_before(Reason.OWNER_LOST):
             return
         try:
-            threads = await self._runtime.attach()
-            file.add(same_runtime=all(turn.runtime_id == threads.runtime_id for turn in facts.turns))
-            if not project or file.evidence.gaps or file.settled_before(Reason.EVIDENCE_UNAVAILABLE):
+            connection = await self._runtime.attach()
+            gathered.add(same_runtime=all(turn.runtime_id == connection.runtime_id for turn in facts.turns))
+            if not project or gathered.evidence.gaps or gathered.settled_before(Reason.EVIDENCE_UNAVAILABLE):
                 return
             policy = project.failed_commands or settings.continuation.failed_commands
-            readback, file.inventory = await read_back(self._db, threads, self._runtime.spool, facts, policy)
-            file.add(
+            readback, gathered.inventory = await self._reader.read_back(connection, facts, policy)
+            gathered.add(
                 readback=readback, workspace_changed=await workspace_check.changed(self._db, settings, facts.turns)
             )
         except Unreadable as error:
-            file.add(error.gap)
+            gathered.add(error.gap)
         except Unproven:
-            file.add(same_runtime=False)
+            gathered.add(same_runtime=False)
         except AgentError as error:
             log.warning("runtime_unreachable", error=str(error))
-            file.add(Gap.CODEX_UNREADABLE)
+            gathered.add(Gap.CODEX_UNREADABLE)
 
     async def _check_source(self, facts: WorkFacts) -> Source | Gap:
         request = facts.request
@@ -159,7 +161,7 @@ def _same(content: RequestContent, other: RequestContent) -> bool:
 
 
 def _granted_project(facts: WorkFacts, settings: Settings) -> Project | None:
-    """The project, if the owner may still use it here, in the folder and sandbox that the turn had."""
+    """Return the project, if the owner may still use it here, in the folder and sandbox that the turn had."""
     project = settings.granted(facts.request.owner, facts.session.group).get(facts.session.project)
     if not project or facts.session.project not in settings.local_projects:
         return None
@@ -168,8 +170,8 @@ def _granted_project(facts: WorkFacts, settings: Settings) -> Project | None:
     return project if (str(folder), writable) == (turn.folder, turn.writable) else None
 
 
-def _ruling(decision: Decision, file: _File, limits: Continuation) -> Ruling:
-    evidence = file.evidence
+def _ruling(decision: Decision, gathered: _Gathered, limits: Continuation) -> Ruling:
+    evidence = gathered.evidence
     clears_itself = decision.release is Release.ITSELF
     return Ruling(
         decision.action,
@@ -180,12 +182,12 @@ def _ruling(decision: Decision, file: _File, limits: Continuation) -> Ruling:
         retry_at=time.time() + _wait(decision.reason, evidence) if decision.reason and clears_itself else None,
         quiet_seconds=limits.quiet_seconds if clears_itself else 0,
         gap=max(evidence.gaps, key=lambda gap: gap.permanent, default=None),
-        culprit=_culprit(decision.reason, file),
+        culprit=_culprit(decision.reason, gathered),
     )
 
 
 def _wait(reason: Reason, evidence: Evidence) -> float:
-    """As long again as this hold has lasted, so retries thin out. Events usually wake the work sooner."""
+    """Wait as long again as this hold has lasted, so that the intervals grow. Events usually wake the work sooner."""
     until_expiry = evidence.max_age_seconds - evidence.age_seconds
     if reason not in MAX_RETRY_SECONDS:
         return until_expiry
@@ -194,9 +196,9 @@ def _wait(reason: Reason, evidence: Evidence) -> float:
     return min(max(lasted, least, 1), MAX_RETRY_SECONDS[reason], until_expiry)
 
 
-def _culprit(reason: Reason | None, file: _File) -> str | None:
-    """The command that the hold is about, if it is about one."""
-    if not file.inventory or not file.evidence.readback:
+def _culprit(reason: Reason | None, gathered: _Gathered) -> str | None:
+    """Return the command that the hold is about, if it is about one."""
+    if not gathered.inventory or not gathered.evidence.readback:
         return None
-    refs = {finding.ref for finding in file.evidence.readback.findings if finding.reason is reason}
-    return next((call.command or call.tool for call in file.inventory.calls if call.id in refs), None)
+    refs = {finding.ref for finding in gathered.evidence.readback.findings if finding.reason is reason}
+    return next((call.command or call.tool for call in gathered.inventory.witnessed if call.id in refs), None)

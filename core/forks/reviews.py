@@ -5,10 +5,10 @@ import contextlib
 import secrets
 from pathlib import Path
 
-from config.live import LiveConfig
 from config.settings import Settings
 from core.digest import sha256
 from core.forks import proposals
+from core.sandbox.sandboxes import Sandboxes
 from core.workspace import git
 from core.workspace.inspect import WorkingTree
 from storage.db.database import Database
@@ -20,15 +20,15 @@ class NotReviewable(Exception):
         self.cause = cause
 
 
-async def base_commit(config: LiveConfig, project: str, folder: Path, base: str) -> str | None:
-    """The commit to compare the workspace with. None, without a `base`, for the uncommitted changes."""
-    if not (tree := await WorkingTree.of(config, project, folder)):
+async def base_commit(sandboxes: Sandboxes, project: str, folder: Path, base: str) -> str | None:
+    """Return the commit to compare the workspace with. Without a `base` it is None, for the uncommitted changes."""
+    if not (tree := await WorkingTree.of(sandboxes, project, folder)):
         raise NotReviewable(Failure.NO_REPOSITORY)
     uncommitted = await tree.status()
     commit = await tree.merge_base(base) if base else None
     if base and not commit:
         raise NotReviewable(Failure.UNKNOWN_BASE)
-    if not uncommitted and commit in (None, await git.head(config.settings, folder)):
+    if not uncommitted and commit in (None, await git.head(tree.settings, folder)):
         raise NotReviewable(Failure.NOTHING_TO_REVIEW)
     return commit
 

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 from storage.states import Purpose
 
 MAX_ENTRIES = 30
-MAX_BYTES = 12_000  # all of it must fit on one card, since nothing is run unseen
+MAX_BYTES = 12_000  # All of it must fit on one card, since nothing is run unseen.
 
 
 def _filled(text: str) -> str:

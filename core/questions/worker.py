@@ -1,27 +1,26 @@
-"""Putting Codex's approvals and questions to the chat, and giving it the answers.
+"""Putting the agent's approvals and questions to the chat, and giving it the answers.
 
-Codex asks again whenever we re-attach, so each of its requests is simply handled from the start: what was posed or
+The agent asks again whenever we re-attach, so each of its requests is handled from the start. What was asked or
 answered before is found in the rows.
 """
 
 import asyncio
-from dataclasses import astuple
-from typing import Any
+from dataclasses import astuple, replace
 
 from config.live import LiveConfig
-from core.agents.codex.approvals import Asking
 from core.agents.errors import LeftUnanswered
+from core.agents.types import AgentQuestion
 from core.questions import actions as question_actions
 from core.questions import answers
 from core.questions.actions import Moot, Posing
 from core.runtime.witness import Spool
 from storage.db.database import Database, Topic
 from storage.queries import questions, requests, witness
-from storage.states import NoticeKind
+from storage.states import NoticeKind, QuestionKind
 from storage.tables import Turn
-from storage.values import Answer
+from storage.values import Answer, Subject
 
-MAX_SUBJECT_BYTES = 100_000  # nobody can review more in a chat, and nothing is approved unseen
+MAX_SUBJECT_BYTES = 100_000  # Nobody can review more in a chat, and nothing is approved unseen.
 
 
 class QuestionWorker:
@@ -37,33 +36,43 @@ class QuestionWorker:
     async def expire(self, question_id: str) -> None:
         await self._db.write(answers.expire, question_id)
 
-    async def ask(self, runtime_id: int, native_id: str, asking: Asking) -> dict[str, Any]:
-        """Returns Codex's response, once there is one."""
-        thread_id, call_id = asking.params["threadId"], asking.params["itemId"]
-        turn = await self._db.read(requests.live_in_thread, thread_id)
-        if not turn or turn.runtime_id != runtime_id or turn.native_id not in (None, asking.params["turnId"]):
-            return asking.response([])  # another client's turn, or an earlier turn's script: nobody here owns it
-        await self._spool.collect()
-        subjects = asking.subjects(await self._db.read(witness.command_of, thread_id, call_id))
+    async def ask(self, runtime_id: int, asked: AgentQuestion) -> list[Answer]:
+        """Wait for the answers. With none, the agent is to take it as declined."""
+        turn = await self._db.read(requests.live_in_thread, asked.thread_id)
+        if not turn or turn.runtime_id != runtime_id or turn.native_id not in (None, asked.native_turn_id):
+            return []  # It is from another client's turn or from an earlier turn's script, so nobody here owns it.
+        if not (subjects := await self._subjects(asked)):
+            return []
+        approval, native_id, call_id = subjects[0].kind.approval, asked.request_id, asked.call_id
         settings, session = await self._config.current(), await self._db.read(questions.session_of, turn)
-        seconds = settings.deadlines.approval_seconds if asking.kind.approval else settings.deadlines.question_seconds
-        admin_only = asking.kind.approval and settings.approvers(settings.projects.get(session.project)) == "admin"
+        seconds = settings.deadlines.approval_seconds if approval else settings.deadlines.question_seconds
+        admin_only = approval and settings.approvers(settings.projects.get(session.project)) == "admin"
         owner = await self._db.read(questions.owner_of, turn)
         too_long = len(str([astuple(subject) for subject in subjects]).encode()) > MAX_SUBJECT_BYTES
         if too_long or (admin_only and not session.in_group and owner not in settings.admins):
             why = NoticeKind.TOO_LONG_TO_ASK if too_long else NoticeKind.NO_ADMIN_HERE
             await self._db.write(question_actions.decline_unasked, turn, why, kilobytes=MAX_SUBJECT_BYTES // 1000)
-            return asking.response([])
+            return []
         try:
             while True:
                 given = [
                     await self._answer(turn, Posing(native_id, part, call_id, subject, seconds, admin_only))
                     for part, subject in enumerate(subjects)
                 ]
-                if not given or await self._db.write(question_actions.submit, turn, native_id):
-                    return asking.response(given)
+                if await self._db.write(question_actions.submit, turn, native_id):
+                    return given
         except Moot:
             raise LeftUnanswered from None
+
+    async def _subjects(self, asked: AgentQuestion) -> list[Subject]:
+        """Leave out an approval that has nothing to show, since nothing is approved unseen."""
+        if not asked.subjects or not (subject := asked.subjects[0]).kind.approval:
+            return list(asked.subjects)
+        await self._spool.collect()
+        witnessed = await self._db.read(witness.command_of, asked.thread_id, asked.call_id)
+        text = subject.text or witnessed or ""
+        shown = (subject.network or subject.paths) if subject.kind is QuestionKind.PERMISSIONS else text
+        return [replace(subject, text=text)] if shown else []
 
     async def _answer(self, turn: Turn, posing: Posing) -> Answer:
         if not (question := await self._db.write(question_actions.pose, turn, posing)):

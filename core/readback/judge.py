@@ -1,183 +1,150 @@
-"""Whether all that happened since the reporting turn is accounted for. Pure: values in, findings out.
+"""Deciding whether all that happened since the reporting turn is accounted for. It is pure, and does no I/O.
 
-Two records are laid side by side: the items that Codex kept, and the calls that the witness saw. Neither is
-complete alone, and whatever one has that the other cannot explain is a finding.
+Two records are compared: the history that the agent kept, and the calls that the witness saw. Neither is complete
+alone, and whatever one has that the other cannot explain is a finding.
 """
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 from config.settings import FailedCommands
-from core.agents.codex.history import TERMINATED, Item, NativeTurn
-from core.agents.codex.rollout import Rollout
+from core.agents.types import Call, CallKind, CallStatus, History
 from core.digest import sha256
 from core.evidence import Excuse, Finding, Readback
 from core.readback import shell
-from core.runtime.witness import NO_EFFECT, PATCH, SHELL
-from storage.states import Reason
+from storage.states import Reason, TurnStatus
 from storage.values import WitnessedCall
 
-QUIET_ITEMS = frozenset(
-    {
-        "agentMessage",
-        "contextCompaction",
-        "enteredReviewMode",
-        "exitedReviewMode",
-        "hookPrompt",
-        "imageView",
-        "plan",
-        "reasoning",
-        "sleep",
-        "userMessage",
-        "webSearch",
-    }
-)
-WITNESSED_ITEMS = frozenset({"commandExecution", "fileChange"})
-EFFECT_ITEMS = WITNESSED_ITEMS | {"imageGeneration", "mcpToolCall"}
-ORDINARY_EXITS = range(1, 124)  # above these: a time-out, a missing program, or a signal
+ORDINARY_EXITS = range(1, 124)
+"""A higher exit code stands for a timeout, a missing program or a signal."""
+
+_MUST_BE_WITNESSED = (CallKind.COMMAND, CallKind.FILE_CHANGE)
 
 
 @dataclass(frozen=True)
 class Inventory:
     ours: tuple[tuple[str, str], ...]
-    """The native id and our id of each turn that we started, from the reporting turn on."""
-    turns: tuple[NativeTurn, ...]
-    """The native turns from the reporting turn on, oldest first."""
-    calls: tuple[WitnessedCall, ...] = ()
+    """These are the native id and our id of each turn that we started, from the reporting turn on."""
+    history: History
+    witnessed: tuple[WitnessedCall, ...] = ()
+    kinds: Mapping[str, CallKind] = field(default_factory=dict)
+    """This says what each witnessed tool does."""
     torn_records: int = 0
-    terminals: tuple[str, ...] = ()
-    queue: tuple[str, ...] = ()
-    rollout: Rollout = field(default_factory=Rollout)
     steers: tuple[str, ...] = ()
-    """The ids of the corrections that we sent into those turns."""
+    """These are the ids of the corrections that we sent into those turns."""
     declined: tuple[str, ...] = ()
-    """Calls whose approval we declined."""
+    """We declined the approval of these calls."""
     killed: tuple[str, ...] = ()
-    """Terminals that their owner asked to have ended."""
+    """The owner of these background commands asked to have them ended."""
 
     @property
-    def items(self) -> list[Item]:
-        return [item for turn in self.turns for item in turn.items]
+    def calls(self) -> list[Call]:
+        return [call for turn in self.history.turns for call in turn.calls]
+
+    @property
+    def sha256(self) -> str:
+        """The history has a digest of its own, which covers its turns."""
+        history = self.history
+        outstanding = (history.running, history.queued, history.not_run, history.failed_unlisted, history.unexplained)
+        seen = [sha256(repr(call)) for call in self.witnessed]
+        ours = (self.ours, self.torn_records, self.steers, self.declined, self.killed)
+        return sha256([history.digest, outstanding, seen, ours])
 
 
 def judge(inventory: Inventory, policy: FailedCommands) -> Readback:
     failures = _ordinary_failures(inventory)
     excuses = _excuses(failures, inventory, policy)
     asked = set(inventory.killed)
-    killed = [item.id for item in inventory.items if item.id in asked and item.exit_code in TERMINATED]
+    killed = [call.id for call in inventory.calls if call.id in asked and call.status is CallStatus.TERMINATED]
     excuses |= dict.fromkeys(killed, "killed_by_owner")
     ordinary = {call.id for call in failures}
     findings = [
         *_of_turns(inventory),
-        *(
-            Finding(reason=Reason.EFFECT_FAILED, what="command_failed", ref=call.id)
-            for call in failures
-            if call.id not in excuses
-        ),
-        *_of_items(inventory, ordinary.union(killed)),
-        *_of_calls(inventory, ordinary),
-        *_outstanding(inventory),
+        *(_failed("command_failed", call.id) for call in failures if call.id not in excuses),
+        *_of_calls(inventory, ordinary.union(killed)),
+        *_of_witnessed(inventory, ordinary),
+        *(_unknown(what, ref) for what, ref in inventory.history.unexplained),
+        *(Finding(reason=Reason.EFFECT_RUNNING, what="terminal", ref=ref) for ref in inventory.history.running),
     ]
     return Readback(
-        sha256=sha256(asdict(inventory)),
+        sha256=inventory.sha256,
         findings=tuple(findings),
         excuses=tuple(Excuse(ref=ref, why=why) for ref, why in excuses.items()),
     )
 
 
 def _of_turns(inventory: Inventory) -> Iterator[Finding]:
-    ours, steers = dict(inventory.ours), set(inventory.steers)
-    for turn in inventory.turns:
+    ours, steers, history = dict(inventory.ours), set(inventory.steers), inventory.history
+    for turn in history.turns:
         # A turn that failed at once may have stored no input. It is held as failed, not as foreign.
-        inputs = [client_id for client_id in turn.client_ids if client_id not in steers]
-        if turn.id not in ours or inputs not in ([ours[turn.id]], []):
-            yield Finding(reason=Reason.FOREIGN_INPUT, what="turn", ref=turn.id)
-        if turn.status != "completed":
-            yield Finding(reason=Reason.TURN_FAILED, what="turn", ref=turn.id)
-        if not turn.whole:
-            yield _unknown("turn_partial", turn.id)
-    listed = {turn.id for turn in inventory.turns}
+        inputs = [input_id for input_id in turn.input_ids if input_id not in steers]
+        if turn.native_id not in ours or inputs not in ([ours[turn.native_id]], []):
+            yield Finding(reason=Reason.FOREIGN_INPUT, what="turn", ref=turn.native_id)
+        if turn.status is not TurnStatus.COMPLETED:
+            yield Finding(reason=Reason.TURN_FAILED, what="turn", ref=turn.native_id)
+        if not turn.complete:
+            yield _unknown("turn_partial", turn.native_id)
+    listed = {turn.native_id for turn in history.turns}
     yield from (_unknown("turn_missing", native_id) for native_id in ours if native_id not in listed)
-    yield from (Finding(reason=Reason.FOREIGN_INPUT, what="queue_entry", ref=entry) for entry in inventory.queue)
+    yield from (Finding(reason=Reason.FOREIGN_INPUT, what="queue_entry", ref=entry) for entry in history.queued)
 
 
-def _of_items(inventory: Inventory, ordinary: set[str]) -> Iterator[Finding]:
-    witnessed, terminals = {call.id for call in inventory.calls}, set(inventory.terminals)
-    last_activity = {item.agent: item for item in inventory.items if item.type == "subAgentActivity"}
-    for item in inventory.items:
-        if item.type in QUIET_ITEMS or item.tool in NO_EFFECT or item.id in terminals:
+def _of_calls(inventory: Inventory, already_judged: set[str]) -> Iterator[Finding]:
+    witnessed, running = {call.id for call in inventory.witnessed}, set(inventory.history.running)
+    for call in inventory.calls:
+        if call.kind is CallKind.NO_EFFECT or call.id in running:
             continue
-        if item.type == "subAgentActivity":
-            # What a sub-agent did is in its own thread, which is not read.
-            ended = last_activity[item.agent].status in ("completed", "interrupted")
-            yield Finding(
-                reason=Reason.EFFECT_UNKNOWN if ended else Reason.EFFECT_RUNNING,
-                what="sub_agent",
-                ref=item.id,
-            )
-        elif item.type not in EFFECT_ITEMS:
-            yield _unknown("item_unfamiliar", item.id)
+        if call.kind is CallKind.SUB_AGENT:  # What it did is in a thread of its own, which is not read.
+            reason = Reason.EFFECT_RUNNING if call.status is CallStatus.RUNNING else Reason.EFFECT_UNKNOWN
+            yield Finding(reason=reason, what="sub_agent", ref=call.id)
+        elif call.kind is CallKind.UNKNOWN:
+            yield _unknown("item_unfamiliar", call.id)
         else:
-            yield from _of_effect(item, item.id in witnessed, item.id in ordinary)
+            yield from _of_effect(call, call.id in witnessed, call.id in already_judged)
 
 
-def _of_effect(item: Item, witnessed: bool, ordinary: bool) -> Iterator[Finding]:
-    if item.type in WITNESSED_ITEMS and not witnessed:
-        yield _unknown("item_unwitnessed", item.id)
-    if item.status == "failed":
-        if not ordinary:
-            yield Finding(reason=Reason.EFFECT_FAILED, what="item_failed", ref=item.id)
-    elif item.status != "declined" and not _succeeded(item):
-        yield _unknown("item_unfinished", item.id)
+def _of_effect(call: Call, witnessed: bool, already_judged: bool) -> Iterator[Finding]:
+    if call.kind in _MUST_BE_WITNESSED and not witnessed:
+        yield _unknown("item_unwitnessed", call.id)
+    if call.status in (CallStatus.FAILED, CallStatus.TERMINATED):
+        if not already_judged:
+            yield _failed("item_failed", call.id)
+    elif call.status not in (CallStatus.SUCCEEDED, CallStatus.NOT_RUN):
+        yield _unknown("item_unfinished", call.id)
 
 
-def _of_calls(inventory: Inventory, ordinary: set[str]) -> Iterator[Finding]:
-    explained = {item.id for item in inventory.items} | set(inventory.terminals) | ordinary
-    loose = [call for call in inventory.calls if call.id not in explained and call.tool not in NO_EFFECT]
-    named = {refusal.call_id for refusal in inventory.rollout.refusals}
-    loose = [call for call in loose if call.returned or call.id not in named]
-    # A script's error names no call. But each refusal belongs to one call that never returned, so when a
-    # turn has as many refusals of a kind as such calls, every one of those calls was refused.
-    unnamed = (refusal for refusal in inventory.rollout.refusals if refusal.call_id is None)
-    refused = Counter((refusal.turn_id, PATCH if refusal.patch else SHELL) for refusal in unnamed)
-    alike, declined = Counter(map(_kind, loose)), set(inventory.declined)
-    for call in loose:
-        if call.returned or (call.id not in declined and refused[_kind(call)] != alike[_kind(call)]):
+def _of_witnessed(inventory: Inventory, ordinary: set[str]) -> Iterator[Finding]:
+    explained = {*(call.id for call in inventory.calls), *inventory.history.running, *ordinary}
+    not_run = {*inventory.history.not_run, *inventory.declined}
+    for call in inventory.witnessed:
+        harmless = inventory.kinds.get(call.tool) is CallKind.NO_EFFECT
+        if not (harmless or call.id in explained or (call.id in not_run and not call.returned)):
             yield _unknown("call_unaccounted", call.id)
     if inventory.torn_records:
         yield _unknown("witness_torn", "")
 
 
-def _kind(call: WitnessedCall) -> tuple[str, str]:
-    """Codex takes a patch that is typed in the shell for a patch."""
-    return call.turn_id, PATCH if call.tool == SHELL and call.command.lstrip().startswith(PATCH) else call.tool
-
-
-def _outstanding(inventory: Inventory) -> Iterator[Finding]:
-    yield from (_unknown("script_parked", cell) for cell, _ in inventory.rollout.parked)
-    yield from (Finding(reason=Reason.EFFECT_RUNNING, what="terminal", ref=ref) for ref in inventory.terminals)
-
-
 def _ordinary_failures(inventory: Inventory) -> list[WitnessedCall]:
-    """Commands that exited with an error of their own, or that returned and were left out of the history."""
-    items = {item.id: item for item in inventory.items}
-    turns, terminals = {turn.id for turn in inventory.turns}, set(inventory.terminals)
+    """Return the commands that exited with an error of their own, whether or not the history lists them."""
+    listed, unlisted = {call.id: call for call in inventory.calls}, set(inventory.history.failed_unlisted)
 
-    def failed(call: WitnessedCall) -> bool:
-        if item := items.get(call.id):
-            return item.type == "commandExecution" and item.status == "failed" and item.exit_code in ORDINARY_EXITS
-        return call.returned and call.turn_id in turns and call.id not in terminals
+    def failed(seen: WitnessedCall) -> bool:
+        if call := listed.get(seen.id):
+            return (call.kind, call.status) == (
+                CallKind.COMMAND,
+                CallStatus.FAILED,
+            ) and call.exit_code in ORDINARY_EXITS
+        return seen.id in unlisted
 
-    return [call for call in inventory.calls if call.tool == SHELL and failed(call)]
+    return [seen for seen in inventory.witnessed if inventory.kinds.get(seen.tool) is CallKind.COMMAND and failed(seen)]
 
 
 def _excuses(failures: list[WitnessedCall], inventory: Inventory, policy: FailedCommands) -> dict[str, str]:
     if policy == "strict" or not failures:
         return {}
-    succeeded = {item.id for item in inventory.items if item.type == "commandExecution" and _succeeded(item)}
-    places = {call: place for place, call in enumerate(inventory.calls)}
-    last_success = {shell.identity(call.command): places[call] for call in inventory.calls if call.id in succeeded}
+    succeeded = {it.id for it in inventory.calls if (it.kind, it.status) == (CallKind.COMMAND, CallStatus.SUCCEEDED)}
+    places = {seen: place for place, seen in enumerate(inventory.witnessed)}
+    last_success = {shell.identity(seen.command): places[seen] for seen in inventory.witnessed if seen.id in succeeded}
 
     def why(failure: WitnessedCall) -> str | None:
         if shell.only_reads(failure.command):
@@ -189,8 +156,8 @@ def _excuses(failures: list[WitnessedCall], inventory: Inventory, policy: Failed
     return {failure.id: excuse for failure in failures if (excuse := why(failure))}
 
 
-def _succeeded(item: Item) -> bool:
-    return item.status == "completed" and (item.type != "commandExecution" or item.exit_code == 0)
+def _failed(what: str, ref: str) -> Finding:
+    return Finding(reason=Reason.EFFECT_FAILED, what=what, ref=ref)
 
 
 def _unknown(what: str, ref: str) -> Finding:

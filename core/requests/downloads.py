@@ -12,16 +12,16 @@ class Downloads:
     def __init__(self, db: Database, sources: Sources) -> None:
         self._db, self._sources = db, sources
         self.sessions: set[int] = set()
-        """The sessions that are downloading. The scheduler passes over them."""
+        """These sessions are downloading. The scheduler passes over them."""
         self._fetched: dict[int, tuple[str, Materials]] = {}
-        """For each session, what came with the request that is trying to start. Each download spends quota."""
+        """For each session, this is what came with the request that is to start. Downloads spend quota."""
 
     def needed_for(self, job: TurnJob) -> bool:
         content, first = job.brief.content, job.slot.kind is TurnKind.FIRST and not job.brief.continues
         return first and bool(content.attachments or content.quoted) and self.result_for(job) is None
 
     async def fetch(self, job: TurnJob) -> None:
-        """Raises `Halted` if the request is stopped or recalled first."""
+        """Raise `Halted` if the request is stopped or recalled first."""
         self.sessions.add(job.session.id)
         self._db.wake([Topic.TURNS])
         try:

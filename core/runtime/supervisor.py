@@ -9,11 +9,12 @@ import structlog
 
 from config.live import LiveConfig
 from core import retry
-from core.agents.codex.threads import Threads
+from core.agents.base import Connection
 from core.agents.errors import CannotStart
 from core.runtime import actions as runtime_actions
 from core.runtime import cleanup
 from core.runtime.manager import RuntimeManager
+from core.sandbox.sandboxes import Sandboxes
 from core.workspace import worktrees
 from storage import tables
 from storage.db.database import Database
@@ -26,8 +27,8 @@ CHORES_SECONDS = 30
 
 
 class Supervisor:
-    def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager) -> None:
-        self._db, self._config, self._runtime = db, config, runtime
+    def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager, sandboxes: Sandboxes) -> None:
+        self._db, self._config, self._runtime, self._sandboxes = db, config, runtime, sandboxes
         self._known: int | None = None
         self._chores_at, self._swept_at = float("-inf"), time.monotonic()
 
@@ -36,7 +37,7 @@ class Supervisor:
 
     async def _round(self) -> None:
         row = await self._db.read(runtimes.current)
-        if (current := row.id if row else None) != self._known:  # `carryon runtime stop` wakes nobody in here
+        if (current := row.id if row else None) != self._known:  # `carryon runtime stop` wakes no worker here.
             await self._db.write(runtime_actions.look_again)
             self._known = current
         if not row:
@@ -58,33 +59,33 @@ class Supervisor:
             await self._chore("worktrees", self._sweep)
 
     async def _chore(self, name: str, chore: Callable[[], Awaitable[object]]) -> None:
-        """One that fails waits for its next time, and does not hold up the others."""
+        """A chore that fails waits for its next time, and does not hold up the others."""
         await retry.attempt(self._db, "keeper", name, chore)
 
     async def _tidy(self, row: tables.Runtime, needed: bool, idle_seconds: float) -> None:
         if needed or not await self._replace_if_outdated(row):
-            threads = await self._runtime.attach(start=False)
-            for thread_id in await threads.loaded():
-                await self._chore(thread_id, partial(self._unload_if_idle, threads, thread_id, idle_seconds))
+            connection = await self._runtime.attach(start=False)
+            for thread_id in await connection.loaded_threads():
+                await self._chore(thread_id, partial(self._unload_if_idle, connection, thread_id, idle_seconds))
 
     async def _sweep(self) -> None:
-        await worktrees.sweep(self._db, self._config, await self._runtime.attach(start=False))
+        connection = await self._runtime.attach(start=False)
+        await worktrees.sweep(self._db, self._sandboxes, await connection.loaded_threads())
 
     async def _replace_if_outdated(self, row: tables.Runtime) -> bool:
-        with contextlib.suppress(CannotStart):  # an old runtime that works is better than none
-            launch = self._runtime.launch()
-            if row.launch_sha256 == launch.sha256:
+        with contextlib.suppress(CannotStart):  # An old runtime that works is better than none.
+            if row.launch_sha256 == self._runtime.setup().digest:
                 return False
-            await launch.completed()  # to see that the new one would start
+            await self._runtime.check_successor()
             if not await self._runtime.retire_if_idle(row, "outdated"):
                 await self._runtime.attach()
                 return True
         return False
 
-    async def _unload_if_idle(self, threads: Threads, thread_id: str, idle_seconds: float) -> None:
+    async def _unload_if_idle(self, connection: Connection, thread_id: str, idle_seconds: float) -> None:
         async def unwanted() -> bool:
             since = await self._db.read(sessions.idle_since, thread_id)
             return since is not None and time.time() - since > idle_seconds
 
-        if await threads.unload_if_idle(thread_id, unwanted):
+        if await connection.unload_if_idle(thread_id, unwanted):
             log.info("thread_unloaded", thread=thread_id)

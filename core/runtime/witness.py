@@ -1,7 +1,8 @@
 """The witness: hooks that spool every tool call to disk, and the collection of that spool.
 
-Codex leaves some commands that did run out of its history. The hooks are plain `sh`, so they work while Carryon
-is down or being upgraded. They do not fsync: a power cut also ends the runtime, which holds all pending work.
+An agent may leave commands that did run out of its history. The hooks are plain `sh`, so they work while
+Carryon is down or being upgraded. They do not fsync, because a power cut also ends the runtime, which holds all
+pending work.
 
 A record that cannot be read or stored is kept as torn, which holds pending work. It never blocks the other records.
 """
@@ -10,48 +11,28 @@ import asyncio
 import contextlib
 import errno
 import os
-import re
 import shlex
+import shutil
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Literal
 from urllib.parse import quote
 
-from pydantic import BaseModel, Field, ValidationError
-
+from core.agents.base import Agent
+from core.agents.errors import CheckFailed
+from core.agents.types import CallKind, TornSighting
 from core.readback import shell
+from core.sandbox import subprocesses
 from storage.db.database import Database
 from storage.queries import witness
 from storage.tables import Witness
 
-EVENTS = ("PreToolUse", "PostToolUse")
-SHELL, PATCH = "Bash", "apply_patch"
-NO_EFFECT = frozenset(
-    {
-        "clockcurr_time",
-        "clocksleep",
-        "get_goal",
-        "list_mcp_resource_templates",
-        "list_mcp_resources",
-        "read_mcp_resource",
-        "request_permissions",
-        "request_user_input",
-        "request_user_input_async",
-        "send_file",
-        "unfinished_work",
-        "update_plan",
-        "view_image",
-        "withdraw_work",
-    }
-)
 TORN_AFTER_SECONDS = 5
 MAX_RECORD_BYTES = 8 * 2**20
 BATCH_RECORDS = 200
+HOOK_SECONDS = 30
 
-# Codex writes these two ids first, so even a record that was cut short may say whose it is.
-_HEAD = re.compile(rb'\{\s*"session_id":\s*"([\w-]{1,64})",\s*"turn_id":\s*"([\w-]{1,64})"')
 _HEAD_BYTES = 256
 _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
@@ -63,45 +44,49 @@ _SCRIPT = (
 
 
 def command(folder: Path) -> str:
-    """The hook, which writes what Codex gives it into a new file in `folder`."""
+    """Return the hook, which writes what the agent gives it into a new file in `folder`."""
     return shlex.join(["/bin/sh", "-c", _SCRIPT, str(folder)])
 
 
-class _Sighting(BaseModel):
-    hook_event_name: Literal["PreToolUse", "PostToolUse"]
-    session_id: str = Field(pattern=r"^[^\x00]{1,64}$")
-    turn_id: str = Field(pattern=r"^[^\x00]{0,64}$")
-    tool_use_id: str
-    tool_name: str = Field(pattern=r"^[^\x00]+$")
-
-
-class _Input(BaseModel):
-    command: str
-
-
-class _Command(BaseModel):
-    """Other tools' inputs are left unread. Making Python objects of a large one would stall every thread."""
-
-    tool_input: _Input
+async def check_hook(spool: Path, env: Mapping[str, str]) -> None:
+    """Run the hook as the agent would, into a folder of its own beside the records."""
+    trial = spool.with_name("witness-trial")
+    try:
+        for folder in (spool, trial):
+            folder.mkdir(exist_ok=True)
+    except OSError as error:
+        fix = "Make that path a folder that Carryon can write."
+        raise CheckFailed(f"The witness cannot start: {error}.", fix) from None
+    try:
+        ran = await subprocesses.run(["/bin/sh", "-c", command(trial)], env, HOOK_SECONDS, given=b"{}")
+    except subprocesses.DidNotFinish as error:
+        ran = subprocesses.Ran(1, b"", f"its hook {error}", cut=False)
+    written = any(trial.iterdir())
+    shutil.rmtree(trial)
+    if ran.code or not written:
+        raise CheckFailed(
+            f"The witness cannot start: {ran.errors}",
+            f"It needs mktemp, cat and mv on PATH, and free space in {spool.parent}.",
+        )
 
 
 class Spool:
-    def __init__(self, db: Database, folder: Path) -> None:
-        self._db, self.folder = db, folder
+    def __init__(self, db: Database, agent: Agent, folder: Path) -> None:
+        self._db, self._agent, self.folder = db, agent, folder
         self._collecting = asyncio.Lock()
 
     async def collect(self) -> list[float]:
-        """Move the spool into the database. Returns when each hook that is still writing began."""
+        """Move the spool into the database, and return when each hook that is still writing began."""
         async with self._collecting:
             writing: list[float] = []
             finished = self._finished(writing)
-            while batch := await asyncio.to_thread(_next_batch, finished):
+            while batch := await asyncio.to_thread(_next_batch, self._agent, finished):
                 await self._db.write(witness.store, list(batch.values()))
                 await asyncio.to_thread(_remove, list(batch))
             return writing
 
     def _finished(self, writing: list[float]) -> Iterator[tuple[Path, float, bytes]]:
-        """Each record with its time and content. The times of those that are not finished are added to `writing`."""
+        """Yield each record with its time and content. The times of unfinished ones are added to `writing`."""
         for path in self.folder.iterdir():
             try:
                 status = path.lstat()
@@ -109,27 +94,27 @@ class Spool:
                     yield path, status.st_mtime, _content(path, status)
                 else:
                     writing.append(status.st_mtime)
-            except FileNotFoundError:  # its hook has just finished, and renamed it
+            except FileNotFoundError:  # Its hook has just finished, and has renamed it.
                 writing.append(time.time())
 
 
 def _content(path: Path, status: os.stat_result) -> bytes:
-    """Of a file that is too large, only the start. Of one that cannot be read, nothing."""
+    """Return only the start of a file that is too large, and nothing of one that cannot be read."""
     if not stat.S_ISREG(status.st_mode):
         return b""
     try:
         with path.open("rb") as file:
             return file.read(_HEAD_BYTES if status.st_size > MAX_RECORD_BYTES else status.st_size)
     except OSError as error:
-        if error.errno in (errno.ENOENT, *_OUT_OF_RESOURCES):  # the record itself may be whole
+        if error.errno in (errno.ENOENT, *_OUT_OF_RESOURCES):  # The record itself may be whole.
             raise
         return b""
 
 
-def _next_batch(finished: Iterator[tuple[Path, float, bytes]]) -> dict[Path, tuple[Witness, str]]:
+def _next_batch(agent: Agent, finished: Iterator[tuple[Path, float, bytes]]) -> dict[Path, tuple[Witness, str]]:
     batch, size = {}, 0
     for path, at, data in finished:
-        batch[path] = parse(quote(os.fsencode(path.stem)), at, data)
+        batch[path] = as_row(agent, quote(os.fsencode(path.stem)), at, data)
         size += len(data)
         if len(batch) == BATCH_RECORDS or size >= MAX_RECORD_BYTES:
             break
@@ -143,25 +128,21 @@ def _remove(paths: list[Path]) -> None:
             path.unlink()
 
 
-def parse(name: str, at: float, data: bytes) -> tuple[Witness, str]:
-    """The row for any bytes, and the command or patch that they hold."""
-    try:
-        seen = _Sighting.model_validate_json(data)
-        text = _Command.model_validate_json(data).tool_input.command if seen.tool_name in (SHELL, PATCH) else ""
-    except ValidationError:
-        head = _HEAD.match(data[:_HEAD_BYTES])
-        thread_id, turn_id = (head[1].decode(), head[2].decode()) if head else ("", "")
-        return witness.torn_record(name, at, thread_id, turn_id), ""
-    harmless = seen.tool_name in NO_EFFECT or (seen.tool_name == SHELL and shell.only_reads(text))
+def as_row(agent: Agent, name: str, at: float, data: bytes) -> tuple[Witness, str]:
+    """Return the row for any bytes, and the command or patch that they hold."""
+    if isinstance(seen := agent.parse_sighting(data), TornSighting):
+        return witness.torn_record(name, at, seen.thread_id, seen.native_turn_id), ""
+    kind = agent.kind_of(seen.tool)
+    harmless = kind is CallKind.NO_EFFECT or (kind is CallKind.COMMAND and shell.only_reads(seen.command))
     row = Witness(
         id=name,
         at=at,
-        thread_id=seen.session_id,
-        native_turn_id=seen.turn_id,
-        call_id=seen.tool_use_id,
-        tool=seen.tool_name,
-        before=seen.hook_event_name == "PreToolUse",
+        thread_id=seen.thread_id,
+        native_turn_id=seen.native_turn_id,
+        call_id=seen.call_id,
+        tool=seen.tool,
+        before=seen.before,
         may_write=not harmless,
         content_id=None,
     )
-    return row, text
+    return row, seen.command

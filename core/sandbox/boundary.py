@@ -14,13 +14,13 @@ MAX_HIDDEN = 500
 CREDENTIAL_STORES = (
     *(".ssh", ".gnupg", ".netrc", ".authinfo", ".password-store", ".vault-token", ".local/share/keyrings"),
     *("Library/Keychains", ".pgpass", ".my.cnf"),
-    # Clouds.
+    # These hold the keys to clouds.
     *(".aws", ".azure", ".aliyun", ".oci", ".kube", ".docker/config.json", ".config/containers/auth.json", ".boto"),
     *(".config/gcloud", ".config/doctl", ".config/rclone", ".s3cfg", ".ossutilconfig", ".tccli", ".terraformrc"),
     *(".terraform.d/credentials.tfrc.json", ".pulumi/credentials.json"),
-    # Forges.
+    # These hold the tokens of forges.
     *(".git-credentials", ".config/git/credentials", ".config/gh", ".config/glab-cli", ".config/hub", ".config/tea"),
-    # Package registries.
+    # These hold the tokens of package registries.
     *(".npmrc", ".yarnrc.yml", ".pypirc", ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials"),
     *(".config/pypoetry/auth.toml", ".local/share/uv/credentials", ".m2/settings.xml", ".m2/settings-security.xml"),
     *(".gradle/gradle.properties", ".nuget/NuGet/NuGet.Config", ".composer/auth.json", ".config/composer/auth.json"),
@@ -101,7 +101,7 @@ def secrets(settings: Settings, config_file: Path) -> list[Path]:
 def config_folder_is_needed(settings: Settings, config_file: Path) -> Path | None:
     """Return something in the config's folder that commands need, and that keeps it from being hidden whole."""
     projects = (folder for project in settings.local_projects.values() for folder in project.folders)
-    inside = f"{config_file.resolve().parent}".rstrip("/") + "/"  # as text, since each turn asks, for all projects
+    inside = f"{config_file.resolve().parent}".rstrip("/") + "/"  # Text is far quicker to compare than paths.
     needed = (*projects, settings.codex.home, settings.shared_dir, *programs.needed_by_commands())
     return next((path for path in needed if f"{path}/".startswith(inside)), None)
 

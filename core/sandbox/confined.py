@@ -5,12 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from codex_cli_bin import bundled_codex_path
-
-from config.settings import Settings
-from core.agents.codex import launch, profiles
+from core.agents.base import Agent
 from core.agents.types import Access
-from core.sandbox import programs, subprocesses
+from core.sandbox import mounts
 from core.sandbox.boundary import CannotConfine
 from core.sandbox.subprocesses import MAX_OUTPUT_BYTES, DidNotFinish, Ran
 from core.workspace import git
@@ -33,20 +30,12 @@ _proven: set[tuple[object, ...]] = set()
 
 @dataclass(frozen=True)
 class Confined:
-    settings: Settings
+    agent: Agent
     access: Access
     network: bool = False
 
     async def run(self, argv: Sequence[str], seconds: float, max_bytes: int = MAX_OUTPUT_BYTES) -> Ran:
-        flags = {
-            "permissions.carryon-own": profiles.permissions(self.access, self.network),
-            "default_permissions": "carryon-own",
-            "features.use_legacy_landlock": False,
-        }
-        codex = [str(bundled_codex_path()), "sandbox", *launch.as_arguments(flags), "-P", "carryon-own", "-C", "/"]
-        env = {name: os.environ[name] for name in ("HOME", "TMPDIR") if name in os.environ}
-        env |= {"PATH": programs.search_path(self.settings), "CODEX_HOME": str(self.settings.codex.home)}
-        return await subprocesses.run([*codex, "--", *argv], env, seconds, max_bytes=max_bytes)
+        return await self.agent.run_confined(self.access, self.network, argv, seconds, max_bytes)
 
     async def git(self, folder: Path, *words: str, seconds: float, max_bytes: int = MAX_OUTPUT_BYTES) -> Ran:
         options = [*git.OPTIONS, "--no-optional-locks", "-c", "core.quotePath=false", "-C", str(folder)]
@@ -57,7 +46,7 @@ class Confined:
 
     async def prove(self) -> None:
         """See that each hidden path cannot be read, and each protected one cannot be written."""
-        rules = profiles.rules(self.access)
+        rules = mounts.rules(self.access)
         hidden = [*filter(os.path.lexists, map(str, self.access.hidden))]
         protected = [str(path) for path in self.access.protected if rules.get(path) == "read"]
         if (claim := (*rules.items(), *hidden)) in _proven:

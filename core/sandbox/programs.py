@@ -6,9 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from codex_cli_bin import bundled_package_dir
-
 from config.settings import Settings
+from core.agents import registry
 from core.sandbox.untrusted_files import resolved
 
 _START_UP_FILES = (
@@ -27,10 +26,10 @@ _EVEN_IF_MISSING = (".zshenv", ".gitconfig")
 
 @functools.cache
 def installed() -> tuple[Path, ...]:
-    """Return the folders of Carryon, its Python and Codex."""
+    """Return the folders of Carryon, its Python and the agents."""
     packages = [Path(__file__).parents[2] / name for name in ("bot", "config", "core", "storage")]
     pythons = (Path(sys.prefix), Path(sys.base_prefix))
-    return tuple(path.resolve() for path in (*packages, *pythons, bundled_package_dir()))
+    return tuple(path.resolve() for path in (*packages, *pythons, *registry.program_folders()))
 
 
 @functools.cache

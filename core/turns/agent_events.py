@@ -1,59 +1,74 @@
-"""What Codex sends of its own accord: tool calls, questions, and word that a command has ended."""
+"""Handling what the agent sends of its own accord: tool calls, questions, and word that a command has ended."""
 
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import structlog
 
-from config.live import LiveConfig
 from core import retry
-from core.agents.codex.approvals import KINDS, Asking
-from core.agents.codex.rpc import Incoming
 from core.agents.errors import LeftUnanswered, Refused
+from core.agents.types import AgentQuestion, ToolResult
 from core.continuation import actions as work_actions
 from core.give_up import engine as give_up
 from core.questions import actions as question_actions
 from core.questions.worker import QuestionWorker
+from core.sandbox.sandboxes import Sandboxes
 from core.terminals import actions as terminal_actions
 from core.turns import tools
 from storage.db.database import Database, Tx
+from storage.values import Answer
 
 log = structlog.get_logger()
 
-
-async def handle(db: Database, config: LiveConfig, asker: QuestionWorker, runtime_id: int, message: Incoming) -> Any:
-    """Any error in reply counts as a person's "no", so one is sent only once the message has been given up."""
-    answer, answers = partial(_answer, db, config, asker, runtime_id, message), (Refused, LeftUnanswered)
-    try:
-        return await retry.persist(db, give_up.CALLS, (message.method, id(message)), answer, answers)
-    except answers:
-        raise
-    except Exception as error:
-        log.error("job_given_up", worker=give_up.CALLS, key=message.method)
-        thread_id = str(message.params.get("threadId")) if isinstance(message.params, dict) else ""
-        await db.write_retrying(give_up.unanswered, thread_id, message.id is not None, type(error).__name__)
-        if message.id is not None:
-            await db.write_retrying(question_actions.withdraw, thread_id, str(message.id))
-        raise Refused("Carryon could not handle this request") from None
+T = TypeVar("T")
 
 
-async def _answer(db: Database, config: LiveConfig, asker: QuestionWorker, runtime_id: int, message: Incoming) -> Any:
-    params = message.params
-    match message.method:
-        case "item/tool/call":
-            accepted, text = await tools.answer(db, config, params)
-            return {"success": accepted, "contentItems": [{"type": "inputText", "text": text}]}
-        case method if method in KINDS:
-            return await asker.ask(runtime_id, str(message.id), Asking(KINDS[method], params))
-        case "serverRequest/resolved":
-            await db.write(question_actions.withdraw, params["threadId"], str(params["requestId"]))
-        case "item/completed" if params["item"]["type"] == "commandExecution":
-            await db.write(_command_ended, params["threadId"], params["item"]["id"])
-        case method if message.id is not None:
-            raise Refused(f"Carryon does not answer {method}")
-    return None
+@dataclass(frozen=True)
+class AgentEvents:
+    """This is the `AgentHost` for one runtime."""
+
+    db: Database
+    sandboxes: Sandboxes
+    questions: QuestionWorker
+    runtime_id: int
+
+    async def call_tool(self, thread_id: str, call_id: str, name: str, arguments: Any) -> ToolResult:
+        answer = partial(tools.answer, self.db, self.sandboxes, thread_id, call_id, name, arguments)
+        return await self._persist("call_tool", thread_id, call_id, answer)
+
+    async def ask(self, question: AgentQuestion) -> Sequence[Answer]:
+        ask = partial(self.questions.ask, self.runtime_id, question)
+        return await self._persist("ask", question.thread_id, question.request_id, ask)
+
+    async def question_withdrawn(self, thread_id: str, request_id: str) -> None:
+        withdraw = partial(self.db.write, question_actions.withdraw, thread_id, request_id)
+        await self._persist("question_withdrawn", thread_id, None, withdraw)
+
+    async def command_ended(self, thread_id: str, call_id: str) -> None:
+        await self._persist("command_ended", thread_id, None, partial(self.db.write, _look_again, thread_id, call_id))
+
+    async def message_unreadable(self, thread_id: str, request_id: str | None, error: Exception) -> None:
+        await self._give_up("read", thread_id, request_id, error)
+
+    async def _persist(self, name: str, thread_id: str, request_id: str | None, call: Callable[[], Awaitable[T]]) -> T:
+        """The agent takes any error for a person's "no", so one is raised only once the message has been given up."""
+        try:
+            return await retry.persist(self.db, give_up.CALLS, (name, id(call)), call, (LeftUnanswered,))
+        except LeftUnanswered:
+            raise
+        except Exception as error:
+            await self._give_up(name, thread_id, request_id, error)
+            raise Refused("Carryon could not handle this request") from None
+
+    async def _give_up(self, name: str, thread_id: str, request_id: str | None, error: Exception) -> None:
+        log.error("job_given_up", worker=give_up.CALLS, key=name, error=error)
+        await self.db.write_retrying(give_up.unanswered, thread_id, request_id is not None, type(error).__name__)
+        if request_id is not None:
+            await self.db.write_retrying(question_actions.withdraw, thread_id, request_id)
 
 
-def _command_ended(tx: Tx, thread_id: str, call_id: str) -> None:
+def _look_again(tx: Tx, thread_id: str, call_id: str) -> None:
     work_actions.replan_idle_thread(tx, thread_id)
     terminal_actions.recheck(tx, call_id)

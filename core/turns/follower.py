@@ -1,90 +1,75 @@
-"""Following a turn that Codex has taken to its end, and storing what it came to."""
+"""Following a turn that the agent has taken to its end, and storing what it came to."""
 
 import asyncio
 import contextlib
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import structlog
 
 from config.live import LiveConfig
-from core.agents.codex import rollout
-from core.agents.codex.history import NativeTurn
-from core.agents.codex.threads import Threads, history_is_gone
-from core.agents.errors import AgentError, Refused
-from core.continuation import workspace_check
+from core.agents.base import Connection
+from core.agents.errors import AgentError, HistoryGone, Refused, ThreadMissing
+from core.agents.types import TurnView
 from core.forks import reviews
 from core.runtime.manager import RuntimeManager
+from core.sandbox.repository.guard import Guard
 from core.turns import actions as turn_actions
 from core.turns import outcome
+from core.turns.reference import reference_to
+from core.workspace import git
 from storage.db.database import Database
-from storage.queries import sessions, witness
+from storage.queries import folders, sessions, witness
 from storage.tables import Turn
 from storage.values import Outcome, Usage
 
 log = structlog.get_logger()
 
-REREAD_SECONDS = 60  # in case a turn's end is never announced
+REREAD_SECONDS = 60
+"""The history is read this often, in case a turn's end is never announced."""
 UNSEEN_READS = 5
 UNSEEN_SECONDS = 1
 """A turn is over if this many reads, this far apart, find it in no history and find nothing running on its thread."""
 
 
 class Follower:
-    def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager) -> None:
-        self._db, self._config, self._runtime = db, config, runtime
+    def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager, guard: Guard) -> None:
+        self._db, self._config, self._runtime, self._guard = db, config, runtime, guard
 
-    async def follow(self, turn: Turn, threads: Threads, changed: asyncio.Event | None = None) -> None:
-        """Wait for the history, not an event, to show the turn as ended. `changed` spares a read that cannot."""
-        lost, unseen = threads.runtime_id != turn.runtime_id, 0
+    async def follow(self, turn: Turn, connection: Connection, changed: asyncio.Event | None = None) -> None:
+        """Wait for the history, and not an event, to show the turn as ended. The first read waits for `changed`."""
+        lost, unseen = connection.runtime_id != turn.runtime_id, 0
         seconds = REREAD_SECONDS
         while True:
             if changed:
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(seconds):
                         await changed.wait()
-            changed = threads.next_change(turn.thread_id)
-            running = [] if lost else [terminal.item_id for terminal in await threads.terminals(turn.thread_id)]
-            native = await _in_history(turn, threads)
-            if lost or (native and native.ended):
+            changed = connection.next_change(turn.thread_id)
+            running = [] if lost else await connection.running_calls(turn.thread_id)
+            view = next((it for it in await turns_since(turn, connection) if it.native_id == turn.native_id), None)
+            if lost or (view and view.ended):
                 break
-            seconds = REREAD_SECONDS if native else UNSEEN_SECONDS
-            unseen = 0 if native or await threads.is_active(turn.thread_id) else unseen + 1
+            seconds = REREAD_SECONDS if view else UNSEEN_SECONDS
+            unseen = 0 if view or await connection.is_active(turn.thread_id) else unseen + 1
             if unseen == UNSEEN_READS:
-                heard = threads.last_words.pop(turn.thread_id, None)
-                return await self.finish(turn, outcome.without_history(turn.native_id, heard, running))
-        threads.last_words.pop(turn.thread_id, None)
+                announced = connection.take_announced_end(turn.thread_id)
+                return await self.finish(turn, outcome.without_history(turn.native_id, announced, running))
+        connection.take_announced_end(turn.thread_id)
         # A runtime that is being stopped ends its turns as interrupted.
         lost = lost or not await self._runtime.serves(turn.runtime_id)
-        return await self._conclude(turn, native, lost, running)
+        return await self._conclude(turn, view, lost, running)
 
     async def salvage(self, turn: Turn) -> None:
-        """End a turn whose runtime is lost while no other may start. It may have answered before that."""
-        native = None
+        """End a turn that cannot be followed, as when its runtime is lost. It may have answered before that."""
+        view = None
         with contextlib.suppress(AgentError):
-            newest = await self._runtime.launch().newest_turn(turn.thread_id)
-            native = newest if newest and turn.id in newest.client_ids else None
-        if native and not turn.native_id:
-            turn = await self._db.write(turn_actions.mark_started, turn, native.id)
-        await self._conclude(turn, native, lost=True, running=[])
-
-    async def _conclude(self, turn: Turn, native: NativeTurn | None, lost: bool, running: list[str]) -> None:
-        head, used, _ = await asyncio.gather(
-            workspace_check.after_turn(self._db, self._config, self._runtime, turn), self._usage(turn), self._collect()
-        )
-        result = outcome.of(native, turn.request_id, lost, running)
-        if lost:
-            calls = await self._db.read(witness.calls, turn, [turn.native_id or ""])
-            result = outcome.with_effects(result, native, calls)
-        await self.finish(turn, replace(result, head=head, usage=used))
-
-    async def _usage(self, turn: Turn) -> Usage | None:
-        path = Path(await self._db.read(sessions.rollout_of, turn.session_id))
-        return await asyncio.to_thread(rollout.usage, path, turn.native_id)
-
-    async def _collect(self) -> None:
-        with contextlib.suppress(OSError):  # the answer is still owed; the readback will hold on this
-            await self._runtime.spool.collect()
+            newest = await self._runtime.agent.read_newest_turn(turn.thread_id)
+            view = newest if newest and (turn.id in newest.input_ids or newest.native_id == turn.native_id) else None
+        if view and not turn.native_id:
+            turn = await self._db.write(turn_actions.mark_started, turn, view.native_id)
+        await self._conclude(turn, view, lost=True, running=[])
 
     async def finish(self, turn: Turn, result: Outcome) -> None:
         delay = (await self._config.current()).continuation.delay_seconds
@@ -93,22 +78,44 @@ class Follower:
         if turn.writable:
             await reviews.recheck(self._db, self._config.settings, turn.folder)
 
+    async def _conclude(self, turn: Turn, view: TurnView | None, lost: bool, running: Sequence[str]) -> None:
+        head, used, _ = await asyncio.gather(self._leave_folder(turn), self._usage(turn), self._collect())
+        result = outcome.of(view, turn.request_id, lost, running)
+        if lost:
+            witnessed = await self._db.read(witness.calls, turn, [turn.native_id or ""])
+            result = outcome.with_effects(result, view, witnessed, self._runtime.agent.kind_of)
+        await self.finish(turn, replace(result, head=head, usage=used))
 
-async def _in_history(turn: Turn, threads: Threads) -> NativeTurn | None:
-    return next((native for native in await since(turn, threads) if native.id == turn.native_id), None)
+    async def _leave_folder(self, turn: Turn) -> str | None:
+        """Disarm what the turn has planted for git, and return the commit at which it left its folder."""
+        if turn.writable:
+            await self._guard.check(turn.folder, close=await self._no_command_runs(turn))
+        return await git.head(self._config.settings, Path(turn.folder))
+
+    async def _no_command_runs(self, turn: Turn) -> bool:
+        """This is asked again after the turn's end was read, since a command may have begun just before that end."""
+        with contextlib.suppress(AgentError):
+            running = await (await self._runtime.attach(start=False)).running_calls(turn.thread_id)
+            return not running and not await self._db.read(folders.has_terminal, turn.folder)
+        return False
+
+    async def _usage(self, turn: Turn) -> Usage | None:
+        thread_log = await self._db.read(sessions.rollout_of, turn.session_id)
+        return await self._runtime.agent.read_usage(reference_to(turn), thread_log)
+
+    async def _collect(self) -> None:
+        with contextlib.suppress(OSError):  # The answer must still be sent. The readback will hold the work.
+            await self._runtime.spool.collect()
 
 
-async def since(turn: Turn, threads: Threads) -> list[NativeTurn]:
-    """The native turns back to this one, or to the one before it if it is not there."""
-    ends = (turn.native_id, turn.after_native_id)
+async def turns_since(turn: Turn, connection: Connection) -> Sequence[TurnView]:
+    """Read the turns back to this one. Return none where a refusal only means that the turn is not on record."""
     try:
-        await threads.watch(turn.thread_id)
-        return await threads.turns_back_to(turn.thread_id, lambda native: native.id in ends)
+        return await connection.turns_since(reference_to(turn))
     except Refused as error:
-        # A thread has no file until its first turn is stored, and a new runtime does not know it at all.
-        unstored = "no rollout found" in str(error) or "thread not loaded" in str(error)
-        if threads.runtime_id != turn.runtime_id and (unstored or turn.native_id):
+        missing = isinstance(error, ThreadMissing)
+        if connection.runtime_id != turn.runtime_id and (missing or turn.native_id):
             return []
-        if (unstored and turn.after_native_id is None) or (turn.native_id and history_is_gone(error)):
+        if (missing and turn.after_native_id is None) or (turn.native_id and isinstance(error, HistoryGone)):
             return []
         raise

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from core.sandbox import untrusted_files
 
-MAX_BYTES = 30 * 1000 * 1000  # Lark's limit
+MAX_BYTES = 30 * 1000 * 1000  # This is Lark's limit.
 
 
 class NotSendable(Exception):
@@ -15,7 +15,7 @@ class NotSendable(Exception):
 
 
 def copy(project: Path, path: str, hidden: Iterable[Path], store: Path) -> dict[str, str]:
-    """Returns the file's name, and where the copy is. The copy is named by its digest, and stays for the audit."""
+    """Return the file's name, and where the copy is. The copy is named by its digest, and stays for the audit."""
     try:
         real = (project / path).resolve()
         if not real.is_relative_to(project) or any(real.is_relative_to(secret) for secret in hidden):

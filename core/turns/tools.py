@@ -1,4 +1,4 @@
-"""The agent's tools. Codex passes on whatever arguments the model wrote, so they are validated here.
+"""The agent's tools. The agent passes on whatever arguments the model wrote, so they are validated here.
 
 Answering a report or a withdrawal changes nothing. What counts is read from the finished turn, so a call made while
 Carryon was down counts the same.
@@ -10,14 +10,12 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
-from config.live import LiveConfig
-from core.agents.codex import profiles
-from core.agents.codex.history import NativeTurn
 from core.agents.errors import CannotStart
+from core.agents.types import ToolResult, ToolSpec, TurnView
 from core.sandbox.boundary import CannotConfine
+from core.sandbox.sandboxes import Sandboxes
 from core.turns import actions as turn_actions
 from core.turns import next_turn, send_file
-from core.workspace.git import GitFailed
 from storage.db.database import Database
 from storage.queries import requests, sessions
 from storage.values import Report
@@ -55,60 +53,63 @@ class SendFile(_Arguments):
 
 
 _TOOLS: dict[str, type[_Arguments]] = {REPORT: UnfinishedWork, WITHDRAW: WithdrawWork, SEND: SendFile}
-SPECS = [
-    {"type": "function", "name": name, "description": tool.__doc__, "inputSchema": tool.model_json_schema()}
-    for name, tool in _TOOLS.items()
-]
+SPECS = tuple(ToolSpec(name, tool.__doc__ or "", tool.model_json_schema()) for name, tool in _TOOLS.items())
 
 
-async def answer(db: Database, config: LiveConfig, params: dict[str, Any]) -> tuple[bool, str]:
-    thread_id, tool, arguments = params["threadId"], params["tool"], params["arguments"]
-    if tool not in _TOOLS:
-        return False, f"There is no tool {tool}."
+async def answer(
+    db: Database, sandboxes: Sandboxes, thread_id: str, call_id: str, name: str, arguments: Any
+) -> ToolResult:
+    if name not in _TOOLS:
+        return ToolResult(False, f"There is no tool {name}.")
     try:
-        call = _TOOLS[tool].model_validate(arguments)
+        call = _TOOLS[name].model_validate(arguments)
     except ValidationError as error:
         faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-        return False, f"Not recorded. Call it again with valid arguments. {faults}"
+        return ToolResult(False, f"Not recorded. Call it again with valid arguments. {faults}")
     if isinstance(call, SendFile):
-        return await _send(db, config, thread_id, params["callId"], call.path)
+        return await _send(db, sandboxes, thread_id, call_id, call.path)
     if isinstance(call, WithdrawWork):
-        known = [brief.request_id for brief in await db.read(next_turn.pending_in_thread, thread_id)]
-        if running := await db.read(requests.live_in_thread, thread_id):
-            if (await db.read(requests.prompt_of, running)).purpose.read_only:
-                return False, "Not withdrawn: a plan or a review changes nothing. Say in your answer what you advise."
-            known.append(running.request_id)
-        if call.request_id not in known:
-            return False, f"No such request is pending. You can withdraw: {', '.join(known)}."
-        return True, "Withdrawn."
-    return True, "Recorded. Now end your turn with an answer that says what is done and what remains."
+        return await _withdraw(db, thread_id, call.request_id)
+    return ToolResult(True, "Recorded. Now end your turn with an answer that says what is done and what remains.")
 
 
-async def _send(db: Database, config: LiveConfig, thread_id: str, call_id: str, path: str) -> tuple[bool, str]:
+async def _withdraw(db: Database, thread_id: str, request_id: str) -> ToolResult:
+    known = [brief.request_id for brief in await db.read(next_turn.pending_in_thread, thread_id)]
+    if running := await db.read(requests.live_in_thread, thread_id):
+        if (await db.read(requests.prompt_of, running)).purpose.read_only:
+            why = "a plan or a review changes nothing. Say in your answer what you advise."
+            return ToolResult(False, f"Not withdrawn: {why}")
+        known.append(running.request_id)
+    if request_id not in known:
+        return ToolResult(False, f"No such request is pending. You can withdraw: {', '.join(known)}.")
+    return ToolResult(True, "Withdrawn.")
+
+
+async def _send(db: Database, sandboxes: Sandboxes, thread_id: str, call_id: str, path: str) -> ToolResult:
     if not (turn := await db.read(requests.live_in_thread, thread_id)):
-        return False, "Not sent: no request from the chat is running."
-    settings, folder = config.settings, Path(turn.folder)
+        return ToolResult(False, "Not sent: no request from the chat is running.")
+    settings, folder = sandboxes.config.settings, Path(turn.folder)
     project = (await db.read(sessions.get, turn.session_id)).project
     if project not in settings.projects:
-        return False, "Not sent: the project has been removed."
+        return ToolResult(False, "Not sent: the project has been removed.")
     try:
-        hidden = (await profiles.for_project(settings, config.path, project, folder)).access.hidden
+        hidden = (await asyncio.to_thread(sandboxes.boundary, project, folder)).hidden
         file = await asyncio.to_thread(send_file.copy, folder, path, hidden, settings.data_dir / "outgoing")
-    except (send_file.NotSendable, CannotConfine, CannotStart, GitFailed) as error:
-        return False, f"Not sent: {error}."
+    except (send_file.NotSendable, CannotConfine, CannotStart, OSError) as error:
+        return ToolResult(False, f"Not sent: {error}.")
     data = await asyncio.to_thread(Path(file["path"]).read_bytes) if db.host else None
     await db.write(turn_actions.send_file, turn, call_id, file, data)
-    return True, "It is on its way to the chat."
+    return ToolResult(True, "It is on its way to the chat.")
 
 
-def calls_in(turn: NativeTurn, own_id: str) -> tuple[Report | None, tuple[str, ...]]:
-    """The turn's report, and the requests that it withdrew. Of reporting and withdrawing itself, the last wins."""
+def calls_in(turn: TurnView, own_id: str) -> tuple[Report | None, tuple[str, ...]]:
+    """Return the turn's report and the requests that it withdrew. Of a report and its withdrawal, the later counts."""
     report, withdrawn = None, set()
-    for item in turn.items:
-        if item.type != "dynamicToolCall" or item.tool not in _TOOLS:
+    for made in turn.calls:
+        if made.host_tool not in _TOOLS:
             continue
         try:
-            call = _TOOLS[item.tool].model_validate(item.arguments)
+            call = _TOOLS[made.host_tool].model_validate(made.arguments)
         except ValidationError:
             continue
         if isinstance(call, WithdrawWork):

@@ -1,22 +1,21 @@
 """Watching each live turn for its deadlines, and keeping its token count and its progress card current.
 
-It runs beside the turn's follower, so that a Codex that has stopped answering is noticed too.
+It runs beside the turn's follower, so that an agent that has stopped answering is noticed too.
 """
 
 import asyncio
 import contextlib
 import time
-from functools import partial
-from pathlib import Path
 
 import structlog
 
 from config.live import LiveConfig
-from core.agents.codex import rollout
 from core.agents.errors import AgentError
+from core.agents.types import Bookmark
 from core.runtime.manager import RuntimeManager
 from core.stops import actions as stop_actions
 from core.turns import progress
+from core.turns.reference import reference_to
 from storage.db.database import Database
 from storage.queries import deadlines, usage, witness
 from storage.queries.deadlines import Watched
@@ -35,21 +34,21 @@ class Watchdog:
         self._db, self._config, self._runtime = db, config, runtime
 
     async def step(self, turn_id: str) -> None:
-        active = time.monotonic()  # what Codex said before we were here is unknown, so silence counts from now
+        active = time.monotonic()  # What the agent said before this is unknown, so silence counts from now.
         shown, excused = 0.0, active
         while True:
             await asyncio.sleep(LOOK_SECONDS)
             if not (watched := await self._db.read(deadlines.watched, turn_id)):
                 return
             await self._count(watched)
-            # Ever more seldom, since each update is an API call: an hour's turn takes about twenty.
+            # Each update is an API call, so the intervals grow. A turn of an hour takes about twenty.
             due = shown + max(self._config.settings.chat.progress_seconds, shown / 4)
             if watched.working and watched.seconds_worked >= due:
-                step = self._runtime.activity.steps.get(watched.turn.thread_id)
+                step = self._runtime.activity(watched.turn.thread_id).step
                 await self._db.write(progress.show, watched.turn, step)
                 shown = watched.seconds_worked
             limits = self._config.settings.deadlines
-            active = max(active, self._runtime.activity.heard.get(watched.turn.thread_id, 0))
+            active = max(active, self._runtime.activity(watched.turn.thread_id).heard_at)
             excused = await self._mind_provider(watched, excused) if watched.working else time.monotonic()
             if not watched.working:
                 active = time.monotonic()
@@ -64,22 +63,21 @@ class Watchdog:
     async def _mind_provider(self, watched: Watched, excused: float) -> float:
         """Tell the chat if the turn has long been waiting for the model. Time before `excused` does not count.
 
-        Returns the time up to which the wait is now excused.
+        Return the time up to which the wait is now excused.
         """
-        activity, turn, now = self._runtime.activity, watched.turn, time.monotonic()
-        retrying = activity.retrying.get(turn.thread_id)
-        waited = now - max(excused, min(activity.advanced.get(turn.thread_id, 0), retrying or now))
+        turn, now = watched.turn, time.monotonic()
+        activity = self._runtime.activity(turn.thread_id)
+        waited = now - max(excused, min(activity.advanced_at, activity.retrying_since or now))
         if not turn.native_id or waited < min(PROVIDER_SECONDS, self._config.settings.deadlines.silence_seconds / 2):
             return excused
-        # If Codex does not answer, or its file cannot be read, the cause is unknown and the provider is not blamed.
-        with contextlib.suppress(AgentError, OSError, ValueError, LookupError):
+        # If the agent does not answer, the cause is unknown and the provider is not blamed.
+        with contextlib.suppress(AgentError, TimeoutError):
             async with asyncio.timeout(ANSWER_SECONDS):
-                threads = await self._runtime.attach(start=False)
-                running = await threads.is_active(turn.thread_id)
-            in_a_tool = partial(rollout.awaits_a_tool, Path(watched.rollout), turn.rollout_start)
-            if running and (retrying or not await asyncio.to_thread(in_a_tool)):
-                provider = threads.subscribed[turn.thread_id].provider
-                await self._db.write(progress.provider_is_slow, turn, provider, waited, retrying is not None)
+                connection = await self._runtime.attach(start=False)
+                waiting = await connection.awaits_model(turn.thread_id, Bookmark(watched.rollout, turn.rollout_start))
+            if waiting:
+                provider, retrying = connection.activity(turn.thread_id).provider, activity.retrying_since is not None
+                await self._db.write(progress.provider_is_slow, turn, provider, waited, retrying)
         return now
 
     async def _pause(self, watched: Watched, why: Halt) -> None:
@@ -88,16 +86,16 @@ class Watchdog:
 
     async def _count(self, watched: Watched) -> None:
         turn = watched.turn
-        so_far = await asyncio.to_thread(rollout.usage, Path(watched.rollout), turn.native_id)
+        so_far = await self._runtime.agent.read_usage(reference_to(turn), watched.rollout)
         if so_far and so_far != usage.of([turn]):
             await self._db.write(usage.note, turn, so_far)
 
     async def _command_is_live(self, watched: Watched) -> bool:
-        """Only the turn's own count. A server that an earlier turn left running says nothing about this one."""
+        """Only the turn's own commands count. A server that an earlier turn left running says nothing about it."""
         with contextlib.suppress(AgentError, TimeoutError):
             async with asyncio.timeout(ANSWER_SECONDS):
-                running = await (await self._runtime.attach(start=False)).terminals(watched.turn.thread_id)
+                running = await (await self._runtime.attach(start=False)).running_calls(watched.turn.thread_id)
             await self._runtime.spool.collect()
             own = await self._db.read(witness.call_ids, [watched.turn.native_id or ""])
-            return any(terminal.item_id in own for terminal in running)
+            return not own.isdisjoint(running)
         return False

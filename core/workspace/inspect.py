@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from config.live import LiveConfig
-from core.agents.codex import profiles
+from config.settings import Settings
 from core.sandbox.confined import Confined
+from core.sandbox.sandboxes import Sandboxes
 from core.sandbox.subprocesses import Ran
 from core.workspace import git
 from core.workspace.git import GitFailed
@@ -20,30 +20,30 @@ MAX_DIFF_BYTES = 1_000_000
 @dataclass(frozen=True)
 class Changes:
     summary: str
-    """As `git status --short` gives it."""
+    """This is as `git status --short` gives it."""
     diff: str
     cut: bool
 
 
 @dataclass(frozen=True)
 class WorkingTree:
+    settings: Settings
     confined: Confined
     seconds: float
 
     @classmethod
-    async def of(cls, config: LiveConfig, project: str, folder: Path, seconds: float = git.SECONDS) -> Self | None:
+    async def of(cls, sandboxes: Sandboxes, project: str, folder: Path, seconds: float = git.SECONDS) -> Self | None:
         """Return None if the folder is in no repository."""
         if not git.top(folder):
             return None
-        access = (await profiles.for_project(config.settings, config.path, project, folder)).access
-        await (confined := Confined(config.settings, replace(access, writable=()))).prove()
-        return cls(confined, seconds)
+        access = (await sandboxes.for_project(project, folder)).access
+        return cls(sandboxes.config.settings, await sandboxes.proven(replace(access, writable=())), seconds)
 
     async def changes(self) -> Changes:
         """Return what is not committed."""
         if not (summary := await self.status()):
             return Changes("", "", cut=False)
-        born = await git.head(self.confined.settings, self.confined.access.folder)
+        born = await git.head(self.settings, self.confined.access.folder)
         diff = await self._git("diff", "--no-ext-diff", "--no-color", "HEAD" if born else "--cached", *self._shown)
         return Changes(summary, diff.output.decode(errors="replace"), diff.cut)
 

@@ -8,19 +8,18 @@ import contextlib
 import hashlib
 import shutil
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 import structlog
 
-from config.live import LiveConfig
 from config.settings import Project, Settings
-from core.agents.codex import profiles
-from core.agents.codex.threads import Threads
 from core.sandbox import untrusted_files
 from core.sandbox.boundary import CannotConfine
 from core.sandbox.confined import Confined
 from core.sandbox.repository import protection
+from core.sandbox.sandboxes import Sandboxes
 from core.sessions import actions as session_actions
 from core.workspace import git
 from core.workspace.git import GitFailed
@@ -37,7 +36,7 @@ _changing = defaultdict[Path, asyncio.Lock](asyncio.Lock)
 
 
 def folder_of(settings: Settings, session: Session, project: Project) -> Path:
-    """Where the session works."""
+    """Return the folder in which the session works."""
     if not project.worktrees:
         return project.path
     # Another store, or another path for the project, must not lead to a branch or folder that is in use.
@@ -53,9 +52,9 @@ def present_folder(settings: Settings, session: Session, project: Project) -> Pa
     return folder_of(settings, session, project) if session.worktree else project.path
 
 
-async def enter(db: Database, config: LiveConfig, session: Session, project: Project) -> Path:
+async def enter(db: Database, sandboxes: Sandboxes, session: Session, project: Project) -> Path:
     """Return the session's folder, and make it if need be. Each step is safe to repeat after a crash."""
-    folder = folder_of(config.settings, session, project)
+    folder = folder_of(sandboxes.config.settings, session, project)
     if not project.worktrees or (await _is_on_record(db, session, folder) and (folder / ".git").exists()):
         return folder
     if git.top(project.path) != project.path or not git.stores(project.path):
@@ -64,34 +63,37 @@ async def enter(db: Database, config: LiveConfig, session: Session, project: Pro
         if not await _is_on_record(db, session, folder) and _was_cut_short(folder):
             await asyncio.to_thread(shutil.rmtree, folder)
         if not (folder / ".git").exists():
-            keeper, branch = await _keeper(config, session.project, folder), f"carryon/{folder.name}"
-            if not await _git(keeper, "branch", "--list", branch):
-                await _git(keeper, "branch", "--no-track", branch, session.base_commit or "HEAD")
-            await _git(keeper, "worktree", "add", "--force", "--force", str(folder), branch)
+            confined, branch = await _checkout_sandbox(sandboxes, session.project, folder), f"carryon/{folder.name}"
+            if not await _git(confined, "branch", "--list", branch):
+                await _git(confined, "branch", "--no-track", branch, session.base_commit or "HEAD")
+            await _git(confined, "worktree", "add", "--force", "--force", str(folder), branch)
         if git.stores(folder)[:1] != git.stores(project.path)[:1]:
             raise GitFailed(f"{folder} belongs to another repository")
         await db.write(session_actions.set_worktree, session.id, str(folder))
     return folder
 
 
-async def sweep(db: Database, config: LiveConfig, threads: Threads) -> None:
+async def sweep(db: Database, sandboxes: Sandboxes, loaded: Collection[str]) -> None:
     """Remove the worktrees of closed sessions, unless they hold anything that is not committed."""
-    loaded = await threads.loaded()
     for session in await db.read(sessions.closed_with_worktree):
-        if (project := config.settings.local_projects.get(session.project)) and session.thread_id not in loaded:
+        if (
+            project := sandboxes.config.settings.local_projects.get(session.project)
+        ) and session.thread_id not in loaded:
             with contextlib.suppress(GitFailed, CannotConfine, OSError):
-                await _remove_if_saved(db, config, session, project)
+                await _remove_if_saved(db, sandboxes, session, project)
 
 
-async def _remove_if_saved(db: Database, config: LiveConfig, session: Session, project: Project) -> None:
+async def _remove_if_saved(db: Database, sandboxes: Sandboxes, session: Session, project: Project) -> None:
     folder = Path(session.worktree or "")
-    if not (tree := await WorkingTree.of(config, session.project, folder)) or not await tree.all_is_saved():
+    if not (tree := await WorkingTree.of(sandboxes, session.project, folder)) or not await tree.all_is_saved():
         return
     async with _changing[project.path]:
         # Once this is committed, a session that is opened again waits here for a new worktree.
         if not await db.write(session_actions.give_up_worktree, session.id):
             return
-        await _git(await _keeper(config, session.project, folder), "worktree", "remove", "--force", str(folder))
+        await _git(
+            await _checkout_sandbox(sandboxes, session.project, folder), "worktree", "remove", "--force", str(folder)
+        )
     log.info("worktree_removed", session=session.id)
 
 
@@ -107,21 +109,20 @@ def _was_cut_short(folder: Path) -> bool:
     return False
 
 
-async def _keeper(config: LiveConfig, name: str, worktree: Path) -> Confined:
+async def _checkout_sandbox(sandboxes: Sandboxes, name: str, worktree: Path) -> Confined:
     """Return the project's sandbox, in which only the repository's git folder and this worktree can be written."""
-    settings = config.settings
-    confined = await profiles.for_project(settings, config.path, name)
-    common = git.stores(confined.folder)[0]
+    settings, sandbox = sandboxes.config.settings, await sandboxes.for_project(name)
+    folder = sandbox.access.folder
+    common = git.stores(folder)[0]
     protection.seal((common,))
     worktree.parent.mkdir(parents=True, exist_ok=True)
-    protected = [path for path in await protection.paths(settings, confined.folder) if path != common / "worktrees"]
-    access = replace(confined.access, writable=(common, worktree.parent), protected=(settings.shared_dir, *protected))
-    await (keeper := Confined(settings, access, confined.network)).prove()
-    return keeper
+    protected = [path for path in await protection.paths(settings, folder) if path != common / "worktrees"]
+    access = replace(sandbox.access, writable=(common, worktree.parent), protected=(settings.shared_dir, *protected))
+    return await sandboxes.proven(access, sandbox.network)
 
 
-async def _git(keeper: Confined, *words: str) -> bytes:
-    ran = await keeper.git(keeper.access.folder, *words, seconds=CHECKOUT_SECONDS)
+async def _git(confined: Confined, *words: str) -> bytes:
+    ran = await confined.git(confined.access.folder, *words, seconds=CHECKOUT_SECONDS)
     if ran.code:
         raise GitFailed(ran.errors)
     return ran.output

@@ -25,4 +25,4 @@ def install():
     _fail(requests, "create", "unreadable", lambda _, __, ___, content, *____: content.text)
     _fail(prompts, "build", "unstartable", lambda job, *_: job.brief.content.text)
     _fail(ContinuationWorker, "_gather", "unplannable", lambda _, __, facts, *___: facts.content.text)
-    _fail(outcome, "of", "unfollowable", lambda turn, *_: "".join(item.text for item in turn.items) if turn else "")
+    _fail(outcome, "of", "unfollowable", lambda turn, *_: turn.answer if turn else "")

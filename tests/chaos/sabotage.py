@@ -29,8 +29,8 @@ def uuid_reuse():
 def adoption():
     search = Runner._search
 
-    async def never_found(runner, turn, threads):
-        while (found := await search(runner, turn, threads)) and found.in_progress:
+    async def never_found(runner, turn, connection):
+        while (found := await search(runner, turn, connection)) and not found.ended:
             pass
 
     Runner._search = never_found

@@ -2,65 +2,67 @@ from dataclasses import replace
 
 import pytest
 
-from core.agents.codex.history import Item, NativeTurn
-from core.agents.codex.rollout import Refusal, Rollout
+from core.agents.types import Call, CallKind, CallStatus, History, TurnView
 from core.readback.judge import Inventory, judge
+from storage.states import TurnStatus
 from storage.values import WitnessedCall
 from tests.core.growth import assert_linear
 
-ASKED = Item("u", "userMessage", client_id="om_1")
+KINDS = {"shell": CallKind.COMMAND, "edit": CallKind.FILE_CHANGE, "plan": CallKind.NO_EFFECT}
+OURS = TurnView("U", TurnStatus.COMPLETED, input_ids=("om_1",))
 
 
-def inventory(*items, calls=(), **more):
-    turn = NativeTurn("U", "completed", (ASKED, *items))
-    return replace(Inventory(ours=(("U", "om_1"),), turns=(turn,), calls=tuple(calls)), **more)
+def inventory(*calls, witnessed=(), turn=OURS, **more):
+    """`more` holds fields of the history and of the inventory."""
+    shown = {name: more.pop(name) for name in [*more] if name in History.__dataclass_fields__}
+    turns = (replace(turn, calls=calls),)
+    history = History(turns, digest=repr(turns), **shown)
+    return replace(Inventory((("U", "om_1"),), history, tuple(witnessed), KINDS), **more)
+
+
+def call(kind, status="succeeded"):
+    return Call("c", CallKind(kind), CallStatus(status))
 
 
 def ran(name, exit_code=0):
-    return Item(name, "commandExecution", "failed" if exit_code else "completed", exit_code)
+    status = {0: CallStatus.SUCCEEDED, -1: CallStatus.TERMINATED}.get(exit_code, CallStatus.FAILED)
+    return Call(name, CallKind.COMMAND, status, exit_code)
 
 
-def seen(name, command="make", tool="Bash", returned=True, turn="U"):
-    return WitnessedCall(name, turn, tool, command, returned)
+def seen(name, command="make", tool="shell", returned=True):
+    return WitnessedCall(name, "U", tool, command, returned)
 
 
-def refused(*refusals):
-    return Rollout(refusals=tuple(Refusal("U", call_id, patch) for call_id, patch in refusals))
-
-
-def agent(kind):
-    return Item(kind, "subAgentActivity", kind, agent="T2")
-
-
-CUT_OFF = [seen("c1", tool="apply_patch", returned=False), seen("c2", tool="apply_patch", returned=False)]
+CUT_OFF = [seen("c", returned=False)]
 CASES = {
     "nothing done": (inventory(), []),
-    "a command": (inventory(ran("c"), calls=[seen("c")]), []),
-    "a declined patch": (inventory(Item("c", "fileChange", "declined"), calls=[seen("c", returned=False)]), []),
-    "a no-effect tool": (inventory(calls=[seen("c", tool="update_plan")]), []),
-    "our own tool, unanswered": (inventory(Item("c", "dynamicToolCall", "failed", tool="unfinished_work")), []),
-    "an MCP call": (inventory(Item("c", "mcpToolCall", "completed", tool="x"), calls=[seen("c", tool="mcp__x")]), []),
-    "a failed MCP call": (inventory(Item("c", "mcpToolCall", "failed", tool="x")), ["item_failed"]),
-    "another dynamic tool": (inventory(Item("c", "dynamicToolCall", "completed", tool="x")), ["item_unfamiliar"]),
-    "an unfamiliar item": (inventory(Item("c", "teleport", "completed")), ["item_unfamiliar"]),
-    "an unfamiliar status": (inventory(Item("c", "fileChange", "staged"), calls=[seen("c")]), ["item_unfinished"]),
-    "no exit code": (inventory(Item("c", "commandExecution", "completed"), calls=[seen("c")]), ["item_unfinished"]),
-    "an item with no witness": (inventory(ran("c")), ["item_unwitnessed"]),
-    "an unfamiliar tool with no item": (inventory(calls=[seen("c", tool="teleport")]), ["call_unaccounted"]),
-    "a call cut off": (inventory(calls=[seen("c", returned=False)]), ["call_unaccounted"]),
-    "a call from an earlier turn's script": (inventory(calls=[seen("c", "ls", turn="U0")]), ["call_unaccounted"]),
-    "refused by name": (inventory(calls=CUT_OFF[:1], rollout=refused(("c1", True))), []),
-    "refused in scripts": (inventory(calls=CUT_OFF, rollout=refused((None, True), (None, True))), []),
-    "one of two refused": (inventory(calls=CUT_OFF, rollout=refused((None, True))), ["call_unaccounted"] * 2),
-    "another kind refused": (inventory(calls=CUT_OFF[:1], rollout=refused((None, False))), ["call_unaccounted"]),
+    "a command": (inventory(ran("c"), witnessed=[seen("c")]), []),
+    "a declined patch": (inventory(call("file_change", "not_run"), witnessed=CUT_OFF), []),
+    "a witnessed tool with no effect": (inventory(witnessed=[seen("c", tool="plan")]), []),
+    "a failed call with no effect": (inventory(call("no_effect", "failed")), []),
+    "an effect that needs no witness": (inventory(call("other_effect")), []),
+    "such an effect that failed": (inventory(call("other_effect", "failed")), ["item_failed"]),
+    "an unknown kind": (inventory(call("unknown")), ["item_unfamiliar"]),
+    "an unknown status": (inventory(call("file_change", "unknown"), witnessed=[seen("c")]), ["item_unfinished"]),
+    "a call with no witness": (inventory(ran("c")), ["item_unwitnessed"]),
+    "an unfamiliar tool with no call": (inventory(witnessed=[seen("c", tool="teleport")]), ["call_unaccounted"]),
+    "a command that the history lacks": (inventory(witnessed=[seen("c", "ls")]), ["call_unaccounted"]),
+    "a call cut off": (inventory(witnessed=CUT_OFF), ["call_unaccounted"]),
+    "a call that was refused": (inventory(witnessed=CUT_OFF, not_run=("c",)), []),
+    "a call that we declined": (inventory(witnessed=CUT_OFF, declined=("c",)), []),
+    "a declined call that returned": (inventory(witnessed=[seen("c")], declined=("c",)), ["call_unaccounted"]),
+    "a command that was ended": (inventory(ran("c", -1), witnessed=CUT_OFF), ["item_failed"]),
+    "a command that its owner ended": (inventory(ran("c", -1), witnessed=CUT_OFF, killed=("c",)), []),
     "a torn witness record": (inventory(torn_records=1), ["witness_torn"]),
-    "a terminal": (inventory(calls=[seen("c", returned=False)], terminals=("c",)), ["terminal"]),
-    "a parked script": (inventory(rollout=Rollout(parked=(("1", "U"),))), ["script_parked"]),
-    "a sub-agent": (inventory(agent("started")), ["sub_agent"]),
-    "a queue entry": (inventory(queue=("q",)), ["queue_entry"]),
-    "a steered turn": (inventory(Item("u2", "userMessage")), ["turn"]),
+    "a terminal": (inventory(witnessed=CUT_OFF, running=("c",)), ["terminal"]),
+    "something unexplained": (inventory(unexplained=(("script_parked", "1"),)), ["script_parked"]),
+    "a sub-agent": (inventory(call("sub_agent", "running")), ["sub_agent"]),
+    "a queue entry": (inventory(queued=("q",)), ["queue_entry"]),
+    "another client's input": (inventory(turn=replace(OURS, input_ids=("om_1", None))), ["turn"]),
+    "our own correction": (inventory(turn=replace(OURS, input_ids=("om_1", "om_2")), steers=("om_2",)), []),
+    "a failed turn": (inventory(turn=replace(OURS, status=TurnStatus.FAILED)), ["turn"]),
     "our turn gone": (inventory(ours=(("U", "om_1"), ("U2", "om_2"))), ["turn_missing"]),
-    "a summary": (inventory(turns=(NativeTurn("U", "completed", (ASKED,), whole=False),)), ["turn_partial"]),
+    "a summary": (inventory(turn=replace(OURS, complete=False)), ["turn_partial"]),
 }
 
 
@@ -70,17 +72,13 @@ def test_what_is_found(case):
     assert [finding.what for finding in judge(given, "lenient").findings] == expected
 
 
-@pytest.mark.parametrize(
-    ("items", "reason"),
-    [([agent("started")], "effect_running"), ([agent("started"), agent("completed")], "effect_unknown")],
-)
-def test_a_sub_agents_effects_are_never_taken_as_known(items, reason):
-    assert {finding.reason for finding in judge(inventory(*items), "lenient").findings} == {reason}
+@pytest.mark.parametrize(("status", "reason"), [("running", "effect_running"), ("succeeded", "effect_unknown")])
+def test_a_sub_agents_effects_are_never_taken_as_known(status, reason):
+    assert [finding.reason for finding in judge(inventory(call("sub_agent", status)), "lenient").findings] == [reason]
 
 
 def test_a_foreign_turn_that_borrows_our_id_is_foreign():
-    ours = inventory()
-    both = replace(ours, turns=(*ours.turns, NativeTurn("U2", "completed", (ASKED,))))
+    both = inventory(history=History((OURS, replace(OURS, native_id="U2"))))
     assert [(finding.reason, finding.ref) for finding in judge(both, "careful").findings] == [("foreign_input", "U2")]
 
 
@@ -100,9 +98,10 @@ def test_a_foreign_turn_that_borrows_our_id_is_foreign():
     ],
 )
 def test_which_failures_each_policy_excuses(commands, strict, careful, lenient):
-    """An exit code of None is a command that Codex left out of its history."""
+    """An exit code of None is a command that the agent left out of its history."""
     items = [ran(f"c{number}", code) for number, (_, code) in enumerate(commands) if code is not None]
-    given = inventory(*items, calls=[seen(f"c{number}", text) for number, (text, _) in enumerate(commands)])
+    witnessed = [seen(f"c{number}", text) for number, (text, _) in enumerate(commands)]
+    given = inventory(*items, witnessed=witnessed, failed_unlisted=() if items else ("c0",))
     for policy, why in {"strict": strict, "careful": careful, "lenient": lenient}.items():
         readback = judge(given, policy)
         assert [excuse.why for excuse in readback.excuses] == ([why] if why else [])
@@ -115,13 +114,13 @@ def test_the_digest_covers_every_part_of_the_inventory():
 
 def failures_and_successes(ids):
     items = [ran(name, exit_code=number % 2) for number, name in enumerate(ids)]
-    return inventory(*items, calls=[seen(name, f"make {name}") for name in ids])
+    return inventory(*items, witnessed=[seen(name, f"make {name}") for name in ids])
 
 
-def refused_in_scripts(ids):
-    return inventory(calls=[seen(name, returned=False) for name in ids], rollout=refused(*[(None, False)] * len(ids)))
+def refused(ids):
+    return inventory(witnessed=[seen(name, returned=False) for name in ids], not_run=tuple(ids))
 
 
-@pytest.mark.parametrize("shape", [failures_and_successes, refused_in_scripts])
+@pytest.mark.parametrize("shape", [failures_and_successes, refused])
 def test_time_is_linear_in_the_number_of_calls(shape):
     assert_linear(lambda given: judge(given, "careful"), lambda size: shape([f"c{n}" for n in range(size)]), 100)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from core.agents import registry
 from core.runtime import witness as hooks
 from core.runtime.witness import TORN_AFTER_SECONDS, Spool
 from storage.db.database import Database
@@ -14,6 +15,7 @@ from storage.queries import witness
 from storage.tables import Turn
 from tests.core.growth import assert_linear, seeded
 
+CODEX = registry.create(config=None)
 THEN = time.time() - TORN_AFTER_SECONDS - 60
 
 
@@ -45,7 +47,7 @@ async def db(request, tmp_path):
 async def collect(db, folder):
     for path in folder.iterdir():
         os.utime(path, (THEN, THEN), follow_symlinks=False)
-    return await Spool(db, folder).collect()
+    return await Spool(db, CODEX, folder).collect()
 
 
 async def test_a_hook_that_was_cut_short_is_kept_and_counts_against_turns_that_ran_then(db, folder):
@@ -53,7 +55,7 @@ async def test_a_hook_that_was_cut_short_is_kept_and_counts_against_turns_that_r
     (folder / "cut").write_text('{"session_id": "T')
     os.utime(folder / "cut", (THEN, THEN))
 
-    assert len(await Spool(db, folder).collect()) == 1
+    assert len(await Spool(db, CODEX, folder).collect()) == 1
     assert [path.name for path in folder.iterdir()] == ["writing"]
     assert await db.read(witness.torn, [turn("any")]) == 1
     assert await db.read(witness.torn, [turn("any", THEN - 2, THEN - 1)]) == 0
@@ -150,7 +152,7 @@ fragments = st.lists(st.sampled_from(JSON_PIECES), min_size=1, max_size=3).map(b
 
 
 def parse(data):
-    return hooks.parse("name", THEN, data)
+    return hooks.as_row(CODEX, "name", THEN, data)
 
 
 @seeded(400)

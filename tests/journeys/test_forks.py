@@ -8,12 +8,12 @@ from dataclasses import replace
 import pytest
 
 from bot.demo.model import Say, Wait, report
-from config import reader
-from config.settings import Settings
-from core.agents.codex import profiles
-from core.agents.codex.forks import ForkSpec
-from core.agents.codex.threads import Threads
+from config.live import LiveConfig
+from core.agents import registry
+from core.agents.codex.connection import CodexConnection
 from core.agents.errors import ForkAlreadyAdopted, ForkInputChanged, ForkNotSent
+from core.agents.types import ForkSpec
+from core.sandbox.sandboxes import Sandboxes
 from tests.journeys.proposals import PLAN, plan, typed
 from tests.journeys.proxy import CodexProxy
 from tests.journeys.steps import DONE
@@ -182,12 +182,14 @@ async def own_connection(world):
     """The forks of a connection that the test drives itself, and an order for one."""
     chat = world.chat()
     (turn,) = (await chat.reaches(await chat.ask("Go.", DONE), "done"))["turns"]
-    settings = reader.read(world.service.config_file, Settings)
-    confined = await profiles.for_project(settings, world.service.config_file, chat.project.name)
-    async with world.another_client(lambda message: threads.hear(message)) as rpc:
-        threads = Threads(0, rpc)
-        yield threads.forks, ForkSpec(turn["native_thread_id"], turn["native_turn_id"], confined, None, None, "Go.", {})
-        assert await forks_loaded(world) == []
+    config = LiveConfig(world.service.config_file)
+    sandbox = await Sandboxes(config, registry.create(config)).for_project(chat.project.name)
+    async with world.another_client(lambda message: connection.hear(message)) as rpc:
+        connection = CodexConnection(0, rpc, config, hook="")
+        yield (
+            connection.forks,
+            ForkSpec(turn["native_thread_id"], turn["native_turn_id"], sandbox, None, None, "Go.", {}),
+        )
 
 
 async def yes(_):

@@ -141,8 +141,9 @@ async def test_hooks_and_config_that_the_owner_keeps_in_the_working_tree_are_rea
         (tools / "_" / "pre-commit").write_text(f"#!/bin/sh\nexec {hook}\n")
         (tools / "_" / "pre-commit").chmod(0o755)
     write = f"{hook_at(hook, canary)}; printf '[core]\\nfsmonitor = touch {canary}\\n' > {shared}"
-    await plant(chat, f"{write}; mv tools moved; mkdir -p {tools}; {write}; touch tools/other")
-    as_the_owner(chat.path)
+    for command in (write, f"mv tools moved; mkdir -p {tools}; {write}; touch tools/other"):
+        await plant(chat, command)
+        as_the_owner(chat.path)
     assert not canary.exists() and chat.read("tools/other") == ""
 
 

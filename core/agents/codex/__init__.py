@@ -1,1 +1,1 @@
-"""The Codex app-server: its process, its protocol, its sandbox and our witness of its tool calls."""
+"""The adapter for Codex's app-server. Only `core.agents.registry` imports it."""

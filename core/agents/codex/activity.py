@@ -4,34 +4,33 @@ import time
 from typing import Any
 
 from core.agents.codex.rpc import Incoming
+from core.agents.types import Activity
 from storage.values import Step
 
 MAX_CHARACTERS = 300
 
 
-class Activity:
+class Activities:
     def __init__(self) -> None:
-        self.heard: dict[str, float] = {}
-        """On the monotonic clock."""
-        self.steps: dict[str, Step] = {}
-        self.advanced: dict[str, float] = {}
-        """When its turn last got further. An error does not count, and nor does a background command's output."""
-        self.retrying: dict[str, float] = {}
-        """Since when Codex has been retrying its call to the model."""
+        self._by_thread: dict[str, Activity] = {}
+
+    def of(self, thread_id: str) -> Activity:
+        return self._by_thread.get(thread_id) or Activity()
 
     def note(self, thread_id: str, message: Incoming) -> None:
-        now = self.heard[thread_id] = time.monotonic()
-        if message.method.startswith(("item/", "turn/")) and message.method != "item/commandExecution/outputDelta":
-            self.advanced[thread_id] = now
-        if message.method == "error" and message.params.get("willRetry"):
-            self.retrying.setdefault(thread_id, now)
-        elif message.method == "item/completed":
-            self.retrying.pop(thread_id, None)
         if message.method in ("turn/completed", "thread/closed"):
-            for known in (self.heard, self.steps, self.advanced, self.retrying):
-                known.pop(thread_id, None)
-        elif message.method in ("item/started", "item/completed"):
-            self.steps[thread_id] = _step(message.params["item"], begins=message.method == "item/started")
+            self._by_thread.pop(thread_id, None)
+            return
+        activity = self._by_thread.setdefault(thread_id, Activity())
+        now = activity.heard_at = time.monotonic()
+        if message.method.startswith(("item/", "turn/")) and message.method != "item/commandExecution/outputDelta":
+            activity.advanced_at = now
+        if message.method == "error" and message.params.get("willRetry"):
+            activity.retrying_since = activity.retrying_since or now
+        elif message.method == "item/completed":
+            activity.retrying_since = None
+        if message.method in ("item/started", "item/completed"):
+            activity.step = _step(message.params["item"], begins=message.method == "item/started")
 
 
 def _step(item: dict[str, Any], begins: bool) -> Step:

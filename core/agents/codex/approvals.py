@@ -1,6 +1,6 @@
-"""Codex's four ways of asking a person: each request parsed into subjects, and their answers put back into its form."""
+"""Codex asks a person in four ways. Each request is parsed into subjects, and their answers are put into its form."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 from storage.states import Choice, QuestionKind
@@ -16,36 +16,29 @@ _DECISIONS = {Choice.ALLOW: "accept", Choice.ALLOW_FOR_SESSION: "acceptForSessio
 _NO_SECRETS = "Not asked: secrets must not be typed into a chat. An admin can pass one on in the project's `env`."
 
 
-@dataclass(frozen=True)
-class Asking:
-    kind: QuestionKind
-    params: dict[str, Any]
+def subjects(kind: QuestionKind, params: dict[str, Any]) -> tuple[Subject, ...]:
+    """The request for a patch does not hold the patch, so its subject has no text."""
+    if kind is QuestionKind.INPUT:
+        return tuple(map(_question, params["questions"]))
+    wanted = params.get("permissions") or params.get("additionalPermissions") or {}
+    network = bool((wanted.get("network") or {}).get("enabled") or params.get("networkApprovalContext"))
+    paths = _paths(wanted.get("fileSystem") or {})
+    paths += (("write", params["grantRoot"]),) if params.get("grantRoot") else ()
+    return (Subject(kind, params.get("command") or "", params.get("reason"), params.get("cwd"), network, paths),)
 
-    def subjects(self, witnessed: str | None) -> list[Subject]:
-        """Empty if there is nothing to show. A patch's request does not hold the patch; its witness record does."""
-        params = self.params
-        if self.kind is QuestionKind.INPUT:
-            return [_question(raw) for raw in params["questions"]]
-        text = params.get("command") or witnessed or ""
-        wanted = params.get("permissions") or params.get("additionalPermissions") or {}
-        network = bool((wanted.get("network") or {}).get("enabled") or params.get("networkApprovalContext"))
-        paths = _paths(wanted.get("fileSystem") or {})
-        paths += (("write", params["grantRoot"]),) if params.get("grantRoot") else ()
-        shown = (network or paths) if self.kind is QuestionKind.PERMISSIONS else text
-        return [Subject(self.kind, text, params.get("reason"), params.get("cwd"), network, paths)] if shown else []
 
-    def response(self, answers: list[Answer]) -> dict[str, Any]:
-        """With no answers, it declines."""
-        if self.kind is QuestionKind.INPUT:
-            given = zip(self.params["questions"], answers, strict=False)
-            return {"answers": {raw["id"]: {"answers": [answer.text or _NO_SECRETS]} for raw, answer in given}}
-        choice = answers[0].choice if answers else None
-        if self.kind is not QuestionKind.PERMISSIONS:
-            return {"decision": _DECISIONS.get(choice or Choice.DECLINE, "decline")}
-        return {
-            "permissions": self.params["permissions"] if choice in _DECISIONS else {},
-            "scope": "session" if choice is Choice.ALLOW_FOR_SESSION else "turn",
-        }
+def response(kind: QuestionKind, params: dict[str, Any], answers: Sequence[Answer]) -> dict[str, Any]:
+    """With no answers, the response declines."""
+    if kind is QuestionKind.INPUT:
+        given = zip(params["questions"], answers, strict=False)
+        return {"answers": {raw["id"]: {"answers": [answer.text or _NO_SECRETS]} for raw, answer in given}}
+    choice = answers[0].choice if answers else None
+    if kind is not QuestionKind.PERMISSIONS:
+        return {"decision": _DECISIONS.get(choice or Choice.DECLINE, "decline")}
+    return {
+        "permissions": params["permissions"] if choice in _DECISIONS else {},
+        "scope": "session" if choice is Choice.ALLOW_FOR_SESSION else "turn",
+    }
 
 
 def _question(raw: dict[str, Any]) -> Subject:

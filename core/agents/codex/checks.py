@@ -1,16 +1,12 @@
 """Proof that the sandbox and the witness work on this machine. No turn runs without both."""
 
 import json
-import shutil
 from pathlib import Path
 
-from core.agents.codex import features, profiles
+from core.agents.codex import features, hooks, profiles
 from core.agents.codex.launch import FALLBACK_PROFILE
-from core.agents.codex.one_shot import Caller
-from core.agents.codex.rpc import CALL_SECONDS
+from core.agents.codex.rpc import Caller
 from core.agents.errors import CheckFailed, Refused
-from core.runtime import witness
-from core.sandbox import subprocesses
 
 SANDBOX_FIX = (
     "On Linux it needs bubblewrap and unprivileged user namespaces: install your distribution's bubblewrap "
@@ -51,36 +47,14 @@ async def hooks_are_active(rpc: Caller, hook: str) -> None:
     active = [
         found
         for found in listed["hooks"]
-        if (found.get("command") == hook or found["source"] == "sessionFlags")  # an earlier release's, until it is idle
+        # A runtime that an earlier release started has that release's hook, until it is idle and replaced.
+        if (found.get("command") == hook or found["source"] == "sessionFlags")
         and found["enabled"]
         and found["trustStatus"] == "trusted"
     ]
-    if len(active) != len(witness.EVENTS):
+    if len(active) != len(hooks.EVENTS):
         said = json.dumps(listed["errors"] + listed["warnings"], ensure_ascii=False)
         raise CheckFailed(
             f"The witness cannot start: Codex does not run Carryon's hooks (it said: {said}).",
             "Ask whoever manages Codex here to allow hooks that are not managed.",
-        )
-
-
-async def hook_can_write(spool: Path, env: dict[str, str]) -> None:
-    """Run the hook as Codex would, into a folder of its own beside the records."""
-    trial = spool.with_name("witness-trial")
-    try:
-        for folder in (spool, trial):
-            folder.mkdir(exist_ok=True)
-    except OSError as error:
-        raise CheckFailed(
-            f"The witness cannot start: {error}.", "Make that path a folder that Carryon can write."
-        ) from None
-    try:
-        ran = await subprocesses.run(["/bin/sh", "-c", witness.command(trial)], env, CALL_SECONDS, given=b"{}")
-    except subprocesses.DidNotFinish as error:
-        ran = subprocesses.Ran(1, b"", f"its hook {error}", cut=False)
-    written = any(trial.iterdir())
-    shutil.rmtree(trial)
-    if ran.code or not written:
-        raise CheckFailed(
-            f"The witness cannot start: {ran.errors}",
-            f"It needs mktemp, cat and mv on PATH, and free space in {spool.parent}.",
         )

@@ -5,21 +5,21 @@ The names come from the running Codex, so a feature that a later version adds st
 
 from typing import Any
 
-from core.agents.codex.one_shot import Caller
+from core.agents.codex.rpc import Caller, pages
 
 REQUIRED = ("hooks", "default_mode_request_user_input", "request_permissions_tool")
 ALLOWED = frozenset(
     {
         *REQUIRED,
-        # Tools whose calls the witness sees.
+        # The witness sees the calls of these tools.
         *("code_mode", "code_mode_host", "code_mode_interrupt", "code_mode_only", "image_generation", "shell_tool"),
         *("sleep_tool", "unified_exec", "unified_exec_tty", "view_image", "write_stdin_approval", "skill_search"),
         *("tool_call_mcp_elicitation", "web_search_cached", "web_search_request", "instant_interrupt"),
-        # How the model is called.
+        # These change how the model is called.
         *("api_key_model_discovery", "compaction_image_budget", "content_item_kinds", "deferred_tool_world_state"),
         *("enable_request_compression", "fast_mode", "incremental_tools", "reasoning_effort_override"),
         *("mentions_v2", "suppress_model_change_announcements", "ultrafast_mode"),
-        # Logins and the machine.
+        # These concern logins and the machine.
         *("mcp_oauth_refresh_coordination", "secret_auth_storage", "respect_system_proxy", "system_proxy_fallback"),
         "prevent_idle_sleep",
     }
@@ -44,9 +44,4 @@ async def forbidden(codex: Caller, thread_id: str | None = None) -> list[str]:
 
 
 async def _listed(codex: Caller, **params: object) -> list[Any]:
-    features, cursor = [], None
-    while True:
-        page = await codex.call("experimentalFeature/list", limit=1000, cursor=cursor, **params)
-        features += page["data"]
-        if not (cursor := page["nextCursor"]):
-            return features
+    return [feature async for feature in pages(codex, "experimentalFeature/list", 1000, 1000, **params)]

@@ -8,41 +8,23 @@ one whose connection has closed goes by itself once its turn is over.
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from core.agents.codex.history import NativeTurn
-from core.agents.codex.profiles import Sandbox
+from core.agents.codex import history, translate
+from core.agents.codex.profiles import Profile
 from core.agents.codex.rpc import INTERRUPT_SECONDS, Incoming, RpcConnection
 from core.agents.errors import Disconnected, ForkAlreadyAdopted, ForkInputChanged, ForkNotSent, Refused, Unresponsive
-from core.digest import sha256
+from core.agents.types import ForkSpec, Sandbox, TurnView
 from storage.values import Usage
 
 LOOK_SECONDS = 0.02
 LOOKS_APART_SECONDS = 1
 
 
-@dataclass(frozen=True)
-class ForkSpec:
-    """All that a fork is for. With a prompt it is ephemeral, for one conversion; without, it is kept."""
-
-    source: str
-    through: str
-    sandbox: Sandbox
-    model: str | None
-    effort: str | None
-    prompt: str | None = None
-    schema: dict[str, Any] | None = None
-
-    @property
-    def sha256(self) -> str:
-        where = [str(self.sandbox.folder), self.sandbox.profile]
-        return sha256([self.source, self.through, where, self.model, self.effort, self.prompt, self.schema])
-
-
 @dataclass
 class _Receipt:
-    order: ForkSpec
+    spec: ForkSpec
     reply: "asyncio.Task[str]" = field(init=False)
     callers: int = 0
     adopted: bool = False
@@ -50,32 +32,39 @@ class _Receipt:
 
 @dataclass
 class _Conversion:
-    ended: "asyncio.Future[NativeTurn | None]"
+    ended: "asyncio.Future[TurnView | None]"
     turn_id: str | None = None
     used: Usage = field(default_factory=Usage)
 
 
-class Forks:
+class CodexForks:
     """Each fork is known by a key, which Codex keeps too."""
 
-    def __init__(self, rpc: RpcConnection, loaded: Callable[[], Awaitable[list[str]]]) -> None:
-        self._rpc, self._loaded = rpc, loaded
+    def __init__(
+        self,
+        rpc: RpcConnection,
+        loaded: Callable[[], Awaitable[list[str]]],
+        profile_of: Callable[[Sandbox], Awaitable[Profile]],
+    ) -> None:
+        self._rpc, self._loaded, self._profile_of = rpc, loaded, profile_of
         self._receipts: dict[str, _Receipt] = {}
         self._conversions: dict[str, _Conversion] = {}
         self._releases: dict[str, asyncio.Task[None]] = {}
         self._keys: dict[str, str | None] = {}
-        """Of the threads that a search has read, so that one which runs out of time gets further the next time."""
+        """These are the keys of the threads that a search has read. A search that times out gets further next time."""
         rpc.listening.add_done_callback(self._give_up)
+
+    async def last_finished_turn(self, thread_id: str) -> str | None:
+        return await history.last_finished(self._rpc, thread_id)
 
     def has(self, key: str) -> bool:
         return key in self._receipts
 
-    async def adopt(self, key: str, order: ForkSpec, may_send: Callable[[int], Awaitable[bool]]) -> str:
-        """Fork, unless that was asked for before, and return the new thread. `may_send` is given the call's id."""
+    async def adopt(self, key: str, spec: ForkSpec, may_send: Callable[[int], Awaitable[bool]]) -> str:
         if not (receipt := self._receipts.get(key)):
-            receipt = self._receipts[key] = _Receipt(order)
+            receipt = self._receipts[key] = _Receipt(spec)
             receipt.reply = _watched(self._fork(key, receipt, may_send))
-        if receipt.order.sha256 != order.sha256:
+        if receipt.spec.sha256 != spec.sha256:
             raise ForkInputChanged
         receipt.callers += 1
         try:
@@ -87,17 +76,17 @@ class Forks:
         receipt.adopted = True
         return thread_id
 
-    async def convert(self, thread_id: str, order: ForkSpec) -> tuple[NativeTurn, Usage]:
+    async def convert(self, thread_id: str, spec: ForkSpec) -> tuple[TurnView, Usage]:
         """Run the fork's one turn. An ephemeral thread has no history, so only its events tell how that went."""
         assert thread_id not in self._conversions
         conversion = self._conversions[thread_id] = _Conversion(asyncio.get_running_loop().create_future())
         reply = await self._rpc.call(
             "turn/start",
             threadId=thread_id,
-            input=[{"type": "text", "text": order.prompt}],
-            outputSchema=order.schema,
-            environments=[],  # which leaves it no shell and no files
-            collaborationMode=mode("default", order.model, order.effort),
+            input=[{"type": "text", "text": spec.prompt}],
+            outputSchema=spec.schema,
+            environments=[],  # This leaves it no shell and no files.
+            collaborationMode=mode("default", spec.model, spec.effort),
         )
         conversion.turn_id = reply["turn"]["id"]
         if not (turn := await asyncio.shield(conversion.ended)):
@@ -105,7 +94,7 @@ class Forks:
         return turn, conversion.used
 
     async def release(self, key: str, thread_id: str | None, seconds: float) -> None:
-        """Returns once Codex no longer lists the fork. Callers share one attempt, which none of them can cancel."""
+        """Callers share one attempt, which none of them can cancel."""
         if key not in self._releases:
             self._releases[key] = _watched(self._release(key, thread_id, seconds))
             self._releases[key].add_done_callback(lambda _: self._releases.pop(key))
@@ -117,24 +106,26 @@ class Forks:
         if message.method == "turn/started":
             conversion.turn_id = message.params["turn"]["id"]
         elif message.method == "turn/completed":
-            conversion.ended.set_result(NativeTurn.parse(message.params["turn"]))
+            raw = message.params["turn"]
+            conversion.ended.set_result(replace(translate.turn(raw), answer=translate.last_message(raw)))
         elif message.method == "thread/tokenUsage/updated" and message.params["turnId"] == conversion.turn_id:
-            last = message.params["tokenUsage"]["last"]  # its total would include the source's turns
+            last = message.params["tokenUsage"]["last"]  # The total would include the source's turns.
             conversion.used += Usage(last["inputTokens"], last["cachedInputTokens"], last["outputTokens"])
 
     async def _fork(self, key: str, receipt: _Receipt, may_send: Callable[[int], Awaitable[bool]]) -> str:
-        order, rpc_id = receipt.order, self._rpc.next_id()
+        spec, rpc_id = receipt.spec, self._rpc.next_id()
         try:
+            profile = await self._profile_of(spec.sandbox)
             if not await may_send(rpc_id) or not receipt.callers:
                 raise ForkNotSent
         except Exception:
             del self._receipts[key]
             raise
-        params = order.sandbox.for_reading().thread_settings(thread_unload_delay_secs=0) | {
-            "threadId": order.source,
-            "lastTurnId": order.through,
-            "model": order.model,
-            "ephemeral": order.prompt is not None,
+        params = profile.for_reading().thread_settings(thread_unload_delay_secs=0) | {
+            "threadId": spec.source,
+            "lastTurnId": spec.through,
+            "model": spec.model,
+            "ephemeral": spec.prompt is not None,
             "excludeTurns": True,
             "threadSource": key,
         }
@@ -152,7 +143,7 @@ class Forks:
             with contextlib.suppress(Refused, ForkNotSent):
                 return await asyncio.shield(receipt.reply)
             return None
-        for pause in (0, LOOKS_APART_SECONDS):  # it was asked for on a closed connection, and may be on its way
+        for pause in (0, LOOKS_APART_SECONDS):  # It was asked for on a closed connection, and may be on its way.
             await asyncio.sleep(pause)
             for thread_id in await self._loaded():
                 if thread_id not in self._keys and (thread := await self._read(thread_id)):
@@ -166,7 +157,7 @@ class Forks:
         await self._rpc.call("thread/unsubscribe", threadId=thread_id)
         while thread_id in await self._loaded():
             await asyncio.sleep(LOOK_SECONDS)
-            await self._end_turn(thread_id)  # one whose start was in doubt may only now have begun
+            await self._end_turn(thread_id)  # A turn whose start was in doubt may only now have begun.
 
     async def _end_turn(self, thread_id: str) -> None:
         conversion = self._conversions.get(thread_id)
@@ -203,7 +194,7 @@ def mode(name: str, model: str | None, effort: str | None) -> dict[str, Any]:
 
 
 def _watched(work: Any) -> asyncio.Task[Any]:
-    """A task whose failure is no news if every caller has left."""
+    """Start a task whose failure is not logged if every caller has left."""
     task = asyncio.create_task(work)
     task.add_done_callback(lambda done: done.cancelled() or done.exception())
     return task

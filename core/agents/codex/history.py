@@ -1,90 +1,76 @@
-"""Native turns and items, parsed once. An item of a type that we do not know parses too, so that it can hold."""
+"""Reading a thread's turns and items from Codex. This works whether or not the thread is loaded."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+import asyncio
+from collections.abc import AsyncIterator, Collection
 
-from core import digest
-from storage.db.text import storable
+from core.agents.codex import translate
+from core.agents.codex.rpc import Caller, NoMessageYet, pages
+from core.agents.codex.translate import Json
+from core.agents.errors import HistoryTooLong
+from core.agents.types import Call, TurnView
 
-
-@dataclass(frozen=True)
-class Item:
-    id: str
-    type: str
-    status: str | None = None
-    exit_code: int | None = None
-    tool: str | None = None
-    arguments: Any = None
-    text: str = ""
-    output: str = ""
-    phase: str | None = None
-    client_id: str | None = None
-    agent: str | None = None
-    """For a sub-agent's activity, its thread; `status` is then what it did."""
-    sha256: str = ""
-    """Of all its fields, also those that are not read here."""
-
-    @classmethod
-    def parse(cls, raw: dict[str, Any]) -> Self:
-        return cls(
-            id=storable(raw.get("id", "")),  # as the witness's record of it has it
-            type=raw["type"],
-            status=raw.get("status") or raw.get("kind"),
-            exit_code=raw.get("exitCode"),
-            tool=raw.get("tool"),
-            arguments=raw.get("arguments"),
-            text=raw.get("text", ""),
-            output=raw.get("aggregatedOutput") or "",
-            phase=raw.get("phase"),
-            client_id=raw.get("clientId"),
-            agent=raw.get("agentThreadId"),
-            sha256=digest.sha256(raw),
-        )
+MAX_TURNS_READ = 1000
+ITEMS_IN_A_PAGE = 16
+"""A whole turn can be hundreds of megabytes, which would stall the event loop as one message."""
 
 
-@dataclass(frozen=True)
-class TurnError:
-    message: str
-    kind: str
-    http_status: int | None
-
-    @classmethod
-    def parse(cls, raw: dict[str, Any]) -> Self:
-        info = raw.get("codexErrorInfo") or "other"
-        kind, details = next(iter(info.items())) if isinstance(info, dict) else (info, {})
-        return cls(raw["message"], kind, details.get("httpStatusCode"))
+async def newest(codex: Caller, thread_id: str) -> TurnView | None:
+    """Return the newest turn, without its items."""
+    async for raw in _turns(codex, thread_id):
+        return translate.turn(raw)
+    return None
 
 
-@dataclass(frozen=True)
-class NativeTurn:
-    id: str
-    status: str
-    items: tuple[Item, ...]
-    ended: bool = True
-    """False while it runs, and for ever if its runtime was killed."""
-    whole: bool = True
-    error: TurnError | None = None
-
-    @classmethod
-    def parse(cls, raw: dict[str, Any]) -> Self:
-        return cls(
-            id=raw["id"],
-            status=raw["status"],
-            items=tuple(map(Item.parse, raw["items"])),
-            ended=raw["status"] != "inProgress" and raw["completedAt"] is not None,
-            whole=raw["itemsView"] == "full",
-            error=TurnError.parse(raw["error"]) if raw["error"] else None,
-        )
-
-    @property
-    def in_progress(self) -> bool:
-        return self.status == "inProgress"
-
-    @property
-    def client_ids(self) -> tuple[str | None, ...]:
-        """One for each input. More than one means that someone steered the turn."""
-        return tuple(item.client_id for item in self.items if item.type == "userMessage")
+async def newest_whole(codex: Caller, thread_id: str) -> TurnView | None:
+    async for raw in _turns(codex, thread_id):
+        return await asyncio.to_thread(translate.turn, await _with_items(codex, thread_id, raw))
+    return None
 
 
-TERMINATED = (-1, 137)
-"""What Codex records as the exit code of a command that it has ended, depending on who notices first."""
+async def last_finished(codex: Caller, thread_id: str) -> str | None:
+    async for raw in _turns(codex, thread_id):
+        if (turn := translate.turn(raw)).ended:
+            return turn.native_id
+    return None
+
+
+async def back_to(codex: Caller, thread_id: str, ends: Collection[str | None]) -> list[Json]:
+    """Return whole turns as Codex gives them, newest first, up to and including the first whose id is in `ends`."""
+    turns = []
+    async for raw in _turns(codex, thread_id):
+        turns.append(await _with_items(codex, thread_id, raw))
+        if raw["id"] in ends:
+            break
+        if len(turns) == MAX_TURNS_READ:
+            raise HistoryTooLong(thread_id)
+    return turns
+
+
+async def call(codex: Caller, thread_id: str, native_id: str, call_id: str) -> Call | None:
+    async for item in _items(codex, thread_id, native_id, "desc"):
+        if item["id"] == call_id:
+            return translate.call(item)
+    return None
+
+
+async def queued(codex: Caller, thread_id: str) -> list[str]:
+    return [raw["id"] async for raw in pages(codex, "thread/queue/list", threadId=thread_id)]
+
+
+async def _with_items(codex: Caller, thread_id: str, raw: Json) -> Json:
+    """The items are read after the turn's status, so a turn that shows as ended has them all."""
+    return raw | {"items": [item async for item in _items(codex, thread_id, raw["id"], "asc")], "itemsView": "full"}
+
+
+async def _items(codex: Caller, thread_id: str, native_id: str, order: str) -> AsyncIterator[Json]:
+    which = {"threadId": thread_id, "turnId": native_id, "sortDirection": order}
+    async for entry in pages(codex, "thread/items/list", ITEMS_IN_A_PAGE, ITEMS_IN_A_PAGE, **which):
+        yield entry["item"]
+
+
+async def _turns(codex: Caller, thread_id: str) -> AsyncIterator[Json]:
+    try:
+        async for raw in pages(codex, "thread/turns/list", 1, threadId=thread_id, itemsView="notLoaded"):
+            yield raw
+    except NoMessageYet:
+        return

@@ -31,23 +31,23 @@ class Home:
 
     @property
     def provider_variables(self) -> list[str]:
-        """The variables from which the providers' keys are taken."""
+        """Return the variables from which the providers' keys are taken."""
         providers = self._tables("model_providers").values()
         named = [(table.get("env_key"), *dict(table.get("env_http_headers", {})).values()) for table in providers]
         return [name for names in named for name in names if isinstance(name, str)]
 
     @property
     def servers_without_a_folder(self) -> list[str]:
-        """The MCP servers that Codex would start in the project's folder, outside the sandbox."""
+        """Return the MCP servers that Codex would start in the project's folder, outside the sandbox."""
         return [
             name for name, table in self._tables("mcp_servers").items() if "command" in table and "cwd" not in table
         ]
 
     @property
     def private(self) -> list[Path]:
-        """The home, and the other places where its links and its config put the login and the conversations.
+        """Return the home, and the other places where its links and its config put the login and the conversations.
 
-        It is hidden whole. Codex removes and creates its databases' files at any time, which would lift a rule for one.
+        The home is hidden whole. Codex replaces its databases' files at any time, which would lift a rule for one.
         """
         named = (self.config.get(key) for key in ("sqlite_home", "log_dir"))
         elsewhere = [self.path / Path(path).expanduser() for path in named if isinstance(path, str)]

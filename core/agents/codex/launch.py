@@ -1,41 +1,27 @@
 """How the app-server is started: its flags and its environment. The user's Codex config is never edited."""
 
 import contextlib
-import json
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
-from codex_cli_bin import bundled_codex_path
-
 from config.settings import ENV_PREFIX, Settings
-from core.agents.codex import features, one_shot, profiles
-from core.agents.codex.history import NativeTurn
+from core.agents.codex import features, hooks, one_shot, profiles, program
 from core.agents.codex.home import Home
 from core.agents.codex.one_shot import OneShot
 from core.agents.errors import AgentError, CannotStart
 from core.digest import sha256
-from core.runtime import witness
 from core.sandbox import programs
 
 FALLBACK_PROFILE = "carryon"
 ALLOWED_VARIABLES = (
     *("HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"),
-    *(
-        "ALL_PROXY",
-        "HTTP_PROXY",
-        "HTTPS_PROXY",
-        "NO_PROXY",
-        "all_proxy",
-        "http_proxy",
-        "https_proxy",
-        "no_proxy",
-    ),
+    *("ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "all_proxy", "http_proxy", "https_proxy", "no_proxy"),
     *("CODEX_CA_CERTIFICATE", "SSL_CERT_DIR", "SSL_CERT_FILE"),
-    *("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"),  # for a login that is kept in the keyring
+    *("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"),  # A login that is kept in the keyring needs these.
 )
 PINNED = {
     # `completed` sets all features. These matter already in the short-lived Codex that it asks for their names.
@@ -56,8 +42,8 @@ class Launch:
 
     @classmethod
     def plan(cls, settings: Settings, config_file: Path, hook: str) -> Self:
-        hooks = [{"hooks": [{"type": "command", "command": hook}]}]
-        flags = PINNED | {f"hooks.{event}": hooks for event in witness.EVENTS}
+        witness = [{"hooks": [{"type": "command", "command": hook}]}]
+        flags = PINNED | {f"hooks.{event}": witness for event in hooks.EVENTS}
         flags[f"permissions.{FALLBACK_PROFILE}"] = profiles.fallback_profile(settings, config_file)
         names = (*ALLOWED_VARIABLES, *settings.codex.env, *Home.read(settings.codex.home).provider_variables)
         env = {name: os.environ[name] for name in names if name in os.environ and not name.startswith(ENV_PREFIX)}
@@ -71,54 +57,36 @@ class Launch:
         return sha256([version("openai-codex-cli-bin"), self.argv("stdio://"), self.env])
 
     def argv(self, listen: str) -> list[str]:
-        return [str(bundled_codex_path()), "app-server", "--listen", listen, *as_arguments(self.flags)]
+        return [program.path(), "app-server", "--listen", listen, *program.as_arguments(self.flags)]
 
     async def completed(self) -> Self:
         """Add what only Codex can say: the names of its features, and the hashes without which it skips our hooks."""
-        async with self._asking() as codex:
+        async with self.asking() as codex:
             listed = await codex.call("hooks/list", cwds=[str(self.cwd)])
             switches = await features.switches(codex)
         ours = [hook for hook in listed["data"][0]["hooks"] if hook["source"] == "sessionFlags"]
         state = {hook["key"]: {"trusted_hash": hook["currentHash"], "enabled": True} for hook in ours}
         return replace(self, flags=self.flags | switches | {"hooks.state": state})
 
-    async def newest_turn(self, thread_id: str) -> NativeTurn | None:
-        """Read from disk, without a runtime. Nothing is loaded, so nothing can run."""
-        async with self._asking() as codex:
-            page = await codex.call("thread/turns/list", threadId=thread_id, limit=1, itemsView="full")
-        return next(map(NativeTurn.parse, page["data"]), None)
-
     @contextlib.asynccontextmanager
-    async def trial(self, mark: str) -> AsyncIterator[OneShot]:
+    async def one_shot(self, mark: str) -> AsyncIterator[OneShot]:
         async with contextlib.AsyncExitStack() as stack:
             try:
                 codex = await stack.enter_async_context(
                     one_shot.started(self.argv("stdio://"), self.env, self.cwd, mark)
                 )
             except AgentError as error:
-                raise exited(self.env["CODEX_HOME"], str(error)) from error
+                raise CannotStart(explain_exit(self.env["CODEX_HOME"], str(error))) from error
             yield codex
 
     @contextlib.asynccontextmanager
-    async def _asking(self) -> AsyncIterator[OneShot]:
-        async with self.trial(mark=str(bundled_codex_path())) as codex:
+    async def asking(self) -> AsyncIterator[OneShot]:
+        async with self.one_shot(mark=program.path()) as codex:
             try:
                 yield codex
             except AgentError as error:
-                raise exited(self.env["CODEX_HOME"], str(error)) from error
+                raise CannotStart(explain_exit(self.env["CODEX_HOME"], str(error))) from error
 
 
-def exited(home: str | Path, output: str) -> CannotStart:
-    return CannotStart(f"Codex did not start. Check {home}/config.toml. It said: {output.strip()[-1000:]}")
-
-
-def as_arguments(flags: Mapping[str, object]) -> list[str]:
-    return [part for key, value in flags.items() for part in ("-c", f"{key}={_toml(value)}")]
-
-
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{_toml(key)}={_toml(inner)}" for key, inner in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
+def explain_exit(home: str | Path, output: str) -> str:
+    return f"Codex did not start. Check {home}/config.toml. It said: {output.strip()[-1000:]}"

@@ -8,22 +8,16 @@ import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
 from subprocess import PIPE
-from typing import Any, Protocol
+from typing import Any
 
-from core.agents.codex.rpc import CALL_SECONDS, GREETING, MAX_MESSAGE_BYTES
-from core.agents.errors import AgentError, Disconnected, Refused, Unresponsive
+from core.agents.codex.rpc import CALL_SECONDS, GREETING, MAX_MESSAGE_BYTES, refusal
+from core.agents.errors import AgentError, Disconnected, Unresponsive
 from core.runtime import process_tree
 from core.runtime.process import Domain, Process, ProcessEntry, look_up
 
 
-class Caller(Protocol):
-    """The runtime's connection, or any other way to put questions to a Codex."""
-
-    async def call(self, method: str, **params: Any) -> Any: ...
-
-
 class OneShot:
-    """Takes one call at a time."""
+    """It takes one call at a time."""
 
     def __init__(self, calls: asyncio.StreamWriter, replies: asyncio.StreamReader) -> None:
         self._calls, self._replies = calls, replies
@@ -37,7 +31,7 @@ class OneShot:
                 async for line in self._replies:
                     if (reply := json.loads(line)).get("id") == number and "method" not in reply:
                         if "error" in reply:
-                            raise Refused(reply["error"]["message"])
+                            raise refusal(reply["error"]["message"])
                         return reply["result"]
         except TimeoutError:
             raise Unresponsive(f"Codex did not answer {method} within {CALL_SECONDS} s") from None
@@ -61,13 +55,13 @@ async def started(argv: list[str], env: dict[str, str], cwd: Path, mark: str) ->
         assert child.stdin and child.stdout
         root = Process(child.pid, (look_up(child.pid) or ProcessEntry()).birth or "")
         try:
-            trial = OneShot(child.stdin, child.stdout)
+            codex = OneShot(child.stdin, child.stdout)
             try:
-                await trial.call("initialize", **GREETING)
+                await codex.call("initialize", **GREETING)
             except AgentError as error:
                 output.seek(0)
                 raise Disconnected(output.read() or str(error)) from error
-            yield trial
+            yield codex
         finally:
             child.stdin.close()
             with contextlib.suppress(TimeoutError):

@@ -12,6 +12,9 @@ from typing import Any
 
 from storage.values import Usage
 
+UNREADABLE = (OSError, ValueError, LookupError)
+"""Reading raises one of these if the file cannot be read, or is not in the known form."""
+
 _PARKED = re.compile(r"Script running with cell ID (\S+)")
 _ENDED = ("Script completed", "Script failed", "Script terminated")
 # Each of these follows a witnessed call that never ran. A patch that does not parse is refused before the hook.
@@ -23,17 +26,17 @@ _REFUSED_COMMAND = re.compile(r'exec_command failed[^"\n]*"Rejected\(|approval p
 class Refusal:
     turn_id: str
     call_id: str | None
-    """None inside a script, whose error does not say which of its calls it came from."""
+    """It is None inside a script, whose error does not say which of its calls it came from."""
     patch: bool
 
 
 @dataclass(frozen=True)
 class Rollout:
     parked: tuple[tuple[str, str], ...] = ()
-    """Each script that yielded and was never seen to end: its cell, and the turn that started it."""
+    """These scripts yielded and were never seen to end. Each is given as its cell and the turn that started it."""
     refusals: tuple[Refusal, ...] = ()
     sha256: str = ""
-    """Of all that the model is shown. Items injected into a thread change this, and nothing in its history."""
+    """It covers all that the model is shown. An item that is injected into a thread changes only this."""
 
 
 def size(path: Path) -> int:
@@ -41,7 +44,6 @@ def size(path: Path) -> int:
 
 
 def read(path: Path, start: int) -> Rollout:
-    """Raises OSError, ValueError or LookupError if the file cannot be read or is not in the known form."""
     digest = hashlib.sha256()
     calls: dict[str, dict[str, Any]] = {}
     parked: dict[str, str] = {}
@@ -53,7 +55,7 @@ def read(path: Path, start: int) -> Rollout:
         match record.get("type"):
             case "task_started":
                 turn_id = record["turn_id"]
-            case "turn_aborted":  # an interrupt cancels the turn's own scripts
+            case "turn_aborted":  # An interrupt cancels the turn's own scripts.
                 parked = {cell: owner for cell, owner in parked.items() if owner != turn_id}
             case "function_call" | "custom_tool_call":
                 calls[record["call_id"]] = record
@@ -66,8 +68,8 @@ def read(path: Path, start: int) -> Rollout:
 
 
 def past_settled(path: Path, start: int) -> int:
-    """Where reading may start from now on, for an idle thread: at the file's end, if no script is parked."""
-    with contextlib.suppress(OSError, ValueError, LookupError):
+    """Return where an idle thread is to be read from now on. That is the file's end, if no script is parked."""
+    with contextlib.suppress(*UNREADABLE):
         end = size(path)
         if not read(path, start).parked and size(path) == end:
             return end
@@ -75,7 +77,7 @@ def past_settled(path: Path, start: int) -> int:
 
 
 def awaits_a_tool(path: Path, start: int) -> bool:
-    """Whether the newest turn has a tool call without an output. It raises as `read` does."""
+    """Say whether the newest turn has a tool call without an output."""
     calls: set[str] = set()
     for _, _, record in _records(path, start):
         match record.get("type"):
@@ -89,17 +91,17 @@ def awaits_a_tool(path: Path, start: int) -> bool:
 
 
 def usage(path: Path, turn_id: str | None) -> Usage | None:
-    """The tokens that a turn has used so far. Unlike Codex's notifications, this is whole after we were down."""
-    unreadable = contextlib.suppress(OSError, ValueError, LookupError)
+    """Return the tokens that a turn has used so far. Unlike the notifications, the file misses none."""
+    unreadable = contextlib.suppress(*UNREADABLE)
     with unreadable, path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        end = data.rfind(b"\n")  # what follows is still being written
+        end = data.rfind(b"\n")  # What follows is still being written.
         while turn_id and (at := data.rfind(b'"type":"token_usage_record"', 0, end)) >= 0:
             end = data.rfind(b"\n", 0, at) + 1
             record = json.loads(data[end : data.find(b"\n", at)])
             if record["type"] == "token_usage_record" and record["payload"]["turn_id"] <= turn_id:
                 used = record["payload"]["turn_token_usage"]
                 found = Usage(used["input_tokens"], used["cached_input_tokens"], used["output_tokens"])
-                return found if record["payload"]["turn_id"] == turn_id else None  # ids rise with time
+                return found if record["payload"]["turn_id"] == turn_id else None  # The ids rise with time.
     return None
 
 

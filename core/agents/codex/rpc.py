@@ -5,22 +5,31 @@ import contextlib
 import contextvars
 import itertools
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import aiohttp
 import structlog
 
-from core.agents.errors import Disconnected, LeftUnanswered, Refused, Unresponsive
+from core.agents.errors import (
+    Disconnected,
+    HistoryGone,
+    LeftUnanswered,
+    Refused,
+    ThreadHeld,
+    ThreadMissing,
+    Unresponsive,
+)
 
 log = structlog.get_logger()
 
 CALL_SECONDS = 30
-INTERRUPT_SECONDS = 2  # Codex never answers for a turn that is already interrupted
-MAX_MESSAGE_BYTES = 256 * 1024 * 1024
+INTERRUPT_SECONDS = 2  # Codex never answers for a turn that is already interrupted.
+MAX_MESSAGE_BYTES = 32 * 1024 * 1024
+LARGE_MESSAGE_BYTES = 256 * 1024
 _UNREAD = ("account/rateLimits/updated", "thread/readState/changed", "thread/status/changed")
 GREETING: dict[str, Any] = {
     "clientInfo": {"name": "carryon", "version": version("lark-carryon")},
@@ -38,7 +47,55 @@ class Incoming:
 
 
 Handler = Callable[[Incoming], Awaitable[Any]]
-"""For a request, it returns the result, or raises `Refused` or `LeftUnanswered`."""
+"""For a request it returns the result, or raises `Refused` or `LeftUnanswered`."""
+
+
+class Caller(Protocol):
+    """The runtime's connection, or any other way to put questions to a Codex."""
+
+    async def call(self, method: str, **params: Any) -> Any: ...
+
+
+class NoMessageYet(Refused):
+    """The thread is loaded, but has had no message, and so has no turns."""
+
+
+class Archived(Refused):
+    """The thread must be taken out of the archive before it can be used."""
+
+
+_REFUSALS: dict[str, type[Refused]] = {
+    "already has an active writer": ThreadHeld,
+    "no rollout found": ThreadMissing,
+    "thread not loaded": ThreadMissing,
+    "missing source rollout": HistoryGone,
+    "not materialized yet": NoMessageYet,
+    "archived": Archived,
+}
+
+
+def refusal(message: str) -> Refused:
+    """Codex gives these errors no codes of their own, so they are told apart by their text."""
+    return next((kind for text, kind in _REFUSALS.items() if text in message), Refused)(message)
+
+
+async def pages(codex: Caller, method: str, limit: int = 25, most: int = 100, /, **params: Any) -> AsyncIterator[Any]:
+    """Yield a list's entries. Its pages grow, so that the usual short read is cheap and a long one takes few calls."""
+    cursor = None
+    while True:
+        page = await codex.call(method, cursor=cursor, limit=limit, **params)
+        for entry in page["data"]:
+            yield entry
+        if not (cursor := page["nextCursor"]):
+            return
+        limit = min(limit * 4, most)
+
+
+async def _decode(text: str) -> Any:
+    """The decoder holds the interpreter's lock. On a thread, its hook lets the event loop run after each object."""
+    if len(text) < LARGE_MESSAGE_BYTES:
+        return json.loads(text)
+    return await asyncio.to_thread(json.loads, text, object_hook=lambda fields: fields)
 
 
 class RpcConnection:
@@ -47,8 +104,8 @@ class RpcConnection:
         self._ids = itertools.count(1)
         self._replies: dict[int, asyncio.Future[Any]] = {}
         self._handling: dict[asyncio.Task[None], Incoming] = {}
-        self.listening = asyncio.create_task(self._listen(), context=contextvars.Context())  # of no one request
-        """Done once the connection has closed."""
+        self.listening = asyncio.create_task(self._listen(), context=contextvars.Context())
+        """It is done once the connection has closed. Its context is empty, so that its log lines name no request."""
 
     @classmethod
     async def open(cls, path: Path, handler: Handler) -> Self:
@@ -89,7 +146,7 @@ class RpcConnection:
         if message is None:
             raise Disconnected(f"the connection to Codex closed during {method}")
         if "error" in message:
-            raise Refused(message["error"]["message"])
+            raise refusal(message["error"]["message"])
         return message["result"]
 
     async def close(self) -> None:
@@ -98,7 +155,7 @@ class RpcConnection:
         await self._hang_up()
 
     async def _hang_up(self) -> None:
-        await self._http.close()  # first, so that a Codex that hangs is not waited for
+        await self._http.close()  # This comes first, so that a Codex that hangs is not waited for.
         await self._socket.close()
 
     async def _send(self, message: object) -> None:
@@ -110,7 +167,7 @@ class RpcConnection:
     async def _listen(self) -> None:
         try:
             async for frame in self._socket:
-                self._route(json.loads(frame.data))
+                self._route(await _decode(frame.data))
         except Exception as error:
             # It may have been a reply or a turn's end. A new connection reads afresh whatever it said.
             log.error("codex_message_unreadable", error=error, effect="reconnecting")
@@ -119,12 +176,12 @@ class RpcConnection:
                 if not reply.done():
                     reply.set_result(None)
             for task, message in self._handling.items():
-                if message.id is not None:  # Codex asks again when we re-attach
+                if message.id is not None:  # Codex asks again when we re-attach.
                     task.cancel()
             await self._hang_up()
 
     def _route(self, message: dict[str, Any]) -> None:
-        if "method" in message:  # in a task of its own, so that a slow handler holds up no reply
+        if "method" in message:  # It gets a task of its own, so that a slow handler holds up no reply.
             incoming = Incoming(message["method"], message.get("params"), message.get("id"))
             task = asyncio.create_task(self._handle(incoming))
             self._handling[task] = incoming

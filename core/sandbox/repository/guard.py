@@ -39,7 +39,7 @@ RECHECK_SECONDS = 60
 class _Watch:
     folder: str
     request_id: str
-    """The latest request in the folder. Its chat is told what is found."""
+    """This is the latest request in the folder. Its chat is told what is found."""
     skipped: list[str]
     known: list[str]
     checked_at: float = 0
@@ -54,12 +54,12 @@ class Guard:
         self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
         self._opened = asyncio.Event()
         for file in self._files.glob("*.json"):
-            with contextlib.suppress(ValueError):  # a power cut may have emptied it
+            with contextlib.suppress(ValueError):  # A power cut may have emptied it.
                 watch = _Watch(**json.loads(file.read_bytes()))
                 self._watches[watch.folder] = watch
 
     async def open(self, access: Access, request_id: str) -> None:
-        """Raises GitFailed or OSError if the folder cannot be searched."""
+        """Raise GitFailed or OSError if the folder cannot be searched."""
         folder, settings = access.folder, self._config.settings
         closed = (*access.hidden, settings.shared_dir)
         skipped = sorted(str(path) for path in closed if folder in path.parents)

@@ -1,0 +1,100 @@
+"""The interface's `Agent`, for Codex."""
+
+import asyncio
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from core.agents.base import AgentConfig, AgentHost
+from core.agents.codex import doctor, history, hooks, incoming, launch, profiles, program, rollout
+from core.agents.codex.connection import CodexConnection
+from core.agents.codex.home import Home
+from core.agents.codex.launch import Launch
+from core.agents.codex.rpc import Incoming, RpcConnection
+from core.agents.types import (
+    Access,
+    CallKind,
+    Guarantees,
+    ProcessSpec,
+    RuntimeSetup,
+    Sighting,
+    TornSighting,
+    TurnRef,
+    TurnView,
+)
+from core.sandbox import programs, subprocesses
+from core.sandbox.subprocesses import Ran
+from storage.values import Usage
+
+
+class CodexAgent:
+    label = "Codex"
+    guarantees = Guarantees(confines=True, witnessed=True, keeps_turn_ids=True, survives_restart=True)
+    efforts = ("none", "minimal", "low", "medium", "high", "xhigh")
+
+    def __init__(self, config: AgentConfig) -> None:
+        self._config = config
+
+    def private_paths(self) -> list[Path]:
+        return Home.read(self._home).private
+
+    async def run_confined(self, access: Access, network: bool, argv: Sequence[str], seconds: float, most: int) -> Ran:
+        flags = {
+            "permissions.carryon-own": profiles.permissions(access, network),
+            "default_permissions": "carryon-own",
+            "features.use_legacy_landlock": False,
+        }
+        codex = [program.path(), "sandbox", *program.as_arguments(flags), "-P", "carryon-own", "-C", "/"]
+        env = {name: os.environ[name] for name in ("HOME", "TMPDIR") if name in os.environ}
+        env |= {"PATH": programs.search_path(self._config.settings), "CODEX_HOME": str(self._home)}
+        return await subprocesses.run([*codex, "--", *argv], env, seconds, max_bytes=most)
+
+    def setup(self, hook: str) -> RuntimeSetup:
+        planned = self._launch(hook)
+        return RuntimeSetup(planned.env, planned.sha256)
+
+    async def process_spec(self, hook: str, socket: Path) -> ProcessSpec:
+        completed = await self._launch(hook).completed()
+        return ProcessSpec(tuple(completed.argv(f"unix://{socket}")), completed.env, completed.cwd)
+
+    def explain_exit(self, output: str) -> str:
+        return launch.explain_exit(self._home, output)
+
+    async def connect(self, runtime_id: int, socket: Path, hook: str, host: AgentHost) -> CodexConnection:
+        connection: CodexConnection | None = None
+
+        async def handle(message: Incoming) -> Any:
+            if connection:
+                connection.hear(message)
+            return await incoming.handle(host, message)
+
+        connection = CodexConnection(runtime_id, await RpcConnection.open(socket, handle), self._config, hook)
+        return connection
+
+    def parse_sighting(self, data: bytes) -> Sighting | TornSighting:
+        return hooks.parse(data)
+
+    def kind_of(self, tool: str) -> CallKind:
+        return hooks.kind_of(tool)
+
+    async def read_usage(self, turn: TurnRef, log: str) -> Usage | None:
+        return await asyncio.to_thread(rollout.usage, Path(log), turn.native_id)
+
+    async def read_newest_turn(self, thread_id: str) -> TurnView | None:
+        async with self._launch(hook="exit 2").asking() as codex:
+            return await history.newest_whole(codex, thread_id)
+
+    def resume_command(self, thread_id: str) -> str:
+        return f"CODEX_HOME={shlex.quote(str(self._home))} codex resume {thread_id}"
+
+    async def diagnose(self, hook: str, secret: Path) -> dict[str, str | Exception]:
+        return await doctor.diagnose(self._launch(hook), hook, secret)
+
+    @property
+    def _home(self) -> Path:
+        return self._config.settings.codex.home
+
+    def _launch(self, hook: str) -> Launch:
+        return Launch.plan(self._config.settings, self._config.path, hook)

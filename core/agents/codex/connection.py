@@ -1,0 +1,261 @@
+"""The interface's `Connection`, on one connection to Codex's app-server."""
+
+import asyncio
+import contextlib
+import weakref
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from core.agents.base import AgentConfig, ReadWitness
+from core.agents.codex import checks, features, history, profiles, rollout, translate, unlisted
+from core.agents.codex.activity import Activities
+from core.agents.codex.forks import CodexForks, mode
+from core.agents.codex.profiles import Profile
+from core.agents.codex.rpc import CALL_SECONDS, INTERRUPT_SECONDS, Incoming, RpcConnection, pages
+from core.agents.codex.threads import Threads
+from core.agents.errors import ThreadBusy
+from core.agents.types import (
+    Activity,
+    Bookmark,
+    Call,
+    History,
+    Sandbox,
+    StartPoint,
+    Thread,
+    ThreadSpec,
+    TurnRef,
+    TurnView,
+)
+from core.digest import sha256
+from storage.states import Purpose, TurnStatus
+from storage.values import Prompt
+
+FOREIGN_TURN_SECONDS = 5
+LOOK_SECONDS = 0.05
+INSTRUCTIONS = """
+
+An escalated command does not get the network; ask for that with `request_permissions`. The sandbox also hides \
+Codex's home. Read a skill that is listed under that home's `skills` folder from the same place under `$SKILLS_COPY`."""
+
+_UNLOADED = ("thread/closed", "thread/archived")
+
+
+class CodexConnection:
+    def __init__(self, runtime_id: int, rpc: RpcConnection, config: AgentConfig, hook: str) -> None:
+        self.runtime_id, self._rpc, self._config, self._hook = runtime_id, rpc, config, hook
+        self._threads, self._activities = Threads(rpc), Activities()
+        self.forks = CodexForks(rpc, self._threads.loaded, self._profile_of)
+        self._profiles: dict[str, Profile] = {}
+        """Each thread's next turn names the profile with which that thread was last opened."""
+        self._switches: dict[str, bool] | None = None
+        self._announced: dict[str, Any] = {}
+        self._watchers: weakref.WeakValueDictionary[str, asyncio.Event] = weakref.WeakValueDictionary()
+        rpc.listening.add_done_callback(self._wake_all)
+
+    @property
+    def closed(self) -> asyncio.Future[None]:
+        return self._rpc.listening
+
+    async def close(self) -> None:
+        await self._rpc.close()
+
+    def hear(self, message: Incoming) -> None:
+        if not (isinstance(message.params, dict) and (thread_id := message.params.get("threadId"))):
+            return
+        self._activities.note(thread_id, message)
+        self.forks.hear(thread_id, message)
+        if message.method in _UNLOADED:
+            self._threads.subscribed.pop(thread_id, None)
+        if message.method in ("turn/completed", *_UNLOADED) and (event := self._watchers.pop(thread_id, None)):
+            self._announced[thread_id] = message.params.get("turn")
+            event.set()
+
+    async def verify(self, secret: Path) -> None:
+        await checks.sandbox_confines(self._rpc, secret)
+        await checks.hooks_are_active(self._rpc, self._hook)
+        await checks.features_are_allowed(self._rpc)
+
+    async def models(self) -> dict[str, list[str]]:
+        return {raw["model"]: _efforts(raw) async for raw in pages(self._rpc, "model/list")}
+
+    async def open_thread(self, thread_id: str | None, spec: ThreadSpec) -> Thread:
+        profile, loaded_at = await self._profile_of(spec.sandbox), None
+        if thread_id is None:
+            await self._prepare_to_load()
+            tools = [
+                {"type": "function", "name": tool.name, "description": tool.description, "inputSchema": tool.schema}
+                for tool in spec.tools
+            ]
+            thread_id, created = await self._threads.create(profile, spec.instructions + INSTRUCTIONS, tools)
+            await self._check_features(thread_id)
+            loaded_at = Bookmark(str(created), 0)
+        elif path := await self._threads.load(thread_id, profile, self._prepare_to_load):
+            await self._check_features(thread_id)
+            loaded_at = Bookmark(str(path), await asyncio.to_thread(rollout.size, path))
+        self._profiles[thread_id], loaded = replace(profile, config={}), self._threads.subscribed[thread_id]
+        return Thread(thread_id, loaded.model, loaded.effort, loaded_at)
+
+    async def await_idle(self, thread_id: str, since: Bookmark) -> StartPoint:
+        with contextlib.suppress(TimeoutError):
+            while True:
+                change = self.next_change(thread_id)
+                newest = await history.newest(self._rpc, thread_id)
+                if not newest or newest.status is not TurnStatus.RUNNING:
+                    offset = await asyncio.to_thread(rollout.past_settled, Path(since.log), since.offset)
+                    return StartPoint(newest.native_id if newest else None, offset)
+                await asyncio.wait_for(change.wait(), FOREIGN_TURN_SECONDS)
+        raise ThreadBusy
+
+    async def loaded_threads(self) -> list[str]:
+        return await self._threads.loaded()
+
+    async def is_active(self, thread_id: str) -> bool:
+        return await self._threads.is_active(thread_id)
+
+    async def busy_with(self, thread_id: str) -> str | None:
+        return await self._threads.busy_with(thread_id)
+
+    async def unload(self, thread_id: str) -> None:
+        await self._threads.unload(thread_id)
+
+    async def unload_if_idle(self, thread_id: str, unwanted: Callable[[], Awaitable[bool]]) -> bool:
+        return await self._threads.unload_if_idle(thread_id, unwanted)
+
+    async def start_turn(self, turn: TurnRef, prompt: Prompt) -> str | None:
+        profile = self._profiles[turn.thread_id]
+        if turn.compact:
+            return await self._compact(turn)
+        reply = await self._rpc.call(
+            "turn/start",
+            threadId=turn.thread_id,
+            clientUserMessageId=turn.id,
+            input=[
+                {"type": "text", "text": prompt.text},
+                *({"type": "localImage", "path": image} for image in prompt.images),
+            ],
+            additionalContext={"carryon": {"kind": "application", "value": prompt.context}},
+            model=turn.model,
+            effort=turn.effort,
+            collaborationMode=mode("plan" if prompt.purpose is Purpose.PLAN else "default", turn.model, turn.effort),
+            **(profile.for_reading() if prompt.purpose.read_only else profile).turn_settings(),
+        )
+        return str(reply["turn"]["id"])
+
+    async def steer(self, turn: TurnRef, steer_id: str, text: str) -> None:
+        await self._rpc.call(
+            "turn/steer",
+            threadId=turn.thread_id,
+            expectedTurnId=turn.native_id,
+            clientUserMessageId=steer_id,
+            input=[{"type": "text", "text": text}],
+        )
+
+    async def interrupt(self, thread_id: str, native_id: str) -> None:
+        assert native_id, "an empty id would interrupt whatever is running"
+        await self._rpc.call("turn/interrupt", timeout=INTERRUPT_SECONDS, threadId=thread_id, turnId=native_id)
+
+    def next_change(self, thread_id: str) -> asyncio.Event:
+        return self._watchers.setdefault(thread_id, asyncio.Event())
+
+    def activity(self, thread_id: str) -> Activity:
+        loaded = self._threads.subscribed.get(thread_id)
+        return replace(self._activities.of(thread_id), provider=loaded.provider if loaded else None)
+
+    async def awaits_model(self, thread_id: str, since: Bookmark) -> bool:
+        if not await self.is_active(thread_id) or thread_id not in self._threads.subscribed:
+            return False
+        if self._activities.of(thread_id).retrying_since is not None:
+            return True
+        with contextlib.suppress(*rollout.UNREADABLE):
+            return not await asyncio.to_thread(rollout.awaits_a_tool, Path(since.log), since.offset)
+        return False
+
+    async def turns_since(self, turn: TurnRef) -> list[TurnView]:
+        await self._threads.watch(turn.thread_id)
+        raw = await history.back_to(self._rpc, turn.thread_id, (turn.native_id, turn.after_native_id))
+        views = await asyncio.to_thread(list, map(translate.turn, raw))
+        return [_as_ours(view, turn) for view in views] if turn.compact else views
+
+    def take_announced_end(self, thread_id: str) -> TurnView | None:
+        raw = self._announced.pop(thread_id, None)
+        return translate.turn(raw) if raw else None
+
+    async def read_history(self, turn: TurnRef, since: Bookmark, witness: ReadWitness) -> History:
+        running = tuple(sorted(await self.running_calls(turn.thread_id)))
+        queued = tuple(await history.queued(self._rpc, turn.thread_id))
+        newest_first = await history.back_to(self._rpc, turn.thread_id, (turn.native_id, turn.after_native_id))
+        raw = [each for each in reversed(newest_first) if each["id"] != turn.after_native_id]
+        log = await asyncio.to_thread(rollout.read, Path(since.log), since.offset)
+        turns, digest = await asyncio.to_thread(lambda: (tuple(map(translate.turn, raw)), _digest(raw, log)))
+        witnessed = await witness([view.native_id for view in turns])
+        failed, not_run = unlisted.explain(witnessed, turns, running, log.refusals)
+        parked = tuple(("script_parked", cell) for cell, _ in log.parked)
+        return History(turns, running, queued, not_run, failed, parked, digest)
+
+    async def running_calls(self, thread_id: str) -> list[str]:
+        return [call_id for call_id, _ in await self._threads.terminals(thread_id)]
+
+    async def end_calls(self, thread_id: str, call_ids: Collection[str]) -> None:
+        for call_id, process_id in await self._threads.terminals(thread_id):
+            if call_id in call_ids:
+                await self._rpc.call("thread/backgroundTerminals/terminate", threadId=thread_id, processId=process_id)
+
+    async def read_call(self, turn: TurnRef, call_id: str) -> Call | None:
+        return await history.call(self._rpc, turn.thread_id, turn.native_id or "", call_id)
+
+    async def suspended_turns(self, since: Bookmark) -> set[str] | None:
+        try:
+            return {owner for _, owner in (await asyncio.to_thread(rollout.read, Path(since.log), since.offset)).parked}
+        except FileNotFoundError:
+            return set()  # A parked script goes on only in the next turn, and a thread without its file takes none.
+        except rollout.UNREADABLE:
+            return None
+
+    async def _profile_of(self, sandbox: Sandbox) -> Profile:
+        # Each thread gets the features' switches too, since its runtime may be from a release that allowed more.
+        self._switches = self._switches or await features.switches(self._rpc)
+        return await asyncio.to_thread(profiles.of, sandbox, self._config.settings, self._switches)
+
+    async def _prepare_to_load(self) -> None:
+        """A thread keeps the hooks and the list of skills that it is loaded with."""
+        await checks.hooks_are_active(self._rpc, self._hook)
+        await asyncio.to_thread(profiles.copy_skills, self._config.settings)
+
+    async def _check_features(self, thread_id: str) -> None:
+        try:
+            await checks.features_are_allowed(self._rpc, thread_id)
+        except BaseException:
+            self._threads.distrust(thread_id)
+            raise
+
+    async def _compact(self, turn: TurnRef) -> str | None:
+        """Codex names no turn in its reply, so the turn is looked for in the history."""
+        await self._rpc.call("thread/compact/start", threadId=turn.thread_id)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(CALL_SECONDS):
+                while not (ours := [it for it in await self.turns_since(turn) if turn.id in it.input_ids]):
+                    await asyncio.sleep(LOOK_SECONDS)
+                return ours[0].native_id
+        return None
+
+    def _wake_all(self, _: object) -> None:
+        for event in self._watchers.values():
+            event.set()
+
+
+def _as_ours(view: TurnView, compaction: TurnRef) -> TurnView:
+    """A compaction has no input to bear our id, so a new turn without any input is taken to be it."""
+    new = view.native_id != compaction.after_native_id and not view.input_ids
+    return replace(view, input_ids=(compaction.id,)) if new else view
+
+
+def _digest(turns: Sequence[translate.Json], log: rollout.Rollout) -> str:
+    """Each item is encoded by itself, so that no single call holds the interpreter's lock for long."""
+    return sha256([[turn | {"items": [*map(sha256, turn["items"])]} for turn in turns], log.sha256])
+
+
+def _efforts(model: Any) -> list[str]:
+    supported = (it["reasoningEffort"] for it in model["supportedReasoningEfforts"])
+    return [*dict.fromkeys([model["defaultReasoningEffort"], *supported])]

@@ -1,0 +1,57 @@
+"""What Codex gives to the witness's hooks, and what the tools that it names there do."""
+
+import re
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from core.agents.types import CallKind, Sighting, TornSighting
+
+EVENTS = ("PreToolUse", "PostToolUse")
+SHELL, PATCH = "Bash", "apply_patch"
+NO_EFFECT = frozenset(
+    {
+        *("clockcurr_time", "clocksleep", "get_goal", "update_plan", "view_image"),
+        *("list_mcp_resource_templates", "list_mcp_resources", "read_mcp_resource"),
+        *("request_permissions", "request_user_input", "request_user_input_async"),
+        *("send_file", "unfinished_work", "withdraw_work"),
+    }
+)
+
+_KINDS = {SHELL: CallKind.COMMAND, PATCH: CallKind.FILE_CHANGE} | dict.fromkeys(NO_EFFECT, CallKind.NO_EFFECT)
+# Codex writes these two ids first, so even a record that was cut short may say whose it is.
+_HEAD = re.compile(rb'\{\s*"session_id":\s*"([\w-]{1,64})",\s*"turn_id":\s*"([\w-]{1,64})"')
+_HEAD_BYTES = 256
+
+
+class _Record(BaseModel):
+    hook_event_name: Literal["PreToolUse", "PostToolUse"]
+    session_id: str = Field(pattern=r"^[^\x00]{1,64}$")
+    turn_id: str = Field(pattern=r"^[^\x00]{0,64}$")
+    tool_use_id: str
+    tool_name: str = Field(pattern=r"^[^\x00]+$")
+
+
+class _Input(BaseModel):
+    command: str
+
+
+class _Command(BaseModel):
+    """Other tools' inputs are left unread, because making Python objects of a large one would stall every thread."""
+
+    tool_input: _Input
+
+
+def kind_of(tool: str) -> CallKind:
+    return _KINDS.get(tool, CallKind.UNKNOWN)
+
+
+def parse(data: bytes) -> Sighting | TornSighting:
+    try:
+        seen = _Record.model_validate_json(data)
+        text = _Command.model_validate_json(data).tool_input.command if seen.tool_name in (SHELL, PATCH) else ""
+    except ValidationError:
+        head = _HEAD.match(data[:_HEAD_BYTES])
+        return TornSighting(head[1].decode(), head[2].decode()) if head else TornSighting()
+    before = seen.hook_event_name == "PreToolUse"
+    return Sighting(seen.session_id, seen.turn_id, seen.tool_use_id, seen.tool_name, text, before)

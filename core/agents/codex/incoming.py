@@ -1,0 +1,48 @@
+"""Passing on to the core what Codex sends of its own accord: tool calls, questions, and the ends of commands."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from core.agents.base import AgentHost
+from core.agents.codex import approvals
+from core.agents.codex.rpc import Incoming
+from core.agents.errors import Refused
+from core.agents.types import AgentQuestion
+
+
+async def handle(host: AgentHost, message: Incoming) -> Any:
+    try:
+        respond = _translate(host, message)
+    except (LookupError, TypeError, AttributeError) as error:
+        thread_id = str(message.params.get("threadId")) if isinstance(message.params, dict) else ""
+        await host.message_unreadable(thread_id, None if message.id is None else str(message.id), error)
+        raise Refused("Carryon could not read this request") from None
+    return await respond() if respond else None
+
+
+def _translate(host: AgentHost, message: Incoming) -> Callable[[], Awaitable[Any]] | None:
+    params = message.params
+    match message.method:
+        case "item/tool/call":
+            return partial(_call_tool, host, params["threadId"], params["callId"], params["tool"], params["arguments"])
+        case method if method in approvals.KINDS:
+            subjects = approvals.subjects(approvals.KINDS[method], params)
+            question = AgentQuestion(params["threadId"], params["turnId"], str(message.id), params["itemId"], subjects)
+            return partial(_ask, host, question, message)
+        case "serverRequest/resolved":
+            return partial(host.question_withdrawn, params["threadId"], str(params["requestId"]))
+        case "item/completed" if params["item"]["type"] == "commandExecution":
+            return partial(host.command_ended, params["threadId"], params["item"]["id"])
+        case method if message.id is not None:
+            raise Refused(f"Carryon does not answer {method}")
+    return None
+
+
+async def _call_tool(host: AgentHost, thread_id: str, call_id: str, name: str, arguments: Any) -> dict[str, Any]:
+    result = await host.call_tool(thread_id, call_id, name, arguments)
+    return {"success": result.accepted, "contentItems": [{"type": "inputText", "text": result.text}]}
+
+
+async def _ask(host: AgentHost, question: AgentQuestion, message: Incoming) -> dict[str, Any]:
+    return approvals.response(approvals.KINDS[message.method], message.params, await host.ask(question))

@@ -1,0 +1,141 @@
+"""Turning Codex's turns, items and errors into the neutral types. An item of an unfamiliar type becomes unknown."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from core.agents.codex.hooks import NO_EFFECT
+from core.agents.types import Call, CallKind, CallStatus, TurnView
+from storage.db.text import storable
+from storage.states import Failure, TurnStatus
+
+Json = dict[str, Any]
+
+_NOT_CALLS = {
+    *("agentMessage", "contextCompaction", "enteredReviewMode", "exitedReviewMode", "hookPrompt", "plan"),
+    *("reasoning", "userMessage"),
+}
+_KINDS = {
+    "commandExecution": CallKind.COMMAND,
+    "fileChange": CallKind.FILE_CHANGE,
+    "imageGeneration": CallKind.OTHER_EFFECT,
+    "mcpToolCall": CallKind.OTHER_EFFECT,
+    "imageView": CallKind.NO_EFFECT,
+    "sleep": CallKind.NO_EFFECT,
+    "webSearch": CallKind.NO_EFFECT,
+    "subAgentActivity": CallKind.SUB_AGENT,
+}
+_TERMINATED = (-1, 137)
+"""Codex records one of these as the exit code of a command that it has ended, depending on who notices first."""
+
+_FAILURES_BY_KIND = {
+    "unauthorized": Failure.LOGIN,
+    "rateLimitExceeded": Failure.RATE_LIMIT,
+    "usageLimitExceeded": Failure.USAGE_LIMIT,
+    "contextWindowExceeded": Failure.CONTEXT_FULL,
+    "internalServerError": Failure.PROVIDER,
+    "serverOverloaded": Failure.PROVIDER,
+}
+_FAILURES_BY_STATUS = {401: Failure.LOGIN, 403: Failure.LOGIN, 429: Failure.RATE_LIMIT}
+_CONNECTION_FAILURES = {"httpConnectionFailed", "responseStreamConnectionFailed", "responseStreamDisconnected"}
+
+
+def turn(raw: Json) -> TurnView:
+    items, status, error = raw["items"], _turn_status(raw), raw["error"]
+    completed = status is TurnStatus.COMPLETED
+    # Each step of a sub-agent is an item, and only its last step says whether it has ended.
+    last_steps = {item.get("agentThreadId"): item for item in items if item["type"] == "subAgentActivity"}
+    return TurnView(
+        native_id=raw["id"],
+        status=status,
+        input_ids=tuple(item.get("clientId") for item in items if item["type"] == "userMessage"),
+        calls=tuple(
+            call(item, last_steps.get(item.get("agentThreadId"))) for item in items if item["type"] not in _NOT_CALLS
+        ),
+        ended=status is not TurnStatus.RUNNING and raw["completedAt"] is not None,
+        complete=raw["itemsView"] == "full",
+        answer=_answer(items, completed),
+        failure=_failure(error) if error and not completed else None,
+        detail=error["message"] if error else "",
+        outlasted_by=_filed_after_the_answer(items) if completed else (),
+    )
+
+
+def call(item: Json, last_step: Json | None = None) -> Call:
+    kind, tool = _KINDS.get(item["type"], CallKind.UNKNOWN), item.get("tool")
+    host_tool = tool if item["type"] == "dynamicToolCall" else None
+    return Call(
+        id=_id(item),
+        kind=CallKind.NO_EFFECT if tool in NO_EFFECT else kind,
+        status=_sub_agent_status(last_step or item) if kind is CallKind.SUB_AGENT else _call_status(item, kind),
+        exit_code=item.get("exitCode"),
+        output=item.get("aggregatedOutput") or "",
+        native_status=item.get("status") or item.get("kind"),
+        host_tool=host_tool,
+        arguments=item.get("arguments") if host_tool else None,
+    )
+
+
+def last_message(raw: Json) -> str:
+    return next((item.get("text", "") for item in reversed(raw["items"]) if item["type"] == "agentMessage"), "")
+
+
+def _id(item: Json) -> str:
+    """Return the id as the witness's record of the call has it."""
+    return str(storable(item.get("id", "")))
+
+
+def _turn_status(raw: Json) -> TurnStatus:
+    known = {"completed": TurnStatus.COMPLETED, "inProgress": TurnStatus.RUNNING}
+    return known.get(raw["status"], TurnStatus.FAILED if raw["error"] else TurnStatus.INTERRUPTED)
+
+
+def _call_status(item: Json, kind: CallKind) -> CallStatus:
+    match item.get("status"):
+        case "completed" if kind is not CallKind.COMMAND or item.get("exitCode") == 0:
+            return CallStatus.SUCCEEDED
+        case "failed":
+            return CallStatus.TERMINATED if item.get("exitCode") in _TERMINATED else CallStatus.FAILED
+        case "declined":
+            return CallStatus.NOT_RUN
+        case "inProgress":
+            return CallStatus.RUNNING
+    return CallStatus.UNKNOWN
+
+
+def _sub_agent_status(last_step: Json) -> CallStatus:
+    ended = (last_step.get("status") or last_step.get("kind")) in ("completed", "interrupted")
+    return CallStatus.UNKNOWN if ended else CallStatus.RUNNING
+
+
+def _answer(items: Sequence[Json], completed: bool) -> str:
+    said = [item for item in items if item["type"] == "agentMessage" and item.get("text", "").strip()]
+    answer = "\n\n".join(item["text"] for item in said if item.get("phase") in ("partial_answer", "final_answer"))
+    if not completed:
+        return answer
+    # Some providers mark no phase. Then the last thing said is the answer.
+    answer = answer or (said[-1]["text"] if said else "")
+    # Codex cuts a proposed plan out of the message that it came in.
+    plans = [item.get("text", "").strip() for item in items if item["type"] == "plan"]
+    return "\n\n".join([answer.strip(), *plans]).strip() if plans else answer
+
+
+def _filed_after_the_answer(items: Sequence[Json]) -> tuple[str, ...]:
+    """When a background command exits, Codex files it under the turn that started it, after that turn's answer."""
+    tail = list(itertools.takewhile(lambda item: item["type"] == "commandExecution", reversed(items)))
+    answered = len(tail) < len(items) and items[-1 - len(tail)]["type"] == "agentMessage"
+    return tuple(map(_id, tail)) if answered else ()
+
+
+def _failure(error: Json) -> Failure:
+    info = error.get("codexErrorInfo") or "other"
+    kind, details = next(iter(info.items())) if isinstance(info, dict) else (info, {})
+    if kind in _FAILURES_BY_KIND:
+        return _FAILURES_BY_KIND[kind]
+    if status := details.get("httpStatusCode"):
+        return _FAILURES_BY_STATUS.get(status, Failure.PROVIDER if status >= 500 else Failure.OTHER)
+    if "context_length_exceeded" in error["message"]:  # When this comes as an HTTP 400, Codex gives it no kind.
+        return Failure.CONTEXT_FULL
+    if kind in _CONNECTION_FAILURES or error["message"].startswith("stream disconnected"):
+        return Failure.UNREACHABLE
+    return Failure.OTHER

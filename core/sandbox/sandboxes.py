@@ -1,0 +1,63 @@
+"""Working out a project's sandbox, and creating what it needs."""
+
+import asyncio
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from core.agents.base import Agent, AgentConfig
+from core.agents.types import Access, Sandbox
+from core.sandbox import boundary, shared_folder
+from core.sandbox.boundary import CannotConfine
+from core.sandbox.confined import Confined
+from core.sandbox.repository import protection, tracking
+from core.workspace import git
+
+
+@dataclass(frozen=True)
+class Sandboxes:
+    """Each method raises CannotConfine, GitFailed or CannotStart if no command may run."""
+
+    config: AgentConfig
+    agent: Agent
+
+    async def for_turn(self, name: str, folder: Path) -> Sandbox:
+        """Return a project's sandbox once a probe has shown that it holds."""
+        sandbox = await self.for_project(name, folder)
+        await self.proven(sandbox.access)
+        return sandbox
+
+    async def for_project(self, name: str, folder: Path | None = None) -> Sandbox:
+        """`folder` is a session's worktree, if it has one."""
+        settings = self.config.settings
+        project = settings.projects[name]
+        folder = folder or project.path
+        try:
+            access, search_path = await asyncio.to_thread(self._set_up, name, folder)
+        except OSError as error:
+            raise CannotConfine(f"{error.filename or folder} cannot be used: {error.strerror or error}.") from None
+        if project.writable:
+            access = replace(access, protected=(*access.protected, *await protection.paths(settings, folder)))
+        passed_on = {name: os.environ[name] for name in project.env if name in os.environ}
+        return Sandbox(access, project.network, passed_on | {"PATH": search_path}, settings.approvers(project))
+
+    def boundary(self, name: str, folder: Path) -> Access:
+        """Return what the project's commands may read and write, without creating or changing anything."""
+        return boundary.access(self.config.settings, self.config.path, name, folder, self.agent.private_paths())
+
+    async def proven(self, access: Access, network: bool = False) -> Confined:
+        """Return a way to run Carryon's own commands with this access, once a probe has shown that it holds."""
+        if not self.agent.guarantees.confines:
+            raise CannotConfine(f"{self.agent.label} cannot keep its commands inside a sandbox.")
+        await (confined := Confined(self.agent, access, network)).prove()
+        return confined
+
+    def _set_up(self, name: str, folder: Path) -> tuple[Access, str]:
+        settings = self.config.settings
+        project, search_path = settings.projects[name], os.environ.get("PATH", os.defpath)
+        shared_folder.create(settings)
+        if project.writable and project.git_write and (stores := git.stores(folder)):
+            protection.seal(stores)
+            if stand_in := tracking.install(settings):
+                search_path = f"{stand_in}{os.pathsep}{search_path}"
+        return self.boundary(name, folder), search_path
