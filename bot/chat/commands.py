@@ -13,6 +13,7 @@ from bot.chat.handlers import Invocation
 from bot.chat.parser import Command, Parser
 from core.commands import permissions
 from core.replies import notify
+from storage import notice_types
 from storage.db.database import Tx
 from storage.states import NoticeKind
 
@@ -174,10 +175,10 @@ def run(tx: Tx, sent: Invocation) -> None:
     command, origin = sent.command, sent.origin
     if not (spec := spec_of(command)):
         shown = f"/{command.name[:40]}" + (" …" if command.argument else "")
-        notify.answer(tx, origin, NoticeKind.UNKNOWN_COMMAND, command=shown)
+        notify.answer(tx, origin, notice_types.UnknownCommand(shown))
     elif not sent.admin and (spec.access.admin_only or command.argument == spec.admin_argument):
         notify.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
     elif not spec.takes(sent):
-        notify.answer(tx, origin, NoticeKind.MISUSED_COMMAND, command=spec.name, only_text=False)
+        notify.answer(tx, origin, notice_types.MisusedCommand(spec.name, only_text=False))
     elif not (spec.inside_session and permissions.keep_out(tx, origin, sent.settings)):
         spec.handler(tx, sent)

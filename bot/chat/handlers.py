@@ -12,6 +12,7 @@ from core.commands import continue_work, deferred, handoff, pause, status, stop,
 from core.questions import answers
 from core.replies import notify
 from core.requests import admission
+from storage import notice_types
 from storage.db.database import Tx
 from storage.states import Choice, DeferredKind, NoticeKind, Purpose
 from storage.values import Granted, Origin, RequestContent
@@ -89,7 +90,7 @@ def kill_terminal(tx: Tx, sent: Invocation) -> None:
 
 def steer(tx: Tx, sent: Invocation) -> None:
     if sent.has_materials:
-        notify.answer(tx, sent.origin, NoticeKind.MISUSED_COMMAND, command="steer", only_text=True)
+        notify.answer(tx, sent.origin, notice_types.MisusedCommand("steer", only_text=True))
     else:
         deferred.steer(tx, sent.origin, sent.command.typed, sent.granted, sent.admin)
 

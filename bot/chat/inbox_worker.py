@@ -25,6 +25,7 @@ from core.inbox import actions as inbox_actions
 from core.questions import answers
 from core.replies import notify
 from core.requests import admission, late_messages
+from storage import notice_types
 from storage.db.database import Database, Tx
 from storage.queries import inbox, notices, questions
 from storage.states import ButtonAction, ClickResult, EntryKind, NoticeKind
@@ -212,7 +213,7 @@ def decide(message: ReadMessage, settings: Settings, late_by: float | None = Non
         project, stopping = next(iter(settings.projects), "app"), commands.is_stop(command) and late_by is None
         return partial(permissions.turn_away, origin=origin, project=project, stopping=stopping)
     if not content:
-        return partial(notify.answer, origin=origin, kind=NoticeKind.UNREADABLE, type=message.type[:40])
+        return partial(notify.answer, origin=origin, body=notice_types.Unreadable(message.type[:40]))
     if restored and (spec := commands.spec_of(command)) and spec.read_only:
         return lambda _: None
     if late_by is not None:
@@ -220,5 +221,5 @@ def decide(message: ReadMessage, settings: Settings, late_by: float | None = Non
     if command:
         return partial(commands.run, sent=Invocation(command, content, origin, settings, message.quoted))
     if not content.text and (origin.topic or not message.quoted):
-        return partial(notify.answer, origin=origin, kind=NoticeKind.HELP)
+        return partial(notify.answer, origin=origin, body=NoticeKind.HELP)
     return partial(admission.admit, origin=origin, content=replace(content, quoted=message.quoted), settings=settings)

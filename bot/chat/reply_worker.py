@@ -67,8 +67,7 @@ class ReplyWorker:
         parts: dict[int, list[Outgoing]] = {}
         for (notice, params), *merged in _groups(due):
             try:
-                counted = params | {"count": 1 + len(merged)} if merged else params
-                parts[notice.id] = await asyncio.to_thread(render, notice, counted, self._say)
+                parts[notice.id] = await asyncio.to_thread(render, notice, params, self._say, count=1 + len(merged))
             except Exception as error:
                 if retry.cause_of(error) is Cause.OUTAGE:
                     raise

@@ -3,45 +3,46 @@
 from bot.lark import messages
 from bot.lark.messages import Outgoing
 from bot.render import answers, cards, lists, notes, proposals
-from bot.render.phrases import Params
 from bot.words import Words
 from core.replies import notify
-from storage.states import NoticeKind
+from storage import notice_types
 from storage.tables import Notice
 
 
-def render(notice: Notice, params: Params, say: Words) -> list[Outgoing]:
-    params = params | {"request": notice.request_id}
-    match notice.kind:
-        case NoticeKind.ANSWER:
-            return answers.answer(params, say)
-        case NoticeKind.FILE:
-            return _file(notice, params)
-        case NoticeKind.DIFF:
-            return lists.diff(params, say)
-        case NoticeKind.RECEIPT:
-            return [cards.receipt(params, say)]
-        case NoticeKind.PROGRESS:
-            return [cards.progress(params, say)]
-        case NoticeKind.OFFER:
-            return [cards.offer(params, say)]
-        case NoticeKind.WORK:
-            return [cards.work(params, say)]
-        case NoticeKind.PROPOSAL:
-            return [proposals.card(params, say)]
-        case NoticeKind.QUESTION:
-            return cards.question(params, say)
-        case kind:
-            return [_note(kind, params, say)]
+def render(notice: Notice, content: object, say: Words, count: int = 1) -> list[Outgoing]:
+    """Render a notice from its stored content. `count` is the number of refusals that it stands for, if merged."""
+    match body := notice_types.from_storage(notice.kind, content):
+        case notice_types.Answer():
+            return answers.answer(body, say)
+        case notice_types.File():
+            return _file(notice, body)
+        case notice_types.Diff():
+            return lists.diff(body, say)
+        case notice_types.Question():
+            return cards.question(body, say)
+        case notice_types.QueueFull() if count > 1:
+            return [messages.note(say("queue_full_many", limit=body.limit, count=count))]
+        case _:
+            return [_one_message(body, notice.request_id, say)]
 
 
-def _file(notice: Notice, params: Params) -> list[Outgoing]:
+def _one_message(body: notice_types.NoticeBody, request_id: str | None, say: Words) -> Outgoing:
+    match body:
+        case notice_types.Receipt():
+            return cards.receipt(body, say)
+        case notice_types.Progress():
+            return cards.progress(body, request_id, say)
+        case notice_types.Offer():
+            return cards.offer(body, say)
+        case notice_types.Work():
+            return cards.work(body, request_id, say)
+        case notice_types.Proposal():
+            return proposals.card(body, request_id, say)
+        case _:
+            return notes.note(body, request_id, say)
+
+
+def _file(notice: Notice, body: notice_types.File) -> list[Outgoing]:
     """An answer that does not fit in the chat has its file already, and needs no copy."""
     is_copy = notice.card == notify.copy_card(notice.turn_id)
-    return [] if is_copy and not answers.fits_in_chat(params["file"]["text"]) else [messages.file(params["file"])]
-
-
-def _note(kind: NoticeKind, params: Params, say: Words) -> Outgoing:
-    if kind is NoticeKind.QUEUE_FULL and params.get("count", 1) > 1:
-        return messages.note(say("queue_full_many", **params))
-    return notes.note(kind, params, say)
+    return [] if is_copy and not answers.fits_in_chat(body.file["text"]) else [messages.file(body.file)]

@@ -3,44 +3,46 @@
 from bot.lark import messages, split
 from bot.lark.messages import Outgoing
 from bot.render.escape import printable
-from bot.render.phrases import Params, clip, duration, listed
+from bot.render.phrases import clip, duration, listed
 from bot.words import Words
+from storage import notice_types
 
 MAX_DIFF_SHOWN_BYTES = 8000
 
 
-def queue(params: Params, say: Words) -> list[str]:
-    lines = [f"{line['number']}. {line['text']}" for line in params["requests"]]
+def queue(notice: notice_types.Queue, say: Words) -> list[str]:
+    lines = [f"{line.number}. {line.text}" for line in notice.requests]
     return [say("queue.head"), *listed(lines, say)] if lines else [say("queue.empty")]
 
 
-def projects(params: Params, say: Words) -> list[str]:
-    lines = [f"• {name}" + (say("current") if name == params["current"] else "") for name in params["yours"]]
-    return [*([say("project.unknown")] if params["unknown"] else []), say("project.head"), *listed(lines, say)]
+def projects(notice: notice_types.Projects, say: Words) -> list[str]:
+    lines = [f"• {name}" + (say("current") if name == notice.current else "") for name in notice.yours]
+    return [*([say("project.unknown")] if notice.unknown else []), say("project.head"), *listed(lines, say)]
 
 
-def sessions(params: Params, say: Words) -> list[str]:
+def sessions(notice: notice_types.Sessions, say: Words) -> list[str]:
     lines = [
-        say("session.line", **line, time=duration(line["seconds"], say)) + (say("current") if line["open"] else "")
-        for line in params["sessions"]
+        say("session.line", number=line.number, project=line.project, text=line.text, time=duration(line.seconds, say))
+        + (say("current") if line.open else "")
+        for line in notice.sessions
     ]
-    unknown = [say("session.unknown")] if params.get("unknown") else []
+    unknown = [say("session.unknown")] if notice.unknown else []
     return [*unknown, say("session.head"), *lines] if lines else [say("session.none")]
 
 
-def model(params: Params, say: Words) -> list[str]:
-    name = " ".join(filter(None, [params["model"], params["effort"]])) or say("model.default")
-    lines = [f"• {offered} ({', '.join(efforts)})" for offered, efforts in params.get("models", {}).items()]
-    return [say(f"model.{params['how']}", model=name), *listed(lines, say)]
+def model(notice: notice_types.Model, say: Words) -> list[str]:
+    name = " ".join(filter(None, [notice.model, notice.effort])) or say("model.default")
+    lines = [f"• {offered} ({', '.join(efforts)})" for offered, efforts in notice.models.items()]
+    return [say(f"model.{notice.how}", model=name), *listed(lines, say)]
 
 
-def diff(params: Params, say: Words) -> list[Outgoing]:
+def diff(notice: notice_types.Diff, say: Words) -> list[Outgoing]:
     """A long diff comes as a file, since nobody reads it in a chat."""
-    changes = params["changes"]
-    if not changes or not changes["summary"]:
+    changes = notice.changes
+    if not changes or not changes.summary:
         return [messages.note(say("diff.none" if changes else "diff.no_repository"))]
-    files = [clip(printable(line[:101]), 100) for line in listed(changes["summary"].splitlines(), say)]
-    head = "\n".join([say("diff.cut" if changes["cut"] else "diff.head"), *files])
-    if split.fits(shown := printable(changes["diff"][: MAX_DIFF_SHOWN_BYTES + 1]), MAX_DIFF_SHOWN_BYTES):
+    files = [clip(printable(line[:101]), 100) for line in listed(changes.summary.splitlines(), say)]
+    head = "\n".join([say("diff.cut" if changes.cut else "diff.head"), *files])
+    if split.fits(shown := printable(changes.diff[: MAX_DIFF_SHOWN_BYTES + 1]), MAX_DIFF_SHOWN_BYTES):
         return [messages.note(head, code=shown)]
-    return [messages.note(head), messages.file({"name": "changes.diff", "text": changes["diff"]})]
+    return [messages.note(head), messages.file({"name": "changes.diff", "text": changes.diff})]

@@ -1,7 +1,9 @@
 """This module renders the notices that are plain text."""
 
 import json
-from collections.abc import Callable
+from dataclasses import asdict
+from functools import singledispatch
+from typing import Any
 
 from bot.chat.commands import COMMANDS
 from bot.lark import messages
@@ -9,9 +11,10 @@ from bot.lark.errors import MISSING_SCOPE
 from bot.lark.messages import Outgoing
 from bot.render import lists
 from bot.render.escape import printable
-from bot.render.phrases import Params, clip, duration, listed, one_line
+from bot.render.phrases import clip, duration, listed, one_line
 from bot.words import Words
 from core.give_up import INTERNAL_ERROR
+from storage import notice_types
 from storage.states import Failure, NoticeKind, Verdict
 
 MAX_COMMANDS = 15
@@ -28,19 +31,19 @@ _EXPLAINED = {
 }
 
 
-def note(kind: NoticeKind, params: Params, say: Words) -> Outgoing:
-    match kind:
-        case NoticeKind.REFUSED:
-            return messages.note(say("refused"), code=_grant(params))
-        case NoticeKind.TERMINAL_ENDED:
-            text = say(f"terminal.{params['how']}", command=one_line(params["command"]), code=params["exit_code"])
-            return messages.note(text, code=printable(params["output"].strip()))
-        case NoticeKind.HANDED_OFF:
-            return messages.note(say("handoff.done"), code=params["command"])
-        case _ if kind in _LINES:
-            return messages.note("\n".join(_LINES[kind](params, say)))
+def note(notice: notice_types.NoticeBody, request_id: str | None, say: Words) -> Outgoing:
+    match notice:
+        case notice_types.Refused():
+            return messages.note(say("refused"), code=_grant(notice))
+        case notice_types.TerminalEnded():
+            text = say(f"terminal.{notice.how}", command=one_line(notice.command), code=notice.exit_code)
+            return messages.note(text, code=printable(notice.output.strip()))
+        case notice_types.HandedOff():
+            return messages.note(say("handoff.done"), code=notice.command)
+        case notice_types.Unverified():
+            return messages.note("\n".join([*_unverified(notice, say), say("unverified.where", request=request_id)]))
         case _:
-            return messages.note(say(kind, **params))
+            return messages.note("\n".join(_lines(notice, say)))
 
 
 def help_lines(say: Words) -> list[str]:
@@ -48,138 +51,191 @@ def help_lines(say: Words) -> list[str]:
     return [say("help.intro"), "", *commands]
 
 
-def _grant(params: Params) -> str:
-    entry = {"project": params["project"], "users": [params["user"]], "chats": params["group"] and [params["group"]]}
+def _grant(notice: notice_types.Refused) -> str:
+    entry = {"project": notice.project, "users": [notice.user], "chats": notice.group and [notice.group]}
     lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in entry.items() if value]
     return "\n".join(["[[grants]]", *lines])
 
 
-def _failure(params: Params, say: Words) -> list[str]:
-    lines = [say(f"failure.{params['cause']}")]
-    if params["detail"] and params["cause"] in _EXPLAINED:
-        lines.append(say("detail", detail=clip(params["detail"])))
-    for key in ("ran", "unknown"):
-        if params[key]:
-            lines += [say(f"lost.{key}"), *listed([f"• {one_line(text)}" for text in params[key]], say, MAX_COMMANDS)]
-    if params["cause"] == Failure.RUNTIME_LOST and not params["ran"] and not params["unknown"]:
+def _unverified(notice: notice_types.Unverified, say: Words) -> list[str]:
+    if notice.problem == INTERNAL_ERROR and not notice.sent:
+        return [say("unverified.internal")]
+    unsent = "in_doubt" if notice.verdict is Verdict.UNREADABLE else "unsent"
+    what = notice.verdict if notice.sent else unsent
+    remedy = [say("unverified.scope")] if notice.problem in MISSING_SCOPE else []
+    return [say(f"unverified.{what}", problem=notice.problem), *remedy]
+
+
+@singledispatch
+def _lines(notice: Any, say: Words) -> list[str]:
+    """Fill in the template that is named after the notice's kind. A type that needs more registers a function below."""
+    return [say(notice.kind, **asdict(notice))]
+
+
+@_lines.register
+def _without_parameters(kind: NoticeKind, say: Words) -> list[str]:
+    return help_lines(say) if kind is NoticeKind.HELP else [say(kind)]
+
+
+_lines.register(lists.queue)
+_lines.register(lists.projects)
+_lines.register(lists.sessions)
+_lines.register(lists.model)
+
+
+@_lines.register
+def _unknown_command(notice: notice_types.UnknownCommand, say: Words) -> list[str]:
+    return [say("unknown_command", command=clip(notice.command)), "", *help_lines(say)]
+
+
+@_lines.register
+def _misused_command(notice: notice_types.MisusedCommand, say: Words) -> list[str]:
+    if notice.only_text:
+        return [say("steer_only_text")]
+    return [say("misused_command", command=notice.command), "", *help_lines(say)]
+
+
+@_lines.register
+def _left_out(notice: notice_types.LeftOut, say: Words) -> list[str]:
+    names = {name: say(f"left_out.{name}") for name in ("quote", "bundle")}
+    lines = [f"• {names.get(name, one_line(name))}: {say(f'left_out.why.{why}')}" for name, why in notice.things]
+    return [say("left_out.head"), *listed(lines, say)]
+
+
+@_lines.register
+def _provider_slow(notice: notice_types.ProviderSlow, say: Words) -> list[str]:
+    how = "retrying" if notice.retrying else "silent"
+    return [say(f"provider.{how}", name=one_line(notice.provider or "?"), time=duration(notice.seconds, say))]
+
+
+@_lines.register
+def _response(notice: notice_types.Response, say: Words) -> list[str]:
+    return [say(f"response.{notice.response}")]
+
+
+@_lines.register
+def _failure(notice: notice_types.Failure, say: Words) -> list[str]:
+    lines = [say(f"failure.{notice.cause}")]
+    if notice.detail and notice.cause in _EXPLAINED:
+        lines.append(say("detail", detail=clip(notice.detail)))
+    for key, commands in (("ran", notice.ran), ("unknown", notice.unknown)):
+        if commands:
+            lines += [say(f"lost.{key}"), *listed([f"• {one_line(text)}" for text in commands], say, MAX_COMMANDS)]
+    if notice.cause is Failure.RUNTIME_LOST and not notice.ran and not notice.unknown:
         lines.append(say("lost.nothing"))
     return lines
 
 
-def _provider_slow(params: Params, say: Words) -> list[str]:
-    how = "retrying" if params["retrying"] else "silent"
-    return [say(f"provider.{how}", name=one_line(params["provider"] or "?"), time=duration(params["seconds"], say))]
+@_lines.register
+def _git_disarmed(notice: notice_types.GitDisarmed, say: Words) -> list[str]:
+    return [say("git_disarmed"), *listed([f"• {one_line(path)}" for path in notice.files], say)]
 
 
-def _unverified(params: Params, say: Words) -> list[str]:
-    if params["problem"] == INTERNAL_ERROR and not params["sent"]:
-        return [say("unverified.internal"), say("unverified.where", **params)]
-    unsent = "in_doubt" if params["verdict"] == Verdict.UNREADABLE else "unsent"
-    what = params["verdict"] if params["sent"] else unsent
-    remedy = [say("unverified.scope")] if params["problem"] in MISSING_SCOPE else []
-    return [say(f"unverified.{what}", **params), *remedy, say("unverified.where", **params)]
-
-
-def _file_unsent(params: Params, say: Words) -> list[str]:
-    if params["problem"] == INTERNAL_ERROR:
+@_lines.register
+def _file_unsent(notice: notice_types.FileUnsent, say: Words) -> list[str]:
+    if notice.problem == INTERNAL_ERROR:
         return [say("fault.reply")]
-    return [say("file_unsent", **params), *([say("file_scope")] if params["problem"] in MISSING_SCOPE else [])]
+    remedy = [say("file_scope")] if notice.problem in MISSING_SCOPE else []
+    return [say("file_unsent", problem=notice.problem), *remedy]
 
 
-def _status(params: Params, say: Words) -> list[str]:
-    def line(request: Params) -> str:
-        used = request["usage"] and request["usage"]["input_tokens"] + request["usage"]["output_tokens"]
-        parts = [say("status.line", text=request["text"], stage=say(f"stage.{request['stage']}"))]
-        parts += [say(f"reason.{request['reason']}")] if request["reason"] else []
-        return " ".join(parts + ([say("status.tokens", count=used)] if used else []))
-
-    lines = [say("status.project", project=params["project"])]
-    lines += [say("status.branch", name=params["worktree"].rpartition("/")[2])] if params["worktree"] else []
-    lines += listed([f"• {line(request)}" for request in params["requests"]], say) or [say("status.idle")]
-    lines += [say("status.last", line=line(params["last"]))] if params["last"] else []
-    lines += [say("status.usage", **params["usage"])] if any(params["usage"].values()) else []
-    lines += [say("host_away", host=params["host_away"])] if params.get("host_away") else []
-    lines += [say("status.away")] if params.get("away") else []
-    lines += [say("clean_up_owed")] if params.get("owed") else []
-    return lines + ([say("runtime_unproven", code=params["unproven"])] if params["unproven"] else [])
+@_lines.register
+def _fault(notice: notice_types.Fault, say: Words) -> list[str]:
+    return [say(f"fault.{notice.task}")]
 
 
-def _stopped(params: Params, say: Words) -> list[str]:
-    head = say("stopped_by_override" if params["overridden"] else "stopped")
-    return [head, *listed([f"• {name}" for name in params["requests"]], say), *_left_behind(params, say)]
+@_lines.register
+def _stopped(notice: notice_types.Stopped, say: Words) -> list[str]:
+    head = say("stopped_by_override" if notice.overridden else "stopped")
+    return [head, *listed([f"• {name}" for name in notice.requests], say), *_terminals_left(notice.terminals, say)]
 
 
-def _left_out(params: Params, say: Words) -> list[str]:
-    names = {name: say(f"left_out.{name}") for name in ("quote", "bundle")}
-    lines = [f"• {names.get(name, one_line(name))}: {say(f'left_out.why.{why}')}" for name, why in params["things"]]
-    return [say("left_out.head"), *listed(lines, say)]
+@_lines.register
+def _paused(notice: notice_types.Paused, say: Words) -> list[str]:
+    return [say(f"paused.{notice.why}", request_text=notice.request_text), say("paused.next")]
 
 
-def _left_behind(params: Params, say: Words) -> list[str]:
-    lines = [say("terminal.left", count=params["terminals"])] if params["terminals"] else []
-    if worktree := params.get("worktree"):
-        lines.append(say("session.worktree", name=worktree.rpartition("/")[2], path=worktree))
+@_lines.register
+def _which_request(notice: notice_types.WhichToResume | notice_types.WhichToContinue, say: Words) -> list[str]:
+    return [say(notice.kind), *listed([f"{number}. {name}" for number, name in enumerate(notice.requests, 1)], say)]
+
+
+@_lines.register
+def _terminals(notice: notice_types.Terminals | notice_types.WhichToKill, say: Words) -> list[str]:
+    head = "terminal.which" if isinstance(notice, notice_types.WhichToKill) else "terminal.head"
+    lines = [
+        say("terminal.line", number=line.number, command=one_line(line.command), time=duration(line.seconds, say))
+        for line in notice.terminals
+    ]
+    return [say(head), *listed(lines, say)] if lines else [say("terminal.none")]
+
+
+@_lines.register
+def _restarted(notice: notice_types.Restarted, say: Words) -> list[str]:
+    return [say(f"restarted.{notice.how}", detail=clip(notice.detail))]
+
+
+@_lines.register
+def _status(notice: notice_types.Status, say: Words) -> list[str]:
+    lines, tokens = [say("status.project", project=notice.project)], asdict(notice.usage)
+    lines += [say("status.branch", name=notice.worktree.rpartition("/")[2])] if notice.worktree else []
+    lines += listed([f"• {_status_line(request, say)}" for request in notice.requests], say) or [say("status.idle")]
+    lines += [say("status.last", line=_status_line(notice.last, say))] if notice.last else []
+    lines += [say("status.usage", **tokens)] if any(tokens.values()) else []
+    lines += [say("host_away", host=notice.host_away)] if notice.host_away else []
+    lines += [say("status.away")] if notice.away else []
+    lines += [say("clean_up_owed")] if notice.owed else []
+    return lines + ([say("runtime_unproven", code=notice.unproven)] if notice.unproven else [])
+
+
+def _status_line(request: notice_types.StatusLine, say: Words) -> str:
+    used = request.usage.input_tokens + request.usage.output_tokens if request.usage else 0
+    parts = [say("status.line", text=request.text, stage=say(f"stage.{request.stage}"))]
+    parts += [say(f"reason.{request.reason}")] if request.reason else []
+    return " ".join(parts + ([say("status.tokens", count=used)] if used else []))
+
+
+@_lines.register
+def _new_session(notice: notice_types.NewSession, say: Words) -> list[str]:
+    return [say("new_session"), *_left_behind(notice, say)]
+
+
+@_lines.register
+def _new_project(notice: notice_types.NewProject, say: Words) -> list[str]:
+    return [say("project.new", project=notice.project), *_left_behind(notice, say)]
+
+
+@_lines.register
+def _back_in_session(notice: notice_types.BackInSession, say: Words) -> list[str]:
+    return [say("session.back", project=notice.project, text=notice.text), *_left_behind(notice, say)]
+
+
+def _left_behind(left: notice_types.LeftBehind, say: Words) -> list[str]:
+    lines = _terminals_left(left.terminals, say)
+    if left.worktree:
+        lines.append(say("session.worktree", name=left.worktree.rpartition("/")[2], path=left.worktree))
     return lines
 
 
-def _terminals(head: str) -> Callable[[Params, Words], list[str]]:
-    def lines(params: Params, say: Words) -> list[str]:
-        rows = [
-            say(
-                "terminal.line",
-                number=row["number"],
-                command=one_line(row["command"]),
-                time=duration(row["seconds"], say),
-            )
-            for row in params["terminals"]
-        ]
-        return [say(head), *listed(rows, say)] if rows else [say("terminal.none")]
-
-    return lines
+def _terminals_left(count: int, say: Words) -> list[str]:
+    return [say("terminal.left", count=count)] if count else []
 
 
-def _numbered(head: str) -> Callable[[Params, Words], list[str]]:
-    return lambda p, say: [say(head), *listed([f"{n}. {name}" for n, name in enumerate(p["requests"], 1)], say)]
+@_lines.register
+def _not_converted(notice: notice_types.NotConverted, say: Words) -> list[str]:
+    return [say(f"{notice.purpose}.not_converted", why=say(f"fork.why.{notice.why}"))]
 
 
-_LINES: dict[NoticeKind, Callable[[Params, Words], list[str]]] = {
-    NoticeKind.HELP: lambda _, say: help_lines(say),
-    NoticeKind.FAILURE: _failure,
-    NoticeKind.FAULT: lambda p, say: [say(f"fault.{p['task']}")],
-    NoticeKind.PROVIDER_SLOW: _provider_slow,
-    NoticeKind.UNVERIFIED: _unverified,
-    NoticeKind.FILE_UNSENT: _file_unsent,
-    NoticeKind.STATUS: _status,
-    NoticeKind.STOPPED: _stopped,
-    NoticeKind.TERMINALS: _terminals("terminal.head"),
-    NoticeKind.WHICH_TO_KILL: _terminals("terminal.which"),
-    NoticeKind.WHICH_TO_CONTINUE: _numbered("which_to_continue"),
-    NoticeKind.WHICH_TO_RESUME: _numbered("which_to_resume"),
-    NoticeKind.NEW_SESSION: lambda p, say: [say("new_session"), *_left_behind(p, say)],
-    NoticeKind.UNKNOWN_COMMAND: lambda p, say: [
-        say("unknown_command", command=clip(p["command"])),
-        "",
-        *help_lines(say),
-    ],
-    NoticeKind.NEW_PROJECT: lambda p, say: [say("project.new", **p), *_left_behind(p, say)],
-    NoticeKind.BACK_IN_SESSION: lambda p, say: [say("session.back", **p), *_left_behind(p, say)],
-    NoticeKind.MISUSED_COMMAND: lambda p, say: (
-        [say("steer_only_text")] if p["only_text"] else [say("misused_command", **p), "", *help_lines(say)]
-    ),
-    NoticeKind.QUEUE: lists.queue,
-    NoticeKind.PROJECTS: lists.projects,
-    NoticeKind.SESSIONS: lists.sessions,
-    NoticeKind.MODEL: lists.model,
-    NoticeKind.LEFT_OUT: _left_out,
-    NoticeKind.GIT_DISARMED: lambda p, say: [
-        say("git_disarmed"),
-        *listed([f"• {one_line(it)}" for it in p["files"]], say),
-    ],
-    NoticeKind.RESPONSE: lambda p, say: [say(f"response.{p['response']}")],
-    NoticeKind.PAUSED: lambda p, say: [say(f"paused.{p['why']}", **p), say("paused.next")],
-    NoticeKind.NOT_CONVERTED: lambda p, say: [say(f"{p['purpose']}.not_converted", why=say(f"fork.why.{p['why']}"))],
-    NoticeKind.NOT_FORKED: lambda p, say: [say("fork.failed", why=say(f"fork.why.{p['why']}"))],
-    NoticeKind.NOT_HANDED_OFF: lambda p, say: [say(f"handoff.refused.{p['why']}")],
-    NoticeKind.TAKEN_BACK: lambda p, say: [say("handoff.back"), *([say("handoff.foreign")] if p["foreign"] else [])],
-    NoticeKind.RESTARTED: lambda p, say: [say(f"restarted.{p['how']}", detail=clip(p.get("detail", "")))],
-}
+@_lines.register
+def _not_forked(notice: notice_types.NotForked, say: Words) -> list[str]:
+    return [say("fork.failed", why=say(f"fork.why.{notice.why}"))]
+
+
+@_lines.register
+def _not_handed_off(notice: notice_types.NotHandedOff, say: Words) -> list[str]:
+    return [say(f"handoff.refused.{notice.why}")]
+
+
+@_lines.register
+def _taken_back(notice: notice_types.TakenBack, say: Words) -> list[str]:
+    return [say("handoff.back"), *([say("handoff.foreign")] if notice.foreign else [])]

@@ -1,10 +1,6 @@
 """Notes and cards share these small pieces of text."""
 
-from typing import Any
-
 from bot.words import Words
-
-Params = dict[str, Any]
 
 MAX_LINES = 30
 MAX_QUOTE_CHARACTERS = 1000

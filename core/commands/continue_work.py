@@ -3,6 +3,7 @@
 from core.commands import choice
 from core.continuation import actions as work_actions
 from core.replies import notify
+from storage import notice_types
 from storage.db.database import Tx
 from storage.queries import remaining_work, requests, runtimes, sessions
 from storage.states import NoticeKind, State
@@ -17,11 +18,11 @@ def continue_work(tx: Tx, origin: Origin, number: int | None) -> None:
         notify.answer(tx, origin, NoticeKind.STILL_STOPPING)
         return
     if session and (code := runtimes.unproven(tx, session.host)):
-        notify.answer(tx, origin, NoticeKind.RUNTIME_UNPROVEN, code=code)
+        notify.answer(tx, origin, notice_types.RuntimeUnproven(code))
         return
     held = {work.request_id: work for work in remaining_work.of_session(tx, session.id)} if session else {}
     mine = [request for key in held if (request := tx.get_one(Request, key)).owner == origin.sender]
-    parent = choice.choose(tx, origin, mine, number, NoticeKind.NOTHING_TO_CONTINUE, NoticeKind.WHICH_TO_CONTINUE)
+    parent = choice.choose(tx, origin, mine, number, NoticeKind.NOTHING_TO_CONTINUE, notice_types.WhichToContinue)
     if parent:
         hand_over(tx, origin, parent, held[parent.id])
 

@@ -8,9 +8,11 @@ from core.continuation import actions as work_actions
 from core.replies import notify
 from core.sessions import actions as session_actions
 from core.turns import steering
+from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
+from storage.notice_types import NoticeBody
 from storage.queries import deferred_commands, requests, runtimes, sessions, terminals
 from storage.states import ClickResult, DeferredKind, Ending, NoticeKind, TurnKind
 from storage.tables import DeferredCommand, Request, Session, Turn
@@ -40,7 +42,7 @@ def aim(tx: Tx, seen: DeferredCommand, settings: Settings) -> int | None:
     here = _visible(tx, origin, settings)
     meant = [live for live in here if command.target in (None, live.terminal.id)]
     if len(meant) != 1:
-        close(tx, command, NoticeKind.WHICH_TO_KILL, terminals=_listing(here))
+        close(tx, command, notice_types.WhichToKill(_listing(here)))
     elif meant[0].owner != origin.sender and origin.sender not in settings.admins:
         close(tx, command, NoticeKind.NEEDS_ADMIN)
     else:
@@ -70,7 +72,7 @@ def steer(tx: Tx, origin: Origin, text: str, granted: Granted, admin: bool) -> N
     if not turn or not request or request.stopping_since is not None:
         notify.answer(tx, origin, NoticeKind.NOTHING_TO_STEER)
     elif (request.owner != origin.sender and not admin) or (session and session.project not in granted):
-        notify.answer(tx, origin, NoticeKind.RESPONSE, response=ClickResult.NOT_YOURS)
+        notify.answer(tx, origin, notice_types.Response(ClickResult.NOT_YOURS))
     else:
         steering.add(tx, origin, turn, text)
         _add(tx, DeferredKind.STEER, origin, session_actions.host_at(tx, origin, granted))
@@ -83,7 +85,7 @@ def in_project(tx: Tx, origin: Origin, kind: DeferredKind, argument: str, grante
         content_id = journal.keep(tx, RecordKind.ERRAND, None, argument, errand=kind, by=origin.sender)
         _add(tx, kind, origin, session.host, session.id, content_id)
     else:
-        notify.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=next(iter(granted)))
+        notify.answer(tx, origin, notice_types.OtherProject(session.project, yours=next(iter(granted))))
 
 
 def choose_model(tx: Tx, command: DeferredCommand, model: str, effort: str | None, listed: bool) -> None:
@@ -93,7 +95,7 @@ def choose_model(tx: Tx, command: DeferredCommand, model: str, effort: str | Non
         journal.record(
             tx, RecordKind.MODEL_CHOSEN, None, session=session.id, by=deferred_commands.origin_of(command).sender
         )
-        close(tx, command, NoticeKind.MODEL, how="chosen" if listed else "unlisted", model=model, effort=effort)
+        close(tx, command, notice_types.Model("chosen" if listed else "unlisted", model, effort))
 
 
 def running_turn(tx: Tx, command: DeferredCommand) -> Turn | None:
@@ -101,33 +103,30 @@ def running_turn(tx: Tx, command: DeferredCommand) -> Turn | None:
     return requests.live_turn(tx, session.id) if session else None
 
 
-def listed(tx: Tx, command: DeferredCommand, settings: Settings) -> None:
-    close(
-        tx,
-        command,
-        NoticeKind.TERMINALS,
-        terminals=_listing(_visible(tx, deferred_commands.origin_of(command), settings)),
-    )
+def reply_with_terminals(tx: Tx, command: DeferredCommand, settings: Settings) -> None:
+    here = _visible(tx, deferred_commands.origin_of(command), settings)
+    close(tx, command, notice_types.Terminals(_listing(here)))
 
 
-def restarted(tx: Tx, command: DeferredCommand) -> None:
+def finish_restart(tx: Tx, command: DeferredCommand) -> None:
     if code := runtimes.unproven(tx):
-        close(tx, command, NoticeKind.RUNTIME_UNPROVEN, code=code)
+        close(tx, command, notice_types.RuntimeUnproven(code))
         return
     old = runtimes.get(tx, command.target) if command.target else None
     proven = old and old.diagnostic and old.diagnostic["gone"]
-    how = "overridden" if old and old.ending is Ending.OVERRIDDEN else "proven" if proven else "started"
-    close(tx, command, NoticeKind.RESTARTED, how=how)
+    overridden = old and old.ending is Ending.OVERRIDDEN
+    close(tx, command, notice_types.Restarted("overridden" if overridden else "proven" if proven else "started"))
 
 
-def close(tx: Tx, seen: DeferredCommand, kind: NoticeKind | None = None, /, **params: object) -> None:
+def close(tx: Tx, seen: DeferredCommand, reply: NoticeBody | None = None) -> None:
+    """Mark a command as done and send its reply, unless it is done already."""
     command = tx.get_one(DeferredCommand, seen.id)
     if command.done_at is None:
         command.done_at = time.time()
         tx.wake(Topic.TURNS)
         work_actions.replan_chat(tx, deferred_commands.origin_of(command).chat_id)
-        if kind:
-            notify.answer(tx, deferred_commands.origin_of(command), kind, **params)
+        if reply:
+            notify.answer(tx, deferred_commands.origin_of(command), reply)
 
 
 def _add(
@@ -147,9 +146,6 @@ def _visible(tx: Tx, origin: Origin, settings: Settings) -> list[terminals.Live]
     ]
 
 
-def _listing(here: list[terminals.Live]) -> list[dict[str, object]]:
+def _listing(here: list[terminals.Live]) -> list[notice_types.TerminalLine]:
     now = time.time()
-    return [
-        {"number": live.terminal.id, "command": live.command, "seconds": now - live.terminal.started_at}
-        for live in here
-    ]
+    return [notice_types.TerminalLine(live.terminal.id, live.command, now - live.terminal.started_at) for live in here]

@@ -1,4 +1,4 @@
-"""Carrying out the chat commands that need the agent."""
+"""This worker carries out the chat commands that need the agent."""
 
 import asyncio
 import contextlib
@@ -18,6 +18,7 @@ from core.turns import steering
 from core.turns.reference import reference_to
 from core.workspace import git, worktrees
 from core.workspace.inspect import WorkingTree
+from storage import notice_types
 from storage.db.database import Database
 from storage.queries import deferred_commands, requests, sessions, terminals
 from storage.states import DeferredKind, NoticeKind
@@ -42,7 +43,7 @@ class DeferredWorker:
         if command.kind in with_own_deadlines:
             await with_own_deadlines[command.kind](command)
             return
-        doers = {
+        handlers = {
             DeferredKind.LIST_TERMINALS: self._list,
             DeferredKind.KILL_TERMINAL: self._kill,
             DeferredKind.STEER: self._steer,
@@ -51,7 +52,7 @@ class DeferredWorker:
         }
         try:
             async with asyncio.timeout(self._config.settings.deadlines.interrupt_seconds):
-                await doers[command.kind](command)
+                await handlers[command.kind](command)
         except (AgentError, TimeoutError):
             killing = command.kind is DeferredKind.KILL_TERMINAL
             await self._db.write(
@@ -60,7 +61,7 @@ class DeferredWorker:
 
     async def _list(self, command: DeferredCommand) -> None:
         await self._note_terminals(command)
-        await self._db.write(deferred.listed, command, self._config.settings)
+        await self._db.write(deferred.reply_with_terminals, command, self._config.settings)
 
     async def _note_terminals(self, command: DeferredCommand) -> None:
         """Finished turns' terminals are on record. Those of a running turn are known only to the agent."""
@@ -108,10 +109,8 @@ class DeferredWorker:
                 await self._db.write(deferred.choose_model, command, name, effort, listed=name in models)
             case words:
                 model, effort = await self._db.read(sessions.model_in_use, command.target)
-                how = "unclear" if words else "listed"
-                await self._db.write(
-                    deferred.close, command, NoticeKind.MODEL, how=how, model=model, effort=effort, models=models
-                )
+                reply = notice_types.Model("unclear" if words else "listed", model, effort, models)
+                await self._db.write(deferred.close, command, reply)
 
     async def _diff(self, command: DeferredCommand) -> None:
         settings, session = self._config.settings, await self._db.read(sessions.get, command.target or 0)
@@ -125,7 +124,8 @@ class DeferredWorker:
         except (git.GitFailed, CannotConfine, CannotStart, TimeoutError):
             await self._db.write(deferred.close, command, NoticeKind.DIFF_UNREADABLE)
         else:
-            await self._db.write(deferred.close, command, NoticeKind.DIFF, changes=changes)
+            shown = notice_types.Changes(changes.summary, changes.diff, changes.cut) if changes else None
+            await self._db.write(deferred.close, command, notice_types.Diff(shown))
 
     async def _fix(self, command: DeferredCommand) -> None:
         review = await self._db.read(deferred_commands.argument_of, command)
@@ -136,8 +136,8 @@ class DeferredWorker:
         settings, session = self._config.settings, await self._db.read(sessions.get, command.target or 0)
         assert session.thread_id
 
-        async def refuse(why: str) -> None:
-            await self._db.write(deferred.close, command, NoticeKind.NOT_HANDED_OFF, why=why)
+        async def refuse(why: notice_types.HandoffObstacle) -> None:
+            await self._db.write(deferred.close, command, notice_types.NotHandedOff(why))
 
         if not (project := settings.local_projects.get(session.project)):
             return await refuse("folder")
@@ -150,7 +150,7 @@ class DeferredWorker:
         except (git.GitFailed, CannotConfine, OSError):
             return await refuse("folder")
         line = f"cd {folder} && {self._runtime.agent.resume_command(session.thread_id)}"
-        return await self._db.write(handoff.done, command, line)
+        return await self._db.write(handoff.finish, command, line)
 
     async def _restart(self, command: DeferredCommand) -> None:
         if command.target and not await self._runtime.is_over(command.target):
@@ -159,11 +159,11 @@ class DeferredWorker:
         try:
             await self._runtime.attach()
         except CannotStart as error:
-            await self._db.write(deferred.close, command, NoticeKind.RESTARTED, how="failed", detail=str(error))
+            await self._db.write(deferred.close, command, notice_types.Restarted("failed", detail=str(error)))
             return
         except Unproven:
             pass
-        await self._db.write(deferred.restarted, command)
+        await self._db.write(deferred.finish_restart, command)
 
 
 async def _always() -> bool:

@@ -6,6 +6,7 @@ from core.replies import notify
 from core.stops import actions as stop_actions
 from core.stops import phases
 from core.stops.phases import Event, InterruptPhase, phase_of
+from storage import notice_types
 from storage.db.database import Tx
 from storage.queries import requests, sessions, unfinished
 from storage.states import Halt, NoticeKind
@@ -21,7 +22,7 @@ def pause(tx: Tx, origin: Origin) -> None:
         notify.answer(tx, origin, NoticeKind.NOTHING_TO_PAUSE)
         return
     if phase_of(request) is InterruptPhase.PAUSE_UNCONFIRMED:
-        notify.answer(tx, origin, NoticeKind.PAUSE_UNCONFIRMED, request_text=requests.content_of(tx, request).excerpt)
+        notify.answer(tx, origin, notice_types.PauseUnconfirmed(requests.content_of(tx, request).excerpt))
     else:
         notify.answer(tx, origin, NoticeKind.PAUSING)
     stop_actions.request_pause(tx, live, Halt.PAUSE, by=origin.message_id)
@@ -37,5 +38,5 @@ def resume(tx: Tx, origin: Origin, number: int | None) -> None:
         notify.answer(tx, origin, NoticeKind.CLEANING_UP)
         if not mine:
             return
-    if request := choice.choose(tx, origin, mine, number, NoticeKind.NOTHING_TO_RESUME, NoticeKind.WHICH_TO_RESUME):
+    if request := choice.choose(tx, origin, mine, number, NoticeKind.NOTHING_TO_RESUME, notice_types.WhichToResume):
         stop_actions.resume(tx, request, by=origin.message_id)

@@ -4,9 +4,9 @@ from config.settings import Settings
 from core.commands import stop
 from core.replies import notify
 from core.sessions import actions as session_actions
+from storage import notice_types
 from storage.db.database import Tx
 from storage.queries import sessions, unfinished
-from storage.states import NoticeKind
 from storage.values import Origin
 
 
@@ -26,5 +26,5 @@ def keep_out(tx: Tx, origin: Origin, settings: Settings) -> bool:
     if not session or session_actions.may_see(session, origin, settings):
         return False
     yours = next(iter(settings.granted(origin.sender, origin.group)))
-    notify.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=yours)
+    notify.answer(tx, origin, notice_types.OtherProject(session.project, yours))
     return True

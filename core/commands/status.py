@@ -6,6 +6,7 @@ from core.replies import notify
 from core.requests import late_messages
 from core.sessions import actions as session_actions
 from core.stops.phases import InterruptPhase, phase_of
+from storage import notice_types
 from storage.db.database import Tx
 from storage.queries import forks, remaining_work, requests, runtimes, sessions, unfinished, usage
 from storage.states import NoticeKind, WorkStatus
@@ -25,10 +26,7 @@ def status(tx: Tx, origin: Origin, settings: Settings) -> None:
     ]
     host = session_actions.host_at(tx, origin, granted)
     last = requests.newest(tx, session.id) if session and not lines else None
-    notify.answer(
-        tx,
-        origin,
-        NoticeKind.STATUS,
+    summary = notice_types.Status(
         project=session.project if session else session_actions.project_for(tx, origin, granted),
         worktree=session.worktree if session else None,
         requests=lines,
@@ -39,14 +37,15 @@ def status(tx: Tx, origin: Origin, settings: Settings) -> None:
         owed=len(forks.unreleased_at(tx, origin)),
         away=bool(session and sessions.is_away(tx, session)),
     )
+    notify.answer(tx, origin, summary)
 
 
 def queue(tx: Tx, origin: Origin) -> None:
     """Each request is numbered by its entry, so that a number means the same however the queue has moved."""
     session = sessions.open_at(tx, origin)
     queued = requests.queued(tx, session.id) if session else []
-    lines = [{"number": request.entry_id, "text": requests.content_of(tx, request).excerpt} for request in queued]
-    notify.answer(tx, origin, NoticeKind.QUEUE, requests=lines)
+    lines = [notice_types.QueueLine(request.entry_id, requests.content_of(tx, request).excerpt) for request in queued]
+    notify.answer(tx, origin, notice_types.Queue(lines))
 
 
 def drop_queued(tx: Tx, origin: Origin, number: int | None, admin: bool) -> None:
@@ -63,16 +62,16 @@ def drop_queued(tx: Tx, origin: Origin, number: int | None, admin: bool) -> None
         stop.stop_all(tx, origin, session, meant)
 
 
-def _line(tx: Tx, request: Request, reader: str) -> dict[str, object]:
+def _line(tx: Tx, request: Request, reader: str) -> notice_types.StatusLine:
     work = remaining_work.of_request(tx, request.id)
     stage: str = request.state
     if (phase := phase_of(request)) in _STAGE_IN:
         stage = _STAGE_IN[phase]
     elif work and work.status is not WorkStatus.HELD:
         stage = "pending"
-    return {
-        "text": requests.content_of(tx, request).excerpt,
-        "stage": stage,
-        "reason": work.reason if work else None,
-        "usage": usage.of_request(tx, request.id) if request.owner == reader else None,
-    }
+    return notice_types.StatusLine(
+        text=requests.content_of(tx, request).excerpt,
+        stage=stage,
+        reason=work.reason if work else None,
+        usage=usage.of_request(tx, request.id) if request.owner == reader else None,
+    )

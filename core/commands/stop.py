@@ -6,6 +6,7 @@ This module chooses the requests and answers the command. `core.stops` interrupt
 from core.replies import notify
 from core.requests import late_messages
 from core.stops import actions as stop_actions
+from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
@@ -27,7 +28,7 @@ def stop(tx: Tx, origin: Origin, everyone: bool) -> None:
     if any(stop_actions.may_be_running(tx, request) for request in targets):
         notify.answer(tx, origin, NoticeKind.STOPPING)
         if sessions.host_is_away(tx, session.host):
-            notify.answer(tx, origin, NoticeKind.HOST_AWAY, host=session.host)
+            notify.answer(tx, origin, notice_types.HostAway(session.host))
     stop_all(tx, origin, session, targets)
 
 

@@ -1,6 +1,9 @@
 """/new, /project and /sessions leave the open session for another."""
 
 import time
+from dataclasses import asdict
+from functools import partial
+from typing import Protocol
 
 from config.settings import Settings
 from core.commands import permissions, stop
@@ -9,6 +12,7 @@ from core.forks import actions as fork_actions
 from core.replies import notify
 from core.requests import late_messages
 from core.sessions import actions as session_actions
+from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
@@ -20,8 +24,14 @@ from storage.values import Origin
 MAX_LISTED = 10
 
 
+class _Reply(Protocol):
+    """This makes the reply to the command, once it is known what the session leaves behind."""
+
+    def __call__(self, *, terminals: int, worktree: str | None) -> notice_types.Parameters: ...
+
+
 def start_afresh(tx: Tx, origin: Origin, settings: Settings) -> None:
-    _leave(tx, origin, settings, NoticeKind.NEW_SESSION)
+    _leave(tx, origin, settings, notice_types.NewSession)
 
 
 def to_project(tx: Tx, origin: Origin, name: str, settings: Settings) -> None:
@@ -29,8 +39,8 @@ def to_project(tx: Tx, origin: Origin, name: str, settings: Settings) -> None:
     current = session.project if session else session_actions.project_for(tx, origin, granted)
     meant = name if name in granted else next((other for other in granted if other.lower() == name.lower()), None)
     if meant in (None, current):
-        notify.answer(tx, origin, NoticeKind.PROJECTS, current=current, yours=[*granted], unknown=name and not meant)
-    elif meant and _leave(tx, origin, settings, NoticeKind.NEW_PROJECT, project=meant):
+        notify.answer(tx, origin, notice_types.Projects(current, yours=[*granted], unknown=bool(name and not meant)))
+    elif meant and _leave(tx, origin, settings, partial(notice_types.NewProject, meant)):
         session_actions.create(tx, origin, meant, granted[meant])
 
 
@@ -41,13 +51,13 @@ def to_session(tx: Tx, origin: Origin, number: int | None, settings: Settings) -
     if not meant:
         newest = sessions.newest_at(tx, origin, projects, MAX_LISTED)
         lines, unknown = [_line(tx, session) for session in newest], number not in (None, *(it.id for it in newest))
-        notify.answer(tx, origin, NoticeKind.SESSIONS, sessions=lines, unknown=unknown)
-    elif _leave(tx, origin, settings, NoticeKind.BACK_IN_SESSION, **_line(tx, meant)):
+        notify.answer(tx, origin, notice_types.Sessions(lines, unknown))
+    elif _leave(tx, origin, settings, partial(notice_types.BackInSession, **asdict(_line(tx, meant)))):
         meant.closed_at = None
         journal.record(tx, RecordKind.SESSION_REOPENED, None, session=meant.id, by=origin.message_id)
 
 
-def _leave(tx: Tx, origin: Origin, settings: Settings, saying: NoticeKind, /, **params: object) -> bool:
+def _leave(tx: Tx, origin: Origin, settings: Settings, reply: _Reply) -> bool:
     """Close the open session, and end its work. Return False if the sender may not."""
     session = sessions.open_at(tx, origin)
     # A session on a project that nobody may use here any more is nobody's, and must not block the chat for good.
@@ -60,8 +70,8 @@ def _leave(tx: Tx, origin: Origin, settings: Settings, saying: NoticeKind, /, **
     if any(late_messages.came_after(request, origin) for request in open_requests):
         notify.answer(tx, origin, NoticeKind.OVERTAKEN)
         return False
-    left = {"terminals": len(terminals.at(tx, origin)), "worktree": session and session.worktree}
-    notify.answer(tx, origin, saying, **left, **params)
+    worktree = session.worktree if session else None
+    notify.answer(tx, origin, reply(terminals=len(terminals.at(tx, origin)), worktree=worktree))
     if session:
         session.closed_at = time.time()
         fork_actions.retry(tx, session)
@@ -74,11 +84,11 @@ def _leave(tx: Tx, origin: Origin, settings: Settings, saying: NoticeKind, /, **
     return True
 
 
-def _line(tx: Tx, session: Session) -> dict[str, object]:
-    return {
-        "number": session.id,
-        "project": session.project,
-        "text": sessions.first_words(tx, session),
-        "seconds": time.time() - session.opened_at,
-        "open": session.closed_at is None,
-    }
+def _line(tx: Tx, session: Session) -> notice_types.SessionLine:
+    return notice_types.SessionLine(
+        number=session.id,
+        project=session.project,
+        text=sessions.first_words(tx, session),
+        seconds=time.time() - session.opened_at,
+        open=session.closed_at is None,
+    )

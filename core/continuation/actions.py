@@ -1,14 +1,15 @@
 """These transactions open remaining work, have it planned again, and store what the planner decides."""
 
 import time
-from typing import Any
 
 from core.replies import notify
+from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
+from storage.notice_types import WorkStage
 from storage.queries import remaining_work, requests
-from storage.states import Action, NoticeKind, Reason, Release, State, WorkStatus
+from storage.states import Action, Reason, Release, State, WorkStatus
 from storage.tables import Request, StoredDecision, Turn, Work
 from storage.values import Report, Ruling
 
@@ -140,7 +141,7 @@ def hold(tx: Tx, seen: Work, ruling: Ruling) -> None:
     tx.wake(Topic.PLANS, Topic.STOPS)
 
 
-def close(tx: Tx, request: Request, work: Work, stage: str) -> None:
+def close(tx: Tx, request: Request, work: Work, stage: WorkStage) -> None:
     """Close work that is taken on by the continuation, or by a request that a person made of it."""
     work.status, work.due_at = WorkStatus.CLOSED, None
     announce(tx, request, work, stage, only_update=True)
@@ -167,9 +168,22 @@ def store_decision(tx: Tx, request_id: str, ruling: Ruling) -> None:
 
 
 def announce(
-    tx: Tx, request: Request, work: Work, stage: str, delay: float = 0, only_update: bool = False, **params: Any
+    tx: Tx,
+    request: Request,
+    work: Work,
+    stage: WorkStage,
+    *,
+    delay: float = 0,
+    only_update: bool = False,
+    seconds: float = 0,
+    reason: Reason | None = None,
+    release: Release | None = None,
+    gap: str | None = None,
+    culprit: str | None = None,
 ) -> None:
+    """Show the work's stage on its card. With `only_update`, do nothing unless the chat has that card already."""
     card = f"work/{request.id}"
     if notify.overtake(tx, card) or not only_update:
-        params |= {"stage": stage, "report": remaining_work.report_of(tx, work), "owner": request.owner}
-        notify.tell(tx, request, NoticeKind.WORK, turn_id=work.turn_id, card=card, delay=delay, **params)
+        report = remaining_work.report_of(tx, work)
+        body = notice_types.Work(stage, report, request.owner, seconds, reason, release, gap, culprit)
+        notify.tell(tx, request, body, turn_id=work.turn_id, card=card, delay=delay)

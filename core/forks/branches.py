@@ -4,6 +4,7 @@ import time
 
 from core.forks import actions as fork_actions
 from core.replies import notify
+from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
@@ -56,7 +57,7 @@ def not_forked(tx: Tx, fork_id: str, why: ForkOutcome, detail: str = "") -> None
     if fork := fork_actions.conclude(tx, fork_id, why, detail=detail):
         request = tx.get_one(Request, fork.request_id)
         requests.move(tx, request, State.FAILED)
-        notify.tell(tx, request, NoticeKind.NOT_FORKED, why=why)
+        notify.tell(tx, request, notice_types.NotForked(why))
 
 
 def move_to_topic(tx: Tx, notice: Notice, reply: Reply, topic: str | None) -> None:
@@ -69,7 +70,7 @@ def move_to_topic(tx: Tx, notice: Notice, reply: Reply, topic: str | None) -> No
         branch.topic, branch.closed_at = topic, branch.closed_at if overtaken else None
         journal.record(tx, RecordKind.TOPIC_OPENED, request.id, session=branch.id, topic=topic)
         if overtaken:
-            notify.tell(tx, request, NoticeKind.NO_TOPIC, reply_to=reply.message_id, number=branch.id)
+            notify.tell(tx, request, notice_types.NoTopic(branch.id), reply_to=reply.message_id)
         if notice.topic:
             notify.tell(tx, request, NoticeKind.FORKED_ELSEWHERE)
     elif reply.parent_id is None and reply.message_id and notice.reply_to in (notify.IN_THE_CHAT, request.source_id):
@@ -78,4 +79,4 @@ def move_to_topic(tx: Tx, notice: Notice, reply: Reply, topic: str | None) -> No
 
 def _announce(tx: Tx, request: Request, reply_to: str) -> None:
     began = sessions.first_words(tx, sessions.get(tx, request.session_id))
-    notify.tell(tx, request, NoticeKind.NEW_TOPIC, reply_to=reply_to, text=began)
+    notify.tell(tx, request, notice_types.NewTopic(began), reply_to=reply_to)

@@ -7,11 +7,12 @@ from core.commands import deferred
 from core.forks import actions as fork_actions
 from core.replies import notify
 from core.requests import completion, schedule
+from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.queries import deferred_commands, forks, requests, sessions
-from storage.states import ClickResult, ForkOutcome, NoticeKind, Purpose, State
+from storage.states import ClickResult, ForkOutcome, Purpose, State
 from storage.tables import DeferredCommand, Proposal, Request
 from storage.values import Basis, Origin, RequestContent, Usage
 
@@ -38,7 +39,7 @@ def converted(tx: Tx, fork_id: str, result: dict[str, object], used: Usage, fing
 def not_converted(tx: Tx, fork_id: str, why: ForkOutcome, used: Usage | None = None, detail: str = "") -> None:
     if fork := fork_actions.conclude(tx, fork_id, why, used, detail):
         request = tx.get_one(Request, fork.request_id)
-        notify.tell(tx, request, NoticeKind.NOT_CONVERTED, why=why, purpose=fork.purpose)
+        notify.tell(tx, request, notice_types.NotConverted(why, fork.purpose))
         completion.end_if_answered(tx, request)
 
 
@@ -102,7 +103,7 @@ def fix(tx: Tx, command: DeferredCommand, request_id: str) -> None:
     open_ = sessions.get(tx, command.target or 0).closed_at is None
     click, review = deferred_commands.origin_of(command), tx.get_one(Request, request_id)
     response = take_up(tx, click, review, anyway=False) if open_ else ClickResult.STALE
-    deferred.close(tx, command, None if response is ClickResult.DONE else NoticeKind.RESPONSE, response=response)
+    deferred.close(tx, command, None if response is ClickResult.DONE else notice_types.Response(response))
 
 
 def _runs(tx: Tx, proposal: Proposal) -> list[Request]:
@@ -123,13 +124,5 @@ def _show(tx: Tx, proposal: Proposal) -> None:
     if (result := journal.content(tx, proposal.content_id)) is None:
         return
     notify.overtake(tx, card := f"proposal/{proposal.request_id}")
-    notify.tell(
-        tx,
-        tx.get_one(Request, proposal.request_id),
-        NoticeKind.PROPOSAL,
-        card=card,
-        purpose=proposal.purpose,
-        result=result,
-        stale=proposal.stale,
-        taken=_taken(tx, proposal),
-    )
+    body = notice_types.Proposal(proposal.purpose, result, proposal.stale, taken=_taken(tx, proposal))
+    notify.tell(tx, tx.get_one(Request, proposal.request_id), body, card=card)

@@ -6,11 +6,11 @@ from enum import StrEnum, auto
 from typing import Generic, TypeVar
 
 from core.replies import notify
+from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.queries import notices
-from storage.states import NoticeKind
 from storage.tables import Request
 
 K = TypeVar("K")
@@ -84,7 +84,7 @@ def record(tx: Tx, worker: str, job: Job, error: str) -> None:
 def tell(tx: Tx, job: Job) -> None:
     """Notify the chat of the job's request, once for each job."""
     if not notices.was_posted(tx, card := f"fault/{job.task}/{job.id}"):
-        notify.tell(tx, tx.get_one(Request, job.about), NoticeKind.FAULT, card=card, task=job.task)
+        notify.tell(tx, tx.get_one(Request, job.about), notice_types.Fault(job.task), card=card)
 
 
 def chore_alarm(tx: Tx, worker: str, chore: str, error: str) -> None:

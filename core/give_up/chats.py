@@ -9,6 +9,7 @@ from core.give_up import INTERNAL_ERROR, GiveUp, Job, Task, tell
 from core.inbox import actions as inbox_actions
 from core.inbox import catch_up
 from core.replies import notify, outbox
+from storage import notice_types
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.queries import catch_up_ranges, inbox, notices, replies, sessions
@@ -42,10 +43,10 @@ def _skip_entry(topic_of: Callable[[Any], str], tx: Tx, job: Job) -> None:
     inbox_actions.consume(tx, entry.id, None)
     place = _place(entry.chat_id, topic, entry.key if entry.kind is EntryKind.MESSAGE else notify.IN_THE_CHAT)
     if sessions.any_in_chat(tx, entry.chat_id):
-        notify.answer(tx, place, NoticeKind.FAULT, task=job.task)
+        notify.answer(tx, place, notice_types.Fault(job.task))
     elif not notices.was_posted(tx, card := f"fault/{entry.chat_id}/{time.time() // notices.REFUSAL_SECONDS}"):
         # A chat without a session gets one notice an hour, so that a stranger cannot use up the API quota.
-        notify.show(tx, place, NoticeKind.FAULT, card, {"task": job.task})
+        notify.show(tx, place, notice_types.Fault(job.task), card)
 
 
 def _only_skip_entry(tx: Tx, job: Job) -> None:
@@ -92,7 +93,7 @@ def _tell_of(tx: Tx, lost: Notice, job: Job) -> None:
     if lost.request_id:
         tell(tx, job)
     else:
-        notify.answer(tx, _place(lost.chat_id, lost.topic, lost.reply_to), NoticeKind.FAULT, task=job.task)
+        notify.answer(tx, _place(lost.chat_id, lost.topic, lost.reply_to), notice_types.Fault(job.task))
 
 
 def _catching_up(tx: Tx, place: tuple[str, str]) -> Job | None:
@@ -103,7 +104,7 @@ def _leave_range(tx: Tx, job: Job) -> None:
     """The range is kept, and is read after the next restart or reconnect."""
     chat_id, _, topic = str(job.id).partition("/")
     catch_up.settle(tx, tx.get_one(CatchUpRange, (chat_id, topic)), done=False)
-    notify.answer(tx, _place(chat_id, topic, notify.IN_THE_CHAT), NoticeKind.FAULT, task=job.task)
+    notify.answer(tx, _place(chat_id, topic, notify.IN_THE_CHAT), notice_types.Fault(job.task))
 
 
 def _place(chat_id: str, topic: str, reply_to: str) -> Origin:

@@ -14,6 +14,7 @@ from core.give_up import GiveUp, Job, Task, record, tell
 from core.terminals import actions as terminal_actions
 from core.turns import actions as turn_actions
 from core.turns import progress
+from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
@@ -22,7 +23,6 @@ from storage.states import (
     Failure,
     ForkOutcome,
     Halt,
-    NoticeKind,
     Purpose,
     Reason,
     Release,
@@ -127,7 +127,7 @@ def _command(tx: Tx, command_id: int) -> Job | None:
 
 
 def _refuse_command(tx: Tx, job: Job) -> None:
-    deferred.close(tx, tx.get_one(DeferredCommand, job.id), NoticeKind.FAULT, task=job.task)
+    deferred.close(tx, tx.get_one(DeferredCommand, job.id), notice_types.Fault(job.task))
 
 
 def _drop_command(tx: Tx, job: Job) -> None:

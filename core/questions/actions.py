@@ -2,13 +2,14 @@
 
 import secrets
 import time
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from core.replies import notify
+from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
+from storage.notice_types import NoticeBody
 from storage.queries import questions, requests, witness
 from storage.states import Halt, NoticeKind, QuestionKind, QuestionStatus, State
 from storage.tables import Question, Request, Turn
@@ -59,21 +60,18 @@ def pose(tx: Tx, seen: Turn, posing: Posing) -> Question | None:
         notify.tell(tx, request, NoticeKind.SECRET, turn_id=turn.id)
     else:
         requests.move(tx, request, State.WAITING_INPUT)
-        _show(
-            tx,
-            request,
-            question,
-            seconds=posing.seconds,
-            admin_only=posing.admin_only,
-            in_group=questions.session_of(tx, turn).in_group,
+        in_group = questions.session_of(tx, turn).in_group
+        body = replace(
+            _notice(tx, request, question), seconds=posing.seconds, admin_only=posing.admin_only, in_group=in_group
         )
+        notify.tell(tx, request, body, turn_id=turn.id, card=questions.card(question))
         tx.wake(Topic.QUESTIONS, Topic.TURNS)
     return question
 
 
-def decline_unasked(tx: Tx, seen: Turn, why: NoticeKind, kilobytes: int) -> None:
+def decline_unasked(tx: Tx, seen: Turn, why: NoticeBody) -> None:
     if requests.still_live(tx, seen):
-        notify.tell(tx, tx.get_one(Request, seen.request_id), why, turn_id=seen.id, kilobytes=kilobytes)
+        notify.tell(tx, tx.get_one(Request, seen.request_id), why, turn_id=seen.id)
 
 
 def close(tx: Tx, question: Question, answer: Answer | None, by: str | None = None) -> None:
@@ -90,7 +88,8 @@ def close(tx: Tx, question: Question, answer: Answer | None, by: str | None = No
     if request.state is State.WAITING_INPUT and not questions.of_turn(tx, question.turn_id, QuestionStatus.OPEN):
         requests.move(tx, request, State.RUNNING)
     if notify.overtake(tx, questions.card(question)):
-        _show(tx, request, question, answer=answer, by=by)
+        body = replace(_notice(tx, request, question), answer=answer, by=by)
+        notify.tell(tx, request, body, turn_id=question.turn_id, card=questions.card(question))
     tx.wake(Topic.QUESTIONS)
 
 
@@ -135,7 +134,5 @@ def submit(tx: Tx, seen: Turn, native_id: str) -> bool:
     return True
 
 
-def _show(tx: Tx, request: Request, question: Question, **params: Any) -> None:
-    params |= {"id": question.id, "status": question.status, "owner": request.owner}
-    params |= {"subject": questions.subject_of(tx, question)}
-    notify.tell(tx, request, NoticeKind.QUESTION, turn_id=question.turn_id, card=questions.card(question), **params)
+def _notice(tx: Tx, request: Request, question: Question) -> notice_types.Question:
+    return notice_types.Question(question.id, question.status, request.owner, questions.subject_of(tx, question))

@@ -8,6 +8,7 @@ from core.questions import who_may_approve
 from core.questions.who_may_approve import Refusal
 from core.replies import notify
 from core.stops import actions as stop_actions
+from storage import notice_types
 from storage.db.database import Tx
 from storage.queries import notices, questions
 from storage.states import Choice, ClickResult, Halt, NoticeKind, QuestionKind, QuestionStatus
@@ -127,4 +128,4 @@ def _session_of(tx: Tx, question: Question) -> Session:
 
 
 def _respond(tx: Tx, origin: Origin, response: ClickResult) -> None:
-    notify.answer(tx, origin, NoticeKind.RESPONSE, response=response)
+    notify.answer(tx, origin, notice_types.Response(response))

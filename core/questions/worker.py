@@ -14,6 +14,7 @@ from core.questions import actions as question_actions
 from core.questions import answers
 from core.questions.actions import Moot, Posing
 from core.runtime.witness import Spool
+from storage import notice_types
 from storage.db.database import Database, Topic
 from storage.queries import questions, requests, witness
 from storage.states import NoticeKind, QuestionKind
@@ -50,8 +51,8 @@ class QuestionWorker:
         owner = await self._db.read(questions.owner_of, turn)
         too_long = len(str([astuple(subject) for subject in subjects]).encode()) > MAX_SUBJECT_BYTES
         if too_long or (admin_only and not session.in_group and owner not in settings.admins):
-            why = NoticeKind.TOO_LONG_TO_ASK if too_long else NoticeKind.NO_ADMIN_HERE
-            await self._db.write(question_actions.decline_unasked, turn, why, kilobytes=MAX_SUBJECT_BYTES // 1000)
+            why = notice_types.TooLongToAsk(MAX_SUBJECT_BYTES // 1000) if too_long else NoticeKind.NO_ADMIN_HERE
+            await self._db.write(question_actions.decline_unasked, turn, why)
             return []
         try:
             while True:

@@ -1,11 +1,12 @@
 """Commit a notice for a chat, in the same transaction as the change that it reports."""
 
 import time
-from collections.abc import Sequence
 
+from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
+from storage.notice_types import NoticeBody
 from storage.queries import notices
 from storage.states import NoticeKind, State
 from storage.tables import Notice, Request, Session
@@ -27,31 +28,36 @@ _REFUSALS = (
 )
 
 
-def answer(tx: Tx, origin: Origin, kind: NoticeKind, **params: object) -> None:
+def answer(tx: Tx, origin: Origin, body: NoticeBody) -> None:
     """Respond to a message that did not become a request."""
-    _post(tx, kind, params, origin, origin.message_id)
+    _post(tx, body, origin, origin.message_id)
 
 
-def show(tx: Tx, origin: Origin, kind: NoticeKind, card: str, params: dict[str, object]) -> None:
+def show(tx: Tx, origin: Origin, body: NoticeBody, card: str) -> None:
     """Respond to such a message with a card, or bring that card up to date."""
     overtake(tx, card)
-    _post(tx, kind, params, origin, origin.message_id, card=card)
+    _post(tx, body, origin, origin.message_id, card=card)
 
 
 def tell(
     tx: Tx,
     request: Request,
-    kind: NoticeKind,
+    body: NoticeBody,
     *,
     turn_id: str | None = None,
     reply_to: str | None = None,
     card: str | None = None,
     delay: float = 0,
-    **params: object,
 ) -> None:
     """Say something about a request, by default in reply to its source."""
     session = tx.get_one(Session, request.session_id)
-    _post(tx, kind, params, session, reply_to or request.source_id, request.id, turn_id, card, delay)
+    _post(tx, body, session, reply_to or request.source_id, request.id, turn_id, card, delay)
+
+
+def tell_if_known(tx: Tx, request_id: str, body: NoticeBody) -> None:
+    """Say something about a request that the store may not have, as after a restore."""
+    if request := tx.get(Request, request_id):
+        tell(tx, request, body)
 
 
 def refuse(tx: Tx, origin: Origin, project: str) -> None:
@@ -60,7 +66,7 @@ def refuse(tx: Tx, origin: Origin, project: str) -> None:
     repeated = any(journal.content(tx, notice.content_id)["user"] == origin.sender for notice in recent)
     journal.record(tx, RecordKind.REFUSED, None, message=origin.message_id, sender=origin.sender, chat=origin.chat_id)
     if not repeated:
-        answer(tx, origin, NoticeKind.REFUSED, user=origin.sender, group=origin.group, project=project)
+        answer(tx, origin, notice_types.Refused(origin.sender, origin.group, project))
 
 
 def queue_full(tx: Tx, origin: Origin, limit: int) -> None:
@@ -70,8 +76,7 @@ def queue_full(tx: Tx, origin: Origin, limit: int) -> None:
         due_at = last.due_at
     else:
         due_at = now + MERGE_SECONDS if last and last.at > now - MERGE_SECONDS else now
-    params = {"limit": limit, "user": origin.sender}
-    _post(tx, NoticeKind.QUEUE_FULL, params, origin, origin.message_id).due_at = due_at
+    _post(tx, notice_types.QueueFull(limit, origin.sender), origin, origin.message_id).due_at = due_at
 
 
 def is_outdated(tx: Tx, notice: Notice) -> bool:
@@ -102,8 +107,7 @@ def overtake(tx: Tx, card: str) -> bool:
 
 def _post(
     tx: Tx,
-    kind: NoticeKind,
-    params: dict[str, object],
+    body: NoticeBody,
     place: Origin | Session,
     reply_to: str,
     request_id: str | None = None,
@@ -111,6 +115,7 @@ def _post(
     card: str | None = None,
     delay: float = 0,
 ) -> Notice:
+    kind, params = notice_types.for_storage(body)
     content_id = journal.keep(tx, RecordKind.NOTICE, request_id, params, notice=kind, chat=place.chat_id, turn=turn_id)
     tx.wake(Topic.REPLIES)
     return tx.insert(
@@ -135,8 +140,3 @@ def _lane(chat_id: str, kind: NoticeKind, request_id: str | None) -> str:
         return f"{chat_id}/aside"
     can_wait = kind in _REFUSALS or kind in _SAY_QUEUED or (kind in _SAY_WAITING and request_id)
     return f"{chat_id}/later" if can_wait else chat_id
-
-
-def tell_of_files(tx: Tx, request_id: str, kind: NoticeKind, files: Sequence[str] = ()) -> None:
-    if request := tx.get(Request, request_id):  # a restored store may not have it
-        tell(tx, request, kind, files=files)

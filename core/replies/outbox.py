@@ -9,6 +9,7 @@ from core.give_up import Job, Task, record
 from core.questions import answers
 from core.replies import notify
 from core.requests import completion
+from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
@@ -135,7 +136,7 @@ def close(tx: Tx, seen: Reply, verdict: Verdict, problem: str | None, readback: 
     if notice.kind is NoticeKind.FILE:
         outgoing_files.drop(tx, notice.card)
     if notice.kind is NoticeKind.FILE and reply.message_id is None and notice.request_id:
-        notify.tell(tx, tx.get_one(Request, notice.request_id), NoticeKind.FILE_UNSENT, problem=problem)
+        notify.tell(tx, tx.get_one(Request, notice.request_id), notice_types.FileUnsent(problem))
     if notice.kind is NoticeKind.NEW_TOPIC:
         completion.end_if_branched(tx, notice, verdict)
     if notice.card and reply.message_id is None:

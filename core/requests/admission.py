@@ -1,7 +1,7 @@
 """Admit a message as a request and send its receipt, or cancel the request if the message is recalled."""
 
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from config.settings import Settings
 from core.continuation import actions as work_actions
@@ -11,6 +11,7 @@ from core.replies import notify
 from core.requests import schedule
 from core.sessions import actions as session_actions
 from core.stops import actions as stop_actions
+from storage import notice_types
 from storage.db.database import Tx
 from storage.queries import forks, remaining_work, requests, runtimes, sessions, unfinished
 from storage.states import ForkOutcome, NoticeKind, Purpose, State
@@ -24,11 +25,11 @@ def admit(tx: Tx, origin: Origin, content: RequestContent, settings: Settings) -
     granted, limit = settings.homes(origin.sender, origin.group), settings.chat.max_queued
     session = session_actions.open_or_create(tx, origin, granted)
     if session.project not in granted:
-        notify.answer(tx, origin, NoticeKind.OTHER_PROJECT, project=session.project, yours=next(iter(granted)))
+        notify.answer(tx, origin, notice_types.OtherProject(session.project, yours=next(iter(granted))))
     elif content.compact and not sessions.has_history(tx, session.id):
         notify.answer(tx, origin, NoticeKind.NOTHING_TO_COMPACT)
     elif content.purpose is Purpose.FORK and not sessions.has_history(tx, session.id):
-        notify.answer(tx, origin, NoticeKind.NOT_FORKED, why=ForkOutcome.NO_TURN)
+        notify.answer(tx, origin, notice_types.NotForked(ForkOutcome.NO_TURN))
     elif unfinished.count_waiting(tx, origin.sender) >= limit:
         notify.queue_full(tx, origin, limit)
     elif content.purpose is Purpose.FORK:
@@ -45,17 +46,16 @@ def admit(tx: Tx, origin: Origin, content: RequestContent, settings: Settings) -
 
 def _send_receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> None:
     if sessions.host_is_away(tx, session.host):
-        notify.tell(tx, request, NoticeKind.HOST_AWAY, host=session.host)
+        notify.tell(tx, request, notice_types.HostAway(session.host))
     elif code := runtimes.unproven(tx, session.host):
-        notify.tell(tx, request, NoticeKind.RUNTIME_UNPROVEN, code=code)
+        notify.tell(tx, request, notice_types.RuntimeUnproven(code))
     elif sessions.in_doubt(tx, session):
         notify.tell(tx, request, NoticeKind.QUEUED_BEHIND_DOUBT)
     elif any(session.id in (fork.session_id, fork.branch_id) for fork in forks.unreleased_at(tx, session)):
         fork_actions.retry(tx, session)
         notify.tell(tx, request, NoticeKind.QUEUED_BEHIND_CLEAN_UP)
     else:
-        wait = schedule.wait_of(tx, request, settings)
-        notify.tell(tx, request, NoticeKind.RECEIPT, wait=asdict(wait) if wait else None)
+        notify.tell(tx, request, notice_types.Receipt(schedule.wait_of(tx, request, settings)))
 
 
 def has_work(tx: Tx, user: str, chat_id: str) -> bool:

@@ -6,9 +6,10 @@ no work may remain. A request whose message does not match ends as unverified.
 
 from core.continuation import actions as work_actions
 from core.replies import notify
+from storage import notice_types
 from storage.db.database import Tx
 from storage.queries import forks, notices, remaining_work, replies, requests
-from storage.states import NoticeKind, State, Verdict
+from storage.states import State, Verdict
 from storage.tables import Notice, Reply, Request
 
 
@@ -17,16 +18,8 @@ def settle_answer(tx: Tx, request: Request, turn_id: str) -> None:
     if not (worst := worst_part(tx, turn_id)) or not worst.verdict:
         return
     if not worst.verdict.verified:
-        sent = worst.message_id is not None
-        notify.tell(
-            tx,
-            request,
-            NoticeKind.UNVERIFIED,
-            turn_id=turn_id,
-            verdict=worst.verdict,
-            problem=worst.problem,
-            sent=sent,
-        )
+        unverified = notice_types.Unverified(worst.verdict, worst.problem, sent=worst.message_id is not None)
+        notify.tell(tx, request, unverified, turn_id=turn_id)
     if remaining_work.of_request(tx, request.id):
         work_actions.replan_session(tx, request.session_id)
     else:
@@ -48,7 +41,7 @@ def end_if_branched(tx: Tx, notice: Notice, verdict: Verdict) -> None:
         return
     branch = forks.branch_of(tx, request.id)
     if not (opened := branch.topic != notice.topic):
-        notify.tell(tx, request, NoticeKind.NO_TOPIC, number=branch.id)
+        notify.tell(tx, request, notice_types.NoTopic(branch.id))
     requests.move(tx, request, State.DONE if opened and verdict.verified else State.UNVERIFIED)
 
 

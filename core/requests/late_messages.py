@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from core.replies import notify
+from storage import notice_types
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.queries import inbox, requests
-from storage.states import ClickResult, NoticeKind
+from storage.states import ClickResult
 from storage.tables import InboxEntry, Request
 from storage.values import Origin
 
@@ -22,7 +23,9 @@ def came_after(request: Request, command: Origin) -> bool:
 
 def make(tx: Tx, origin: Origin, excerpt: str, age: float, restored: bool) -> None:
     tx.get_one(InboxEntry, origin.entry_id).offered = True
-    _show(tx, origin, excerpt=excerpt, seconds=age, restored=restored, taken=False)
+    _show(
+        tx, origin, notice_types.Offer(origin.message_id, taken=False, excerpt=excerpt, seconds=age, restored=restored)
+    )
 
 
 def message(tx: Tx, message_id: str) -> tuple[InboxEntry, Any] | None:
@@ -40,10 +43,10 @@ def take(tx: Tx, origin: Origin, sender: str, effect: Callable[[Tx], object]) ->
     if not entry.offered or requests.recalled(tx, origin.message_id):
         return ClickResult.STALE
     entry.offered = False
-    _show(tx, origin, taken=True)
+    _show(tx, origin, notice_types.Offer(origin.message_id, taken=True))
     effect(tx)
     return ClickResult.DONE
 
 
-def _show(tx: Tx, origin: Origin, **params: object) -> None:
-    notify.show(tx, origin, NoticeKind.OFFER, f"offer/{origin.message_id}", params | {"message": origin.message_id})
+def _show(tx: Tx, origin: Origin, offer: notice_types.Offer) -> None:
+    notify.show(tx, origin, offer, card=f"offer/{origin.message_id}")

@@ -2,27 +2,16 @@
 
 import time
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from config.settings import Settings
 from storage.db.database import Tx
+from storage.notice_types import Wait
 from storage.queries import runtimes, sessions
 from storage.queries import schedule as queries
 from storage.states import State
 from storage.tables import Request
 from storage.values import TurnSetup
-
-
-@dataclass(frozen=True)
-class Wait:
-    """This says why a new request does not start at once."""
-
-    ahead: int
-    """This many requests come before it in its own session."""
-    folder_holder: str | None
-    """This person's request, in another session, is using the project's folder or is about to."""
-    crowded: bool
 
 
 def due_keys(tx: Tx, settings: Settings, aside: Container[int] = ()) -> dict[int, float]:

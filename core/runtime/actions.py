@@ -7,11 +7,12 @@ from core.continuation import actions as work_actions
 from core.forks import actions as fork_actions
 from core.replies import notify
 from core.terminals import actions as terminal_actions
+from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.queries import requests, runtimes
-from storage.states import Ending, NoticeKind
+from storage.states import Ending
 from storage.tables import Runtime
 
 
@@ -68,7 +69,7 @@ def store_attempt(tx: Tx, runtime_id: int, diagnostic: dict[str, Any], lifeless:
         journal.record(tx, RecordKind.RUNTIME_UNPROVEN, None, runtime=runtime_id, code=diagnostic["code"])
         waiting = requests.active_on(tx, runtime.host)
         for request in {request.session_id: request for request in waiting}.values():
-            notify.tell(tx, request, NoticeKind.RUNTIME_UNPROVEN, code=diagnostic["code"])
+            notify.tell(tx, request, notice_types.RuntimeUnproven(diagnostic["code"]))
         look_again(tx)
     return runtime.ended_at is not None
 

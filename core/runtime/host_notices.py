@@ -2,6 +2,7 @@
 
 from core.commands import deferred
 from core.replies import notify
+from storage import notice_types
 from storage.db.database import Tx
 from storage.queries import deferred_commands, sessions, unfinished
 from storage.states import NoticeKind
@@ -21,9 +22,9 @@ def tell_away(tx: Tx, host: str) -> None:
     if not sessions.host_is_away(tx, host):
         return
     for request in (request for request, at in _not_notified(tx) if at == host):
-        notify.tell(tx, request, NoticeKind.HOST_AWAY, host=host)
+        notify.tell(tx, request, notice_types.HostAway(host))
     for command in (command for command in deferred_commands.pending_on_other_hosts(tx) if command.host == host):
-        deferred.close(tx, command, NoticeKind.HOST_MISSED_COMMAND, host=host)
+        deferred.close(tx, command, notice_types.HostMissedCommand(host))
 
 
 def _not_notified(tx: Tx) -> list[tuple[Request, str]]:

@@ -8,6 +8,7 @@ from core.questions import actions as question_actions
 from core.replies import notify
 from core.stops import phases
 from core.stops.phases import Event, InterruptPhase, phase_of
+from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
@@ -76,9 +77,7 @@ def resume(tx: Tx, request: Request, by: str) -> None:
         journal.record(tx, RecordKind.RESUMED, request.id, by=by)
     phases.apply(tx, request, Event.RESUME_ASKED, by=by)
     if paused:
-        notify.tell(
-            tx, request, NoticeKind.RESUMING, reply_to=by, request_text=requests.content_of(tx, request).excerpt
-        )
+        notify.tell(tx, request, notice_types.Resuming(requests.content_of(tx, request).excerpt), reply_to=by)
     tx.wake(Topic.TURNS, Topic.STOPS)
 
 
@@ -126,18 +125,17 @@ def doubt(tx: Tx, seen: Stop) -> None:
     if not (request := _still(tx, seen)):
         return
     phase, last = phase_of(request), requests.lineage(tx, request)[-1]
-    asker = request.resumed_by or request.stopped_by
+    asker, excerpt = request.resumed_by or request.stopped_by, requests.content_of(tx, request).excerpt
     if phase is InterruptPhase.PAUSING and last.ended_at is None and questions.awaited(tx, last):
         phases.apply(tx, request, Event.TIMED_OUT_AT_QUESTION)
         journal.record(tx, RecordKind.PAUSE_LAPSED, request.id)
-        kind = NoticeKind.PAUSE_LAPSED
+        notify.tell(tx, request, notice_types.PauseLapsed(excerpt), reply_to=asker)
         tx.wake(Topic.QUESTIONS)
-    else:
-        phases.apply(tx, request, Event.TIMED_OUT)
-        if phase_of(request) is phase and asker == request.stopped_by:
-            return
-        kind = NoticeKind.STOP_UNCONFIRMED if phase in phases.STOP_PHASES else NoticeKind.PAUSE_UNCONFIRMED
-    notify.tell(tx, request, kind, reply_to=asker, request_text=requests.content_of(tx, request).excerpt)
+        return
+    phases.apply(tx, request, Event.TIMED_OUT)
+    if phase_of(request) is not phase or asker != request.stopped_by:
+        unconfirmed = notice_types.StopUnconfirmed if phase in phases.STOP_PHASES else notice_types.PauseUnconfirmed
+        notify.tell(tx, request, unconfirmed(excerpt), reply_to=asker)
 
 
 def confirm(tx: Tx, seen: Stop) -> None:
@@ -162,8 +160,9 @@ def confirm(tx: Tx, seen: Stop) -> None:
 
 
 def notify_paused(tx: Tx, request: Request) -> None:
-    excerpt = requests.content_of(tx, request).excerpt
-    notify.tell(tx, request, NoticeKind.PAUSED, reply_to=request.stopped_by, why=request.halt, request_text=excerpt)
+    assert request.halt
+    paused = notice_types.Paused(request.halt, requests.content_of(tx, request).excerpt)
+    notify.tell(tx, request, paused, reply_to=request.stopped_by)
 
 
 def tell_if_complete(tx: Tx, session_id: int, by: str) -> None:
@@ -175,9 +174,7 @@ def tell_if_complete(tx: Tx, session_id: int, by: str) -> None:
         overridden = any(runtimes.get(tx, turn.runtime_id).ending is Ending.OVERRIDDEN for turn in turns)
         session, own = tx.get_one(Session, session_id), {turn.id for turn in turns}
         others = sum(live.turn.id not in own for live in terminals.at(tx, session))
-        notify.tell(
-            tx, stopped[0], NoticeKind.STOPPED, reply_to=by, requests=names, overridden=overridden, terminals=others
-        )
+        notify.tell(tx, stopped[0], notice_types.Stopped(names, overridden, terminals=others), reply_to=by)
 
 
 def _still(tx: Tx, seen: Stop) -> Request | None:

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 
 from core.continuation import actions as work_actions
 from core.replies import notify
+from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.queries import requests, terminals, witness
-from storage.states import Halt, NoticeKind, TurnStatus
+from storage.states import Halt, TurnStatus
 from storage.tables import Request, Terminal, Turn
 
 
@@ -51,21 +52,13 @@ def mark_ended(tx: Tx, seen: Terminal, exit_code: int | None, output: str, *, lo
     stopped = any(it.halt is Halt.STOP for it in requests.of_source(tx, request.source_id))
     halted = turn.status is TurnStatus.INTERRUPTED or stopped
     if terminal.killed_by or (turn.ended_at is not None and not halted):
-        notify.tell(
-            tx,
-            request,
-            NoticeKind.TERMINAL_ENDED,
-            turn_id=turn.id,
-            reply_to=terminal.kill_message,
-            how=_how_it_ended(terminal, lost, exited),
-            command=journal.content(tx, terminal.content_id),
-            exit_code=exit_code,
-            output=output,
-        )
+        command = journal.content(tx, terminal.content_id)
+        ended = notice_types.TerminalEnded(_how_it_ended(terminal, lost, exited), command, exit_code, output)
+        notify.tell(tx, request, ended, turn_id=turn.id, reply_to=terminal.kill_message)
     work_actions.replan_session(tx, turn.session_id)
 
 
-def _how_it_ended(terminal: Terminal, lost: bool, exited: bool) -> str:
+def _how_it_ended(terminal: Terminal, lost: bool, exited: bool) -> notice_types.TerminalEnding:
     if lost:
         return "lost"
     if exited:

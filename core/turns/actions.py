@@ -14,6 +14,7 @@ from core.stops import actions as stop_actions
 from core.terminals import actions as terminal_actions
 from core.turns import next_turn, progress, steering
 from core.turns.next_turn import Slot
+from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
@@ -38,7 +39,7 @@ def begin(
     if sessions.is_away(tx, session):
         _take_back(tx, request, setup)
     if left_out:
-        notify.tell(tx, request, NoticeKind.LEFT_OUT, things=left_out)
+        notify.tell(tx, request, notice_types.LeftOut(left_out))
     if earlier := requests.turns_of(tx, request_id):  # A resumed request keeps its model and effort.
         setup = replace(setup, model=earlier[-1].model, effort=earlier[-1].effort)
     return _insert(tx, request, next_turn.slot_for(tx, request), setup, prompt)
@@ -47,7 +48,7 @@ def begin(
 def _take_back(tx: Tx, request: Request, setup: TurnSetup) -> None:
     foreign = turns.with_native_id(tx, setup.after_native_id) is None
     journal.record(tx, RecordKind.TAKEN_BACK, request.id, foreign_input=setup.after_native_id if foreign else None)
-    notify.tell(tx, request, NoticeKind.TAKEN_BACK, foreign=foreign)
+    notify.tell(tx, request, notice_types.TakenBack(foreign))
 
 
 def dispatch(tx: Tx, seen: Work, ruling: Ruling, setup: TurnSetup, prompt: Prompt, capacity: int) -> Turn | None:
@@ -119,16 +120,8 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
         outcome = replace(outcome, report=None, withdrawn=())
     halted = stop_actions.apply_turn_end(tx, request, outcome)
     if outcome.failure and (not halted or outcome.failure is Failure.RUNTIME_LOST):
-        notify.tell(
-            tx,
-            request,
-            NoticeKind.FAILURE,
-            turn_id=turn.id,
-            cause=outcome.failure,
-            detail=outcome.detail,
-            ran=outcome.ran,
-            unknown=outcome.unknown,
-        )
+        failure = notice_types.Failure(outcome.failure, outcome.detail, outcome.ran, outcome.unknown)
+        notify.tell(tx, request, failure, turn_id=turn.id)
     if not halted:
         terminal_actions.note(tx, turn, outcome.outlasting)
         _conclude(tx, request, turn, outcome, delay)
@@ -139,16 +132,10 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
 
 
 def _answer(tx: Tx, request: Request, turn: Turn, text: str) -> None:
-    notify.tell(tx, request, NoticeKind.ANSWER, turn_id=turn.id, text=text, compacted=turn.kind is TurnKind.COMPACT)
+    notify.tell(tx, request, notice_types.Answer(text, compacted=turn.kind is TurnKind.COMPACT), turn_id=turn.id)
     if len(text.encode()) > LONG_ANSWER_BYTES:
-        notify.tell(
-            tx,
-            request,
-            NoticeKind.FILE,
-            turn_id=turn.id,
-            card=f"copy/{turn.id}",
-            file={"name": "answer.md", "text": text},
-        )
+        copy = notice_types.File({"name": "answer.md", "text": text})
+        notify.tell(tx, request, copy, turn_id=turn.id, card=notify.copy_card(turn.id))
 
 
 def send_file(tx: Tx, seen: Turn, call_id: str, file: dict[str, str], data: bytes | None) -> None:
@@ -158,7 +145,7 @@ def send_file(tx: Tx, seen: Turn, call_id: str, file: dict[str, str], data: byte
     """
     key = f"file/{seen.id}/{call_id}"
     if requests.still_live(tx, seen) and not notices.was_posted(tx, key):
-        notify.tell(tx, tx.get_one(Request, seen.request_id), NoticeKind.FILE, turn_id=seen.id, card=key, file=file)
+        notify.tell(tx, tx.get_one(Request, seen.request_id), notice_types.File(file), turn_id=seen.id, card=key)
         if data:
             outgoing_files.send(tx, key, data)
 
@@ -183,7 +170,7 @@ def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str) -> None:
     request = tx.get_one(Request, request_id)
     if request.state is not State.QUEUED or request.stopping_since is not None:
         return
-    notify.tell(tx, request, NoticeKind.FAILURE, cause=cause, detail=detail, ran=(), unknown=())
+    notify.tell(tx, request, notice_types.Failure(cause, detail))
     if requests.turns_of(tx, request_id):
         stop_actions.stay_paused(tx, request)
     else:

@@ -1,12 +1,12 @@
 """Show the progress of a long turn on one card, and notify the chat if the model does not answer."""
 
 import time
-from typing import Any
 
 from core.replies import notify
+from storage import notice_types
 from storage.db.database import Tx
 from storage.queries import notices, requests
-from storage.states import NoticeKind
+from storage.states import TurnStatus
 from storage.tables import Request, Turn
 from storage.values import Step
 
@@ -20,10 +20,8 @@ def show(tx: Tx, seen: Turn, step: Step | None) -> None:
 def provider_is_slow(tx: Tx, seen: Turn, provider: str | None, seconds: float, retrying: bool) -> None:
     """Notify the chat at most twice in a turn: once that the provider is silent, and once that calls are retried."""
     if requests.still_live(tx, seen) and not notices.was_posted(tx, card := f"provider/{seen.id}/{retrying}"):
-        params: dict[str, Any] = {"provider": provider, "seconds": seconds, "retrying": retrying}
-        notify.tell(
-            tx, tx.get_one(Request, seen.request_id), NoticeKind.PROVIDER_SLOW, turn_id=seen.id, card=card, **params
-        )
+        slow = notice_types.ProviderSlow(provider, seconds, retrying)
+        notify.tell(tx, tx.get_one(Request, seen.request_id), slow, turn_id=seen.id, card=card)
 
 
 def close(tx: Tx, turn: Turn) -> None:
@@ -31,17 +29,9 @@ def close(tx: Tx, turn: Turn) -> None:
         _tell(tx, turn, step=None, ended=turn.status)
 
 
-def _tell(tx: Tx, turn: Turn, step: Step | None, ended: str | None) -> None:
-    notify.tell(
-        tx,
-        tx.get_one(Request, turn.request_id),
-        NoticeKind.PROGRESS,
-        turn_id=turn.id,
-        card=_card(turn),
-        seconds=time.time() - turn.started_at,
-        step=step,
-        ended=ended,
-    )
+def _tell(tx: Tx, turn: Turn, step: Step | None, ended: TurnStatus | None) -> None:
+    progress = notice_types.Progress(time.time() - turn.started_at, step, ended)
+    notify.tell(tx, tx.get_one(Request, turn.request_id), progress, turn_id=turn.id, card=_card(turn))
 
 
 def _card(turn: Turn) -> str:

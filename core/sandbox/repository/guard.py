@@ -23,6 +23,7 @@ from core.replies import notify
 from core.sandbox.repository import tracking, traps
 from core.workspace import git
 from core.workspace.git import GitFailed
+from storage import notice_types
 from storage.db.database import Database
 from storage.queries import folders
 from storage.states import NoticeKind
@@ -85,10 +86,10 @@ class Guard:
             disarmed, complete = await self._disarm(watch)
             if disarmed:
                 log.warning("git_disarmed", request=watch.request_id, files=len(disarmed))
-                await self._db.write(notify.tell_of_files, watch.request_id, NoticeKind.GIT_DISARMED, files=disarmed)
+                await self._db.write(notify.tell_if_known, watch.request_id, notice_types.GitDisarmed(disarmed))
             if not complete and not watch.warned:
                 log.error("git_unchecked", request=watch.request_id)
-                await self._db.write(notify.tell_of_files, watch.request_id, NoticeKind.GIT_UNCHECKED)
+                await self._db.write(notify.tell_if_known, watch.request_id, NoticeKind.GIT_UNCHECKED)
                 watch.warned = True
             if close and complete:
                 self._file(self._watches.pop(folder)).unlink(missing_ok=True)

@@ -1,0 +1,216 @@
+"""Every kind of notice is rendered in both languages, in every variant of its words."""
+
+import contextlib
+import json
+import sqlite3
+import tomllib
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+import bot.words
+from bot.lark.errors import MISSING_SCOPE
+from bot.render import render
+from bot.words import Words
+from core.evidence import Gap
+from core.give_up import INTERNAL_ERROR, Task
+from storage import notice_types as n
+from storage.audit import journal
+from storage.queries.requests import ERASED
+from storage.states import (
+    Choice,
+    ClickResult,
+    Failure,
+    ForkOutcome,
+    Halt,
+    NoticeKind,
+    Purpose,
+    QuestionKind,
+    QuestionStatus,
+    Reason,
+    Release,
+    State,
+    TurnStatus,
+    Verdict,
+)
+from storage.tables import Notice
+from storage.values import Answer, Report, Step, Subject, Usage
+from tests.compat import release as releases
+
+LANGUAGES = ("en", "zh")
+NOT_FOR_NOTICES = ("degraded.", "response.received")
+"""The sender adds the first to a message that Lark has refused, and the second is only a toast."""
+
+NO_SCOPE = min(MISSING_SCOPE)
+USED = Usage(1200, 400, 50)
+REPORT = Report("Write the docs.", True, "A key.")
+COMMAND = Subject(QuestionKind.COMMAND, "make", "To build.", "/p", network=True, paths=(("write", "/q"),))
+ASKED = n.Question("q1", QuestionStatus.OPEN, "ou_1", COMMAND, seconds=600)
+ANSWERED = replace(ASKED, status=QuestionStatus.ANSWERED)
+TERMINAL = n.TerminalLine(1, "sleep 600", 5)
+SESSION = n.SessionLine(1, "app", "Go.", 9000, open=True)
+STAGES = (*State, "pending", "stopping", "pausing")
+PLAN = {"steps": ["Add it."], "assumptions": ["It builds."], "risks": ["A clash."]}
+FINDINGS = [{"severity": it, "file": "a.py", "line": 3, "problem": "It leaks."} for it in ("high", "medium", "low")]
+REVIEW = {"verdict": "request_changes", "findings": FINDINGS}
+NOT_FORKED = set(ForkOutcome) - {ForkOutcome.CONVERTED, ForkOutcome.BRANCHED, ForkOutcome.CANCELLED}
+LEFT_OUT = ("slow", "kind", "large", "many", "gone", "scope", "refused", "disk")
+
+EXAMPLES = [
+    *(kind for kind in NoticeKind if kind not in n.TYPES),
+    n.Refused("ou_1", "oc_1", "app"),
+    n.OtherProject("app", "web"),
+    n.QueueFull(50, "ou_1"),
+    n.Unreadable("sticker"),
+    n.UnknownCommand("/nope"),
+    *(n.MisusedCommand("steer", only_text) for only_text in (False, True)),
+    *(n.Offer("om_1", False, "Go.", 900, restored) for restored in (False, True)),
+    n.Offer("om_1", taken=True),
+    *(n.Receipt(wait) for wait in (None, n.Wait(2, None, False), n.Wait(1, "ou_2", False), n.Wait(0, None, True))),
+    n.HostAway("b"),
+    n.HostMissedCommand("b"),
+    n.RuntimeUnproven("capture_unavailable"),
+    n.LeftOut([("quote", "gone"), ("bundle", "gone"), *(("a.png", why) for why in LEFT_OUT)]),
+    n.Progress(30, None, None),
+    *(n.Progress(30, Step(kind, "make"), None) for kind in ("command", "edit", "search", "says")),
+    *(n.Progress(30, None, ended) for ended in (TurnStatus.COMPLETED, TurnStatus.FAILED, TurnStatus.INTERRUPTED)),
+    *(n.ProviderSlow(name, 90, retrying) for name, retrying in (("openai", False), (None, True))),
+    ASKED,
+    replace(ASKED, subject=Subject(QuestionKind.PATCH, "+ a line\n" * 2000), admin_only=True, in_group=True),
+    replace(ASKED, subject=Subject(QuestionKind.PERMISSIONS, network=True)),
+    replace(ASKED, subject=Subject(QuestionKind.INPUT, "Which?", options=(("SQLite", "It is small."),))),
+    *(replace(ANSWERED, answer=Answer(choice), by="ou_admin") for choice in Choice),
+    replace(ANSWERED, answer=Answer(Choice.DECLINE)),
+    replace(ANSWERED, answer=Answer(text="SQLite"), by="ou_1"),
+    replace(ASKED, status=QuestionStatus.VOID, subject=Subject(QuestionKind.INPUT, ERASED.text)),
+    n.TooLongToAsk(100),
+    *map(n.Response, ClickResult),
+    *(n.Answer(text, compacted=False) for text in ("Done.", "", "word " * 50_000)),
+    n.Answer("", compacted=True),
+    n.File({"name": "a.txt", "path": "/data/outgoing/1"}),
+    *(n.Failure(cause, "It said no.") for cause in Failure),
+    n.Failure(Failure.RUNTIME_LOST, "", ran=["make"] * 20, unknown=["make install"]),
+    n.Work("pending", REPORT, "ou_1", seconds=30),
+    *(n.Work(stage, REPORT, "ou_1") for stage in ("continued", "handed_over")),
+    *(n.Work("hold", REPORT, "ou_1", reason=reason, release=Release.PERSON, culprit="make") for reason in Reason),
+    *(n.Work("hold", None, "ou_1", reason=Reason.SESSION_BUSY, release=release) for release in Release),
+    *(
+        n.Work("hold", REPORT, "ou_1", reason=Reason.EVIDENCE_UNAVAILABLE, release=Release.PERSON, gap=gap)
+        for gap in (*Gap, "internal")
+    ),
+    n.GitDisarmed([".git/hooks/pre-commit"]),
+    *(n.Unverified(verdict, "text", sent) for verdict in Verdict if not verdict.verified for sent in (False, True)),
+    *(n.Unverified(Verdict.UNREADABLE, problem, sent=False) for problem in (NO_SCOPE, INTERNAL_ERROR)),
+    *map(n.FileUnsent, ("234006", NO_SCOPE, INTERNAL_ERROR)),
+    *map(n.Fault, Task),
+    *(n.Stopped(["Go.", ERASED.excerpt], overridden, terminals=1) for overridden in (False, True)),
+    *(n.Paused(why, "Go.") for why in Halt if why is not Halt.STOP),
+    *(cls("Go.") for cls in (n.StopUnconfirmed, n.PauseUnconfirmed, n.PauseLapsed, n.Resuming)),
+    *(cls(["One.", "Two."]) for cls in (n.WhichToResume, n.WhichToContinue)),
+    *(cls(lines) for cls in (n.Terminals, n.WhichToKill) for lines in ([], [TERMINAL])),
+    *(n.TerminalEnded(how, "make", 2, "It failed.") for how in get_args(n.TerminalEnding)),
+    *(n.Restarted(how, "No binary.") for how in get_args(n.RestartResult)),
+    n.Status("app", None, [], n.StatusLine("Go.", State.DONE, None, USED), Usage(), None),
+    n.Status("app", "/w/1", [n.StatusLine("Go.", stage, None, None) for stage in STAGES], None, USED, None),
+    n.Status("app", None, [n.StatusLine("Go.", State.HELD, Reason.BLOCKED, USED)], None, USED, "code", "b", 1, True),
+    *map(n.Queue, ([], [n.QueueLine(7, "Go.")])),
+    n.Projects("app", ["app", "web"], unknown=True),
+    *(n.Sessions(lines, unknown=True) for lines in ([], [SESSION])),
+    n.NewSession(terminals=0),
+    n.NewProject("web", terminals=2, worktree="/w/1"),
+    n.BackInSession(**asdict(SESSION), terminals=0),
+    *(n.Model(how, None, None, {"m": ["low", "high"]}) for how in ("listed", "unclear")),
+    *(n.Model(how, "m", "low") for how in ("chosen", "unlisted")),
+    *map(
+        n.Diff, (None, n.Changes("", "", False), n.Changes("M a", "+a", False), n.Changes("M a", "+a\n" * 9000, True))
+    ),
+    *(n.Proposal(Purpose.PLAN, PLAN, False, taken) for taken in (False, True)),
+    n.Proposal(Purpose.PLAN, PLAN | {"steps": []}, False, False),
+    *(n.Proposal(Purpose.REVIEW, REVIEW, stale, taken) for stale in (False, True) for taken in (False, True)),
+    n.Proposal(Purpose.REVIEW, {"verdict": "approve", "findings": []}, False, False),
+    *(n.NotConverted(ForkOutcome.INVALID, purpose) for purpose in Purpose if purpose.read_only),
+    *map(n.NotForked, NOT_FORKED),
+    n.NewTopic("Go."),
+    n.NoTopic(3),
+    n.HandedOff("codex resume T"),
+    *map(n.NotHandedOff, get_args(n.HandoffObstacle)),
+    *map(n.TakenBack, (False, True)),
+]
+
+
+class RecordingWords(Words):
+    def __init__(self, language):
+        super().__init__(language)
+        self.used = set()
+
+    def __call__(self, key, **values):
+        self.used.add(str(key))
+        return super().__call__(key, **values)
+
+
+def keys_of(table, prefix=""):
+    for key, entry in table.items():
+        yield from keys_of(entry, f"{prefix}{key}.") if isinstance(entry, dict) else [prefix + key]
+
+
+def stored(body):
+    kind, content = n.for_storage(body)
+    return kind, json.loads(journal.as_body(content))
+
+
+def rendered(kind, content, say, **more):
+    return render(Notice(kind=kind, request_id="om_1", turn_id="om_1", card=None), content, say, **more)
+
+
+def test_every_kind_has_an_example():
+    assert {stored(body)[0] for body in EXAMPLES} == set(NoticeKind)
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_every_example_has_words_and_all_words_have_an_example(language):
+    say = RecordingWords(language)
+    for body in EXAMPLES:
+        messages = rendered(*stored(body), say)
+        shown = json.dumps([asdict(message) for message in messages])
+        # A key that names a whole table of the catalogue would be shown as a dict.
+        assert messages and "None" not in shown and "{'" not in shown, body
+    rendered(*stored(n.QueueFull(50, "ou_1")), say, count=2)
+    catalogue = tomllib.loads(Path(bot.words.__file__).with_name(f"{language}.toml").read_text("utf-8"))
+    assert {key for key in keys_of(catalogue) if not key.startswith(NOT_FOR_NOTICES)} - say.used == set()
+
+
+def test_a_kind_that_has_parameters_cannot_be_stored_without_them():
+    with pytest.raises(TypeError, match="pass a Status"):
+        n.for_storage(NoticeKind.STATUS)
+
+
+def test_a_notice_without_parameters_renders_after_its_content_is_erased():
+    assert rendered(NoticeKind.STOPPING, None, Words.of("en")) == rendered(NoticeKind.STOPPING, {}, Words.of("en"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "words"),
+    [
+        (NoticeKind.QUEUE_FULL, {"limit": 50}, "50 requests"),
+        (NoticeKind.PROJECTS, {"current": "app", "yours": ["app"], "unknown": ""}, "Your projects"),
+        (NoticeKind.OFFER, {"message": "om_1", "taken": True}, "Taken up"),
+        (NoticeKind.RESTARTED, {"how": "proven"}, "proven gone"),
+        (NoticeKind.MODEL, {"how": "chosen", "model": "m", "effort": None}, "uses m"),
+        (NoticeKind.NO_ADMIN_HERE, {"kilobytes": 100}, "only an admin"),
+    ],
+)
+def test_the_older_forms_of_a_notice_still_render(kind, content, words):
+    (message,) = rendered(kind, content, Words.of("en"))
+    assert words in json.dumps(asdict(message))
+
+
+@pytest.mark.parametrize("release", releases.Release.all(), ids=str)
+def test_every_notice_that_a_release_stored_renders(release, tmp_path):
+    release.unpack(tmp_path)
+    with contextlib.closing(sqlite3.connect(tmp_path / "data" / "carryon.db")) as db:
+        rows = db.execute("SELECT kind, body FROM notices JOIN contents ON contents.id = content_id").fetchall()
+    assert rows
+    for kind, body in rows:
+        assert all(rendered(NoticeKind(kind), json.loads(body), Words.of(language)) for language in LANGUAGES), kind
