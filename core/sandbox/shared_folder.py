@@ -56,9 +56,14 @@ async def sort_earlier_files(db: Database, settings: Settings) -> None:
             project = await db.read(folders.project_of_message, upload.name)
             moved = settings.shared_with(project) / "files" / upload.name
             moved.parent.mkdir(parents=True, exist_ok=True)
-            upload.symlink_to(upload.replace(moved))
-        elif not upload.exists():  # The upload has expired.
+            # The link is made first, under another name, so that a crash just after the move does not lose it.
+            if not (draft := upload.with_suffix(".link")).is_symlink():
+                draft.symlink_to(moved)
+            upload.replace(moved)
+        elif not upload.exists() and upload.suffix != ".link":  # The upload has expired.
             upload.unlink()
+    for draft in [*settings.shared_dir.glob("files/*.link")]:
+        draft.replace(draft.with_suffix(""))
     for project, worktree in await db.read(folders.worktrees):
         folder = Path(worktree or "")
         link = settings.shared_with(project) / "earlier" / folder.name
