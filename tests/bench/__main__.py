@@ -8,7 +8,6 @@ from tests.bench import acks, growth, isolation, size, turns
 BENCHMARKS = {
     "latency": turns.latency,
     "throughput": turns.throughput,
-    "acks": acks.throughput,
     "ack-latency": acks.latency,
     "isolation": isolation.measure,
     "start": size.start,

@@ -3,21 +3,14 @@
 import asyncio
 import json
 import statistics
-import sys
 import time
-from subprocess import PIPE
 
 import aiohttp
 from aiohttp import web
 
 from bot.demo.lark.webhook import seal
-from bot.demo.model import Say, Wait
 from tests.bench.stage import Figure, no_collections, stage
-from tests.journeys.world import until
 
-CONNECTIONS, EVENTS, ROUNDS, RUNNING = 50, 2000, 3, 4
-UNREAD = "SELECT 1 FROM inbox WHERE consumed_at IS NULL"
-OWED = "SELECT 1 FROM replies WHERE due_at IS NOT NULL LIMIT 1"
 RATE, SECONDS, STREAMS, DELTAS_A_SECOND = 200, 15, 20, 20
 
 
@@ -30,45 +23,6 @@ async def post(http, url, event):
     async with http.post(url, data=event[0], headers=event[1]) as response:
         await response.read()
         assert response.status == 200
-
-
-async def rate(url, events):
-    async def connection(left):
-        for event in left:
-            await post(http, url, event)
-
-    async with aiohttp.ClientSession() as http:
-        began, left = time.perf_counter(), iter(events)
-        await asyncio.gather(*(connection(left) for _ in range(CONNECTIONS)))
-        return len(events) / (time.perf_counter() - began)
-
-
-async def throughput():
-    """The two take turns. Codex already runs all the turns that it may, so its set-up is charged to neither."""
-    busy = Wait()
-    async with stage(lambda call: [busy, Say("Done.")], max_turns=RUNNING) as world:
-        chats = [world.chat() for _ in range(CONNECTIONS)]
-        await started(world)
-        for chat in chats[:RUNNING]:
-            await chat.say("Take your time.")
-        await until(lambda: world.rows("SELECT count(*) FROM turns WHERE status = 'running'") == [(RUNNING,)])
-        await until(lambda: world.model.calls.count == RUNNING)
-        command = ["-m", "tests.bench.bare", world.lark.encrypt_key, world.folder / "bare.db"]
-        bare = await asyncio.create_subprocess_exec(sys.executable, *command, stdout=PIPE)
-        try:
-            url, rates = (await bare.stdout.readline()).decode().strip(), []
-            for _ in range(ROUNDS):
-                events = await sealed(world, chats, EVENTS)
-                with no_collections():
-                    rates.append((await rate(url, events), await rate(world.service.webhook, events)))
-                await until(lambda: not world.rows(UNREAD + " LIMIT 1") and not world.rows(OWED))
-        finally:
-            bare.terminate()
-            await bare.wait()
-        assert world.rows("SELECT count(*) FROM inbox") == [(RUNNING + ROUNDS * EVENTS,)]
-        theirs, ours = map(statistics.median, zip(*rates, strict=True))
-        yield Figure(f"Events acked a second, {CONNECTIONS} connections", ours, theirs, "a second", at_least=1)
-        busy.gate.set()
 
 
 async def started(world):
