@@ -17,6 +17,7 @@ from bot.lark.pace import Pace
 from bot.render import answers
 from core.replies import notify, outbox
 from core.turns import actions as turn_actions
+from storage import notice_types
 from storage.queries import replies
 from storage.reports import metrics
 from storage.states import NoticeKind, TurnStatus
@@ -136,7 +137,7 @@ async def test_news_brings_a_waiting_reply_forward_and_uses_up_no_try(sim, db, p
 
 async def test_a_notice_that_cannot_be_rendered_is_named_and_stops_no_other(sim, db, post, work_off):
     earlier = await post(notify.answer, NoticeKind.HELP)
-    broken = await post(notify.answer, NoticeKind.STATUS, without="what it needs")
+    broken = await post(notify.answer, notice_types.Status(*[None] * 6))
     later = await post(notify.answer, NoticeKind.HELP)
     await work_off()
     assert "/status" in said(sim, earlier)[0] and "/status" in said(sim, later)[0]
@@ -163,7 +164,7 @@ async def test_an_answer_whose_file_cannot_be_uploaded_is_not_done(sim, db, turn
 
 
 async def test_a_fallback_that_cannot_be_rendered_gets_no_fallback(db, post, work_off, monkeypatch):
-    monkeypatch.setattr("bot.chat.reply_worker.render", lambda *_: 1 / 0)
+    monkeypatch.setattr("bot.chat.reply_worker.render", lambda *_, **__: 1 / 0)
     await post(notify.answer, NoticeKind.HELP)
     await work_off()
     assert await outcomes(db) == [("missing", "internal_error")] * 2
@@ -261,7 +262,7 @@ async def test_a_refused_reply_shows_as_stuck_and_is_given_up_however_busy_its_c
 
 
 async def test_a_shortage_while_rendering_loses_no_reply(sim, post, work_off, monkeypatch):
-    def short_of_handles(*_):
+    def short_of_handles(*_, **__):
         raise OSError(errno.EMFILE, "Too many open files")
 
     message = await post(notify.answer, NoticeKind.HELP)

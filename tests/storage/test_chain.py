@@ -21,7 +21,7 @@ AWKWARD = {
 def documented(path):
     """Runs the script in docs/integrity.md, which uses none of our code."""
     page = (Path(__file__).parents[2] / "docs" / "integrity.md").read_text("utf-8")
-    script = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1].replace("carryon.db", str(path))
+    script = re.search(r"```python\n(import hashlib.*?)```", page, re.DOTALL)[1].replace("carryon.db", str(path))
     exec(script, names := {})
     names["db"].close()
     return names["head"]
