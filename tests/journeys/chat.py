@@ -1,8 +1,12 @@
 """A person in a chat, and the project that they work on."""
 
 import asyncio
+import atexit
 import contextlib
+import functools
+import shutil
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -23,20 +27,30 @@ def git(folder, *words):
 
 def _last_change(tx):
     """Reading a story is slow, and it seldom changes but with a record."""
-    return chain.head(tx.connection()), time.monotonic() // 0.5
+    return chain.head(tx.connection()), time.perf_counter() // 0.5
+
+
+@functools.cache
+def _repository(mode):
+    """Return a folder to copy, which is quicker than running git three times for each project."""
+    path = Path(tempfile.mkdtemp(prefix="carryon-project-"))
+    atexit.register(shutil.rmtree, path)
+    (path / ".codex").mkdir()
+    (path / ".codex" / "config.toml").write_text(f'model = "{MODELS[mode]}"\n')
+    git(path, "init", "--quiet")
+    with (path / ".git" / "config").open("a") as config:
+        config.write("[user]\nname = Test\nemail = test@example.invalid\n")
+    git(path, "add", ".")
+    git(path, "commit", "--quiet", "--message", "Start")
+    path.chmod(0o755)
+    return path
 
 
 class Project:
     def __init__(self, world, name, mode):
         self.name, self.path = name, world.folder / name
         self.scripts, self.threads = [], set()
-        (self.path / ".codex").mkdir(parents=True)
-        (self.path / ".codex" / "config.toml").write_text(f'model = "{MODELS[mode]}"\n')
-        git(self.path, "init", "--quiet")
-        with (self.path / ".git" / "config").open("a") as config:
-            config.write("[user]\nname = Test\nemail = test@example.invalid\n")
-        git(self.path, "add", ".")
-        git(self.path, "commit", "--quiet", "--message", "Start")
+        shutil.copytree(_repository(mode), self.path)
 
     @property
     def folders(self):

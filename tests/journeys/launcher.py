@@ -5,6 +5,7 @@ started the ordinary way.
 """
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import signal
@@ -14,7 +15,9 @@ import tempfile
 from pathlib import Path
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(["bot.cli", "bot.service.app", "bot.lark.sdk", "bot.setup.doctor", __name__])
+_forks.set_forkserver_preload(
+    ["bot.cli", "bot.service.app", "bot.lark.sdk", "bot.setup.doctor", "core.agents.codex.agent", __name__]
+)
 
 
 class Forked:
@@ -64,6 +67,7 @@ async def run(words, env, typed=""):
 def _carryon(words, env, typed, output, errors):
     from bot.cli import app
 
+    gc.freeze()  # Tracing the imported objects would copy every page that they are on.
     os.setsid()
     os.environ.clear()
     os.environ.update(env)

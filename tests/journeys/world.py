@@ -65,6 +65,8 @@ class ForkedService(service.Service):
 
 
 class World:
+    model_type = ScriptedModel
+
     def __init__(self, folder, lark, model, carryon):
         self.folder, self.lark, self.model, self.service = folder, lark, model, carryon
         self.settings = carryon.settings
@@ -94,8 +96,8 @@ class World:
             }
             async with (
                 LarkSimulator() as lark,
-                ScriptedModel(direct or as_expected) as model,
-                (ForkedService if forked else service.Service)(folder, lark, settings) as carryon,
+                cls.model_type(direct or as_expected) as model,
+                cls.new_service(folder, lark, model, settings, forked) as carryon,
             ):
                 world = cls(folder, lark, model, carryon)
                 world.home.mkdir()
@@ -105,6 +107,10 @@ class World:
                 carryon.env["HOME"] = str(folder / "user")
                 async with world._stack:
                     yield world
+
+    @staticmethod
+    def new_service(folder, lark, model, settings, forked):
+        return (ForkedService if forked else service.Service)(folder, lark, settings)
 
     @classmethod
     @contextlib.asynccontextmanager
