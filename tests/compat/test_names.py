@@ -31,6 +31,7 @@ def test_the_json_keys_and_csv_columns_of_the_records_are_kept(release, tmp_path
     assert missing(release, surface.reported(Store(tmp_path, tmp_path / "data" / "carryon.db"))) == []
 
 
+@pytest.mark.slow
 async def test_routes_metrics_and_the_json_keys_of_a_running_service_are_kept(release):
     assert missing(release, await surface.served()) == []
 

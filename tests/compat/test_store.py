@@ -3,6 +3,8 @@
 import json
 from types import SimpleNamespace
 
+import pytest
+
 from bot.demo.model import CODE_MODE_MODEL, Say, run
 from tests.compat import surface
 from tests.journeys.audit.store import Store, carryon
@@ -53,6 +55,7 @@ def test_the_store_has_work_in_every_state(release, tmp_path):
     assert list((tmp_path / "data" / "witness").iterdir())
 
 
+@pytest.mark.slow
 async def test_the_service_finishes_the_work_of_the_release(release):
     async with World.create() as world:
         scenes = SimpleNamespace(**release.restore_into(world))

@@ -1,15 +1,14 @@
-"""A grant is a boundary, for commands and for the chat."""
+"""A grant is a boundary for commands, and for what they can bring to the chat."""
 
 import shlex
-import shutil
 
 import pytest
 from codex_cli_bin import bundled_package_dir
 
 from bot.demo.model import Tool, run
 from tests.journeys.chat import git
-from tests.journeys.steps import DONE, SERVER
-from tests.journeys.world import ADMIN, World, until
+from tests.journeys.steps import DONE
+from tests.journeys.world import World
 
 
 async def found_by(chat, *folders):
@@ -136,44 +135,3 @@ async def test_nothing_runs_in_a_sandbox_that_fails_to_hide_a_path():
         request = await chat.say("Go.")
         await chat.hears(request, f"does not protect {secret}")
         assert chat.model_calls == []
-
-
-async def test_someone_with_a_grant_for_another_project_can_neither_see_nor_close_the_session(world):
-    chat, other = world.chat(group=True), world.chat()
-    other.grant["chats"] = [chat.id]
-    world.service.save()
-    await chat.reaches(await chat.ask("Serve the secret.", SERVER, DONE), "done")
-    for command in ("/ps", "/kill"):
-        await chat.hears(await chat.say(command, sender=other.user), "No command is running")
-    for command in ("/status", "/queue", "/new", f"/project {other.project.name}", "/handoff", "/diff", "/model"):
-        await chat.hears(await chat.say(command, sender=other.user), "which you may not use here")
-    await chat.hears(await chat.say("/status"), "Serve the secret.")
-    await chat.hears(await chat.say("/ps", sender=ADMIN), "sleep 600")
-    await chat.hears(await chat.say("/kill"), "Ended")
-
-    chat.revoke()
-    await chat.hears(await chat.say(f"/project {other.project.name}", sender=other.user), "New session")
-
-
-async def test_a_missing_folder_disables_its_project_alone_and_a_revocation_still_applies(own_world):
-    world = own_world
-    gone, working, revoked = world.chat(), world.chat(), world.chat()
-    await world.service.start()
-    shutil.move(gone.path, away := world.folder / "away")
-    revoked.revoke()
-    await revoked.hears(await revoked.say("Go."), "don't have access")
-    await world.restart()
-    await gone.hears(await gone.say("Go."), f"{gone.path} is not a folder")
-    await working.output_of("true")
-    shutil.move(away, gone.path)
-    await gone.output_of("true")
-
-
-async def test_a_revocation_applies_even_if_the_file_has_an_error(world, chat):
-    other = world.chat()
-    await chat.settle()
-    world.settings["contination"] = {}
-    chat.revoke()
-    await until(lambda: world.log("config_broken"))
-    await chat.hears(await chat.say("Go."), "don't have access")
-    await other.output_of("true")

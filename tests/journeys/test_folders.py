@@ -6,22 +6,6 @@ from tests.journeys.steps import DONE
 from tests.journeys.world import until
 
 
-async def test_sessions_take_turns_on_a_folder_oldest_first_and_the_receipt_says_who_has_it(world, chat):
-    second, third = (world.chat(project=chat.project) for _ in range(2))
-    _, gate = await chat.begin("One.", then=[DONE])
-    waiting = await third.ask("Two.", DONE)
-    receipt = await third.receipt(waiting)
-    await chat.ask("Three.", DONE)
-    last = await second.ask("Four.", DONE)
-    await second.receipt(last)
-    assert "sessions take turns" in receipt.text
-    assert (receipt.content["body"]["elements"][-1]["user_id"], receipt.mentions) == (chat.user, [])
-    assert chat.prompts == ["One."]
-    gate.set()
-    await second.reaches(last, "done")
-    assert chat.prompts == ["One.", "Two.", "Three.", "Four."]
-
-
 async def test_with_worktrees_sessions_work_at_once_and_unsaved_work_is_never_removed(own_world):
     world = own_world  # the shared one would have a hundred threads to unload
     await world.service.start()
@@ -55,12 +39,6 @@ async def test_with_worktrees_sessions_work_at_once_and_unsaved_work_is_never_re
     await saved.say(f"/sessions {number}")
     await saved.reaches(await saved.ask("Still there?", run("cat file"), DONE), "done")
     assert saved.model_calls[-1].outputs[-1].endswith("saved\n")
-
-
-async def test_worktrees_need_a_repository(world, chat):
-    (chat.path / "inner").mkdir()
-    chat.set(worktrees=True, path=str(chat.path / "inner"))
-    await chat.hears(await chat.say("Go."), "is not the top of its repository")
 
 
 async def test_the_receipt_names_a_holder_whose_turn_is_still_being_prepared(proxied):

@@ -1,4 +1,4 @@
-"""Pausing, resuming and deadlines, and what happens when Codex does not confirm an interrupt."""
+"""Pausing and resuming, and what happens when Codex does not confirm an interrupt."""
 
 import signal
 
@@ -61,57 +61,6 @@ async def test_resume_keeps_the_model_and_effort(chat):
     assert {(call.body["model"], call.body["reasoning"]["effort"]) for call in chat.model_calls} == {
         (DIRECT_MODEL, "high")
     }
-
-
-async def test_resuming_a_continuation_earns_no_other(chat):
-    request = await chat.ask("Go.", report("The rest."), Say("Half done."))
-    chat.expect(working := Wait())
-    await until(working.reached.is_set)
-    await chat.hears(await chat.say("/pause"), "Paused")
-    await chat.ask("/resume", report("Still more."), Say("Nearly."))
-    await chat.held(request, "budget_spent")
-    assert len(chat.prompts) == 3
-
-
-async def test_a_paused_request_can_be_stopped_and_needs_its_grant_to_resume(chat):
-    first, _ = await chat.begin("One.")
-    await chat.hears(await chat.say("/pause"), "Paused")
-    second, _ = await chat.begin("Two.")
-    await chat.hears(await chat.say("/pause"), "Paused")
-    await chat.hears(await chat.say("/resume"), "1. One.\n2. Two.")
-    chat.revoke()
-    await chat.hears(await chat.say("/resume 1"), "don't have access")
-    await chat.hears(await chat.say("/stop"), "Stopped:\n• One.\n• Two.")
-    assert [(await chat.audit(request))["state"] for request in (first, second)] == ["stopped", "stopped"]
-
-
-async def test_a_silent_turn_is_paused_but_not_while_its_command_runs(world, chat):
-    await chat.reaches(await chat.ask("Serve.", run("sleep 600", yield_time_ms=250), Say("It runs.")), "done")
-    world.deadlines(silence=4)
-    request = await chat.ask("Go.", run("sleep 8; echo built > effects", yield_time_ms=30_000), Wait())
-    await chat.hears(request, "silent for too long")
-    assert (chat.read("effects"), (await chat.audit(request))["state"]) == ("built\n", "paused")
-    assert chat.running("sleep")  # the earlier request's, which neither suspends the deadline nor is ended by it
-    await chat.hears(await chat.say("/kill"), "Ended")
-
-
-async def test_an_overlong_turn_is_paused_even_while_its_command_runs(world, chat):
-    request = await chat.ask("Go.", run("sleep 600", yield_time_ms=30_000))
-    await until(lambda: chat.running("sleep"))
-    world.deadlines(turn=1)
-    await chat.hears(request, "time limit for one turn")
-    await until(lambda: not chat.running("sleep"))
-
-
-async def test_waiting_for_a_person_counts_towards_no_deadline(world, chat):
-    request = await chat.ask("Go.", WHICH, thinking := Wait(), Say("Done."))
-    card = await chat.hears(request, "Which database?")
-    world.deadlines(turn=10, silence=10)
-    clock = world.chat()
-    await clock.hears(await clock.ask("Later, and never answered.", Wait()), "Paused")
-    await chat.click(card, "SQLite")
-    thinking.gate.set()
-    assert len((await chat.reaches(request, "done"))["turns"]) == 1
 
 
 async def test_unconfirmed_with_a_question_open_it_goes_back_to_waiting_for_the_same_answer(proxied):

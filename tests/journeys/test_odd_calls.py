@@ -3,18 +3,9 @@
 import pytest
 
 from bot.demo import model
-from bot.demo.model import Say, run
+from bot.demo.model import run
 from tests.journeys.steps import DONE, REPORT
 from tests.journeys.world import World, until
-
-
-async def test_git_with_a_thousand_options_is_answered_and_excused(world, chat):
-    request = await chat.ask("Go.", run(f"git {'-C . ' * 1000}grep nothing"), *REPORT)
-    chat.expect(DONE)
-    story = await chat.reaches(request, "done")
-    assert [excuse["why"] for excuse in story["decisions"][-1]["evidence"]["readback"]["excuses"]] == ["only_read"]
-    other = world.chat()
-    await other.reaches(await other.ask("Hello.", run("true"), Say("Hello.")), "done")
 
 
 @pytest.mark.parametrize("length", [100_000, 800_000], ids=["fails", "too long to start"])

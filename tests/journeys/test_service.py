@@ -137,7 +137,7 @@ async def test_a_command_does_not_upgrade_the_records_under_an_earlier_releases_
     store = own_world.service.store
     own_world.service.save()
     with open_store.sole_owner(store.data_dir):
-        with connect(store.database_file).begin() as connection:
+        with connect(store.database_file).execution_options(writes=True).begin() as connection:
             command.upgrade(migrations.alembic_config(connection), "0001")
         assert "of an earlier release" in (await own_world.cli("audit", "list")).stderr
         assert own_world.rows("SELECT * FROM alembic_version") == [("0001",)]

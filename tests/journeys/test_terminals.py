@@ -7,7 +7,7 @@ import pytest
 
 from bot.demo.model import Say, Script, run
 from tests.journeys.steps import REPORT, SERVER
-from tests.journeys.world import ADMIN, processes_in, until
+from tests.journeys.world import processes_in, until
 
 BUILD = run("until test -e go; do sleep 0.1; done; echo 'it broke'; exit 3", yield_time_ms=250)
 
@@ -34,17 +34,6 @@ async def test_ps_lists_and_kill_ends_just_the_one_named(either):
     assert await numbers(either) == {}
 
 
-async def test_a_terminal_cannot_be_killed_from_another_chat_or_by_a_colleague(world):
-    chat, other = world.chat(group=True), world.chat()
-    chat.grant_to(chat.user, "ou_colleague")
-    await chat.reaches(await chat.ask("Serve.", SERVER, Say("It runs.")), "done")
-    kill = f"/kill {(await numbers(chat))['sleep 600']}"
-    await other.hears(await other.say(kill), "No command is running")
-    await chat.hears(await chat.say(kill, sender="ou_colleague"), "takes an admin")
-    assert chat.running("sleep")
-    await chat.hears(await chat.say(kill, sender=ADMIN), "Ended")
-
-
 async def test_a_kill_by_the_owner_counts_as_settled(either):
     request = await either.ask("Go.", SERVER, *REPORT)
     await either.held(request, "effect_running")
@@ -53,14 +42,6 @@ async def test_a_kill_by_the_owner_counts_as_settled(either):
     assert [excuse["why"] for excuse in story["decisions"][-1]["evidence"]["readback"]["excuses"]] == [
         "killed_by_owner"
     ]
-
-
-async def test_a_kill_by_an_admin_does_not(chat):
-    request = await chat.ask("Go.", SERVER, *REPORT)
-    await chat.held(request, "effect_running")
-    await chat.say("/kill", sender=ADMIN)
-    await chat.held(request, "effect_failed")
-    assert len(chat.prompts) == 1
 
 
 async def test_the_chat_is_told_once_when_a_terminal_exits_after_its_turn(either):
@@ -95,24 +76,6 @@ async def test_exits_while_carryon_was_down_are_told_too(own_world):
     await own_world.service.start()
     await earlier.hears(first, "exited with code 3")
     await later.hears(second, "exited with code 3")
-
-
-@pytest.mark.parametrize("queued", [False, True])
-async def test_stop_after_continue_ends_the_commands_of_the_work_it_took_over(chat, queued):
-    await chat.held(await chat.ask("Go.", SERVER, *REPORT), "effect_running")
-    await chat.begin("Something else." if queued else "/continue")
-    if queued:
-        await chat.say("/continue")
-    await until(lambda: chat.running("sleep"))
-    await chat.hears(await chat.say("/stop"), "Stopped")
-    await until(lambda: not chat.running("sleep"))
-
-
-async def test_stopped_names_what_it_leaves_running(chat):
-    await chat.reaches(await chat.ask("Serve.", SERVER, Say("It runs.")), "done")
-    await chat.begin("Go.")
-    await chat.hears(await chat.say("/stop!"), "still run here (1)")
-    await chat.hears(await chat.say("/kill"), "Ended")
 
 
 @pytest.mark.parametrize("cause", ["a change to the project", "a stop over a parked script"])

@@ -1,15 +1,20 @@
-"""The audit's commands and its page are tested over one set of requests that the real service has handled."""
+"""The audit is tested on requests that a service has handled once.
+
+`made` is for the commands and the page, which show it. `history` is for the checks and for retention.
+"""
 
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
 
-from tests.journeys.audit.scenes import carried_on, eventful, garbled, interrupted
+from tests.engine.audit.history import Copy, played_in
+from tests.engine.audit.scenes import carried_on, eventful, garbled, interrupted
 from tests.journeys.audit.store import Store
+from tests.support.in_process import InProcessWorld
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 async def made(shared_world, tmp_path_factory):
     with shared_world.borrowed() as world:
         chats = {scene: world.chat() for scene in (eventful, interrupted, garbled, carried_on)}
@@ -26,5 +31,16 @@ def store(made):
 
 
 @pytest.fixture
-def copy(store, tmp_path):
+def store_copy(store, tmp_path):
     return Store(tmp_path, store.file)
+
+
+@pytest.fixture(scope="package")
+async def history():
+    async with played_in(InProcessWorld) as history:
+        yield history
+
+
+@pytest.fixture
+def copy(history, tmp_path):
+    return Copy(history, tmp_path)

@@ -4,19 +4,18 @@ import json
 import subprocess
 import sys
 
-import aiohttp
-from prometheus_client.parser import text_string_to_metric_families
+import pytest
 
 from bot.demo.model import Say
-from bot.service.readiness import Readiness
-from core.runtime import actions as runtime_actions
+from tests.engine.audit.history import played_in
 from tests.journeys.disk import full
-from tests.journeys.world import until
+from tests.journeys.world import World
+from tests.support.monitoring import becomes, get, public, scrape
 
 LEAKY = """
 import logging, sqlite3, warnings
 import structlog
-from bot import logs
+from bot.service import logs
 
 logs.to_stderr()
 log, text = structlog.get_logger(), "".join(["MA", "RK"])
@@ -35,26 +34,11 @@ int(text)
 """
 
 
-async def get(url):
-    async with aiohttp.ClientSession() as http, http.get(url) as response:
-        return response.status, await response.text()
-
-
-def public(world, path):
-    return world.lark.webhook.replace("/lark/events", path)
-
-
-async def scrape(world):
-    _, text = await get(world.log("metrics_listening")[0]["url"])
-    samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
-    return {(sample.name.removeprefix("carryon_"), *sample.labels.values()): sample.value for sample in samples}
-
-
-async def becomes(world, code, **body):
-    async def look():
-        return await get(public(world, "/readyz")) == (code, json.dumps(body))
-
-    await until(look)
+@pytest.fixture(scope="module")
+async def history():
+    """The log and the metrics belong to a process, so this service has its own."""
+    async with played_in(World) as history:
+        yield history
 
 
 def test_the_log_has_request_ids_and_no_text_or_secret(history):
@@ -117,10 +101,3 @@ async def test_a_full_disk_is_not_ready_but_alive(history):
         await becomes(history.world, 503, status="not_ready", reason="database_not_writable")
         assert (await get(public(history.world, "/healthz")))[0] == 200
     await becomes(history.world, 200, status="ok")
-
-
-async def test_a_codex_whose_exit_is_unproven_is_not_ready(copy):
-    async with copy.open() as db:
-        await db.write(runtime_actions.store_attempt, 1, {"gone": False, "code": "capture_unavailable"})
-        response = await Readiness(db).handle(None)
-    assert (response.status, json.loads(response.text)["reason"]) == (503, "codex_unproven")

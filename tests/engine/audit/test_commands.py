@@ -18,7 +18,7 @@ from bot.audit import export
 from bot.cli import app
 from bot.demo.lark.message import card_buttons
 from bot.demo.model import Say, report
-from tests.journeys.audit.scenes import CONTROLS, MISFIT, eventful, garbled, interrupted
+from tests.engine.audit.scenes import CONTROLS, MISFIT, eventful, garbled, interrupted
 from tests.journeys.audit.store import RAW, carryon, signed_in
 from tests.journeys.world import ADMIN
 
@@ -94,12 +94,12 @@ def test_each_effect_has_its_outcome_and_one_that_codex_left_out_is_marked(made,
     assert "exit 4  [failed, exit 4, in the background]" in store.out("audit", "show", made.garbled)
 
 
-def test_nothing_is_marked_where_the_turns_items_were_not_recorded(made, copy):
+def test_nothing_is_marked_where_the_turns_items_were_not_recorded(made, store_copy):
     triggers = [
-        f"DROP TRIGGER {name}" for (name,) in copy.execute("SELECT name FROM sqlite_master WHERE type='trigger'")
+        f"DROP TRIGGER {name}" for (name,) in store_copy.execute("SELECT name FROM sqlite_master WHERE type='trigger'")
     ]
-    copy.execute(*triggers, "UPDATE records SET facts = json_remove(facts, '$.items')")
-    assert {call["witness_only"] for call in copy.json("audit", "show", made.held)["turns"][0]["calls"]} == {None}
+    store_copy.execute(*triggers, "UPDATE records SET facts = json_remove(facts, '$.items')")
+    assert {call["witness_only"] for call in store_copy.json("audit", "show", made.held)["turns"][0]["calls"]} == {None}
 
 
 def test_the_timeline_tells_it_all_in_order(made, store):
@@ -143,17 +143,17 @@ def test_no_command_prints_a_control_character(made, store, options):
         assert (RAW.search(printed), "u202e" in printed) == (None, True), words
 
 
-async def test_erased_content_is_called_erased_everywhere(made, copy):
-    copy.execute("UPDATE contents SET salt = '', body = 'null'")
-    story = copy.json("audit", "show", made.held)
+async def test_erased_content_is_called_erased_everywhere(made, store_copy):
+    store_copy.execute("UPDATE contents SET salt = '', body = 'null'")
+    story = store_copy.json("audit", "show", made.held)
     (turn,) = story["turns"]
     parts = [story, turn, *turn["calls"], *turn["steers"], *story["questions"], *story["replies"], *story["notices"]]
     assert (story["text"], {part["erased"] for part in parts}) == (None, {True})
-    assert f"allow (from {ADMIN})" in copy.out("audit", "show", made.held)
-    assert "Stopped by [erased]" in copy.out("audit", "show", made.stop)
+    assert f"allow (from {ADMIN})" in store_copy.out("audit", "show", made.held)
+    assert "Stopped by [erased]" in store_copy.out("audit", "show", made.stop)
     for words in (["audit", "list"], ["holds"], ["audit", "export", "--format", "csv"]):
-        assert "[erased]" in copy.out(*words)
-    async with copy.site() as site, signed_in(site) as http:
+        assert "[erased]" in store_copy.out(*words)
+    async with store_copy.site() as site, signed_in(site) as http:
         for path in ("/", f"/show?id={made.held}"):
             assert "[erased]" in await (await http.get(path)).text()
 
@@ -191,6 +191,7 @@ def test_a_cell_that_could_be_a_formula_is_made_text(text):
     assert export.cell(f"a{text}") == f"a{text}"
 
 
+@pytest.mark.slow
 def test_an_export_into_a_closed_pipe_ends_quietly(world, store):
     reading, writing = os.pipe()
     os.close(reading)
@@ -211,13 +212,13 @@ def test_holds_are_listed_with_their_reason_and_remedy(made, store):
     assert "Remedy: Continue (or /continue)" in shown
 
 
-def test_only_an_open_hold_can_be_dismissed_and_only_once(made, copy):
-    assert "has no open hold" in copy.run("holds", "dismiss", made.garbled).stderr
-    assert "concerns several requests" in copy.run("holds", "dismiss", made.stop).stderr
-    first = CliRunner().invoke(app, ["holds", "--config", str(copy.config), "dismiss", made.card])
+def test_only_an_open_hold_can_be_dismissed_and_only_once(made, store_copy):
+    assert "has no open hold" in store_copy.run("holds", "dismiss", made.garbled).stderr
+    assert "concerns several requests" in store_copy.run("holds", "dismiss", made.stop).stderr
+    first = CliRunner().invoke(app, ["holds", "--config", str(store_copy.config), "dismiss", made.card])
     assert first.stdout.startswith(f"Dismissed {made.held}")
-    assert copy.run("holds", "dismiss", made.held).exit_code == 1
-    assert made.held not in copy.out("holds")
+    assert store_copy.run("holds", "dismiss", made.held).exit_code == 1
+    assert made.held not in store_copy.out("holds")
 
 
 async def test_a_dismissal_from_the_shell_closes_the_card_whether_the_service_runs_or_starts_later(own_world):

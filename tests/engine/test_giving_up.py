@@ -9,14 +9,15 @@ from bot.demo.lark import Fault
 from bot.demo.model import Say, Wait, escalated, report, run
 from storage.integrity import verification
 from tests.journeys.steps import DONE, REPORT, SERVER
-from tests.journeys.world import World, until
-from tests.trail.test_monitoring import becomes, scrape
+from tests.support.in_process import InProcessWorld
+from tests.support.monitoring import becomes, scrape
+from tests.waiting import until
 
 
 @pytest.fixture(scope="module")
 async def world():
     """It is not the shared one, in whose log no step may fail."""
-    async with World.create() as world:
+    async with InProcessWorld.create() as world:
         world.settings["metrics"] = {"listen": "127.0.0.1:0"}
         await world.service.start()
         yield world

@@ -1,60 +1,9 @@
-"""The long connection, and the messages that were sent while Carryon was not listening."""
+"""The messages that were sent while Carryon was not listening."""
 
 import signal
 
-import pytest
-
 from bot.demo.lark import Fault
-from bot.demo.model import Say, escalated, report, run
-from tests.journeys.disk import locked
-from tests.journeys.world import World, until
-
-
-@pytest.fixture(scope="module")
-async def connected():
-    async with World.create() as world:
-        app = world.settings["lark"]
-        del app["encrypt_key"], app["verification_token"]
-        app["transport"], world.lark.connection.ping_seconds = "websocket", 2
-        await world.service.start()
-        await until(lambda: world.lark.connection.is_open)
-        yield world
-
-
-async def test_a_long_message_comes_in_pieces_and_runs_once(connected):
-    chat, text = connected.chat(), "长消息 " * 3000 + "Go."
-    request = await chat.ask(text, Say("Done."))
-    assert await chat.lark.redeliver(request.id) == 200
-    await chat.reaches(request, "done")
-    assert (chat.prompts, chat.answers(request)) == ([text], ["Done."])
-
-
-@pytest.mark.parametrize("card_frames", [False, True])
-async def test_a_click_gets_its_toast(connected, card_frames):
-    chat = connected.chat()
-    chat.lark.quirks.clicks_in_card_frames = card_frames
-    request = await chat.ask("Go.", escalated("true"), Say("Done."))
-    assert await chat.click(await chat.hears(request, "Run this command?"), "Allow") == "Passed on to the agent."
-    await chat.reaches(request, "done")
-
-
-async def test_an_event_is_acked_only_once_it_is_committed(connected):
-    chat = connected.chat()
-    request = await chat.say("/help", notify=False)
-    with locked(connected):
-        assert await chat.lark.redeliver(request.id) != 200
-    assert (await chat.lark.push({"no": "envelope"}))[0] == 500
-    assert await chat.lark.redeliver(request.id) == 200
-    await chat.hears(request, "/status")
-
-
-async def test_a_silent_socket_is_noticed_and_what_it_swallowed_is_fetched(connected):
-    chat, opened = connected.chat(), connected.lark.connection.opened
-    await chat.reaches(await chat.ask("One.", Say("Done.")), "done")
-    connected.lark.connection.fall_silent()
-    await chat.reaches(await chat.ask("Two.", Say("Done."), notify=False), "done")
-    assert connected.lark.connection.opened > opened
-    assert "ticket" not in connected.service.log.read_text()
+from bot.demo.model import Say, report, run
 
 
 async def test_after_downtime_missed_messages_run_in_order_and_an_old_one_is_offered(own_world):

@@ -15,7 +15,9 @@ from storage.queries import inbox
 from storage.states import EntryKind
 
 FORGED = "'forged'"
-ANSWER = "(SELECT min(id) FROM replies WHERE verdict = 'exact')"
+ANSWER = (
+    "(SELECT min(r.id) FROM replies r JOIN notices n ON n.id = notice_id WHERE verdict = 'exact' AND n.kind = 'answer')"
+)
 OF_ANSWER = f"facts ->> 'uuid' = (SELECT uuid FROM replies WHERE id = {ANSWER})"
 CHECKED, SENT, RENDERED = (f"kind = 'reply_{step}' AND {OF_ANSWER}" for step in ("checked", "sent", "rendered"))
 DECIDED, REQUESTED, ANSWERED = "kind = 'decided'", "kind = 'requested'", "kind = 'answered'"
@@ -198,7 +200,7 @@ async def test_a_missing_table_proves_nothing(copy):
 
 async def test_a_database_from_before_the_chain_is_chained_as_it_is_upgraded(copy, tmp_path):
     expected, source = await copy.json("verify"), copy.path.rename(tmp_path / "source.db")
-    with (engine := database.connect(copy.path)).begin() as connection:
+    with (engine := database.connect(copy.path)).execution_options(writes=True).begin() as connection:
         command.upgrade(migrations.alembic_config(connection), "0001")
     engine.dispose()
     script = f"ATTACH '{source}' AS source;"

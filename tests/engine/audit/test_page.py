@@ -11,7 +11,7 @@ import pytest
 from playwright.async_api import async_playwright
 
 from bot.audit.web import site as web_site
-from tests.journeys.audit.scenes import markup
+from tests.engine.audit.scenes import markup
 from tests.journeys.audit.store import RAW, TOKEN, signed_in
 
 
@@ -70,6 +70,7 @@ async def test_a_port_that_is_taken_is_explained(store):
             pass
 
 
+@pytest.mark.slow
 async def test_the_command_serves_under_a_given_token_and_never_prints_it(world, made, store):
     command = [*world.service.command("audit", "web", "--listen", "127.0.0.1:0")[:-1], store.config]
     env = world.service.env | {"CARRYON_AUDIT_TOKEN": TOKEN}
@@ -86,14 +87,15 @@ async def test_the_command_serves_under_a_given_token_and_never_prints_it(world,
     assert (process.returncode, rest) == (0, (b"", b""))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-async def test_on_a_phone_the_page_shows_markup_as_text_and_loads_nothing_else(made, copy, monkeypatch):
+async def test_on_a_phone_the_page_shows_markup_as_text_and_loads_nothing_else(made, store_copy, monkeypatch):
     monkeypatch.setattr(web_site, "PAGE_SIZE", 4)
-    copy.execute(
+    store_copy.execute(
         "UPDATE sessions SET project = '<img src=x>&' || project, chat_id = '\"><img src=x>' || chat_id",
         "UPDATE requests SET owner = '<script>' || owner",
     )
-    async with copy.site() as site, async_playwright() as playwright:
+    async with store_copy.site() as site, async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = await browser.new_page(viewport={"width": 360, "height": 740}, is_mobile=True)
         loaded, complaints = set(), []

@@ -15,13 +15,14 @@ from core.commands import continue_work
 from core.questions import answers
 from core.replies import notify
 from core.requests import late_messages
+from storage import notice_types
 from storage.audit import journal
 from storage.db.database import Database
 from storage.integrity import verification
 from storage.queries import inbox, notices, remaining_work
 from storage.queries.witness import store
 from storage.retention import erasure
-from storage.states import ClickResult, EntryKind, NoticeKind
+from storage.states import ClickResult, EntryKind
 from storage.tables import InboxEntry, Request, Terminal, Witness
 from storage.values import Origin
 from tests.journeys.world import until
@@ -132,7 +133,7 @@ async def test_an_unsent_reply_is_kept_with_or_without_a_request(copy):
 async def test_what_no_worker_has_read_yet_is_kept(copy):
     def arrive(tx):
         inbox.receive(tx, [inbox.Arrival.of(EntryKind.MESSAGE, "om_unread", "oc_1", "WAIT-unread")])
-        notify.answer(tx, ORIGIN, NoticeKind.HELP, text="WAIT-untold")
+        notify.answer(tx, ORIGIN, notice_types.Answer("WAIT-untold", compacted=False))
 
     assert {"WAIT-unread", "WAIT-untold"} <= await sweep(copy, first=arrive)
 
@@ -164,7 +165,7 @@ async def test_a_copy_of_a_file_stays_while_any_notice_names_it(history, copy):
     def send(tx):
         for request in (history.held, history.failed):
             file = {"name": "a", "path": str(outgoing / "shared")}
-            notify.tell(tx, tx.get_one(Request, request.id), NoticeKind.FILE, file=file)
+            notify.tell(tx, tx.get_one(Request, request.id), notice_types.File(file))
 
     async with copy.open() as db:
         await db.write(send)

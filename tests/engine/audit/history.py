@@ -7,7 +7,6 @@ import shutil
 import sqlite3
 from types import SimpleNamespace
 
-import pytest
 import tomli_w
 from typer.testing import CliRunner
 
@@ -15,7 +14,7 @@ from bot.cli import app
 from bot.demo.lark import Fault, Quirks
 from bot.demo.model import Fail, Say, Tool, escalated, report, run
 from storage.db.database import Database
-from tests.journeys.world import CRASHES, World, until
+from tests.journeys.world import CRASHES, until
 
 OWED = """SELECT id FROM replies WHERE due_at IS NOT NULL UNION ALL SELECT id FROM notices WHERE due_at IS NOT NULL
     UNION ALL SELECT id FROM inbox WHERE consumed_at IS NULL"""
@@ -59,9 +58,9 @@ async def unverified(chat):
     return request
 
 
-@pytest.fixture(scope="session")
-async def history():
-    async with World.create() as world:
+@contextlib.asynccontextmanager
+async def played_in(world_type):
+    async with world_type.create() as world:
         world.settings["metrics"] = {"listen": "127.0.0.1:0"}
         world.lark.quirks = Quirks(sends_per_second=None)
         await world.service.start()
@@ -110,8 +109,3 @@ class Copy:
         result = json.loads(ran.stdout)
         assert ran.exit_code == (0 if result["ok"] else 1)
         return result
-
-
-@pytest.fixture
-def copy(history, tmp_path):
-    return Copy(history, tmp_path)

@@ -8,7 +8,7 @@ import pytest
 from bot.demo.lark import Fault, Quirks
 from bot.demo.model import Say, escalated
 from tests.journeys.steps import DONE
-from tests.journeys.world import until
+from tests.waiting import until
 
 
 def sent_to(chat):
@@ -48,21 +48,21 @@ async def test_chats_on_which_lark_hangs_hold_up_no_other(world, chat):
     ["| a | b |\n|---|---|\n" + "| 12345 | 67890 |\n" * 110_000, ">" * 50 + " Deep.\n" * 25_000, ">" * 50 + " Short."],
     ids=["2 MB table", "long deep quote", "short deep quote"],
 )
-async def test_an_answer_over_the_limits_comes_as_a_preview_and_one_file(regular, text):
-    request = await regular.ask("Go.", Say(text))
-    await regular.reaches(request, "done")
-    await regular.settle()
-    preview, file = regular.replies(request)
+async def test_an_answer_over_the_limits_comes_as_a_preview_and_one_file(chat, text):
+    request = await chat.ask("Go.", Say(text))
+    await chat.reaches(request, "done")
+    await chat.settle()
+    preview, file = chat.replies(request)
     assert "whole answer follows as a file" in preview.text and text[:50] in preview.text
-    assert regular.lark.resources[file.content["file_key"]] == ("answer.md", text.encode())
+    assert chat.lark.resources[file.content["file_key"]] == ("answer.md", text.encode())
 
 
-async def test_an_answer_whose_preview_is_screened_does_not_come_as_a_file(regular):
-    regular.lark.quirks.screens_addresses = True
-    request = await regular.ask("Go.", Say(">" * 50 + " Write to someone@example.invalid"))
-    await regular.reaches(request, "unverified")
-    await regular.hears(request, "withheld")
-    assert {reply.msg_type for reply in regular.replies(request)} == {"post"}
+async def test_an_answer_whose_preview_is_screened_does_not_come_as_a_file(chat):
+    chat.lark.quirks.screens_addresses = True
+    request = await chat.ask("Go.", Say(">" * 50 + " Write to someone@example.invalid"))
+    await chat.reaches(request, "unverified")
+    await chat.hears(request, "withheld")
+    assert {reply.msg_type for reply in chat.replies(request)} == {"post"}
 
 
 async def test_a_stop_goes_ahead_of_a_flood_of_receipts_and_refusals(world, chat):

@@ -9,7 +9,7 @@ import aiohttp
 import pytest
 
 from bot.demo.model import Say
-from tests.journeys.world import until
+from tests.waiting import until
 
 
 async def post(world, body, headers):
