@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start Carryon a hundred times, and each start would compile it afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test chaos bench lint package constraints
+.PHONY: install demo test test-fast test-slow test-chaos chaos bench lint package constraints
 
 install: .venv/installed
 
@@ -19,8 +19,19 @@ install: .venv/installed
 demo: install
 	@$(BIN)/carryon demo
 
-test: install
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+test: test-fast test-slow
+
+# The pure parts, the transactions, and the whole service in process on a fake agent.
+test-fast: install
+	$(BIN)/pytest -m 'not slow and not chaos' --numprocesses 2 --dist worksteal
+
+# Whatever needs the real Codex, PostgreSQL, Chromium or a service that can be killed.
+test-slow: install
+	$(BIN)/pytest -m slow --numprocesses 3 --dist worksteal
+
+# Short chaos campaigns, and proof that their checker notices a missing guard.
+test-chaos: install
+	$(BIN)/pytest -m chaos --numprocesses 3 --dist worksteal
 
 # For example: make chaos CHAOS="--seed 2 --requests 200 --kills 40"
 chaos: install
