@@ -8,7 +8,7 @@ from typing import Any
 from bot.admin import open_store
 from core.runtime import cleanup, process_tree
 from core.runtime.presence import Sign
-from core.runtime.process_tree import Code, Doubt
+from core.runtime.process_tree import CannotProve, Code
 from storage.db.database import Database
 from storage.queries import runtimes
 from storage.states import Ending
@@ -44,7 +44,7 @@ async def _describe(db: Database, runtime_id: int | None = None) -> Json:
         return {"state": "none", "pid": None, "processes": [], "needed_for": None, "diagnostic": None}
     processes: list[int] | None = [] if row.diagnostic and row.diagnostic["gone"] else None
     if row.ending is None:
-        with suppress(Doubt):
+        with suppress(CannotProve):
             processes = sorted(
                 member.pid for member in await asyncio.to_thread(process_tree.living, cleanup.tree_of(row))
             )

@@ -11,8 +11,8 @@ from core.agents import registry
 from core.agents.types import CallKind
 from storage.queries import requests, usage
 from storage.reports.listing import Summary
-from storage.reports.lookup import ORDERS
-from storage.reports.request_history import Asked, Intervention, RequestHistory, ShownCall, Told
+from storage.reports.lookup import COMMAND_RECORDS
+from storage.reports.request_history import Asked, Intervention, ReplyPart, RequestHistory, ShownCall
 from storage.states import ForkOutcome, NoticeKind
 from storage.tables import Fork, Request, Session, Steer, StoredDecision, Turn
 from storage.values import RequestContent
@@ -143,7 +143,7 @@ def _question(asked: Asked) -> Json:
 
 
 def _intervention(it: Intervention) -> Json:
-    facts, ordered = it.record.facts, it.record.kind in ORDERS
+    facts, ordered = it.record.facts, it.record.kind in COMMAND_RECORDS
     by = _author(it.event) if ordered else facts["by"]
     return {
         "kind": it.record.kind,
@@ -196,7 +196,7 @@ def _decision(decision: StoredDecision) -> Json:
     }
 
 
-def _told(told: Told) -> Json:
+def _told(told: ReplyPart) -> Json:
     return {
         "kind": told.notice.kind,
         "turn": told.notice.turn_id,

@@ -10,7 +10,7 @@ from rich.text import Text
 from bot.audit import timeline
 from bot.audit.comparison import Comparison, Runs
 from bot.audit.document import Json
-from bot.audit.timeline import Event
+from bot.audit.timeline import Moment
 from bot.render.escape import printable
 from bot.render.phrases import clip
 
@@ -72,7 +72,7 @@ def _about(request: Json) -> Iterator[RenderableType]:
     yield _text(f"  {request['owner']} in {request['chat_id']}, project {request['project']}", "dim")
 
 
-def _event(event: Event) -> Iterator[RenderableType]:
+def _event(event: Moment) -> Iterator[RenderableType]:
     heading = _text(event.heading, "bold")
     if brief := event.code and "\n" not in event.code:
         heading.append(": ").append(_text(event.code, "not bold cyan"))

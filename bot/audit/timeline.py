@@ -36,7 +36,7 @@ _VIA = {"message": "with the message", "click": "with a button on", "recall": "b
 
 
 @dataclass(frozen=True)
-class Event:
+class Moment:
     at: str
     heading: str
     tone: Tone = "plain"
@@ -55,7 +55,7 @@ class Event:
     """The page may collapse the reply of a routine event."""
 
 
-def of(story: Json) -> list[Event]:
+def of(story: Json) -> list[Moment]:
     return sorted((event for section in SECTIONS for event in section(story)), key=lambda event: event.at)
 
 
@@ -92,17 +92,17 @@ def intervention_of(intervention: Json) -> str:
     return " by ".join(_present(_INTERVENTIONS.get(intervention["kind"], intervention["kind"]), who))
 
 
-def _source(story: Json) -> Iterator[Event]:
+def _source(story: Json) -> Iterator[Moment]:
     if story["acts_on"]:
         how = f"took up the {story['acts_on']} in {story['parent']}"
     else:
         how = f"continued {story['parent']}" if story["parent"] else "asked"
     notes = [f"attached: {it['name'] or it['kind']}" for it in story["attachments"]]
     notes += [f"taken up by {child}" for child in story["continued_by"]]
-    yield Event(story["at"], f"{story['owner']} {how}", text=text_of(story), notes=notes)
+    yield Moment(story["at"], f"{story['owner']} {how}", text=text_of(story), notes=notes)
 
 
-def _decisions(story: Json) -> Iterator[Event]:
+def _decisions(story: Json) -> Iterator[Moment]:
     for decision in story["decisions"]:
         evidence, reason, digest = decision["evidence"], decision["reason"], decision["inventory_sha256"]
         readback = evidence["readback"] or {"findings": [], "excuses": []}
@@ -112,7 +112,7 @@ def _decisions(story: Json) -> Iterator[Event]:
         notes += [f"missing: {gap}" for gap in evidence["gaps"]]
         notes.append(", ".join(_present(f"rules version {decision['rules']}", digest and f"inventory {digest[:16]}…")))
         release = {"person": "waits for a person", "itself": "clears by itself"}.get(decision["released_by"], "closed")
-        yield Event(
+        yield Moment(
             decision["at"],
             f"Held: {reason}" if reason else "Dispatched the continuation",
             "warn" if reason else "good",
@@ -122,28 +122,28 @@ def _decisions(story: Json) -> Iterator[Event]:
         )
 
 
-def _turns(story: Json) -> Iterator[Event]:
+def _turns(story: Json) -> Iterator[Moment]:
     for turn in story["turns"]:
         native = turn["native_turn_id"] and f"Codex turn {turn['native_turn_id']}"
         notes = [", ".join(_present(turn["model"], native or "not known to have reached Codex"))]
         tags = [] if turn["ended_at"] else [turn["status"]]
-        yield Event(turn["at"], "Turn", tags=tags, notes=notes, ref=turn["id"])
+        yield Moment(turn["at"], "Turn", tags=tags, notes=notes, ref=turn["id"])
         yield from (_call(call, turn, story["questions"]) for call in turn["calls"])
         for steer in turn["steers"]:
             status = steer["status"]
-            yield Event(steer["at"], f"Steered by {steer['by']}", tone_of(status), [status], text_of(steer))
+            yield Moment(steer["at"], f"Steered by {steer['by']}", tone_of(status), [status], text_of(steer))
         if turn["ended_at"]:
             yield _end(turn)
 
 
-def _call(call: Json, turn: Json, questions: list[Json]) -> Event:
+def _call(call: Json, turn: Json, questions: list[Json]) -> Moment:
     """Place the call after its approval and within its turn, although the witness's file times lag the clock."""
     approvals = [
         question["closed_at"] for question in questions if question["call"] == call["id"] and question["choice"]
     ]
     tone: Tone = "warn" if call["witness_only"] else tone_of(call["status"])
     doubt = "Codex's history lacks it. " + ("It did run." if call["returned"] else "It was not seen to end.")
-    return Event(
+    return Moment(
         max(call["at"], turn["at"], *approvals),
         call["tool"],
         tone if call["effect"] else "plain",
@@ -154,7 +154,7 @@ def _call(call: Json, turn: Json, questions: list[Json]) -> Event:
     )
 
 
-def _end(turn: Json) -> Event:
+def _end(turn: Json) -> Moment:
     report = turn["report"] or {"remaining": turn["erased"] and ERASED, "effects_settled": True, "blocked_on": None}
     notes = _present(
         report["blocked_on"] and f"blocked on: {report['blocked_on']}",
@@ -164,14 +164,14 @@ def _end(turn: Json) -> Event:
     )
     remaining = f"Reported as remaining: {report['remaining']}" if report["remaining"] else ""
     tags = _present(turn["status"], turn["failure"] != turn["status"] and turn["failure"])
-    return Event(turn["ended_at"], "The turn ended", tone_of(turn["status"]), tags, remaining, notes=notes)
+    return Moment(turn["ended_at"], "The turn ended", tone_of(turn["status"]), tags, remaining, notes=notes)
 
 
-def _fork(story: Json) -> Iterator[Event]:
+def _fork(story: Json) -> Iterator[Moment]:
     if fork := story["fork"]:
         tone: Tone = "good" if fork["outcome"] in ("converted", "branched") else "warn"
         detail = fork["released_by"] or f"failed attempts: {fork['failures']}"
-        yield Event(
+        yield Moment(
             fork["at"],
             f"Fork for /{fork['purpose']}",
             "bad" if fork["clean_up"] == "owed" else tone,
@@ -183,36 +183,36 @@ def _fork(story: Json) -> Iterator[Event]:
         )
 
 
-def _questions(story: Json) -> Iterator[Event]:
+def _questions(story: Json) -> Iterator[Moment]:
     for question in story["questions"]:
         subject = question["subject"] or {"text": ERASED, "paths": [], "network": False, "reason": None}
         wanted = _present(subject["text"], subject["network"] and "network", *map(" ".join, subject["paths"]))
         notes = _present(subject["reason"] and f"because: {subject['reason']}")
-        yield Event(question["at"], _QUESTIONS.get(question["kind"], "Question"), code="\n".join(wanted), notes=notes)
+        yield Moment(question["at"], _QUESTIONS.get(question["kind"], "Question"), code="\n".join(wanted), notes=notes)
         if question["closed_at"]:
-            yield Event(question["closed_at"], "Answer", tone_of(question["choice"]), text=answer_to(question))
+            yield Moment(question["closed_at"], "Answer", tone_of(question["choice"]), text=answer_to(question))
 
 
-def _interventions(story: Json) -> Iterator[Event]:
+def _interventions(story: Json) -> Iterator[Moment]:
     for it in story["interventions"]:
         notes = _present(it["via"] and f"{_VIA[it['via']]} {it['message_id']}", it["call"])
-        yield Event(it["at"], intervention_of(it), "warn", _present(it["why"] != "pause" and it["why"]), notes=notes)
+        yield Moment(it["at"], intervention_of(it), "warn", _present(it["why"] != "pause" and it["why"]), notes=notes)
 
 
-def _faults(story: Json) -> Iterator[Event]:
+def _faults(story: Json) -> Iterator[Moment]:
     for fault in story["faults"]:
         heading = "Alarm: a step keeps failing" if fault["kind"] == "alarm" else "Gave up on a step that kept failing"
         notes = [f"The {fault['worker']} worker failed with {fault['error']}. Carryon's log has the details."]
-        yield Event(fault["at"], heading, "bad", [fault["task"]], notes=notes)
+        yield Moment(fault["at"], heading, "bad", [fault["task"]], notes=notes)
 
 
-def _messages(story: Json) -> Iterator[Event]:
+def _messages(story: Json) -> Iterator[Moment]:
     for message in (*story["replies"], *story["notices"]):
         if message["kind"] in ("receipt", "progress") and not message["verdict"]:  # It is a reaction or an update.
             continue
         what = "Reply" if message["kind"] == "answer" else f"Notice ({message['kind']})"
         changed = message["degraded"] and f"sent as {message['degraded']}"
-        yield Event(
+        yield Moment(
             message["at"],
             what if message["message_id"] else f"{what}, not sent",
             tone_of(message["verdict"]),
@@ -232,7 +232,7 @@ def _present(*parts: object) -> list[str]:
 
 
 # Events of the same millisecond keep this order.
-SECTIONS: tuple[Callable[[Json], Iterator[Event]], ...] = (
+SECTIONS: tuple[Callable[[Json], Iterator[Moment]], ...] = (
     _source,
     _interventions,
     _faults,

@@ -18,7 +18,7 @@ from storage.db.database import Tx
 from storage.states import NoticeKind
 
 
-class Access(Enum):
+class Permission(Enum):
     """This says who may send a command. A handler may refuse more, such as ending another person's work."""
 
     GRANT_OR_ADMIN = auto()
@@ -29,11 +29,11 @@ class Access(Enum):
     @property
     def needs_grant(self) -> bool:
         """Say whether even an admin needs a grant."""
-        return self in (Access.GRANT, Access.GRANT_AND_ADMIN)
+        return self in (Permission.GRANT, Permission.GRANT_AND_ADMIN)
 
     @property
     def admin_only(self) -> bool:
-        return self in (Access.ADMIN, Access.GRANT_AND_ADMIN)
+        return self in (Permission.ADMIN, Permission.GRANT_AND_ADMIN)
 
 
 # These are the forms that an argument can take. Each says whether a message has that form.
@@ -84,7 +84,7 @@ class CommandSpec:
 
     name: str
     handler: Callable[[Tx, Invocation], None]
-    access: Access = Access.GRANT_AND_ADMIN
+    access: Permission = Permission.GRANT_AND_ADMIN
     takes: ArgumentForm = nothing
     _: KW_ONLY
     admin_argument: str | None = None
@@ -105,11 +105,11 @@ class CommandSpec:
 
 
 _ROWS = (  # /help lists them in this order.
-    CommandSpec("status", handlers.show_status, Access.GRANT_OR_ADMIN, read_only=True),
+    CommandSpec("status", handlers.show_status, Permission.GRANT_OR_ADMIN, read_only=True),
     CommandSpec(
         "stop",
         handlers.stop_work,
-        Access.GRANT_OR_ADMIN,
+        Permission.GRANT_OR_ADMIN,
         anything,  # It is safer to stop than to refuse an argument.
         admin_argument="all",
         inside_session=False,
@@ -119,36 +119,43 @@ _ROWS = (  # /help lists them in this order.
     CommandSpec(
         "pause",
         handlers.pause_turn,
-        Access.GRANT_OR_ADMIN,
+        Permission.GRANT_OR_ADMIN,
         anything,
         inside_session=False,
         overtakes=True,
         space_optional=True,
     ),
-    CommandSpec("resume", handlers.resume_turn, Access.GRANT, optional_number, help_under="pause"),
-    CommandSpec("continue", handlers.continue_held_work, Access.GRANT, optional_number),
-    CommandSpec("approve", handlers.approve, Access.GRANT_OR_ADMIN, optional_word("session"), inside_session=False),
-    CommandSpec("deny", handlers.deny, Access.GRANT_OR_ADMIN, anything, inside_session=False, help_under="approve"),
-    CommandSpec("ps", handlers.list_terminals, Access.GRANT_OR_ADMIN, inside_session=False, read_only=True),
+    CommandSpec("resume", handlers.resume_turn, Permission.GRANT, optional_number, help_under="pause"),
+    CommandSpec("continue", handlers.continue_held_work, Permission.GRANT, optional_number),
+    CommandSpec("approve", handlers.approve, Permission.GRANT_OR_ADMIN, optional_word("session"), inside_session=False),
+    CommandSpec("deny", handlers.deny, Permission.GRANT_OR_ADMIN, anything, inside_session=False, help_under="approve"),
+    CommandSpec("ps", handlers.list_terminals, Permission.GRANT_OR_ADMIN, inside_session=False, read_only=True),
     CommandSpec(
-        "kill", handlers.kill_terminal, Access.GRANT_OR_ADMIN, optional_number, inside_session=False, help_under="ps"
+        "kill",
+        handlers.kill_terminal,
+        Permission.GRANT_OR_ADMIN,
+        optional_number,
+        inside_session=False,
+        help_under="ps",
     ),
-    CommandSpec("steer", handlers.steer, Access.GRANT, correction, inside_session=False),
-    CommandSpec("queue", handlers.show_or_drop_queue, Access.GRANT_OR_ADMIN, queue_action),
-    CommandSpec("plan", handlers.plan, Access.GRANT, task, inside_session=False, space_optional=True),
-    CommandSpec("review", handlers.review, Access.GRANT, words_up_to(1), inside_session=False, space_optional=True),
-    CommandSpec("fork", handlers.fork, Access.GRANT, words_up_to(0), inside_session=False),
-    CommandSpec("handoff", handlers.hand_off, Access.GRANT, words_up_to(0)),
-    CommandSpec("diff", handlers.show_diff, Access.GRANT, inside_session=False, read_only=True),
-    CommandSpec("model", handlers.show_or_set_model, Access.GRANT, anything, inside_session=False),
-    CommandSpec("project", handlers.switch_project, Access.GRANT, anything, inside_session=False, help_under="model"),
+    CommandSpec("steer", handlers.steer, Permission.GRANT, correction, inside_session=False),
+    CommandSpec("queue", handlers.show_or_drop_queue, Permission.GRANT_OR_ADMIN, queue_action),
+    CommandSpec("plan", handlers.plan, Permission.GRANT, task, inside_session=False, space_optional=True),
+    CommandSpec("review", handlers.review, Permission.GRANT, words_up_to(1), inside_session=False, space_optional=True),
+    CommandSpec("fork", handlers.fork, Permission.GRANT, words_up_to(0), inside_session=False),
+    CommandSpec("handoff", handlers.hand_off, Permission.GRANT, words_up_to(0)),
+    CommandSpec("diff", handlers.show_diff, Permission.GRANT, inside_session=False, read_only=True),
+    CommandSpec("model", handlers.show_or_set_model, Permission.GRANT, anything, inside_session=False),
     CommandSpec(
-        "sessions", handlers.reopen_session, Access.GRANT, optional_number, inside_session=False, help_under="model"
+        "project", handlers.switch_project, Permission.GRANT, anything, inside_session=False, help_under="model"
     ),
-    CommandSpec("compact", handlers.compact, Access.GRANT, inside_session=False),
-    CommandSpec("new", handlers.new_session, Access.GRANT_OR_ADMIN, inside_session=False),
-    CommandSpec("restart", handlers.restart, Access.ADMIN, optional_word("force"), inside_session=False),
-    CommandSpec("help", handlers.show_help, Access.GRANT_OR_ADMIN, anything, inside_session=False, read_only=True),
+    CommandSpec(
+        "sessions", handlers.reopen_session, Permission.GRANT, optional_number, inside_session=False, help_under="model"
+    ),
+    CommandSpec("compact", handlers.compact, Permission.GRANT, inside_session=False),
+    CommandSpec("new", handlers.new_session, Permission.GRANT_OR_ADMIN, inside_session=False),
+    CommandSpec("restart", handlers.restart, Permission.ADMIN, optional_word("force"), inside_session=False),
+    CommandSpec("help", handlers.show_help, Permission.GRANT_OR_ADMIN, anything, inside_session=False, read_only=True),
 )
 COMMANDS = {row.name: row for row in _ROWS}
 

@@ -16,7 +16,7 @@ from bot.lark import fallback, messages
 from bot.lark.api import LarkApi
 from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
 from bot.lark.messages import Outgoing
-from bot.lark.sender import Outdated, ReplySender
+from bot.lark.sender import ReplySender, StaleReply
 from bot.render import render
 from bot.words import Words
 from config.live import LiveConfig
@@ -55,7 +55,7 @@ class ReplyWorker:
                 await self._send_aside(delivery, message)
             else:
                 await self._send(delivery, message)
-        except Outdated:
+        except StaleReply:
             await self._db.write(outbox.dismiss, delivery.reply, "overtaken")
 
     @property

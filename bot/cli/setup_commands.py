@@ -83,7 +83,7 @@ def print_service(
     from bot.setup import CannotSetUp, units
 
     with explained(CannotSetUp):
-        job = units.Job.here(config.absolute())
+        job = units.UnitSpec.here(config.absolute())
         unit, steps = units.launchd(job) if manager == "launchd" else units.systemd(job)
     typer.echo(unit, nl=False)
     typer.echo(steps, err=True)

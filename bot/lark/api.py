@@ -14,7 +14,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 from bot.lark.errors import LarkError, Trouble, UnknownForm
 from bot.lark.events import Mention
 from bot.lark.messages import Outgoing
-from bot.lark.transport import Call, Save, Transport, save_as
+from bot.lark.transport import HttpCall, Save, Transport, save_as
 from config.settings import Lark
 
 if TYPE_CHECKING:
@@ -160,10 +160,10 @@ class LarkApi:
             self._signing_in.cancel()
         await self._transport.aclose()
 
-    async def _data(self, form: type[M], build: "Callable[[Sdk], Call]") -> M:
+    async def _data(self, form: type[M], build: "Callable[[Sdk], HttpCall]") -> M:
         return _parse(form, (await self._call(build)).get("data"))
 
-    async def _call(self, build: "Callable[[Sdk], Call]", save: Save | None = None) -> dict[str, Any]:
+    async def _call(self, build: "Callable[[Sdk], HttpCall]", save: Save | None = None) -> dict[str, Any]:
         call, token = build(await self._load()), await self._sign_in()
         try:
             return await self._send(call, token, save)
@@ -192,7 +192,7 @@ class LarkApi:
         self._token_until = time.time() + granted.expire - TOKEN_MARGIN_SECONDS
         return self._token
 
-    async def _send(self, call: Call, token: str = "", save: Save | None = None) -> dict[str, Any]:
+    async def _send(self, call: HttpCall, token: str = "", save: Save | None = None) -> dict[str, Any]:
         try:
             with CALL_SECONDS.labels(call.name).time():
                 answer = await self._transport.send(call, token, save)

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from bot.lark import content
 from bot.lark.api import Item, LarkApi
-from bot.lark.errors import MISSING_SCOPE, LarkError, TimedOut, Trouble, patiently
+from bot.lark.errors import MISSING_SCOPE, LarkError, TimedOut, Trouble, retrying
 from bot.lark.messages import Outgoing
 from bot.lark.transport import CannotSave, OverLimit
 from storage.db.database import Database
@@ -104,7 +104,7 @@ class Fetch:
         with contextlib.suppress(TimeoutError):
             if (left := self._deadline - time.monotonic()) > 0:
                 async with asyncio.timeout(left):
-                    return await patiently(call)(*args)
+                    return await retrying(call)(*args)
         raise TimedOut
 
     def _missing(self, name: str, why: str) -> dict[str, object]:

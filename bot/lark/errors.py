@@ -70,5 +70,5 @@ def _pause(state: tenacity.RetryCallState) -> float:
 _PASSING = tenacity.retry_if_exception(lambda error: isinstance(error, LarkError) and error.passing)
 retried = tenacity.retry(retry=_PASSING, wait=_pause, stop=tenacity.stop_after_attempt(4), reraise=True)
 """This makes four attempts. Use it for a call that a worker will retry later if it still fails."""
-patiently = tenacity.retry(retry=_PASSING, wait=_pause, stop=tenacity.stop_after_delay(60), reraise=True)
+retrying = tenacity.retry(retry=_PASSING, wait=_pause, stop=tenacity.stop_after_delay(60), reraise=True)
 """This retries for a minute. Use it for a call that is given up if it still fails."""

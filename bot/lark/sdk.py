@@ -9,7 +9,7 @@ from importlib import util
 from typing import Any, Self
 from urllib.parse import quote
 
-from bot.lark.transport import Call
+from bot.lark.transport import HttpCall
 from config.settings import Lark
 
 # These packages import all of Lark's products: 11,000 modules, which take several seconds and 130 MB. They are
@@ -62,61 +62,61 @@ class Sdk:
     def __init__(self, app: Lark) -> None:
         self._app = app
 
-    def token(self) -> Call:
+    def token(self) -> HttpCall:
         body = auth.InternalTenantAccessTokenRequestBody.builder().app_id(self._app.app_id)
         body = body.app_secret(self._app.app_secret.get_secret_value())
         return _call("token", auth.InternalTenantAccessTokenRequest.builder().request_body(body.build()))
 
-    def bot_info(self) -> Call:
+    def bot_info(self) -> HttpCall:
         request = lark.BaseRequest.builder().http_method(lark.HttpMethod.GET).uri("/open-apis/bot/v3/info")
         return _call("bot_info", request)
 
-    def reply(self, message_id: str, msg_type: str, content: str, uuid: str, in_thread: bool) -> Call:
+    def reply(self, message_id: str, msg_type: str, content: str, uuid: str, in_thread: bool) -> HttpCall:
         body = im.ReplyMessageRequestBody.builder().msg_type(msg_type).content(content).uuid(uuid)
         body = body.reply_in_thread(True) if in_thread else body
         return _call("reply", im.ReplyMessageRequest.builder().message_id(message_id).request_body(body.build()))
 
-    def create(self, chat_id: str, msg_type: str, content: str, uuid: str) -> Call:
+    def create(self, chat_id: str, msg_type: str, content: str, uuid: str) -> HttpCall:
         body = im.CreateMessageRequestBody.builder().receive_id(chat_id).msg_type(msg_type).content(content).uuid(uuid)
         return _call("create", im.CreateMessageRequest.builder().receive_id_type("chat_id").request_body(body.build()))
 
-    def patch(self, message_id: str, content: str) -> Call:
+    def patch(self, message_id: str, content: str) -> HttpCall:
         body = im.PatchMessageRequestBody.builder().content(content)
         return _call("patch", im.PatchMessageRequest.builder().message_id(message_id).request_body(body.build()))
 
-    def get(self, message_id: str, cards: bool) -> Call:
+    def get(self, message_id: str, cards: bool) -> HttpCall:
         request = im.GetMessageRequest.builder().message_id(message_id)
         return _call("get", request.card_msg_content_type(_CARD_AS_SENT) if cards else request)
 
-    def react(self, message_id: str, emoji: str) -> Call:
+    def react(self, message_id: str, emoji: str) -> HttpCall:
         body = im.CreateMessageReactionRequestBody.builder().reaction_type(im.Emoji.builder().emoji_type(emoji).build())
         request = im.CreateMessageReactionRequest.builder().message_id(message_id)
         return _call("react", request.request_body(body.build()))
 
-    def download(self, message_id: str, key: str, kind: str) -> Call:
+    def download(self, message_id: str, key: str, kind: str) -> HttpCall:
         return _call("download", im.GetMessageResourceRequest.builder().message_id(message_id).file_key(key).type(kind))
 
-    def upload_image(self, data: bytes) -> Call:
+    def upload_image(self, data: bytes) -> HttpCall:
         body = im.CreateImageRequestBody.builder().image_type("message").image(data)
         return _call("upload_image", im.CreateImageRequest.builder().request_body(body.build()), as_form=True)
 
-    def upload_file(self, name: str, data: bytes) -> Call:
+    def upload_file(self, name: str, data: bytes) -> HttpCall:
         body = im.CreateFileRequestBody.builder().file_type("stream").file_name(name).file(data)
         return _call("upload_file", im.CreateFileRequest.builder().request_body(body.build()), as_form=True)
 
-    def list(self, chat_id: str, topic: str, page: str, cards: bool) -> Call:
+    def list(self, chat_id: str, topic: str, page: str, cards: bool) -> HttpCall:
         request = im.ListMessageRequest.builder().container_id_type("thread" if topic else "chat")
         request = request.container_id(topic or chat_id).sort_type("ByCreateTimeDesc").page_size(50)
         request = request.page_token(page) if page else request
         return _call("list", request.card_msg_content_type(_CARD_AS_SENT) if cards else request)
 
 
-def _call(name: str, builder: Any, as_form: bool = False) -> Call:
+def _call(name: str, builder: Any, as_form: bool = False) -> HttpCall:
     request = builder.build()
     path = "/".join(
         quote(request.paths[step[1:]], safe="") if step.startswith(":") else step for step in request.uri.split("/")
     )
     if as_form:
         form = {key: value for key, value in vars(request.body).items() if value is not None}
-        return Call(name, request.http_method.name, path, request.queries, form=form)
-    return Call(name, request.http_method.name, path, request.queries, json=lark.JSON.marshal(request.body))
+        return HttpCall(name, request.http_method.name, path, request.queries, form=form)
+    return HttpCall(name, request.http_method.name, path, request.queries, json=lark.JSON.marshal(request.body))

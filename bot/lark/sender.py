@@ -35,7 +35,7 @@ class Placed(NamedTuple):
     topic: str | None
 
 
-class Outdated(Exception):
+class StaleReply(Exception):
     """The part's content became outdated while it waited for the rate limit."""
 
 
@@ -131,7 +131,7 @@ class ReplySender:
             await self._pace.wait(notice.chat_id, urgent=False)
             if not await self._db.read(notify.is_outdated, notice):
                 return None
-        raise Outdated
+        raise StaleReply
 
 
 def _read(file: dict[str, str], stored: bytes | None) -> tuple[bytes, str]:

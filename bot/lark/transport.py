@@ -29,7 +29,7 @@ CHUNK_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
-class Call:
+class HttpCall:
     """A call is an HTTP request as the SDK builds it."""
 
     name: str
@@ -58,7 +58,7 @@ class Transport:
         self._proxy: URL | None = None
         self._opening = asyncio.Lock()
 
-    async def send(self, call: Call, token: str = "", save: Save | None = None) -> dict[str, Any]:
+    async def send(self, call: HttpCall, token: str = "", save: Save | None = None) -> dict[str, Any]:
         """Return Lark's answer, or raise LarkError. With `save`, the answer is a file, which that function reads."""
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         headers |= {} if call.form else {"Content-Type": "application/json; charset=utf-8"}
@@ -145,7 +145,7 @@ async def _answer(response: aiohttp.ClientResponse) -> dict[str, Any]:
     return answer
 
 
-def _seconds_for(call: Call) -> float:
+def _seconds_for(call: HttpCall) -> float:
     return UPLOAD_SECONDS + sum(map(len, call.form.values())) / UPLOAD_BYTES_PER_SECOND if call.form else CALL_SECONDS
 
 

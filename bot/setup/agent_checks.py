@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bot.setup.findings import Finding, Status, skipped
+from bot.setup.findings import CheckResult, Status, skipped
 from config.settings import Settings
 from core.agents import registry
 from core.agents.errors import AgentError, CannotStart, CheckFailed
@@ -28,7 +28,7 @@ class FixedConfig:
     path: Path
 
 
-async def run(settings: Settings, config_file: Path) -> list[Finding]:
+async def run(settings: Settings, config_file: Path) -> list[CheckResult]:
     config = FixedConfig(settings, config_file)
     try:
         with _scratch(settings.data_dir) as scratch:
@@ -76,12 +76,12 @@ def _check_spool(folder: Path) -> None:
         raise CheckFailed(f"The witness cannot write to {folder}.", "Make that path a folder that Carryon can write.")
 
 
-def _finding(check: str, outcome: str | Exception) -> Finding:
+def _finding(check: str, outcome: str | Exception) -> CheckResult:
     if isinstance(outcome, str):
-        return Finding(check, Status.OK, outcome)
+        return CheckResult(check, Status.OK, outcome)
     if isinstance(outcome, CheckFailed):
-        return Finding(check, Status.FAULT, outcome.cause, outcome.fix)
+        return CheckResult(check, Status.FAULT, outcome.cause, outcome.fix)
     if isinstance(outcome, CannotStart):  # Its message holds the fix.
-        return Finding(check, Status.FAULT, str(outcome))
+        return CheckResult(check, Status.FAULT, str(outcome))
     fix = "Free some space, or correct that path's permissions." if isinstance(outcome, OSError) else _AGAIN
-    return Finding(check, Status.FAULT, f"The check could not be made: {outcome}.", fix)
+    return CheckResult(check, Status.FAULT, f"The check could not be made: {outcome}.", fix)

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from bot.lark.api import LarkApi
 from bot.setup import CannotSetUp, agent_checks, lark_checks, live
-from bot.setup.findings import Finding, Status, skipped
+from bot.setup.findings import CheckResult, Status, skipped
 from config import reader
 from config.settings import Codex, Lark, Settings, Store
 from core.sandbox import boundary, shared_folder
@@ -32,7 +32,7 @@ class _CodexPart(Store):
     codex: Codex = Field(default_factory=Codex)
 
 
-async def examine(config_file: Path, live_chat: str | None) -> AsyncIterator[Finding]:
+async def examine(config_file: Path, live_chat: str | None) -> AsyncIterator[CheckResult]:
     if live_chat is not None and not re.fullmatch(r"oc_[\w-]+", live_chat):
         raise CannotSetUp(f"--live: {live_chat!r} is not a chat id (oc_…). {live.WHERE_CHAT_IDS_ARE}")
     settings = _read(config_file, Settings)
@@ -44,50 +44,52 @@ async def examine(config_file: Path, live_chat: str | None) -> AsyncIterator[Fin
         yield finding
 
 
-def _config(path: Path) -> Iterator[Finding]:
+def _config(path: Path) -> Iterator[CheckResult]:
     try:
         settings = reader.read(path, Settings)
     except reader.ConfigError as error:
         fix = "Correct the file as that says." if path.exists() else "Run `carryon init`, or pass --config."
-        yield Finding("config", Status.FAULT, str(error), fix)
+        yield CheckResult("config", Status.FAULT, str(error), fix)
     else:
-        yield Finding("config", Status.OK, f"{path} is valid.")
+        yield CheckResult("config", Status.OK, f"{path} is valid.")
         if not any(grant.users for grant in settings.grants):
             fix = "Message the bot while `carryon serve` runs, and paste the grant from its refusal into the config."
-            yield Finding("config", Status.WARNING, "Nobody is granted a project.", fix)
+            yield CheckResult("config", Status.WARNING, "Nobody is granted a project.", fix)
         if needed := boundary.config_folder_is_needed(settings, path):
             found = f"Commands need {needed}, so the config's folder cannot be hidden from them, only the file."
-            yield Finding("config", Status.WARNING, found, "Move the config into a folder of its own.")
+            yield CheckResult("config", Status.WARNING, found, "Move the config into a folder of its own.")
         yield from _projects(settings)
     if path.is_file():
         yield _mode(path)
 
 
-def _projects(settings: Settings) -> Iterator[Finding]:
+def _projects(settings: Settings) -> Iterator[CheckResult]:
     if problem := shared_folder.problem(settings):
-        yield Finding("config", Status.FAULT, problem, shared_folder.FIX)
+        yield CheckResult("config", Status.FAULT, problem, shared_folder.FIX)
     for name, project in settings.local_projects.items():
         if project.fault:
             found = f"projects.{name}: {project.fault}."
-            yield Finding("config", Status.FAULT, found, "Until then this project is disabled, and the others work.")
+            yield CheckResult(
+                "config", Status.FAULT, found, "Until then this project is disabled, and the others work."
+            )
         if exposed := boundary.exposed_credentials(project):
             found = f"{name} has the network, and its commands can read {', '.join(map(str, exposed))}."
             fix = "Name each in the project's hidden_roots, or in its readable_roots if its commands need it."
-            yield Finding("sandbox", Status.WARNING, found, fix)
+            yield CheckResult("sandbox", Status.WARNING, found, fix)
 
 
-def _mode(path: Path) -> Finding:
+def _mode(path: Path) -> CheckResult:
     mode, folder = stat.S_IMODE(path.stat().st_mode), path.resolve().parent
     if mode & 0o066:
         found = f"Other users may read or change the config (mode {mode:04o})."
-        return Finding("config mode", Status.FAULT, found, f"chmod 600 {shlex.quote(str(path))}")
+        return CheckResult("config mode", Status.FAULT, found, f"chmod 600 {shlex.quote(str(path))}")
     if (shared := folder.stat().st_mode) & 0o022 and not shared & stat.S_ISVTX:
         found = "Other users may write the config's folder, and so replace the file."
-        return Finding("config mode", Status.WARNING, found, f"chmod go-w {shlex.quote(str(folder))}")
-    return Finding("config mode", Status.OK, f"Only its owner can read it ({mode:04o}).")
+        return CheckResult("config mode", Status.WARNING, found, f"chmod go-w {shlex.quote(str(folder))}")
+    return CheckResult("config mode", Status.OK, f"Only its owner can read it ({mode:04o}).")
 
 
-async def _machine(config_file: Path, settings: Settings | None) -> list[Finding]:
+async def _machine(config_file: Path, settings: Settings | None) -> list[CheckResult]:
     store = settings or _read(config_file, Store)
     findings = [await asyncio.to_thread(_database, store.place)] if store else skipped(_BROKEN, "database")
     if not settings and (part := _read(config_file, _CodexPart)):
@@ -99,14 +101,14 @@ async def _machine(config_file: Path, settings: Settings | None) -> list[Finding
     return findings + await agent_checks.run(settings, config_file)
 
 
-def _database(place: Path | str) -> Finding:
+def _database(place: Path | str) -> CheckResult:
     try:
-        return Finding("database", Status.OK, health.check(place))
+        return CheckResult("database", Status.OK, health.check(place))
     except health.Unhealthy as error:
-        return Finding("database", Status.FAULT, error.cause, error.fix)
+        return CheckResult("database", Status.FAULT, error.cause, error.fix)
 
 
-async def _lark(config_file: Path, settings: Settings | None, live_chat: str | None) -> AsyncIterator[Finding]:
+async def _lark(config_file: Path, settings: Settings | None, live_chat: str | None) -> AsyncIterator[CheckResult]:
     asked_for = ["live"] if live_chat else []
     if not (part := settings or _read(config_file, _LarkPart)):
         for finding in skipped(_BROKEN, "credentials", "bot", "scopes", *asked_for):

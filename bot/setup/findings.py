@@ -25,7 +25,7 @@ _COLOURS = {Status.OK: "green", Status.WARNING: "yellow", Status.FAULT: "red", S
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     """A finding is the result of one check. Its field names are public JSON keys."""
 
     check: str
@@ -36,11 +36,11 @@ class Finding:
     """This explains what a fact about Lark means for Carryon."""
 
 
-def skipped(reason: str, *checks: str) -> list[Finding]:
-    return [Finding(check, Status.UNCHECKED, f"Not checked, since {reason}.") for check in checks]
+def skipped(reason: str, *checks: str) -> list[CheckResult]:
+    return [CheckResult(check, Status.UNCHECKED, f"Not checked, since {reason}.") for check in checks]
 
 
-async def report(findings: AsyncIterator[Finding], as_json: bool) -> bool:
+async def report(findings: AsyncIterator[CheckResult], as_json: bool) -> bool:
     """Print each finding as it comes. Return True if there was no fault."""
     seen = []
     async for finding in findings:
@@ -55,7 +55,7 @@ async def report(findings: AsyncIterator[Finding], as_json: bool) -> bool:
     return not faults
 
 
-def _in_words(finding: Finding) -> str:
+def _in_words(finding: CheckResult) -> str:
     parts = [finding.found, finding.meaning and f"So: {finding.meaning}", finding.fix and f"Fix: {finding.fix}"]
     lines = [line for part in parts if part for line in part.splitlines()]
     if sys.stdout.isatty():

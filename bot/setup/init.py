@@ -10,7 +10,7 @@ from pathlib import Path
 from bot.lark.api import LarkApi
 from bot.setup import CannotSetUp, lark_checks, lark_scopes, program, prompts
 from bot.setup.config_file import Draft, check_room, save
-from bot.setup.findings import Finding, Status
+from bot.setup.findings import CheckResult, Status
 from bot.setup.lark_domains import Hosts
 from config.settings import DOMAIN, ENV_PREFIX, Lark, Settings
 from core.sandbox import boundary
@@ -92,7 +92,7 @@ def _typed(new: Draft, app_id: str, hosts: Hosts, config_file: Path) -> Draft:
     return new
 
 
-async def _try_credentials(app: Lark) -> Finding:
+async def _try_credentials(app: Lark) -> CheckResult:
     async with aclosing(LarkApi(app)) as api:
         return await lark_checks.credentials(api, app.url, names=("the App ID", "the App Secret", "--domain"))
 

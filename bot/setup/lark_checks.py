@@ -8,7 +8,7 @@ from bot.lark import messages
 from bot.lark.api import LarkApi
 from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
 from bot.setup import lark_scopes
-from bot.setup.findings import Finding, Status
+from bot.setup.findings import CheckResult, Status
 
 BOT_ENABLED = 2
 NOT_IN_CHAT = "230002"
@@ -34,26 +34,28 @@ def fix_for(error: LarkError, otherwise: str = "Look that code up in Lark's list
 
 async def credentials(
     api: LarkApi, url: str, names: tuple[str, str, str] = ("lark.app_id", "lark.app_secret", "lark.domain")
-) -> Finding:
+) -> CheckResult:
     """Test the credentials. `names` are the names by which the person knows the app's id, secret and domain."""
     if not (error := await _refusal(api.check_credentials())):
-        return Finding("credentials", Status.OK, f"{url} accepts the credentials of {api.app_id}.")
+        return CheckResult("credentials", Status.OK, f"{url} accepts the credentials of {api.app_id}.")
     found = "gave no answer of Lark's" if error.problem == "no_answer" else f"did not sign in {api.app_id}"
     fix = "Copy {} and {} from the developer console, and check {}: feishu and lark each have their own apps."
-    return Finding("credentials", Status.FAULT, f"{url} {found} ({error}).", fix_for(error, fix.format(*names)))
+    return CheckResult("credentials", Status.FAULT, f"{url} {found} ({error}).", fix_for(error, fix.format(*names)))
 
 
-async def bot(api: LarkApi) -> Finding:
+async def bot(api: LarkApi) -> CheckResult:
     try:
         info = await api.bot_info()
     except LarkError as error:
-        return Finding("bot", Status.FAULT, f"Lark shows no bot for this app ({error}).", fix_for(error, _SWITCH_ON))
+        return CheckResult(
+            "bot", Status.FAULT, f"Lark shows no bot for this app ({error}).", fix_for(error, _SWITCH_ON)
+        )
     if (status := info.activate_status) != BOT_ENABLED:
-        return Finding("bot", Status.FAULT, f"The bot is not switched on (its status is {status}).", _SWITCH_ON)
-    return Finding("bot", Status.OK, f"{info.app_name} is switched on.")
+        return CheckResult("bot", Status.FAULT, f"The bot is not switched on (its status is {status}).", _SWITCH_ON)
+    return CheckResult("bot", Status.OK, f"{info.app_name} is switched on.")
 
 
-async def scopes(api: LarkApi, groups: Sequence[str]) -> AsyncIterator[Finding]:
+async def scopes(api: LarkApi, groups: Sequence[str]) -> AsyncIterator[CheckResult]:
     yield await _message_scope(api)
     for group in groups:
         yield await _group_scope(api, group)
@@ -61,11 +63,11 @@ async def scopes(api: LarkApi, groups: Sequence[str]) -> AsyncIterator[Finding]:
         found = (
             f"{lark_scopes.GROUP_SCOPE} shows only in a group, and no grant names one. `--live CHAT` tries it in any."
         )
-        yield Finding("scopes", Status.UNCHECKED, found)
+        yield CheckResult("scopes", Status.UNCHECKED, found)
     others = [
         scope for scope in lark_scopes.SCOPES if scope not in (lark_scopes.MESSAGE_SCOPE, lark_scopes.GROUP_SCOPE)
     ]
-    yield Finding(
+    yield CheckResult(
         "scopes",
         Status.UNCHECKED,
         f"These cannot be checked from here; see that the developer console has them.\nscopes: {' '.join(others)}\n"
@@ -77,7 +79,7 @@ async def listing_refusal(api: LarkApi, chat: str) -> LarkError | None:
     return await _refusal(anext(api.since(chat, "", time.time()), None))
 
 
-async def _message_scope(api: LarkApi) -> Finding:
+async def _message_scope(api: LarkApi) -> CheckResult:
     """Read and answer a message that does not exist. Lark says that it is unknown only if the app has the scope."""
     answers = {
         "read": await _refusal(api.get(_NO_MESSAGE)),
@@ -86,18 +88,18 @@ async def _message_scope(api: LarkApi) -> Finding:
     errors = {verb: error for verb, error in answers.items() if error}
     if denied := [verb for verb, error in errors.items() if error.problem in MISSING_SCOPE]:
         found = f"{lark_scopes.MESSAGE_SCOPE} is missing: the bot may not {' or '.join(denied)} messages."
-        return Finding("scopes", Status.FAULT, found, _FIXES["99991672"])
+        return CheckResult("scopes", Status.FAULT, found, _FIXES["99991672"])
     for error in errors.values():
         if error.passing or error.trouble is Trouble.SETUP:
-            return Finding("scopes", Status.FAULT, f"The bot cannot use messages ({error}).", fix_for(error))
-    return Finding("scopes", Status.OK, f"{lark_scopes.MESSAGE_SCOPE}: the bot may read and send messages.")
+            return CheckResult("scopes", Status.FAULT, f"The bot cannot use messages ({error}).", fix_for(error))
+    return CheckResult("scopes", Status.OK, f"{lark_scopes.MESSAGE_SCOPE}: the bot may read and send messages.")
 
 
-async def _group_scope(api: LarkApi, group: str) -> Finding:
+async def _group_scope(api: LarkApi, group: str) -> CheckResult:
     if not (error := await listing_refusal(api, group)):
-        return Finding("scopes", Status.OK, f"{lark_scopes.GROUP_SCOPE}: the bot may read {group}.")
+        return CheckResult("scopes", Status.OK, f"{lark_scopes.GROUP_SCOPE}: the bot may read {group}.")
     status = Status.WARNING if error.problem == NOT_IN_CHAT else Status.FAULT
-    return Finding("scopes", status, f"The bot cannot read the granted group {group} ({error}).", fix_for(error))
+    return CheckResult("scopes", status, f"The bot cannot read the granted group {group} ({error}).", fix_for(error))
 
 
 async def _refusal(call: Awaitable[object]) -> LarkError | None:

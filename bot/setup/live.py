@@ -16,7 +16,7 @@ from bot.lark.api import Item, LarkApi
 from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
 from bot.lark.messages import Outgoing
 from bot.setup import lark_checks, lark_scopes
-from bot.setup.findings import Finding, Status, skipped
+from bot.setup.findings import CheckResult, Status, skipped
 from storage.states import Verdict
 
 T = TypeVar("T")
@@ -75,12 +75,14 @@ class _Chat:
         return verify.judge(item, sent.message, verify.Address(self.api.app_id, self.id, topic, sent.parent_id))
 
 
-async def run(api: LarkApi, chat_id: str) -> AsyncIterator[Finding]:
+async def run(api: LarkApi, chat_id: str) -> AsyncIterator[CheckResult]:
     chat = _Chat(api, chat_id)
     try:
         first = await chat.send(messages.note(_GREETING))
     except LarkError as error:
-        yield Finding("live", Status.FAULT, f"The bot cannot send to {chat_id} ({error}).", lark_checks.fix_for(error))
+        yield CheckResult(
+            "live", Status.FAULT, f"The bot cannot send to {chat_id} ({error}).", lark_checks.fix_for(error)
+        )
         return
     readable = True
     for name, probe in _PROBES.items():
@@ -89,7 +91,7 @@ async def run(api: LarkApi, chat_id: str) -> AsyncIterator[Finding]:
             yield unchecked
             continue
         try:
-            yield Finding(name, **asdict(await probe(chat, first)))
+            yield CheckResult(name, **asdict(await probe(chat, first)))
         except LarkError as error:
             if probe is _delay and error.problem in MISSING_SCOPE:  # The next probe reports this.
                 yield unchecked
@@ -215,17 +217,21 @@ def _unverified(what: str, verdict: Verdict, wrong: str | None) -> _Outcome:
     return _Outcome(f"{what} reads back as {verdict} (its {wrong}).", meaning, Status.FAULT, _REPORT)
 
 
-def _failed(check: str, error: LarkError) -> Finding:
+def _failed(check: str, error: LarkError) -> CheckResult:
     unverified = "No reply in this chat can be verified, and continuations here would hold."
     if error.problem in MISSING_SCOPE:
         found = f"Without a further scope, the bot cannot read even its own messages here ({error})."
-        return Finding(check, Status.FAULT, found, lark_checks.fix_for(error), unverified)
+        return CheckResult(check, Status.FAULT, found, lark_checks.fix_for(error), unverified)
     if error.trouble is Trouble.UNKNOWN_MESSAGE:
         found = f"A new message was still unknown to Lark after {RETRY_SECONDS} s."
-        return Finding(check, Status.FAULT, found, _REPORT, "Replies may be recorded as missing, though they arrive.")
+        return CheckResult(
+            check, Status.FAULT, found, _REPORT, "Replies may be recorded as missing, though they arrive."
+        )
     if error.problem in ("230071", "230072"):
-        return Finding(check, Status.UNCHECKED, f"This chat takes no threads ({error}). Try a group.")
-    return Finding(check, Status.FAULT, f"Lark did not go along with this trial ({error}).", lark_checks.fix_for(error))
+        return CheckResult(check, Status.UNCHECKED, f"This chat takes no threads ({error}). Try a group.")
+    return CheckResult(
+        check, Status.FAULT, f"Lark did not go along with this trial ({error}).", lark_checks.fix_for(error)
+    )
 
 
 async def _with_retries(call: Callable[[], Awaitable[T]]) -> T:

@@ -23,7 +23,7 @@ _PROVIDED = re.compile(r"CODEX_HOME|DBUS_\w+|HOME|LANG|LC_\w+|LOGNAME|PATH|SHELL
 
 
 @dataclass(frozen=True)
-class Job:
+class UnitSpec:
     config_file: Path
     argv: list[str]
     path: str
@@ -53,7 +53,7 @@ class Job:
         return cls(config_file, argv, path or os.defpath, variables, caution)
 
 
-def systemd(job: Job) -> tuple[str, str]:
+def systemd(job: UnitSpec) -> tuple[str, str]:
     """The unit, and how to install it."""
     variables = job.config_file.with_name(f"{NAME}.env")
     pattern = re.sub(r"([*?[\\])", r"\\\1", str(variables)).replace("%", "%%")
@@ -90,7 +90,7 @@ Its log: journalctl --user -u {NAME} -f"""
     return unit, steps + _remarks(job, f"as NAME=value lines in {shlex.quote(str(variables))}, with mode 600")
 
 
-def launchd(job: Job) -> tuple[str, str]:
+def launchd(job: UnitSpec) -> tuple[str, str]:
     """The property list, and how to install it."""
     log, plist = str(Path.home() / "Library" / "Logs" / f"{NAME}.log"), f"~/Library/LaunchAgents/{NAME}.plist"
     agent = {
@@ -119,10 +119,10 @@ def _quoted(word: str) -> str:
     return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
 
 
-def _again(job: Job, manager: str) -> str:
+def _again(job: UnitSpec, manager: str) -> str:
     return program.typed("service", "--manager", manager, "--config", str(job.config_file))
 
 
-def _remarks(job: Job, where: str) -> str:
+def _remarks(job: UnitSpec, where: str) -> str:
     lacking = f"\n\nThe service will not inherit {', '.join(job.variables)} from this shell. Set what it needs {where}."
     return (lacking if job.variables else "") + job.caution

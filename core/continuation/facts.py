@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from core.requests import completion
+from core.sessions import availability
 from storage.db.database import Tx
-from storage.queries import questions, remaining_work, requests, sessions, steers, terminals
+from storage.queries import questions, remaining_work, requests, steers, terminals
 from storage.queries import turns as turn_queries
 from storage.states import Choice, Verdict
 from storage.tables import Request, Session, Turn, Work
@@ -48,7 +49,7 @@ def read_facts(tx: Tx, work: Work) -> WorkFacts:
         later_contents=[requests.content_of(tx, other) for other in later if other.parent_id is None],
         recalled=requests.recalled(tx, request.source_id),
         continued=requests.was_continued(tx, request.id),
-        busy=sessions.busy(tx, session),
+        busy=availability.busy(tx, session),
         reply=reply.verdict if reply else None,
         steers=tuple(steer.id for steer in steers.of_turns(tx, turns)),
         declined=_declined_calls(tx, turns),

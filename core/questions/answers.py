@@ -5,7 +5,7 @@ import time
 from config.settings import Settings
 from core.questions import actions as question_actions
 from core.questions import who_may_approve
-from core.questions.who_may_approve import Refusal
+from core.questions.who_may_approve import Objection
 from core.replies import notify
 from core.stops import actions as stop_actions
 from storage import notice_types
@@ -95,12 +95,12 @@ def _give(tx: Tx, question: Question, answer: Answer, sender: str, settings: Set
     if question.status is not QuestionStatus.OPEN:
         return ClickResult.ALREADY_ANSWERED if question.answered_by else ClickResult.STALE
     session, owner = _session_of(tx, question), questions.request_of(tx, question).owner
-    match who_may_approve.refusal(sender, answer.choice, owner, session, settings):
-        case Refusal.NOT_YOURS:
+    match who_may_approve.objection(sender, answer.choice, owner, session, settings):
+        case Objection.NOT_YOURS:
             return ClickResult.NOT_YOURS
-        case Refusal.ADMIN_ONLY:
+        case Objection.ADMIN_ONLY:
             return ClickResult.ADMIN_ONLY
-        case Refusal.NEVER_ALLOWED:
+        case Objection.NEVER_ALLOWED:
             question_actions.close(tx, question, Answer(choice=Choice.DECLINE))
             return ClickResult.STALE
     question_actions.close(tx, question, answer, by=sender)

@@ -11,7 +11,7 @@ from storage.states import Choice
 from storage.tables import Session
 
 
-class Refusal(Enum):
+class Objection(Enum):
     """This says why an answer is not accepted."""
 
     NOT_YOURS = auto()
@@ -20,15 +20,15 @@ class Refusal(Enum):
     """Nobody may allow it, because the config has changed since it was asked."""
 
 
-def refusal(sender: str, choice: Choice | None, owner: str, session: Session, settings: Settings) -> Refusal | None:
+def objection(sender: str, choice: Choice | None, owner: str, session: Session, settings: Settings) -> Objection | None:
     """Return why `sender` may not give this answer, or None if they may. An answer in words has no `choice`."""
     project = settings.granted(owner, session.group).get(session.project)
     admin = sender in settings.admins
     if not admin and not (sender == owner and project):
-        return Refusal.NOT_YOURS
+        return Objection.NOT_YOURS
     if choice not in (Choice.ALLOW, Choice.ALLOW_FOR_SESSION):
         return None
     approvers = settings.approvers(project)
     if approvers == "never":
-        return Refusal.NEVER_ALLOWED
-    return Refusal.ADMIN_ONLY if approvers == "admin" and not admin else None
+        return Objection.NEVER_ALLOWED
+    return Objection.ADMIN_ONLY if approvers == "admin" and not admin else None

@@ -11,7 +11,7 @@ import structlog
 from core.runtime import actions as runtime_actions
 from core.runtime import presence, process, process_tree
 from core.runtime.process import Domain, Process
-from core.runtime.process_tree import Code, Diagnostic, Doubt, Tree
+from core.runtime.process_tree import CannotProve, Code, Diagnostic, Tree
 from storage.db.database import Database
 from storage.queries import runtimes
 from storage.tables import Runtime
@@ -33,7 +33,7 @@ def tree_of(row: Runtime) -> Tree:
 async def capture(db: Database, row: Runtime) -> None:
     """Store a live runtime's descendants. After it has exited, nothing else would show that they belonged to it."""
     kept = tree_of(row)
-    with contextlib.suppress(Doubt):  # The stored descendants stay, and the next attempt may succeed.
+    with contextlib.suppress(CannotProve):  # The stored descendants stay, and the next attempt may succeed.
         now = await asyncio.to_thread(process_tree.living, kept) - {kept.root}
         if now != kept.descendants:
             await db.write(

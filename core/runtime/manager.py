@@ -19,7 +19,7 @@ from core.runtime import actions as runtime_actions
 from core.runtime import cleanup, witness
 from core.runtime.process import Child, Domain
 from core.runtime.process_tree import GRACE_SECONDS, Diagnostic
-from core.sandbox import shared_folder
+from core.sandbox import earlier_files, shared_folder
 from storage import tables
 from storage.db.database import Database
 from storage.queries import runtimes
@@ -52,7 +52,7 @@ class RuntimeManager:
         """Raise `CannotStart` if this machine cannot run the agent. One that hangs or is lost does not stop Carryon."""
         if problem := shared_folder.problem(self._config.settings):
             raise errors.CheckFailed(problem, shared_folder.FIX)
-        await shared_folder.sort_earlier_files(self._db, self._config.settings)
+        await earlier_files.sort(self._db, self._config.settings)
         row = await self._db.read(runtimes.current)
         await cleanup.end_strays(self._config.settings.data_dir, row)
         if row and not self.agent.guarantees.survives_restart:

@@ -63,35 +63,35 @@ class Tree:
         return self.descendants | {self.root}
 
 
-class Doubt(Exception):
+class CannotProve(Exception):
     def __init__(self, code: Code, cause: OSError | None = None) -> None:
         self.code, self.errno = code, _errno_name(cause)
 
 
 def living(tree: Tree) -> frozenset[Process]:
-    """Return the recorded processes that still run, and all their descendants. Raise `Doubt` instead of guessing."""
+    """Return the recorded processes that still run, and all their descendants. Raise `CannotProve` if in doubt."""
     if not all((tree.domain.host, tree.domain.boot, tree.domain.namespace, *(kept.birth for kept in tree.kept))):
-        raise Doubt(Code.ORIGINAL_IDENTITY_INCOMPLETE)
+        raise CannotProve(Code.ORIGINAL_IDENTITY_INCOMPLETE)
     try:
         here = Domain.here()
     except OSError as error:
-        raise Doubt(Code.CURRENT_IDENTITY_INCOMPLETE, error) from None
+        raise CannotProve(Code.CURRENT_IDENTITY_INCOMPLETE, error) from None
     if here.rebooted_since(tree.domain):
         return frozenset()  # No process survives a reboot.
     if (tree.domain.boot, tree.domain.namespace) != (here.boot, here.namespace):
-        raise Doubt(Code.BIRTH_DOMAIN_MISMATCH)
+        raise CannotProve(Code.BIRTH_DOMAIN_MISMATCH)
     try:
         table = process.table()
     except OSError as error:
-        raise Doubt(Code.CAPTURE_UNAVAILABLE, error) from None
+        raise CannotProve(Code.CAPTURE_UNAVAILABLE, error) from None
     if any(kept.may_be(table[kept.pid]) for kept in tree.kept if kept.pid in table):
-        raise Doubt(Code.ORIGINAL_IDENTITY_INCOMPLETE)
+        raise CannotProve(Code.ORIGINAL_IDENTITY_INCOMPLETE)
     found = {kept.pid for kept in tree.kept if kept.pid in table and table[kept.pid].birth in (kept.birth, None)}
     found |= _strays(tree, table)
     while more := {pid for pid, entry in table.items() if {entry.parent, entry.session} & found} - found:
         found |= more
     if any(table[pid].birth is None for pid in found):
-        raise Doubt(Code.CURRENT_IDENTITY_INCOMPLETE)
+        raise CannotProve(Code.CURRENT_IDENTITY_INCOMPLETE)
     return frozenset(Process(pid, table[pid].birth or "") for pid in found)
 
 
@@ -116,7 +116,7 @@ async def end(tree: Tree, keep: Callable[[frozenset[Process]], Awaitable[None]] 
         while (left := await asyncio.to_thread(living, tree)) and time.monotonic() - began < EXIT_SECONDS:
             if new := left - tree.kept:
                 if {found.pid for found in new} & {kept.pid for kept in tree.kept}:
-                    raise Doubt(Code.IDENTITY_CONFLICT)
+                    raise CannotProve(Code.IDENTITY_CONFLICT)
                 if keep:
                     await keep(new)
                 tree = replace(tree, descendants=tree.descendants | new)
@@ -129,7 +129,7 @@ async def end(tree: Tree, keep: Callable[[frozenset[Process]], Awaitable[None]] 
                 refusal = _send(frozenset({tree.root}), signal.SIGTERM, signals)
             await asyncio.sleep(LOOK_SECONDS)
         gone = not left
-    except Doubt as doubt:
+    except CannotProve as doubt:
         code, refusal, left = doubt.code, doubt.errno, frozenset()
         gone = code is Code.CAPTURE_UNAVAILABLE and not any(process.exists(kept.pid) for kept in tree.kept)
     survivors = tuple(sorted(member.pid for member in left))

@@ -15,10 +15,11 @@ from core.runtime import actions as runtime_actions
 from core.runtime import cleanup
 from core.runtime.manager import RuntimeManager
 from core.sandbox.sandboxes import Sandboxes
+from core.sessions import availability
 from core.workspace import worktrees
 from storage import tables
 from storage.db.database import Database
-from storage.queries import runtimes, sessions
+from storage.queries import runtimes
 
 log = structlog.get_logger()
 
@@ -84,7 +85,7 @@ class Supervisor:
 
     async def _unload_if_idle(self, connection: Connection, thread_id: str, idle_seconds: float) -> None:
         async def unwanted() -> bool:
-            since = await self._db.read(sessions.idle_since, thread_id)
+            since = await self._db.read(availability.idle_since, thread_id)
             return since is not None and time.time() - since > idle_seconds
 
         if await connection.unload_if_idle(thread_id, unwanted):

@@ -10,6 +10,7 @@ from core.forks import proposals
 from core.questions import actions as question_actions
 from core.replies import notify
 from core.requests import schedule
+from core.sessions import availability
 from core.stops import actions as stop_actions
 from core.terminals import actions as terminal_actions
 from core.turns import next_turn, progress, steering
@@ -55,7 +56,7 @@ def dispatch(tx: Tx, seen: Work, ruling: Ruling, setup: TurnSetup, prompt: Promp
     """Commit the intent to continue. Return None if anything has happened since the last check began."""
     if not schedule.has_room(tx, setup, capacity) or not (work := work_actions.claim(tx, seen)):
         return None
-    if sessions.busy(tx, tx.get_one(Session, work.session_id)):
+    if availability.busy(tx, tx.get_one(Session, work.session_id)):
         work_actions.replan_session(tx, work.session_id)
         return None
     request = tx.get_one(Request, work.request_id)

@@ -21,6 +21,7 @@ from core.sandbox.confined import Confined
 from core.sandbox.repository import protection
 from core.sandbox.sandboxes import Sandboxes
 from core.sessions import actions as session_actions
+from core.sessions import availability
 from core.workspace import git
 from core.workspace.git import GitFailed
 from core.workspace.inspect import WorkingTree
@@ -75,7 +76,7 @@ async def enter(db: Database, sandboxes: Sandboxes, session: Session, project: P
 
 async def sweep(db: Database, sandboxes: Sandboxes, loaded: Collection[str]) -> None:
     """Remove the worktrees of closed sessions, unless they hold anything that is not committed."""
-    for session in await db.read(sessions.closed_with_worktree):
+    for session in await db.read(availability.with_spare_worktree):
         if (
             project := sandboxes.config.settings.local_projects.get(session.project)
         ) and session.thread_id not in loaded:

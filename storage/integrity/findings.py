@@ -21,7 +21,7 @@ class Problem(StrEnum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class Discrepancy:
     record: int | None
     """This is the record's number, or None for a row that no record accounts for."""
     problem: Problem

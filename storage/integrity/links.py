@@ -2,7 +2,7 @@
 
 from storage.audit import chain
 from storage.audit.journal import ERASED_BODY, ERASED_SALT
-from storage.integrity.findings import Finding, Problem
+from storage.integrity.findings import Discrepancy, Problem
 from storage.integrity.raw import Row
 
 RECORDS = """
@@ -14,34 +14,36 @@ RECORDS = """
 START: Row = {"id": 0, "previous": None, "sha256": chain.GENESIS}
 
 
-def broken(last: Row, record: Row) -> Finding | None:
+def broken(last: Row, record: Row) -> Discrepancy | None:
     number = record["id"]
     linked, written_here = record["previous"] == last["sha256"], _fits(record | {"previous": last["sha256"]})
     if linked and written_here:
         return None
     if linked or written_here:
-        return Finding(number, Problem.RECORD_CHANGED, "it no longer matches its hash")
+        return Discrepancy(number, Problem.RECORD_CHANGED, "it no longer matches its hash")
     if number > last["id"] + 1:
-        return Finding(last["id"] + 1, Problem.RECORD_REMOVED, f"it is gone; the next that is left is {number}")
+        return Discrepancy(last["id"] + 1, Problem.RECORD_REMOVED, f"it is gone; the next that is left is {number}")
     if record["previous"] == last["previous"] and record["sha256"] != last["sha256"]:
-        return Finding(last["id"], Problem.RECORD_INSERTED, "it stands between two records that followed each other")
+        return Discrepancy(
+            last["id"], Problem.RECORD_INSERTED, "it stands between two records that followed each other"
+        )
     if _fits(record):
-        return Finding(last["id"] or number, Problem.RECORD_CHANGED, "it was rewritten, and given a new hash")
-    return Finding(number, Problem.RECORD_MISPLACED, "it was not written at this place in the chain")
+        return Discrepancy(last["id"] or number, Problem.RECORD_CHANGED, "it was rewritten, and given a new hash")
+    return Discrepancy(number, Problem.RECORD_MISPLACED, "it was not written at this place in the chain")
 
 
 def is_blank(record: Row) -> bool:
     return (record["salt"], record["body"]) == (ERASED_SALT, ERASED_BODY)
 
 
-def spoilt_content(record: Row) -> Finding | None:
+def altered_content(record: Row) -> Discrepancy | None:
     if record["content_id"] is None or is_blank(record):
         return None
     if record["body"] is None:
-        return Finding(record["id"], Problem.CONTENT_REMOVED, f"its content, {record['content_id']}, is gone")
+        return Discrepancy(record["id"], Problem.CONTENT_REMOVED, f"its content, {record['content_id']}, is gone")
     if not _content_fits(record):
         detail = f"its content, {record['content_id']}, no longer matches its digest"
-        return Finding(record["id"], Problem.CONTENT_CHANGED, detail)
+        return Discrepancy(record["id"], Problem.CONTENT_CHANGED, detail)
     return None
 
 

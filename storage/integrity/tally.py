@@ -11,7 +11,7 @@ from operator import itemgetter
 from typing import Any
 
 from storage.integrity.claims import Claim, View
-from storage.integrity.findings import Finding, Problem
+from storage.integrity.findings import Discrepancy, Problem
 from storage.integrity.raw import Row
 
 SHOWN_CHARACTERS = 80
@@ -47,10 +47,12 @@ class Tally:
     def erased(self, contents: Iterable[int]) -> None:
         self._scratch.executemany("INSERT OR IGNORE INTO erasures VALUES (?)", ((str(each),) for each in contents))
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[Discrepancy]:
         unexplained = "SELECT record, content FROM blanks WHERE CAST(content AS TEXT) NOT IN erasures"
         for record, content in self._scratch.execute(unexplained):
-            yield Finding(record, Problem.CONTENT_BLANKED, f"its content, {content}, is blank, and no record erased it")
+            yield Discrepancy(
+                record, Problem.CONTENT_BLANKED, f"its content, {content}, is blank, and no record erased it"
+            )
         lines = self._scratch.execute("SELECT * FROM lines ORDER BY view, name, rowid")
         for (view, name), group in itertools.groupby(lines, itemgetter(0, 1)):
             yield from _compare(View[view], name, *_fold(group))
@@ -74,19 +76,19 @@ def _fold(lines: Iterable[Any]) -> tuple[list[Expected], list[Row]]:
     return expected, found
 
 
-def _compare(view: View, name: str, expected: list[Expected], found: list[Row]) -> Iterator[Finding]:
+def _compare(view: View, name: str, expected: list[Expected], found: list[Row]) -> Iterator[Discrepancy]:
     what = f"{view.name.lower().replace('_', ' ')} {name}"
     for claimed, row in itertools.zip_longest(expected, found):
         if claimed is None:
-            yield Finding(None, Problem.ROW_INSERTED, f"no record accounts for the {what}")
+            yield Discrepancy(None, Problem.ROW_INSERTED, f"no record accounts for the {what}")
         elif row is not None:
             for column, (record, value) in claimed.items():
                 if row[column] != value:
-                    yield Finding(
+                    yield Discrepancy(
                         record, Problem.ROW_CHANGED, f"the {what} has {_contrast(column, row[column], value)}"
                     )
         elif view.lasting:
-            yield Finding(min(record for record, _ in claimed.values()), Problem.ROW_REMOVED, f"the {what} is gone")
+            yield Discrepancy(min(record for record, _ in claimed.values()), Problem.ROW_REMOVED, f"the {what} is gone")
 
 
 def _contrast(column: str, found: object, claimed: object) -> str:

@@ -8,9 +8,9 @@ from sqlmodel import col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from storage.db.database import Tx
-from storage.queries import catch_up_ranges, remaining_work, requests
+from storage.queries import catch_up_ranges, requests
 from storage.states import DeferredKind, State
-from storage.tables import CatchUpRange, DeferredCommand, Fork, InboxEntry, Request, Session, Terminal, Turn, Work
+from storage.tables import CatchUpRange, DeferredCommand, Fork, InboxEntry, Request, Session, Terminal, Turn
 from storage.values import Origin
 
 AT_PLACE = (col(Session.chat_id) == bindparam("chat")) & (col(Session.topic) == bindparam("topic"))
@@ -125,30 +125,8 @@ def barred(tx: Tx) -> set[int | None]:
     return set(tx.all(_BARRED))
 
 
-def closed_with_worktree(tx: Tx) -> list[Session]:
-    """Return the closed sessions whose worktree is not in use by a turn, a terminal or a handoff, nor about to be."""
-    closed = select(Session).where(col(Session.worktree).is_not(None), col(Session.closed_at).is_not(None))
-    closed = closed.where(Session.host == tx.host)
-    running = select(Turn.session_id).join(Terminal).where(col(Terminal.ended_at).is_(None))
-    return [
-        session
-        for session in tx.all(closed.where(col(Session.id).not_in(running)))
-        if not busy(tx, session) and not is_away(tx, session)
-    ]
-
-
 def rollout_of(tx: Tx, session_id: int) -> str:
     return tx.get_one(Session, session_id).rollout or ""
-
-
-def idle_since(tx: Tx, thread_id: str) -> float | None:
-    """Return when the thread's last turn ended, or None if it is not ours or anything is about to use it."""
-    session = with_thread(tx, thread_id)
-    if not session or busy(tx, session):
-        return None
-    if tx.exists(select(Work.request_id).where(Work.session_id == session.id, remaining_work.PENDING)):
-        return None
-    return last.ended_at if (last := last_turn(tx, session.id)) else session.opened_at
 
 
 def stopping(tx: Tx, session: Session) -> bool:
@@ -167,12 +145,13 @@ def in_doubt(tx: Tx, session: Session) -> bool:
     return tx.exists(_IN_DOUBT, chat=session.chat_id, topic=session.topic, host=session.host)
 
 
-def busy(tx: Tx, session: Session) -> bool:
-    """Return whether the session has anything to do first. An unread message counts, since it may be /stop."""
-    return bool(
-        requests.live_turn(tx, session.id)
-        or requests.next_queued(tx, session.id)
-        or stopping(tx, session)
-        or session.id in barred(tx)
-        or tx.exists(_UNREAD, chat=session.chat_id)
-    )
+def has_unread(tx: Tx, session: Session) -> bool:
+    """Return whether the session's chat has an unread entry, or missed messages that are being fetched."""
+    return tx.exists(_UNREAD, chat=session.chat_id)
+
+
+def closed_with_unused_worktree(tx: Tx) -> list[Session]:
+    """Return this host's closed sessions that have a worktree and no live terminal."""
+    closed = select(Session).where(col(Session.worktree).is_not(None), col(Session.closed_at).is_not(None))
+    running = select(Turn.session_id).join(Terminal).where(col(Terminal.ended_at).is_(None))
+    return tx.all(closed.where(Session.host == tx.host, col(Session.id).not_in(running)))

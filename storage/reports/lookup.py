@@ -7,7 +7,7 @@ from storage.db.database import Tx
 from storage.queries import inbox
 from storage.tables import Notice, Record, Reply, Request, Steer, Turn
 
-ORDERS = (RecordKind.STOP_ASKED, RecordKind.PAUSE_ASKED, RecordKind.RESUMED)
+COMMAND_RECORDS = (RecordKind.STOP_ASKED, RecordKind.PAUSE_ASKED, RecordKind.RESUMED)
 """In these records, the fact `by` is the id of the message that gave the command."""
 TRANSACTION_SECONDS = 60
 
@@ -40,7 +40,7 @@ def _commanded_by(tx: Tx, message_id: str) -> set[str]:
     if not (entry := inbox.message(tx, message_id)) or entry.consumed_at is None:
         return set()
     then = col(Record.at).between(entry.consumed_at, entry.consumed_at + TRANSACTION_SECONDS)
-    commands = tx.all(select(Record).where(then, col(Record.kind).in_(ORDERS)))
+    commands = tx.all(select(Record).where(then, col(Record.kind).in_(COMMAND_RECORDS)))
     done = [record.request_id for record in commands if record.facts["by"] == message_id]
     replied = tx.all(select(Notice.request_id).where(Notice.reply_to == message_id))
     return {key for key in (*done, *replied) if key}

@@ -30,7 +30,7 @@ from storage.tables import (
 from storage.values import RequestContent
 
 INTERVENTIONS = (
-    *lookup.ORDERS,
+    *lookup.COMMAND_RECORDS,
     RecordKind.DISMISSED,
     RecordKind.KILL_ASKED,
     RecordKind.WITHDRAWN,
@@ -77,7 +77,7 @@ class Intervention:
 
 
 @dataclass(frozen=True)
-class Told:
+class ReplyPart:
     """This holds one part of a reply, as it was sent and as it was read back."""
 
     notice: Notice
@@ -103,7 +103,7 @@ class RequestHistory:
     interventions: list[Intervention]
     faults: list[Record]
     decisions: list[StoredDecision]
-    told: list[Told]
+    told: list[ReplyPart]
     fork: Fork | None
     proposal: Any
 
@@ -136,7 +136,7 @@ def of(tx: Tx, request: Request) -> RequestHistory:
         faults=[it for it in records if it.kind in (RecordKind.GAVE_UP, RecordKind.ALARM)],
         decisions=tx.all(_DECISIONS, request=request.id),
         told=[
-            Told(notice, reply, _content(tx, reply.content_id), _content(tx, reply.readback_id))
+            ReplyPart(notice, reply, _content(tx, reply.content_id), _content(tx, reply.readback_id))
             for notice, reply in tx.all(_REPLIES, request=request.id)
         ],
     )
@@ -158,7 +158,7 @@ def _interventions(tx: Tx, request: Request, session: Session, records: list[Rec
     dismissed = any(record.kind == RecordKind.DISMISSED for record in records)
     for record in records:
         if record.kind in INTERVENTIONS and not (dismissed and record.kind == RecordKind.STOP_ASKED):
-            ordered = record.kind in lookup.ORDERS and record.facts["by"]
+            ordered = record.kind in lookup.COMMAND_RECORDS and record.facts["by"]
             entry = _entry_behind(tx, record, request, session) if ordered else None
             yield Intervention(record, entry, _content(tx, entry.content_id) if entry else None)
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from core.sandbox import shared_folder
+from core.sandbox import earlier_files
 from storage.queries import folders
 
 
@@ -29,7 +29,7 @@ async def test_a_crash_while_an_earlier_upload_is_moved_loses_no_path(tmp_path, 
 
     with monkeypatch.context() as patch, pytest.raises(Crash):
         patch.setattr(Path, "replace", replace_or_crash)
-        await shared_folder.sort_earlier_files(db, settings)
-    await shared_folder.sort_earlier_files(db, settings)
+        await earlier_files.sort(db, settings)
+    await earlier_files.sort(db, settings)
     assert [*upload.parent.iterdir()] == [upload] and (upload / "a.txt").read_text() == "kept"
     assert upload.resolve() == tmp_path / "projects" / "app" / "files" / "om_1"

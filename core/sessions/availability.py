@@ -1,0 +1,33 @@
+"""These rules say when a session is free for a continuation, and when its thread and worktree may be put away."""
+
+from storage.db.database import Tx
+from storage.queries import remaining_work, requests, sessions
+from storage.states import WorkStatus
+from storage.tables import Session
+
+
+def with_spare_worktree(tx: Tx) -> list[Session]:
+    """Return the closed sessions whose worktree is not in use by a turn, a terminal or a handoff, nor about to be."""
+    closed = sessions.closed_with_unused_worktree(tx)
+    return [session for session in closed if not busy(tx, session) and not sessions.is_away(tx, session)]
+
+
+def idle_since(tx: Tx, thread_id: str) -> float | None:
+    """Return when the thread's last turn ended, or None if it is not ours or anything is about to use it."""
+    session = sessions.with_thread(tx, thread_id)
+    if not session or busy(tx, session):
+        return None
+    if any(work.status is not WorkStatus.HELD for work in remaining_work.of_session(tx, session.id)):
+        return None
+    return last.ended_at if (last := sessions.last_turn(tx, session.id)) else session.opened_at
+
+
+def busy(tx: Tx, session: Session) -> bool:
+    """Return whether the session has anything to do first. An unread message counts, since it may be /stop."""
+    return bool(
+        requests.live_turn(tx, session.id)
+        or requests.next_queued(tx, session.id)
+        or sessions.stopping(tx, session)
+        or session.id in sessions.barred(tx)
+        or sessions.has_unread(tx, session)
+    )
