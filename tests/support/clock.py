@@ -26,6 +26,10 @@ class Clock:
         self._skipped, self._traveller = 0.0, None
         self._holds, self._programs, self._idlers = set(), [], []
 
+    @property
+    def skips(self):
+        return self._traveller is not None
+
     def monotonic(self):
         return _real_monotonic() + self._skipped
 
@@ -73,11 +77,10 @@ class Clock:
         await self._when_idle(seconds)
 
     async def idle(self, most):
-        """Wait until nothing is in progress, or for `most` seconds. Unless time is being skipped, this does nothing."""
-        if self._traveller:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(most):
-                    await self._when_idle(0)
+        """Wait until nothing is in progress, or for `most` seconds."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(most):
+                await self._when_idle(0)
 
     def _when_idle(self, then_skip):
         self._idlers.append((idle := asyncio.get_running_loop().create_future(), then_skip))
