@@ -72,7 +72,7 @@ def refuse(tx: Tx, origin: Origin, project: str) -> None:
 def queue_full(tx: Tx, origin: Origin, limit: int) -> None:
     """The first refusal is due at once. Those that follow it closely become due together, and so can be merged."""
     last, now = notices.last_in_chat(tx, origin.chat_id, NoticeKind.QUEUE_FULL), time.time()
-    if last and last.due_at is not None:
+    if last and (last.due_at or 0) > now:
         due_at = last.due_at
     else:
         due_at = now + MERGE_SECONDS if last and last.at > now - MERGE_SECONDS else now

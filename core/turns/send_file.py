@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -25,10 +26,12 @@ def copy(project: Path, path: str, hidden: Iterable[Path], store: Path) -> dict[
             raise NotSendable("the file is larger than 30 MB" if data else "the file is empty")
         store.mkdir(exist_ok=True)
         kept = store / hashlib.sha256(data).hexdigest()
-        with kept.with_suffix(".part").open("wb") as part:
+        draft = kept.with_suffix(f".{threading.get_ident()}.part")  # Another thread may be copying the same bytes.
+        with draft.open("wb") as part:
             part.write(data)
+            part.flush()
             os.fsync(part.fileno())
-        kept.with_suffix(".part").replace(kept)
+        draft.replace(kept)
     except (OSError, ValueError, RuntimeError) as error:
         raise NotSendable(getattr(error, "strerror", None) or str(error)) from None
     return {"name": os.fsencode(real.name).decode(errors="replace"), "path": str(kept)}

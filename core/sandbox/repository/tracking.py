@@ -12,6 +12,7 @@ import os
 import re
 import shlex
 import shutil
+import threading
 from pathlib import Path
 
 from config.settings import Settings
@@ -35,7 +36,8 @@ def install(settings: Settings) -> Path | None:
     path = settings.shared_dir / "bin" / "git"
     if not path.is_file() or path.read_text("utf-8") != script:
         path.parent.mkdir(exist_ok=True)
-        (draft := path.with_suffix(".new")).write_text(script, "utf-8")
+        # Several threads may do this at once, so each has a draft of its own.
+        (draft := path.with_suffix(f".{threading.get_ident()}")).write_text(script, "utf-8")
         draft.chmod(0o755)
         draft.replace(path)
     return path.parent
