@@ -6,6 +6,7 @@ from pathlib import Path
 from bot.chat.commands import COMMANDS
 from bot.setup import lark_scopes
 from config import settings
+from core.stops.phases import TRANSITIONS
 from storage.states import MOVES, RELEASED_BY, State
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -35,6 +36,23 @@ def test_the_states_are_listed_with_their_moves():
     listed = {codes(row[0])[0]: set(codes(row[-1])) for row in rows("architecture.md", "Request states")}
     reachable = {State.QUEUED}.union(*MOVES.values())
     assert listed == {state: MOVES.get(state, set()) for state in reachable}
+
+
+def test_the_diagram_of_stop_and_pause_shows_each_change_of_phase():
+    arrows = re.findall(r"(\w+) --> (\w+): (.+)", (DOCS / "architecture.md").read_text("utf-8"))
+    drawn = {(before, event, after) for before, after, events in arrows for event in events.split(", ")}
+    assert drawn == {
+        (before.name.lower(), event.name.lower().replace("_", " "), after.name.lower())
+        for before, events in TRANSITIONS.items()
+        for event, after in events.items()
+        if after is not before
+    }
+
+
+def test_each_path_in_the_docs_exists():
+    text = "".join(page.read_text("utf-8") for page in (*DOCS.glob("*.md"), DOCS.with_name("README.md")))
+    paths = re.findall(r"`((?:bot|config|core|storage|tests)/[\w./]*)`", text)
+    assert len(paths) > 20 and [path for path in paths if not (DOCS.parent / path).exists()] == []
 
 
 def test_every_config_key_is_explained():
