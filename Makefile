@@ -37,7 +37,7 @@ test-chaos: install
 chaos: install
 	$(BIN)/python -m tests.chaos $(CHAOS)
 
-# For example: make bench BENCH="latency acks"
+# For example: make bench BENCH="latency throughput"
 bench: install
 	$(BIN)/python -m tests.bench $(BENCH)
 

@@ -1,5 +1,6 @@
 """A transaction is a SQLModel session, plus the audit records and wake-ups that go with its commit."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, TypeVar, TypeVarTuple, overload
@@ -30,6 +31,12 @@ class Topic(Enum):
     FORKS = auto()
     GAPS = auto()
     REPLIES = auto()
+
+
+@functools.lru_cache(maxsize=512)
+def _first_row(query: Any) -> Any:
+    """SQLAlchemy remembers the cache key of a statement that is used again, and computes it for each new one."""
+    return query.limit(1)
 
 
 class Tx:
@@ -81,10 +88,10 @@ class Tx:
     @overload
     def first(self, query: sa.Executable, **values: object) -> Any: ...
     def first(self, query: Any, **values: object) -> Any:
-        return next(iter(self.all(query.limit(1), **values)), None)
+        return next(iter(self.all(_first_row(query), **values)), None)
 
     def exists(self, query: Any, **values: object) -> bool:
-        return bool(self.all(query.limit(1), **values))
+        return bool(self.all(_first_row(query), **values))
 
     def get(self, model: type[R], key: object) -> R | None:
         self._rows.append(row := self.session.get(model, key))
