@@ -67,9 +67,9 @@ class QuestionWorker:
 
     async def _subjects(self, asked: AgentQuestion) -> list[Subject]:
         """Leave out an approval that has nothing to show, since nothing is approved unseen."""
+        await self._spool.collect()  # The witness also knows since when the turn has been waiting.
         if not asked.subjects or not (subject := asked.subjects[0]).kind.approval:
             return list(asked.subjects)
-        await self._spool.collect()
         witnessed = await self._db.read(witness.command_of, asked.thread_id, asked.call_id)
         text = subject.text or witnessed or ""
         shown = (subject.network or subject.paths) if subject.kind is QuestionKind.PERMISSIONS else text

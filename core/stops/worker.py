@@ -11,7 +11,7 @@ import structlog
 from config.live import LiveConfig
 from core.agents.base import Connection
 from core.agents.errors import AgentError
-from core.agents.types import Bookmark, TurnRef
+from core.agents.types import Bookmark
 from core.give_up import Job, Task
 from core.give_up import engine as give_up
 from core.runtime.manager import RuntimeManager
@@ -86,11 +86,17 @@ class StopWorker:
             return
         if connection and await connection.is_active(turn.thread_id):
             if not turn.native_id:  # The follower would have stored it.
-                await _interrupt_by_our_id(turn, connection)
+                await self._interrupt_by_our_id(turn, connection)
             return
         if connection and not turn.native_id and await connection.running_calls(turn.thread_id):
             return  # They may be its own, and without its native id nobody can tell.
         await self._db.write(give_up.close_stopped, turn)
+
+    async def _interrupt_by_our_id(self, turn: Turn, connection: Connection) -> None:
+        """Read only the newest turn, since the follower may be failing on an earlier one."""
+        newest = await self._runtime.agent.read_newest_turn(turn.thread_id)
+        if newest and turn.id in newest.input_ids:
+            await connection.interrupt(turn.thread_id, newest.native_id)
 
     async def _end_commands(self, stop: Stop, connection: Connection) -> bool:
         """An interrupt leaves commands running, and a finished turn may have left suspended work."""
@@ -113,12 +119,6 @@ class StopWorker:
         if not stop.session_running:
             await connection.unload(thread_id)
         return False
-
-
-async def _interrupt_by_our_id(turn: Turn, connection: Connection) -> None:
-    for view in await connection.turns_since(TurnRef(turn.id, turn.thread_id, after_native_id=turn.after_native_id)):
-        if turn.id in view.input_ids:
-            await connection.interrupt(turn.thread_id, view.native_id)
 
 
 async def _must_unload(stop: Stop, connection: Connection, native_ids: list[str], others_commands: bool) -> bool:

@@ -61,3 +61,21 @@ async def test_waiting_for_a_person_counts_towards_no_deadline(world, chat):
     await chat.click(card, "SQLite")
     thinking.gate.set()
     assert len((await chat.reaches(request, "done"))["turns"]) == 1
+
+
+async def test_waiting_at_a_question_while_carryon_is_down_is_not_working_time(own_world):
+    chat = own_world.chat()
+    own_world.deadlines(turn=3600, silence=7200)
+    await own_world.service.start()
+    request, gate = await chat.begin("Go.", then=[WHICH, thinking := Wait(), Say("Done.")])
+    await own_world.service.stop()
+    gate.set()
+    await until(lambda: any((own_world.service.data_dir / "witness").iterdir()))
+    await clock.advance(5 * 3600)
+    await own_world.service.start()
+    await chat.click(await chat.hears(request, "Which database?"), "SQLite")
+    await until(thinking.reached.is_set)
+    for _ in range(3):
+        await clock.advance(2)
+    thinking.gate.set()
+    await chat.reaches(request, "done")

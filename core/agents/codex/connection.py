@@ -15,7 +15,7 @@ from core.agents.codex.forks import CodexForks, mode
 from core.agents.codex.profiles import Profile
 from core.agents.codex.rpc import CALL_SECONDS, INTERRUPT_SECONDS, Incoming, RpcConnection, pages
 from core.agents.codex.threads import Threads
-from core.agents.errors import ThreadBusy
+from core.agents.errors import CannotStart, ThreadBusy
 from core.agents.types import (
     Activity,
     Bookmark,
@@ -216,7 +216,10 @@ class CodexConnection:
     async def _profile_of(self, sandbox: Sandbox) -> Profile:
         # Each thread gets the features' switches too, since its runtime may be from a release that allowed more.
         self._switches = self._switches or await features.switches(self._rpc)
-        return await asyncio.to_thread(profiles.of, sandbox, self._config.settings, self._switches)
+        try:
+            return await asyncio.to_thread(profiles.of, sandbox, self._config.settings, self._switches)
+        except OSError as error:
+            raise CannotStart(f"{error.filename} cannot be used: {error.strerror}.") from None
 
     async def _prepare_to_load(self) -> None:
         """A thread keeps the hooks and the list of skills that it is loaded with."""

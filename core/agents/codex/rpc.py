@@ -28,7 +28,7 @@ log = structlog.get_logger()
 
 CALL_SECONDS = 30
 INTERRUPT_SECONDS = 2  # Codex never answers for a turn that is already interrupted.
-MAX_MESSAGE_BYTES = 32 * 1024 * 1024
+MAX_MESSAGE_BYTES = 256 * 1024 * 1024
 LARGE_MESSAGE_BYTES = 256 * 1024
 _UNREAD = ("account/rateLimits/updated", "thread/readState/changed", "thread/status/changed")
 GREETING: dict[str, Any] = {
