@@ -66,6 +66,13 @@ Variable = Annotated[
     _shaped(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name; give the name alone"),
     AfterValidator(_not_ours),
 ]
+CachePattern = Annotated[
+    str,
+    _shaped(
+        r"(?=.*[^*/.])(?!(.*\*){4})(?!(.*/)?\.\.?(/|$))/?[^/~][^/]*(/[^/]+)*/?",
+        'a name or a path in the project, such as "*.log" or "/out", with at most three stars',
+    ),
+]
 FailedCommands = Literal["strict", "careful", "lenient"]
 Approvers = Literal["owner", "admin", "never"]
 
@@ -174,6 +181,7 @@ class Project(Table):
     hidden_roots: tuple[Location, ...] = ()
     env: tuple[Variable, ...] = ()
     failed_commands: FailedCommands | None = None
+    caches: tuple[CachePattern, ...] = ()
     approvals: Approvers | None = None
     worktrees: bool = False
 

@@ -1,6 +1,7 @@
 """The core's workers, wired together."""
 
 import asyncio
+import contextlib
 from functools import partial
 
 from config.live import LiveConfig
@@ -25,6 +26,7 @@ from core.sandbox.sandboxes import Sandboxes
 from core.stops import actions as stop_actions
 from core.stops.worker import StopWorker
 from core.terminals.worker import look_at
+from core.traces.tracer import SWEEP_SECONDS, Tracer
 from core.turns.agent_events import AgentEvents
 from core.turns.follower import Follower
 from core.turns.preparation import Preparation
@@ -41,9 +43,10 @@ class Engine:
         self._db, self._config, self._sources = db, config, sources
         spool = Spool(db, agent, config.settings.data_dir / "witness")
         self._sandboxes, self._questions = Sandboxes(config, agent), QuestionWorker(db, config, spool)
-        events_of = partial(AgentEvents, db, self._sandboxes, self._questions)
+        self._tracer = Tracer(db, config, agent, spool)
+        events_of = partial(AgentEvents, db, self._sandboxes, self._questions, self._tracer)
         self.runtime = RuntimeManager(db, config, agent, spool, events_of)
-        self._reader = Reader(db, agent, spool)
+        self._reader = Reader(db, agent, spool, self._tracer)
 
     async def run(self) -> None:
         db, config, runtime, sandboxes = self._db, self._config, self.runtime, self._sandboxes
@@ -51,7 +54,8 @@ class Engine:
         await self._look_again("start")
         guard, downloads = Guard(db, config), Downloads(db, self._sources)
         continuations = ContinuationWorker(db, config, runtime, self._reader, self._sources)
-        preparation, follower = Preparation(db, config, runtime, sandboxes, guard), Follower(db, config, runtime, guard)
+        preparation = Preparation(db, config, runtime, sandboxes, guard, self._tracer)
+        follower = Follower(db, config, runtime, guard, self._tracer)
         runner = Runner(db, runtime, downloads, preparation, follower, continuations, config.settings.codex.max_turns)
         deferred = DeferredWorker(db, config, runtime, sandboxes)
 
@@ -76,9 +80,10 @@ class Engine:
             retry.repeat(db, "config", config.watch),
             retry.repeat(db, "git_requests", guard.answer_requests),
             retry.repeat(db, "git_guard", guard.check_background, ROUND_SECONDS),
+            retry.repeat(db, "traces", self._tracer.sweep, SWEEP_SECONDS),
             host_monitor.watch(db, config),
         ]
-        async with asyncio.TaskGroup() as tasks:
+        async with contextlib.aclosing(self._tracer), asyncio.TaskGroup() as tasks:
             for loop in loops:
                 tasks.create_task(loop)
 

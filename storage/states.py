@@ -148,6 +148,16 @@ class ForkOutcome(StrEnum):
     """Carryon gave up on it, after a fault of its own."""
 
 
+class Reach(StrEnum):
+    """This says what a call could affect."""
+
+    SANDBOX = auto()
+    """It could write only what was watched, and reach only the project's `download_hosts`."""
+    NETWORK = auto()
+    ANYTHING = auto()
+    """A person has allowed it more than its sandbox does."""
+
+
 class TurnKind(StrEnum):
     FIRST = auto()
     WORK = auto()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from typing import Any
 
-from storage.states import Action, Choice, Failure, Purpose, QuestionKind, Reason, Release, TurnStatus
+from storage.states import Action, Choice, Failure, Purpose, QuestionKind, Reach, Reason, Release, TurnStatus
 
 Granted = Mapping[str, str]
 """This maps each project that someone may use in a chat to its host, in the order of the grants."""
@@ -197,6 +197,23 @@ class Ruling:
     """This names the evidence that was missing."""
     culprit: str | None = None
     """This is the command or tool that a hold is about."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    """This says what changed while a call ran, caches and build output aside, and what the call could reach."""
+
+    changed: int
+    reach: Reach
+    files: tuple[str, ...] = ()
+    """These are the first of the files that changed."""
+    left_open: tuple[str, ...] = ()
+    concluded: tuple[str, ...] = ()
+    """These two hold git's names for operations such as a merge or a rebase."""
+
+    @property
+    def empty(self) -> bool:
+        return not self.changed and self.reach is Reach.SANDBOX
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,8 @@ class AgentHost(Protocol):
 
     async def question_withdrawn(self, thread_id: str, request_id: str) -> None: ...
 
-    async def command_ended(self, thread_id: str, call_id: str) -> None: ...
+    async def command_ended(self, thread_id: str, call_id: str) -> None:
+        """A command or a patch has ended, and changes nothing from now on."""
 
     async def message_unreadable(self, thread_id: str, request_id: str | None, error: Exception) -> None:
         """Record that a message from the agent could not be translated. Only a request has an id."""

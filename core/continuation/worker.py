@@ -110,9 +110,9 @@ class ContinuationWorker:
                 return
             policy = project.failed_commands or settings.continuation.failed_commands
             readback, gathered.inventory = await self._reader.read_back(connection, facts, policy)
-            gathered.add(
-                readback=readback, workspace_changed=await workspace_check.changed(self._db, settings, facts.turns)
-            )
+            last_check = facts.work.status is WorkStatus.READY
+            changed = await workspace_check.changed(self._db, settings, facts.turns, last_check)
+            gathered.add(readback=readback, workspace_changed=changed)
         except Unreadable as error:
             gathered.add(error.gap)
         except Unproven:

@@ -12,10 +12,13 @@ from storage.queries import witness
 from storage.tables import Turn
 
 
-async def changed(db: Database, settings: Settings, turns: list[Turn]) -> bool:
-    """`turns` are the reporting turn and the session's later ones. An unknown commit raises `Unreadable`."""
+async def changed(db: Database, settings: Settings, turns: list[Turn], last_check: bool) -> bool:
+    """`turns` are the reporting turn and the session's later ones. An unknown commit raises `Unreadable`.
+
+    Another session's live turn is left to the last check, which waits for the folder to be free.
+    """
     folder = Path(turns[0].folder)
-    written = map(Path, await db.read(witness.folders_written, turns[0]))
+    written = map(Path, await db.read(witness.folders_written, turns[0], also_live=last_check))
     if schedule.overlaps(folder, written):
         return True
     left_at = [turn.head_after for turn in turns]

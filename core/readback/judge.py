@@ -11,9 +11,9 @@ from config.settings import FailedCommands
 from core.agents.types import Call, CallKind, CallStatus, History
 from core.digest import sha256
 from core.evidence import Excuse, Finding, Readback
-from core.readback import shell
+from core.readback.excuses import FailedCall, Later, excuse_for
 from storage.states import Reason, TurnStatus
-from storage.values import WitnessedCall
+from storage.values import Trace, WitnessedCall
 
 ORDINARY_EXITS = range(1, 124)
 """A higher exit code stands for a timeout, a missing program or a signal."""
@@ -36,6 +36,8 @@ class Inventory:
     """We declined the approval of these calls."""
     killed: tuple[str, ...] = ()
     """The owner of these background commands asked to have them ended."""
+    traces: Mapping[str, Trace] = field(default_factory=dict)
+    """This has the trace of each call that was measured."""
 
     @property
     def calls(self) -> list[Call]:
@@ -48,20 +50,20 @@ class Inventory:
         outstanding = (history.running, history.queued, history.not_run, history.failed_unlisted, history.unexplained)
         seen = [sha256(repr(call)) for call in self.witnessed]
         ours = (self.ours, self.torn_records, self.steers, self.declined, self.killed)
-        return sha256([history.digest, outstanding, seen, ours])
+        return sha256([history.digest, outstanding, seen, ours, repr(sorted(self.traces.items()))])
 
 
 def judge(inventory: Inventory, policy: FailedCommands) -> Readback:
-    failures = _ordinary_failures(inventory)
+    failures = _failures(inventory)
     excuses = _excuses(failures, inventory, policy)
     asked = set(inventory.killed)
     killed = [call.id for call in inventory.calls if call.id in asked and call.status is CallStatus.TERMINATED]
     excuses |= dict.fromkeys(killed, "killed_by_owner")
-    ordinary = {call.id for call in failures}
+    ordinary = {failure.call.id for failure in failures if failure.ordinary}
     findings = [
         *_of_turns(inventory),
-        *(_failed("command_failed", call.id) for call in failures if call.id not in excuses),
-        *_of_calls(inventory, ordinary.union(killed)),
+        *(_failed("command_failed", it.call.id) for it in failures if it.ordinary and it.call.id not in excuses),
+        *_of_calls(inventory, ordinary.union(excuses)),
         *_of_witnessed(inventory, ordinary),
         *(_unknown(what, ref) for what, ref in inventory.history.unexplained),
         *(Finding(reason=Reason.EFFECT_RUNNING, what="terminal", ref=ref) for ref in inventory.history.running),
@@ -124,36 +126,29 @@ def _of_witnessed(inventory: Inventory, ordinary: set[str]) -> Iterator[Finding]
         yield _unknown("witness_torn", "")
 
 
-def _ordinary_failures(inventory: Inventory) -> list[WitnessedCall]:
-    """Return the commands that exited with an error of their own, whether or not the history lists them."""
+def _failures(inventory: Inventory) -> list[FailedCall]:
+    """Return the commands and patches that have ended without success, whether or not the history lists them."""
     listed, unlisted = {call.id: call for call in inventory.calls}, set(inventory.history.failed_unlisted)
+    running, failures = set(inventory.history.running), []
+    for place, seen in enumerate(inventory.witnessed):
+        kind, call = inventory.kinds.get(seen.tool), listed.get(seen.id)
+        if kind not in _MUST_BE_WITNESSED or seen.id in running:
+            continue
+        if call and call.status in (CallStatus.FAILED, CallStatus.TERMINATED):
+            exited = (kind, call.kind, call.status) == (CallKind.COMMAND, CallKind.COMMAND, CallStatus.FAILED)
+            ordinary = exited and call.exit_code in ORDINARY_EXITS
+            failures.append(FailedCall(seen, place, ordinary, exited, inventory.traces.get(seen.id)))
+        elif not call and seen.id in unlisted and kind is CallKind.COMMAND:
+            failures.append(FailedCall(seen, place, True, True, inventory.traces.get(seen.id)))
+    return failures
 
-    def failed(seen: WitnessedCall) -> bool:
-        if call := listed.get(seen.id):
-            return (call.kind, call.status) == (
-                CallKind.COMMAND,
-                CallStatus.FAILED,
-            ) and call.exit_code in ORDINARY_EXITS
-        return seen.id in unlisted
 
-    return [seen for seen in inventory.witnessed if inventory.kinds.get(seen.tool) is CallKind.COMMAND and failed(seen)]
-
-
-def _excuses(failures: list[WitnessedCall], inventory: Inventory, policy: FailedCommands) -> dict[str, str]:
+def _excuses(failures: list[FailedCall], inventory: Inventory, policy: FailedCommands) -> dict[str, str]:
     if policy == "strict" or not failures:
         return {}
     succeeded = {it.id for it in inventory.calls if (it.kind, it.status) == (CallKind.COMMAND, CallStatus.SUCCEEDED)}
-    places = {seen: place for place, seen in enumerate(inventory.witnessed)}
-    last_success = {shell.identity(seen.command): places[seen] for seen in inventory.witnessed if seen.id in succeeded}
-
-    def why(failure: WitnessedCall) -> str | None:
-        if shell.only_reads(failure.command):
-            return "only_read"
-        if last_success.get(shell.identity(failure.command), -1) > places[failure]:
-            return "later_succeeded"
-        return "lenient" if policy == "lenient" else None
-
-    return {failure.id: excuse for failure in failures if (excuse := why(failure))}
+    later = Later.of(inventory.witnessed, succeeded, inventory.traces)
+    return {it.call.id: excuse for it in failures if (excuse := excuse_for(it, later, lenient=policy == "lenient"))}
 
 
 def _failed(what: str, ref: str) -> Finding:

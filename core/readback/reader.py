@@ -13,9 +13,10 @@ from core.continuation.facts import WorkFacts
 from core.evidence import Gap, Readback
 from core.readback.judge import Inventory, judge
 from core.runtime.witness import Spool
+from core.traces.tracer import Tracer
 from core.turns.reference import reference_to
 from storage.db.database import Database
-from storage.queries import witness
+from storage.queries import traces, witness
 from storage.states import Reason
 from storage.values import WitnessedCall
 
@@ -32,8 +33,8 @@ class Unreadable(Exception):
 
 
 class Reader:
-    def __init__(self, db: Database, agent: Agent, spool: Spool) -> None:
-        self._db, self._agent, self._spool = db, agent, spool
+    def __init__(self, db: Database, agent: Agent, spool: Spool, tracer: Tracer) -> None:
+        self._db, self._agent, self._spool, self._tracer = db, agent, spool, tracer
 
     async def read_back(
         self, connection: Connection, facts: WorkFacts, policy: FailedCommands
@@ -67,6 +68,7 @@ class Reader:
         except (AgentError, OSError, ValueError, LookupError, TypeError) as error:
             log.warning("readback_failed", request=facts.request.id, error=repr(error))
             raise Unreadable(Gap.CODEX_UNREADABLE) from error
+        await self._tracer.store(reporting.thread_id, [call for turn in history.turns for call in turn.calls])
         return Inventory(
             ours=tuple((turn.native_id, turn.id) for turn in facts.turns if turn.native_id),
             history=history,
@@ -76,4 +78,5 @@ class Reader:
             steers=facts.steers,
             declined=facts.declined,
             killed=facts.killed,
+            traces=await self._db.read(traces.of_turns, facts.turns),
         )

@@ -104,6 +104,13 @@ def only_reads(command: str) -> bool:
     return commands is not None and all(name in _READERS and _READERS[name](rest) for name, *rest in commands)
 
 
+def only_runs_git(command: str) -> bool:
+    """Return whether every part of the command is git, or only reads."""
+    commands = _simple_commands(command) or [[""]]
+    programs = ([*itertools.dropwhile(_ASSIGNMENT.match, words)] or words for words in commands)
+    return all(name == "git" or (name in _READERS and _READERS[name](rest)) for name, *rest in programs)
+
+
 def identity(command: str) -> tuple[str, ...]:
     """Return what a later command must share with this one to count as a retry of it.
 

@@ -114,11 +114,15 @@ def _content(path: Path, status: os.stat_result) -> bytes:
 def _next_batch(agent: Agent, finished: Iterator[tuple[Path, float, bytes]]) -> dict[Path, tuple[Witness, str]]:
     batch, size = {}, 0
     for path, at, data in finished:
-        batch[path] = as_row(agent, quote(os.fsencode(path.stem)), at, data)
+        batch[path] = as_row(agent, record_id(path), at, data)
         size += len(data)
         if len(batch) == BATCH_RECORDS or size >= MAX_RECORD_BYTES:
             break
     return batch
+
+
+def record_id(file: Path) -> str:
+    return quote(os.fsencode(file.stem))
 
 
 def _remove(paths: list[Path]) -> None:

@@ -16,6 +16,7 @@ from core.questions import actions as question_actions
 from core.questions.worker import QuestionWorker
 from core.sandbox.sandboxes import Sandboxes
 from core.terminals import actions as terminal_actions
+from core.traces.tracer import Tracer
 from core.turns import tools
 from storage.db.database import Database, Tx
 from storage.values import Answer
@@ -32,6 +33,7 @@ class AgentEvents:
     db: Database
     sandboxes: Sandboxes
     questions: QuestionWorker
+    tracer: Tracer
     runtime_id: int
 
     async def call_tool(self, thread_id: str, call_id: str, name: str, arguments: Any) -> ToolResult:
@@ -47,6 +49,7 @@ class AgentEvents:
         await self._persist("question_withdrawn", thread_id, None, withdraw)
 
     async def command_ended(self, thread_id: str, call_id: str) -> None:
+        await self.tracer.call_ended(thread_id, call_id)
         await self._persist("command_ended", thread_id, None, partial(self.db.write, _look_again, thread_id, call_id))
 
     async def message_unreadable(self, thread_id: str, request_id: str | None, error: Exception) -> None:

@@ -15,6 +15,7 @@ from core.agents.types import TurnView
 from core.forks import reviews
 from core.runtime.manager import RuntimeManager
 from core.sandbox.repository.guard import Guard
+from core.traces.tracer import Tracer
 from core.turns import actions as turn_actions
 from core.turns import outcome
 from core.turns.reference import reference_to
@@ -34,8 +35,8 @@ UNSEEN_SECONDS = 1
 
 
 class Follower:
-    def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager, guard: Guard) -> None:
-        self._db, self._config, self._runtime, self._guard = db, config, runtime, guard
+    def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager, guard: Guard, tracer: Tracer) -> None:
+        self._db, self._config, self._runtime, self._guard, self._tracer = db, config, runtime, guard, tracer
 
     async def follow(self, turn: Turn, connection: Connection, changed: asyncio.Event | None = None) -> None:
         """Wait for the history, and not an event, to show the turn as ended. The first read waits for `changed`."""
@@ -79,17 +80,20 @@ class Follower:
             await reviews.recheck(self._db, self._config.settings, turn.folder)
 
     async def _conclude(self, turn: Turn, view: TurnView | None, lost: bool, running: Sequence[str]) -> None:
-        head, used, _ = await asyncio.gather(self._leave_folder(turn), self._usage(turn), self._collect())
+        quiet, used, _ = await asyncio.gather(self._no_command_runs(turn), self._usage(turn), self._collect(turn, view))
+        if quiet:
+            await self._tracer.close(turn.thread_id)
+        head = await self._leave_folder(turn, quiet)
         result = outcome.of(view, turn.request_id, lost, running)
         if lost:
             witnessed = await self._db.read(witness.calls, turn, [turn.native_id or ""])
             result = outcome.with_effects(result, view, witnessed, self._runtime.agent.kind_of)
         await self.finish(turn, replace(result, head=head, usage=used))
 
-    async def _leave_folder(self, turn: Turn) -> str | None:
+    async def _leave_folder(self, turn: Turn, quiet: bool) -> str | None:
         """Disarm what the turn has planted for git, and return the commit at which it left its folder."""
         if turn.writable:
-            await self._guard.check(turn.folder, close=await self._no_command_runs(turn))
+            await self._guard.check(turn.folder, close=quiet)
         return await git.head(self._config.settings, Path(turn.folder))
 
     async def _no_command_runs(self, turn: Turn) -> bool:
@@ -103,9 +107,10 @@ class Follower:
         thread_log = await self._db.read(sessions.rollout_of, turn.session_id)
         return await self._runtime.agent.read_usage(reference_to(turn), thread_log)
 
-    async def _collect(self) -> None:
+    async def _collect(self, turn: Turn, view: TurnView | None) -> None:
         with contextlib.suppress(OSError):  # The answer must still be sent. The readback will hold the work.
             await self._runtime.spool.collect()
+            await self._tracer.store(turn.thread_id, view.calls if view else ())
 
 
 async def turns_since(turn: Turn, connection: Connection) -> Sequence[TurnView]:

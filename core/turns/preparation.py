@@ -17,6 +17,7 @@ from core.sandbox.boundary import CannotConfine
 from core.sandbox.repository.guard import Guard
 from core.sandbox.sandboxes import Sandboxes
 from core.sessions import actions as session_actions
+from core.traces.tracer import Tracer
 from core.turns import prompts, tools
 from core.turns.next_turn import TurnJob
 from core.workspace import git, worktrees
@@ -44,9 +45,16 @@ class Ready:
 
 class Preparation:
     def __init__(
-        self, db: Database, config: LiveConfig, runtime: RuntimeManager, sandboxes: Sandboxes, guard: Guard
+        self,
+        db: Database,
+        config: LiveConfig,
+        runtime: RuntimeManager,
+        sandboxes: Sandboxes,
+        guard: Guard,
+        tracer: Tracer,
     ) -> None:
         self._db, self._config, self._runtime, self._sandboxes, self._guard = db, config, runtime, sandboxes, guard
+        self._tracer = tracer
 
     async def prepare(self, job: TurnJob) -> Ready:
         settings, session, content = await self._config.current(), job.session, job.brief.content
@@ -65,6 +73,7 @@ class Preparation:
             start, head = await asyncio.gather(connection.await_idle(thread.id, since), git.head(settings, folder))
             if writable:
                 await self._guard.open(sandbox.access, job.request.id)
+            await self._tracer.watch(thread.id, session.project, sandbox)
         setup = TurnSetup(
             runtime_id=connection.runtime_id,
             thread_id=thread.id,

@@ -108,6 +108,13 @@ async def file_names(settings: Settings, folder: Path) -> list[str]:
     return [name for name in listed.split("\0") if name]
 
 
+async def tracked_names(settings: Settings, top: Path) -> list[str]:
+    """Return the files that are in the index or in the commit that is checked out, in order."""
+    committed = ["--with-tree=HEAD"] if await head(settings, top) else []
+    listed = await run(settings, "-C", str(top), *location(top), "ls-files", "-z", *committed)
+    return sorted(listed.split("\0"))
+
+
 async def run(settings: Settings, *words: str, given: bytes = b"") -> str:
     ran = await attempt(settings, *words, given=given)
     if ran.code or ran.cut:

@@ -59,6 +59,7 @@ class RecordKind(StrEnum):
     TERMINAL_SEEN = auto()
     THREAD_LOADED = auto()
     TOPIC_OPENED = auto()
+    TRACED = auto()
     TURN_ENDED = auto()
     TURN_INTENDED = auto()
     TURN_RESENT = auto()

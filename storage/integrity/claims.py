@@ -49,7 +49,7 @@ class View(Enum):
     STEER = "SELECT id AS name, status FROM steers WHERE status IN ('taken', 'missed')"
     CALL_WITH_CONTENT = """
         SELECT content_id AS name, thread_id, native_turn_id, call_id, tool FROM witness WHERE before"""
-
+    TRACE = "SELECT witness_id AS name, changed, reach, left_open, concluded, files_id FROM traces"
     FORK = """
         SELECT id AS name, request_id, purpose, source_thread, through, input_sha256, thread_id, outcome, released_by,
                input_tokens, cached_tokens, output_tokens
@@ -161,6 +161,9 @@ _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
             thread_id=f["thread"],
             native_turn_id=f["native"],
         ),
+    ],
+    RecordKind.TRACED: lambda _, content, f: [
+        opens(View.TRACE, f["witness_id"], files_id=content, **_some(f, "changed", "reach", "left_open", "concluded"))
     ],
     RecordKind.STEERED: lambda _, content, f: [
         opens(View.STEER_WITH_CONTENT, content, turn_id=f["turn"], sender=f["by"])

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from sqlalchemy import bindparam
+from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.states import Choice
-from storage.tables import Question, Turn, Witness
+from storage.states import Choice, Reach
+from storage.tables import Question, StoredTrace, Turn, Witness
 from storage.values import WitnessedCall
 
 MAX_INDEXED_BYTES = 2000  # PostgreSQL refuses an index entry of about 2,700 bytes.
@@ -108,9 +109,20 @@ def torn(tx: Tx, turns: Sequence[Turn]) -> int:
     return meanwhile + len(tx.all(select(Witness.id).where(own, Witness.tool == "")))
 
 
-def folders_written(tx: Tx, since: Turn) -> set[str]:
-    """Return the folders in which other sessions' calls may have written since this turn began."""
+def folders_written(tx: Tx, since: Turn, *, also_live: bool) -> set[str]:
+    """Return the folders in which other sessions' calls may have written since this turn began.
+
+    A call counts unless its trace shows that it changed nothing. A live turn's calls may have no trace yet.
+    """
     others = select(Turn.folder).join(Witness, col(Witness.native_turn_id) == Turn.native_id)
     let_out = select(Question.id).where(Question.turn_id == Turn.id, Question.choice != Choice.DECLINE).exists()
+    before = aliased(Witness)
+    harmless = (
+        select(before.id)
+        .join(StoredTrace, col(StoredTrace.witness_id) == before.id)
+        .where(before.call_id == Witness.call_id, before.native_turn_id == Witness.native_turn_id)
+        .where(StoredTrace.changed == 0, StoredTrace.reach != Reach.ANYTHING)
+    )
     others = others.where(Witness.host == tx.host, Turn.session_id != since.session_id, col(Turn.writable) | let_out)
-    return set(tx.all(others.where(Witness.may_write, Witness.at >= since.started_at).distinct()))
+    others = others if also_live else others.where(col(Turn.ended_at).is_not(None))
+    return set(tx.all(others.where(Witness.may_write, Witness.at >= since.started_at, ~harmless.exists()).distinct()))

@@ -10,7 +10,7 @@ from storage.tables.forks import Fork, Proposal
 from storage.tables.inbox import CatchUpRange, DeferredCommand, InboxEntry, Restore
 from storage.tables.replies import Notice, OutgoingFile, Reply
 from storage.tables.requests import Request, Runtime, Session, Turn
-from storage.tables.turn_events import Question, Steer, Terminal, Witness
+from storage.tables.turn_events import Question, Steer, StoredTrace, Terminal, Witness
 from storage.tables.work import StoredDecision, Work
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "Session",
     "Steer",
     "StoredDecision",
+    "StoredTrace",
     "Terminal",
     "Turn",
     "Witness",

@@ -5,7 +5,7 @@ import time
 import sqlalchemy as sa
 from sqlmodel import Field, SQLModel
 
-from storage.states import Choice, QuestionKind, QuestionStatus, SteerStatus
+from storage.states import Choice, QuestionKind, QuestionStatus, Reach, SteerStatus
 from storage.tables.columns import host_name, link, partial, serial, word
 
 
@@ -89,3 +89,18 @@ class Witness(SQLModel, table=True):
     before: bool
     may_write: bool
     content_id: int | None = link("contents")
+
+
+class StoredTrace(SQLModel, table=True):
+    """A row says what changed while one call ran. A call that was not measured in full has none."""
+
+    __tablename__ = "traces"
+
+    witness_id: str = Field(primary_key=True, foreign_key="witness.id")
+    """This is the record from before the call."""
+    changed: int
+    reach: Reach = word(Reach)
+    left_open: str
+    concluded: str
+    """These two hold git's names for operations such as a merge, with spaces between them."""
+    files_id: int | None = link("contents")

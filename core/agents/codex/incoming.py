@@ -32,7 +32,7 @@ def _translate(host: AgentHost, message: Incoming) -> Callable[[], Awaitable[Any
             return partial(_ask, host, question, message)
         case "serverRequest/resolved":
             return partial(host.question_withdrawn, params["threadId"], str(params["requestId"]))
-        case "item/completed" if params["item"]["type"] == "commandExecution":
+        case "item/completed" if params["item"]["type"] in ("commandExecution", "fileChange"):
             return partial(host.command_ended, params["threadId"], params["item"]["id"])
         case method if message.id is not None:
             raise Refused(f"Carryon does not answer {method}")

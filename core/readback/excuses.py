@@ -1,0 +1,56 @@
+"""The reasons for which a failed call need not hold the remaining work. It is pure, and does no I/O."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from core.readback import shell
+from storage.values import Trace, WitnessedCall
+
+
+@dataclass(frozen=True)
+class FailedCall:
+    """A command or a patch that is proven to have ended, and did not succeed."""
+
+    call: WitnessedCall
+    place: int
+    """This is its position among the witnessed calls."""
+    ordinary: bool
+    """It is a command that exited with an error of its own, and not with a timeout's or a signal's code."""
+    exited: bool
+    """It is a command that ended by itself."""
+    trace: Trace | None
+
+
+@dataclass(frozen=True)
+class Later:
+    """This has the last place at which each kind of command succeeded, and each git operation was concluded."""
+
+    successes: Mapping[tuple[str, ...], int]
+    conclusions: Mapping[str, int]
+
+    @classmethod
+    def of(cls, calls: Sequence[WitnessedCall], succeeded: Collection[str], traces: Mapping[str, Trace]) -> Self:
+        return cls(
+            {shell.identity(call.command): place for place, call in enumerate(calls) if call.id in succeeded},
+            {name: at for at, call in enumerate(calls) if call.id in traces for name in traces[call.id].concluded},
+        )
+
+
+def excuse_for(failure: FailedCall, later: Later, lenient: bool) -> str | None:
+    command, trace = failure.call.command, failure.trace
+    # Without a measurement, only a command with an ordinary exit code is judged by its text.
+    by_text = failure.ordinary or (failure.exited and trace is not None)
+    if by_text and shell.only_reads(command):
+        return "only_read"
+    if by_text and later.successes.get(shell.identity(command), -1) > failure.place:
+        return "later_succeeded"
+    if trace and trace.empty:
+        return "no_trace"
+    if by_text and trace and _was_concluded(trace, failure.place, later) and shell.only_runs_git(command):
+        return "concluded"
+    return "lenient" if lenient and failure.ordinary else None
+
+
+def _was_concluded(trace: Trace, place: int, later: Later) -> bool:
+    return bool(trace.left_open) and all(later.conclusions.get(name, -1) > place for name in trace.left_open)

@@ -1,0 +1,1 @@
+"""A call's trace says which files changed while it ran, and whether it could reach outside. See docs/holds.md."""
