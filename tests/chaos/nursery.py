@@ -14,7 +14,7 @@ import signal
 import sys
 from pathlib import Path
 
-import storage.postgres  # noqa: F401
+import storage.db.postgres  # noqa: F401
 
 from bot.cli import app
 from storage.db.database import Database
