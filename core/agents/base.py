@@ -22,6 +22,7 @@ from core.agents.types import (
     History,
     ProcessSpec,
     RuntimeSetup,
+    Sandbox,
     Sighting,
     StartPoint,
     Thread,
@@ -187,6 +188,9 @@ class Agent(Protocol):
 
     async def run_confined(self, access: Access, network: bool, argv: Sequence[str], seconds: float, most: int) -> Ran:
         """Run one of Carryon's own commands in the sandbox, and keep at most `most` bytes of its output."""
+
+    async def run_command(self, sandbox: Sandbox, command: str, seconds: float, most: int) -> Ran:
+        """Run a shell command as the agent's own would run, but with no approvals. See `subprocesses.run_shell`."""
 
     def setup(self, hook: str) -> RuntimeSetup:
         """`hook` is the witness's shell command, which the agent must run before and after each tool call."""

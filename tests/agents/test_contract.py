@@ -97,6 +97,13 @@ async def test_a_command_of_our_own_gives_its_exit_code_and_the_start_of_its_out
     assert (ran.code, ran.output, ran.cut) == (3, b"1234", True)
 
 
+async def test_a_shell_command_gives_its_exit_code_and_the_end_of_its_output_and_errors(rig, project):
+    command = 'sleep 600 & touch here; seq 100000; echo "$GIVEN" >&2; exit 3'
+    ran = await rig.agent.run_command(project.sandbox, command, 60, 19)
+    assert (ran.code, ran.output, ran.cut) == (3, b"100000\nto commands\n", True)
+    assert (project.folder / "here").exists()
+
+
 @pytest.mark.parametrize("data", [b"", b"{", b"[]", b'{"other": 1}', b"\xff"])
 def test_a_sighting_that_cannot_be_read_is_torn(rig, data):
     assert rig.agent.parse_sighting(data) == TornSighting()

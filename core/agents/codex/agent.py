@@ -3,7 +3,7 @@
 import asyncio
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from core.agents.types import (
     Guarantees,
     ProcessSpec,
     RuntimeSetup,
+    Sandbox,
     Sighting,
     TornSighting,
     TurnRef,
@@ -27,6 +28,8 @@ from core.agents.types import (
 from core.sandbox import programs, subprocesses
 from core.sandbox.subprocesses import Ran
 from storage.values import Usage
+
+_OWN_PROFILE = "carryon-own"
 
 
 class CodexAgent:
@@ -41,15 +44,23 @@ class CodexAgent:
         return Home.read(self._home).private
 
     async def run_confined(self, access: Access, network: bool, argv: Sequence[str], seconds: float, most: int) -> Ran:
+        codex = _sandbox_program({f"permissions.{_OWN_PROFILE}": profiles.permissions(access, network)})
+        return await subprocesses.run([*codex, *argv], self._sandbox_env("HOME", "TMPDIR"), seconds, max_bytes=most)
+
+    async def run_command(self, sandbox: Sandbox, command: str, seconds: float, most: int) -> Ran:
         flags = {
-            "permissions.carryon-own": profiles.permissions(access, network),
-            "default_permissions": "carryon-own",
-            "features.use_legacy_landlock": False,
+            f"permissions.{_OWN_PROFILE}": profiles.permissions(sandbox.access, sandbox.network),
+            "shell_environment_policy.inherit": "core",
         }
-        codex = [program.path(), "sandbox", *program.as_arguments(flags), "-P", "carryon-own", "-C", "/"]
-        env = {name: os.environ[name] for name in ("HOME", "TMPDIR") if name in os.environ}
-        env |= {"PATH": programs.search_path(self._config.settings), "CODEX_HOME": str(self._home)}
-        return await subprocesses.run([*codex, "--", *argv], env, seconds, max_bytes=most)
+        return await subprocesses.run_shell(
+            _sandbox_program(flags),
+            self._sandbox_env(*launch.ALLOWED_VARIABLES),
+            command=command,
+            folder=sandbox.access.folder,
+            variables=profiles.variables(sandbox, self._config.settings),
+            seconds=seconds,
+            max_bytes=most,
+        )
 
     def setup(self, hook: str) -> RuntimeSetup:
         planned = self._launch(hook)
@@ -98,3 +109,13 @@ class CodexAgent:
 
     def _launch(self, hook: str) -> Launch:
         return Launch.plan(self._config.settings, self._config.path, hook)
+
+    def _sandbox_env(self, *names: str) -> dict[str, str]:
+        env = {name: os.environ[name] for name in names if name in os.environ}
+        return env | {"PATH": programs.search_path(self._config.settings), "CODEX_HOME": str(self._home)}
+
+
+def _sandbox_program(flags: Mapping[str, object]) -> list[str]:
+    """Return the words that run a program in the profile that these flags define."""
+    flags = {**flags, "default_permissions": _OWN_PROFILE, "features.use_legacy_landlock": False}
+    return [program.path(), "sandbox", *program.as_arguments(flags), "-P", _OWN_PROFILE, "-C", "/", "--"]

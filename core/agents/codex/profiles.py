@@ -54,11 +54,10 @@ def of(sandbox: Sandbox, settings: Settings, switches: Mapping[str, bool]) -> Pr
     access, for_servers = sandbox.access, settings.data_dir / "mcp"
     if servers := Home.read(settings.codex.home).servers_without_a_folder:
         for_servers.mkdir(exist_ok=True)
-    passed_on = {**sandbox.env, "SKILLS_COPY": str(_skills_folder(settings))}
     config = {
         # If this were not stated here, Codex would write it into the user's own config.
         "projects": {START_FOLDER: {"trust_level": "trusted"}, str(access.folder): {"trust_level": "untrusted"}},
-        "shell_environment_policy": {"inherit": "core", "set": passed_on},
+        "shell_environment_policy": {"inherit": "core", "set": variables(sandbox, settings)},
         "allow_login_shell": False,  # A login shell would replace PATH.
         # In the project's folder, `npx` or `python -m` would run the agent's files in place of the server.
         "mcp_servers": {server: {"cwd": str(for_servers)} for server in servers},
@@ -71,6 +70,10 @@ def of(sandbox: Sandbox, settings: Settings, switches: Mapping[str, bool]) -> Pr
     }
     whole = {**_model_of(access.folder), **config, **both, **switches}
     return Profile(name, access.folder, whole, may_ask=sandbox.approvers != "never")
+
+
+def variables(sandbox: Sandbox, settings: Settings) -> dict[str, str]:
+    return {**sandbox.env, "SKILLS_COPY": str(_skills_folder(settings))}
 
 
 def copy_skills(settings: Settings) -> None:

@@ -74,6 +74,12 @@ class FakeAgent:
         env = {name: os.environ[name] for name in ("HOME", "PATH")}
         return await subprocesses.run(argv, env, seconds, max_bytes=most)
 
+    async def run_command(self, sandbox, command, seconds, most):
+        env, folder = {name: os.environ[name] for name in ("HOME", "PATH")}, sandbox.access.folder
+        return await subprocesses.run_shell(
+            (), env, command=command, folder=folder, variables=sandbox.env, seconds=seconds, max_bytes=most
+        )
+
     def setup(self, hook):
         return RuntimeSetup({"PATH": os.defpath}, "fake")
 
