@@ -145,6 +145,9 @@ class Continuation(Table):
     failed_commands: FailedCommands = "careful"
     quiet_seconds: float = Field(default=60, ge=0)
     patience_seconds: float = Field(default=900, gt=0)
+    wait_for_provider: bool = True
+    goal_rounds: int = Field(default=10, ge=1, le=1000)
+    goal_tokens: int | None = Field(default=None, ge=1, le=10**12)
 
     @model_validator(mode="after")
     def _delay_before_expiry(self) -> Self:
@@ -167,6 +170,7 @@ class Deadlines(Table):
     silence_seconds: float = Field(default=900, gt=0)
     turn_seconds: float = Field(default=4 * 3600, gt=0)
     interrupt_seconds: float = Field(default=15, gt=0)
+    check_seconds: float = Field(default=1800, gt=0)
     idle_thread_seconds: float = Field(default=3600, gt=0)
 
 
@@ -182,6 +186,7 @@ class Project(Table):
     env: tuple[Variable, ...] = ()
     failed_commands: FailedCommands | None = None
     caches: tuple[CachePattern, ...] = ()
+    check: Annotated[str, _shaped(r"\s*[^\s\0][^\0]{0,9999}", 'a command, such as "make test"')] | None = None
     approvals: Approvers | None = None
     worktrees: bool = False
 

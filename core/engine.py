@@ -12,10 +12,14 @@ from core.continuation.worker import ContinuationWorker
 from core.evidence import Sources
 from core.forks.worker import ForkWorker
 from core.give_up import engine as give_up
+from core.goals import actions as goal_actions
+from core.goals.check import Checker
+from core.provider.worker import ProviderWorker
 from core.questions.worker import QuestionWorker
 from core.readback.reader import Reader
 from core.requests import schedule
 from core.requests.downloads import Downloads
+from core.requests.source_check import SourceCheck
 from core.runtime import actions as runtime_actions
 from core.runtime import host_monitor
 from core.runtime.manager import RuntimeManager
@@ -35,7 +39,7 @@ from core.turns.watchdog import Watchdog
 from core.worker import Worker
 from storage.db.database import Database, Topic, Tx
 from storage.db.retries import PROMPT_SECONDS
-from storage.queries import deadlines, deferred_commands, forks, questions, remaining_work, terminals
+from storage.queries import deadlines, deferred_commands, forks, goals, questions, remaining_work, terminals
 
 
 class Engine:
@@ -56,7 +60,9 @@ class Engine:
         continuations = ContinuationWorker(db, config, runtime, self._reader, self._sources)
         preparation = Preparation(db, config, runtime, sandboxes, guard, self._tracer)
         follower = Follower(db, config, runtime, guard, self._tracer)
-        runner = Runner(db, runtime, downloads, preparation, follower, continuations, config.settings.codex.max_turns)
+        checks = SourceCheck(db, config, self._sources), Checker(db, config, sandboxes, guard)
+        capacity = config.settings.codex.max_turns
+        runner = Runner(db, runtime, downloads, preparation, follower, continuations, *checks, capacity)
         deferred = DeferredWorker(db, config, runtime, sandboxes)
 
         def may_start(tx: Tx) -> dict[int, float]:
@@ -74,6 +80,8 @@ class Engine:
             Worker(
                 db, Topic.FORKS, forks.due_keys, ForkWorker(db, config, runtime, sandboxes).step, give_up.FORKS
             ).run(),
+            Worker(db, Topic.GOALS, goals.due_keys, self._follow_goal, give_up.GOALS).run(),
+            retry.repeat(db, "provider", ProviderWorker(db, config).round),
             Supervisor(db, config, runtime, sandboxes).run(),
             self._look_again_after("config", config.changed),
             self._look_again_after("runtime", runtime.link_changed),
@@ -86,6 +94,9 @@ class Engine:
         async with contextlib.aclosing(self._tracer), asyncio.TaskGroup() as tasks:
             for loop in loops:
                 tasks.create_task(loop)
+
+    async def _follow_goal(self, request_id: str) -> None:
+        await self._db.write(goal_actions.follow_request, request_id)
 
     async def _look_again_after(self, what: str, event: asyncio.Event) -> None:
         """The config and the connection to the agent are evidence for all pending work."""

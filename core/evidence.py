@@ -9,10 +9,10 @@ from typing import Protocol
 
 from pydantic import BaseModel, ConfigDict
 
-from storage.states import Reason, Verdict
+from storage.states import Reason, Verdict, WorkCause
 from storage.values import Materials, RequestContent
 
-RULES_VERSION = 1
+RULES_VERSION = 2
 
 
 class Source(StrEnum):
@@ -73,6 +73,16 @@ class Readback(_Value):
     excuses: tuple[Excuse, ...] = ()
 
 
+class Leave(_Value):
+    """This is what the owner of a goal has allowed, and how much of it is used."""
+
+    allowed_by: str
+    rounds: int
+    rounds_used: int
+    tokens: int | None
+    tokens_used: int
+
+
 class Evidence(_Value):
     rules: int = RULES_VERSION
 
@@ -98,6 +108,14 @@ class Evidence(_Value):
     """A hold that is retried for this long goes to a person."""
     planned_sha256: str | None
     """In the last check, this is the digest on which the work was planned."""
+
+    # Version 2 added these. Their defaults give the decisions of version 1.
+    cause: WorkCause = WorkCause.REPORT
+    reply_due: bool = True
+    """It is false if the turn was cut off before it had written an answer."""
+    withdrawn_by_owner: bool = False
+    no_progress: bool = False
+    goal: Leave | None = None
 
     # These facts come from the config, the chat, Codex and the workspace.
     granted: bool | None = None

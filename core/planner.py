@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from core.evidence import Evidence, Source
-from storage.states import RELEASED_BY, Action, Reason, Release
+from storage.states import RELEASED_BY, Action, Reason, Release, WorkCause
 
 Rule = Callable[[Evidence], bool]
 
@@ -42,12 +42,14 @@ RULES: dict[Reason, Rule] = {
     Reason.SESSION_CHANGED: lambda e: e.session_changed,
     Reason.SUPERSEDED: lambda e: e.superseded,
     Reason.WITHDRAWN: lambda e: e.withdrawn,
+    Reason.PLAN_OPEN: lambda e: e.cause is WorkCause.OPEN_PLAN,
     Reason.BUDGET_SPENT: lambda e: e.budget_spent,
+    Reason.NO_PROGRESS: lambda e: e.no_progress,
     Reason.EXPIRED: lambda e: e.age_seconds >= e.max_age_seconds,
     Reason.BLOCKED: lambda e: e.blocked,
     Reason.EFFECTS_UNSETTLED: lambda e: e.reported and not e.effects_settled,
-    # The only work without a report is that of a turn whose runtime was lost under it.
-    Reason.OWNER_LOST: lambda e: e.same_runtime is False or not e.reported,
+    # Work that has neither a report nor another cause is that of a turn whose runtime was lost under it.
+    Reason.OWNER_LOST: lambda e: e.same_runtime is False or (e.cause is WorkCause.REPORT and not e.reported),
     Reason.SESSION_BUSY: lambda e: e.session_busy,
     Reason.EVIDENCE_UNAVAILABLE: _incomplete,
     Reason.FOREIGN_INPUT: _found(Reason.FOREIGN_INPUT),
@@ -56,7 +58,7 @@ RULES: dict[Reason, Rule] = {
     Reason.EFFECT_UNKNOWN: _found(Reason.EFFECT_UNKNOWN),
     Reason.WORKSPACE_CHANGED: lambda e: e.workspace_changed is True,
     Reason.EFFECT_RUNNING: _found(Reason.EFFECT_RUNNING),
-    Reason.REPLY_UNVERIFIED: lambda e: e.reply is None or not e.reply.verified,
+    Reason.REPLY_UNVERIFIED: lambda e: e.reply_due and (e.reply is None or not e.reply.verified),
     Reason.INVENTORY_CHANGED: _inventory_changed,
 }
 
@@ -78,6 +80,8 @@ def plan_under(rules: Mapping[Reason, Rule], released_by: Mapping[Reason, Releas
         return Decision(Action.HOLD, evidence.standing, Release.PERSON)
     if reason is None:
         return Decision(Action.DISPATCH)
+    if reason is Reason.WITHDRAWN and evidence.withdrawn_by_owner:
+        return Decision(Action.HOLD, reason, Release.CLOSED)
     return Decision(Action.HOLD, reason, Release.PERSON if _needs_person(reason, evidence) else released_by[reason])
 
 
@@ -95,5 +99,5 @@ class RulesVersion:
     plan: Callable[[Any], Decision]
 
 
-VERSIONS: dict[int, RulesVersion] = {1: RulesVersion(Evidence, plan)}
+VERSIONS: dict[int, RulesVersion] = {1: RulesVersion(Evidence, plan), 2: RulesVersion(Evidence, plan)}
 """This has every version that a store may hold. Never remove one, and never change what it decides."""

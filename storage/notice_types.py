@@ -203,9 +203,54 @@ class Failure(Parameters):
     detail: str
     ran: Sequence[str] = ()
     unknown: Sequence[str] = ()
+    changed: values.FilesChanged | None = None
+    """This is None if no turn ran."""
+    waited: bool = False
+    """The provider was waited for, as long as that is allowed."""
 
 
-WorkStage = Literal["pending", "hold", "continued", "handed_over"]
+@dataclass(frozen=True)
+class NotStarted(Parameters):
+    kind = NoticeKind.NOT_STARTED
+    reason: Reason
+
+
+WaitStage = Literal["waiting", "back", "over"]
+
+
+@dataclass(frozen=True)
+class ProviderWait(Parameters):
+    kind = NoticeKind.PROVIDER_WAIT
+    stage: WaitStage
+    cause: states.Failure
+    resets_at: float | None
+    changed: values.FilesChanged | None
+    """This is set if a turn was cut off part-way."""
+
+
+@dataclass(frozen=True)
+class GoalProgress:
+    round: int
+    """It is 0 during the first turn."""
+    rounds: int
+    tokens_used: int
+    tokens: int | None
+    check_passed: bool | None
+
+
+GoalEnding = Literal["done", "held", "stopped", "failed"]
+
+
+@dataclass(frozen=True)
+class GoalEnded(Parameters):
+    kind = NoticeKind.GOAL_ENDED
+    ending: GoalEnding
+    goal: GoalProgress
+    changed: values.FilesChanged
+
+
+GoalStage = Literal["working", "checking", "paused", "ended"]
+WorkStage = Literal["pending", "hold", "ready", "continued", "handed_over", "retired"] | GoalStage
 
 
 @dataclass(frozen=True)
@@ -221,6 +266,15 @@ class Work(Parameters):
     release: Release | None = None
     gap: str | None = None
     culprit: str | None = None
+    failure: values.FailureDetails | None = None
+    goal_rounds: int = 0
+    """The card offers a goal of this many rounds."""
+    cause: states.WorkCause = states.WorkCause.REPORT
+    # These are set for a goal.
+    goal: GoalProgress | None = None
+    step: values.Step | None = None
+    changed: values.FilesChanged | None = None
+    """This is set if the card is the goal's summary."""
 
 
 @dataclass(frozen=True)
@@ -316,6 +370,7 @@ class TerminalLine:
     number: int
     command: str
     seconds: float
+    kept: bool = False
 
 
 @dataclass(frozen=True)
@@ -327,6 +382,12 @@ class Terminals(Parameters):
 @dataclass(frozen=True)
 class WhichToKill(Parameters):
     kind = NoticeKind.WHICH_TO_KILL
+    terminals: Sequence[TerminalLine]
+
+
+@dataclass(frozen=True)
+class WhichToKeep(Parameters):
+    kind = NoticeKind.WHICH_TO_KEEP
     terminals: Sequence[TerminalLine]
 
 

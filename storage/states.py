@@ -27,6 +27,7 @@ MOVES: dict[State, frozenset[State]] = {
     State.QUEUED: frozenset({State.RUNNING, State.INTERRUPTION_UNCONFIRMED, State.PAUSED, State.FAILED, State.STOPPED}),
     State.RUNNING: frozenset(
         {
+            State.QUEUED,
             State.WAITING_INPUT,
             State.INTERRUPTION_UNCONFIRMED,
             State.PAUSED,
@@ -73,7 +74,9 @@ class Reason(StrEnum):
     SESSION_CHANGED = auto()
     SUPERSEDED = auto()
     WITHDRAWN = auto()
+    PLAN_OPEN = auto()
     BUDGET_SPENT = auto()
+    NO_PROGRESS = auto()
     EXPIRED = auto()
     BLOCKED = auto()
     EFFECTS_UNSETTLED = auto()
@@ -98,7 +101,9 @@ RELEASED_BY: dict[Reason, Release] = {
     Reason.SESSION_CHANGED: Release.CLOSED,
     Reason.SUPERSEDED: Release.CLOSED,
     Reason.WITHDRAWN: Release.PERSON,
+    Reason.PLAN_OPEN: Release.PERSON,
     Reason.BUDGET_SPENT: Release.PERSON,
+    Reason.NO_PROGRESS: Release.PERSON,
     Reason.EXPIRED: Release.PERSON,
     Reason.BLOCKED: Release.PERSON,
     Reason.EFFECTS_UNSETTLED: Release.PERSON,
@@ -163,6 +168,13 @@ class TurnKind(StrEnum):
     WORK = auto()
     RESUME = auto()
     COMPACT = auto()
+    ROUND = auto()
+    """This is a continuation after the first, which only a goal has."""
+
+    @property
+    def automatic(self) -> bool:
+        """Say whether the planner starts such a turn, without anyone being asked."""
+        return self in (TurnKind.WORK, TurnKind.ROUND)
 
 
 class TurnStatus(StrEnum):
@@ -172,6 +184,18 @@ class TurnStatus(StrEnum):
     COMPLETED = auto()
     FAILED = auto()
     INTERRUPTED = auto()
+
+
+class WorkCause(StrEnum):
+    """This says how it is known that work remains."""
+
+    REPORT = auto()
+    CUT_OFF = auto()
+    """The provider failed in the middle of the turn."""
+    CHECK = auto()
+    """The goal's check failed."""
+    OPEN_PLAN = auto()
+    """The turn's plan has open steps, and the agent made no report. Only a person can continue such work."""
 
 
 class WorkStatus(StrEnum):
@@ -208,8 +232,14 @@ class Failure(StrEnum):
     UNKNOWN_BASE = auto()
     NOTHING_TO_REVIEW = auto()
     HISTORY_LOST = auto()
+    SOURCE_UNREACHABLE = auto()
     INTERNAL = auto()
     OTHER = auto()
+
+    @property
+    def passes(self) -> bool:
+        """Say whether the fault is the provider's, and can be waited out."""
+        return self in (Failure.RATE_LIMIT, Failure.USAGE_LIMIT, Failure.UNREACHABLE, Failure.PROVIDER)
 
 
 class QuestionKind(StrEnum):
@@ -269,6 +299,12 @@ class ButtonAction(StrEnum):
     RUN = auto()
     """Run a plan, or fix the findings of a review."""
     RUN_ANYWAY = auto()
+    GOAL = auto()
+    """Continue, and allow the rounds of a goal."""
+    KEEP = auto()
+    RETRY = auto()
+    STOP_WAITING = auto()
+    """Stop the requests that wait for the provider."""
 
 
 class SteerStatus(StrEnum):
@@ -393,6 +429,12 @@ class NoticeKind(StrEnum):
     FAULT = auto()
     """A job was given up, or has raised an alarm."""
     PROVIDER_SLOW = auto()
+    PROVIDER_WAIT = auto()
+    GOAL_ENDED = auto()
+    NOT_STARTED = auto()
+    HELD_WORK_LEFT = auto()
+    KEPT = auto()
+    WHICH_TO_KEEP = auto()
 
     @property
     def aside(self) -> bool:

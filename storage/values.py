@@ -59,6 +59,13 @@ class RequestContent:
     purpose: Purpose = Purpose.TASK
     basis: Basis | None = None
 
+    def asks_the_same_as(self, other: "RequestContent") -> bool:
+        """The same words about another quoted message, or other forwarded ones, ask something else."""
+        forwards = any(each.kind == "bundle" for each in self.attachments)
+        if forwards or (self.quoted, self.purpose) != (other.quoted, other.purpose):
+            return False
+        return self.canonical.casefold().split() == other.canonical.casefold().split()
+
     @property
     def argument(self) -> str:
         """Return the text that follows a command's name."""
@@ -180,23 +187,42 @@ class Outcome:
     ran: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()
     """If the runtime was lost, `ran` has the commands that had ended, and this has those that had only begun."""
+    untouched: bool = False
+    """The turn failed before the model had said or called anything."""
+    resets_at: float | None = None
+    """This is when the provider's limit resets, if the turn has met one and the provider has said when."""
+    open_steps: tuple[str, ...] = ()
+    """These steps of the turn's last typed plan are not completed."""
 
 
 @dataclass(frozen=True)
-class Ruling:
-    """This holds a decision of the planner, its evidence, and what follows from it."""
+class CheckResult:
+    command: str
+    exit_code: int | None
+    """It is None if the check did not run to its end."""
+    output: str
 
-    action: Action
-    reason: Reason | None
-    release: Release | None
-    inventory_sha256: str | None
-    evidence: dict[str, Any]
-    retry_at: float | None = None
-    quiet_seconds: float = 0
-    gap: str | None = None
-    """This names the evidence that was missing."""
-    culprit: str | None = None
-    """This is the command or tool that a hold is about."""
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == 0
+
+    @property
+    def as_remaining_work(self) -> str:
+        code = "" if self.exit_code is None else f" (exit code {self.exit_code})"
+        return f"$ {self.command}{code}\n{self.output.rstrip()}"
+
+
+@dataclass(frozen=True)
+class FilesChanged:
+    """This sums up the traces of one or more turns."""
+
+    files: tuple[str, ...] = ()
+    more: bool = False
+    """More files have changed than are named."""
+    unmeasured: bool = False
+    """A call that may write has no trace."""
+    outside: bool = False
+    """A call that may write could reach outside the sandbox."""
 
 
 @dataclass(frozen=True)
@@ -217,6 +243,37 @@ class Trace:
 
 
 @dataclass(frozen=True)
+class FailureDetails:
+    """This describes the failed call that a hold is about."""
+
+    exit_code: int | None
+    output: str
+    trace: Trace | None
+    others: int = 0
+    """This many other calls have failed too, without an excuse."""
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """This holds a decision of the planner, its evidence, and what follows from it."""
+
+    action: Action
+    reason: Reason | None
+    release: Release | None
+    inventory_sha256: str | None
+    evidence: dict[str, Any]
+    retry_at: float | None = None
+    quiet_seconds: float = 0
+    gap: str | None = None
+    """This names the evidence that was missing."""
+    culprit: str | None = None
+    """This is the command or tool that a hold is about."""
+    failure: FailureDetails | None = None
+    goal_rounds: int = 0
+    """A hold's card offers a goal of this many rounds."""
+
+
+@dataclass(frozen=True)
 class WitnessedCall:
     """This is one tool call as the hooks saw it."""
 
@@ -224,6 +281,6 @@ class WitnessedCall:
     turn_id: str
     tool: str
     command: str
-    """This is the shell command or the patch. It is empty for other tools."""
+    """This is the shell command, the patch, or the open steps of a plan. It is empty for other tools."""
     returned: bool
     """This is True if the hook after the call ran too."""

@@ -8,13 +8,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from core.agents import registry
-from core.agents.types import CallKind
 from storage.queries import requests, usage
 from storage.reports.listing import Summary
 from storage.reports.lookup import COMMAND_RECORDS
 from storage.reports.request_history import Asked, Intervention, ReplyPart, RequestHistory, ShownCall
 from storage.states import ForkOutcome, NoticeKind
-from storage.tables import Fork, Request, Session, Steer, StoredDecision, Turn
+from storage.tables import Fork, Goal, Record, Request, Session, Steer, StoredDecision, Turn
 from storage.values import RequestContent
 
 Json = dict[str, Any]
@@ -31,6 +30,8 @@ def of(story: RequestHistory) -> Json:
         "attachments": [{"kind": it.kind, "name": it.name} for it in story.content.attachments],
         "turns": [_turn(turn, story) for turn in story.turns],
         "fork": story.fork and _fork(story.fork, story.proposal),
+        "goal": story.goal and _goal(story.goal),
+        "checks": [_check(record, result) for record, result in story.checks],
         "usage": asdict(usage.of([*story.turns, *filter(None, [story.fork])])),
         "questions": [_question(asked) for asked in story.questions],
         "interventions": [_intervention(it) for it in story.interventions],
@@ -75,6 +76,8 @@ def _turn(turn: Turn, story: RequestHistory) -> Json:
         "native_turn_id": turn.native_id,
         "status": turn.status,
         "failure": ending.get("failure"),
+        "refused": turn.refused,
+        "cut_off": turn.cut_off,
         "model": turn.model,
         "at": time(turn.started_at),
         "ended_at": time(turn.ended_at),
@@ -93,7 +96,7 @@ def _turn(turn: Turn, story: RequestHistory) -> Json:
 
 def _call(call: ShownCall, items: Items | None) -> Json:
     """`items` is None if the turn has not ended, or its end was recorded without them."""
-    seen, terminal, effect = call.seen, call.terminal, registry.kind_of(call.seen.tool) is not CallKind.NO_EFFECT
+    seen, terminal, effect = call.seen, call.terminal, registry.kind_of(call.seen.tool).has_effect
     status, exit_code = (items or {}).get(seen.call_id, (None, None))
     if terminal and terminal.ended_at is None:
         status, exit_code = "running", None
@@ -109,8 +112,30 @@ def _call(call: ShownCall, items: Items | None) -> Json:
         "status": status,
         "exit_code": exit_code,
         "returned": call.returned,
+        "trace": call.trace
+        and {"changed": call.trace.changed, "files": [*call.trace.files], "reach": call.trace.reach},
         "background": terminal is not None,
         "witness_only": None if items is None else effect and not terminal and seen.call_id not in items,
+    }
+
+
+def _goal(goal: Goal) -> Json:
+    return {
+        "allowed_by": goal.allowed_by,
+        "rounds": goal.rounds,
+        "tokens": goal.tokens,
+        "ended_at": time(goal.ended_at),
+    }
+
+
+def _check(record: Record, result: Json | None) -> Json:
+    return {
+        "turn": record.facts["turn"],
+        "command": result and result["command"],
+        "exit_code": record.facts["exit_code"],
+        "output": result and result["output"],
+        "erased": result is None,
+        "at": time(record.at),
     }
 
 

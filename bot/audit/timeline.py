@@ -28,6 +28,8 @@ _INTERVENTIONS = {
     "resumed": "Resumed",
     "dismissed": "Dismissed",
     "kill_asked": "A background command was ended",
+    "terminal_kept": "A background command was marked as meant to stay",
+    "retry_asked": "A retry was asked for",
     "withdrawn": "Withdrawn",
     "handed_back": "Handed back",
 }
@@ -149,9 +151,26 @@ def _call(call: Json, turn: Json, questions: list[Json]) -> Moment:
         tone if call["effect"] else "plain",
         outcome_of(call) if call["effect"] else [],
         code=ERASED if call["erased"] and call["effect"] else call["command"] or "",
-        notes=_present(call["witness_only"] and doubt),
+        notes=_present(call["witness_only"] and doubt, *_trace(call["trace"])),
         ref=call["id"] if call["effect"] and tone != "good" else None,  # A decision may name it by this id.
     )
+
+
+def _trace(trace: Json | None) -> Iterator[str]:
+    if trace and trace["changed"]:
+        yield f"changed {trace['changed']}: {', '.join(trace['files'][:10]) or ERASED}"
+    if trace and trace["reach"] != "sandbox":
+        yield f"could reach: {trace['reach']}"
+
+
+def _goal(story: Json) -> Iterator[Moment]:
+    if goal := story["goal"]:
+        yield Moment(story["at"], f"{goal['allowed_by']} allowed a goal of {goal['rounds']} rounds")
+    for check in story["checks"]:
+        tone: Tone = "good" if check["exit_code"] == 0 else "bad"
+        outcome = "did not finish" if check["exit_code"] is None else f"exit {check['exit_code']}"
+        code = ERASED if check["erased"] else f"{check['command']}\n{check['output']}"
+        yield Moment(check["at"], "The project's check", tone, [outcome], code=code)
 
 
 def _end(turn: Json) -> Moment:
@@ -164,6 +183,7 @@ def _end(turn: Json) -> Moment:
     )
     remaining = f"Reported as remaining: {report['remaining']}" if report["remaining"] else ""
     tags = _present(turn["status"], turn["failure"] != turn["status"] and turn["failure"])
+    tags += _present(turn["refused"] and "refused before it did anything", turn["cut_off"] and "cut off")
     return Moment(turn["ended_at"], "The turn ended", tone_of(turn["status"]), tags, remaining, notes=notes)
 
 
@@ -234,6 +254,7 @@ def _present(*parts: object) -> list[str]:
 # Events of the same millisecond keep this order.
 SECTIONS: tuple[Callable[[Json], Iterator[Moment]], ...] = (
     _source,
+    _goal,
     _interventions,
     _faults,
     _decisions,

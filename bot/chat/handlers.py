@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from bot.chat import parser
 from bot.chat.parser import Command
 from config.settings import Settings
-from core.commands import continue_work, deferred, handoff, pause, status, stop, switch_session
+from core.commands import continue_work, deferred, handoff, keep, pause, status, stop, switch_session
 from core.questions import answers
 from core.replies import notify
 from core.requests import admission
@@ -88,6 +88,10 @@ def kill_terminal(tx: Tx, sent: Invocation) -> None:
     deferred.kill(tx, sent.origin, sent.number, sent.granted)
 
 
+def keep_terminal(tx: Tx, sent: Invocation) -> None:
+    keep.keep(tx, sent.origin, sent.number, sent.settings)
+
+
 def steer(tx: Tx, sent: Invocation) -> None:
     if sent.has_materials:
         notify.answer(tx, sent.origin, notice_types.MisusedCommand("steer", only_text=True))
@@ -108,6 +112,11 @@ def show_or_drop_queue(tx: Tx, sent: Invocation) -> None:
 def plan(tx: Tx, sent: Invocation) -> None:
     text = f"/plan {sent.command.text}"
     _admit(tx, sent, replace(sent.content, text=text, quoted=sent.quoted, purpose=Purpose.PLAN))
+
+
+def goal(tx: Tx, sent: Invocation) -> None:
+    content = replace(sent.content, text=sent.command.text, quoted=sent.quoted)
+    admission.admit(tx, origin=sent.origin, content=content, settings=sent.settings, as_goal=True)
 
 
 def review(tx: Tx, sent: Invocation) -> None:

@@ -2,7 +2,7 @@
 
 from bot.lark import messages
 from bot.lark.messages import Outgoing
-from bot.render import answers, cards, lists, notes, proposals
+from bot.render import answers, cards, lists, notes, proposals, work
 from bot.words import Words
 from core.replies import notify
 from storage import notice_types
@@ -35,7 +35,9 @@ def _one_message(body: notice_types.NoticeBody, request_id: str | None, say: Wor
         case notice_types.Offer():
             return cards.offer(body, say)
         case notice_types.Work():
-            return cards.work(body, request_id, say)
+            return work.work(body, request_id, say)
+        case notice_types.ProviderWait():
+            return work.provider_wait(body, request_id, say)
         case notice_types.Proposal():
             return proposals.card(body, request_id, say)
         case _:

@@ -6,56 +6,27 @@ from bot.render.escape import printable
 from bot.render.phrases import clip, duration
 from bot.words import Words
 from storage import notice_types
-from storage.states import ButtonAction, Choice, QuestionKind, QuestionStatus, Reason
+from storage.states import ButtonAction, Choice, QuestionKind, QuestionStatus
 from storage.values import Step, Subject
 
 MAX_SHOWN_BYTES = 8000
 MAX_BUTTONS = 8
-_COLOURS = {
-    "pending": "blue",
-    "itself": "blue",
-    "person": "orange",
-    "closed": "grey",
-    "continued": "green",
-    "handed_over": "green",
-    "allow": "green",
-    "allow_for_session": "green",
-    "answered": "green",
-}
-_ON_HOLD = {"continue": ButtonAction.CONTINUE, "dismiss": ButtonAction.STOP}
-_ACTIONS = {"pending": {"now": ButtonAction.NOW, "stop": ButtonAction.STOP}, "itself": _ON_HOLD, "person": _ON_HOLD}
+_COLOURS = dict.fromkeys(("allow", "allow_for_session", "answered"), "green")
 _STYLES = {Choice.ALLOW: "primary", Choice.ALLOW_FOR_SESSION: "default", Choice.DECLINE: "danger"}
-
-
-def work(notice: notice_types.Work, request_id: str | None, say: Words) -> Outgoing:
-    report = notice.report
-    quoted = {
-        "culprit": notice.culprit,
-        "blocked_on": report.blocked_on if report else None,
-        "remaining": report.remaining if report else None,
-    }
-    quotes = [say(f"work.{key}", **{key: clip(text)}) for key, text in quoted.items() if text]
-    stage = str(notice.release) if notice.stage == "hold" else notice.stage
-    if notice.stage == "hold":
-        why = [say(f"reason.{notice.reason}")]
-        if notice.reason is Reason.EVIDENCE_UNAVAILABLE and notice.gap:
-            why.append(say(f"gap.{notice.gap}"))
-        paragraphs = [" ".join(why), *quotes, say(f"work.release.{stage}")]
-    else:
-        paragraphs = [*quotes, say(f"work.{stage}", seconds=notice.seconds)]
-    buttons = [_button(request_id, label, action, say) for label, action in _ACTIONS.get(stage, {}).items()]
-    calling = notice.owner if stage == "person" else None
-    return messages.card(say(f"work.title.{stage}"), _COLOURS[stage], paragraphs, buttons, calling)
 
 
 def progress(notice: notice_types.Progress, request_id: str | None, say: Words) -> Outgoing:
     time = duration(notice.seconds, say)
     if notice.ended:
         return messages.card(say(f"progress.{notice.ended}"), "grey", [say("progress.took", time=time)])
-    step = notice.step or Step("thinking")
-    doing = say(f"progress.step.{step.kind}", text=printable(step.text))
-    stop = _button(request_id, "stop", ButtonAction.STOP, say)
-    return messages.card(say("progress.running", time=time), "blue", [doing], [stop])
+    stop = button(request_id, "stop", ButtonAction.STOP, say)
+    return messages.card(
+        say("progress.running", time=time), "blue", [doing(notice.step or Step("thinking"), say)], [stop]
+    )
+
+
+def doing(step: Step, say: Words) -> str:
+    return say(f"progress.step.{step.kind}", text=printable(step.text))
 
 
 def receipt(notice: notice_types.Receipt, say: Words) -> Outgoing:
@@ -85,8 +56,8 @@ def offer(notice: notice_types.Offer, say: Words) -> Outgoing:
     )
 
 
-def _button(request_id: str | None, label: str, action: ButtonAction, say: Words) -> Button:
-    style = "danger" if action is ButtonAction.STOP else "primary"
+def button(request_id: str | None, label: str, action: ButtonAction, say: Words) -> Button:
+    style = "danger" if action in (ButtonAction.STOP, ButtonAction.STOP_WAITING) else "primary"
     return Button(say(f"button.{label}"), {"request": request_id, "deed": action}, style)
 
 

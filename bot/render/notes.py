@@ -9,7 +9,7 @@ from bot.chat.commands import COMMANDS
 from bot.lark import messages
 from bot.lark.errors import MISSING_SCOPE
 from bot.lark.messages import Outgoing
-from bot.render import lists
+from bot.render import changes, lists
 from bot.render.escape import printable
 from bot.render.phrases import clip, duration, listed, one_line
 from bot.words import Words
@@ -116,6 +116,7 @@ def _response(notice: notice_types.Response, say: Words) -> list[str]:
 @_lines.register
 def _failure(notice: notice_types.Failure, say: Words) -> list[str]:
     lines = [say(f"failure.{notice.cause}")]
+    lines += [say("wait.too_long")] if notice.waited else []
     if notice.detail and notice.cause in _EXPLAINED:
         lines.append(say("detail", detail=clip(notice.detail)))
     for key, commands in (("ran", notice.ran), ("unknown", notice.unknown)):
@@ -123,7 +124,19 @@ def _failure(notice: notice_types.Failure, say: Words) -> list[str]:
             lines += [say(f"lost.{key}"), *listed([f"• {one_line(text)}" for text in commands], say, MAX_COMMANDS)]
     if notice.cause is Failure.RUNTIME_LOST and not notice.ran and not notice.unknown:
         lines.append(say("lost.nothing"))
+    elif notice.changed:
+        lines += changes.of_turns(notice.changed, say)
     return lines
+
+
+@_lines.register
+def _not_started(notice: notice_types.NotStarted, say: Words) -> list[str]:
+    return [say(f"reason.{notice.reason}"), say("not_started")]
+
+
+@_lines.register
+def _goal_ended(notice: notice_types.GoalEnded, say: Words) -> list[str]:
+    return [say(f"goal.ended.{notice.ending}"), *changes.of_goal(notice.goal, notice.changed, say)]
 
 
 @_lines.register
@@ -161,10 +174,13 @@ def _which_request(notice: notice_types.WhichToResume | notice_types.WhichToCont
 
 
 @_lines.register
-def _terminals(notice: notice_types.Terminals | notice_types.WhichToKill, say: Words) -> list[str]:
-    head = "terminal.which" if isinstance(notice, notice_types.WhichToKill) else "terminal.head"
+def _terminals(
+    notice: notice_types.Terminals | notice_types.WhichToKill | notice_types.WhichToKeep, say: Words
+) -> list[str]:
+    head = "terminal.head" if isinstance(notice, notice_types.Terminals) else f"terminal.{notice.kind}"
     lines = [
         say("terminal.line", number=line.number, command=one_line(line.command), time=duration(line.seconds, say))
+        + (say("terminal.kept") if line.kept else "")
         for line in notice.terminals
     ]
     return [say(head), *listed(lines, say)] if lines else [say("terminal.none")]

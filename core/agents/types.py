@@ -104,9 +104,15 @@ class CallKind(StrEnum):
     OTHER_EFFECT = auto()
     """The call has an effect that the witness need not see, as an MCP tool or a generated image has."""
     NO_EFFECT = auto()
+    PLAN = auto()
+    """The call sets the turn's typed plan, and has no effect."""
     SUB_AGENT = auto()
     UNKNOWN = auto()
     """The adapter does not know what this is, so it holds the remaining work."""
+
+    @property
+    def has_effect(self) -> bool:
+        return self not in (CallKind.NO_EFFECT, CallKind.PLAN)
 
 
 class CallStatus(StrEnum):
@@ -152,6 +158,8 @@ class TurnView:
     answer: str = ""
     failure: Failure | None = None
     detail: str = ""
+    resets_at: float | None = None
+    """If the turn has met a limit of the provider, this is when that resets, as far as is known."""
     outlasted_by: tuple[str, ...] = ()
     """These commands were still running when the turn ended, and have exited since."""
 
@@ -185,7 +193,7 @@ class Sighting:
     call_id: str
     tool: str
     command: str
-    """This is the shell command or the patch. It is empty for other tools."""
+    """This is the shell command, the patch, or a line for each open step of a plan. It is empty for other tools."""
     before: bool
 
 

@@ -1,15 +1,17 @@
-"""Act on the buttons of a request's cards: Stop, Dismiss, Now, Continue, Run and Fix."""
+"""Act on the buttons of a request's cards: Stop, Dismiss, Now, Continue, Keep, Retry, Run and Fix."""
 
 from dataclasses import replace
 
 from config.settings import Settings
-from core.commands import continue_work, deferred, stop
+from core.commands import continue_work, deferred, keep, stop
 from core.continuation import actions as work_actions
 from core.forks import proposals
+from core.goals import actions as goal_actions
+from core.provider import outage
 from storage.db.database import Tx
-from storage.queries import remaining_work, requests, runtimes, sessions, unfinished
+from storage.queries import provider, remaining_work, requests, runtimes, sessions, unfinished
 from storage.states import ButtonAction, ClickResult, Halt, WorkStatus
-from storage.tables import Request, Session
+from storage.tables import ProviderWait, Request, Session
 from storage.values import Origin
 
 
@@ -19,15 +21,51 @@ def press(tx: Tx, click: Origin, request_id: str, action: ButtonAction, settings
     session = tx.get_one(Session, request.session_id) if request else None
     if not request or not session or session.chat_id != click.chat_id:
         return ClickResult.STALE
-    origin, owner = replace(click, topic=session.topic, in_group=session.in_group), request.owner == click.sender
-    if action is ButtonAction.STOP:
-        if not owner and click.sender not in settings.admins:
-            return ClickResult.NOT_YOURS
-        if request.halt is Halt.STOP or request not in unfinished.in_session(tx, session):
-            return ClickResult.STALE
-        stop.stop_all(tx, origin, session, [request])
-        return ClickResult.STOPPING
-    if not owner or session.project not in settings.granted(click.sender, session.group):
+    origin = replace(click, topic=session.topic, in_group=session.in_group)
+    match action:
+        case ButtonAction.STOP:
+            return _stop(tx, origin, session, [request], settings)
+        case ButtonAction.STOP_WAITING:
+            return _stop(tx, origin, session, _waiting(tx, session), settings)
+        case ButtonAction.KEEP:
+            return keep.keep_all(tx, click.sender, session, settings)
+        case ButtonAction.RETRY:
+            return _retry(tx, origin, request, session, settings)
+        case _:
+            return _as_owner(tx, origin, request, session, action, settings)
+
+
+def _waiting(tx: Tx, session: Session) -> list[Request]:
+    """Return the requests that wait for the provider, with the one that is probing it."""
+    if not tx.get(ProviderWait, session.id):
+        return []
+    probe = [tx.get_one(Request, turn.request_id) for turn in filter(None, [requests.live_turn(tx, session.id)])]
+    return probe + provider.needing_a_turn(tx, session.host).get(session.id, [])
+
+
+def _stop(tx: Tx, origin: Origin, session: Session, meant: list[Request], settings: Settings) -> ClickResult:
+    """A person stops their own requests. An admin who has none among them stops them all."""
+    allowed = [request for request in meant if request.owner == origin.sender]
+    allowed = allowed or (meant if origin.sender in settings.admins else [])
+    if meant and not allowed:
+        return ClickResult.NOT_YOURS
+    open_ = unfinished.in_session(tx, session)
+    if not (targets := [request for request in allowed if request.halt is not Halt.STOP and request in open_]):
+        return ClickResult.STALE
+    stop.stop_all(tx, origin, session, targets)
+    return ClickResult.STOPPING
+
+
+def _retry(tx: Tx, origin: Origin, request: Request, session: Session, settings: Settings) -> ClickResult:
+    if session.project not in settings.granted(origin.sender, session.group) and origin.sender not in settings.admins:
+        return ClickResult.NOT_YOURS
+    return ClickResult.DONE if outage.retry_now(tx, session.host, request.id, origin.sender) else ClickResult.STALE
+
+
+def _as_owner(
+    tx: Tx, origin: Origin, request: Request, session: Session, action: ButtonAction, settings: Settings
+) -> ClickResult:
+    if request.owner != origin.sender or session.project not in settings.granted(origin.sender, session.group):
         return ClickResult.OWNER_ONLY
     if session.closed_at is not None:
         return ClickResult.STALE
@@ -36,10 +74,12 @@ def press(tx: Tx, click: Origin, request_id: str, action: ButtonAction, settings
         return ClickResult.CHECKING
     if action in (ButtonAction.RUN, ButtonAction.RUN_ANYWAY):
         return proposals.take_up(tx, origin, request, anyway=action is ButtonAction.RUN_ANYWAY)
-    return _continue(tx, origin, request, session, action)
+    return _continue(tx, origin, request, session, action, settings)
 
 
-def _continue(tx: Tx, origin: Origin, request: Request, session: Session, action: ButtonAction) -> ClickResult:
+def _continue(
+    tx: Tx, origin: Origin, request: Request, session: Session, action: ButtonAction, settings: Settings
+) -> ClickResult:
     work = remaining_work.of_request(tx, request.id)
     if not work or (action is ButtonAction.NOW and work.status is WorkStatus.HELD):
         return ClickResult.STALE
@@ -49,5 +89,7 @@ def _continue(tx: Tx, origin: Origin, request: Request, session: Session, action
         return ClickResult.NOT_YET
     else:
         number = 1 + len(requests.children(tx, request.id))
-        continue_work.hand_over(tx, replace(origin, message_id=f"{request.id}+{number}"), request, work)
+        child = continue_work.hand_over(tx, replace(origin, message_id=f"{request.id}+{number}"), request, work)
+        if child and action is ButtonAction.GOAL and not requests.content_of(tx, child).purpose.read_only:
+            goal_actions.begin(tx, child, settings.continuation)
     return ClickResult.DONE

@@ -27,8 +27,9 @@ def continue_work(tx: Tx, origin: Origin, number: int | None) -> None:
         hand_over(tx, origin, parent, held[parent.id])
 
 
-def hand_over(tx: Tx, origin: Origin, parent: Request, seen: Work) -> None:
-    if work := work_actions.claim(tx, seen):
-        work_actions.close(tx, parent, work, "handed_over")
-        requests.move(tx, parent, State.HELD)
-        requests.create(tx, origin, parent.session_id, requests.content_of(tx, parent), parent)
+def hand_over(tx: Tx, origin: Origin, parent: Request, seen: Work) -> Request | None:
+    if not (work := work_actions.claim(tx, seen)):
+        return None
+    work_actions.close(tx, parent, work, "handed_over")
+    requests.move(tx, parent, State.HELD)
+    return requests.create(tx, origin, parent.session_id, requests.content_of(tx, parent), parent)

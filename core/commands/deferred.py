@@ -7,6 +7,7 @@ from config.settings import Settings
 from core.continuation import actions as work_actions
 from core.replies import notify
 from core.sessions import actions as session_actions
+from core.terminals import listing
 from core.turns import steering
 from storage import notice_types
 from storage.audit import journal
@@ -39,10 +40,10 @@ def aim(tx: Tx, seen: DeferredCommand, settings: Settings) -> int | None:
     command, origin = tx.get_one(DeferredCommand, seen.id), deferred_commands.origin_of(seen)
     if aimed := terminals.killed_by_message(tx, origin.message_id):
         return aimed
-    here = _visible(tx, origin, settings)
+    here = listing.visible(tx, origin, settings)
     meant = [live for live in here if command.target in (None, live.terminal.id)]
     if len(meant) != 1:
-        close(tx, command, notice_types.WhichToKill(_listing(here)))
+        close(tx, command, notice_types.WhichToKill(listing.lines(here)))
     elif meant[0].owner != origin.sender and origin.sender not in settings.admins:
         close(tx, command, NoticeKind.NEEDS_ADMIN)
     else:
@@ -104,8 +105,8 @@ def running_turn(tx: Tx, command: DeferredCommand) -> Turn | None:
 
 
 def reply_with_terminals(tx: Tx, command: DeferredCommand, settings: Settings) -> None:
-    here = _visible(tx, deferred_commands.origin_of(command), settings)
-    close(tx, command, notice_types.Terminals(_listing(here)))
+    here = listing.visible(tx, deferred_commands.origin_of(command), settings)
+    close(tx, command, notice_types.Terminals(listing.lines(here)))
 
 
 def finish_restart(tx: Tx, command: DeferredCommand) -> None:
@@ -134,18 +135,3 @@ def _add(
 ) -> None:
     tx.insert(DeferredCommand(kind=kind, host=host, origin=asdict(origin), target=target, content_id=content_id))
     tx.wake(Topic.ERRANDS)
-
-
-def _visible(tx: Tx, origin: Origin, settings: Settings) -> list[terminals.Live]:
-    """Return the terminals here that the sender started, or whose project the sender may see."""
-    return [
-        live
-        for live in terminals.at(tx, origin)
-        if live.owner == origin.sender
-        or session_actions.may_see(sessions.get(tx, live.turn.session_id), origin, settings)
-    ]
-
-
-def _listing(here: list[terminals.Live]) -> list[notice_types.TerminalLine]:
-    now = time.time()
-    return [notice_types.TerminalLine(live.terminal.id, live.command, now - live.terminal.started_at) for live in here]

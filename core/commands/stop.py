@@ -5,13 +5,14 @@ This module chooses the requests and answers the command. `core.stops` interrupt
 
 from core.replies import notify
 from core.requests import late_messages
+from core.sessions import availability
 from core.stops import actions as stop_actions
 from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.queries import remaining_work, sessions, unfinished
-from storage.states import Halt, NoticeKind
+from storage.states import Halt, NoticeKind, State, WorkStatus
 from storage.tables import Request, Session
 from storage.values import Origin
 
@@ -25,11 +26,22 @@ def stop(tx: Tx, origin: Origin, everyone: bool) -> None:
             tx, origin, NoticeKind.STILL_STOPPING if sessions.left_stopping(tx, origin) else NoticeKind.NOTHING_TO_STOP
         )
         return
+    held = [] if everyone else _held_work_to_leave(tx, session, targets)
+    targets = [request for request in targets if request not in held]
     if any(stop_actions.may_be_running(tx, request) for request in targets):
         notify.answer(tx, origin, NoticeKind.STOPPING)
         if sessions.host_is_away(tx, session.host):
             notify.answer(tx, origin, notice_types.HostAway(session.host))
     stop_all(tx, origin, session, targets)
+    if held:
+        notify.answer(tx, origin, NoticeKind.HELD_WORK_LEFT)
+
+
+def _held_work_to_leave(tx: Tx, session: Session, targets: list[Request]) -> list[Request]:
+    """While something runs or is about to, /stop is meant for that. Work that waits for a person starts nothing."""
+    waiting = {it.request_id for it in remaining_work.of_session(tx, session.id) if it.status is WorkStatus.HELD}
+    active = availability.request_in_progress(tx, session.id) or any(it.state is State.QUEUED for it in targets)
+    return [request for request in targets if request.id in waiting] if active else []
 
 
 def dismiss(tx: Tx, request_id: str, by: str) -> bool:

@@ -1,17 +1,17 @@
 """These transactions open remaining work, have it planned again, and store what the planner decides."""
 
 import time
+from dataclasses import replace
 
-from core.replies import notify
-from storage import notice_types
+from core.continuation import card
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.notice_types import WorkStage
-from storage.queries import remaining_work, requests
-from storage.states import Action, Reason, Release, State, WorkStatus
-from storage.tables import Request, StoredDecision, Turn, Work
-from storage.values import Report, Ruling
+from storage.queries import notices, remaining_work, requests, terminals
+from storage.states import Action, NoticeKind, Reason, Release, State, WorkCause, WorkStatus
+from storage.tables import Request, Session, StoredDecision, Turn, Work
+from storage.values import Report, RequestContent, Ruling
 
 _STATUS_AFTER = {
     Release.CLOSED: WorkStatus.CLOSED,
@@ -20,13 +20,16 @@ _STATUS_AFTER = {
 }
 
 
-def leave(tx: Tx, request: Request, turn: Turn, report: Report | None, delay: float) -> None:
+def leave(
+    tx: Tx, request: Request, turn: Turn, report: Report | None, delay: float, cause: WorkCause = WorkCause.REPORT
+) -> None:
     """Open the work that `turn` left. After a continuation that made no report, the earlier one stands."""
     now = time.time()
     earlier = tx.get(Work, request.id)
     report_id = earlier.report_id if earlier else None
     if report:
-        report_id = journal.keep(tx, RecordKind.REPORTED, request.id, report, turn=turn.id)
+        kind = RecordKind.REPORTED if cause in (WorkCause.REPORT, WorkCause.CUT_OFF) else RecordKind.WORK_FOUND
+        report_id = journal.keep(tx, kind, request.id, report, turn=turn.id, cause=cause)
     if earlier:
         tx.delete(earlier)
     work = tx.insert(
@@ -35,6 +38,8 @@ def leave(tx: Tx, request: Request, turn: Turn, report: Report | None, delay: fl
             session_id=turn.session_id,
             turn_id=turn.id,
             report_id=report_id,
+            cause=cause,
+            keeps_place=cause is WorkCause.CUT_OFF,
             revision=earlier.revision + 1 if earlier else 0,
             reported_at=now,
             not_before=now + delay,
@@ -43,14 +48,30 @@ def leave(tx: Tx, request: Request, turn: Turn, report: Report | None, delay: fl
     )
     tx.wake(Topic.PLANS)
     if delay:
-        announce(tx, request, work, "pending", seconds=delay)
+        card.show(tx, request, replace(card.content(tx, request, "pending", work), seconds=delay), turn_id=turn.id)
+
+
+def reopen(tx: Tx, request: Request) -> None:
+    """The provider has refused the continuation before it did anything, so the work is planned afresh."""
+    work = tx.get_one(Work, request.id)
+    work.status, work.reason, work.reason_since, work.keeps_place = WorkStatus.WAITING, None, None, True
+    reconsider(tx, work)
 
 
 def withdraw(tx: Tx, request_id: str, by: Turn) -> None:
     if (work := remaining_work.of_request(tx, request_id)) and work.session_id == by.session_id:
+        request, other = tx.get_one(Request, request_id), tx.get_one(Request, by.request_id)
         work.withdrawn = True
+        work.withdrawn_by_owner = other.owner == request.owner and other.entry_id > request.entry_id
         journal.record(tx, RecordKind.WITHDRAWN, request_id, by=by.id)
         reconsider(tx, work)
+
+
+def reconsider_repeated(tx: Tx, session_id: int, content: RequestContent) -> None:
+    """Have the planner close the work that a new request asks for again, even if it is held."""
+    for work in remaining_work.of_session(tx, session_id):
+        if content.asks_the_same_as(requests.content_of(tx, tx.get_one(Request, work.request_id))):
+            reconsider(tx, work)
 
 
 def reconsider(tx: Tx, work: Work) -> None:
@@ -108,6 +129,8 @@ def mark_ready(tx: Tx, seen: Work, inventory_sha256: str | None) -> None:
         work.status, work.due_at, work.planned_sha256 = WorkStatus.READY, None, inventory_sha256
         work.reason = work.reason_since = None
         journal.record(tx, RecordKind.PLANNED, work.request_id, inventory_sha256=inventory_sha256)
+        request = tx.get_one(Request, work.request_id)
+        card.show(tx, request, card.content(tx, request, "ready", work), delay=card.SETTLE_SECONDS, only_update=True)
         tx.wake(Topic.TURNS)
 
 
@@ -124,27 +147,36 @@ def hold(tx: Tx, seen: Work, ruling: Ruling) -> None:
     store_decision(tx, request.id, ruling)
     if request.stopping_since is None:
         requests.move(tx, request, State.HELD)
+    if ruling.reason is Reason.EFFECT_RUNNING and (running := _running_commands(tx, work) or ruling.culprit):
+        ruling, news = replace(ruling, culprit=running), news or notices.any_about(tx, request.id, NoticeKind.WORK)
     if news:
-        announce(
-            tx,
-            request,
-            work,
-            "hold",
-            delay=ruling.quiet_seconds,
-            # A stop has its own reply, so it only brings an earlier notice up to date.
-            only_update=request.stopping_since is not None,
-            reason=ruling.reason,
-            release=ruling.release,
-            gap=ruling.gap,
-            culprit=ruling.culprit,
+        body = replace(
+            card.content(tx, request, "hold", work),
+            **{it: getattr(ruling, it) for it in ("reason", "release", "gap", "culprit", "failure", "goal_rounds")},
         )
-    tx.wake(Topic.PLANS, Topic.STOPS)
+        # A stop has its own reply, so it only brings an earlier notice up to date.
+        stopping = request.stopping_since is not None
+        card.show(tx, request, body, turn_id=work.turn_id, delay=ruling.quiet_seconds, only_update=stopping)
+    tx.wake(Topic.PLANS, Topic.STOPS, Topic.TURNS)
+
+
+def _running_commands(tx: Tx, work: Work) -> str:
+    here = terminals.at(tx, tx.get_one(Session, work.session_id))
+    return "\n".join(it.command for it in here if it.turn.session_id == work.session_id and not it.terminal.kept_by)
 
 
 def close(tx: Tx, request: Request, work: Work, stage: WorkStage) -> None:
-    """Close work that is taken on by the continuation, or by a request that a person made of it."""
+    """Close work that is taken on by a continuation, or by a request that a person made of it."""
     work.status, work.due_at = WorkStatus.CLOSED, None
-    announce(tx, request, work, stage, only_update=True)
+    card.show(tx, request, card.content(tx, request, stage, work), turn_id=work.turn_id, only_update=True)
+
+
+def show_hold(tx: Tx, request: Request, work: Work, gap: str | None = None) -> None:
+    """Show a hold that the planner did not decide."""
+    closed = work.status is WorkStatus.CLOSED
+    release = Release.CLOSED if closed else Release.PERSON
+    body = replace(card.content(tx, request, "hold", work), reason=work.reason, release=release, gap=gap)
+    card.show(tx, request, body, turn_id=work.turn_id, only_update=closed)
 
 
 def hand_back(tx: Tx, child: Request) -> None:
@@ -153,8 +185,7 @@ def hand_back(tx: Tx, child: Request) -> None:
         work.status, work.revision = WorkStatus.HELD, work.revision + 1
         work.reason, work.reason_since = Reason.TURN_FAILED, time.time()
         journal.record(tx, RecordKind.HANDED_BACK, child.parent_id, by=child.id)
-        parent = tx.get_one(Request, child.parent_id)
-        announce(tx, parent, work, "hold", reason=work.reason, release=Release.PERSON)
+        show_hold(tx, tx.get_one(Request, child.parent_id), work)
 
 
 def store_decision(tx: Tx, request_id: str, ruling: Ruling) -> None:
@@ -165,25 +196,3 @@ def store_decision(tx: Tx, request_id: str, ruling: Ruling) -> None:
         return
     tx.insert(StoredDecision(request_id=request_id, evidence=ruling.evidence, **gist))
     journal.record(tx, RecordKind.DECIDED, request_id, evidence=ruling.evidence, **gist)
-
-
-def announce(
-    tx: Tx,
-    request: Request,
-    work: Work,
-    stage: WorkStage,
-    *,
-    delay: float = 0,
-    only_update: bool = False,
-    seconds: float = 0,
-    reason: Reason | None = None,
-    release: Release | None = None,
-    gap: str | None = None,
-    culprit: str | None = None,
-) -> None:
-    """Show the work's stage on its card. With `only_update`, do nothing unless the chat has that card already."""
-    card = f"work/{request.id}"
-    if notify.overtake(tx, card) or not only_update:
-        report = remaining_work.report_of(tx, work)
-        body = notice_types.Work(stage, report, request.owner, seconds, reason, release, gap, culprit)
-        notify.tell(tx, request, body, turn_id=work.turn_id, card=card, delay=delay)

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from core.goals import budget
+from core.goals.budget import Budget
 from core.requests import completion
 from core.sessions import availability
 from storage.db.database import Tx
-from storage.queries import questions, remaining_work, requests, steers, terminals
+from storage.queries import notices, questions, remaining_work, requests, steers, terminals
 from storage.queries import turns as turn_queries
 from storage.states import Choice, Verdict
 from storage.tables import Request, Session, Turn, Work
@@ -23,9 +25,12 @@ class WorkFacts:
     """The reporting turn comes first, and the session's later turns follow."""
     later_contents: list[RequestContent]
     recalled: bool
-    continued: bool
+    budget: Budget
+    no_progress: bool
     busy: bool
     reply: Verdict | None
+    answered: bool
+    kept: tuple[str, ...]
     steers: tuple[str, ...]
     declined: tuple[str, ...]
     killed: tuple[str, ...]
@@ -39,6 +44,7 @@ def read_facts(tx: Tx, work: Work) -> WorkFacts:
     turns = turn_queries.since(tx, reporting)
     later = requests.later_in_session(tx, request)
     reply = completion.worst_part(tx, reporting.id)
+    spent = budget.of(tx, request.id)
     return WorkFacts(
         work=work,
         request=request,
@@ -48,8 +54,11 @@ def read_facts(tx: Tx, work: Work) -> WorkFacts:
         turns=turns,
         later_contents=[requests.content_of(tx, other) for other in later if other.parent_id is None],
         recalled=requests.recalled(tx, request.source_id),
-        continued=requests.was_continued(tx, request.id),
-        busy=availability.busy(tx, session),
+        budget=spent,
+        no_progress=spent.goal is not None and budget.makes_no_progress(tx, request.id),
+        busy=availability.busy(tx, session, before_queue=work.keeps_place),
+        answered=notices.turn_has_answer(tx, reporting.id),
+        kept=terminals.kept(tx, session.id),
         reply=reply.verdict if reply else None,
         steers=tuple(steer.id for steer in steers.of_turns(tx, turns)),
         declined=_declined_calls(tx, turns),

@@ -10,9 +10,10 @@ from config.live import LiveConfig
 from config.settings import Continuation, Project, Settings
 from core.agents.errors import AgentError
 from core.continuation import actions as work_actions
-from core.continuation import workspace_check
+from core.continuation import culprit, workspace_check
 from core.continuation.facts import WorkFacts, read_facts
-from core.evidence import Evidence, Gap, Source, Sources
+from core.evidence import Evidence, Gap, Leave, Source, Sources
+from core.goals.budget import Budget
 from core.planner import Decision, plan
 from core.readback.judge import Inventory
 from core.readback.reader import Reader, Unreadable
@@ -20,9 +21,9 @@ from core.runtime.manager import RuntimeManager, Unproven
 from core.workspace import worktrees
 from storage.db.database import Database
 from storage.queries import remaining_work
-from storage.states import Action, Reason, Release, WorkStatus
+from storage.states import Action, Reason, Release, WorkCause, WorkStatus
 from storage.tables import Work
-from storage.values import RequestContent, Ruling
+from storage.values import Ruling
 
 log = structlog.get_logger()
 
@@ -134,14 +135,19 @@ def _from_records(facts: WorkFacts, limits: Continuation) -> Evidence:
     return Evidence(
         stopped=facts.request.stopping_since is not None,
         session_changed=facts.session.closed_at is not None or (facts.session.handed_off_at or 0) >= work.reported_at,
-        superseded=any(_same(content, facts.content) for content in facts.later_contents),
+        superseded=any(content.asks_the_same_as(facts.content) for content in facts.later_contents),
         withdrawn=work.withdrawn,
-        budget_spent=facts.continued,
-        reported=report is not None,
+        withdrawn_by_owner=work.withdrawn_by_owner,
+        budget_spent=facts.budget.spent,
+        no_progress=facts.no_progress,
+        goal=_leave(facts.budget),
+        cause=work.cause,
+        reported=report is not None and work.cause in (WorkCause.REPORT, WorkCause.CUT_OFF),
         blocked=bool(report and report.blocked_on),
         effects_settled=bool(report and report.effects_settled),
         session_busy=facts.busy,
         reply=facts.reply,
+        reply_due=facts.answered or work.cause is not WorkCause.CUT_OFF,
         age_seconds=now - work.reported_at,
         max_age_seconds=limits.max_age_hours * 3600,
         standing=work.reason if held else None,
@@ -152,12 +158,11 @@ def _from_records(facts: WorkFacts, limits: Continuation) -> Evidence:
     )
 
 
-def _same(content: RequestContent, other: RequestContent) -> bool:
-    """The same words about another quoted message, or other forwarded ones, ask something else."""
-    forwards = any(each.kind == "bundle" for each in content.attachments)
-    if forwards or (content.quoted, content.purpose) != (other.quoted, other.purpose):
-        return False
-    return content.canonical.casefold().split() == other.canonical.casefold().split()
+def _leave(budget: Budget) -> Leave | None:
+    if not (goal := budget.goal):
+        return None
+    used = {"rounds_used": budget.rounds_used, "tokens_used": budget.tokens_used}
+    return Leave(allowed_by=goal.allowed_by, rounds=goal.rounds, tokens=goal.tokens, **used)
 
 
 def _granted_project(facts: WorkFacts, settings: Settings) -> Project | None:
@@ -173,6 +178,8 @@ def _granted_project(facts: WorkFacts, settings: Settings) -> Project | None:
 def _ruling(decision: Decision, gathered: _Gathered, limits: Continuation) -> Ruling:
     evidence = gathered.evidence
     clears_itself = decision.release is Release.ITSELF
+    readback, inventory = evidence.readback, gathered.inventory
+    command, failure = culprit.of(decision.reason, readback, inventory) if readback and inventory else (None, None)
     return Ruling(
         decision.action,
         decision.reason,
@@ -182,7 +189,9 @@ def _ruling(decision: Decision, gathered: _Gathered, limits: Continuation) -> Ru
         retry_at=time.time() + _wait(decision.reason, evidence) if decision.reason and clears_itself else None,
         quiet_seconds=limits.quiet_seconds if clears_itself else 0,
         gap=max(evidence.gaps, key=lambda gap: gap.permanent, default=None),
-        culprit=_culprit(decision.reason, gathered),
+        culprit=command,
+        failure=failure,
+        goal_rounds=limits.goal_rounds,
     )
 
 
@@ -194,11 +203,3 @@ def _wait(reason: Reason, evidence: Evidence) -> float:
     lasted = evidence.retrying_seconds if evidence.retrying is reason else 0
     least = min(BUSY_RETRY_SECONDS, evidence.patience_seconds) if reason is Reason.SESSION_BUSY else 0
     return min(max(lasted, least, 1), MAX_RETRY_SECONDS[reason], until_expiry)
-
-
-def _culprit(reason: Reason | None, gathered: _Gathered) -> str | None:
-    """Return the command that the hold is about, if it is about one."""
-    if not gathered.inventory or not gathered.evidence.readback:
-        return None
-    refs = {finding.ref for finding in gathered.evidence.readback.findings if finding.reason is reason}
-    return next((call.command or call.tool for call in gathered.inventory.witnessed if call.id in refs), None)

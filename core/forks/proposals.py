@@ -22,7 +22,7 @@ def converted(tx: Tx, fork_id: str, result: dict[str, object], used: Usage, fing
     if not (fork := fork_actions.conclude(tx, fork_id, ForkOutcome.CONVERTED, used)):
         return
     request = tx.get_one(Request, fork.request_id)
-    first, *_ = requests.turns_of(tx, request.id)
+    first, *_ = requests.spent_turns(tx, request.id)
     stale = first.fingerprint not in (None, fingerprint)
     proposal = Proposal(
         request_id=request.id,
@@ -117,7 +117,7 @@ def _first_run(proposal: Proposal) -> str:
 
 def _taken(tx: Tx, proposal: Proposal) -> bool:
     """A request that failed before it had a turn does not count."""
-    return any(run.state is not State.FAILED or requests.turns_of(tx, run.id) for run in _runs(tx, proposal))
+    return any(run.state is not State.FAILED or requests.spent_turns(tx, run.id) for run in _runs(tx, proposal))
 
 
 def _show(tx: Tx, proposal: Proposal) -> None:

@@ -37,6 +37,7 @@ class Task(StrEnum):
     RENDER = auto()
     REPLY = auto()
     CATCH_UP = auto()
+    CHECK = auto()
 
 
 @dataclass(frozen=True)

@@ -13,39 +13,39 @@ from core.forks import branches, proposals
 from core.give_up import GiveUp, Job, Task, record, tell
 from core.terminals import actions as terminal_actions
 from core.turns import actions as turn_actions
-from core.turns import progress
+from core.turns import next_turn, progress
 from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
-from storage.queries import deferred_commands, questions, remaining_work, requests, terminals, usage
+from storage.queries import deferred_commands, goals, questions, remaining_work, requests, terminals, usage
 from storage.states import (
     Failure,
     ForkOutcome,
     Halt,
     Purpose,
     Reason,
-    Release,
     State,
     TurnStatus,
     WorkStatus,
 )
-from storage.tables import DeferredCommand, Fork, Question, Request, Terminal, Turn, Work
+from storage.tables import DeferredCommand, Fork, Goal, Question, Request, Terminal, Turn, Work
 
 
 def _in_session(tx: Tx, session_id: int) -> Job | None:
     if turn := requests.live_turn(tx, session_id):
         return Job(Task.FOLLOW, turn.id, turn.request_id)
-    if request := requests.next_queued(tx, session_id):
-        return Job(Task.START, request.id, request.id)
-    return _planning(
-        next((it for it in remaining_work.of_session(tx, session_id) if it.status is WorkStatus.READY), None)
-    )
+    if turn := goals.turn_being_checked(tx, session_id):
+        return Job(Task.CHECK, turn.id, turn.request_id)
+    waiting = next_turn.first_in_line(tx, session_id)
+    return Job(Task.START, waiting.id, waiting.id) if isinstance(waiting, Request) else _planning(waiting)
 
 
 def _fail_or_hold(tx: Tx, job: Job) -> None:
     if job.task is Task.PLAN:
         _hold(tx, job)
+    elif job.task is Task.CHECK:
+        _only_fail_or_hold(tx, job)
     else:
         turn_actions.fail_to_start(tx, str(job.id), Failure.INTERNAL, "")
         tx.wake(Topic.TURNS)
@@ -54,9 +54,13 @@ def _fail_or_hold(tx: Tx, job: Job) -> None:
 def _only_fail_or_hold(tx: Tx, job: Job) -> None:
     if job.task is Task.PLAN:
         _only_hold(tx, job)
-    elif (request := tx.get_one(Request, job.id)).stopping_since is None:
+        return
+    if job.task is Task.CHECK:
+        tx.get_one(Goal, job.about).checking = None
+    if (request := tx.get_one(Request, job.about)).stopping_since is None:
         requests.move(tx, request, State.FAILED)
         tell(tx, job)
+    tx.wake(Topic.TURNS, Topic.STOPS)
 
 
 def _planning(work: Work | None) -> Job | None:
@@ -65,11 +69,7 @@ def _planning(work: Work | None) -> Job | None:
 
 def _hold(tx: Tx, job: Job) -> None:
     request, work = _set_aside(tx, job)
-    closed = work.status is WorkStatus.CLOSED
-    release = Release.CLOSED if closed else Release.PERSON
-    work_actions.announce(
-        tx, request, work, "hold", only_update=closed, reason=work.reason, release=release, gap="internal"
-    )
+    work_actions.show_hold(tx, request, work, gap="internal")
 
 
 def _only_hold(tx: Tx, job: Job) -> None:
@@ -86,7 +86,7 @@ def _set_aside(tx: Tx, job: Job) -> tuple[Request, Work]:
         work.status, work.reason, work.reason_since = WorkStatus.HELD, Reason.EVIDENCE_UNAVAILABLE, time.time()
         requests.move(tx, request, State.HELD)
     work.revision, work.due_at = work.revision + 1, None
-    tx.wake(Topic.STOPS)
+    tx.wake(Topic.STOPS, Topic.TURNS)
     return request, work
 
 
@@ -152,6 +152,16 @@ def _drop_fork(tx: Tx, job: Job) -> None:
     tell(tx, job)
 
 
+def _showing_goal(tx: Tx, request_id: str) -> Job | None:
+    return Job(Task.RENDER, f"goal/{request_id}", request_id) if request_id in goals.due_keys(tx) else None
+
+
+def _leave_card(tx: Tx, job: Job) -> None:
+    tx.get_one(Goal, job.about).seen_state = tx.get_one(Request, job.about).state
+    tell(tx, job)
+
+
+GOALS = GiveUp("goals", _showing_goal, [_leave_card])
 TURNS = GiveUp("turns", _in_session, [_fail_or_hold, _only_fail_or_hold])
 DEADLINES = GiveUp("deadlines", _watching, [tell])
 PLANS = GiveUp[int]("plans", lambda tx, session_id: _planning(remaining_work.due(tx, session_id)), [_hold, _only_hold])

@@ -19,6 +19,7 @@ ORDINARY_EXITS = range(1, 124)
 """A higher exit code stands for a timeout, a missing program or a signal."""
 
 _MUST_BE_WITNESSED = (CallKind.COMMAND, CallKind.FILE_CHANGE)
+_ENDED_BADLY = (CallStatus.FAILED, CallStatus.TERMINATED)
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class Inventory:
     """We declined the approval of these calls."""
     killed: tuple[str, ...] = ()
     """The owner of these background commands asked to have them ended."""
+    kept: tuple[str, ...] = ()
+    """These background commands are meant to stay."""
+    waited_out: tuple[str, ...] = ()
+    """The provider refused these native turns, or cut them off. Their calls are judged like any others."""
     traces: Mapping[str, Trace] = field(default_factory=dict)
     """This has the trace of each call that was measured."""
 
@@ -49,7 +54,7 @@ class Inventory:
         history = self.history
         outstanding = (history.running, history.queued, history.not_run, history.failed_unlisted, history.unexplained)
         seen = [sha256(repr(call)) for call in self.witnessed]
-        ours = (self.ours, self.torn_records, self.steers, self.declined, self.killed)
+        ours = (self.ours, self.torn_records, self.steers, self.declined, self.killed, self.kept, self.waited_out)
         return sha256([history.digest, outstanding, seen, ours, repr(sorted(self.traces.items()))])
 
 
@@ -59,14 +64,18 @@ def judge(inventory: Inventory, policy: FailedCommands) -> Readback:
     asked = set(inventory.killed)
     killed = [call.id for call in inventory.calls if call.id in asked and call.status is CallStatus.TERMINATED]
     excuses |= dict.fromkeys(killed, "killed_by_owner")
+    kept = set(inventory.kept)
+    excuses |= {call.id: "kept" for call in inventory.calls if call.id in kept and call.status in _ENDED_BADLY}
+    excuses |= dict.fromkeys(sorted(kept.intersection(inventory.history.running)), "kept")
     ordinary = {failure.call.id for failure in failures if failure.ordinary}
+    running = [ref for ref in inventory.history.running if ref not in kept]
     findings = [
         *_of_turns(inventory),
         *(_failed("command_failed", it.call.id) for it in failures if it.ordinary and it.call.id not in excuses),
         *_of_calls(inventory, ordinary.union(excuses)),
         *_of_witnessed(inventory, ordinary),
         *(_unknown(what, ref) for what, ref in inventory.history.unexplained),
-        *(Finding(reason=Reason.EFFECT_RUNNING, what="terminal", ref=ref) for ref in inventory.history.running),
+        *(Finding(reason=Reason.EFFECT_RUNNING, what="terminal", ref=ref) for ref in running),
     ]
     return Readback(
         sha256=inventory.sha256,
@@ -82,7 +91,7 @@ def _of_turns(inventory: Inventory) -> Iterator[Finding]:
         inputs = [input_id for input_id in turn.input_ids if input_id not in steers]
         if turn.native_id not in ours or inputs not in ([ours[turn.native_id]], []):
             yield Finding(reason=Reason.FOREIGN_INPUT, what="turn", ref=turn.native_id)
-        if turn.status is not TurnStatus.COMPLETED:
+        if turn.status is not TurnStatus.COMPLETED and turn.native_id not in inventory.waited_out:
             yield Finding(reason=Reason.TURN_FAILED, what="turn", ref=turn.native_id)
         if not turn.complete:
             yield _unknown("turn_partial", turn.native_id)
@@ -94,7 +103,7 @@ def _of_turns(inventory: Inventory) -> Iterator[Finding]:
 def _of_calls(inventory: Inventory, already_judged: set[str]) -> Iterator[Finding]:
     witnessed, running = {call.id for call in inventory.witnessed}, set(inventory.history.running)
     for call in inventory.calls:
-        if call.kind is CallKind.NO_EFFECT or call.id in running:
+        if not call.kind.has_effect or call.id in running:
             continue
         if call.kind is CallKind.SUB_AGENT:  # What it did is in a thread of its own, which is not read.
             reason = Reason.EFFECT_RUNNING if call.status is CallStatus.RUNNING else Reason.EFFECT_UNKNOWN
@@ -108,7 +117,7 @@ def _of_calls(inventory: Inventory, already_judged: set[str]) -> Iterator[Findin
 def _of_effect(call: Call, witnessed: bool, already_judged: bool) -> Iterator[Finding]:
     if call.kind in _MUST_BE_WITNESSED and not witnessed:
         yield _unknown("item_unwitnessed", call.id)
-    if call.status in (CallStatus.FAILED, CallStatus.TERMINATED):
+    if call.status in _ENDED_BADLY:
         if not already_judged:
             yield _failed("item_failed", call.id)
     elif call.status not in (CallStatus.SUCCEEDED, CallStatus.NOT_RUN):
@@ -119,7 +128,7 @@ def _of_witnessed(inventory: Inventory, ordinary: set[str]) -> Iterator[Finding]
     explained = {*(call.id for call in inventory.calls), *inventory.history.running, *ordinary}
     not_run = {*inventory.history.not_run, *inventory.declined}
     for call in inventory.witnessed:
-        harmless = inventory.kinds.get(call.tool) is CallKind.NO_EFFECT
+        harmless = not inventory.kinds.get(call.tool, CallKind.UNKNOWN).has_effect
         if not (harmless or call.id in explained or (call.id in not_run and not call.returned)):
             yield _unknown("call_unaccounted", call.id)
     if inventory.torn_records:
@@ -134,7 +143,7 @@ def _failures(inventory: Inventory) -> list[FailedCall]:
         kind, call = inventory.kinds.get(seen.tool), listed.get(seen.id)
         if kind not in _MUST_BE_WITNESSED or seen.id in running:
             continue
-        if call and call.status in (CallStatus.FAILED, CallStatus.TERMINATED):
+        if call and call.status in _ENDED_BADLY:
             exited = (kind, call.kind, call.status) == (CallKind.COMMAND, CallKind.COMMAND, CallStatus.FAILED)
             ordinary = exited and call.exit_code in ORDINARY_EXITS
             failures.append(FailedCall(seen, place, ordinary, exited, inventory.traces.get(seen.id)))

@@ -78,5 +78,7 @@ class Reader:
             steers=facts.steers,
             declined=facts.declined,
             killed=facts.killed,
+            kept=facts.kept,
+            waited_out=tuple(it.native_id for it in facts.turns if it.native_id and (it.refused or it.cut_off)),
             traces=await self._db.read(traces.of_turns, facts.turns),
         )

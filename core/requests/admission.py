@@ -7,19 +7,22 @@ from config.settings import Settings
 from core.continuation import actions as work_actions
 from core.forks import actions as fork_actions
 from core.forks import branches
+from core.goals import actions as goal_actions
 from core.replies import notify
 from core.requests import schedule
 from core.sessions import actions as session_actions
+from core.sessions import availability
 from core.stops import actions as stop_actions
 from storage import notice_types
 from storage.db.database import Tx
+from storage.notice_types import NoticeBody
 from storage.queries import forks, remaining_work, requests, runtimes, sessions, unfinished
 from storage.states import ForkOutcome, NoticeKind, Purpose, State
 from storage.tables import Request, Session
 from storage.values import Origin, RequestContent
 
 
-def admit(tx: Tx, origin: Origin, content: RequestContent, settings: Settings) -> None:
+def admit(tx: Tx, origin: Origin, content: RequestContent, settings: Settings, as_goal: bool = False) -> None:
     if requests.recalled(tx, origin.message_id):  # Lark may deliver a recall before its message.
         return
     granted, limit = settings.homes(origin.sender, origin.group), settings.chat.max_queued
@@ -41,21 +44,25 @@ def admit(tx: Tx, origin: Origin, content: RequestContent, settings: Settings) -
         request = requests.create(tx, origin, session.id, content)
         if content.attachments:  # The rest of a burst may still be on its way, in any order.
             request.not_before = time.time() + settings.chat.burst_seconds
-        _send_receipt(tx, request, session, settings)
+        if as_goal:
+            goal_actions.begin(tx, request, settings.continuation)
+        work_actions.reconsider_repeated(tx, session.id, content)
+        receipt = _receipt(tx, request, session, settings)
+        request.queued_behind = receipt != notice_types.Receipt(None)
+        notify.tell(tx, request, receipt)
 
 
-def _send_receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> None:
+def _receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> NoticeBody:
     if sessions.host_is_away(tx, session.host):
-        notify.tell(tx, request, notice_types.HostAway(session.host))
-    elif code := runtimes.unproven(tx, session.host):
-        notify.tell(tx, request, notice_types.RuntimeUnproven(code))
-    elif sessions.in_doubt(tx, session):
-        notify.tell(tx, request, NoticeKind.QUEUED_BEHIND_DOUBT)
-    elif any(session.id in (fork.session_id, fork.branch_id) for fork in forks.unreleased_at(tx, session)):
+        return notice_types.HostAway(session.host)
+    if code := runtimes.unproven(tx, session.host):
+        return notice_types.RuntimeUnproven(code)
+    if sessions.in_doubt(tx, session):
+        return NoticeKind.QUEUED_BEHIND_DOUBT
+    if any(session.id in (fork.session_id, fork.branch_id) for fork in forks.unreleased_at(tx, session)):
         fork_actions.retry(tx, session)
-        notify.tell(tx, request, NoticeKind.QUEUED_BEHIND_CLEAN_UP)
-    else:
-        notify.tell(tx, request, notice_types.Receipt(schedule.wait_of(tx, request, settings)))
+        return NoticeKind.QUEUED_BEHIND_CLEAN_UP
+    return notice_types.Receipt(schedule.wait_of(tx, request, settings))
 
 
 def has_work(tx: Tx, user: str, chat_id: str) -> bool:
@@ -64,9 +71,10 @@ def has_work(tx: Tx, user: str, chat_id: str) -> bool:
 
 
 def recall(tx: Tx, message_id: str) -> None:
-    """Cancel the message's requests that are waiting, and have the planner close whatever work it left."""
+    """Stop the message's requests that wait or run, and have the planner close whatever work it left."""
     for request in requests.of_source(tx, message_id):
-        if request.state in (State.QUEUED, State.PAUSED):
+        running = availability.request_in_progress(tx, request.session_id) == request.id
+        if running or request.state in (State.QUEUED, State.PAUSED):
             stop_actions.request_stop(tx, request, by=message_id)
     for work in remaining_work.of_source(tx, message_id):
         work_actions.reconsider(tx, work)

@@ -8,7 +8,7 @@ from core.continuation import actions as work_actions
 from core.replies import notify
 from storage import notice_types
 from storage.db.database import Tx
-from storage.queries import forks, notices, remaining_work, replies, requests
+from storage.queries import forks, goals, notices, remaining_work, replies, requests
 from storage.states import State, Verdict
 from storage.tables import Notice, Reply, Request
 
@@ -27,8 +27,10 @@ def settle_answer(tx: Tx, request: Request, turn_id: str) -> None:
 
 
 def end_if_answered(tx: Tx, request: Request) -> None:
-    """End the request if its last turn's answer has a verdict, and any conversion of that answer has an outcome."""
+    """End the request if its last turn's answer has a verdict, and any conversion or check of it has ended."""
     if request.state is not State.RUNNING or request.stopping_since is not None or forks.undecided(tx, request.id):
+        return
+    if (checked := goals.turn_being_checked(tx, request.session_id)) and checked.request_id == request.id:
         return
     if (worst := worst_part(tx, requests.turns_of(tx, request.id)[-1].id)) and worst.verdict:
         requests.move(tx, request, State.DONE if worst.verdict.verified else State.UNVERIFIED)

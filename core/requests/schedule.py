@@ -1,5 +1,6 @@
 """Decide which sessions may start a turn: no more than the capacity, and one at a time in a folder, oldest first."""
 
+import math
 import time
 from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
@@ -7,10 +8,10 @@ from pathlib import Path
 from config.settings import Settings
 from storage.db.database import Tx
 from storage.notice_types import Wait
-from storage.queries import runtimes, sessions
+from storage.queries import provider, runtimes, sessions
 from storage.queries import schedule as queries
-from storage.states import State
-from storage.tables import Request
+from storage.states import Failure, State
+from storage.tables import ProviderOutage, Request
 from storage.values import TurnSetup
 
 
@@ -23,7 +24,10 @@ def due_keys(tx: Tx, settings: Settings, aside: Container[int] = ()) -> dict[int
     due = {turn.session_id: 0.0 for turn in live}
     taken: list[Path | str] = [turn.folder for turn in live if turn.writable]
     room = settings.codex.max_turns - _working(live)
-    for session_id, project, at in _waiting(tx, due) if room > 0 else ():
+    waiting = _waiting(tx, due) if room > 0 else []
+    if waiting and (outage := provider.outage(tx)):
+        waiting, room = _as_probes(tx, outage, waiting), 1
+    for session_id, project, at in waiting:
         folder = _shared_folder(project, settings)
         if session_id not in due and session_id not in aside and not (folder and overlaps(folder, taken)):
             due[session_id] = at
@@ -38,6 +42,8 @@ def has_room(tx: Tx, setup: TurnSetup, capacity: int) -> bool:
     """Check the limits again in the transaction that begins the turn, since `due_keys` may be out of date by then."""
     live = queries.live_turns(tx, tx.host)
     clash = setup.writable and overlaps(Path(setup.folder), (turn.folder for turn in live if turn.writable))
+    if (outage := provider.outage(tx)) and provider.next_probe_at(tx, outage) > time.time():
+        return False
     return runtimes.get(tx, setup.runtime_id).in_service and _working(live) < capacity and not clash
 
 
@@ -64,8 +70,9 @@ def _working(live: Sequence[queries.LiveTurn]) -> int:
 
 
 def _waiting(tx: Tx, running: Container[int]) -> list[tuple[int, str, float]]:
-    """People's requests go before continuations. Nothing goes where an interrupt or a fork is unsettled."""
+    """People's requests go before most continuations. Nothing goes where an interrupt or a fork is unsettled."""
     waiting = [it for it in (*queries.with_queued_requests(tx), *queries.with_ready_work(tx)) if it.id not in running]
+    waiting.sort(key=lambda it: not it.keeps_place)
     if not waiting or runtimes.unproven(tx):
         return []
     stopping, barred = queries.places_stopping(tx), sessions.barred(tx)
@@ -74,6 +81,19 @@ def _waiting(tx: Tx, running: Container[int]) -> list[tuple[int, str, float]]:
         for it in waiting
         if (it.chat_id, it.topic) not in stopping and it.id not in barred
     ]
+
+
+def _as_probes(tx: Tx, outage: ProviderOutage, waiting: list[tuple[int, str, float]]) -> list[tuple[int, str, float]]:
+    """Put off each session until the next probe may start.
+
+    A usage limit is the same for all. Any other error may come from one request alone, so the sessions take turns.
+    """
+    if (earliest := provider.next_probe_at(tx, outage)) == math.inf:
+        return []
+    if outage.cause is not Failure.USAGE_LIMIT:
+        refused_at = {session_id: wait.refused_at for session_id, wait in provider.waits(tx).items()}
+        waiting = sorted(waiting, key=lambda it: refused_at.get(it[0], 0))
+    return [(session_id, project, max(at, earliest)) for session_id, project, at in waiting]
 
 
 def _shared_folder(name: str, settings: Settings) -> Path | None:

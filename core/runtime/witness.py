@@ -137,7 +137,7 @@ def as_row(agent: Agent, name: str, at: float, data: bytes) -> tuple[Witness, st
     if isinstance(seen := agent.parse_sighting(data), TornSighting):
         return witness.torn_record(name, at, seen.thread_id, seen.native_turn_id), ""
     kind = agent.kind_of(seen.tool)
-    harmless = kind is CallKind.NO_EFFECT or (kind is CallKind.COMMAND and shell.only_reads(seen.command))
+    harmless = not kind.has_effect or (kind is CallKind.COMMAND and shell.only_reads(seen.command))
     row = Witness(
         id=name,
         at=at,

@@ -1,7 +1,7 @@
 """These rules say when a session is free for a continuation, and when its thread and worktree may be put away."""
 
 from storage.db.database import Tx
-from storage.queries import remaining_work, requests, sessions
+from storage.queries import goals, remaining_work, requests, sessions
 from storage.states import WorkStatus
 from storage.tables import Session
 
@@ -22,11 +22,17 @@ def idle_since(tx: Tx, thread_id: str) -> float | None:
     return last.ended_at if (last := sessions.last_turn(tx, session.id)) else session.opened_at
 
 
-def busy(tx: Tx, session: Session) -> bool:
+def request_in_progress(tx: Tx, session_id: int) -> str | None:
+    """Return the request whose turn or whose check is running."""
+    turn = requests.live_turn(tx, session_id) or goals.turn_being_checked(tx, session_id)
+    return turn.request_id if turn else None
+
+
+def busy(tx: Tx, session: Session, before_queue: bool = False) -> bool:
     """Return whether the session has anything to do first. An unread message counts, since it may be /stop."""
     return bool(
-        requests.live_turn(tx, session.id)
-        or requests.next_queued(tx, session.id)
+        request_in_progress(tx, session.id)
+        or (not before_queue and requests.next_queued(tx, session.id))
         or sessions.stopping(tx, session)
         or session.id in sessions.barred(tx)
         or sessions.has_unread(tx, session)

@@ -12,7 +12,7 @@ from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
-from storage.queries import forks, questions, remaining_work, requests, runtimes, terminals
+from storage.queries import forks, goals, questions, remaining_work, requests, runtimes, terminals
 from storage.states import Ending, Failure, Halt, NoticeKind, State, TurnStatus
 from storage.tables import Request, Session, Turn
 from storage.values import Outcome
@@ -27,6 +27,7 @@ class Stop:
     turns: list[Turn]
     session_running: bool
     converting: bool
+    checking: bool
 
 
 def may_be_running(tx: Tx, request: Request) -> bool:
@@ -44,6 +45,7 @@ def request_stop(tx: Tx, request: Request, by: str) -> None:
     fork_actions.cancel(tx, request.id)
     if not may_be_running(tx, request):
         phases.apply(tx, request, Event.STOP_ASKED_WHILE_IDLE, by=by)
+        tx.wake(Topic.PROVIDER)
         return
     phases.apply(tx, request, Event.STOP_ASKED, by=by)
     question_actions.void_all(tx, requests.lineage(tx, request)[-1])
@@ -102,7 +104,8 @@ def outstanding(tx: Tx, request_id: str) -> Stop | None:
         return None
     session = tx.get_one(Session, request.session_id)
     running, converting = requests.live_turn(tx, session.id) is not None, forks.may_be_converting(tx, request_id)
-    return Stop(request, session, requests.lineage(tx, request), running, converting)
+    checking = bool((goal := goals.open_of(tx, request_id)) and goal.checking)
+    return Stop(request, session, requests.lineage(tx, request), running, converting, checking)
 
 
 def apply_turn_end(tx: Tx, request: Request, outcome: Outcome) -> bool:
@@ -173,7 +176,7 @@ def tell_if_complete(tx: Tx, session_id: int, by: str) -> None:
         turns = [turn for request in stopped for turn in requests.lineage(tx, request)]
         overridden = any(runtimes.get(tx, turn.runtime_id).ending is Ending.OVERRIDDEN for turn in turns)
         session, own = tx.get_one(Session, session_id), {turn.id for turn in turns}
-        others = sum(live.turn.id not in own for live in terminals.at(tx, session))
+        others = sum(live.turn.id not in own or bool(live.terminal.kept_by) for live in terminals.at(tx, session))
         notify.tell(tx, stopped[0], notice_types.Stopped(names, overridden, terminals=others), reply_to=by)
 
 

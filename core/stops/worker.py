@@ -59,6 +59,8 @@ class StopWorker:
         last = stop.turns[-1]
         if stop.converting:  # The fork's worker interrupts that turn, and releases the fork once it has ended.
             return False
+        if stop.checking:  # The session's runner ends the check.
+            return False
         # Codex refuses to interrupt a turn that it has only just accepted, so any refusal is tried again.
         with contextlib.suppress(AgentError, OSError):
             if await self._runtime.is_over(last.runtime_id):
@@ -107,6 +109,7 @@ class StopWorker:
         await self._runtime.spool.collect()
         own = await self._db.read(witness.call_ids, native_ids)
         own |= await self._db.read(witness.without_record, stop.turns, running)
+        own -= {*await self._db.read(terminals.kept, stop.session.id)}
         if not own.isdisjoint(running):
             await connection.end_calls(thread_id, own)
             return False

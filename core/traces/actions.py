@@ -12,8 +12,6 @@ from storage.queries import traces, turns, witness
 from storage.states import Choice, QuestionKind, Reach
 from storage.tables import Question, StoredTrace, Turn, Witness
 
-MAX_FILES_KEPT = 50
-
 
 @dataclass(frozen=True)
 class Measured:
@@ -38,7 +36,9 @@ def store(tx: Tx, measured: Sequence[Measured], network: bool) -> None:
         facts |= {"left_open": " ".join(each.left_open), "concluded": " ".join(each.concluded)}
         files_id = None
         if each.files:
-            files_id = journal.keep(tx, RecordKind.TRACED, turn.request_id, each.files[:MAX_FILES_KEPT], **facts)
+            files_id = journal.keep(
+                tx, RecordKind.TRACED, turn.request_id, each.files[: traces.MAX_FILES_KEPT], **facts
+            )
         else:
             journal.record(tx, RecordKind.TRACED, turn.request_id, **facts)
         tx.insert(StoredTrace(**facts, files_id=files_id))

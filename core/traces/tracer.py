@@ -35,6 +35,8 @@ SWEEP_SECONDS = 60
 REST_SECONDS = 0.01
 """The queue is read at most this often, so that a build does not keep a thread busy."""
 
+_MEASURED = (CallKind.COMMAND, CallKind.FILE_CHANGE)
+"""Other tools, such as those of an MCP server, do not run in the sandbox."""
 _ENDED = (CallStatus.SUCCEEDED, CallStatus.FAILED, CallStatus.TERMINATED, CallStatus.NOT_RUN)
 
 
@@ -85,7 +87,7 @@ class Tracer:
             return
         async with watch.storing:
             untraced = await self._db.read(traces.untraced, thread_id, watch.since)
-            if not (untraced := [it for it in untraced if self._agent.kind_of(it.tool) is not CallKind.NO_EFFECT]):
+            if not (untraced := [it for it in untraced if self._agent.kind_of(it.tool) in _MEASURED]):
                 return
             ended = {call.id for call in calls if call.status in _ENDED}
             changes = await asyncio.to_thread(_changes, watch.watcher, untraced, ended)

@@ -4,7 +4,6 @@ The witness's spool is watched in the same queue as the folders. Each record of 
 order among the changes, however late the queue is read, and no command has to wait for Carryon.
 """
 
-import contextlib
 import math
 import os
 import threading
@@ -121,8 +120,7 @@ class Watcher:
     def _note(self, folder: str, event: Event) -> None:
         path = f"{folder}/{event.name}".rstrip("/")
         if event.mask & flags.CLOSE_WRITE:  # A write through mmap has no event of its own, but it sets the ctime.
-            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-                self._log.add_doubt(path, os.lstat(path).st_ctime)
+            self._log.add_doubt(path, _ctime(path))
             return
         self._log.add(path, change := _CHANGES[event.mask & _ANY_CHANGE])
         if change is Change.REMOVED:
@@ -162,13 +160,10 @@ class Watcher:
     def _watch_new(self, folder: str) -> float:
         """Watch a folder that has just appeared, log what it holds already, and return its newest ctime."""
         newest = 0.0
-        try:
-            for entry in self._walk(folder):
-                self._log.add(entry.path, Change.CREATED)
-                newest = max(newest, _ctime(entry.path))
-            return max(newest, os.lstat(folder).st_ctime)
-        except (FileNotFoundError, NotADirectoryError):
-            return math.inf
+        for entry in self._walk(folder):
+            self._log.add(entry.path, Change.CREATED)
+            newest = max(newest, _ctime(entry.path))
+        return max(newest, _ctime(folder))
 
     def _walk(self, top: str) -> Iterator[os.DirEntry[str]]:
         """Yield all that is under a folder. Each folder is watched before it is listed, so nothing is missed."""
@@ -194,7 +189,8 @@ class Watcher:
 
 
 def _ctime(path: str) -> float:
+    """What is gone by now may have changed at any time."""
     try:
         return os.lstat(path).st_ctime
-    except FileNotFoundError:  # Its folder is watched by now, so its removal has an event.
-        return 0
+    except (FileNotFoundError, NotADirectoryError):
+        return math.inf

@@ -4,22 +4,24 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
+from config.settings import Settings
 from core.continuation import actions as work_actions
-from core.forks import actions as fork_actions
+from core.continuation import card
 from core.forks import proposals
+from core.provider import outage
 from core.questions import actions as question_actions
 from core.replies import notify
 from core.requests import schedule
 from core.sessions import availability
 from core.stops import actions as stop_actions
 from core.terminals import actions as terminal_actions
-from core.turns import next_turn, progress, steering
+from core.turns import ending, next_turn, progress, steering
 from core.turns.next_turn import Slot
 from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
-from storage.queries import notices, outgoing_files, requests, sessions, turns, usage
+from storage.queries import goals, notices, outgoing_files, requests, sessions, turns, usage
 from storage.states import Failure, NoticeKind, State, TurnKind, TurnStatus
 from storage.tables import Request, Session, Turn, Work
 from storage.values import Outcome, Prompt, Ruling, TurnSetup
@@ -39,9 +41,9 @@ def begin(
         return None
     if sessions.is_away(tx, session):
         _take_back(tx, request, setup)
-    if left_out:
+    if left_out and not requests.turns_of(tx, request_id):
         notify.tell(tx, request, notice_types.LeftOut(left_out))
-    if earlier := requests.turns_of(tx, request_id):  # A resumed request keeps its model and effort.
+    if earlier := requests.spent_turns(tx, request_id):  # A resumed request keeps its model and effort.
         setup = replace(setup, model=earlier[-1].model, effort=earlier[-1].effort)
     return _insert(tx, request, next_turn.slot_for(tx, request), setup, prompt)
 
@@ -56,32 +58,34 @@ def dispatch(tx: Tx, seen: Work, ruling: Ruling, setup: TurnSetup, prompt: Promp
     """Commit the intent to continue. Return None if anything has happened since the last check began."""
     if not schedule.has_room(tx, setup, capacity) or not (work := work_actions.claim(tx, seen)):
         return None
-    if availability.busy(tx, tx.get_one(Session, work.session_id)):
+    if availability.busy(tx, tx.get_one(Session, work.session_id), before_queue=work.keeps_place):
         work_actions.replan_session(tx, work.session_id)
         return None
     request = tx.get_one(Request, work.request_id)
     work_actions.store_decision(tx, request.id, ruling)
     work_actions.close(tx, request, work, "continued")
     work_actions.replan_session(tx, work.session_id)
-    return _insert(tx, request, next_turn.continuation_slot(request.id), setup, prompt)
+    return _insert(tx, request, next_turn.continuation_slot(tx, request.id), setup, prompt)
 
 
 def _insert(tx: Tx, request: Request, slot: Slot, setup: TurnSetup, prompt: Prompt) -> Turn:
+    goal = goals.open_of(tx, request.id)
+    facts = {"turn": slot.turn_id, "runtime": setup.runtime_id} | ({"allowed_by": goal.allowed_by} if goal else {})
     turn = Turn(
         id=slot.turn_id,
         request_id=request.id,
         session_id=request.session_id,
         number=turns.last_number(tx, request.session_id) + 1,
         kind=slot.kind,
-        prompt_id=journal.keep(
-            tx, RecordKind.TURN_INTENDED, request.id, prompt, turn=slot.turn_id, runtime=setup.runtime_id
-        ),
+        prompt_id=journal.keep(tx, RecordKind.TURN_INTENDED, request.id, prompt, **facts),
         **asdict(setup),
     )
     tx.get_one(Session, request.session_id).rollout_start = setup.rollout_start
     requests.move(tx, request, State.RUNNING)
     tx.wake(Topic.TURNS)
-    return tx.insert(turn)
+    outage.note_start(tx, tx.insert(turn))
+    card.show_round(tx, request)
+    return turn
 
 
 def resend(tx: Tx, seen: Turn, setup: TurnSetup) -> Turn | None:
@@ -102,15 +106,22 @@ def mark_started(tx: Tx, seen: Turn, native_id: str) -> Turn:
     return turn
 
 
-def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
-    """Store a turn's end, with the answer to send and the work that it leaves."""
+def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float, settings: Settings | None = None) -> None:
+    """Store a turn's end, with the answer to send and the work that it leaves.
+
+    Without `settings`, the provider is not waited for, and no check is run.
+    """
     if not (turn := requests.still_live(tx, seen)):
         return
     request = tx.get_one(Request, turn.request_id)
     if outcome.usage:
         usage.note(tx, turn, outcome.usage)
     turn.status, turn.head_after, turn.ended_at = outcome.status, outcome.head, time.time()
+    if settings and settings.continuation.wait_for_provider and outcome.failure and outcome.failure.passes:
+        turn.refused = outcome.untouched or turn.kind is TurnKind.COMPACT
+        turn.cut_off = not turn.refused
     facts = {"status": outcome.status, "failure": outcome.failure, "items": outcome.items, **asdict(usage.of([turn]))}
+    facts |= {"refused": turn.refused, "cut_off": turn.cut_off}
     journal.record(tx, RecordKind.TURN_ENDED, request.id, turn=turn.id, **facts)
     question_actions.void_all(tx, turn)
     steering.settle(tx, turn, outcome.inputs)
@@ -118,14 +129,14 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float) -> None:
     if outcome.answer is not None:
         _answer(tx, request, turn, outcome.answer)
     if requests.content_of(tx, request).purpose.read_only:  # A plan or review cannot report or withdraw work.
-        outcome = replace(outcome, report=None, withdrawn=())
+        outcome = replace(outcome, report=None, withdrawn=(), open_steps=())
     halted = stop_actions.apply_turn_end(tx, request, outcome)
-    if outcome.failure and (not halted or outcome.failure is Failure.RUNTIME_LOST):
-        failure = notice_types.Failure(outcome.failure, outcome.detail, outcome.ran, outcome.unknown)
-        notify.tell(tx, request, failure, turn_id=turn.id)
+    ending.note_provider(tx, turn, outcome)
+    if not halted or outcome.failure is Failure.RUNTIME_LOST:
+        ending.tell_of_failure(tx, request, turn, outcome)
     if not halted:
         terminal_actions.note(tx, turn, outcome.outlasting)
-        _conclude(tx, request, turn, outcome, delay)
+        ending.conclude(tx, request, turn, outcome, delay, settings)
     for request_id in outcome.withdrawn:
         work_actions.withdraw(tx, request_id, by=turn)
     work_actions.replan_session(tx, turn.session_id)
@@ -151,28 +162,12 @@ def send_file(tx: Tx, seen: Turn, call_id: str, file: dict[str, str], data: byte
             outgoing_files.send(tx, key, data)
 
 
-def _conclude(tx: Tx, request: Request, turn: Turn, outcome: Outcome, delay: float) -> None:
-    purpose = requests.content_of(tx, request).purpose
-    report, failure = outcome.report, outcome.failure
-    continued = requests.was_continued(tx, request.id)
-    if report or failure is Failure.RUNTIME_LOST or (failure and continued):
-        # The delay is a person's time to say stop. Work that is sure to hold is planned at once instead.
-        hopeful = report and report.effects_settled and not report.blocked_on
-        hopeful = hopeful and not failure and not continued and request.id not in outcome.withdrawn
-        work_actions.leave(tx, request, turn, report, delay if hopeful else 0)
-    elif failure:
-        requests.move(tx, request, State.FAILED)
-        work_actions.hand_back(tx, request)
-    elif purpose.read_only and outcome.answer:
-        fork_actions.order(tx, request, purpose, turn.native_id, turn.model, turn.effort)
-
-
-def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str) -> None:
+def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str, waited: bool = False) -> None:
     request = tx.get_one(Request, request_id)
     if request.state is not State.QUEUED or request.stopping_since is not None:
         return
-    notify.tell(tx, request, notice_types.Failure(cause, detail))
-    if requests.turns_of(tx, request_id):
+    notify.tell(tx, request, notice_types.Failure(cause, detail, waited=waited))
+    if requests.spent_turns(tx, request_id):
         stop_actions.stay_paused(tx, request)
     else:
         requests.move(tx, request, State.FAILED)

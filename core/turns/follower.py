@@ -73,8 +73,8 @@ class Follower:
         await self._conclude(turn, view, lost=True, running=[])
 
     async def finish(self, turn: Turn, result: Outcome) -> None:
-        delay = (await self._config.current()).continuation.delay_seconds
-        await self._db.write(turn_actions.finish, turn, result, delay)
+        settings = await self._config.current()
+        await self._db.write(turn_actions.finish, turn, result, settings.continuation.delay_seconds, settings)
         log.info("turn_ended", turn=turn.id, status=result.status, failure=result.failure)
         if turn.writable:
             await reviews.recheck(self._db, self._config.settings, turn.folder)
@@ -84,11 +84,15 @@ class Follower:
         if quiet:
             await self._tracer.close(turn.thread_id)
         head = await self._leave_folder(turn, quiet)
+        witnessed, agent = await self._db.read(witness.calls, turn, [turn.native_id or ""]), self._runtime.agent
         result = outcome.of(view, turn.request_id, lost, running)
         if lost:
-            witnessed = await self._db.read(witness.calls, turn, [turn.native_id or ""])
-            result = outcome.with_effects(result, view, witnessed, self._runtime.agent.kind_of)
-        await self.finish(turn, replace(result, head=head, usage=used))
+            result = outcome.with_effects(result, view, witnessed, agent.kind_of)
+        if view and result.failure and not (view.calls or view.answer or witnessed or used):
+            result = replace(result, untouched=not await self._db.read(witness.torn, [turn]))
+        await self.finish(
+            turn, replace(result, head=head, usage=used, open_steps=outcome.open_steps(witnessed, agent.kind_of))
+        )
 
     async def _leave_folder(self, turn: Turn, quiet: bool) -> str | None:
         """Disarm what the turn has planted for git, and return the commit at which it left its folder."""

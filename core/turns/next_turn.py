@@ -4,10 +4,12 @@ import time
 from dataclasses import dataclass
 
 from storage.db.database import Tx
-from storage.queries import questions, remaining_work, requests, sessions, steers
+from storage.queries import goals, questions, remaining_work, requests, sessions, steers
 from storage.states import TurnKind, WorkStatus
-from storage.tables import Request, Session, Turn, Work
+from storage.tables import Goal, Request, Session, Turn, Work
 from storage.values import Report, RequestContent
+
+RETRY = "/retry-"
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Slot:
 
 @dataclass(frozen=True)
 class TurnJob:
-    """A session follows `turn` if there is one. Otherwise it checks and continues `work`, or else starts `request`."""
+    """A session follows `turn`, runs the check after `checked`, continues `work`, or else starts `request`."""
 
     session: Session
     request: Request
@@ -42,33 +44,56 @@ class TurnJob:
     pending: list[Brief]
     turn: Turn | None = None
     work: Work | None = None
+    checked: Turn | None = None
+    goal: Goal | None = None
 
 
 def next_job(tx: Tx, session_id: int) -> TurnJob | None:
-    session, work = tx.get_one(Session, session_id), None
-    if turn := requests.live_turn(tx, session_id):
-        request, slot = tx.get_one(Request, turn.request_id), Slot(turn.id, turn.kind, [])
+    session, turn, work = tx.get_one(Session, session_id), requests.live_turn(tx, session_id), None
+    checked = None if turn else goals.turn_being_checked(tx, session_id)
+    if last := turn or checked:
+        request, slot = tx.get_one(Request, last.request_id), Slot(last.id, last.kind, [])
     elif sessions.stopping(tx, session) or session_id in sessions.barred(tx):
         return None
-    elif queued := requests.next_queued(tx, session_id):
-        if queued.not_before > time.time():
-            return None
-        request, slot = queued, slot_for(tx, queued)
-    elif work := next((it for it in remaining_work.of_session(tx, session_id) if it.status is WorkStatus.READY), None):
-        request, slot = tx.get_one(Request, work.request_id), continuation_slot(work.request_id)
+    elif isinstance(waiting := first_in_line(tx, session_id), Work):
+        work, request = waiting, tx.get_one(Request, waiting.request_id)
+        slot = continuation_slot(tx, request.id)
+    elif waiting and waiting.not_before <= time.time():
+        request, slot = waiting, slot_for(tx, waiting)
     else:
         return None
-    return TurnJob(session, request, _brief(tx, request), slot, _pending(tx, session_id), turn, work)
+    brief, pending = _brief(tx, request), _pending(tx, session_id)
+    return TurnJob(session, request, brief, slot, pending, turn, work, checked, tx.get(Goal, request.id))
+
+
+def first_in_line(tx: Tx, session_id: int) -> Request | Work | None:
+    """People's requests go before continuations, except for work that was running when the provider failed."""
+    ready = [work for work in remaining_work.of_session(tx, session_id) if work.status is WorkStatus.READY]
+    kept = next((work for work in ready if work.keeps_place), None)
+    return kept or requests.next_queued(tx, session_id) or next(iter(ready), None)
 
 
 def slot_for(tx: Tx, request: Request) -> Slot:
     """Name the next turn of a queued request."""
-    earlier = requests.turns_of(tx, request.id)
-    number = sum(turn.kind is not TurnKind.WORK for turn in earlier)
-    turn_id = f"{request.id}/resume-{number}" if earlier else request.id
+    turns = requests.turns_of(tx, request.id)
+    earlier = [turn for turn in turns if not turn.refused]
+    number = sum(not turn.kind.automatic for turn in earlier)
+    turn_id = _unused(f"{request.id}/resume-{number}" if earlier else request.id, turns)
     if requests.content_of(tx, request).compact:
         return Slot(turn_id, TurnKind.COMPACT, [])
     return Slot(turn_id, TurnKind.RESUME if earlier else TurnKind.FIRST, questions.kept_answers(tx, earlier))
+
+
+def continuation_slot(tx: Tx, request_id: str) -> Slot:
+    turns = requests.turns_of(tx, request_id)
+    number = 1 + sum(turn.kind.automatic and not turn.refused for turn in turns)
+    return Slot(_unused(f"{request_id}/work-{number}", turns), TurnKind.WORK if number == 1 else TurnKind.ROUND, [])
+
+
+def _unused(turn_id: str, turns: list[Turn]) -> str:
+    """A turn that takes the place of a refused one has the same id, with the number of the retry after it."""
+    retries = sum(turn.refused and turn.id.partition(RETRY)[0] == turn_id for turn in turns)
+    return f"{turn_id}{RETRY}{retries}" if retries else turn_id
 
 
 def _brief(tx: Tx, request: Request) -> Brief:
@@ -90,7 +115,3 @@ def pending_in_thread(tx: Tx, thread_id: str) -> list[Brief]:
     """Return the open work that a turn on this thread may withdraw."""
     session = sessions.with_thread(tx, thread_id)
     return _pending(tx, session.id) if session else []
-
-
-def continuation_slot(request_id: str) -> Slot:
-    return Slot(f"{request_id}/work-1", TurnKind.WORK, [])

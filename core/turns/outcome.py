@@ -22,7 +22,20 @@ def of(turn: TurnView | None, request_id: str, runtime_lost: bool, running: Sequ
         return ended(TurnStatus.COMPLETED, turn.answer, outlasting=(*running, *turn.outlasted_by))
     status = TurnStatus.FAILED if turn.failure else TurnStatus.INTERRUPTED
     failure = turn.failure or (Failure.RUNTIME_LOST if runtime_lost else Failure.INTERRUPTED)
-    return ended(status, turn.answer or None, failure=failure, detail=turn.detail, outlasting=tuple(running))
+    return ended(
+        status,
+        turn.answer or None,
+        failure=failure,
+        detail=turn.detail,
+        outlasting=tuple(running),
+        resets_at=turn.resets_at,
+    )
+
+
+def open_steps(witnessed: Sequence[WitnessedCall], kind_of: Callable[[str], CallKind]) -> tuple[str, ...]:
+    """Return the open steps of the last plan that the agent has accepted."""
+    plans = [call for call in witnessed if call.returned and kind_of(call.tool) is CallKind.PLAN]
+    return tuple(plans[-1].command.splitlines()) if plans else ()
 
 
 def without_history(native_id: str | None, announced: TurnView | None, running: Sequence[str]) -> Outcome:
@@ -36,7 +49,7 @@ def with_effects(
 ) -> Outcome:
     """Add what a turn had run when its runtime was lost. Only the witness knows what it had merely begun."""
     ended = {call.id for call in turn.calls if call.status is not CallStatus.TERMINATED} if turn else set()
-    effects = [call for call in witnessed if kind_of(call.tool) is not CallKind.NO_EFFECT]
+    effects = [call for call in witnessed if kind_of(call.tool).has_effect]
     begun = [call for call in effects if not call.returned and call.id not in ended]
     if lost.failure is not Failure.RUNTIME_LOST:  # The turn had ended, so these were its background commands.
         commands = (call.id for call in begun if kind_of(call.tool) is CallKind.COMMAND)

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Sequence
 
-from core.turns.next_turn import Brief, TurnJob
-from storage.states import Purpose, TurnKind
+from core.turns.next_turn import RETRY, Brief, TurnJob
+from storage.states import Purpose, TurnKind, WorkCause
 from storage.values import Materials, Prompt, RequestContent
 
 CONTEXT_BYTES = 3500  # Codex cuts a turn's context at about 4 KB.
@@ -56,12 +56,22 @@ _ACT_ON = {
 }
 
 _AUTOMATIC = "Carryon has checked that your earlier work has settled. This is the one automatic continuation."
+_ROUND = "Carryon has checked that your earlier work has settled. This is the next round of a goal."
 _BY_OWNER = "The person who made this request asks you to continue it. Earlier actions may have failed part-way."
 _RESUMED = (
     "This request was paused part-way, and its owner now resumes it. Commands that were running then were ended. "
     "Under `questions` are those that you asked: use their answers, and ask again only one that has none."
 )
-_LEADS = {TurnKind.FIRST: _BY_OWNER, TurnKind.WORK: _AUTOMATIC, TurnKind.RESUME: _RESUMED}
+_LEADS = {TurnKind.FIRST: _BY_OWNER, TurnKind.WORK: _AUTOMATIC, TurnKind.ROUND: _ROUND, TurnKind.RESUME: _RESUMED}
+_CAUSES = {
+    WorkCause.CUT_OFF: " Your last turn was cut off part-way, because the model's provider failed.",
+    WorkCause.CHECK: " You said that it was done, but the project's check failed. `remaining` has its last output.",
+}
+_GOAL = (
+    "This request is a goal: you may get up to {rounds} turns after its first, one each time that you report work "
+    "as remaining. When you end a turn without a report, the project's check is run, if it has one. "
+)
+_RETRY = "The provider refused this turn before, so its message may stand above more than once. It is one request. "
 
 
 def build(job: TurnJob, materials: Materials | None = None, base_commit: str | None = None) -> Prompt:
@@ -75,10 +85,12 @@ def build(job: TurnJob, materials: Materials | None = None, base_commit: str | N
             data["corrections"] = brief.corrections
         if slot.kind is TurnKind.RESUME:
             data["questions"] = [{"question": question, "answer": answer} for question, answer in slot.answers]
-        text = _CONTINUE.format(lead=_LEADS[slot.kind], data=json.dumps(data, ensure_ascii=False, indent=1))
+        lead = _ROUND if job.goal and slot.kind.automatic else _LEADS[slot.kind]
+        lead += _CAUSES.get(job.work.cause, "") if job.work else ""
+        text = _CONTINUE.format(lead=lead, data=json.dumps(data, ensure_ascii=False, indent=1))
     others = [other for other in job.pending if other.request_id != brief.request_id]
     images = materials.images if materials else ()
-    return Prompt(text, _context(slot.turn_id, brief.request_id, others), images, brief.content.purpose)
+    return Prompt(text, _context(job, others), images, brief.content.purpose)
 
 
 def _task(content: RequestContent, base_commit: str | None) -> str:
@@ -90,9 +102,10 @@ def _task(content: RequestContent, base_commit: str | None) -> str:
     return content.argument if content.purpose is Purpose.PLAN else content.text
 
 
-def _context(turn_id: str, request_id: str, pending: Sequence[Brief]) -> str:
+def _context(job: TurnJob, pending: Sequence[Brief]) -> str:
     # The turn's id makes each context differ. Codex would not send one that equals the last.
-    lead = f"This is turn {turn_id}, for request {request_id}. This note replaces all earlier ones. "
+    lead = f"This is turn {job.slot.turn_id}, for request {job.request.id}. This note replaces all earlier ones. "
+    lead += (_GOAL.format(rounds=job.goal.rounds) if job.goal else "") + (_RETRY if RETRY in job.slot.turn_id else "")
     if not pending:
         return lead + "No other work is pending."
     lines = [lead + f"Requests with pending work ({len(pending)}), newest first, as data:"]

@@ -14,8 +14,10 @@ from core.agents.errors import CannotStart, Disconnected, Refused, ThreadBusy, U
 from core.agents.types import TurnView
 from core.continuation.worker import ContinuationWorker
 from core.give_up import engine as give_up
+from core.goals.check import Checker
 from core.requests.cancellation import Halted, unless_halted
 from core.requests.downloads import Downloads
+from core.requests.source_check import SourceCheck
 from core.runtime.manager import RuntimeManager, Unproven
 from core.turns import actions as turn_actions
 from core.turns import next_turn, prompts
@@ -25,7 +27,7 @@ from core.turns.preparation import NotReady, Preparation, Ready
 from core.turns.reference import reference_to
 from storage.db.database import Database
 from storage.queries import requests
-from storage.states import Failure, NoticeKind, TurnKind, TurnStatus
+from storage.states import Failure, NoticeKind, TurnStatus
 from storage.tables import Turn, Work
 from storage.values import Outcome, Prompt
 
@@ -42,6 +44,8 @@ class Runner:
     preparation: Preparation
     follower: Follower
     continuations: ContinuationWorker
+    source_check: SourceCheck
+    checker: Checker
     capacity: int
 
     async def step(self, session_id: int) -> None:
@@ -51,11 +55,13 @@ class Runner:
         with contextlib.suppress(Halted):
             if job.turn:
                 await self._recover(job, job.turn)
+            elif job.checked:
+                await self.checker.run(job, job.checked)
             elif job.work:
                 await self._continue(job, job.work)
             elif self.downloads.needed_for(job):
                 await self.downloads.fetch(job)  # The session then waits for a slot again.
-            else:
+            elif await self.source_check.allows(job):
                 await self._start(job)
 
     async def _start(self, job: TurnJob) -> None:
@@ -125,7 +131,7 @@ class Runner:
             await self.follower.follow(
                 await self.db.write(turn_actions.mark_started, turn, found.native_id), connection
             )
-        elif turn.kind is TurnKind.WORK and turn.runtime_id != connection.runtime_id:
+        elif turn.kind.automatic and turn.runtime_id != connection.runtime_id:
             await self.follower.follow(turn, connection)  # It ends as lost, since the last check was for that runtime.
         else:
             await self._resend(job, turn)

@@ -12,6 +12,7 @@ import structlog
 from config.live import LiveConfig
 from core.agents.errors import AgentError
 from core.agents.types import Bookmark
+from core.provider import outage
 from core.runtime.manager import RuntimeManager
 from core.stops import actions as stop_actions
 from core.turns import progress
@@ -88,7 +89,7 @@ class Watchdog:
         turn = watched.turn
         so_far = await self._runtime.agent.read_usage(reference_to(turn), watched.rollout)
         if so_far and so_far != usage.of([turn]):
-            await self._db.write(usage.note, turn, so_far)
+            await self._db.write(outage.note_usage, turn, so_far)
 
     async def _command_is_live(self, watched: Watched) -> bool:
         """Only the turn's own commands count. A server that an earlier turn left running says nothing about it."""

@@ -31,6 +31,8 @@ class Topic(Enum):
     FORKS = auto()
     GAPS = auto()
     REPLIES = auto()
+    GOALS = auto()
+    PROVIDER = auto()
 
 
 @functools.lru_cache(maxsize=512)

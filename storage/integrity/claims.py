@@ -28,7 +28,7 @@ class View(Enum):
     """A request's source should be its parent's source, or else its own id. The view shows only any other source."""
     SESSION = "SELECT id AS name, chat_id, project FROM sessions"
     TURN = """
-        SELECT id AS name, request_id, prompt_id, runtime_id, thread_id, native_id, status,
+        SELECT id AS name, request_id, prompt_id, runtime_id, thread_id, native_id, status, refused, cut_off,
                input_tokens, cached_tokens, output_tokens
         FROM turns"""
     DECISION_OF_REQUEST = """
@@ -49,6 +49,7 @@ class View(Enum):
     STEER = "SELECT id AS name, status FROM steers WHERE status IN ('taken', 'missed')"
     CALL_WITH_CONTENT = """
         SELECT content_id AS name, thread_id, native_turn_id, call_id, tool FROM witness WHERE before"""
+    GOAL_OF_REQUEST = "SELECT request_id AS name, allowed_by, rounds, tokens FROM goals"
     TRACE = "SELECT witness_id AS name, changed, reach, left_open, concluded, files_id FROM traces"
     FORK = """
         SELECT id AS name, request_id, purpose, source_thread, through, input_sha256, thread_id, outcome, released_by,
@@ -94,6 +95,7 @@ def _unsent(uuid: str) -> Claim:
 
 
 _TOKENS = [count.name for count in fields(Usage)]
+_WAITED = ("refused", "cut_off")
 _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
     RecordKind.RECEIVED: lambda _, content, f: [
         opens(View.ENTRY_WITH_CONTENT, content, kind=f["entry"], key=f["key"], chat_id=f["chat"])
@@ -151,7 +153,12 @@ _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
     RecordKind.TURN_STARTED: lambda _, __, f: [
         updates(View.TURN, f["turn"], thread_id=f["thread"], native_id=f["native"], status=TurnStatus.RUNNING)
     ],
-    RecordKind.TURN_ENDED: lambda _, __, f: [updates(View.TURN, f["turn"], **_some(f, "status", *_TOKENS))],
+    RecordKind.TURN_ENDED: lambda _, __, f: [
+        updates(View.TURN, f["turn"], **_some(f, "status", *_TOKENS), **{it: f.get(it, False) for it in _WAITED})
+    ],
+    RecordKind.GOAL_ALLOWED: lambda request, _, f: [
+        opens(View.GOAL_OF_REQUEST, request, **_some(f, "allowed_by", "rounds", "tokens"))
+    ],
     RecordKind.WITNESSED: lambda _, content, f: [
         opens(
             View.CALL_WITH_CONTENT,

@@ -3,7 +3,7 @@
 from sqlmodel import col, select
 
 from storage.db.database import Tx
-from storage.queries import requests, terminals
+from storage.queries import goals, requests, terminals
 from storage.states import State
 from storage.tables import Request, Session, Terminal, Turn
 
@@ -12,7 +12,8 @@ def activity(tx: Tx, folder: str, request_id: str) -> tuple[bool, bool]:
     """Say whether a turn is live in the folder or this request is about to start, and whether commands may run on."""
     here = select(Turn.id).join(Session).where(Turn.folder == folder, Session.host == tx.host)
     request = tx.get(Request, request_id)
-    turn = tx.exists(here.where(requests.LIVE)) or bool(request and request.state is State.QUEUED)
+    in_use = tx.exists(here.where(requests.LIVE)) or tx.exists(here.where(col(Turn.id).in_(goals.CHECKED_TURNS)))
+    turn = in_use or bool(request and request.state is State.QUEUED)
     stopping = here.join(Request, col(Request.id) == Turn.request_id).where(requests.STOPPING)
     return turn, has_terminal(tx, folder) or tx.exists(stopping)
 

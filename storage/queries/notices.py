@@ -3,7 +3,9 @@
 from sqlalchemy import bindparam
 from sqlmodel import col, select
 
+from storage.audit import journal
 from storage.db.database import Tx
+from storage.notice_types import NoticeBody, from_storage
 from storage.states import NoticeKind, ReplyStatus
 from storage.tables import Notice, Reply
 
@@ -55,6 +57,25 @@ def last_in_chat(tx: Tx, chat_id: str, kind: NoticeKind) -> Notice | None:
 
 def any_about(tx: Tx, request_id: str, kind: NoticeKind) -> bool:
     return tx.exists(select(Notice.id).where(Notice.request_id == request_id, Notice.kind == kind))
+
+
+def turn_has_answer(tx: Tx, turn_id: str) -> bool:
+    return tx.exists(select(Notice.id).where(Notice.turn_id == turn_id, Notice.kind == NoticeKind.ANSWER))
+
+
+def last_about(tx: Tx, request_id: str, kind: NoticeKind) -> Notice | None:
+    about = select(Notice).where(Notice.request_id == request_id, Notice.kind == kind)
+    return tx.first(about.order_by(col(Notice.id).desc()))
+
+
+def last_on_card(tx: Tx, card: str) -> Notice | None:
+    return tx.first(select(Notice).where(Notice.card == card).order_by(col(Notice.id).desc()))
+
+
+def body_of(tx: Tx, notice: Notice | None) -> NoticeBody | None:
+    """Return what a notice says, or None if there is none or its content has been erased."""
+    content = journal.content(tx, notice.content_id) if notice else None
+    return from_storage(notice.kind, content) if notice and content is not None else None
 
 
 def has_later_of_its_kind(tx: Tx, notice: Notice) -> bool:

@@ -16,6 +16,7 @@ from storage.values import Report
 
 PENDING = col(Work.status).in_([WorkStatus.WAITING, WorkStatus.READY])
 OPEN = col(Work.status).in_([WorkStatus.WAITING, WorkStatus.READY, WorkStatus.HELD])
+HOLDS_UP_QUEUE = (col(Work.status) == WorkStatus.WAITING) & col(Work.keeps_place) & col(Work.reason).is_(None)
 
 _OF_REQUEST = select(Work).where(Work.request_id == bindparam("request"), OPEN)
 _OF_SESSION = select(Work).where(Work.session_id == bindparam("session"), OPEN).order_by(col(Work.reported_at))

@@ -8,7 +8,7 @@ from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.db.tx import HERE
-from storage.states import MOVES, EntryKind, Halt, State, TurnKind
+from storage.states import MOVES, EntryKind, Halt, State
 from storage.tables import InboxEntry, Request, Session, Turn
 from storage.values import Origin, Prompt, RequestContent
 
@@ -61,6 +61,7 @@ def move(tx: Tx, request: Request, to: State) -> None:
         raise IllegalMove(f"{request.id} cannot go from {request.state} to {to}")
     journal.record(tx, RecordKind.MOVED, request.id, was=request.state, now=to)
     request.state = to
+    tx.wake(Topic.GOALS)
 
 
 def content_of(tx: Tx, request: Request) -> RequestContent:
@@ -119,15 +120,15 @@ def turns_of(tx: Tx, request_id: str) -> list[Turn]:
     return tx.all(_TURNS, request=request_id)
 
 
+def spent_turns(tx: Tx, request_id: str) -> list[Turn]:
+    """Return the request's turns without those that the provider refused, which count for nothing."""
+    return [turn for turn in turns_of(tx, request_id) if not turn.refused]
+
+
 def lineage(tx: Tx, request: Request) -> list[Turn]:
     """Return the request's turns, after those of the requests whose work it took over."""
     earlier = lineage(tx, tx.get_one(Request, request.parent_id)) if request.parent_id else []
     return earlier + turns_of(tx, request.id)
-
-
-def was_continued(tx: Tx, request_id: str) -> bool:
-    """Return whether the request has used its one continuation."""
-    return any(turn.kind is TurnKind.WORK for turn in turns_of(tx, request_id))
 
 
 def still_live(tx: Tx, seen: Turn) -> Turn | None:

@@ -9,15 +9,16 @@ from sqlmodel import col, select
 
 from storage.db.database import Tx
 from storage.db.tx import HERE
-from storage.queries import forks, remaining_work, requests, terminals
+from storage.queries import forks, goals, remaining_work, requests, terminals
 from storage.tables import Fork, Request, Runtime, Session, Terminal, Turn, Work
 
 _CURRENT = select(Runtime).where(Runtime.host == bindparam("host"), col(Runtime.ended_at).is_(None))
 _TURNS = select(Turn.id).where(Turn.runtime_id == bindparam("runtime"))
-_PENDING = "pending work"
+_PENDING, _CHECK = "pending work", "a goal that is being checked"
 _NEEDS = {
     "a running turn": _TURNS.where(requests.LIVE),
     _PENDING: _TURNS.join(Work, col(Work.turn_id) == Turn.id).where(remaining_work.PENDING),
+    _CHECK: _TURNS.where(col(Turn.id).in_(goals.CHECKED_TURNS)),
     "a background terminal": _TURNS.join(Terminal).where(terminals.LIVE),
     "an unconfirmed interrupt": select(Request.id).join(Session).where(requests.STOPPING, Session.host == HERE),
     "a fork that is not cleaned up": select(Fork.id).where(forks.OPEN, Fork.runtime_id == bindparam("runtime")),
@@ -54,5 +55,5 @@ def needed_for(tx: Tx, runtime_id: int) -> str | None:
 
 
 def has_work_in_flight(tx: Tx, runtime_id: int) -> bool:
-    """Pending work runs nothing, and is held once its runtime is lost."""
-    return any(tx.exists(query, runtime=runtime_id) for what, query in _NEEDS.items() if what != _PENDING)
+    """Pending work and a goal's check run nothing in the runtime. Their work is held once that is lost."""
+    return any(tx.exists(query, runtime=runtime_id) for what, query in _NEEDS.items() if what not in (_PENDING, _CHECK))

@@ -8,16 +8,17 @@ from sqlmodel import col, select
 
 from storage.db.database import Tx
 from storage.db.tx import HERE
-from storage.queries import catch_up_ranges, requests
+from storage.queries import catch_up_ranges, goals, remaining_work, requests
 from storage.states import DeferredKind, State, WorkStatus
 from storage.tables import CatchUpRange, DeferredCommand, Request, Runtime, Session, Turn, Work
 
-_LIVE = (
+_ON_HOST = (
     sa.select(col(Turn.session_id), col(Turn.folder), col(Turn.writable), col(Request.state), col(Request.owner))
     .join_from(Turn, Request)
     .join_from(Turn, Runtime)
-    .where(requests.LIVE, col(Runtime.host) == bindparam("host"))
+    .where(col(Runtime.host) == bindparam("host"))
 )
+_LIVE = sa.union_all(_ON_HOST.where(requests.LIVE), _ON_HOST.where(col(Turn.id).in_(goals.CHECKED_TURNS)))
 _EARLIER = requests.QUEUED & (sa.tuple_(*requests.IN_ORDER) < sa.tuple_(bindparam("sent_at"), bindparam("entry")))
 _AHEAD = select(sa.func.count()).where(_EARLIER, Request.session_id == bindparam("session"))
 _FIRST_IN_LINE = (
@@ -56,6 +57,7 @@ _QUEUED = (
             )
         ),
         col(Session.chat_id).not_in(select(CatchUpRange.chat_id).where(catch_up_ranges.BEING_READ)),
+        col(Session.id).not_in(select(Work.session_id).where(remaining_work.HOLDS_UP_QUEUE)),
     )
     .order_by(*requests.IN_ORDER)
 )
@@ -63,6 +65,7 @@ _READY = (
     _SESSIONS.add_columns(sa.literal(0.0).label("at"))
     .join_from(Session, Work)
     .where(col(Work.status) == WorkStatus.READY, col(Session.host) == HERE)
+    .add_columns(col(Work.keeps_place))
     .order_by(col(Work.reported_at))
 )
 _STOPPING = select(Session.chat_id, Session.topic).join(Request).where(requests.STOPPING, Session.host == HERE)
@@ -92,9 +95,11 @@ class WaitingSession(NamedTuple):
     chat_id: str
     topic: str
     not_before: float
+    keeps_place: bool = False
 
 
 def live_turns(tx: Tx, host: str) -> list[LiveTurn]:
+    """A turn whose check is still to end counts as live, since the check takes its slot and its folder."""
     return [LiveTurn(*row) for row in tx.all(_LIVE, host=host)]
 
 
@@ -112,7 +117,8 @@ def first_before(tx: Tx, request: Request, host: str, project: str) -> QueuedReq
 def with_queued_requests(tx: Tx) -> list[WaitingSession]:
     """Return this host's sessions that have a queue, in the order of their first requests.
 
-    A session is left out while a /model for it is pending, or while its chat is being caught up on.
+    A session is left out while a /model for it is pending, while its chat is being caught up on, and while work that
+    goes before its queue is being planned.
     """
     return [WaitingSession(*row) for row in tx.all(_QUEUED)]
 

@@ -67,3 +67,11 @@ def killed_by_message(tx: Tx, message_id: str) -> int | None:
 def killed_by_owner(tx: Tx, turns: Sequence[Turn]) -> tuple[str, ...]:
     killed = select(Terminal.call_id).join(Turn).join(Request).where(Terminal.killed_by == Request.owner)
     return tuple(sorted(tx.all(killed.where(col(Turn.id).in_([turn.id for turn in turns])))))
+
+
+def kept(tx: Tx, session_id: int) -> tuple[str, ...]:
+    """Return the session's calls that were marked as meant to stay, whether or not they still run."""
+    marked = (
+        select(Terminal.call_id).join(Turn).where(col(Terminal.kept_by).is_not(None), Turn.session_id == session_id)
+    )
+    return tuple(sorted(tx.all(marked)))

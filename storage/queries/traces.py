@@ -9,11 +9,12 @@ from sqlmodel import col, select
 
 from storage.audit import journal
 from storage.db.database import Tx
-from storage.queries import requests, terminals
-from storage.states import Choice
+from storage.queries import requests, terminals, witness
+from storage.states import Choice, Reach
 from storage.tables import Question, StoredTrace, Terminal, Turn, Witness
-from storage.values import Trace
+from storage.values import FilesChanged, Trace
 
+MAX_FILES_KEPT = 50
 CLOCK_LAG_SECONDS = 1
 """File times run a little behind the clock."""
 
@@ -58,6 +59,19 @@ def of_turns(tx: Tx, turns: Sequence[Turn]) -> dict[str, Trace]:
     calls = with_calls(tx, turns)
     uses = Counter(seen.call_id for seen, _ in calls)
     return {seen.call_id: trace for seen, trace in calls if trace and uses[seen.call_id] == 1}
+
+
+def files_changed(tx: Tx, turns: Sequence[Turn]) -> FilesChanged:
+    """A call that only reads is left out, since its trace can hold only what others have changed."""
+    found = [trace for seen, trace in with_calls(tx, turns) if seen.may_write]
+    measured = [trace for trace in found if trace]
+    files = [*dict.fromkeys(name for trace in measured for name in trace.files)]
+    return FilesChanged(
+        tuple(sorted(files, key=lambda name: ".git/" in name)[:MAX_FILES_KEPT]),
+        more=len(files) > MAX_FILES_KEPT or any(trace.changed > len(trace.files) for trace in measured),
+        unmeasured=None in found or (bool(turns) and witness.torn(tx, turns) > 0),
+        outside=any(trace.reach is not Reach.SANDBOX for trace in measured),
+    )
 
 
 def _value(tx: Tx, stored: StoredTrace) -> Trace:

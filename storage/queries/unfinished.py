@@ -5,7 +5,7 @@ from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from storage.db.database import Tx
-from storage.queries import forks, remaining_work, requests
+from storage.queries import forks, goals, remaining_work, requests
 from storage.states import MOVES, NoticeKind, State
 from storage.tables import Fork, Notice, Request, Session, Turn, Work
 
@@ -25,6 +25,7 @@ def in_session(tx: Tx, session: Session | None) -> list[Request]:
     live = requests.live_turn(tx, session.id)
     ids = [work.request_id for work in remaining_work.of_session(tx, session.id)] + ([live.request_id] if live else [])
     ids += tx.all(select(Fork.request_id).where(Fork.session_id == session.id, forks.UNDECIDED))
+    ids += [checked.request_id] if (checked := goals.turn_being_checked(tx, session.id)) else []
     open_ = col(Request.id).in_(ids) | col(Request.state).in_([State.QUEUED, State.PAUSED]) | requests.STOPPING
     return tx.all(select(Request).where(Request.session_id == session.id, open_).order_by(*requests.IN_ORDER))
 

@@ -10,10 +10,11 @@ from sqlmodel import col, select
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.queries import forks, inbox, questions, requests, steers
+from storage.queries import forks, inbox, questions, requests, steers, traces
 from storage.reports import lookup
 from storage.tables import (
     Fork,
+    Goal,
     InboxEntry,
     Notice,
     Question,
@@ -27,19 +28,28 @@ from storage.tables import (
     Turn,
     Witness,
 )
-from storage.values import RequestContent
+from storage.values import RequestContent, Trace
 
 INTERVENTIONS = (
     *lookup.COMMAND_RECORDS,
     RecordKind.DISMISSED,
     RecordKind.KILL_ASKED,
+    RecordKind.TERMINAL_KEPT,
+    RecordKind.RETRY_ASKED,
     RecordKind.WITHDRAWN,
     RecordKind.HANDED_BACK,
 )
 
 _REQUEST_ID: BindParameter[str] = bindparam("request")
 _RELEVANT = col(Record.kind).in_(
-    (RecordKind.TURN_ENDED, RecordKind.REPORTED, RecordKind.GAVE_UP, RecordKind.ALARM, *INTERVENTIONS)
+    (
+        RecordKind.TURN_ENDED,
+        RecordKind.REPORTED,
+        RecordKind.CHECKED,
+        RecordKind.GAVE_UP,
+        RecordKind.ALARM,
+        *INTERVENTIONS,
+    )
 )
 _RECORDS = select(Record).where(Record.request_id == _REQUEST_ID, _RELEVANT).order_by(col(Record.id))
 _CHILDREN = select(Request.id).where(Request.parent_id == _REQUEST_ID)
@@ -58,6 +68,7 @@ class ShownCall:
     command: str | None
     returned: bool
     terminal: Terminal | None
+    trace: Trace | None
 
 
 @dataclass(frozen=True)
@@ -106,6 +117,8 @@ class RequestHistory:
     told: list[ReplyPart]
     fork: Fork | None
     proposal: Any
+    goal: Goal | None
+    checks: list[tuple[Record, Any]]
 
 
 def read(tx: Tx, request_id: str) -> RequestHistory | None:
@@ -120,13 +133,15 @@ def of(tx: Tx, request: Request) -> RequestHistory:
         request=request,
         fork=forks.of_request(tx, request.id),
         proposal=forks.proposal_of(tx, request.id),
+        goal=tx.get(Goal, request.id),
+        checks=[(it, _content(tx, it.content_id)) for it in records if it.kind == RecordKind.CHECKED],
         session=session,
         content=requests.content_of(tx, request),
         children=tx.all(_CHILDREN, request=request.id),
         turns=turns,
         endings={it.facts["turn"]: it.facts for it in records if it.kind == RecordKind.TURN_ENDED},
         reports={it.facts["turn"]: _content(tx, it.content_id) for it in records if it.kind == RecordKind.REPORTED},
-        calls=_calls(tx, request.id),
+        calls=_calls(tx, request.id, turns),
         questions=[
             Asked(question, _content(tx, question.content_id), _content(tx, question.answer_id))
             for question in questions.of_turns(tx, turns)
@@ -142,12 +157,19 @@ def of(tx: Tx, request: Request) -> RequestHistory:
     )
 
 
-def _calls(tx: Tx, request_id: str) -> list[ShownCall]:
+def _calls(tx: Tx, request_id: str, turns: list[Turn]) -> list[ShownCall]:
     witnessed = tx.all(_WITNESSED, request=request_id)
+    traced = {seen.id: trace for seen, trace in traces.with_calls(tx, turns)}
     returned = {seen.call_id for seen in witnessed if not seen.before}
     terminals = {terminal.call_id: terminal for terminal in tx.all(_TERMINALS, request=request_id)}
     return [
-        ShownCall(seen, _content(tx, seen.content_id), seen.call_id in returned, terminals.get(seen.call_id))
+        ShownCall(
+            seen,
+            _content(tx, seen.content_id),
+            seen.call_id in returned,
+            terminals.get(seen.call_id),
+            traced.get(seen.id),
+        )
         for seen in witnessed
         if seen.before
     ]

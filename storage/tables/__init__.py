@@ -7,7 +7,9 @@ seconds since the epoch. A change here needs a migration in `migrations/versions
 from storage.tables import audit_indexes  # noqa: F401
 from storage.tables.audit import Content, Record
 from storage.tables.forks import Fork, Proposal
+from storage.tables.goals import Goal
 from storage.tables.inbox import CatchUpRange, DeferredCommand, InboxEntry, Restore
+from storage.tables.provider import ProviderOutage, ProviderWait
 from storage.tables.replies import Notice, OutgoingFile, Reply
 from storage.tables.requests import Request, Runtime, Session, Turn
 from storage.tables.turn_events import Question, Steer, StoredTrace, Terminal, Witness
@@ -18,10 +20,13 @@ __all__ = [
     "Content",
     "DeferredCommand",
     "Fork",
+    "Goal",
     "InboxEntry",
     "Notice",
     "OutgoingFile",
     "Proposal",
+    "ProviderOutage",
+    "ProviderWait",
     "Question",
     "Record",
     "Reply",

@@ -42,3 +42,8 @@ def partial(name: str, *columns: str, where: str, unique: bool = False) -> sa.In
 def host_name() -> Any:
     """Return a column for a host's name, which is empty on SQLite."""
     return Field(default="", sa_column_kwargs={"server_default": ""})
+
+
+def flag() -> Any:
+    """Return a column that is false by default, also in the rows that are older than it."""
+    return Field(default=False, sa_column_kwargs={"server_default": sa.false()})

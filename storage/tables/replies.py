@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from sqlmodel import Field, SQLModel
 
 from storage.states import NoticeKind, ReplyStatus, Verdict
-from storage.tables.columns import link, partial, serial, word
+from storage.tables.columns import flag, link, partial, serial, word
 
 
 class Notice(SQLModel, table=True):
@@ -33,7 +33,7 @@ class Notice(SQLModel, table=True):
     at: float = Field(default_factory=time.time)
     due_at: float | None
     """This is None once the notice is rendered, or superseded by a newer one."""
-    doubtful: bool = Field(default=False, sa_column_kwargs={"server_default": sa.false()})
+    doubtful: bool = flag()
     """This is true if it was pending when a backup was made, so it may have been sent before the restore."""
 
 

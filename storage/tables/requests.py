@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlmodel import Field, SQLModel
 
 from storage.states import Ending, Halt, State, TurnKind, TurnStatus
-from storage.tables.columns import host_name, json_object, link, partial, serial, word
+from storage.tables.columns import flag, host_name, json_object, link, partial, serial, word
 
 
 class Runtime(SQLModel, table=True):
@@ -94,6 +94,8 @@ class Request(SQLModel, table=True):
     sent_at: float
     """This time is from Lark's clock, which alone gives the true order of messages that arrive out of order."""
     not_before: float = 0
+    queued_behind: bool = flag()
+    """It could not start at once, so its source is fetched again before it does."""
     stopping_since: float | None = None
     """This is set when a stop or pause is requested, and cleared when it is confirmed."""
     halt: Halt | None = word(Halt, default=None)
@@ -108,7 +110,7 @@ class Turn(SQLModel, table=True):
     __table_args__ = (
         sa.UniqueConstraint("session_id", "number"),
         partial("one_live_turn", "session_id", where="ended_at IS NULL", unique=True),
-        partial("one_continuation", "request_id", where="kind = 'work'", unique=True),
+        partial("one_continuation", "request_id", where="kind = 'work' AND NOT refused", unique=True),
     )
 
     id: str = Field(primary_key=True)
@@ -138,3 +140,7 @@ class Turn(SQLModel, table=True):
     output_tokens: int = Field(default=0, sa_type=sa.BigInteger)
     started_at: float = Field(default_factory=time.time)
     ended_at: float | None = None
+    refused: bool = flag()
+    """The provider refused it before it did anything. It spends nothing, and another turn takes its place."""
+    cut_off: bool = flag()
+    """The provider failed part-way. What remains goes through the planner."""

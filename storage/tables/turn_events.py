@@ -68,6 +68,8 @@ class Terminal(SQLModel, table=True):
     looked_at_revision: int = 0
     killed_by: str | None = None
     kill_message: str | None = None
+    kept_by: str | None = None
+    """This person has said that it is meant to stay, so it holds no work."""
     ended_at: float | None = None
     exit_code: int | None = None
 

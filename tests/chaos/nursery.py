@@ -15,7 +15,6 @@ import sys
 from pathlib import Path
 
 import storage.db.postgres  # noqa: F401
-
 from bot.cli import app
 from storage.db.database import Database
 from tests.chaos import doom

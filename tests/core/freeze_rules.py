@@ -12,7 +12,7 @@ from pathlib import Path
 
 from core.evidence import RULES_VERSION, Evidence, Gap, Source
 from core.planner import plan
-from storage.states import Reason, Verdict
+from storage.states import Reason, Verdict, WorkCause
 
 FOLDER = Path(__file__).with_name("frozen_rules")
 
@@ -40,6 +40,11 @@ VALUES = {
     "retrying_seconds": [0, 899.9, 900, 2000],
     "patience_seconds": [900, 0],
     "planned_sha256": [None, "a", "b"],
+    "cause": [*WorkCause],
+    "reply_due": [True, False],
+    "withdrawn_by_owner": [False, True],
+    "no_progress": [False, True],
+    "goal": [None, {"allowed_by": "ou_1", "rounds": 10, "rounds_used": 2, "tokens": None, "tokens_used": 3150}],
     "granted": [True, False, None],
     "source": [*Source, None],
     "same_runtime": [True, False, None],

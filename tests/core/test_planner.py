@@ -5,7 +5,7 @@ import pytest
 
 from core.evidence import RULES_VERSION, Evidence, Finding, Gap, Readback, Source
 from core.planner import RULES, VERSIONS, Decision, RulesVersion, plan
-from storage.states import RELEASED_BY, Action, Reason, Release, Verdict
+from storage.states import RELEASED_BY, Action, Reason, Release, Verdict, WorkCause
 from tests.core import freeze_rules
 
 CLEAN = Evidence(
@@ -47,7 +47,9 @@ BLOCKERS = [
     ("session_changed", {"session_changed": True}),
     ("superseded", {"superseded": True}),
     ("withdrawn", {"withdrawn": True}),
+    ("plan_open", {"cause": WorkCause.OPEN_PLAN}),
     ("budget_spent", {"budget_spent": True}),
+    ("no_progress", {"no_progress": True}),
     ("expired", {"age_seconds": 3600}),
     ("blocked", {"blocked": True}),
     ("effects_unsettled", {"effects_settled": False}),

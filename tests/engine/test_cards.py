@@ -23,14 +23,14 @@ async def test_a_short_request_gets_a_receipt_and_costs_three_calls_and_idling_c
     assert [call.api for call in chat.lark.calls if call.chat == chat.id] == ["react", "reply", "get"]
 
 
-async def test_a_queued_request_costs_four_calls(chat):
+async def test_a_queued_request_costs_five_calls(chat):
     _, gate = await chat.begin("One.", then=[DONE])
     queued = await chat.ask("Two.", DONE)
     assert (await chat.receipt(queued)).text == "Queued. Ahead of it here: 1."
     gate.set()
     await chat.story(queued, lambda story: story["state"] == "done" and story["notices"][0]["verdict"])
     ids = {queued.id, *(reply.id for reply in chat.lark.replies_to(queued.id))}
-    assert sum(call.message_id in ids for call in chat.lark.calls) == 4
+    assert sum(call.message_id in ids for call in chat.lark.calls) == 5
 
 
 async def test_a_progress_card_that_hangs_does_not_hold_up_the_answer(world, chat):
@@ -63,12 +63,12 @@ async def test_a_hold_mentions_its_owner_who_alone_can_continue_it_once(world):
     card = await chat.hears(request, "Held")
     assert ([mention.id for mention in card.mentions], list(card_buttons(card.content))) == (
         [chat.user],
-        ["Continue", "Dismiss"],
+        ["Continue", "Continue as a goal", "Dismiss"],
     )
     assert "Only the person" in await chat.click(card, "Continue", sender=ADMIN)
-    chat.expect(Fail(429))
+    chat.expect(Fail(401))
     await chat.click(card, "Continue")
-    await chat.hears(request, "limiting requests")
+    await chat.hears(request, "refused the login")
     chat.expect(DONE)
     assert [await chat.click(card, "Continue", version=0) for _ in range(2)] == [
         "On it.",
@@ -127,7 +127,7 @@ async def test_refused_content_is_degraded_step_by_step_on_the_record(chat):
 
 async def test_when_the_source_is_gone_the_answer_comes_to_the_chat_and_says_so(chat):
     request, gate = await chat.begin("Go.", then=[DONE])
-    await chat.lark.recall(request.id)
+    await chat.lark.recall(request.id, notify=False)
     gate.set()
     await until(lambda: len(chat.lark.messages(chat.id)) == 3)
     _, answer, note = chat.lark.messages(chat.id)

@@ -96,7 +96,7 @@ async def test_continue_asks_which_when_several_are_held(chat):
 async def test_a_continue_that_fails_hands_the_work_back(chat):
     request = await chat.ask("Do both halves.", *FAILING)
     await chat.held(request, "effect_failed")
-    await chat.reaches(await chat.ask("/continue", Fail(429)), "failed")
+    await chat.reaches(await chat.ask("/continue", Fail(401)), "failed")
     await chat.reaches(await chat.ask("/continue", Say("All done.")), "done")
     assert "Do the second half." in chat.prompts[-1]
 
@@ -146,7 +146,7 @@ async def test_status_answers_while_a_turn_runs(chat):
     status = await chat.hears(await chat.say("/status"), chat.project.name)
 
     assert status.text.splitlines()[1:] == [
-        "• “Held one.”: held. A command or an edit failed, and may have done part of its work. (3,150 tokens)",
+        "• “Held one.”: held. A command or an edit failed. (3,150 tokens)",
         "• “Running one.”: running",
         "• “Queued one.”: queued",
         "Your tokens so far: 3,000 in (1,200 cached), 150 out",

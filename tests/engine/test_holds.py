@@ -37,7 +37,7 @@ async def reported(chat, *steps, passing=0):
 
 
 async def test_a_background_terminal_that_then_fails_holds_for_a_person(chat):
-    request = await chat.ask("Go.", run(f"{UNTIL_TOLD}; exit 2", yield_time_ms=250), *REPORT)
+    request = await chat.ask("Go.", run(f"{UNTIL_TOLD}; touch x; exit 2", yield_time_ms=250), *REPORT)
     await chat.held(request, "effect_running")
     (chat.path / "go").touch()
     await assert_held(chat, request, "effect_failed", "This one: while")
@@ -78,7 +78,7 @@ async def test_a_later_turn_is_told_of_pending_work_and_can_withdraw_it(chat):
     assert "No such request" in chat.model_calls[-1].outputs[-2]
 
 
-@pytest.mark.parametrize("second", [(report("A third half."), Say("More.")), (Fail(500),)], ids=["reports", "fails"])
+@pytest.mark.parametrize("second", [(report("A third half."), Say("More.")), (Fail(401),)], ids=["reports", "fails"])
 async def test_there_is_no_second_continuation(chat, second):
     request = await chat.ask("Go.", *REPORT)
     chat.expect(*second)
@@ -86,7 +86,7 @@ async def test_there_is_no_second_continuation(chat, second):
 
 
 async def test_a_turn_that_fails_after_reporting_holds(chat):
-    request = await chat.ask("Go.", report("The rest."), Fail(500))
+    request = await chat.ask("Go.", report("The rest."), Fail(401))
     await assert_held(chat, request, "turn_failed", "did not complete")
 
 
@@ -104,8 +104,14 @@ async def test_edited_source_holds(chat):
 async def test_recalled_source_holds(chat, notify, as_error):
     chat.lark.quirks.recalled_get_is_error = as_error
     request, gate = await chat.begin("Do both halves.", then=REPORT)
-    await chat.lark.recall(request.id, notify=notify)
+    source = chat.gate_source(request)
+    if not notify:
+        await chat.lark.recall(request.id, notify=False)
     gate.set()
+    await until(lambda: source.hits)
+    if notify:  # Any earlier, it would have stopped the turn.
+        await chat.lark.recall(request.id)
+    source.gate.set()
     await chat.held(request, "source_recalled")
 
     # Nothing can be sent in reply to it any more, so the answer and the notice go to the chat.
@@ -147,10 +153,10 @@ async def test_work_that_waits_too_long_expires(world, chat):
 
 
 async def test_a_hold_for_a_person_stays_when_its_cause_goes(chat):
-    request = await chat.ask("Go.", run("test -e ok && touch x"), *REPORT)
+    request = await chat.ask("Go.", run("touch x && test -e ok"), *REPORT)
     await chat.held(request, "effect_failed")
     (chat.path / "ok").touch()
-    await chat.reaches(await chat.ask("Try again.", run("test -e ok && touch x"), Say("It worked.")), "done")
+    await chat.reaches(await chat.ask("Try again.", run("touch x && test -e ok"), Say("It worked.")), "done")
     await assert_held(chat, request, "effect_failed", "failed", turns=2)
 
 

@@ -187,7 +187,7 @@ async def test_an_answer_whose_source_is_gone_stays_in_its_topic(world):
     chat = world.chat(group=True)
     await chat.reaches(await chat.ask("First.", Say("One."), thread_id="omt_gone"), "done")
     request, gate = await chat.begin("Second.", then=[Say("Two.")], thread_id="omt_gone")
-    await world.lark.recall(request.id)
+    await world.lark.recall(request.id, notify=False)
     gate.set()
     await chat.reaches(request, "done")
     await until(lambda: "is gone" in world.lark.thread("omt_gone")[-1].text)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from bot.demo.model import Say
+from bot.demo.model import Say, run
 from tests.journeys.steps import REPORT, SERVER
 from tests.journeys.world import ADMIN
 from tests.waiting import until
@@ -27,7 +27,7 @@ async def test_a_terminal_cannot_be_killed_from_another_chat_or_by_a_colleague(w
 
 
 async def test_a_kill_by_an_admin_does_not(chat):
-    request = await chat.ask("Go.", SERVER, *REPORT)
+    request = await chat.ask("Go.", run("touch begun; sleep 600", yield_time_ms=250), *REPORT)
     await chat.held(request, "effect_running")
     await chat.say("/kill", sender=ADMIN)
     await chat.held(request, "effect_failed")

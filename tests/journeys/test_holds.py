@@ -7,7 +7,7 @@ import pytest
 
 from bot.demo.lark import Fault
 from bot.demo.model import Say, Script, patch, report, run
-from tests.journeys.steps import REPORT
+from tests.journeys.steps import REPORT, SERVER, plan
 from tests.journeys.world import until
 
 HIDDEN = 'echo 1 > f; echo "Permission denied"; exit 1'
@@ -67,8 +67,9 @@ async def test_a_failing_command_holds(either):
         ("strict", "rg nothing .", False),
         ("lenient", "touch begun; exit 3", True),
         ("lenient", HIDDEN, True),
-        ("lenient", "timeout 0.1 sleep 9", False),
-        ("lenient", "kill -9 $$", False),
+        ("lenient", "touch begun; timeout 0.1 sleep 9", False),
+        ("lenient", "touch begun; kill -9 $$", False),
+        ("lenient", "timeout 0.1 sleep 9", True),
     ],
 )
 async def test_a_project_chooses_which_failures_are_excused(world, policy, command, continued):
@@ -120,6 +121,33 @@ async def test_a_background_terminal_holds_until_it_has_ended(either):
     (either.path / "go").touch()
     await either.reaches(request, "done")
     assert either.read("effects") == "first\nsecond\n"
+
+
+async def test_open_steps_in_a_plan_get_a_button_and_no_continuation(either):
+    request = await either.ask("Go.", plan(Code="completed", Docs="pending"), Say("The code is done."))
+    await assert_held(either, request, "plan_open", "Remaining: Docs")
+    finished = await either.ask("Other.", plan(Code="in_progress"), plan(Code="completed"), Say("Done."))
+    await either.reaches(finished, "done")
+
+
+async def test_a_command_that_is_meant_to_stay_holds_nothing(either):
+    either.world.configure(quiet_seconds=0)
+    request = await either.ask("Go.", SERVER, *REPORT)
+    either.expect(Say("All done."))
+    await either.click(await either.hears(request, "This one: sleep 600"), "Keep it running")
+    await either.reaches(request, "done")
+    assert either.running("sleep")
+    await either.hears(await either.say("/kill"), "Ended")
+
+
+async def test_a_colleagues_test_run_holds_nothing_and_their_edit_does(either):
+    colleague = either.world.chat(project=either.project)
+    for command, continued in (("mkdir -p __pycache__; touch __pycache__/x; false", True), ("touch edited", False)):
+        request, gate, _ = await reported(either)
+        await colleague.reaches(await colleague.ask("Test it.", run(command), Say("Done.")), "done")
+        either.expect(Say("All done."))
+        gate.set()
+        await (either.reaches(request, "done") if continued else either.held(request, "workspace_changed"))
 
 
 # What happened outside

@@ -2,11 +2,12 @@
 
 import json
 import socket
+import time
 
 import pytest
 
-from bot.demo.model import Fail, Say, Script, run
-from tests.journeys.steps import DONE
+from bot.demo.model import Fail, Say, Script, patch, run
+from tests.journeys.steps import DONE, limit
 from tests.journeys.world import until
 
 
@@ -24,6 +25,7 @@ from tests.journeys.world import until
     ],
 )
 async def test_a_failure_says_what_to_do_and_the_session_goes_on(regular, failure, advice):
+    regular.world.configure(wait_for_provider=False)
     earlier = len(regular.prompts)
     request = await regular.ask("Go.", failure)
     story = await regular.reaches(request, "failed")
@@ -34,7 +36,7 @@ async def test_a_failure_says_what_to_do_and_the_session_goes_on(regular, failur
     await regular.reaches(await regular.ask("Again.", Say("Done.")), "done")
 
 
-async def test_an_unreachable_provider_ends_the_turn(own_world):
+async def test_an_unreachable_provider_is_waited_for(own_world):
     with socket.socket() as closed:  # bound, so that nobody else gets the port, but not listening
         closed.bind(("127.0.0.1", 0))
         config = own_world.home / "config.toml"
@@ -43,8 +45,39 @@ async def test_an_unreachable_provider_ends_the_turn(own_world):
         await own_world.service.start()
         chat = own_world.chat()
         request = await chat.say("Go.")
+        await chat.hears(request, "cannot be reached")
+        own_world.configure(wait_for_provider=False)
         await chat.reaches(request, "failed")
         await chat.hears(request, "could not be reached")
+
+
+async def test_a_usage_limit_is_waited_out_until_its_reset_and_across_a_crash(own_world):
+    await own_world.service.start()
+    direct, code, reset = own_world.chat(), own_world.chat("code"), time.time() + 3 * 3600
+    request, gate = await code.begin("Go.", patch("*** Add File: a.py\n+x"), then=[limit(reset)])
+    refused = await direct.ask("Go.", limit(reset))
+    card = await direct.hears(refused, time.strftime("%Y-%m-%d %H:%M", time.localtime(reset)))
+    gate.set()
+    await code.hears(request, "• a.py")
+    await own_world.restart()
+
+    direct.expect(run("echo once >> effects"), DONE)
+    code.expect(DONE)
+    await direct.click(card, "Retry now")
+    stories = [await chat.reaches(it, "done") for chat, it in ((direct, refused), (code, request))]
+    assert [[turn["id"].partition("/")[2] for turn in it["turns"]] for it in stories] == [
+        ["", "retry-1"],
+        ["", "work-1"],
+    ]
+    assert (direct.prompts, direct.read("effects")) == (["Go.", "Go."], "once\n")
+    assert "cut off part-way" in code.prompts[1]
+    await own_world.check_records()
+
+
+@pytest.mark.parametrize("failure", [Fail(429), Fail(503), Fail(200, {"code": "rate_limit_exceeded"})])
+async def test_a_passing_failure_is_retried_within_seconds(either, failure):
+    either.expect(failure)
+    await either.reaches(await either.ask("Go.", DONE), "done")
 
 
 async def after_a_failed_turn(chat):

@@ -41,6 +41,7 @@ async def test_the_database_allows_one_continuation_whatever_its_id(db, turn):
 
 
 async def test_a_move_that_the_table_does_not_list_is_refused(db, turn):
+    await db.write(lambda tx: requests.move(tx, tx.get_one(Request, "om_1"), State.DONE))
     with pytest.raises(requests.IllegalMove):
         await db.write(lambda tx: requests.move(tx, tx.get_one(Request, "om_1"), State.QUEUED))
 

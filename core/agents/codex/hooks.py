@@ -3,12 +3,12 @@
 import re
 from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from core.agents.types import CallKind, Sighting, TornSighting
 
 EVENTS = ("PreToolUse", "PostToolUse")
-SHELL, PATCH = "Bash", "apply_patch"
+SHELL, PATCH, PLAN = "Bash", "apply_patch", "update_plan"
 NO_EFFECT = frozenset(
     {
         *("clockcurr_time", "clocksleep", "get_goal", "update_plan", "view_image"),
@@ -18,7 +18,9 @@ NO_EFFECT = frozenset(
     }
 )
 
-_KINDS = {SHELL: CallKind.COMMAND, PATCH: CallKind.FILE_CHANGE} | dict.fromkeys(NO_EFFECT, CallKind.NO_EFFECT)
+_KINDS = dict.fromkeys(NO_EFFECT, CallKind.NO_EFFECT)
+_KINDS |= {SHELL: CallKind.COMMAND, PATCH: CallKind.FILE_CHANGE, PLAN: CallKind.PLAN}
+_MAX_PLAN_BYTES = 64 * 1024
 # Codex writes these two ids first, so even a record that was cut short may say whose it is.
 _HEAD = re.compile(rb'\{\s*"session_id":\s*"([\w-]{1,64})",\s*"turn_id":\s*"([\w-]{1,64})"')
 _HEAD_BYTES = 256
@@ -42,6 +44,15 @@ class _Command(BaseModel):
     tool_input: _Input
 
 
+class _Step(BaseModel):
+    step: str
+    status: str
+
+
+class _Plan(BaseModel):
+    steps: list[_Step] = Field(validation_alias=AliasPath("tool_input", "plan"))
+
+
 def kind_of(tool: str) -> CallKind:
     return _KINDS.get(tool, CallKind.UNKNOWN)
 
@@ -53,5 +64,15 @@ def parse(data: bytes) -> Sighting | TornSighting:
     except ValidationError:
         head = _HEAD.match(data[:_HEAD_BYTES])
         return TornSighting(head[1].decode(), head[2].decode()) if head else TornSighting()
+    if seen.tool_name == PLAN and len(data) <= _MAX_PLAN_BYTES:
+        text = _open_steps(data)
     before = seen.hook_event_name == "PreToolUse"
     return Sighting(seen.session_id, seen.turn_id, seen.tool_use_id, seen.tool_name, text, before)
+
+
+def _open_steps(data: bytes) -> str:
+    try:
+        steps = _Plan.model_validate_json(data).steps
+    except ValidationError:  # Codex refuses such a plan too.
+        return ""
+    return "\n".join(" ".join(it.step.split()) or "…" for it in steps if it.status != "completed")

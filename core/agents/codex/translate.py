@@ -1,7 +1,9 @@
 """Turning Codex's turns, items and errors into the neutral types. An item of an unfamiliar type becomes unknown."""
 
 import itertools
+import re
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from core.agents.codex.hooks import NO_EFFECT
@@ -38,6 +40,8 @@ _FAILURES_BY_KIND = {
 }
 _FAILURES_BY_STATUS = {401: Failure.LOGIN, 403: Failure.LOGIN, 429: Failure.RATE_LIMIT}
 _CONNECTION_FAILURES = {"httpConnectionFailed", "responseStreamConnectionFailed", "responseStreamDisconnected"}
+_RESET = re.compile(r"ry again at (?:(\w{3}) (\d{1,2})\w\w, (\d{4}) )?(\d{1,2}):(\d\d) ([AP])M")
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
 def turn(raw: Json) -> TurnView:
@@ -57,6 +61,7 @@ def turn(raw: Json) -> TurnView:
         answer=_answer(items, completed),
         failure=_failure(error) if error and not completed else None,
         detail=error["message"] if error else "",
+        resets_at=reset_time(error["message"], raw["completedAt"]) if error and raw["completedAt"] else None,
         outlasted_by=_filed_after_the_answer(items) if completed else (),
     )
 
@@ -74,6 +79,18 @@ def call(item: Json, last_step: Json | None = None) -> Call:
         host_tool=host_tool,
         arguments=item.get("arguments") if host_tool else None,
     )
+
+
+def reset_time(message: str, said_at: float) -> float | None:
+    """Codex gives a limit's reset only in words: in local time, to the minute, and without a date on the same day."""
+    if not (found := _RESET.search(message)):
+        return None
+    month, day, year, hour, minute, half = found.groups()
+    try:
+        date = datetime(int(year), _MONTHS.index(month) + 1, int(day)) if month else datetime.fromtimestamp(said_at)
+        return date.replace(hour=int(hour) % 12 + 12 * (half == "P"), minute=int(minute), second=0).timestamp()
+    except (ValueError, OverflowError):
+        return None
 
 
 def last_message(raw: Json) -> str:

@@ -29,14 +29,16 @@ from storage.states import (
     Purpose,
     QuestionKind,
     QuestionStatus,
+    Reach,
     Reason,
     Release,
     State,
     TurnStatus,
     Verdict,
+    WorkCause,
 )
 from storage.tables import Notice
-from storage.values import Answer, Report, Step, Subject, Usage
+from storage.values import Answer, FailureDetails, FilesChanged, Report, Step, Subject, Trace, Usage
 from tests.compat import release as releases
 
 LANGUAGES = ("en", "zh")
@@ -49,7 +51,7 @@ REPORT = Report("Write the docs.", True, "A key.")
 COMMAND = Subject(QuestionKind.COMMAND, "make", "To build.", "/p", network=True, paths=(("write", "/q"),))
 ASKED = n.Question("q1", QuestionStatus.OPEN, "ou_1", COMMAND, seconds=600)
 ANSWERED = replace(ASKED, status=QuestionStatus.ANSWERED)
-TERMINAL = n.TerminalLine(1, "sleep 600", 5)
+TERMINAL = n.TerminalLine(1, "sleep 600", 5, kept=True)
 SESSION = n.SessionLine(1, "app", "Go.", 9000, open=True)
 STAGES = (*State, "pending", "stopping", "pausing")
 PLAN = {"steps": ["Add it."], "assumptions": ["It builds."], "risks": ["A clash."]}
@@ -57,6 +59,10 @@ FINDINGS = [{"severity": it, "file": "a.py", "line": 3, "problem": "It leaks."} 
 REVIEW = {"verdict": "request_changes", "findings": FINDINGS}
 NOT_FORKED = set(ForkOutcome) - {ForkOutcome.CONVERTED, ForkOutcome.BRANCHED, ForkOutcome.CANCELLED}
 LEFT_OUT = ("slow", "kind", "large", "many", "gone", "scope", "refused", "disk")
+CHANGES = (FilesChanged(), FilesChanged(("a.py",), more=True, unmeasured=True, outside=True))
+TRACES = (None, Trace(0, Reach.SANDBOX), Trace(0, Reach.NETWORK), Trace(60, Reach.SANDBOX, ("a.py",)))
+GOAL = n.GoalProgress(2, 10, 3150, None, check_passed=True)
+HELD = n.Work("hold", REPORT, "ou_1", reason=Reason.EFFECT_FAILED, release=Release.PERSON)
 
 EXAMPLES = [
     *(kind for kind in NoticeKind if kind not in n.TYPES),
@@ -92,6 +98,21 @@ EXAMPLES = [
     n.File({"name": "a.txt", "path": "/data/outgoing/1"}),
     *(n.Failure(cause, "It said no.") for cause in Failure),
     n.Failure(Failure.RUNTIME_LOST, "", ran=["make"] * 20, unknown=["make install"]),
+    *(n.Failure(Failure.OTHER, "", changed=changed) for changed in CHANGES),
+    n.Failure(Failure.USAGE_LIMIT, "", waited=True),
+    n.NotStarted(Reason.SOURCE_CHANGED),
+    *(n.ProviderWait("waiting", cause, None, None) for cause in Failure if cause.passes),
+    *(n.ProviderWait(stage, Failure.USAGE_LIMIT, 1e9, CHANGES[0]) for stage in get_args(n.WaitStage)),
+    *(n.GoalEnded(ending, GOAL, CHANGES[0]) for ending in get_args(n.GoalEnding)),
+    *(n.Work(stage, None, "ou_1", goal=GOAL) for stage in (*get_args(n.GoalStage), "pending", "continued")),
+    n.Work("working", None, "ou_1", goal=replace(GOAL, round=0), step=Step("command", "make")),
+    *(n.Work(stage, REPORT, "ou_1", cause=cause) for stage in ("ready", "retired") for cause in WorkCause),
+    *(
+        replace(HELD, reason=Reason.BUDGET_SPENT, goal=goal, changed=CHANGES[0], goal_rounds=10)
+        for goal in (GOAL, replace(GOAL, round=10, check_passed=False))
+    ),
+    replace(HELD, reason=Reason.EFFECT_RUNNING, release=Release.ITSELF),
+    *(replace(HELD, failure=FailureDetails(1, "It failed.", trace, others=1)) for trace in TRACES),
     n.Work("pending", REPORT, "ou_1", seconds=30),
     *(n.Work(stage, REPORT, "ou_1") for stage in ("continued", "handed_over")),
     *(n.Work("hold", REPORT, "ou_1", reason=reason, release=Release.PERSON, culprit="make") for reason in Reason),
@@ -109,7 +130,7 @@ EXAMPLES = [
     *(n.Paused(why, "Go.") for why in Halt if why is not Halt.STOP),
     *(cls("Go.") for cls in (n.StopUnconfirmed, n.PauseUnconfirmed, n.PauseLapsed, n.Resuming)),
     *(cls(["One.", "Two."]) for cls in (n.WhichToResume, n.WhichToContinue)),
-    *(cls(lines) for cls in (n.Terminals, n.WhichToKill) for lines in ([], [TERMINAL])),
+    *(cls(lines) for cls in (n.Terminals, n.WhichToKill, n.WhichToKeep) for lines in ([], [TERMINAL])),
     *(n.TerminalEnded(how, "make", 2, "It failed.") for how in get_args(n.TerminalEnding)),
     *(n.Restarted(how, "No binary.") for how in get_args(n.RestartResult)),
     n.Status("app", None, [], n.StatusLine("Go.", State.DONE, None, USED), Usage(), None),

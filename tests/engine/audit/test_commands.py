@@ -115,7 +115,7 @@ def test_the_timeline_tells_it_all_in_order(made, store):
         f"Steered by {owner}",
         "Reported as remaining",
         "Held: blocked",
-        "rules version 1",
+        "rules version 2",
         "Usage: ",
     ]
     positions = [shown.index(words) for words in expected]

@@ -13,14 +13,14 @@ from core.agents.types import CallKind, Guarantees, ProcessSpec, RuntimeSetup, S
 from core.sandbox import subprocesses
 from tests.support.clock import clock
 from tests.support.fake_agent.connection import FakeConnection
-from tests.support.fake_agent.play import PATCH, SHELL
+from tests.support.fake_agent.play import PATCH, PLAN, SHELL
 from tests.support.fake_agent.state import Runtime
 
 ALL_GUARANTEES = Guarantees(confines=True, witnessed=True, keeps_turn_ids=True, survives_restart=True)
 
 # Its "socket" is a pipe that it holds open, so that its end can be noticed without polling.
 _RUNTIME = 'mkfifo "$0.new" && exec 3<>"$0.new" && mv "$0.new" "$0" && exec sleep 86400'
-_KINDS = {SHELL: CallKind.COMMAND, PATCH: CallKind.FILE_CHANGE}
+_KINDS = {SHELL: CallKind.COMMAND, PATCH: CallKind.FILE_CHANGE, PLAN: CallKind.PLAN}
 _HARMLESS = ("request_user_input", "send_file", "unfinished_work", "withdraw_work")
 
 

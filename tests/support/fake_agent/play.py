@@ -20,7 +20,7 @@ from storage.values import Step, Subject, Usage
 from tests.support.clock import clock
 from tests.support.fake_agent.state import new_id
 
-SHELL, PATCH = "Bash", "apply_patch"
+SHELL, PATCH, PLAN = "Bash", "apply_patch", "update_plan"
 USAGE = Usage(1000, 400, 50)
 _FAILURES = {401: Failure.LOGIN, 403: Failure.LOGIN, 429: Failure.RATE_LIMIT, 500: Failure.PROVIDER}
 _READ_ONLY = "echo 'Read-only file system' >&2; exit 1"
@@ -66,6 +66,11 @@ class Play:
             step = await self._agent.model.respond(model.Call(self._thread.id, turn.id, self._request()))
             if isinstance(step, Fail):
                 turn.failure, turn.detail = _FAILURES.get(step.status, Failure.OTHER), json.dumps(step.error)
+                if step.error.get("type") == "usage_limit_reached":
+                    turn.failure, turn.resets_at = (
+                        Failure.USAGE_LIMIT,
+                        step.error.get("resets_at", 0) // 60 * 60 or None,
+                    )
                 return TurnStatus.FAILED
             turn.usage = (turn.usage or Usage()) + USAGE
             if not isinstance(step, Say):
@@ -113,6 +118,10 @@ class Play:
             case Tool("request_user_input", {"questions": questions}):
                 with self._witnessed(call_id, step.name):
                     output = await self._questions(call_id, questions)
+            case Tool("update_plan", {"plan": plan}):
+                output = "\n".join(it["step"] for it in plan if it["status"] != "completed")
+                for before in (True, False):
+                    self._sight(call_id, PLAN, output, before)
             case Tool(name, arguments) if name in self._thread.tools:
                 with self._witnessed(call_id, name):
                     output = await self._host_tool(call_id, name, arguments)

@@ -30,6 +30,7 @@ class Turn:
     answer: str = ""
     failure: Failure | None = None
     detail: str = ""
+    resets_at: float | None = None
     usage: Usage | None = None
 
     def view(self):
@@ -41,6 +42,7 @@ class Turn:
             ended=self.ended,
             answer=self.answer,
             failure=self.failure,
+            resets_at=self.resets_at,
             detail=self.detail,
             outlasted_by=tuple(self.outlasted_by),
         )

@@ -1,0 +1,56 @@
+"""Running a project's `check` command in its sandbox, when a goal's turn has claimed to be done.
+
+A check that a crash has cut short is run again from its start.
+"""
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from config.live import LiveConfig
+from core.agents.errors import CannotStart
+from core.goals import actions as goal_actions
+from core.requests.cancellation import Halted, unless_halted
+from core.sandbox.boundary import CannotConfine
+from core.sandbox.repository.guard import Guard
+from core.sandbox.sandboxes import Sandboxes
+from core.sandbox.subprocesses import DidNotFinish
+from core.turns.next_turn import TurnJob
+from core.workspace.git import GitFailed
+from storage.db.database import Database
+from storage.tables import Turn
+from storage.values import CheckResult
+
+OUTPUT_BYTES = 3000
+
+
+@dataclass(frozen=True)
+class Checker:
+    db: Database
+    config: LiveConfig
+    sandboxes: Sandboxes
+    guard: Guard
+
+    async def run(self, job: TurnJob, turn: Turn) -> None:
+        settings, name, result = await self.config.current(), job.session.project, None
+        project = settings.granted(job.request.owner, job.session.group).get(name)
+        if not project or name not in settings.local_projects:  # The planner then closes the work for that reason.
+            result = CheckResult("", None, "The owner may no longer use the project.")
+        elif project.check and job.request.stopping_since is None:
+            with contextlib.suppress(Halted):
+                checking = self._check(name, project.check, turn, settings.deadlines.check_seconds)
+                result = await unless_halted(self.db, job.request.id, checking)
+        await self.guard.check(turn.folder, close=False)  # The check has run code that the agent wrote.
+        await self.db.write(goal_actions.finish_check, turn, result, settings.continuation.delay_seconds)
+
+    async def _check(self, project: str, command: str, turn: Turn, seconds: float) -> CheckResult:
+        folder = Path(turn.folder)
+        try:
+            if (access := (await self.sandboxes.for_project(project, folder)).access).writable:
+                await self.guard.open(access, turn.request_id)
+            ran = await self.sandboxes.run_in_project(project, folder, command, seconds, OUTPUT_BYTES)
+        except DidNotFinish as error:
+            return CheckResult(command, None, f"It {error}.")
+        except (CannotConfine, CannotStart, GitFailed) as error:
+            return CheckResult(command, None, f"It could not be run: {error}")
+        return CheckResult(command, ran.code, ran.output.decode(errors="replace"))
