@@ -10,13 +10,18 @@ from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.tx import HERE
 from storage.queries import requests
-from storage.states import WorkStatus
+from storage.states import Reason, WorkStatus
 from storage.tables import Request, Session, StoredDecision, Turn, Work
 from storage.values import Report
 
 PENDING = col(Work.status).in_([WorkStatus.WAITING, WorkStatus.READY])
 OPEN = col(Work.status).in_([WorkStatus.WAITING, WorkStatus.READY, WorkStatus.HELD])
-HOLDS_UP_QUEUE = (col(Work.status) == WorkStatus.WAITING) & col(Work.keeps_place) & col(Work.reason).is_(None)
+HOLDS_UP_QUEUE = (
+    (col(Work.status) == WorkStatus.WAITING)
+    & col(Work.keeps_place)
+    & (col(Work.reason).is_(None) | (col(Work.reason) == Reason.SESSION_BUSY))
+)
+"""Work that keeps its place is not busy because of the queue, so the queue can wait until it is planned."""
 
 _OF_REQUEST = select(Work).where(Work.request_id == bindparam("request"), OPEN)
 _OF_SESSION = select(Work).where(Work.session_id == bindparam("session"), OPEN).order_by(col(Work.reported_at))

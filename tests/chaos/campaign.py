@@ -69,15 +69,20 @@ class Result:
 
 
 class Campaign:
-    def __init__(self, world, plan, database):
+    def __init__(self, world, plan, database, director):
         self.world, self.lark, self.plan, self.database = world, world.lark, plan, database
+        self.director = director
+        world.configure(goal_rounds=tasks.GOAL_ROUNDS)
         self.dealt, self.runtime_kills, self.early_stops = Counter(), [], []
         self.wire, self.over, self.outages = world.folder / "wire", False, 0
         self.up = {}
         """The pid and the webhook of each instance that is serving."""
         dice = random.Random(plan.seed)
         homes = itertools.cycle([{"host": it.store.host} for it in world.instances[:-1]] or [{}])
-        chats = [world.chat(("direct", "code")[number // 2 % 2], **next(homes)) for number in range(plan.chats)]
+        chats = [
+            world.chat(("direct", "code")[number // 2 % 2], check=tasks.CHECK, **next(homes))
+            for number in range(plan.chats)
+        ]
         kinds = dice.choices(plan.kinds, [KINDS[kind][0] for kind in plan.kinds], k=plan.requests)
         self.tasks = [Task(f"r{number}", kind, chats[number % len(chats)]) for number, kind in enumerate(kinds)]
         self.kill_after = sorted(dice.randrange(max(plan.requests - plan.chats, 1)) for _ in range(plan.kills))
@@ -109,7 +114,10 @@ class Campaign:
         self.dealt["Lark faults"] = sum(fault.hits for fault in self.lark.faults)
         self.dealt["ended as planned"] = sum(task.as_planned for task in self.tasks)
         self.dealt["jobs that always fail"] = sum(task.kind in tasks.DOOMED for task in self.tasks)
-        faults = checker.check(self.world, self.tasks, self.runtime_kills, self.early_stops)
+        self.dealt["goals"] = sum(task.kind in tasks.GOALS for task in self.tasks)
+        self.dealt["turns refused"] = len(self.director.refused)
+        self.dealt["turns cut off"] = sum(task.kind == "cut" for task in self.tasks)
+        faults = checker.check(self.world, self.tasks, self.runtime_kills, self.early_stops, self.director.refused)
         faults["forks left loaded"] = leaked
         crashes = (entry["exception"] for entry in self.world.log(*CRASHES))
         faults["crashes"] = [crash for crash in crashes if not crash.endswith("Doomed\n")]
@@ -210,7 +218,7 @@ class Campaign:
             pair = (
                 len(left) > 1
                 and dice.random() < 0.3
-                and {left[0].kind, left[1].kind}.isdisjoint({*COMMANDED, "hidden", "unfollowable"})
+                and {left[0].kind, left[1].kind}.isdisjoint({*COMMANDED, "hidden", "unfollowable", *tasks.GOALS})
             )
             batch, left = left[: 1 + pair], left[1 + pair :]
             self.dealt["reordered pairs"] += pair
@@ -277,10 +285,9 @@ class Campaign:
 
 
 async def run(plan):
+    director = tasks.Director()
     with Server.running() if plan.hosts > 1 else contextlib.nullcontext() as database:
-        async with (
-            World.on_postgres(database, direct=tasks.direct) if database else World.create(direct=tasks.direct) as world
-        ):
+        async with World.on_postgres(database, direct=director) if database else World.create(direct=director) as world:
             for number in range(1, plan.hosts):
                 await world.instance(f"host{number}")
-            return await Campaign(world, plan, database).play()
+            return await Campaign(world, plan, database, director).play()

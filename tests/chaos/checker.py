@@ -8,14 +8,19 @@ from core.agents.errors import AgentError
 from tests.chaos.tasks import CONTINUATIONS, KINDS, named_in
 from tests.journeys.world import processes_in, until
 
+WAITING = "Waiting for the model"
 
-def check(world, tasks, runtime_kills, early_stops):
+
+def check(world, tasks, runtime_kills, early_stops, refused):
     """Each kind of fault, with the cases of it."""
     effects = Counter(line for project in world.projects for line in effects_in(project.path))
-    turns = Counter(named for named, _ in {(named_in(call), call.turn_id) for call in world.model.calls})
-    sent = Counter(
-        (message.reply_to, str(message.versions[0])) for message in world.lark.messages() if message.from_bot
+    turns = Counter(
+        named
+        for named, _ in {(named_in(call), call.turn_id) for call in world.model.calls if call.turn_id not in refused}
     )
+    # A request may wait for the provider twice. A repeated card would get no update, and so would still say "Waiting".
+    ours = [message for message in world.lark.messages() if message.from_bot]
+    sent = Counter((it.reply_to, str(it.versions[0])) for it in ours if WAITING not in str(it.versions[0]))
 
     def undone(task):
         return task.as_planned and any(not effects[f"{task.name} {effect}"] for effect in KINDS[task.kind][2])
@@ -28,6 +33,7 @@ def check(world, tasks, runtime_kills, early_stops):
         "repeated effects": [line for line, count in effects.items() if count > 1],
         "replayed turns": [name for (name, _, first), count in turns.items() if first and count > 1],
         "duplicate replies": [text[:200] for (_, text), count in sent.items() if count > 1],
+        "cards that still wait for the provider": [it.reply_to for it in ours if WAITING in it.text],
         "second or unearned continuations": [
             name for (name, kind, first), count in turns.items() if not first and count > CONTINUATIONS.get(kind, 0)
         ],

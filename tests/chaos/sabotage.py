@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from bot.lark.api import LarkApi
 from core.give_up import GiveUp
+from core.goals.budget import Budget
 from core.turns.runner import Runner
 from storage.queries import inbox, requests, witness
 
@@ -44,7 +45,12 @@ def giving_up():
     GiveUp.apply = lambda *_: None
 
 
+def budget():
+    Budget.spent = property(lambda budget: budget.rounds_used > budget.rounds)
+
+
 GUARDS = {
+    "budget": budget,
     "giving_up": giving_up,
     "dedup": dedup,
     "uuid_reuse": uuid_reuse,

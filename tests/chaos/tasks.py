@@ -2,9 +2,11 @@
 
 import json
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 
-from bot.demo.model import Say, Wait, ask, escalated, question, report, run
+from bot.demo.model import Fail, Say, Wait, ask, escalated, question, report, run
+from tests.journeys.steps import limit
 
 # How often each kind is asked for, the words that end it when nothing goes wrong, and the effects it has by then.
 KINDS = {
@@ -20,6 +22,12 @@ KINDS = {
     "stopped": (4, "Stopped:", ["first"]),
     "planned": (5, "Assumptions", []),
     "forked": (3, "Write in this topic", []),
+    "refused": (4, "Finished", ["first"]),
+    "cut": (4, "Finished", ["first", "rest"]),
+    "refusedrest": (2, "Finished", ["first", "rest"]),
+    "goal": (4, "The goal is done", ["first", "round 1", "round 2"]),
+    "checked": (3, "check passed", ["first", "round 1"]),
+    "endlessgoal": (2, "used all its rounds", ["first", "round 1", "round 2", "round 3"]),
     "unreadable": (1, "could not act on a message", []),
     "unstartable": (1, "could not start this", []),
     "unplannable": (1, "An error in Carryon stopped the check", ["first"]),
@@ -27,7 +35,10 @@ KINDS = {
 }
 DOOMED = ("unreadable", "unstartable", "unplannable", "unfollowable")
 """For each of these, a job always fails. `doom.py` sees to that."""
-CONTINUATIONS = {"halves": 1, "endless": 1, "paused": 1, "planned": 1}
+GOAL_ROUNDS = 3
+GOALS = {"goal": 2, "checked": 1, "endlessgoal": GOAL_ROUNDS}
+CHECK = "! grep yes unfinished"
+CONTINUATIONS = dict.fromkeys(("halves", "endless", "paused", "planned", "cut", "refusedrest"), 1) | GOALS
 """The turns that may follow the first. A plan's is its conversion."""
 # What a kill of Carryon alone may rightly lead to.
 GIVEN_UP = {
@@ -49,7 +60,11 @@ class Task:
     @property
     def text(self):
         task = f"Do {self.name} ({self.kind})."
-        return {"planned": f"/plan {task}", "forked": "/fork"}.get(self.kind, task)
+        return (
+            f"/goal {task}"
+            if self.kind in GOALS
+            else {"planned": f"/plan {task}", "forked": "/fork"}.get(self.kind, task)
+        )
 
     @property
     def replies(self):
@@ -77,7 +92,7 @@ class Task:
             "has no card",
             "Nothing was forked",
         )
-        return self.as_planned or any(map(self.sees, (*ends, f"Finished {self.name}.")))
+        return self.as_planned or any(map(self.sees, ends)) or (self.kind not in GOALS and self.sees("Finished"))
 
 
 def named_in(call):
@@ -87,8 +102,32 @@ def named_in(call):
     return name, kind, call.prompt.startswith("Do ")
 
 
-def direct(call):
-    name, kind, first = named_in(call)
+class Director:
+    """It gives each turn its script, and remembers the turns that it has refused, which count for nothing."""
+
+    def __init__(self):
+        self.refused, self._turns = set(), Counter()
+
+    def __call__(self, call):
+        name, kind, first = named_in(call)
+        earlier = self._turns[name, first]
+        self._turns[name, first] += 1
+        if (kind, first) in (("refused", True), ("refusedrest", False)) and not earlier:
+            self.refused.add(call.turn_id)
+            return [limit() if first else Fail(503)]
+        return _round(name, kind, 0 if first else earlier + 1) if kind in GOALS else _script(name, kind, first)
+
+
+def _round(name, kind, number):
+    # A goal that was lost with its runtime must not fail the check of the next one.
+    effect = run(f"echo {name} {f'round {number}' if number else 'first'} >> effects; echo > unfinished")
+    if kind == "checked" and not number:  # It claims to be done at once, and the check says otherwise.
+        return [effect, run("echo yes > unfinished"), Say(f"Round 0 of {name}.")]
+    last = kind != "endlessgoal" and number == GOALS[kind]
+    return [effect, *([] if last else [report("The rest.")]), Say(f"Round {number} of {name}.")]
+
+
+def _script(name, kind, first):
     effect, done = f"echo {name} {'first' if first else 'rest'} >> effects", Say(f"Finished {name}.")
     partly = [report("The rest."), Say(f"{'Half' if first else 'Most'} of {name} is done.")]
     if kind == "planned":
@@ -104,6 +143,9 @@ def direct(call):
         "plain": [run(effect), done],
         "long": [run(effect), Say("".join(f"Line {n} of the answer.\n" for n in range(1000)) + done.text)],
         "halves": [run(effect), *partly],
+        "refused": [run(effect), done],
+        "cut": [run(effect), limit()],
+        "refusedrest": [run(effect), *partly],
         "endless": [run(effect), *partly],
         "unplannable": [run(effect), *partly],
         "unfollowable": [run(effect), Say(f"This is the answer to {name} ({kind}).")],

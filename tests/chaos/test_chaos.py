@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tests.chaos.campaign import Plan, run
-from tests.chaos.tasks import DOOMED
+from tests.chaos.tasks import DOOMED, GOALS
 from tests.postgres import programs
 
 CALM = Plan(1, requests=2, kills=0, chats=1, kinds=("plain",), boundaries="", duplicates=0, lark_faults=0)
@@ -26,6 +26,17 @@ async def test_jobs_that_always_fail_end_visibly_and_harm_no_other():
 
 
 @pytest.mark.timeout(500)
+async def test_limits_and_goals_repeat_nothing_and_get_no_turn_too_many():
+    kinds, steps = (
+        ("refused", "cut", "refusedrest", *GOALS),
+        r"goals\.|outage\.|worker\.review|turns\.(finish|dispatch)",
+    )
+    result = await run(Plan(seed=3, requests=12, kills=3, chats=4, kinds=kinds, boundaries=steps))
+    assert {name: cases for name, cases in result.faults.items() if cases} == {}
+    assert {"before goals.finish_check", "after worker.review"} <= set(result.boundaries)
+
+
+@pytest.mark.timeout(500)
 @pytest.mark.skipif(not programs(), reason="PostgreSQL's server is not installed")
 async def test_three_hosts_that_die_at_each_step_of_a_fork_leak_and_repeat_nothing():
     kinds, steps = ("planned", "forked", "approval"), r"forks\.|proposals\.|branches\."
@@ -43,6 +54,7 @@ async def test_three_hosts_that_die_at_each_step_of_a_fork_leak_and_repeat_nothi
         ("uuid_reuse", {"lark_faults": 1, "faults": [("reply", {"drop": True, "after": True})]}, "duplicate replies"),
         ("adoption", {"boundaries": "before turns.mark_started"}, "repeated effects"),
         ("giving_up", {"kinds": ("unstartable",), "requests": 1, "patience": 15}, "lost"),
+        ("budget", {"kinds": ("endlessgoal",), "requests": 1}, "second or unearned continuations"),
         # Several, since on a busy machine a command may fail too slowly for Codex to leave it out.
         ("witness", {"kinds": ("hidden",), "requests": 6}, "second or unearned continuations"),
     ],

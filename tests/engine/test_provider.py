@@ -49,7 +49,11 @@ async def test_a_queue_goes_on_in_its_order_after_the_reset_and_a_restart(world,
     await clock.advance(HOUR)
     stories = [await chat.reaches(request, "done") for request in (first, *later)]
     assert (chat.read("effects").split(), suffixes(stories[0])) == (["one", "rest", "two", "three"], ["", "work-1"])
-    assert [it.text.splitlines()[0] for it in cards(chat)] == ["The provider answers again"]
+    assert ([it for it in cards(chat) if "provider answers again" in it.text], card_buttons(card.content)) == (
+        [card],
+        {},
+    )
+    assert stories[0]["turns"][1]["at"] < stories[1]["turns"][0]["at"]
 
 
 async def test_a_refused_turn_spends_nothing(chat):
