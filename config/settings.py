@@ -19,6 +19,8 @@ from pydantic import (
     model_validator,
 )
 
+from config.hosts import download_host
+
 ENV_PREFIX = "CARRYON_"
 DOMAIN = r"feishu|lark|https?://\S+"
 DOMAINS = {"feishu": "https://open.feishu.cn", "lark": "https://open.larksuite.com"}
@@ -66,6 +68,7 @@ Variable = Annotated[
     _shaped(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name; give the name alone"),
     AfterValidator(_not_ours),
 ]
+DownloadHost = Annotated[str, AfterValidator(download_host)]
 CachePattern = Annotated[
     str,
     _shaped(
@@ -179,6 +182,7 @@ class Project(Table):
     path: Folder
     sandbox: Literal["workspace-write", "read-only"] = "workspace-write"
     network: bool = False
+    download_hosts: tuple[DownloadHost, ...] = ()
     git_write: bool = True
     writable_roots: tuple[Folder, ...] = ()
     readable_roots: tuple[Location, ...] = ()

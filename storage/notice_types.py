@@ -176,6 +176,16 @@ class TooLongToAsk(Parameters):
     kilobytes: int
 
 
+Obstacle = Literal["hidden", "missing", "unclear"]
+
+
+@dataclass(frozen=True)
+class CannotAllow(Parameters):
+    kind = NoticeKind.CANNOT_ALLOW
+    why: Obstacle
+    path: str
+
+
 @dataclass(frozen=True)
 class Response(Parameters):
     kind = NoticeKind.RESPONSE

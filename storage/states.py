@@ -351,6 +351,7 @@ class NoticeKind(StrEnum):
     SECRET = auto()
     TOO_LONG_TO_ASK = auto()
     NO_ADMIN_HERE = auto()
+    CANNOT_ALLOW = auto()
     QUESTION_UNSENT = auto()
     KILL_UNCONFIRMED = auto()
     RESPONSE = auto()

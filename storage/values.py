@@ -156,6 +156,10 @@ class Subject:
     """Each pair is a kind of access that is asked for, and its path."""
     options: tuple[tuple[str, str], ...] = ()
     """Each pair is an option's label and description."""
+    host: str | None = None
+    """A command was refused this host. Without `network`, only that host is asked for."""
+    opens_proxy: bool = False
+    """The network would be given by lifting the project's `download_hosts`, which lasts for one turn at most."""
 
 
 @dataclass(frozen=True)

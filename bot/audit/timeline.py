@@ -206,7 +206,8 @@ def _fork(story: Json) -> Iterator[Moment]:
 def _questions(story: Json) -> Iterator[Moment]:
     for question in story["questions"]:
         subject = question["subject"] or {"text": ERASED, "paths": [], "network": False, "reason": None}
-        wanted = _present(subject["text"], subject["network"] and "network", *map(" ".join, subject["paths"]))
+        reach = "network" if subject["network"] else subject.get("host")
+        wanted = _present(subject["text"], reach, *map(" ".join, subject["paths"]))
         notes = _present(subject["reason"] and f"because: {subject['reason']}")
         yield Moment(question["at"], _QUESTIONS.get(question["kind"], "Question"), code="\n".join(wanted), notes=notes)
         if question["closed_at"]:

@@ -73,8 +73,11 @@ def question(notice: notice_types.Question, say: Words) -> list[Outgoing]:
         return [_closed(notice, shown, say)]
     if kind.approval:
         hint = "admin" if notice.admin_only else "approval"
-        shown.append(say(f"question.warning.{kind}"))
-        buttons = [Button(say(f"choice.{pick}"), _value(notice, pick), style) for pick, style in _STYLES.items()]
+        if subject.opens_proxy and subject.host:
+            shown.append(say("question.refused_host", host=printable(subject.host)))
+        shown.append(say("question.warning.proxy" if subject.opens_proxy else f"question.warning.{kind}"))
+        picks = [pick for pick in _STYLES if not (subject.opens_proxy and pick is Choice.ALLOW_FOR_SESSION)]
+        buttons = [Button(say(f"choice.{pick}"), _value(notice, pick), _STYLES[pick]) for pick in picks]
     else:
         hint = "input"
         options = enumerate(subject.options[:MAX_BUTTONS], 1)
@@ -89,6 +92,7 @@ def _asked(subject: Subject, say: Words) -> list[str]:
     lines = [subject.text] if subject.text else []
     lines += [f"{number}. {label}: {about}" for number, (label, about) in enumerate(subject.options, 1)]
     lines += [say("question.network")] if subject.network else []
+    lines += [say("question.host", host=subject.host)] if subject.host and not subject.network else []
     lines += [say("question.path", access=access, path=path) for access, path in subject.paths]
     if subject.folder and subject.kind == QuestionKind.COMMAND:
         lines.append(say("question.folder", folder=subject.folder))

@@ -38,6 +38,8 @@ def note(notice: notice_types.NoticeBody, request_id: str | None, say: Words) ->
         case notice_types.TerminalEnded():
             text = say(f"terminal.{notice.how}", command=one_line(notice.command), code=notice.exit_code)
             return messages.note(text, code=printable(notice.output.strip()))
+        case notice_types.CannotAllow():
+            return messages.note(say(f"cannot_allow.{notice.why}"), code=printable(notice.path))
         case notice_types.HandedOff():
             return messages.note(say("handoff.done"), code=notice.command)
         case notice_types.Unverified():

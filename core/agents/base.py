@@ -54,7 +54,10 @@ class AgentHost(Protocol):
     async def call_tool(self, thread_id: str, call_id: str, name: str, arguments: Any) -> ToolResult: ...
 
     async def ask(self, question: AgentQuestion) -> Sequence[Answer]:
-        """Wait for an answer to each subject. No answers mean that it is declined. It may raise `LeftUnanswered`."""
+        """Wait for an answer to each subject. No answers mean that it is declined. It may raise `LeftUnanswered`.
+
+        An approval that is declined with a text was not put to anyone, and the model is to be told that text.
+        """
 
     async def question_withdrawn(self, thread_id: str, request_id: str) -> None: ...
 

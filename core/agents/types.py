@@ -39,10 +39,13 @@ class Access:
 class Sandbox:
     access: Access
     network: bool
+    """Commands have the whole network."""
     env: Mapping[str, str]
     """Commands get these variables, beside the few that every shell needs."""
     approvers: str
     """This is "owner", "admin" or "never". When it changes, whatever was allowed for the session must be forgotten."""
+    download_hosts: tuple[str, ...] = ()
+    """Commands reach only these hosts, and a loopback of their own. It is empty if they have the whole network."""
 
 
 @dataclass(frozen=True)
@@ -232,6 +235,8 @@ class AgentQuestion:
     call_id: str
     subjects: tuple[Subject, ...]
     """An approval has one. If that has no text, the core takes the command or patch from the witness."""
+    files: tuple[str, ...] = ()
+    """The patch would change these files, as far as the adapter knows."""
 
 
 @dataclass(frozen=True)

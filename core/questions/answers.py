@@ -103,6 +103,8 @@ def _give(tx: Tx, question: Question, answer: Answer, sender: str, settings: Set
         case Objection.NEVER_ALLOWED:
             question_actions.close(tx, question, Answer(choice=Choice.DECLINE))
             return ClickResult.STALE
+    if answer.choice is Choice.ALLOW_FOR_SESSION and questions.subject_of(tx, question).opens_proxy:
+        answer = Answer(choice=Choice.ALLOW)  # Its card has no such button, but the choice can be typed.
     question_actions.close(tx, question, answer, by=sender)
     return ClickResult.TAKEN
 

@@ -6,18 +6,20 @@ answered before is found in the rows.
 
 import asyncio
 from dataclasses import astuple, replace
+from pathlib import Path
 
 from config.live import LiveConfig
 from core.agents.errors import LeftUnanswered
 from core.agents.types import AgentQuestion
 from core.questions import actions as question_actions
-from core.questions import answers
+from core.questions import answers, pointless
 from core.questions.actions import Moot, Posing
 from core.runtime.witness import Spool
+from core.sandbox.sandboxes import Sandboxes
 from storage import notice_types
 from storage.db.database import Database, Topic
 from storage.queries import questions, requests, witness
-from storage.states import NoticeKind, QuestionKind
+from storage.states import Choice, NoticeKind, QuestionKind
 from storage.tables import Turn
 from storage.values import Answer, Subject
 
@@ -25,8 +27,8 @@ MAX_SUBJECT_BYTES = 100_000  # Nobody can review more in a chat, and nothing is 
 
 
 class QuestionWorker:
-    def __init__(self, db: Database, config: LiveConfig, spool: Spool) -> None:
-        self._db, self._config, self._spool = db, config, spool
+    def __init__(self, db: Database, config: LiveConfig, spool: Spool, sandboxes: Sandboxes) -> None:
+        self._db, self._config, self._spool, self._sandboxes = db, config, spool, sandboxes
         self._changed = asyncio.Event()
         db.listen(Topic.QUESTIONS, self._wake)
 
@@ -46,6 +48,11 @@ class QuestionWorker:
             return []
         approval, native_id, call_id = subjects[0].kind.approval, asked.request_id, asked.call_id
         settings, session = await self._config.current(), await self._db.read(questions.session_of, turn)
+        if (subjects[0].paths or asked.files) and session.project in settings.projects:
+            access = await asyncio.to_thread(self._sandboxes.boundary, session.project, Path(turn.folder))
+            if found := await asyncio.to_thread(pointless.obstacle, subjects[0], asked.files, access):
+                await self._db.write(question_actions.decline_unasked, turn, found)
+                return [Answer(Choice.DECLINE, pointless.advice(found))]
         seconds = settings.deadlines.approval_seconds if approval else settings.deadlines.question_seconds
         admin_only = approval and settings.approvers(settings.projects.get(session.project)) == "admin"
         owner = await self._db.read(questions.owner_of, turn)
@@ -72,7 +79,7 @@ class QuestionWorker:
             return list(asked.subjects)
         witnessed = await self._db.read(witness.command_of, asked.thread_id, asked.call_id)
         text = subject.text or witnessed or ""
-        shown = (subject.network or subject.paths) if subject.kind is QuestionKind.PERMISSIONS else text
+        shown = (subject.network or subject.host or subject.paths) if subject.kind is QuestionKind.PERMISSIONS else text
         return [replace(subject, text=text)] if shown else []
 
     async def _answer(self, turn: Turn, posing: Posing) -> Answer:

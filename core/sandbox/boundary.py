@@ -7,7 +7,7 @@ from pathlib import Path
 
 from config.settings import Project, Settings
 from core.agents.types import Access
-from core.sandbox import programs, shared_folder
+from core.sandbox import package_tools, programs, shared_folder
 from core.workspace import git
 
 MAX_HIDDEN = 500
@@ -36,7 +36,8 @@ class CannotConfine(Exception):
 def access(settings: Settings, config_file: Path, name: str, folder: Path, agents_own: Iterable[Path]) -> Access:
     """`folder` is the project's own or a session's worktree. `agents_own` holds the agent's login and conversations."""
     project, stores = settings.projects[name], git.stores(folder)
-    writable = (folder, *project.writable_roots, *(stores if project.git_write else ())) if project.writable else ()
+    own = (folder, *project.writable_roots, package_tools.cache_folder(settings, name))
+    writable = (*own, *(stores if project.git_write else ())) if project.writable else ()
     protected = (
         *(settings.shared_dir, *programs.installed(), *programs.start_up_files()),
         *(() if project.git_write else stores),

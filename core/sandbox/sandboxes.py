@@ -7,7 +7,7 @@ from pathlib import Path
 
 from core.agents.base import Agent, AgentConfig
 from core.agents.types import Access, Sandbox
-from core.sandbox import boundary, shared_folder
+from core.sandbox import boundary, package_tools, shared_folder
 from core.sandbox.boundary import CannotConfine
 from core.sandbox.confined import Confined
 from core.sandbox.repository import protection, tracking
@@ -34,13 +34,15 @@ class Sandboxes:
         project = settings.projects[name]
         folder = folder or project.path
         try:
-            access, search_path = await asyncio.to_thread(self._set_up, name, folder)
+            access, variables = await asyncio.to_thread(self._set_up, name, folder)
         except OSError as error:
             raise CannotConfine(f"{error.filename or folder} cannot be used: {error.strerror or error}.") from None
         if project.writable:
             access = replace(access, protected=(*access.protected, *await protection.paths(settings, folder)))
         passed_on = {name: os.environ[name] for name in project.env if name in os.environ}
-        return Sandbox(access, project.network, passed_on | {"PATH": search_path}, settings.approvers(project))
+        env = variables | passed_on | {"PATH": variables["PATH"]}
+        hosts = () if project.network else project.download_hosts
+        return Sandbox(access, project.network, env, settings.approvers(project), hosts)
 
     async def run_in_project(self, name: str, folder: Path, command: str, seconds: float, max_bytes: int) -> Ran:
         """Run a shell command in `folder`, with the sandbox and the variables that the agent's commands get.
@@ -61,7 +63,7 @@ class Sandboxes:
         await (confined := Confined(self.agent, access, network)).prove()
         return confined
 
-    def _set_up(self, name: str, folder: Path) -> tuple[Access, str]:
+    def _set_up(self, name: str, folder: Path) -> tuple[Access, dict[str, str]]:
         settings = self.config.settings
         project, search_path = settings.projects[name], os.environ.get("PATH", os.defpath)
         shared_folder.create(settings)
@@ -69,4 +71,5 @@ class Sandboxes:
             protection.seal(stores)
             if stand_in := tracking.install(settings):
                 search_path = f"{stand_in}{os.pathsep}{search_path}"
-        return self.boundary(name, folder), search_path
+        access = self.boundary(name, folder)
+        return access, package_tools.set_up(settings, name, access) | {"PATH": search_path}

@@ -3,6 +3,8 @@
 | Path | Holds |
 |---|---|
 | `projects/ID/files`, `projects/ID/worktrees` | One project's uploads and worktrees |
+| `projects/ID/caches` | Its package caches, which its commands write |
+| `projects/ID/npmrc` | The registries that the user's hidden `.npmrc` names |
 | `worktrees` | The first release's worktrees, which must stay where their threads work |
 | `projects/ID/earlier` | A link to each of those that belongs to this project |
 | `files` | A link to each of the first release's uploads, because its prompts use these paths |
@@ -39,9 +41,13 @@ def parts_of_others(settings: Settings, visible: Collection[str]) -> list[Path]:
     """Return the folders that belong to no visible project. A project that was removed may have left files too."""
     own = {settings.shared_with(name) for name in visible}
     present = {settings.shared_with(name) for name in settings.local_projects}
-    parts = [it for it in settings.shared_dir.glob("projects/*") if it in present or any(it.iterdir())]
+    parts = [it for it in settings.shared_dir.glob("projects/*") if it in present or _holds_files(it)]
     earlier = {link.name for part in own for link in part.glob("earlier/*")}
     return [
         *(part for part in parts if part not in own),
         *(folder for folder in settings.shared_dir.glob("worktrees/*") if folder.name not in earlier),
     ]
+
+
+def _holds_files(folder: Path) -> bool:
+    return any(path.is_symlink() or not path.is_dir() for path in folder.rglob("*"))

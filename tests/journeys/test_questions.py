@@ -93,6 +93,40 @@ async def test_more_access_is_asked_for_by_name(chat, label, written):
     assert chat.read(outside(chat)) == written
 
 
+@pytest.mark.parametrize("asked", ["read", "write inside", "patch", "missing"])
+async def test_an_approval_that_could_not_work_is_declined_with_its_reason(either, asked):
+    (inside := outside(either).with_name("hidden") / "part").mkdir(parents=True)
+    either.set(hidden_roots=[str(inside.parent)])
+    path = outside(either) / "new" if asked == "missing" else inside / "file" if asked == "patch" else inside
+    wanted = {"file_system": {"read" if asked == "read" else "write": [str(path)]}}
+    step = (
+        patch(f"*** Add File: {path}\n+x") if asked == "patch" else Tool("request_permissions", {"permissions": wanted})
+    )
+    request = await either.ask("Go.", step, run(f"touch {inside}/file; true"), Say("Done."))
+    why = "does not exist" if asked == "missing" else "is hidden from this project"
+    assert str(path) in (await either.hears(request, why)).text
+    assert (await either.reaches(request, "done"))["questions"] == []
+    assert f"{str(path)!r} {why}" in json.dumps(either.model_calls[1].body)
+    assert list(inside.iterdir()) == []
+
+
+async def test_a_declined_request_for_a_hidden_path_does_not_hold_the_rest(world, either):
+    wanted = Tool("request_permissions", {"permissions": {"file_system": {"write": [str(world.home / "skills")]}}})
+    request = await either.ask("Go.", wanted, report("The rest."), Say("Half done."))
+    either.expect(Say("All done."))
+    await either.hears(request, "All done.")
+
+
+async def test_an_allow_rule_in_the_codex_home_lets_no_command_out_of_the_sandbox(own_world):
+    (own_world.home / "rules").mkdir()
+    (own_world.home / "rules" / "default.rules").write_text('prefix_rule(pattern=["touch"], decision="allow")')
+    chat = own_world.chat()
+    await own_world.service.start()
+    request = await chat.ask("Go.", run(f"touch {outside(chat)}"), escalated(f"touch {outside(chat)}"), Say("Done."))
+    assert (await chat.reaches(request, "done"))["questions"] == []
+    assert not outside(chat).exists()
+
+
 async def test_a_change_of_approvers_takes_back_what_was_allowed_for_the_session(chat):
     request, card = await approval(chat)
     await chat.click(card, "Allow for this session")

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from core.agents.base import AgentConfig, AgentHost
-from core.agents.codex import doctor, history, hooks, incoming, launch, profiles, program, rollout
+from core.agents.codex import doctor, history, hooks, incoming, launch, profiles, program, proxy, rollout
 from core.agents.codex.connection import CodexConnection
 from core.agents.codex.home import Home
 from core.agents.codex.launch import Launch
 from core.agents.codex.rpc import Incoming, RpcConnection
+from core.agents.errors import LeftUnanswered
 from core.agents.types import (
     Access,
     CallKind,
@@ -48,8 +49,10 @@ class CodexAgent:
         return await subprocesses.run([*codex, *argv], self._sandbox_env("HOME", "TMPDIR"), seconds, max_bytes=most)
 
     async def run_command(self, sandbox: Sandbox, command: str, seconds: float, most: int) -> Ran:
+        hosts = sandbox.download_hosts
         flags = {
-            f"permissions.{_OWN_PROFILE}": profiles.permissions(sandbox.access, sandbox.network),
+            f"permissions.{_OWN_PROFILE}": profiles.permissions(sandbox.access, sandbox.network, hosts),
+            **(proxy.SWITCH if hosts else {f"features.{proxy.FEATURE}": False}),
             "shell_environment_policy.inherit": "core",
         }
         return await subprocesses.run_shell(
@@ -77,9 +80,10 @@ class CodexAgent:
         connection: CodexConnection | None = None
 
         async def handle(message: Incoming) -> Any:
-            if connection:
-                connection.hear(message)
-            return await incoming.handle(host, message)
+            if not connection:
+                raise LeftUnanswered  # Codex sends nothing about a thread before we subscribe to it.
+            connection.hear(message)
+            return await incoming.handle(host, connection.grants, message)
 
         connection = CodexConnection(runtime_id, await RpcConnection.open(socket, handle), self._config, hook)
         return connection

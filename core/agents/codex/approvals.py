@@ -20,8 +20,11 @@ def subjects(kind: QuestionKind, params: dict[str, Any]) -> tuple[Subject, ...]:
     """The request for a patch does not hold the patch, so its subject has no text."""
     if kind is QuestionKind.INPUT:
         return tuple(map(_question, params["questions"]))
+    if asked := params.get("networkApprovalContext"):
+        # Codex asks this only where an administrator manages its network. The host is opened to all commands.
+        return (Subject(QuestionKind.PERMISSIONS, reason=params.get("reason"), host=asked["host"]),)
     wanted = params.get("permissions") or params.get("additionalPermissions") or {}
-    network = bool((wanted.get("network") or {}).get("enabled") or params.get("networkApprovalContext"))
+    network = bool((wanted.get("network") or {}).get("enabled"))
     paths = _paths(wanted.get("fileSystem") or {})
     paths += (("write", params["grantRoot"]),) if params.get("grantRoot") else ()
     return (Subject(kind, params.get("command") or "", params.get("reason"), params.get("cwd"), network, paths),)

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from core.agents.codex import features, hooks, profiles
+from core.agents.codex import features, hooks, profiles, proxy
 from core.agents.codex.launch import FALLBACK_PROFILE
 from core.agents.codex.rpc import Caller
 from core.agents.errors import CheckFailed, Refused
@@ -33,8 +33,14 @@ async def sandbox_confines(rpc: Caller, secret: Path) -> None:
         raise CheckFailed(f"The sandbox cannot start: {ran['stderr'].strip()[-500:]}", SANDBOX_FIX)
 
 
-async def features_are_allowed(rpc: Caller, thread_id: str | None = None) -> None:
-    if names := await features.forbidden(rpc, thread_id):
+async def features_are_allowed(rpc: Caller, thread_id: str | None = None, with_proxy: bool = False) -> None:
+    on = await features.switched_on(rpc, thread_id)
+    if with_proxy and proxy.FEATURE not in on:
+        raise CheckFailed(
+            f"Codex keeps its feature {proxy.FEATURE} off, so it cannot limit commands to download_hosts.",
+            "Ask whoever manages Codex here to allow it, or remove download_hosts.",
+        )
+    if names := [name for name in on if name not in features.ALLOWED and not (with_proxy and name == proxy.FEATURE)]:
         raise CheckFailed(
             f"Codex keeps features on that Carryon cannot confine or account for: {', '.join(names)}.",
             "Ask whoever manages Codex here to stop requiring them.",

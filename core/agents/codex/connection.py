@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from core.agents.base import AgentConfig, ReadWitness
-from core.agents.codex import checks, features, history, profiles, rollout, translate, unlisted
+from core.agents.codex import checks, features, history, profiles, proxy, rollout, translate, unlisted
 from core.agents.codex.activity import Activities
 from core.agents.codex.forks import CodexForks, mode
+from core.agents.codex.grants import Grants
 from core.agents.codex.profiles import Profile
 from core.agents.codex.rpc import CALL_SECONDS, INTERRUPT_SECONDS, Incoming, RpcConnection, pages
 from core.agents.codex.threads import Threads
@@ -47,6 +48,7 @@ class CodexConnection:
         self.runtime_id, self._rpc, self._config, self._hook = runtime_id, rpc, config, hook
         self._threads, self._activities = Threads(rpc), Activities()
         self.forks = CodexForks(rpc, self._threads.loaded, self._profile_of)
+        self.grants = Grants(rpc, self._threads)
         self._profiles: dict[str, Profile] = {}
         """Each thread's next turn names the profile with which that thread was last opened."""
         self._switches: dict[str, bool] | None = None
@@ -66,6 +68,7 @@ class CodexConnection:
             return
         self._activities.note(thread_id, message)
         self.forks.hear(thread_id, message)
+        self.grants.hear(thread_id, message)
         if message.method in _UNLOADED:
             self._threads.subscribed.pop(thread_id, None)
         if message.method in ("turn/completed", *_UNLOADED) and (event := self._watchers.pop(thread_id, None)):
@@ -89,10 +92,10 @@ class CodexConnection:
                 for tool in spec.tools
             ]
             thread_id, created = await self._threads.create(profile, spec.instructions + INSTRUCTIONS, tools)
-            await self._check_features(thread_id)
+            await self._check_features(thread_id, profile)
             loaded_at = Bookmark(str(created), 0)
         elif path := await self._threads.load(thread_id, profile, self._prepare_to_load):
-            await self._check_features(thread_id)
+            await self._check_features(thread_id, profile)
             loaded_at = Bookmark(str(path), await asyncio.to_thread(rollout.size, path))
         self._profiles[thread_id], loaded = replace(profile, config={}), self._threads.subscribed[thread_id]
         return Thread(thread_id, loaded.model, loaded.effort, loaded_at)
@@ -127,6 +130,9 @@ class CodexConnection:
         profile = self._profiles[turn.thread_id]
         if turn.compact:
             return await self._compact(turn)
+        context = {"carryon": prompt.context}
+        if profile.download_hosts:
+            context["carryon_network"] = proxy.note(turn.id, profile.download_hosts)
         reply = await self._rpc.call(
             "turn/start",
             threadId=turn.thread_id,
@@ -135,7 +141,7 @@ class CodexConnection:
                 {"type": "text", "text": prompt.text},
                 *({"type": "localImage", "path": image} for image in prompt.images),
             ],
-            additionalContext={"carryon": {"kind": "application", "value": prompt.context}},
+            additionalContext={key: {"kind": "application", "value": value} for key, value in context.items()},
             model=turn.model,
             effort=turn.effort,
             collaborationMode=mode("plan" if prompt.purpose is Purpose.PLAN else "default", turn.model, turn.effort),
@@ -226,9 +232,9 @@ class CodexConnection:
         await checks.hooks_are_active(self._rpc, self._hook)
         await asyncio.to_thread(profiles.copy_skills, self._config.settings)
 
-    async def _check_features(self, thread_id: str) -> None:
+    async def _check_features(self, thread_id: str, profile: Profile) -> None:
         try:
-            await checks.features_are_allowed(self._rpc, thread_id)
+            await checks.features_are_allowed(self._rpc, thread_id, with_proxy=bool(profile.download_hosts))
         except BaseException:
             self._threads.distrust(thread_id)
             raise

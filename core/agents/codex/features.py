@@ -37,10 +37,10 @@ async def switches(codex: Caller) -> dict[str, bool]:
     return off | {f"features.{name}": True for name in REQUIRED} | {"agents.enabled": False}
 
 
-async def forbidden(codex: Caller, thread_id: str | None = None) -> list[str]:
-    """Return the features that are on and must not be. An administrator's Codex settings can force one on."""
+async def switched_on(codex: Caller, thread_id: str | None = None) -> list[str]:
+    """An administrator's Codex settings can force a feature on or off, whatever Carryon has asked for."""
     listed = await _listed(codex, threadId=thread_id)
-    return [it["name"] for it in listed if it["enabled"] and it["stage"] != "removed" and it["name"] not in ALLOWED]
+    return [it["name"] for it in listed if it["enabled"] and it["stage"] != "removed"]
 
 
 async def _listed(codex: Caller, **params: object) -> list[Any]:

@@ -6,14 +6,15 @@ from typing import Any
 
 from core.agents.base import AgentHost
 from core.agents.codex import approvals
+from core.agents.codex.grants import Grants
 from core.agents.codex.rpc import Incoming
 from core.agents.errors import Refused
 from core.agents.types import AgentQuestion
 
 
-async def handle(host: AgentHost, message: Incoming) -> Any:
+async def handle(host: AgentHost, grants: Grants, message: Incoming) -> Any:
     try:
-        respond = _translate(host, message)
+        respond = _translate(host, grants, message)
     except (LookupError, TypeError, AttributeError) as error:
         thread_id = str(message.params.get("threadId")) if isinstance(message.params, dict) else ""
         await host.message_unreadable(thread_id, None if message.id is None else str(message.id), error)
@@ -21,7 +22,7 @@ async def handle(host: AgentHost, message: Incoming) -> Any:
     return await respond() if respond else None
 
 
-def _translate(host: AgentHost, message: Incoming) -> Callable[[], Awaitable[Any]] | None:
+def _translate(host: AgentHost, grants: Grants, message: Incoming) -> Callable[[], Awaitable[Any]] | None:
     params = message.params
     match message.method:
         case "item/tool/call":
@@ -29,7 +30,9 @@ def _translate(host: AgentHost, message: Incoming) -> Callable[[], Awaitable[Any
         case method if method in approvals.KINDS:
             subjects = approvals.subjects(approvals.KINDS[method], params)
             question = AgentQuestion(params["threadId"], params["turnId"], str(message.id), params["itemId"], subjects)
-            return partial(_ask, host, question, message)
+            return partial(_ask, host, grants, question, message)
+        case "turn/completed":
+            return partial(grants.turn_ended, params["threadId"])
         case "serverRequest/resolved":
             return partial(host.question_withdrawn, params["threadId"], str(params["requestId"]))
         case "item/completed" if params["item"]["type"] in ("commandExecution", "fileChange"):
@@ -44,5 +47,5 @@ async def _call_tool(host: AgentHost, thread_id: str, call_id: str, name: str, a
     return {"success": result.accepted, "contentItems": [{"type": "inputText", "text": result.text}]}
 
 
-async def _ask(host: AgentHost, question: AgentQuestion, message: Incoming) -> dict[str, Any]:
-    return approvals.response(approvals.KINDS[message.method], message.params, await host.ask(question))
+async def _ask(host: AgentHost, grants: Grants, question: AgentQuestion, message: Incoming) -> dict[str, Any]:
+    return approvals.response(approvals.KINDS[message.method], message.params, await grants.ask(host, question))

@@ -2,12 +2,13 @@
 
 import contextlib
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from config.settings import Settings
+from core.agents.codex import proxy
 from core.agents.codex.home import Home
 from core.agents.types import Access, Sandbox
 from core.digest import sha256
@@ -23,7 +24,8 @@ MODEL_KEYS = ("model", "model_reasoning_effort", "model_reasoning_summary", "mod
 """These are all that is taken from a project's .codex/config.toml."""
 MAX_CONFIG_BYTES = 1024 * 1024
 
-_READING = "-reading"
+_READING, _OPEN = "-reading", "-open"
+_WITH_PROXY = "carryon-hosts-"
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Profile:
     config: dict[str, Any]
     may_ask: bool
     """The agent may ask to be let out of the sandbox."""
+    download_hosts: tuple[str, ...] = ()
 
     def for_reading(self) -> "Profile":
         """Each thread is given both profiles, so a turn can change over without a reload."""
@@ -63,13 +66,30 @@ def of(sandbox: Sandbox, settings: Settings, switches: Mapping[str, bool]) -> Pr
         "mcp_servers": {server: {"cwd": str(for_servers)} for server in servers},
     }
     # With the approvers in its name, a change of them reloads the thread, which forgets what was allowed before.
-    name = f"carryon-{sha256([repr(access), sandbox.network, config, sandbox.approvers])[:16]}"
-    both = {
-        f"permissions.{name}": permissions(access, sandbox.network),
-        f"permissions.{name}{_READING}": permissions(replace(access, writable=()), sandbox.network),
+    hosts = sandbox.download_hosts
+    own = permissions(access, sandbox.network, hosts)
+    digest = sha256([repr(access), own["network"], config, sandbox.approvers])[:16]
+    name = (_WITH_PROXY if hosts else "carryon-") + digest
+    named: dict[str, Any] = {
+        f"permissions.{name}": own,
+        f"permissions.{name}{_READING}": permissions(replace(access, writable=()), sandbox.network, hosts),
     }
-    whole = {**_model_of(access.folder), **config, **both, **switches}
-    return Profile(name, access.folder, whole, may_ask=sandbox.approvers != "never")
+    if hosts:
+        # Codex updates its proxy only if the rules for files differ too. This rule allows nothing new.
+        every_host = {"network": proxy.network(proxy.EVERY_HOST), "filesystem": {":minimal": "read"}}
+        named |= {f"permissions.{name}{_OPEN}": {"extends": name, **every_host}, **proxy.SWITCH}
+    whole = {**_model_of(access.folder), **config, **switches, **named}
+    return Profile(name, access.folder, whole, sandbox.approvers != "never", hosts)
+
+
+def usual(name: str) -> str:
+    """Return the name of the profile of which this one may be a variant."""
+    return name.removesuffix(_READING).removesuffix(_OPEN)
+
+
+def opened(name: str) -> str | None:
+    """Return the name of the variant whose proxy allows every host, or None if the profile has no proxy."""
+    return usual(name) + _OPEN if name.startswith(_WITH_PROXY) else None
 
 
 def variables(sandbox: Sandbox, settings: Settings) -> dict[str, str]:
@@ -90,11 +110,13 @@ def fallback_profile(settings: Settings, config_file: Path) -> dict[str, Any]:
     return permissions(Access(Path(START_FOLDER), (), (), tuple(sorted(hidden))), network=False)
 
 
-def permissions(access: Access, network: bool) -> dict[str, Any]:
+def permissions(access: Access, network: bool, hosts: Sequence[str] = ()) -> dict[str, Any]:
+    """A profile with `hosts` must only be used together with `proxy.SWITCH`."""
     temporary = {":slash_tmp": "write", ":tmpdir": "write"} if access.writable else {}
     # A plain key is read as a pattern if it has a bracket or a wildcard. The key of a table never is.
     paths = {str(path): {".": rule} for path, rule in mounts.rules(access).items()}
-    return {"extends": ":read-only", "network": {"enabled": network}, "filesystem": temporary | paths}
+    reach = proxy.network(hosts) if hosts else {"enabled": network}
+    return {"extends": ":read-only", "network": reach, "filesystem": temporary | paths}
 
 
 def _model_of(folder: Path) -> dict[str, Any]:

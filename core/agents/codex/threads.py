@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from core.agents.codex import history
+from core.agents.codex import history, profiles
 from core.agents.codex.profiles import START_FOLDER, Profile
 from core.agents.codex.rpc import Archived, RpcConnection, pages
 from core.agents.errors import HistoryGone, Refused
@@ -53,7 +53,7 @@ class Threads:
         """Have the thread loaded with this profile. If that takes a load, `check` first, and return its rollout."""
         async with self._loading(thread_id):
             if await self._subscribe(thread_id):
-                if self.subscribed[thread_id].profile in (profile.name, profile.for_reading().name):
+                if profiles.usual(self.subscribed[thread_id].profile or "") == profile.name:
                     return None
                 await self._release(thread_id)
             if await self._unarchived(thread_id, partial(history.queued, self._rpc, thread_id)):

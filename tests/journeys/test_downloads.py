@@ -1,0 +1,178 @@
+"""Commands install packages from the hosts that their project lists, and need an approval for any other."""
+
+import json
+import shlex
+import shutil
+import sys
+
+import pytest
+
+from bot.demo.lark.message import card_buttons
+from bot.demo.model import Collect, Tool, escalated, run
+from tests.journeys.package_index import PackageIndex
+from tests.journeys.steps import DONE
+from tests.journeys.test_codex_features import add_to_config
+from tests.journeys.test_run_in_project import run_in
+from tests.journeys.test_sandbox import probe
+from tests.waiting import until
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has more than one loopback address")
+
+NETWORK = Tool("request_permissions", {"permissions": {"network": {"enabled": True}}, "reason": "To download."})
+OWN_SERVER = """
+import http.server, threading, urllib.request
+server = http.server.HTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+print("own server:", urllib.request.urlopen(f"http://localhost:{server.server_port}").status)
+"""
+
+
+@pytest.fixture
+async def index():
+    async with PackageIndex.serving("127.0.0.2") as index:
+        yield index
+
+
+@pytest.fixture
+async def other():
+    async with PackageIndex.serving("127.0.0.3") as other:
+        yield other
+
+
+def python(source):
+    return shlex.join([sys.executable, "-c", source])
+
+
+def fetch(url):
+    return python(f"import urllib.request; print(urllib.request.urlopen({url!r}, timeout=20).read().decode())")
+
+
+def pip_install(index):
+    options = f"--disable-pip-version-check --retries 0 --index-url {index.url}/simple --trusted-host {index.host}"
+    install = f"PIP_CONFIG_FILE=/dev/null {sys.executable} -m pip install {options} --target lib tiny"
+    return f"{install} && {python('import lib.tiny')}"
+
+
+async def finish(chat, command):
+    """Have the agent run a command that may be slow, and return the request's story and what the agent was shown."""
+    request = await chat.ask("Install.", run(command, yield_time_ms=30_000), Collect(), DONE)
+    return await chat.reaches(request, "done"), chat.model_calls[-1].outputs[-1]
+
+
+def cached(chat, tool):
+    return [path for path in chat.world.folder.glob(f"data-shared/projects/*/caches/{tool}/**/*") if path.is_file()]
+
+
+async def test_pip_installs_from_a_listed_host_with_no_approval(either, index):
+    either.set(download_hosts=[index.host])
+    before = cached(either, "pip")
+    story, output = await finish(either, pip_install(index))
+    assert "tiny for Python" in output and story["questions"] == []
+    assert set(cached(either, "pip")) > set(before)
+    assert f"only these hosts, through an HTTP proxy: {index.host}." in json.dumps(either.model_calls[-1].body)
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
+async def test_npm_installs_from_the_mirror_in_the_hidden_npmrc(world, either, index):
+    either.set(download_hosts=[index.host])
+    (npmrc := world.folder / "user" / ".npmrc").write_text(
+        f"registry={index.url}/\n//{index.url[7:]}/:_authToken=hush\n"
+    )
+    (either.path / "package.json").write_text("{}")
+    try:
+        install = "npm install --no-audit --no-update-notifier tiny && node -e 'require(\"tiny\")'"
+        _, output = await finish(either, f"cat ~/.npmrc $npm_config_userconfig; {install}")
+    finally:
+        npmrc.unlink()
+    assert "tiny for Node" in output and "Permission denied" in output and "hush" not in output
+    assert cached(either, "npm") and not any("Authorization" in request.headers for request in index.requests)
+
+
+async def test_commands_have_a_loopback_of_their_own_and_no_way_round_the_proxy(world, chat, index):
+    chat.set(download_hosts=[index.host])
+    direct = f"no_proxy='*' {fetch(index.url)}"
+    output = await chat.output_of(f"{python(OWN_SERVER)}; {probe(world.lark.url)}; {direct}")
+    assert "own server: 200" in output and "CONNECTED" not in output and index.requests == []
+
+
+async def test_another_host_is_refused_until_it_is_allowed_and_again_in_the_next_turn(either, index, other):
+    either.set(download_hosts=[index.host])
+    request = await either.ask("Go.", run(fetch(other.url)), NETWORK, run(fetch(other.url)), DONE)
+    card = await either.hears(request, "more access?")
+    assert f"tried to reach {other.host}" in card.text and "every host" in card.text and other.requests == []
+    assert list(card_buttons(card.content)) == ["Allow", "Decline"]
+    await either.click(card, "Allow")
+    story = await either.reaches(request, "done")
+    assert [asked["kind"] for asked in story["questions"]] == ["permissions"]
+    assert f"{other.host} answers" in either.model_calls[-1].outputs[-1]
+
+    assert "was blocked" in await either.output_of(fetch(other.url))
+    assert f"{index.host} answers" in await either.output_of(fetch(index.url))
+    assert len(other.requests) == 1
+
+
+async def test_neither_a_declined_card_nor_an_escalation_opens_another_host(chat, index, other):
+    chat.set(download_hosts=[index.host])
+    request = await chat.ask("Go.", NETWORK, escalated(fetch(other.url)), DONE)
+    await chat.click(await chat.hears(request, "more access?"), "Decline")
+    await chat.click(await chat.hears(request, "no more network than the project has"), "Allow")
+    await chat.reaches(request, "done")
+    assert "was blocked" in chat.model_calls[-1].outputs[-1] and other.requests == []
+
+
+async def test_an_approval_survives_a_restart_and_ends_with_its_turn_for_a_background_command(own_world, index, other):
+    chat = own_world.chat(download_hosts=[index.host])
+    await own_world.service.start()
+    later = run(f"until [ -e go ]; do sleep 0.1; done; {fetch(other.url)}", yield_time_ms=250)
+    request = await chat.ask("Go.", later, NETWORK, run(fetch(other.url)), DONE)
+    await chat.hears(request, "more access?")
+    await own_world.restart()
+    await chat.hears(await chat.say("/approve session"), "Passed on")
+    assert [asked["choice"] for asked in (await chat.reaches(request, "done"))["questions"]] == ["allow"]
+    (chat.path / "go").touch()
+    await chat.hears(request, "was blocked")
+    assert len(other.requests) == 1
+
+
+@pytest.mark.parametrize("keys", [{"sandbox": "read-only"}, {"approvals": "never"}], ids=str)
+async def test_the_list_holds_in_every_kind_of_project(world, index, other, keys):
+    chat = world.chat(download_hosts=[index.host], **keys)
+    assert f"{index.host} answers" in await chat.output_of(fetch(index.url))
+    assert "was blocked" in await chat.output_of(fetch(other.url))
+
+
+async def test_a_saved_list_applies_to_the_next_turn_and_to_that_project_alone(world, chat, index):
+    assert "answers" not in await chat.output_of(fetch(index.url))
+    chat.set(download_hosts=[index.host])
+    assert "answers" in await chat.output_of(fetch(index.url))
+    assert "answers" not in await world.chat().output_of(fetch(index.url))
+    chat.set(download_hosts=[])
+    assert "answers" not in await chat.output_of(fetch(index.url))
+    assert len(chat.project.threads) == len(index.requests) == 1
+
+
+async def test_carryons_own_command_in_a_project_has_the_same_list(world, index, other):
+    chat = world.chat(download_hosts=[index.host])
+    ran = await run_in(chat, f"{pip_install(index)}; {python(OWN_SERVER)}; {fetch(other.url)}")
+    assert b"tiny for Python" in ran.output and b"own server: 200" in ran.output and b"403" in ran.output
+    assert other.requests == []
+
+
+async def test_a_projects_caches_are_hidden_from_other_projects(world, chat):
+    output = await chat.output_of("mkdir -p $GOCACHE && echo canary > $GOCACHE/file && echo $GOCACHE/file")
+    file = output.split()[-1]
+    assert "canary" in await chat.output_of(f"cat {file}")
+    assert "Permission denied" in await world.chat().output_of(f"cat {file}")
+
+
+async def test_the_machines_proxy_serves_each_kind_of_network(own_world, index):
+    world, url = own_world, "http://mirror.test/"
+    world.service.env |= {"http_proxy": index.url, "HTTP_PROXY": index.url}
+    add_to_config(world, features={"network_proxy": {"enabled": True, "allow_local_binding": False}})
+    whole, listed, asking = world.chat(network=True), world.chat(download_hosts=["mirror.test"]), world.chat()
+    await world.service.start()
+    for chat in (whole, listed):
+        assert "answers for mirror.test" in await chat.output_of(fetch(url))
+    request = await asking.ask("Go.", NETWORK, run(fetch(url)), DONE)
+    await asking.click(await asking.hears(request, "more access?"), "Allow")
+    await until(lambda: "answers for mirror.test" in "".join(asking.model_calls[-1].outputs))
