@@ -34,6 +34,9 @@ def init(
     lark_accounts_url: Annotated[
         str | None, typer.Option(help="Replaces --accounts-url in that case.", rich_help_panel=_OTHER_HOSTS)
     ] = None,
+    downloads: Annotated[
+        bool | None, typer.Option(help="Let commands reach the hosts that this machine's package tools are set to.")
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the config file if there is one.")] = False,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
@@ -48,7 +51,7 @@ def init(
     logs.drop()
     with explained(CannotSetUp):
         hosts = Hosts(domain, accounts_url, lark_domain, lark_accounts_url)
-        given = Given(project, scan, app_id, user, transport, hosts)
+        given = Given(project, scan, app_id, user, transport, hosts, downloads)
         run(config.absolute(), given, force, _option_for(config))
 
 

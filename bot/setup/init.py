@@ -8,17 +8,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bot.lark.api import LarkApi
-from bot.setup import CannotSetUp, lark_checks, lark_scopes, program, prompts
-from bot.setup.config_file import Draft, check_room, save
+from bot.setup import CannotSetUp, lark_checks, lark_scopes, package_hosts, program, prompts
+from bot.setup.config_file import Draft, Values, check_room, save
 from bot.setup.findings import CheckResult, Status
 from bot.setup.lark_domains import Hosts
 from config.settings import DOMAIN, ENV_PREFIX, Lark, Settings
-from core.sandbox import boundary
+from core.sandbox import boundary, programs
 
 _APP_ID = prompts.shaped(r"(cli_\w+)?", "an App ID (cli_…). Copy it from the developer console, under Credentials")
 _OPEN_ID = prompts.shaped(r"(ou_[\w-]+)?", "an open id (ou_…). Leave it out if you do not know yours")
 _DOMAIN = prompts.shaped(f"({DOMAIN})?", "feishu, lark or a URL")
 _SECRET = prompts.shaped(r".*[^…. ].*", "a value. Copy it from the developer console")
+_YES_OR_NO = prompts.shaped(r"(?i)(y|yes|n|no)?", "yes or no")
 _STAND_IN = {"app_id": "cli_0", "app_secret": "-", "transport": "websocket"}
 
 
@@ -32,6 +33,7 @@ class Given:
     user: str | None
     transport: str
     hosts: Hosts
+    downloads: bool | None
 
 
 def run(config_file: Path, given: Given, force: bool, config_option: list[str]) -> None:
@@ -39,7 +41,8 @@ def run(config_file: Path, given: Given, force: bool, config_option: list[str]) 
     user = prompts.option("--user", given.user or "", _OPEN_ID)
     home = Path(named).expanduser().resolve() if (named := os.environ.get("CODEX_HOME")) else None
     new = Draft(_project(given), _STAND_IN, user, home)
-    new.settings(config_file)  # This raises any other error before an app is created.
+    so_far = new.settings(config_file)  # This raises any other error before an app is created.
+    new = replace(new, downloads=_downloads(given.downloads, so_far))
     app_id = _app_id(given)
     new = _typed(new, app_id, given.hosts, config_file) if app_id else _scanned(new, given.hosts)
     new = replace(new, lark=new.lark | _transport(given.transport), user=new.user or _own_open_id())
@@ -59,6 +62,23 @@ def _project(given: Given) -> Path:
     if given.project:
         return prompts.option("--project", given.project, prompts.folder)
     return prompts.ask("The project's folder", prompts.folder, "pass --project")
+
+
+def _downloads(wanted: bool | None, settings: Settings) -> Values:
+    """Offer the hosts of the machine's package tools. Piped input has no line for this, so it takes the option."""
+    if wanted is False or (wanted is None and not sys.stdin.isatty()):
+        return {}
+    found = package_hosts.find(programs.search_path(settings))
+    for reason in found.unusable:
+        print(f"A package tool here is set to a host that commands could not reach: {reason}.")
+    if not found.hosts:
+        print("No package host was found. To let the agent install packages, fill in download_hosts later.")
+        return {}
+    print(f"This machine's package tools download from: {', '.join(found.hosts)}")
+    question = "May the agent's commands reach these hosts, to install packages? [Y/n]"
+    if not wanted and prompts.ask(question, _YES_OR_NO, "pass --downloads or --no-downloads").lower().startswith("n"):
+        return {}
+    return {"download_hosts": found.hosts, **({"env": found.variables} if found.variables else {})}
 
 
 def _app_id(given: Given) -> str:

@@ -9,6 +9,7 @@ import signal
 import socket
 import stat
 import sys
+from pathlib import Path
 
 import pytest
 import segno
@@ -64,6 +65,28 @@ class Newcomer:
                 return process, line.decode().strip(), lines
             lines.append(line.decode().rstrip("\n"))
         raise AssertionError(await self.finish(process))
+
+    def set_package_tools(self):
+        """The real pip is asked. The other two are stand-ins, and nothing of this machine's own settings is used."""
+        self.world.service.env["PATH"] = str(Path(sys.executable).parent)
+        self.world.put_on_path("npm", "echo https://npm.test/")
+        self.world.put_on_path("go", "echo https://go.test,direct; echo sums.test")
+        home = self.world.folder / "user"
+        self.env = {name: self.world.service.env.get(name, "") for name in ("HOME", "PATH", "PYTHONPATH")}
+        self.env |= {"PIP_CONFIG_FILE": os.devnull, "PIP_INDEX_URL": "https://pip.test/simple"}
+        self.env |= {"PIP_EXTRA_INDEX_URL": "https://me:hush@extra.test:8443/ http://10.0.0.5/simple"}
+        for name, text in {
+            ".npmrc": "@team:registry=https://scoped.test/\nproxy=http://proxy.test\n; registry=https://old.test",
+            ".cargo/config.toml": '[source.mirror]\nregistry = "sparse+https://cargo.test/"',
+            ".config/uv/uv.toml": '[[index]]\nurl = "https://uv.test/simple"',
+        }.items():
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).write_text(text)
+
+    @property
+    def its_project(self):
+        (project,) = self.settings.projects.values()
+        return project
 
     @property
     def settings(self):
@@ -148,6 +171,7 @@ async def test_a_host_that_registers_no_apps_is_named(newcomer):
 
 
 async def test_at_a_terminal_it_asks_again_and_never_shows_the_secret(newcomer):
+    newcomer.set_package_tools()
     lark, (keyboard, terminal), screen = newcomer.lark, pty.openpty(), bytearray()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
     process = await asyncio.create_subprocess_exec(
@@ -158,6 +182,7 @@ async def test_at_a_terminal_it_asks_again_and_never_shows_the_secret(newcomer):
         for question, answer in [
             ("folder: ", "~/nowhere"),
             ("correct the path.\r\nThe project's folder: ", newcomer.project),
+            ("install packages? [Y/n]: ", ""),
             ("App ID: ", lark.app_id),
             ("[feishu]: ", lark.url),
             ("(not shown): ", lark.app_secret),
@@ -171,6 +196,18 @@ async def test_at_a_terminal_it_asks_again_and_never_shows_the_secret(newcomer):
         os.close(keyboard)
         os.close(terminal)
     assert lark.app_secret.encode() not in screen and newcomer.settings.admins == ("ou_ann",)
+    assert b"pip.test" in screen and "pip.test" in newcomer.its_project.download_hosts
+
+
+async def test_the_hosts_of_the_machines_package_tools_are_listed_only_on_request(newcomer):
+    newcomer.set_package_tools()
+    await newcomer.type_in()
+    assert newcomer.its_project.download_hosts == ()
+    code, said, _ = await newcomer.type_in("--downloads", "--force")
+    names = ("cargo", "extra", "go", "npm", "pip", "scoped", "sums", "uv")
+    assert (code, newcomer.its_project.download_hosts) == (0, tuple(f"{name}.test" for name in names))
+    assert newcomer.its_project.env == ("PIP_INDEX_URL",)
+    assert "'10.0.0.5' is a private address" in said and "hush" not in said + newcomer.config.read_text()
 
 
 async def test_typed_credentials_give_a_config_that_serves_its_author(newcomer):
