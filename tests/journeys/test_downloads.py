@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from bot.demo.lark.message import card_buttons
-from bot.demo.model import Collect, Tool, escalated, run
+from bot.demo.model import Collect, Say, Tool, escalated, run
 from tests.journeys.package_index import PackageIndex
-from tests.journeys.steps import DONE
+from tests.journeys.steps import DONE, REPORT
 from tests.journeys.test_codex_features import add_to_config
 from tests.journeys.test_run_in_project import run_in
 from tests.journeys.test_sandbox import probe
@@ -132,6 +132,33 @@ async def test_an_approval_survives_a_restart_and_ends_with_its_turn_for_a_backg
     (chat.path / "go").touch()
     await chat.hears(request, "was blocked")
     assert len(other.requests) == 1
+
+
+async def test_a_failed_install_and_a_refused_host_that_changed_nothing_do_not_hold_the_rest(either, index, other):
+    either.set(download_hosts=[index.host])
+    missing = run(pip_install(index).replace("lib tiny", "lib missing"), yield_time_ms=30_000)
+    request = await either.ask("Go.", missing, Collect(), run(fetch(other.url)), *REPORT)
+    either.expect(Say("All done."))
+    await either.hears(request, "All done.")
+    assert index.requests
+
+
+async def test_the_continuation_of_a_turn_that_was_given_the_network_has_only_the_list(chat, index, other):
+    chat.set(download_hosts=[index.host])
+    request = await chat.ask("Go.", NETWORK, run(fetch(other.url)), *REPORT)
+    chat.expect(run(fetch(other.url)), Say("All done."))
+    await chat.click(await chat.hears(request, "more access?"), "Allow")
+    await chat.hears(request, "All done.")
+    assert len(other.requests) == 1
+
+
+async def test_a_plan_and_a_fork_keep_the_list(chat, index, other):
+    chat.set(download_hosts=[index.host])
+    request = await chat.ask("/plan Add it.", run(fetch(index.url)), run(fetch(other.url)), Say("The plan."))
+    await chat.reaches(request, "done")
+    await chat.settle_errand("/fork")
+    await chat.output_of(f"{fetch(index.url)}; {fetch(other.url)}")
+    assert (len(index.requests), other.requests) == (2, [])
 
 
 @pytest.mark.parametrize("keys", [{"sandbox": "read-only"}, {"approvals": "never"}], ids=str)

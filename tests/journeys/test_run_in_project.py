@@ -12,6 +12,7 @@ from core.agents import registry
 from core.sandbox.sandboxes import Sandboxes
 from core.sandbox.subprocesses import DidNotFinish
 from tests.journeys.test_sandbox import probe
+from tests.journeys.world import processes_in
 from tests.waiting import until
 
 CHILDREN = "setsid sleep 600 & trap '' TERM; sleep 600"
@@ -52,7 +53,9 @@ async def test_it_has_the_projects_folder_boundary_network_and_variables(world, 
 
 
 @pytest.mark.parametrize("end", ["exit", "cancel", "timeout", "kill"])
-async def test_its_children_end_with_it(chat, end):
+@pytest.mark.parametrize("hosts", [[], ["mirror.test"]], ids=str)
+async def test_its_children_end_with_it(chat, end, hosts):
+    chat.set(download_hosts=hosts)
     if end == "kill":
         words = (chat.world.service.config_file, chat.project.name, CHILDREN)
         caller = await asyncio.create_subprocess_exec(sys.executable, "-c", CALLER, *words, env=variables(chat.world))
@@ -71,4 +74,12 @@ async def test_its_children_end_with_it(chat, end):
             await run_in(chat, CHILDREN, seconds=2)
     else:
         assert (await run_in(chat, "setsid sleep 600 & sleep 600 &")).code == 0
-    await until(lambda: not chat.running("sleep"))
+    await until(
+        lambda: (
+            not [
+                it
+                for it in processes_in(chat.path)
+                if it.info["cwd"] == str(chat.path) or "carryon-own" in str(it.info)
+            ]
+        )
+    )
