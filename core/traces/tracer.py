@@ -17,6 +17,7 @@ from config.live import LiveConfig
 from core.agents.base import Agent
 from core.agents.types import Call, CallKind, CallStatus, Sandbox
 from core.runtime.witness import Spool
+from core.sandbox import package_tools
 from core.traces import actions as trace_actions
 from core.traces import disposable
 from core.traces.actions import Measured
@@ -59,7 +60,7 @@ class Tracer:
     async def watch(self, thread_id: str, project: str, sandbox: Sandbox) -> None:
         """Begin before a turn is sent. If the folders cannot be watched, the turn runs unmeasured."""
         settings, access = self._config.settings, sandbox.access
-        caches = settings.shared_with(project) / "caches"
+        caches = package_tools.cache_folder(settings, project)
         roots = tuple(root for root in access.writable if not root.is_relative_to(caches))
         layout = Layout(roots, git.stores(access.folder), settings.projects[project].caches)
         if (earlier := self._watches.get(thread_id)) and (earlier.sandbox, earlier.layout) == (sandbox, layout):

@@ -80,10 +80,10 @@ def _value(tx: Tx, stored: StoredTrace) -> Trace:
 
 
 def approvals_in_force(tx: Tx, turn: Turn) -> list[Question]:
-    """Return what was allowed in this turn, and what was allowed for its session on the same runtime."""
+    """Return what was allowed for the session on this runtime, and since this turn began, which its commands outlast."""
     given = select(Question).join(Turn).where(Turn.session_id == turn.session_id, Turn.runtime_id == turn.runtime_id)
-    in_this_turn = (col(Question.turn_id) == turn.id) & (col(Question.choice) == Choice.ALLOW)
-    return tx.all(given.where(in_this_turn | (col(Question.choice) == Choice.ALLOW_FOR_SESSION)))
+    since = (col(Turn.number) >= turn.number) & (col(Question.choice) == Choice.ALLOW)
+    return tx.all(given.where(since | (col(Question.choice) == Choice.ALLOW_FOR_SESSION)))
 
 
 def may_be_writing(tx: Tx, thread_id: str) -> bool:

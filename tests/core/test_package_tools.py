@@ -80,7 +80,6 @@ def test_only_registries_without_secrets_are_copied_from_the_npmrc(home):
         ({}, {"http_proxy", "SSL_CERT_FILE"}),
         ({"approvals": "never"}, set()),
     ],
-    ids=str,
 )
 def test_proxy_settings_reach_commands_that_can_use_them(home, keys, passed):
     given = {"http_proxy": "http://proxy.test", "HTTPS_PROXY": "http://me:hush@proxy.test", "SSL_CERT_FILE": "/ca"}

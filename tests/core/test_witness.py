@@ -8,6 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from core.agents import registry
+from core.agents.types import TornSighting
 from core.runtime import witness as hooks
 from core.runtime.witness import TORN_AFTER_SECONDS, Spool
 from storage.db.database import Database
@@ -170,3 +171,8 @@ def test_no_bytes_make_the_parser_raise_and_a_torn_record_may_have_written(data,
 @example(b'"command": ', b"[")
 def test_time_is_linear(after, repeated):
     assert_linear(parse, lambda size: record().replace(after, after + repeated * (size // len(repeated)), 1), 3000)
+
+
+def test_a_record_with_too_many_values_is_torn_and_names_its_turn():
+    seen = CODEX.parse_sighting(record(tool_name="mcp", tool_input=[1] * 200_001))
+    assert seen == TornSighting("T", "U")

@@ -21,6 +21,8 @@ NO_EFFECT = frozenset(
 _KINDS = dict.fromkeys(NO_EFFECT, CallKind.NO_EFFECT)
 _KINDS |= {SHELL: CallKind.COMMAND, PATCH: CallKind.FILE_CHANGE, PLAN: CallKind.PLAN}
 _MAX_PLAN_BYTES = 64 * 1024
+MAX_COMMAS = 200_000
+"""The parser holds the interpreter's lock, for a time that grows mainly with the number of values."""
 # Codex writes these two ids first, so even a record that was cut short may say whose it is.
 _HEAD = re.compile(rb'\{\s*"session_id":\s*"([\w-]{1,64})",\s*"turn_id":\s*"([\w-]{1,64})"')
 _HEAD_BYTES = 256
@@ -58,16 +60,22 @@ def kind_of(tool: str) -> CallKind:
 
 
 def parse(data: bytes) -> Sighting | TornSighting:
+    if data.count(b",") > MAX_COMMAS:
+        return _torn(data)
     try:
         seen = _Record.model_validate_json(data)
         text = _Command.model_validate_json(data).tool_input.command if seen.tool_name in (SHELL, PATCH) else ""
     except ValidationError:
-        head = _HEAD.match(data[:_HEAD_BYTES])
-        return TornSighting(head[1].decode(), head[2].decode()) if head else TornSighting()
+        return _torn(data)
     if seen.tool_name == PLAN and len(data) <= _MAX_PLAN_BYTES:
         text = _open_steps(data)
     before = seen.hook_event_name == "PreToolUse"
     return Sighting(seen.session_id, seen.turn_id, seen.tool_use_id, seen.tool_name, text, before)
+
+
+def _torn(data: bytes) -> TornSighting:
+    head = _HEAD.match(data[:_HEAD_BYTES])
+    return TornSighting(head[1].decode(), head[2].decode()) if head else TornSighting()
 
 
 def _open_steps(data: bytes) -> str:

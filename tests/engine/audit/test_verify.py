@@ -1,6 +1,7 @@
 """`carryon audit verify` names the record, however the database was changed."""
 
 import asyncio
+import contextlib
 import json
 import sqlite3
 
@@ -208,7 +209,8 @@ async def test_a_database_from_before_the_chain_is_chained_as_it_is_upgraded(cop
         columns = ", ".join(json.dumps(name) for (name,) in copy.rows("SELECT name FROM pragma_table_info(?)", table))
         script += f"INSERT INTO {table} SELECT {columns} FROM source.{table};"
     copy.tamper(script)
-    await copy.json("audit", "list")  # This upgrades it.
-    copy.tamper(f"ATTACH '{source}' AS source; INSERT INTO traces SELECT * FROM source.traces;")
+    await copy.run("list")  # This upgrades it.
+    with contextlib.closing(sqlite3.connect(copy.path)) as db:  # The first schema had no table for these.
+        db.executescript(f"ATTACH '{source}' AS source; INSERT INTO traces SELECT * FROM source.traces;")
     assert await copy.json("verify") == expected
     test_the_database_refuses_to_change_a_record(copy, "DELETE FROM records")
