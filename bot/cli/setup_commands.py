@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -61,6 +62,9 @@ def doctor(
         str | None,
         typer.Option(metavar="CHAT", help="Also send a few messages to this chat (oc_…), to see what Lark does."),
     ] = None,
+    model: Annotated[
+        bool, typer.Option("--model", help="Also give your model a small task, to see whether it reports what is left.")
+    ] = False,
     config: ConfigFile = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
@@ -70,8 +74,9 @@ def doctor(
     from bot.setup.doctor import examine
 
     logs.drop()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # It then cleans up, as it does after Ctrl-C.
     with explained(CannotSetUp):
-        healthy = asyncio.run(findings.report(examine(config.absolute(), live), as_json))
+        healthy = asyncio.run(findings.report(examine(config.absolute(), live, model), as_json))
     raise typer.Exit(0 if healthy else 1)
 
 

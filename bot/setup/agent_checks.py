@@ -31,7 +31,7 @@ class FixedConfig:
 async def run(settings: Settings, config_file: Path) -> list[CheckResult]:
     config = FixedConfig(settings, config_file)
     try:
-        with _scratch(settings.data_dir) as scratch:
+        with scratch_in(settings.data_dir) as scratch:
             agent = registry.create(FixedConfig(settings.model_copy(update={"data_dir": scratch}), config_file))
             hook, secret = witness.command(scratch / "witness"), scratch / "secret"
             secret.write_text("Commands may not read this.")
@@ -44,16 +44,16 @@ async def run(settings: Settings, config_file: Path) -> list[CheckResult]:
             except (CheckFailed, OSError) as error:
                 found["witness"] = error
     except (AgentError, OSError) as error:
-        return [_finding(NAMES[0], error), *skipped("Codex does not start", *NAMES[1:])]
-    return [_finding(check, outcome) for check, outcome in found.items()]
+        return [finding_for(NAMES[0], error), *skipped("Codex does not start", *NAMES[1:])]
+    return [finding_for(check, outcome) for check, outcome in found.items()]
 
 
 @contextlib.contextmanager
-def _scratch(data_dir: Path) -> Iterator[Path]:
-    """Yield a stand-in for the data folder. It lies inside that folder if it can, so that the same disk is tried."""
+def scratch_in(real: Path) -> Iterator[Path]:
+    """Yield a stand-in for one of Carryon's folders. It lies inside if it can, on the same disk and as protected."""
     try:
-        folder = tempfile.TemporaryDirectory(prefix="doctor-", dir=data_dir)
-    except OSError:  # It is not there yet, or the database's check has said what is wrong with it.
+        folder = tempfile.TemporaryDirectory(prefix="doctor-", dir=real)
+    except OSError:  # It is not there yet, or another check has said what is wrong with it.
         folder = tempfile.TemporaryDirectory(prefix="carryon-doctor-")
     with folder as name:
         yield Path(name).resolve()
@@ -76,7 +76,7 @@ def _check_spool(folder: Path) -> None:
         raise CheckFailed(f"The witness cannot write to {folder}.", "Make that path a folder that Carryon can write.")
 
 
-def _finding(check: str, outcome: str | Exception) -> CheckResult:
+def finding_for(check: str, outcome: str | Exception) -> CheckResult:
     if isinstance(outcome, str):
         return CheckResult(check, Status.OK, outcome)
     if isinstance(outcome, CheckFailed):

@@ -12,7 +12,7 @@ from typing import TypeVar
 from pydantic import Field
 
 from bot.lark.api import LarkApi
-from bot.setup import CannotSetUp, agent_checks, lark_checks, live
+from bot.setup import CannotSetUp, agent_checks, lark_checks, live, model_check
 from bot.setup.findings import CheckResult, Status, skipped
 from config import reader
 from config.settings import Codex, Lark, Settings, Store
@@ -32,13 +32,15 @@ class _CodexPart(Store):
     codex: Codex = Field(default_factory=Codex)
 
 
-async def examine(config_file: Path, live_chat: str | None) -> AsyncIterator[CheckResult]:
+async def examine(config_file: Path, live_chat: str | None, model: bool) -> AsyncIterator[CheckResult]:
     if live_chat is not None and not re.fullmatch(r"oc_[\w-]+", live_chat):
         raise CannotSetUp(f"--live: {live_chat!r} is not a chat id (oc_…). {live.WHERE_CHAT_IDS_ARE}")
     settings = _read(config_file, Settings)
     for finding in _config(config_file):
         yield finding
-    for finding in await _machine(config_file, settings):
+    store = settings or _read(config_file, Store)
+    yield await asyncio.to_thread(_database, store.place) if store else skipped(_BROKEN, "database")[0]
+    async for finding in _agent(config_file, settings, model):
         yield finding
     async for finding in _lark(config_file, settings, live_chat):
         yield finding
@@ -89,16 +91,20 @@ def _mode(path: Path) -> CheckResult:
     return CheckResult("config mode", Status.OK, f"Only its owner can read it ({mode:04o}).")
 
 
-async def _machine(config_file: Path, settings: Settings | None) -> list[CheckResult]:
-    store = settings or _read(config_file, Store)
-    findings = [await asyncio.to_thread(_database, store.place)] if store else skipped(_BROKEN, "database")
+async def _agent(config_file: Path, settings: Settings | None, model: bool) -> AsyncIterator[CheckResult]:
     if not settings and (part := _read(config_file, _CodexPart)):
         settings = Settings.model_construct(**dict(part))  # Starting Codex does not need the [lark] table.
-    if not settings:
-        return findings + skipped(_BROKEN, *agent_checks.NAMES)
-    if settings.database and settings.projects and not settings.local_projects:
-        return findings + skipped(f"no project has the host {settings.here}", *agent_checks.NAMES)
-    return findings + await agent_checks.run(settings, config_file)
+    if not settings or (settings.database and settings.projects and not settings.local_projects):
+        reason = f"no project has the host {settings.here}" if settings else _BROKEN
+        for finding in skipped(reason, *agent_checks.NAMES, *([model_check.NAME] if model else [])):
+            yield finding
+        return
+    for finding in (findings := await agent_checks.run(settings, config_file)):
+        yield finding
+    if model and (fault := next((it.check for it in findings if it.status is Status.FAULT), None)):
+        yield skipped(f"the {fault} check found a fault", model_check.NAME)[0]
+    elif model:
+        yield await model_check.run(settings, config_file)
 
 
 def _database(place: Path | str) -> CheckResult:

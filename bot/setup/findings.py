@@ -33,7 +33,7 @@ class CheckResult:
     found: str
     fix: str | None = None
     meaning: str | None = None
-    """This explains what a fact about Lark means for Carryon."""
+    """This explains what a fact about Lark or the model means for Carryon."""
 
 
 def skipped(reason: str, *checks: str) -> list[CheckResult]:
