@@ -43,7 +43,9 @@ def excuse_for(failure: FailedCall, later: Later, lenient: bool) -> str | None:
     by_text = failure.ordinary or (failure.exited and trace is not None)
     if by_text and shell.only_reads(command):
         return "only_read"
-    if by_text and later.successes.get(shell.identity(command), -1) > failure.place:
+    # Only its conclusion makes up for an open merge or rebase. `git rebase --show-current-patch` succeeds too.
+    left_open = trace is not None and bool(trace.left_open) and not _was_concluded(trace, failure.place, later)
+    if by_text and not left_open and later.successes.get(shell.identity(command), -1) > failure.place:
         return "later_succeeded"
     if trace and trace.empty:
         return "no_trace"
