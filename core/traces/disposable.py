@@ -3,8 +3,11 @@
 import bisect
 import contextlib
 import functools
+import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+import stat
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,7 +80,29 @@ def in_caches(paths: Iterable[str], layout: Layout, tagged: Collection[str]) -> 
         named = pattern.search(layout.relative(path).partition("/.git/")[0])
         return bool(named) or any(folder in tagged and has_valid_tag(folder) for folder in lineage(path))
 
-    return set(filter(covered, paths))
+    cached = set(filter(covered, paths))
+    return cached - _linked_to_other_files(cached, layout.roots, covered)
+
+
+def _linked_to_other_files(paths: set[str], roots: Iterable[Path], covered: Callable[[str], bool]) -> set[str]:
+    """Return the paths that are hard links to a file outside the caches. A write is reported for one name only."""
+    names: dict[tuple[int, int], list[str]] = defaultdict(list)
+    for path in paths:
+        with contextlib.suppress(OSError):
+            if stat.S_ISREG((status := os.lstat(path)).st_mode) and status.st_nlink > 1:
+                names[status.st_ino, status.st_nlink].append(path)
+    # Compilers link their own output, so the folders are searched only for a name that is still missing.
+    wanted = {inode: known for (inode, links), known in names.items() if len(known) < links}
+    found: set[str] = set()
+    left = [*map(str, roots)] if wanted else []
+    while left:
+        with contextlib.suppress(OSError), os.scandir(left.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    left += [] if covered(entry.path) else [entry.path]
+                elif entry.inode() in wanted and not covered(entry.path):
+                    found.update(wanted[entry.inode()])
+    return found
 
 
 async def untracked(settings: Settings, by_repository: Mapping[Path | None, list[str]]) -> set[str]:
