@@ -3,11 +3,12 @@
 import argparse
 import asyncio
 
-from tests.bench import acks, growth, isolation, size, turns
+from tests.bench import acks, growth, isolation, size, traces, turns
 
 BENCHMARKS = {
     "latency": turns.latency,
     "throughput": turns.throughput,
+    "traces": traces.measure,
     "ack-latency": acks.latency,
     "isolation": isolation.measure,
     "start": size.start,

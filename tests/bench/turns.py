@@ -22,26 +22,26 @@ LATENCY_TURNS, SESSIONS, ROUNDS, TURNS_IN_A_ROUND = 100, 50, 2, 3
 
 @contextlib.asynccontextmanager
 async def straight(world, chats):
-    """For each chat, a function that runs a turn on a thread of its own, and returns how long that took."""
-    config = LiveConfig(world.service.config_file)
-    sandboxes = Sandboxes(config, registry.create(config))
+    """Yield a `sender` for each chat, on the service's own Codex."""
     async with world.another_client(lambda message: codex.hear(message)) as rpc:
-        codex = CodexConnection(0, rpc, config, hook="")
+        codex = CodexConnection(0, rpc, LiveConfig(world.service.config_file), hook="")
+        yield [await sender(world, codex, chat) for chat in chats]
 
-        async def sender(chat):
-            spec = ThreadSpec(await sandboxes.for_project(chat.project.name), prompts.INSTRUCTIONS, tools.SPECS)
-            thread = await codex.open_thread(None, spec)
 
-            async def send():
-                turn = TurnRef(str(time.time()), thread.id, model=thread.model)
-                began, ended = time.perf_counter(), codex.next_change(thread.id)
-                await codex.start_turn(turn, Prompt("Go.", f"This is turn {turn.id}."))
-                await ended.wait()
-                return time.perf_counter() - began
+async def sender(world, codex, chat):
+    """Return a function that runs a turn on a thread of its own, and returns how long that took."""
+    config = LiveConfig(world.service.config_file)
+    sandbox = await Sandboxes(config, registry.create(config)).for_project(chat.project.name)
+    thread = await codex.open_thread(None, ThreadSpec(sandbox, prompts.INSTRUCTIONS, tools.SPECS))
 
-            return send
+    async def send():
+        turn = TurnRef(str(time.time()), thread.id, model=thread.model)
+        began, ended = time.perf_counter(), codex.next_change(thread.id)
+        await codex.start_turn(turn, Prompt("Go.", f"This is turn {turn.id}."))
+        await ended.wait()
+        return time.perf_counter() - began
 
-        yield [await sender(chat) for chat in chats]
+    return send
 
 
 async def latency():
