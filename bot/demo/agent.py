@@ -9,6 +9,7 @@ from bot.demo.model import Call, Say, Step, Tool, Wait, ask, patch, question, re
 
 GREET = "Add a greeting script, then note it in the changelog."
 QUESTION = "By the way, which files are in this project?"
+FIX = "Make the failing test pass."
 MIGRATE = "Run the data migration, then note it in the changelog."
 RENAME = "Draft the release notes, then publish them."
 SLOW = "Run the slow build."
@@ -18,15 +19,28 @@ SERVE = "Start the dev server."
 LICENCE = "Add a licence."
 SUGGESTIONS = (GREET, QUESTION, MIGRATE, SLOW, CLEAN, SEND, SERVE, f"/plan {LICENCE}", "/status", "/stop", "/help")
 
+FILES = {
+    "CHANGELOG.md": "# Changelog\n",
+    "add.sh": "echo $(($1 - $2))\n",
+    "test.sh": '[ "$(sh add.sh 2 3)" = 5 ] || { echo "FAILED: 2 + 3 is not 5"; exit 1; }\necho PASSED\n',
+    # It fails after writing, with output that makes Codex leave the command out of its history.
+    "migrate.sh": 'echo "half migrated" >> data.txt\necho "Permission denied"; exit 1\n',
+}
+"""The project begins with these files."""
+
 _FIRST: dict[str, Sequence[Step]] = {
     GREET: [
         run("""echo 'echo "Hello from Carryon"' >> greet.sh && sh greet.sh"""),
         report("Add a line about greet.sh to CHANGELOG.md."),
         Say("I added `greet.sh`, and it runs. **The changelog is still to do.**"),
     ],
+    FIX: [
+        run("sh test.sh"),
+        report("Make add.sh add, and run test.sh again."),
+        Say("`test.sh` fails, because `add.sh` subtracts. **The fix is still to do.**"),
+    ],
     MIGRATE: [
-        # The command fails after writing, with output that makes Codex leave it out of its history.
-        run('echo "half migrated" >> data.txt; echo "Permission denied"; exit 1'),
+        run(". ./migrate.sh"),
         report("Note the migration in CHANGELOG.md."),
         Say("I ran the migration. The changelog is still to do."),
     ],
@@ -52,6 +66,7 @@ _PLAN = {
 }
 _REST: dict[str, Sequence[Step]] = {
     GREET: [run("echo '- Add greet.sh' >> CHANGELOG.md"), Say("The changelog now mentions `greet.sh`. All done.")],
+    FIX: [run("echo 'echo $(($1 + $2))' > add.sh && sh test.sh"), Say("I fixed `add.sh`, and the test passes.")],
     MIGRATE: [run("echo '- Migrate the data' >> CHANGELOG.md"), Say("The changelog now notes the migration.")],
     SLOW: [run("echo built >> build.log"), Say("I picked the build up again, and it has finished.")],
     RENAME: [run("cp notes.md RELEASE.md"), Say("The notes are published as `RELEASE.md`.")],

@@ -16,7 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from bot.audit.web.site import Site
-from bot.demo.agent import SUGGESTIONS, Agent
+from bot.demo.agent import FILES, SUGGESTIONS, Agent
 from bot.demo.lark import LarkSimulator, Message
 from bot.demo.model import CODE_MODE_MODEL, ScriptedModel, codex_config
 from bot.demo.page import ChatPage
@@ -44,7 +44,8 @@ async def play(check: bool, port: int) -> bool:
         workspace, home = folder / "project", folder / "codex"
         workspace.mkdir()
         home.mkdir()
-        (workspace / "CHANGELOG.md").write_text("# Changelog\n")
+        for name, text in FILES.items():
+            (workspace / name).write_text(text)
         agent = Agent(workspace)
         async with ScriptedModel(agent.direct) as model:
             (home / "config.toml").write_text(tomli_w.dumps(codex_config(model.url, CODE_MODE_MODEL)))
@@ -89,7 +90,7 @@ async def _running_service(folder: Path, project: Path, home: Path, delay_second
 
 async def _perform(agent: Agent, service: Service, model: ScriptedModel) -> bool:
     story = Story(agent, service, model, _narrate, lambda claim: console.print(f"  ✓ {claim}", style="green"))
-    for scene in (story.one_continuation, story.hidden_failure, story.edited_request):
+    for scene in (story.one_continuation, story.failed_test, story.hidden_failure, story.edited_request):
         before = len(service.lark.messages(CHAT))
         try:
             await scene()
@@ -100,10 +101,11 @@ async def _perform(agent: Agent, service: Service, model: ScriptedModel) -> bool
         console.print()
         for message in service.lark.messages(CHAT)[before:]:
             _print(message)
-    _narrate("The files, as they now are on disk")
+    _narrate("The files that changed, as they now are on disk")
     for name, text in agent.files().items():
-        console.print(f"  {name}", style="cyan")
-        console.print(Padding(Text(text.rstrip()), (0, 4), expand=False))
+        if text != FILES.get(name):
+            console.print(f"  {name}", style="cyan")
+            console.print(Padding(Text(text.rstrip()), (0, 4), expand=False))
     return True
 
 

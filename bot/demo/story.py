@@ -1,11 +1,11 @@
-"""The demo has three scenes, and each checks what it shows."""
+"""The demo has four scenes, and each checks what it shows."""
 
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from bot.audit.document import Json
-from bot.demo.agent import GREET, MIGRATE, QUESTION, RENAME, Agent
+from bot.demo.agent import FIX, GREET, MIGRATE, QUESTION, RENAME, Agent
 from bot.demo.lark import Message
 from bot.demo.model import ScriptedModel, Wait
 from bot.demo.service import Service, until
@@ -51,13 +51,25 @@ class Story:
             [reply["verdict"] for reply in story["replies"]] == ["exact", "exact"],
         )
 
+    async def failed_test(self) -> None:
+        self.narrate("A test fails and changes nothing, so the work goes on by itself")
+        request = await self._say(FIX)
+        story = await self._reaches(request, "done")
+        excuses = story["decisions"][-1]["evidence"]["readback"]["excuses"]
+        failed, *_, passed = self.model.calls[-1].outputs[-3:]
+        self._check(
+            "the failed test changed no file, and is excused: no_trace",
+            "FAILED" in failed and [excuse["why"] for excuse in excuses] == ["no_trace"],
+        )
+        self._check("one continuation made the test pass", "PASSED" in passed and len(story["turns"]) == 2)
+
     async def hidden_failure(self) -> None:
-        self.narrate("A command fails half-way, Codex leaves it out of its history, and the agent says all is well")
+        self.narrate("A migration fails half-way, Codex leaves it out of its history, and the agent says all is well")
         request = await self._say(MIGRATE)
         await self._decided(request, "effect_failed")
-        await self._card(request, "half migrated")
+        await self._card(request, "data.txt")
         self._check(
-            "Carryon's witness saw the command, and the work is held: effect_failed",
+            "the work is held, and its card names data.txt: effect_failed",
             "data.txt" in self.agent.files() and self._continuations(MIGRATE) == 0,
         )
 

@@ -73,7 +73,7 @@ async def test_with_a_project_the_page_drives_the_users_own_codex(own_world):
 async def test_the_demo_plays_its_story_and_its_page_shows_cards_buttons_and_files(own_world):
     """CARRYON_SCREENSHOTS=docs renews the pictures there."""
     async with demo(own_world) as (url, output), async_playwright() as playwright:
-        assert ("simulated" in output, output.count("✓"), "- Add greet.sh" in output) == (True, 5, True)
+        assert ("simulated" in output, output.count("✓"), "- Add greet.sh" in output) == (True, 7, True)
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = await browser.new_page(viewport={"width": 1000, "height": 1240})
         errors = []
@@ -81,6 +81,8 @@ async def test_the_demo_plays_its_story_and_its_page_shows_cards_buttons_and_fil
         await page.goto(url)
         chat = page.get_by_role("log")
         await chat.get_by_text("Will not be continued").wait_for()
+        await chat.get_by_text("and the test passes").wait_for()
+        await chat.get_by_text("data.txt").wait_for()
         await picture(page, "demo.png")
 
         async with page.expect_popup() as opened:
@@ -101,7 +103,7 @@ async def test_the_demo_plays_its_story_and_its_page_shows_cards_buttons_and_fil
         await chat.get_by_role("button", name="Keep it").click()
         await chat.get_by_role("button", name="Decline").click()
         await chat.get_by_text("Declined").wait_for()
-        await chat.get_by_role("button", name="Continue").click()
+        await chat.get_by_role("button", name="Continue", exact=True).click()
         await chat.get_by_text("The changelog now notes the migration.").wait_for()
 
         markup = {"name": "<b>x.txt", "mimeType": "text/html", "buffer": b"<b>"}
