@@ -24,6 +24,7 @@ USAGE = {
     "total_tokens": 1050,
 }
 """Each call reports this token usage."""
+_STILL_RUNNING = r'(?:Process running with session ID |"session_id":)(\d+)'
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,12 @@ class Collect:
     """Wait for the script that has just yielded. If none has, go on to the next step."""
 
 
-Step = Say | Tool | Script | Fail | Wait | Collect
+@dataclass(frozen=True)
+class Poll:
+    """Poll the command that has just yielded until it has exited. If none has, go on to the next step."""
+
+
+Step = Say | Tool | Script | Fail | Wait | Collect | Poll
 
 
 def run(command: str, **options: object) -> Tool:
@@ -149,12 +155,15 @@ class ScriptedModel:
             self._scripts[call.turn_id] = list(self._direct(call))
         steps = self._scripts[call.turn_id]
         step = steps.pop(0) if steps else Say("The script has ended.")
-        while isinstance(step, Wait | Collect):
+        while isinstance(step, Wait | Collect | Poll):
             if isinstance(step, Wait):
                 step.reached.set()
                 await step.gate.wait()
             elif cell := re.match(r"Script running with cell ID (\S+)", call.outputs[-1]):
-                steps.insert(0, Tool("wait", {"cell_id": cell[1], "yield_time_ms": 30_000}))
+                again = [step] if isinstance(step, Poll) else []
+                steps[:0] = [Tool("wait", {"cell_id": cell[1], "yield_time_ms": 30_000}), *again]
+            elif isinstance(step, Poll) and (session := re.search(_STILL_RUNNING, call.outputs[-1])):
+                steps[:0] = [Tool("write_stdin", {"session_id": int(session[1]), "yield_time_ms": 30_000}), step]
             step = steps.pop(0)
         if not isinstance(step, Fail):
             done = {"type": "response.output_item.done", "item": _item(step, call.code_mode)}

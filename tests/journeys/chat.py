@@ -48,9 +48,15 @@ def _repository(mode):
 
 class Project:
     def __init__(self, world, name, mode):
-        self.name, self.path = name, world.folder / name
+        self.name, self.path, self.mode = name, world.folder / name, mode
         self.scripts, self.threads = [], set()
         shutil.copytree(_repository(mode), self.path)
+
+    def reset(self):
+        """Put the folder back as it was at the start. Its threads stay."""
+        shutil.rmtree(self.path)
+        shutil.copytree(_repository(self.mode), self.path)
+        self.scripts.clear()
 
     @property
     def folders(self):
