@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import signal
 import sys
 import tempfile
@@ -135,5 +136,6 @@ def _print(message: Message) -> None:
     who = Text("  bot  ", style="magenta") if message.from_bot else Text("  you  ", style="cyan")
     edited = " (edited)" if len(message.versions) > 1 and not message.from_bot else ""
     row = Table.grid()
-    row.add_row(who, Text("\n".join(filter(None, message.text.splitlines())) + edited))
+    text = re.sub(r"<at id=[\w-]+></at>", "@you", message.text)
+    row.add_row(who, Text("\n".join(filter(None, text.splitlines())) + edited))
     console.print(row)

@@ -181,6 +181,8 @@ class History:
     """These witnessed calls are in no turn, and are proven to have been refused before they ran."""
     failed_unlisted: tuple[str, ...] = ()
     """These witnessed commands are in no turn, and the agent is known to leave out a failure of their kind."""
+    unlisted_exit_codes: tuple[tuple[str, int], ...] = ()
+    """This has the exit code of each of those commands for which it is known."""
     unexplained: tuple[tuple[str, str], ...] = ()
     """Each of these is a code and an id for something else that may yet have an effect. It holds the work."""
     digest: str = ""
@@ -198,6 +200,8 @@ class Sighting:
     command: str
     """This is the shell command, the patch, or a line for each open step of a plan. It is empty for other tools."""
     before: bool
+    output: str = ""
+    """After a command, this is the end of what it printed."""
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,9 @@ def of(reason: Reason | None, readback: Readback, inventory: Inventory) -> tuple
         return calls[0].command or calls[0].tool, None
     worst = _worst(calls, inventory)
     listed = next((call for call in inventory.calls if call.id == worst.id), None)
-    lines = listed.output[-OUTPUT_CHARACTERS:].rstrip().splitlines()[-OUTPUT_LINES:] if listed else []
-    exit_code = listed.exit_code if listed else None
+    output = listed.output if listed else inventory.outputs.get(worst.id, "")
+    exit_code = listed.exit_code if listed else dict(inventory.history.unlisted_exit_codes).get(worst.id)
+    lines = output[-OUTPUT_CHARACTERS:].rstrip().splitlines()[-OUTPUT_LINES:]
     details = FailureDetails(exit_code, "\n".join(lines), inventory.traces.get(worst.id), others=len(refs) - 1)
     return worst.command or worst.tool, details
 

@@ -43,6 +43,8 @@ class Inventory:
     """The provider refused these native turns, or cut them off. Their calls are judged like any others."""
     traces: Mapping[str, Trace] = field(default_factory=dict)
     """This has the trace of each call that was measured."""
+    outputs: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """This has what the witness saw of the output of failures that the history lacks. It is no evidence."""
 
     @property
     def calls(self) -> list[Call]:

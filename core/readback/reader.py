@@ -79,6 +79,7 @@ class Reader:
             declined=facts.declined,
             killed=facts.killed,
             kept=facts.kept,
+            outputs={call_id: self._spool.outputs.get(call_id, "") for call_id in history.failed_unlisted},
             waited_out=tuple(it.native_id for it in facts.turns if it.native_id and (it.refused or it.cut_off)),
             traces=await self._db.read(traces.of_turns, facts.turns),
         )

@@ -15,13 +15,14 @@ import shlex
 import shutil
 import stat
 import time
+from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import quote
 
 from core.agents.base import Agent
 from core.agents.errors import CheckFailed
-from core.agents.types import CallKind, TornSighting
+from core.agents.types import CallKind, Sighting, TornSighting
 from core.readback import shell
 from core.sandbox import subprocesses
 from storage.db.database import Database
@@ -32,6 +33,7 @@ TORN_AFTER_SECONDS = 5
 MAX_RECORD_BYTES = 8 * 2**20
 BATCH_RECORDS = 200
 HOOK_SECONDS = 30
+OUTPUTS_KEPT = 2000
 
 _HEAD_BYTES = 256
 _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
@@ -74,16 +76,35 @@ class Spool:
     def __init__(self, db: Database, agent: Agent, folder: Path) -> None:
         self._db, self._agent, self.folder = db, agent, folder
         self._collecting = asyncio.Lock()
+        self.outputs: OrderedDict[str, str] = OrderedDict()
+        """This has the last output of the latest commands, by call id. The history lacks that of some failures.
+
+        It is only shown on a hold's card, so it is not stored.
+        """
 
     async def collect(self) -> list[float]:
         """Move the spool into the database, and return when each hook that is still writing began."""
         async with self._collecting:
             writing: list[float] = []
             finished = self._finished(writing)
-            while batch := await asyncio.to_thread(_next_batch, self._agent, finished):
+            while batch := await asyncio.to_thread(self._next_batch, finished):
                 await self._db.write(witness.store, list(batch.values()))
                 await asyncio.to_thread(_remove, list(batch))
             return writing
+
+    def _next_batch(self, finished: Iterator[tuple[Path, float, bytes]]) -> dict[Path, tuple[Witness, str]]:
+        batch, size = {}, 0
+        for path, at, data in finished:
+            seen = self._agent.parse_sighting(data)
+            batch[path] = as_row(self._agent, record_id(path), at, seen)
+            if isinstance(seen, Sighting) and seen.output:
+                self.outputs[seen.call_id] = seen.output
+                if len(self.outputs) > OUTPUTS_KEPT:
+                    self.outputs.popitem(last=False)
+            size += len(data)
+            if len(batch) == BATCH_RECORDS or size >= MAX_RECORD_BYTES:
+                break
+        return batch
 
     def _finished(self, writing: list[float]) -> Iterator[tuple[Path, float, bytes]]:
         """Yield each record with its time and content. The times of unfinished ones are added to `writing`."""
@@ -111,16 +132,6 @@ def _content(path: Path, status: os.stat_result) -> bytes:
         return b""
 
 
-def _next_batch(agent: Agent, finished: Iterator[tuple[Path, float, bytes]]) -> dict[Path, tuple[Witness, str]]:
-    batch, size = {}, 0
-    for path, at, data in finished:
-        batch[path] = as_row(agent, record_id(path), at, data)
-        size += len(data)
-        if len(batch) == BATCH_RECORDS or size >= MAX_RECORD_BYTES:
-            break
-    return batch
-
-
 def record_id(file: Path) -> str:
     return quote(os.fsencode(file.stem))
 
@@ -132,9 +143,9 @@ def _remove(paths: list[Path]) -> None:
             path.unlink()
 
 
-def as_row(agent: Agent, name: str, at: float, data: bytes) -> tuple[Witness, str]:
-    """Return the row for any bytes, and the command or patch that they hold."""
-    if isinstance(seen := agent.parse_sighting(data), TornSighting):
+def as_row(agent: Agent, name: str, at: float, seen: Sighting | TornSighting) -> tuple[Witness, str]:
+    """Return the row for a sighting, and its command or patch."""
+    if isinstance(seen, TornSighting):
         return witness.torn_record(name, at, seen.thread_id, seen.native_turn_id), ""
     kind = agent.kind_of(seen.tool)
     harmless = not kind.has_effect or (kind is CallKind.COMMAND and shell.only_reads(seen.command))

@@ -80,7 +80,7 @@ def _value(tx: Tx, stored: StoredTrace) -> Trace:
 
 
 def approvals_in_force(tx: Tx, turn: Turn) -> list[Question]:
-    """Return what was allowed for the session on this runtime, and since this turn began, which its commands outlast."""
+    """Return what was allowed for the session, and all since this turn began, since its commands may outlast it."""
     given = select(Question).join(Turn).where(Turn.session_id == turn.session_id, Turn.runtime_id == turn.runtime_id)
     since = (col(Turn.number) >= turn.number) & (col(Question.choice) == Choice.ALLOW)
     return tx.all(given.where(since | (col(Question.choice) == Choice.ALLOW_FOR_SESSION)))

@@ -153,7 +153,7 @@ fragments = st.lists(st.sampled_from(JSON_PIECES), min_size=1, max_size=3).map(b
 
 
 def parse(data):
-    return hooks.as_row(CODEX, "name", THEN, data)
+    return hooks.as_row(CODEX, "name", THEN, CODEX.parse_sighting(data))
 
 
 @seeded(400)

@@ -52,6 +52,8 @@ async def test_a_command_left_out_of_the_history_holds(world, mode):
         async with world.another_client() as codex:
             history = await codex.call("thread/turns/list", threadId=chat.model_calls[0].thread_id, itemsView="full")
         if "commandExecution" not in json.dumps(history):
+            card = await chat.hears(request, "Its last output:\nPermission denied")
+            assert ("Exit code: 1" in card.text) == (mode == "direct")
             return
     pytest.fail("Codex kept the command in its history every time")
 

@@ -198,7 +198,8 @@ class CodexConnection:
         witnessed = await witness([view.native_id for view in turns])
         failed, not_run = unlisted.explain(witnessed, turns, running, log.refusals)
         parked = tuple(("script_parked", cell) for cell, _ in log.parked)
-        return History(turns, running, queued, not_run, failed, parked, digest)
+        exit_codes = tuple((call_id, code) for call_id, code in log.exit_codes if call_id in failed)
+        return History(turns, running, queued, not_run, failed, exit_codes, parked, digest)
 
     async def running_calls(self, thread_id: str) -> list[str]:
         return [call_id for call_id, _ in await self._threads.terminals(thread_id)]

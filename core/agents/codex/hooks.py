@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from pydantic import AliasPath, BaseModel, Field, ValidationError
+from pydantic import AliasPath, BaseModel, Field, JsonValue, ValidationError
 
 from core.agents.types import CallKind, Sighting, TornSighting
 
@@ -21,6 +21,7 @@ NO_EFFECT = frozenset(
 _KINDS = dict.fromkeys(NO_EFFECT, CallKind.NO_EFFECT)
 _KINDS |= {SHELL: CallKind.COMMAND, PATCH: CallKind.FILE_CHANGE, PLAN: CallKind.PLAN}
 _MAX_PLAN_BYTES = 64 * 1024
+OUTPUT_CHARACTERS = 1000
 MAX_COMMAS = 200_000
 """The parser holds the interpreter's lock, for a time that grows mainly with the number of values."""
 # Codex writes these two ids first, so even a record that was cut short may say whose it is.
@@ -44,6 +45,7 @@ class _Command(BaseModel):
     """Other tools' inputs are left unread, because making Python objects of a large one would stall every thread."""
 
     tool_input: _Input
+    tool_response: JsonValue = None
 
 
 class _Step(BaseModel):
@@ -64,13 +66,14 @@ def parse(data: bytes) -> Sighting | TornSighting:
         return _torn(data)
     try:
         seen = _Record.model_validate_json(data)
-        text = _Command.model_validate_json(data).tool_input.command if seen.tool_name in (SHELL, PATCH) else ""
+        ran = _Command.model_validate_json(data) if seen.tool_name in (SHELL, PATCH) else None
     except ValidationError:
         return _torn(data)
-    if seen.tool_name == PLAN and len(data) <= _MAX_PLAN_BYTES:
-        text = _open_steps(data)
+    is_plan = seen.tool_name == PLAN and len(data) <= _MAX_PLAN_BYTES
+    text = ran.tool_input.command if ran else _open_steps(data) if is_plan else ""
+    output = ran.tool_response[-OUTPUT_CHARACTERS:] if ran and isinstance(ran.tool_response, str) else ""
     before = seen.hook_event_name == "PreToolUse"
-    return Sighting(seen.session_id, seen.turn_id, seen.tool_use_id, seen.tool_name, text, before)
+    return Sighting(seen.session_id, seen.turn_id, seen.tool_use_id, seen.tool_name, text, before, output)
 
 
 def _torn(data: bytes) -> TornSighting:

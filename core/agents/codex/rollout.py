@@ -16,6 +16,7 @@ UNREADABLE = (OSError, ValueError, LookupError)
 """Reading raises one of these if the file cannot be read, or is not in the known form."""
 
 _PARKED = re.compile(r"Script running with cell ID (\S+)")
+_EXITED = re.compile(r"Process exited with code (-?\d{1,9})")
 _ENDED = ("Script completed", "Script failed", "Script terminated")
 # Each of these follows a witnessed call that never ran. A patch that does not parse is refused before the hook.
 _REFUSED_PATCH = re.compile(r"apply_patch verification failed: (?!invalid (patch|hunk))|patch rejected")
@@ -37,6 +38,8 @@ class Rollout:
     refusals: tuple[Refusal, ...] = ()
     sha256: str = ""
     """It covers all that the model is shown. An item that is injected into a thread changes only this."""
+    exit_codes: tuple[tuple[str, int], ...] = ()
+    """These are the ids and exit codes of the commands that were called directly, and not from a script."""
 
 
 def size(path: Path) -> int:
@@ -48,6 +51,7 @@ def read(path: Path, start: int) -> Rollout:
     calls: dict[str, dict[str, Any]] = {}
     parked: dict[str, str] = {}
     refusals: list[Refusal] = []
+    exit_codes: list[tuple[str, int]] = []
     turn_id = ""
     for line, kind, record in _records(path, start):
         if kind == "response_item":
@@ -64,7 +68,9 @@ def read(path: Path, start: int) -> Rollout:
                 texts = _texts(record["output"])
                 _follow_script(call, texts[0], turn_id, parked)
                 refusals.extend(_refusal(call, texts, turn_id))
-    return Rollout(tuple(parked.items()), tuple(refusals), digest.hexdigest())
+                if call["name"] == "exec_command" and (exited := _EXITED.search(texts[0].partition("Output:")[0])):
+                    exit_codes.append((call["call_id"], int(exited[1])))
+    return Rollout(tuple(parked.items()), tuple(refusals), digest.hexdigest(), tuple(exit_codes))
 
 
 def past_settled(path: Path, start: int) -> int:
