@@ -53,7 +53,7 @@ RULES: dict[Reason, Rule] = {
     Reason.SESSION_BUSY: lambda e: e.session_busy,
     Reason.EVIDENCE_UNAVAILABLE: _incomplete,
     Reason.FOREIGN_INPUT: _found(Reason.FOREIGN_INPUT),
-    Reason.TURN_FAILED: _found(Reason.TURN_FAILED),
+    Reason.TURN_FAILED: lambda e: e.cause is WorkCause.FAILED or _found(Reason.TURN_FAILED)(e),
     Reason.EFFECT_FAILED: _found(Reason.EFFECT_FAILED),
     Reason.EFFECT_UNKNOWN: _found(Reason.EFFECT_UNKNOWN),
     Reason.WORKSPACE_CHANGED: lambda e: e.workspace_changed is True,

@@ -194,6 +194,8 @@ class WorkCause(StrEnum):
     """The provider failed in the middle of the turn."""
     CHECK = auto()
     """The goal's check failed."""
+    FAILED = auto()
+    """A continuation has failed without a report, or a check could not be started. Only a person can go on."""
     OPEN_PLAN = auto()
     """The turn's plan has open steps, and the agent made no report. Only a person can continue such work."""
 

@@ -11,7 +11,7 @@ from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.queries import remaining_work, sessions, unfinished
+from storage.queries import goals, remaining_work, sessions, unfinished
 from storage.states import Halt, NoticeKind, State, WorkStatus
 from storage.tables import Request, Session
 from storage.values import Origin
@@ -39,9 +39,11 @@ def stop(tx: Tx, origin: Origin, everyone: bool) -> None:
 
 def _held_work_to_leave(tx: Tx, session: Session, targets: list[Request]) -> list[Request]:
     """While something runs or is about to, /stop is meant for that. Work that waits for a person starts nothing."""
-    waiting = {it.request_id for it in remaining_work.of_session(tx, session.id) if it.status is WorkStatus.HELD}
-    active = availability.request_in_progress(tx, session.id) or any(it.state is State.QUEUED for it in targets)
-    return [request for request in targets if request.id in waiting] if active else []
+    work = remaining_work.of_session(tx, session.id)
+    held = {it.request_id for it in work if it.status is WorkStatus.HELD}
+    under_way = {it.request_id for it in work if it.keeps_place or goals.open_of(tx, it.request_id)} - held
+    active = any(it.state is State.QUEUED or it.id in under_way for it in targets)
+    return [it for it in targets if it.id in held] if active or availability.request_in_progress(tx, session.id) else []
 
 
 def dismiss(tx: Tx, request_id: str, by: str) -> bool:

@@ -1,6 +1,7 @@
 """These transactions open remaining work, have it planned again, and store what the planner decides."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 from core.continuation import card
@@ -49,6 +50,10 @@ def leave(
     tx.wake(Topic.PLANS)
     if delay:
         card.show(tx, request, replace(card.content(tx, request, "pending", work), seconds=delay), turn_id=turn.id)
+
+
+def leave_open_steps(tx: Tx, request: Request, turn: Turn, steps: Sequence[str]) -> None:
+    leave(tx, request, turn, Report("\n".join(steps), effects_settled=False), 0, WorkCause.OPEN_PLAN)
 
 
 def reopen(tx: Tx, request: Request) -> None:

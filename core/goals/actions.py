@@ -1,5 +1,7 @@
 """These transactions begin a goal, keep its card up to date, and store the result of its check."""
 
+from collections.abc import Sequence
+
 from config.settings import Continuation
 from core.continuation import actions as work_actions
 from core.continuation import card
@@ -48,18 +50,35 @@ def order_check(tx: Tx, goal: Goal, request: Request, turn: Turn) -> None:
     card.show(tx, request, card.content(tx, request, "checking"))
 
 
-def finish_check(tx: Tx, seen: Turn, result: CheckResult | None, delay: float) -> None:
+def finish_check(tx: Tx, seen: Turn, result: CheckResult | None, open_steps: Sequence[str], delay: float) -> None:
     """A failing check is the remaining work. `result` is None if the check was cancelled, or is no longer set."""
-    if not (goal := goals.open_of(tx, seen.request_id)) or goal.checking != seen.id:
+    if not (goal := _end_check(tx, seen)):
         return
-    goal.checking, request = None, tx.get_one(Request, seen.request_id)
+    request = tx.get_one(Request, seen.request_id)
     if result:
         goal.check_passed = result.passed
         journal.keep(tx, RecordKind.CHECKED, request.id, result, turn=seen.id, exit_code=result.exit_code)
-    if result and not result.passed and not requests.is_halted(tx, request.id):
-        remaining = Report(result.as_remaining_work, effects_settled=True)
+    if requests.is_halted(tx, request.id):
+        return
+    if result and not result.passed:
+        remaining, delay = Report(result.as_remaining_work, True), delay if budget.may_go_on(tx, request.id) else 0
         work_actions.leave(tx, request, seen, remaining, delay, WorkCause.CHECK)
+    elif open_steps:
+        work_actions.leave_open_steps(tx, request, seen, open_steps)
     else:
         completion.end_if_answered(tx, request)
-    work_actions.replan_session(tx, request.session_id)
+
+
+def refuse_check(tx: Tx, seen: Turn) -> None:
+    """The owner may no longer use the project. The planner closes the work for that reason."""
+    if _end_check(tx, seen) and not requests.is_halted(tx, seen.request_id):
+        work_actions.leave(tx, tx.get_one(Request, seen.request_id), seen, None, 0, WorkCause.FAILED)
+
+
+def _end_check(tx: Tx, seen: Turn) -> Goal | None:
+    if not (goal := goals.open_of(tx, seen.request_id)) or goal.checking != seen.id:
+        return None
+    goal.checking = None
+    work_actions.replan_session(tx, seen.session_id)
     tx.wake(Topic.TURNS, Topic.STOPS)
+    return goal

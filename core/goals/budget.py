@@ -44,6 +44,11 @@ def of(tx: Tx, request_id: str) -> Budget:
     return Budget(tx.get(Goal, request_id), rounds, used.input_tokens + used.output_tokens)
 
 
+def may_go_on(tx: Tx, request_id: str) -> bool:
+    spent = of(tx, request_id)
+    return not spent.spent and not (spent.goal and makes_no_progress(tx, request_id))
+
+
 def makes_no_progress(tx: Tx, request_id: str) -> bool:
     """A turn that was not measured in full may have changed something."""
     completed = [turn for turn in requests.spent_turns(tx, request_id) if turn.status is TurnStatus.COMPLETED]

@@ -15,9 +15,11 @@ from core.sandbox.boundary import CannotConfine
 from core.sandbox.repository.guard import Guard
 from core.sandbox.sandboxes import Sandboxes
 from core.sandbox.subprocesses import DidNotFinish
+from core.turns import outcome
 from core.turns.next_turn import TurnJob
 from core.workspace.git import GitFailed
 from storage.db.database import Database
+from storage.queries import witness
 from storage.tables import Turn
 from storage.values import CheckResult
 
@@ -34,14 +36,16 @@ class Checker:
     async def run(self, job: TurnJob, turn: Turn) -> None:
         settings, name, result = await self.config.current(), job.session.project, None
         project = settings.granted(job.request.owner, job.session.group).get(name)
-        if not project or name not in settings.local_projects:  # The planner then closes the work for that reason.
-            result = CheckResult("", None, "The owner may no longer use the project.")
-        elif project.check and job.request.stopping_since is None:
+        if not project or name not in settings.local_projects:
+            return await self.db.write(goal_actions.refuse_check, turn)
+        if project.check and job.request.stopping_since is None:
             with contextlib.suppress(Halted):
                 checking = self._check(name, project.check, turn, settings.deadlines.check_seconds)
                 result = await unless_halted(self.db, job.request.id, checking)
         await self.guard.check(turn.folder, close=False)  # The check has run code that the agent wrote.
-        await self.db.write(goal_actions.finish_check, turn, result, settings.continuation.delay_seconds)
+        witnessed = await self.db.read(witness.calls, turn, [turn.native_id or ""])
+        steps = outcome.open_steps(witnessed, self.sandboxes.agent.kind_of)
+        return await self.db.write(goal_actions.finish_check, turn, result, steps, settings.continuation.delay_seconds)
 
     async def _check(self, project: str, command: str, turn: Turn, seconds: float) -> CheckResult:
         folder = Path(turn.folder)

@@ -19,9 +19,10 @@ def note_failure(tx: Tx, turn: Turn, cause: Failure, resets_at: float | None) ->
     """Only a probe's failure lengthens the wait. Turns that were running already fail for the same reason."""
     now, outage = time.time(), provider.outage(tx)
     if not outage:
-        outage = tx.insert(ProviderOutage(host=tx.host, cause=cause, retry_at=now + FIRST_WAIT_SECONDS))
+        outage = tx.insert(ProviderOutage(host=tx.host, cause=cause, failed_at=now, retry_at=now + FIRST_WAIT_SECONDS))
     elif outage.probe == turn.id:
         outage.cause, outage.resets_at, outage.failed_probes = cause, None, outage.failed_probes + 1
+        outage.failed_at = now
         outage.retry_at = now + min(FIRST_WAIT_SECONDS * 2 ** min(outage.failed_probes, 20), LONGEST_WAIT_SECONDS)
     if resets_at and resets_at > now + FIRST_WAIT_SECONDS:
         outage.cause, outage.resets_at, outage.retry_at, outage.failed_probes = cause, resets_at, resets_at, 0

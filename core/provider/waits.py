@@ -7,7 +7,8 @@ from core.replies import notify
 from storage import notice_types
 from storage.db.database import Tx
 from storage.notice_types import WaitStage
-from storage.queries import notices, traces
+from storage.queries import notices, remaining_work, traces
+from storage.states import WorkCause
 from storage.tables import ProviderOutage, ProviderWait, Request, Turn
 from storage.values import FilesChanged
 
@@ -32,7 +33,9 @@ def show(tx: Tx, wait: ProviderWait, outage: ProviderOutage | None, changed: Fil
         _update(tx, wait, "back")
         return
     before = shown(tx, wait)
-    changed = changed or (before.changed if before else None)
+    work = remaining_work.pending_in_session(tx, wait.session_id)
+    if not changed and before and any(it.cause is WorkCause.CUT_OFF for it in work):  # That work is still to go on.
+        changed = before.changed
     if (body := notice_types.ProviderWait("waiting", outage.cause, outage.resets_at, changed)) != before:
         delay = 0 if notify.overtake(tx, _card(wait)) else CARD_SECONDS
         notify.tell(tx, tx.get_one(Request, wait.request_id), body, card=_card(wait), delay=delay)

@@ -24,15 +24,19 @@ class FailedCall:
 
 @dataclass(frozen=True)
 class Later:
-    """This has the last place at which each kind of command succeeded, and each git operation was concluded."""
+    """This has what may make up for a failure: the last success of each kind, and the last conclusions of git."""
 
-    successes: Mapping[tuple[str, ...], int]
+    successes: Mapping[tuple[str, ...], tuple[int, Trace | None]]
+    """This has the place and the trace of the last success of each program and subcommand."""
+    same_text: Mapping[str, int]
     conclusions: Mapping[str, int]
 
     @classmethod
     def of(cls, calls: Sequence[WitnessedCall], succeeded: Collection[str], traces: Mapping[str, Trace]) -> Self:
+        successes = [(place, call) for place, call in enumerate(calls) if call.id in succeeded]
         return cls(
-            {shell.identity(call.command): place for place, call in enumerate(calls) if call.id in succeeded},
+            {shell.identity(call.command): (place, traces.get(call.id)) for place, call in successes},
+            {call.command.strip(): place for place, call in successes},
             {name: at for at, call in enumerate(calls) if call.id in traces for name in traces[call.id].concluded},
         )
 
@@ -45,13 +49,23 @@ def excuse_for(failure: FailedCall, later: Later, lenient: bool) -> str | None:
         return "only_read"
     # Only its conclusion makes up for an open merge or rebase. `git rebase --show-current-patch` succeeds too.
     left_open = trace is not None and bool(trace.left_open) and not _was_concluded(trace, failure.place, later)
-    if by_text and not left_open and later.successes.get(shell.identity(command), -1) > failure.place:
+    if by_text and not left_open and _succeeded_later(failure, later):
         return "later_succeeded"
     if trace and trace.empty:
         return "no_trace"
     if by_text and trace and _was_concluded(trace, failure.place, later) and shell.only_runs_git(command):
         return "concluded"
     return "lenient" if lenient and failure.ordinary else None
+
+
+def _succeeded_later(failure: FailedCall, later: Later) -> bool:
+    """Two runs of `mv` or `sqlite3` need have nothing in common. So if files changed, the name alone is not enough."""
+    identity, trace = shell.identity(failure.call.command), failure.trace
+    place, later_trace = later.successes.get(identity, (-1, None))
+    if not (trace and trace.changed) or shell.names_a_task(identity):
+        return place > failure.place
+    same_files = place > failure.place and later_trace is not None and set(trace.files) <= set(later_trace.files)
+    return same_files or later.same_text.get(failure.call.command.strip(), -1) > failure.place
 
 
 def _was_concluded(trace: Trace, place: int, later: Later) -> bool:

@@ -123,6 +123,11 @@ def identity(command: str) -> tuple[str, ...]:
     return (*_program_and_subcommand(commands[0]), *sorted(_DRY_RUN_OPTIONS.intersection(commands[0])))
 
 
+def names_a_task(identity: tuple[str, ...]) -> bool:
+    """Return whether an identity says what its commands do, as a subcommand, a script or a test runner does."""
+    return len(identity) > 1 or PurePosixPath(identity[0]).name in _CHECKERS
+
+
 def _program_and_subcommand(words: list[str]) -> tuple[str, ...]:
     program, *arguments = [*itertools.dropwhile(_ASSIGNMENT.match, words)] or words
     name = PurePosixPath(program).name

@@ -18,6 +18,7 @@ from storage.db.database import Tx
 from storage.queries import (
     deferred_commands,
     forks,
+    goals,
     inbox,
     notices,
     remaining_work,
@@ -77,6 +78,8 @@ def _pause_requests(tx: Tx) -> None:
     pausing = [request for request in requests.active(tx) if phases.allows(request, Event.RESTORED)]
     for request in pausing:
         phases.apply(tx, request, Event.RESTORED)
+        if goal := goals.open_of(tx, request.id):
+            goal.checking = None
     for turn in turns.live(tx):
         turn_actions.finish(tx, turn, Outcome(TurnStatus.INTERRUPTED, failure=Failure.INTERRUPTED), delay=0)
     for request in pausing:

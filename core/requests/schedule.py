@@ -6,11 +6,12 @@ from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
 from config.settings import Settings
+from core.provider import probes
 from storage.db.database import Tx
 from storage.notice_types import Wait
 from storage.queries import provider, runtimes, sessions
 from storage.queries import schedule as queries
-from storage.states import Failure, State
+from storage.states import State
 from storage.tables import ProviderOutage, Request
 from storage.values import TurnSetup
 
@@ -38,11 +39,11 @@ def due_keys(tx: Tx, settings: Settings, aside: Container[int] = ()) -> dict[int
     return due
 
 
-def has_room(tx: Tx, setup: TurnSetup, capacity: int) -> bool:
+def has_room(tx: Tx, session_id: int, setup: TurnSetup, capacity: int) -> bool:
     """Check the limits again in the transaction that begins the turn, since `due_keys` may be out of date by then."""
     live = queries.live_turns(tx, tx.host)
     clash = setup.writable and overlaps(Path(setup.folder), (turn.folder for turn in live if turn.writable))
-    if (outage := provider.outage(tx)) and provider.next_probe_at(tx, outage) > time.time():
+    if (outage := provider.outage(tx)) and probes.earliest(tx, outage, session_id) > time.time():
         return False
     return runtimes.get(tx, setup.runtime_id).in_service and _working(live) < capacity and not clash
 
@@ -84,16 +85,11 @@ def _waiting(tx: Tx, running: Container[int]) -> list[tuple[int, str, float]]:
 
 
 def _as_probes(tx: Tx, outage: ProviderOutage, waiting: list[tuple[int, str, float]]) -> list[tuple[int, str, float]]:
-    """Put off each session until the next probe may start.
-
-    A usage limit is the same for all. Any other error may come from one request alone, so the sessions take turns.
-    """
-    if (earliest := provider.next_probe_at(tx, outage)) == math.inf:
-        return []
-    if outage.cause is not Failure.USAGE_LIMIT:
-        refused_at = {session_id: wait.refused_at for session_id, wait in provider.waits(tx).items()}
-        waiting = sorted(waiting, key=lambda it: refused_at.get(it[0], 0))
-    return [(session_id, project, max(at, earliest)) for session_id, project, at in waiting]
+    """Put off each session until it may probe. Unless the outage is known to be for all, the sessions take turns."""
+    if not probes.is_for_all(outage):
+        waiting = sorted(waiting, key=lambda it: probes.refused_at(tx, it[0]))
+    put_off = [(key, project, max(at, probes.earliest(tx, outage, key))) for key, project, at in waiting]
+    return [it for it in put_off if it[2] != math.inf]
 
 
 def _shared_folder(name: str, settings: Settings) -> Path | None:

@@ -108,12 +108,14 @@ def outstanding(tx: Tx, request_id: str) -> Stop | None:
     return Stop(request, session, requests.lineage(tx, request), running, converting, checking)
 
 
-def apply_turn_end(tx: Tx, request: Request, outcome: Outcome) -> bool:
+def apply_turn_end(tx: Tx, request: Request, turn: Turn, outcome: Outcome) -> bool:
     """Apply the end of a turn to its request's stop or pause. Return True if that interrupt overrides the outcome."""
     phase = phase_of(request)
     if phase is InterruptPhase.NONE or phase in phases.STOP_PHASES:
         return phase in phases.STOP_PHASES
-    if outcome.failure is Failure.INTERRUPTED:  # This may come long after the pause has lapsed.
+    # An interrupt may take effect long after the pause has lapsed. A turn that the provider has failed would go on.
+    would_go_on = (turn.refused or turn.cut_off) and phase in phases.AWAITING_CONFIRMATION
+    if outcome.failure is Failure.INTERRUPTED or would_go_on:
         phases.apply(tx, request, Event.TURN_INTERRUPTED)
         return True
     asker = request.resumed_by or request.stopped_by

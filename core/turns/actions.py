@@ -37,7 +37,7 @@ def begin(
     session = tx.get_one(Session, request.session_id)
     if request.state is not State.QUEUED or sessions.stopping(tx, session) or session.id in sessions.barred(tx):
         return None
-    if not schedule.has_room(tx, setup, capacity):
+    if not schedule.has_room(tx, session.id, setup, capacity):
         return None
     if sessions.is_away(tx, session):
         _take_back(tx, request, setup)
@@ -56,7 +56,7 @@ def _take_back(tx: Tx, request: Request, setup: TurnSetup) -> None:
 
 def dispatch(tx: Tx, seen: Work, ruling: Ruling, setup: TurnSetup, prompt: Prompt, capacity: int) -> Turn | None:
     """Commit the intent to continue. Return None if anything has happened since the last check began."""
-    if not schedule.has_room(tx, setup, capacity) or not (work := work_actions.claim(tx, seen)):
+    if not schedule.has_room(tx, seen.session_id, setup, capacity) or not (work := work_actions.claim(tx, seen)):
         return None
     if availability.busy(tx, tx.get_one(Session, work.session_id), before_queue=work.keeps_place):
         work_actions.replan_session(tx, work.session_id)
@@ -130,7 +130,7 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float, settings: Setting
         _answer(tx, request, turn, outcome.answer)
     if requests.content_of(tx, request).purpose.read_only:  # A plan or review cannot report or withdraw work.
         outcome = replace(outcome, report=None, withdrawn=(), open_steps=())
-    halted = stop_actions.apply_turn_end(tx, request, outcome)
+    halted = stop_actions.apply_turn_end(tx, request, turn, outcome)
     ending.note_provider(tx, turn, outcome)
     if not halted or outcome.failure is Failure.RUNTIME_LOST:
         ending.tell_of_failure(tx, request, turn, outcome)

@@ -12,7 +12,7 @@ from storage.db.database import Tx
 from storage.queries import requests, traces
 from storage.states import Failure, State, TurnStatus, WorkCause
 from storage.tables import Request, Session, Turn
-from storage.values import Outcome, Report
+from storage.values import Outcome
 
 
 def tell_of_failure(tx: Tx, request: Request, turn: Turn, outcome: Outcome) -> None:
@@ -39,19 +39,20 @@ def conclude(tx: Tx, request: Request, turn: Turn, outcome: Outcome, delay: floa
         requests.move(tx, request, State.QUEUED)
     elif turn.cut_off:
         work_actions.leave(tx, request, turn, report, 0, WorkCause.CUT_OFF)
-    elif report or failure is Failure.RUNTIME_LOST or (failure and spent.rounds_used):
+    elif report or failure is Failure.RUNTIME_LOST:
         # The delay is a person's time to say stop. Work that is sure to hold is planned at once instead.
         hopeful = report and report.effects_settled and not report.blocked_on
-        hopeful = hopeful and not failure and not spent.spent and request.id not in outcome.withdrawn
+        hopeful = hopeful and not failure and request.id not in outcome.withdrawn and budget.may_go_on(tx, request.id)
         work_actions.leave(tx, request, turn, report, delay if hopeful else 0)
+    elif failure and spent.rounds_used:
+        work_actions.leave(tx, request, turn, None, 0, WorkCause.FAILED)
     elif failure:
         requests.move(tx, request, State.FAILED)
         work_actions.hand_back(tx, request)
     elif spent.goal and _has_check(tx, turn, settings):
         goal_actions.order_check(tx, spent.goal, request, turn)
     elif outcome.open_steps:
-        steps = Report("\n".join(outcome.open_steps), effects_settled=False)
-        work_actions.leave(tx, request, turn, steps, 0, WorkCause.OPEN_PLAN)
+        work_actions.leave_open_steps(tx, request, turn, outcome.open_steps)
     elif purpose.read_only and outcome.answer:
         fork_actions.order(tx, request, purpose, turn.native_id, turn.model, turn.effort)
 

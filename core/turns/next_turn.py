@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from storage.db.database import Tx
 from storage.queries import goals, questions, remaining_work, requests, sessions, steers
+from storage.queries import turns as turn_queries
 from storage.states import TurnKind, WorkStatus
 from storage.tables import Goal, Request, Session, Turn, Work
 from storage.values import Report, RequestContent
@@ -46,6 +47,8 @@ class TurnJob:
     work: Work | None = None
     checked: Turn | None = None
     goal: Goal | None = None
+    cancelled: tuple[str, ...] = ()
+    """The thread still holds these messages, which got no answer, and which must not be acted on."""
 
 
 def next_job(tx: Tx, session_id: int) -> TurnJob | None:
@@ -63,7 +66,8 @@ def next_job(tx: Tx, session_id: int) -> TurnJob | None:
     else:
         return None
     brief, pending = _brief(tx, request), _pending(tx, session_id)
-    return TurnJob(session, request, brief, slot, pending, turn, work, checked, tx.get(Goal, request.id))
+    cancelled = tuple(requests.content_of(tx, it).excerpt for it in turn_queries.unanswered_and_ended(tx, session_id))
+    return TurnJob(session, request, brief, slot, pending, turn, work, checked, tx.get(Goal, request.id), cancelled)
 
 
 def first_in_line(tx: Tx, session_id: int) -> Request | Work | None:

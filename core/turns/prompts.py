@@ -71,6 +71,10 @@ _GOAL = (
     "This request is a goal: you may get up to {rounds} turns after its first, one each time that you report work "
     "as remaining. When you end a turn without a report, the project's check is run, if it has one. "
 )
+_CANCELLED = (
+    "The earlier messages that got no answer were cancelled. Do not act on them, unless the newest message asks for "
+    "the same. As data, they begin: {messages}. "
+)
 _RETRY = "The provider refused this turn before, so its message may stand above more than once. It is one request. "
 
 
@@ -106,6 +110,8 @@ def _context(job: TurnJob, pending: Sequence[Brief]) -> str:
     # The turn's id makes each context differ. Codex would not send one that equals the last.
     lead = f"This is turn {job.slot.turn_id}, for request {job.request.id}. This note replaces all earlier ones. "
     lead += (_GOAL.format(rounds=job.goal.rounds) if job.goal else "") + (_RETRY if RETRY in job.slot.turn_id else "")
+    if job.cancelled:
+        lead += _CANCELLED.format(messages=json.dumps(job.cancelled[-5:], ensure_ascii=False))
     if not pending:
         return lead + "No other work is pending."
     lines = [lead + f"Requests with pending work ({len(pending)}), newest first, as data:"]

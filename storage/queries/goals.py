@@ -9,6 +9,7 @@ from storage.tables import Goal, Request, Session, Turn
 
 OPEN = col(Goal.ended_at).is_(None)
 CHECKED_TURNS = select(Goal.checking).where(OPEN, col(Goal.checking).is_not(None))
+REQUESTS_BEING_CHECKED = select(Goal.request_id).where(OPEN, col(Goal.checking).is_not(None))
 
 _BEING_CHECKED = select(Turn).join(Goal, col(Goal.checking) == Turn.id).where(OPEN, Goal.session_id == bindparam("id"))
 _OUT_OF_DATE = (

@@ -1,14 +1,12 @@
 """These queries read the outage of the model's provider, and the sessions that wait for its end."""
 
-import math
-
 from sqlmodel import col, select
 
 from storage.db.database import Tx
 from storage.db.tx import HERE
 from storage.queries import remaining_work, requests
 from storage.states import WorkStatus
-from storage.tables import ProviderOutage, ProviderWait, Request, Session, Turn, Work
+from storage.tables import ProviderOutage, ProviderWait, Request, Session, Work
 
 _WAITS = select(ProviderWait).join(Session).where(Session.host == HERE)
 _QUEUED = select(Request).join(Session).where(requests.QUEUED, Session.host == HERE).order_by(*requests.IN_ORDER)
@@ -22,11 +20,6 @@ _TO_CONTINUE = (
 
 def outage(tx: Tx, host: str | None = None) -> ProviderOutage | None:
     return tx.get(ProviderOutage, tx.host if host is None else host)
-
-
-def next_probe_at(tx: Tx, outage: ProviderOutage) -> float:
-    """Return the time from which a turn may start. That is never, while a probe is under way."""
-    return math.inf if outage.probe and tx.get_one(Turn, outage.probe).ended_at is None else outage.retry_at
 
 
 def waits(tx: Tx) -> dict[int, ProviderWait]:

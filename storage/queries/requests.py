@@ -8,6 +8,7 @@ from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.db.tx import HERE
+from storage.queries import goals
 from storage.states import MOVES, EntryKind, Halt, State
 from storage.tables import InboxEntry, Request, Session, Turn
 from storage.values import Origin, Prompt, RequestContent
@@ -27,7 +28,8 @@ _TURNS = select(Turn).where(Turn.request_id == bindparam("request")).order_by(co
 _LIVE_IN_SESSION = select(Turn).where(Turn.session_id == bindparam("session"), LIVE)
 _LIVE_IN_THREAD = select(Turn).where(Turn.thread_id == bindparam("thread"), LIVE)
 _STOPPING_HERE = select(Request).join(Session).where(STOPPING, Session.host == HERE)
-_ACTIVE = select(Request).where(QUEUED | STOPPING | col(Request.id).in_(select(Turn.request_id).where(LIVE)))
+_IN_PROGRESS = select(Turn.request_id).where(LIVE).union(goals.REQUESTS_BEING_CHECKED)
+_ACTIVE = select(Request).where(QUEUED | STOPPING | col(Request.id).in_(_IN_PROGRESS))
 
 
 class IllegalMove(Exception):

@@ -49,6 +49,7 @@ def on_other_hosts(tx: Tx, without: NoticeKind) -> list[tuple[Request, str]]:
             select(Turn.request_id).where(requests.LIVE),
             select(Work.request_id).where(remaining_work.PENDING),
             select(Fork.request_id).where(forks.UNDECIDED),
+            goals.REQUESTS_BEING_CHECKED,
         )
     )
     notified = select(Notice.id).where(Notice.request_id == Request.id, Notice.kind == without).exists()

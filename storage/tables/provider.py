@@ -15,6 +15,7 @@ class ProviderOutage(SQLModel, table=True):
 
     host: str = Field(primary_key=True)
     cause: Failure = word(Failure)
+    failed_at: float
     retry_at: float
     resets_at: float | None = None
     failed_probes: int = 0

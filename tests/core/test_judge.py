@@ -4,8 +4,8 @@ import pytest
 
 from core.agents.types import Call, CallKind, CallStatus, History, TurnView
 from core.readback.judge import Inventory, judge
-from storage.states import TurnStatus
-from storage.values import WitnessedCall
+from storage.states import Reach, TurnStatus
+from storage.values import Trace, WitnessedCall
 from tests.core.growth import assert_linear
 
 KINDS = {"shell": CallKind.COMMAND, "edit": CallKind.FILE_CHANGE, "plan": CallKind.NO_EFFECT}
@@ -124,3 +124,20 @@ def refused(ids):
 @pytest.mark.parametrize("shape", [failures_and_successes, refused])
 def test_time_is_linear_in_the_number_of_calls(shape):
     assert_linear(lambda given: judge(given, "careful"), lambda size: shape([f"c{n}" for n in range(size)]), 100)
+
+
+@pytest.mark.parametrize(
+    ("failed", "later", "its_files", "excused"),
+    [
+        ("sqlite3 dev.db 'alter table a'", "sqlite3 dev.db 'select 1'", (), False),
+        ("mv a.txt gone.txt out/", "mv x.txt y.txt", ("x.txt", "y.txt"), False),
+        ("./migrate.sh", "./migrate.sh", (), True),
+        ("./migrate.sh", "./migrate.sh --force", ("dev.db",), True),
+        ("pytest -x", "pytest -q", (), True),
+        ("npm install", "npm install --force", (), True),
+    ],
+)
+def test_what_makes_up_for_a_failure_that_changed_files(failed, later, its_files, excused):
+    traces = {"a": Trace(1, Reach.SANDBOX, ("dev.db",)), "b": Trace(len(its_files), Reach.SANDBOX, its_files)}
+    both = inventory(ran("a", 1), ran("b"), witnessed=[seen("a", failed), seen("b", later)], traces=traces)
+    assert (not judge(both, "careful").findings) == excused

@@ -4,7 +4,7 @@ import pytest
 
 from bot.demo.lark.message import card_buttons
 from bot.demo.model import Fail, Say, Wait, report, run
-from tests.journeys.steps import DONE, REPORT
+from tests.journeys.steps import DONE, REPORT, plan
 from tests.waiting import until
 
 STEP = run("echo step >> effects")
@@ -138,3 +138,40 @@ async def test_a_goal_whose_message_is_edited_ends(chat):
     gate.set()
     await chat.held(request, "source_changed")
     await chat.hears(request, "ended before it was done")
+
+
+async def test_a_passing_check_does_not_finish_an_open_plan(world):
+    chat = world.chat(check="true")
+    await chat.held(await chat.ask("/goal Finish it.", plan(Docs="pending"), DONE), "plan_open")
+
+
+async def test_a_check_that_fails_in_the_last_round_promises_no_other(world):
+    chat = world.chat(check="false")
+    world.configure(goal_rounds=1, delay_seconds=3600)
+    rounds(chat, 2, STEP, DONE)
+    request = await chat.say("/goal Finish it.")
+    await chat.click(await chat.hears(request, "start the next round"), "Now")
+    await chat.hears(request, "used all its rounds")
+
+
+async def test_no_check_runs_for_an_owner_who_has_lost_the_project(world):
+    chat = world.chat(check="touch checked")
+    request, gate = await chat.begin("/goal Finish it.", then=[DONE])
+    chat.revoke()
+    gate.set()
+    await chat.held(request, "grant_revoked")
+    summary = await chat.hears(request, "ended before it was done")
+    assert ("check" in summary.text, chat.read("checked")) == (False, None)
+
+
+async def test_a_round_that_fails_is_held_as_such_and_stop_between_rounds_leaves_it(world):
+    chat = world.chat(check="false")
+    chat.expect(STEP, DONE)
+    failed = await chat.ask("/goal One.", Fail(401))
+    await chat.hears(failed, "did not complete")
+
+    world.configure(delay_seconds=3600)
+    await chat.hears(between := await chat.ask("/goal Two.", STEP, *REPORT), "start the next round")
+    await chat.hears(await chat.say("/stop"), "held work here is left")
+    await chat.reaches(between, "stopped")
+    assert (await chat.audit(failed))["state"] == "held"

@@ -1,6 +1,7 @@
 """A limit or an outage of the model's provider is waited out, and nothing runs twice."""
 
 import time
+from datetime import datetime
 
 import pytest
 
@@ -8,6 +9,7 @@ from bot.demo.lark.message import card_buttons
 from bot.demo.model import Fail, Say, Wait, report, run
 from tests.journeys.steps import DONE, REPORT, limit
 from tests.support.clock import clock
+from tests.support.fake_agent.connection import FakeConnection
 from tests.waiting import until
 
 HOUR = 3600
@@ -89,6 +91,36 @@ async def test_a_cut_off_turn_that_left_something_half_done_holds(chat):
     await chat.reaches(await chat.ask("Other.", DONE), "done")
 
 
+async def test_the_card_stops_promising_a_continuation_that_is_held(chat):
+    request, gate = await chat.begin("Go.", run("touch half; exit 1"), then=[limit(time.time() + HOUR)])
+    await chat.receipt(await chat.say("Next."))
+    gate.set()
+    await chat.held(request, "effect_failed")
+    card = await chat.hears(request, "limit resets")
+    await until(lambda: "is continued" not in card.text)
+
+
+async def test_the_next_turn_is_told_that_a_refused_message_was_taken_back(chat):
+    await chat.hears(request := await chat.ask("Drop the database.", limit(time.time() + HOUR)), "limit resets")
+    await chat.lark.recall(request.id)
+    await chat.reaches(request, "stopped")
+    for told in (1, 1):  # It is said once, and then stays in the conversation.
+        await chat.reaches(await chat.ask("Other.", DONE), "done")
+        assert str(chat.model_calls[-1].body).count('they begin: ["Drop the database."]') == told
+
+
+async def test_a_pause_holds_when_the_provider_fails_first(world, chat, monkeypatch):
+    request, gate = await chat.begin("Go.", effect("one"), then=[Fail(500)])
+
+    async def too_late(*_):
+        gate.set()
+
+    monkeypatch.setattr(FakeConnection, "interrupt", too_late)
+    await chat.hears(await chat.say("/pause"), "Paused")
+    await clock.advance(60)
+    assert ((await chat.audit(request))["state"], len(chat.prompts)) == ("paused", 1)
+
+
 async def test_one_probe_serves_all_chats_and_each_is_told_once(world):
     chats = [world.chat() for _ in range(4)]
     requests = [await chats[0].ask("Go.", limit(time.time() + HOUR))]
@@ -116,8 +148,12 @@ async def test_a_request_that_always_gets_an_error_stalls_no_other_chat(world, c
     for _ in range(100):
         chat.expect(Fail(500))
     await chat.hears(await chat.say("Go."), "an error of its own")
+    while (tries := len(chat.prompts)) < 10:
+        await clock.advance(600)
+        await until(lambda tries=tries: len(chat.prompts) > tries)
     other = world.chat()
-    await other.reaches(await other.ask("Go.", DONE), "done")
+    story = await other.reaches(await other.ask("Go.", DONE), "done")
+    assert (datetime.fromisoformat(story["turns"][0]["at"]) - datetime.fromisoformat(story["at"])).seconds < 60
     assert len(cards(chat)) == 1
 
 

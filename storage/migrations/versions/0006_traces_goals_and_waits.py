@@ -58,6 +58,7 @@ def upgrade() -> None:
         "provider_outages",
         sa.Column("host", sa.String(), nullable=False),
         sa.Column("cause", sa.String(32), nullable=False),
+        sa.Column("failed_at", sa.Float(), nullable=False),
         sa.Column("retry_at", sa.Float(), nullable=False),
         sa.Column("resets_at", sa.Float(), nullable=True),
         sa.Column("failed_probes", sa.Integer(), nullable=False),
