@@ -17,6 +17,7 @@ from bot.setup.findings import CheckResult, Status, skipped
 from config import reader
 from config.settings import Codex, Lark, Settings, Store
 from core.sandbox import boundary, shared_folder
+from core.traces import tracer
 from storage.db import health
 
 S = TypeVar("S", bound=Store)
@@ -68,6 +69,9 @@ def _config(path: Path) -> Iterator[CheckResult]:
 def _projects(settings: Settings) -> Iterator[CheckResult]:
     if problem := shared_folder.problem(settings):
         yield CheckResult("config", Status.FAULT, problem, shared_folder.FIX)
+    if not tracer.SUPPORTED:
+        found = "Only on Linux can Carryon measure what a command changed. Here a failed test often holds the work."
+        yield CheckResult("traces", Status.WARNING, found, 'Run it on Linux, or set failed_commands = "lenient".')
     for name, project in settings.local_projects.items():
         if project.fault:
             found = f"projects.{name}: {project.fault}."

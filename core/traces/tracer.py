@@ -100,7 +100,9 @@ class Tracer:
             watch.reading.cancel()
 
     async def sweep(self) -> None:
-        """Close the watches that have outlasted their turns for background commands, once those have ended."""
+        """Store what long turns have so far, and close the watches whose turns and background commands have ended."""
+        if self._watches:
+            await self._spool.collect()
         for thread_id, watch in list(self._watches.items()):
             in_use = await self._db.read(traces.may_be_writing, thread_id)
             await self.store(thread_id)
