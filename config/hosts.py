@@ -5,9 +5,6 @@ import re
 
 _LABEL = r"[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?"
 _NAME = re.compile(rf"(\*\.{_LABEL}\.)?({_LABEL}\.)*(?!\d+$){_LABEL}")
-_OWN_LOOPBACK = ("localhost", "127.0.0.1", "::1")
-# Commands are told to reach these without the proxy, and they have no route to them.
-_NOT_PROXIED = tuple(map(ipaddress.ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
 
 
 def download_host(entry: str) -> str:
@@ -19,14 +16,12 @@ def download_host(entry: str) -> str:
         address = ipaddress.ip_address(host.removeprefix("[").removesuffix("]"))
     except ValueError:
         address = None
+    if isinstance(address, ipaddress.IPv6Address):
+        address = address.ipv4_mapped or address
     host = str(address or host)
-    if host in _OWN_LOOPBACK:
-        raise ValueError(f"{entry!r} is each command's own loopback; use another name of this machine")
     if address:
         if address.is_link_local or address.is_unspecified or address.is_multicast:
             raise ValueError(f"{entry!r} is not the address of a package server; remove it")
-        if any(address in network for network in _NOT_PROXIED):
-            raise ValueError(f"{entry!r} is a private address, which commands reach only by name; give it a name")
     elif re.fullmatch(r".+:\d+", host):
         raise ValueError(f"{entry!r} has a port; give the host alone, which allows all its ports")
     elif "*" in host and not _NAME.fullmatch(host):

@@ -13,7 +13,7 @@ from bot.setup.config_file import Draft, Values, check_room, save
 from bot.setup.findings import CheckResult, Status
 from bot.setup.lark_domains import Hosts
 from config.settings import DOMAIN, ENV_PREFIX, Lark, Settings
-from core.sandbox import boundary, programs
+from core.sandbox import boundary, local_hosts, programs
 
 _APP_ID = prompts.shaped(r"(cli_\w+)?", "an App ID (cli_…). Copy it from the developer console, under Credentials")
 _OPEN_ID = prompts.shaped(r"(ou_[\w-]+)?", "an open id (ou_…). Leave it out if you do not know yours")
@@ -75,6 +75,8 @@ def _downloads(wanted: bool | None, settings: Settings) -> Values:
         print("No package host was found. To let the agent install packages, fill in download_hosts later.")
         return {}
     print(f"This machine's package tools download from: {', '.join(found.hosts)}")
+    if any(map(local_hosts.is_loopback, found.hosts)):
+        print("One of them is this machine. Listing it lets commands reach every port of its loopback.")
     question = "May the agent's commands reach these hosts, to install packages? [Y/n]"
     if not wanted and prompts.ask(question, _YES_OR_NO, "pass --downloads or --no-downloads").lower().startswith("n"):
         return {}

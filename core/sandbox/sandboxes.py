@@ -7,7 +7,7 @@ from pathlib import Path
 
 from core.agents.base import Agent, AgentConfig
 from core.agents.types import Access, Sandbox
-from core.sandbox import boundary, package_tools, shared_folder
+from core.sandbox import boundary, local_hosts, package_tools, shared_folder
 from core.sandbox.boundary import CannotConfine
 from core.sandbox.confined import Confined
 from core.sandbox.repository import protection, tracking
@@ -33,15 +33,13 @@ class Sandboxes:
         settings = self.config.settings
         project = settings.projects[name]
         folder = folder or project.path
+        hosts = () if project.network else project.download_hosts
         try:
-            access, variables = await asyncio.to_thread(self._set_up, name, folder)
+            access, env = await asyncio.to_thread(self._set_up, name, folder, hosts)
         except OSError as error:
             raise CannotConfine(f"{error.filename or folder} cannot be used: {error.strerror or error}.") from None
         if project.writable:
             access = replace(access, protected=(*access.protected, *await protection.paths(settings, folder)))
-        passed_on = {name: os.environ[name] for name in project.env if name in os.environ}
-        env = variables | passed_on | {"PATH": variables["PATH"]}
-        hosts = () if project.network else project.download_hosts
         return Sandbox(access, project.network, env, settings.approvers(project), hosts)
 
     async def run_in_project(self, name: str, folder: Path, command: str, seconds: float, max_bytes: int) -> Ran:
@@ -63,7 +61,7 @@ class Sandboxes:
         await (confined := Confined(self.agent, access, network)).prove()
         return confined
 
-    def _set_up(self, name: str, folder: Path) -> tuple[Access, dict[str, str]]:
+    def _set_up(self, name: str, folder: Path, hosts: tuple[str, ...]) -> tuple[Access, dict[str, str]]:
         settings = self.config.settings
         project, search_path = settings.projects[name], os.environ.get("PATH", os.defpath)
         shared_folder.create(settings)
@@ -72,4 +70,6 @@ class Sandboxes:
             if stand_in := tracking.install(settings):
                 search_path = f"{stand_in}{os.pathsep}{search_path}"
         access = self.boundary(name, folder)
-        return access, package_tools.set_up(settings, name, access) | {"PATH": search_path}
+        passed_on = {name: os.environ[name] for name in project.env if name in os.environ}
+        env = package_tools.set_up(settings, name, access) | passed_on | {"PATH": search_path}
+        return access, env | local_hosts.set_up(settings.shared_with(name) / "shell", hosts, env)

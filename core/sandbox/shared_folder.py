@@ -5,6 +5,7 @@
 | `projects/ID/files`, `projects/ID/worktrees` | One project's uploads and worktrees |
 | `projects/ID/caches` | Its package caches, which its commands write |
 | `projects/ID/npmrc` | The registries that the user's hidden `.npmrc` names |
+| `projects/ID/shell` | The start-up file that sends its commands to the proxy for a listed local host |
 | `worktrees` | The first release's worktrees, which must stay where their threads work |
 | `projects/ID/earlier` | A link to each of those that belongs to this project |
 | `files` | A link to each of the first release's uploads, because its prompts use these paths |

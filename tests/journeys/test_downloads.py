@@ -4,11 +4,13 @@ import json
 import shlex
 import shutil
 import sys
+from unittest import mock
 
 import pytest
 
 from bot.demo.lark.message import card_buttons
 from bot.demo.model import Collect, Say, Tool, escalated, run
+from core.sandbox import local_hosts
 from tests.journeys.package_index import PackageIndex
 from tests.journeys.steps import DONE, REPORT
 from tests.journeys.test_codex_features import add_to_config
@@ -39,6 +41,12 @@ async def other():
         yield other
 
 
+@pytest.fixture
+async def local():
+    async with PackageIndex.serving("127.0.0.1") as local:
+        yield local
+
+
 def python(source):
     return shlex.join([sys.executable, "-c", source])
 
@@ -53,9 +61,9 @@ def pip_install(index):
     return f"{install} && {python('import lib.tiny')}"
 
 
-async def finish(chat, command):
+async def finish(chat, command, **options):
     """Have the agent run a command that may be slow, and return the request's story and what the agent was shown."""
-    request = await chat.ask("Install.", run(command, yield_time_ms=30_000), Collect(), DONE)
+    request = await chat.ask("Install.", run(command, yield_time_ms=30_000, **options), Collect(), DONE)
     return await chat.reaches(request, "done"), chat.model_calls[-1].outputs[-1]
 
 
@@ -93,6 +101,69 @@ async def test_commands_have_a_loopback_of_their_own_and_no_way_round_the_proxy(
     direct = f"no_proxy='*' {fetch(index.url)}"
     output = await chat.output_of(f"{python(OWN_SERVER)}; {probe(world.lark.url)}; {direct}")
     assert "own server: 200" in output and "CONNECTED" not in output and index.requests == []
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+@pytest.mark.parametrize("tool", ["pip", "urllib", "curl", "npm"])
+async def test_plain_commands_reach_a_listed_mirror_on_this_machine(either, local, host, tool):
+    if tool in ("curl", "npm") and not shutil.which(tool):
+        pytest.skip(f"{tool} is not installed")
+    either.set(download_hosts=[host])
+    url = local.url = local.url.replace(local.host, host)
+    pip = f"PIP_CONFIG_FILE=/dev/null {sys.executable} -m pip install --index-url {url}/simple --target lib tiny"
+    npm = f"echo {{}} > package.json && npm install --registry {url} tiny && node -e 'require(\"tiny\")'"
+    command, expected = {
+        "pip": (f"{pip} && {python('import lib.tiny')}", "tiny for Python"),
+        "urllib": (fetch(url), f"answers for {host}"),
+        "curl": (f"curl {url}/", f"answers for {host}"),
+        "npm": (npm, "tiny for Node"),
+    }[tool]
+    story, output = await finish(either, command)
+    assert expected in output and story["questions"] == []
+
+
+@pytest.mark.parametrize("options", [{}, {"tty": True}, {"shell": "zsh"}], ids=str)
+async def test_the_unlisted_name_and_raw_sockets_keep_the_commands_own_loopback(either, local, options):
+    if "shell" in options and not shutil.which("zsh"):
+        pytest.skip("zsh is not installed")
+    either.set(download_hosts=[local.host])
+    _, output = await finish(either, f"{python(OWN_SERVER)}; {probe(local.url)}; {fetch(local.url)}", **options)
+    assert "own server: 200" in output and "CONNECTED" not in output and f"{local.host} answers" in output
+    assert "reach that server only as localhost" in json.dumps(either.model_calls[-1].body)
+
+
+async def test_a_listed_loopback_address_opens_no_other_host_and_closes_when_it_is_removed(chat, local, index):
+    chat.set(download_hosts=[local.host])
+    assert "Read-only" in await chat.output_of(f"touch {chat.world.folder}/data-shared/projects/*/shell/.zshenv; true")
+    assert "was blocked" in await chat.output_of(fetch(index.url))
+    chat.set(download_hosts=[index.host])
+    assert "answers" not in await chat.output_of(fetch(local.url))
+    assert local.requests == index.requests == []
+
+
+async def test_a_listed_private_address_is_not_exempt_from_the_proxy(either):
+    either.set(download_hosts=["10.0.0.5"])
+    output = await either.output_of(f"env | grep -i 'no_*proxy='; {python(OWN_SERVER)}")
+    assert "no_proxy=localhost,127.0.0.1,::1" in output and "10.0.0.0" not in output and "own server: 200" in output
+
+
+@pytest.mark.parametrize("only_sh", [False, True])
+async def test_carryons_own_command_reaches_a_mirror_on_this_machine_whatever_the_shell(world, local, only_sh):
+    chat = world.chat(download_hosts=[local.host])
+    with mock.patch.object(local_hosts, "shell_reads_no_file", return_value=only_sh):
+        ran = await run_in(chat, fetch(local.url))
+    assert b"127.0.0.1 answers" in ran.output
+
+
+async def test_a_local_mirror_works_beside_the_machines_proxy_and_the_projects_start_up_file(own_world, local, index):
+    world = own_world
+    (start_up := world.folder / "start-up.sh").write_text("echo started up\n")
+    world.service.env |= {"http_proxy": index.url, "HTTP_PROXY": index.url, "BASH_ENV": str(start_up)}
+    chat = world.chat(download_hosts=[local.host, "mirror.test"], env=["BASH_ENV"])
+    await world.service.start()
+    output = await chat.output_of(f"{fetch(local.url)}; {fetch('http://mirror.test/')}")
+    assert f"{local.host} answers" in output and f"{index.host} answers for mirror.test" in output
+    assert "started up" in output
 
 
 async def test_another_host_is_refused_until_it_is_allowed_and_again_in_the_next_turn(either, index, other):

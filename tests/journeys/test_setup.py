@@ -75,6 +75,7 @@ class Newcomer:
         self.env = {name: self.world.service.env.get(name, "") for name in ("HOME", "PATH", "PYTHONPATH")}
         self.env |= {"PIP_CONFIG_FILE": os.devnull, "PIP_INDEX_URL": "https://pip.test/simple"}
         self.env |= {"PIP_EXTRA_INDEX_URL": "https://me:hush@extra.test:8443/ http://10.0.0.5/simple"}
+        self.env |= {"UV_INDEX": "http://me@localhost:3141/simple http://0.0.0.0:3141/simple"}
         for name, text in {
             ".npmrc": "@team:registry=https://scoped.test/\nproxy=http://proxy.test\n; registry=https://old.test",
             ".cargo/config.toml": '[source.mirror]\nregistry = "sparse+https://cargo.test/"',
@@ -205,9 +206,11 @@ async def test_the_hosts_of_the_machines_package_tools_are_listed_only_on_reques
     assert newcomer.its_project.download_hosts == ()
     code, said, _ = await newcomer.type_in("--downloads", "--force")
     names = ("cargo", "extra", "go", "npm", "pip", "scoped", "sums", "uv")
-    assert (code, newcomer.its_project.download_hosts) == (0, tuple(f"{name}.test" for name in names))
+    hosts = sorted(["10.0.0.5", "localhost", *(f"{name}.test" for name in names)])
+    assert (code, newcomer.its_project.download_hosts) == (0, tuple(hosts))
+    assert "every port of its loopback" in said
     assert newcomer.its_project.env == ("PIP_INDEX_URL",)
-    assert "'10.0.0.5' is a private address" in said and "hush" not in said + newcomer.config.read_text()
+    assert "'0.0.0.0' is not the address" in said and "hush" not in said + newcomer.config.read_text()
 
 
 async def test_typed_credentials_give_a_config_that_serves_its_author(newcomer):

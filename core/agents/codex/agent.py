@@ -52,7 +52,7 @@ class CodexAgent:
         hosts = sandbox.download_hosts
         flags = {
             f"permissions.{_OWN_PROFILE}": profiles.permissions(sandbox.access, sandbox.network, hosts),
-            **(proxy.SWITCH if hosts else {f"features.{proxy.FEATURE}": False}),
+            **(proxy.switch(hosts) if hosts else {f"features.{proxy.FEATURE}": False}),
             "shell_environment_policy.inherit": "core",
         }
         return await subprocesses.run_shell(

@@ -77,7 +77,7 @@ def of(sandbox: Sandbox, settings: Settings, switches: Mapping[str, bool]) -> Pr
     if hosts:
         # Codex updates its proxy only if the rules for files differ too. This rule allows nothing new.
         every_host = {"network": proxy.network(proxy.EVERY_HOST), "filesystem": {":minimal": "read"}}
-        named |= {f"permissions.{name}{_OPEN}": {"extends": name, **every_host}, **proxy.SWITCH}
+        named |= {f"permissions.{name}{_OPEN}": {"extends": name, **every_host}, **proxy.switch(hosts)}
     whole = {**_model_of(access.folder), **config, **switches, **named}
     return Profile(name, access.folder, whole, sandbox.approvers != "never", hosts)
 
@@ -111,7 +111,7 @@ def fallback_profile(settings: Settings, config_file: Path) -> dict[str, Any]:
 
 
 def permissions(access: Access, network: bool, hosts: Sequence[str] = ()) -> dict[str, Any]:
-    """A profile with `hosts` must only be used together with `proxy.SWITCH`."""
+    """A profile with `hosts` must only be used together with `proxy.switch`."""
     temporary = {":slash_tmp": "write", ":tmpdir": "write"} if access.writable else {}
     # A plain key is read as a pattern if it has a bracket or a wildcard. The key of a table never is.
     paths = {str(path): {".": rule} for path, rule in mounts.rules(access).items()}
