@@ -186,6 +186,10 @@ class Agent(Protocol):
     def efforts(self) -> Collection[str]:
         """These efforts may be chosen for a model that the agent does not list."""
 
+    @property
+    def placeholders(self) -> Collection[str]:
+        """The sandbox keeps these names read-only at the top of each writable folder, and creates missing ones."""
+
     def private_paths(self) -> Sequence[Path]:
         """Return where the agent keeps its login and its conversations. Commands must not read these."""
 

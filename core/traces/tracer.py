@@ -132,6 +132,8 @@ class Tracer:
             return Measured(witness_id, files, *disposable.git_operations(kept, layout))
 
         ignored = await disposable.untracked(self._config.settings, await asyncio.to_thread(in_caches))
+        # The sandbox may remove these only after a killed command has ended, or while another one runs.
+        ignored |= {str(root / name) for root in layout.roots for name in self._agent.placeholders}
         return await asyncio.to_thread(lambda: [measured(witness_id, ignored) for witness_id in changes])
 
 

@@ -239,3 +239,9 @@ async def test_a_partial_reply_that_reads_back_wrong_holds(chat):
     gate.set()
     await chat.held(request, "reply_unverified", "person")
     await assert_held(chat, request, "reply_unverified", "not been able to verify")
+
+
+async def test_a_folder_that_the_sandbox_leaves_behind_is_no_trace_but_a_file_in_it_is(chat):
+    chat.expect(run("mkdir .fake; exit 1"), *REPORT)
+    await chat.reaches(await chat.ask("Go.", Say("All done.")), "done")
+    await chat.held(await chat.ask("Again.", run("touch .fake/file; exit 1"), *REPORT), "effect_failed")

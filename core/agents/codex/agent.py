@@ -37,6 +37,7 @@ class CodexAgent:
     label = "Codex"
     guarantees = Guarantees(confines=True, witnessed=True, keeps_turn_ids=True, survives_restart=True)
     efforts = ("none", "minimal", "low", "medium", "high", "xhigh")
+    placeholders = (".agents", ".aws", ".codex", ".git")
 
     def __init__(self, config: AgentConfig) -> None:
         self._config = config

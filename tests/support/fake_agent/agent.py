@@ -29,6 +29,7 @@ class FakeAgent:
 
     label = "The fake agent"
     efforts = ("low", "medium", "high")
+    placeholders = (".fake",)
 
     def __init__(self, model, home, spool, guarantees=ALL_GUARANTEES):
         self.model, self.guarantees, self._home, self._spool = model, guarantees, home, spool
