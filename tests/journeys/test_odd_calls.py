@@ -10,6 +10,7 @@ from tests.journeys.world import World, until
 
 @pytest.mark.parametrize("length", [100_000, 800_000], ids=["fails", "too long to start"])
 async def test_a_command_over_the_limit_is_not_read_and_so_not_excused(chat, length):
+    chat.set(network=True)  # Its trace then excuses nothing, so only its text could.
     request = await chat.ask("Go.", run(f"cat {'a' * length}"), *REPORT)
     await chat.hears(request, "Held")
     assert (await chat.audit(request))["decisions"][-1]["reason"] in ("effect_failed", "effect_unknown")

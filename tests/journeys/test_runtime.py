@@ -44,6 +44,9 @@ async def test_each_affected_chat_is_told_what_had_run_and_nothing_is_replayed(w
         "• echo first >> effects",
         "These had begun, and how far they got is unknown:",
         "• sleep 600",
+        "It has changed:",
+        "• effects",
+        "I could not measure all of its commands, so it may have changed files that I cannot name.",
     ]
     await running.held(request, "owner_lost")
     await running.reaches(queued, "done")

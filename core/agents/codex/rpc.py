@@ -13,6 +13,7 @@ from typing import Any, Protocol, Self
 
 import aiohttp
 import structlog
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 from core.agents.errors import (
     Disconnected,
@@ -64,6 +65,10 @@ class Archived(Refused):
     """The thread must be taken out of the archive before it can be used."""
 
 
+class LoginChanged(Refused):
+    """Codex dropped the call while it loaded its config, because it noticed another login. The next try works."""
+
+
 _REFUSALS: dict[str, type[Refused]] = {
     "already has an active writer": ThreadHeld,
     "no rollout found": ThreadMissing,
@@ -71,6 +76,7 @@ _REFUSALS: dict[str, type[Refused]] = {
     "missing source rollout": HistoryGone,
     "not materialized yet": NoMessageYet,
     "archived": Archived,
+    "application network permission was revoked": LoginChanged,
 }
 
 
@@ -127,6 +133,7 @@ class RpcConnection:
             undo.pop_all()
         return connection
 
+    @retry(retry=retry_if_exception_type(LoginChanged), stop=stop_after_attempt(3), wait=wait_fixed(0.2), reraise=True)
     async def call(self, method: str, *, timeout: float = CALL_SECONDS, **params: object) -> Any:
         return await self.call_as(self.next_id(), method, params, timeout)
 
