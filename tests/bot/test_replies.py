@@ -241,6 +241,29 @@ def test_an_answer_fits_in_the_chat_up_to_its_limits(text, fits):
     assert answers.fits_in_chat(text) is fits
 
 
+PASSING = [1503, 1663, 1668, 10101, 55001, 65001, 232096, 234019, 1000004, 1000005]
+OF_SET_UP = [10012, 10013, 20002, 99991662, 99991673]
+
+
+@pytest.mark.parametrize("code", PASSING + OF_SET_UP)
+async def test_an_error_that_may_end_is_retried_within_its_bound(sim, db, post, work_off, code):
+    sim.inject(Fault("reply", code=code, times=2))
+    mended = await post(notify.answer, NoticeKind.STEERED)
+    await work_off()
+    lasting = sim.inject(Fault("reply", code=code, times=None))
+    await post(notify.answer, NoticeKind.STEERED)
+    await work_off()
+    assert (len(said(sim, mended)), lasting.hits) == (1, 89 if code in PASSING else 11)
+
+
+async def test_an_answer_as_a_file_outlasts_a_disabled_app(sim, db, turn, work_off):  # noqa: F811
+    sim.is_group["oc_1"] = False
+    sim.inject(Fault("upload", code=99991662, times=3))
+    await db.write(turn_actions.finish, turn, Outcome(TurnStatus.COMPLETED, answer="x" * 300_000), 0)
+    await work_off()
+    assert await db.read(lambda tx: tx.get_one(Request, "om_1").state) == "done"
+
+
 async def test_a_fault_of_set_up_after_an_outage_does_not_lose_the_reply(sim, post, work_off):
     message = await post(notify.answer, NoticeKind.STOPPING)
     for fault, seconds in (({"status": 502}, 600), ({"code": 230013}, 300)):

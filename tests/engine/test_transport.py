@@ -11,11 +11,11 @@ from tests.waiting import until
 
 
 @contextlib.asynccontextmanager
-async def long_connection(world_type):
+async def long_connection(world_type, ping_seconds=2):
     async with world_type.create() as world:
         app = world.settings["lark"]
         del app["encrypt_key"], app["verification_token"]
-        app["transport"], world.lark.connection.ping_seconds = "websocket", 2
+        app["transport"], world.lark.connection.ping_seconds = "websocket", ping_seconds
         await world.service.start()
         await until(lambda: world.lark.connection.is_open)
         yield world

@@ -56,6 +56,8 @@ class Api:
         return {"data": shapes.item(self._tenant, message)}
 
     def create(self, request: Request) -> Json:
+        if request.field("receive_id") in self._tenant.foreign_open_ids:
+            raise LarkError(Code.FOREIGN_OPEN_ID, "open_id cross app")
         _require(request.query.get("receive_id_type") == "chat_id", "receive_id_type must be chat_id")
         message = self._already_sent(request) or self._send(request, self._chat(request.field("receive_id")))
         return {"data": shapes.item(self._tenant, message)}
@@ -69,10 +71,12 @@ class Api:
             raise LarkError(Code.UNKNOWN_MESSAGE, "no message has this id")
         if message.recalled and quirks.recalled_get_is_error:
             raise LarkError(Code.MESSAGE_DELETED, "the message was deleted")
-        if message.forwarded and request.wants_card_json:
+        if message.forwarded and request.wants_card_json and quirks.bundles_refuse_card_json:
             raise LarkError(2200, "internal error")
-        inner = [shapes.item(self._tenant, each) | {"upper_message_id": message.id} for each in message.forwarded]
-        return {"data": {"items": [shapes.item(self._tenant, message, card_json=request.wants_card_json), *inner]}}
+        outer, *inner = (
+            shapes.item(self._tenant, each, card_json=request.wants_card_json) for each in (message, *message.forwarded)
+        )
+        return {"data": {"items": [outer, *(each | {"upper_message_id": message.id} for each in inner)]}}
 
     def react(self, request: Request) -> Json:
         emoji = request.body.get("reaction_type", {}).get("emoji_type")
@@ -85,6 +89,8 @@ class Api:
         message = self._not_recalled(request.message_id)
         if message.forwarded and not self._tenant.quirks.forwarded_files_readable:
             raise LarkError(Code.FORWARDED_RESOURCE, "the files of forwarded messages cannot be downloaded")
+        if message.msg_type == "interactive":
+            raise LarkError(Code.FORWARDED_RESOURCE, "the images of a card cannot be downloaded")
         held = any(request.key in str(each.content) for each in (message, *message.forwarded))
         if not held or request.key not in self._tenant.resources:
             raise LarkError(Code.NO_SUCH_RESOURCE, "the message has no such file")
@@ -138,6 +144,7 @@ class Api:
     def _send(self, request: Request, chat: str, target: Message | None = None) -> Message:
         tenant, msg_type = self._tenant, request.field("msg_type")
         content = accept(msg_type, request.field("content"), request.size)
+        self._check_writable(chat)
         screen(msg_type, content, tenant.quirks)
         if msg_type in ("file", "image"):
             _require(content[f"{msg_type}_key"] in tenant.resources, "nothing was uploaded under this key")
@@ -195,8 +202,20 @@ class Api:
         return chat
 
     def _check_readable(self, chat: str) -> None:
-        if self._tenant.is_group[chat] and GROUP_SCOPE not in self._tenant.scopes:
-            raise LarkError(Code.GROUP_SCOPE_MISSING, f"reading a group needs the scope {GROUP_SCOPE}")
+        if self._tenant.is_group[self._chat(chat)] and GROUP_SCOPE not in self._tenant.scopes:
+            raise LarkError(Code.NO_PERMISSION, f"reading a group needs the scope {GROUP_SCOPE}")
+        self._check_shared(chat)
+
+    def _check_writable(self, chat: str) -> None:
+        if chat in self._tenant.unavailable_chats:
+            raise LarkError(Code.NOT_AVAILABLE, "the bot has no availability to this user")
+        if chat in self._tenant.muted_chats:
+            raise LarkError(Code.MUTED, "the group's settings do not let the bot post")
+        self._check_shared(chat)
+
+    def _check_shared(self, chat: str) -> None:
+        if chat in self._tenant.external_chats:
+            raise LarkError(Code.NO_PERMISSION, "lack of necessary permissions")
 
 
 def _require(condition: bool, reason: str) -> None:

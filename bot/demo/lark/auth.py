@@ -47,6 +47,10 @@ class Auth:
             raise LarkError(Code.TOKEN_MALFORMED, "the Authorization header holds no tenant token")
         if self._remaining(authorization.removeprefix("Bearer ")) <= 0:
             raise LarkError(Code.TOKEN_INVALID, "the token is invalid or has expired")
+        if not self._tenant.enabled:
+            raise LarkError(Code.APP_DISABLED, "the app is not in use")
+        if not self._tenant.has_bot:
+            raise LarkError(Code.NO_BOT, "the app has no bot")
         if api in _ANY_OF and self._tenant.scopes.isdisjoint(_ANY_OF[api]):
             raise LarkError(Code.SCOPE_MISSING, f"one of these scopes is needed: {', '.join(_ANY_OF[api])}")
 

@@ -22,6 +22,8 @@ class LongConnection:
     def __init__(self, tenant: Tenant) -> None:
         self.ping_seconds: float = 120
         self.opened = 0
+        self.deaf = False
+        """Until the next connection, pings are answered, and events are lost without being sent again."""
         self._tenant, self._ticket = tenant, new_id("")
         self._socket: web.WebSocketResponse | None = None
         self._acks: dict[str, asyncio.Future[Json]] = {}
@@ -65,7 +67,7 @@ class LongConnection:
             raise web.HTTPForbidden
         socket = web.WebSocketResponse()
         await socket.prepare(request)
-        self._socket, self.opened = socket, self.opened + 1
+        self._socket, self.opened, self.deaf = socket, self.opened + 1, False
         async for message in socket:
             fields = list(_fields(message.data))
             pairs = (dict(_fields(value)) for number, value in fields if number == _HEADER)

@@ -163,5 +163,5 @@ def _read_card(card: Json, mentions: Mentions, _quirks: Quirks) -> Json:
     if is_card_v2(card):
         notice = text_node("Upgrade your client to view this content")
         return {"title": title, "elements": [[{"tag": "img", "image_key": "img_upgrade"}, notice]]}
-    texts = card_texts({"elements": card["elements"]})
+    texts = card_texts({"elements": card.get("elements")})
     return {"title": title, "elements": [[{"tag": "text", "text": text}] for text in texts]}

@@ -16,6 +16,7 @@ class Call:
     message_id: str | None
     chat: str | None
     uuid: str | None
+    msg_type: str | None = None
     code: int | None = None  # This is None while the call waits, and if it never got an answer from Lark.
     sent_bytes: int = 0  # This counts the bytes of a download that have been sent so far.
 
@@ -30,6 +31,7 @@ class Fault:
     times: int | None = 1  # None means no limit.
     chat: str | None = None
     message_id: str | None = None
+    msg_type: str | None = None
     after: bool = False  # Perform the call before waiting or failing, so that only its answer is affected.
     drop: bool = False  # Close the connection without answering.
     gate: asyncio.Event | None = None  # Wait for this event first.
@@ -44,5 +46,6 @@ class Fault:
             self.api in (None, call.api)
             and self.chat in (None, call.chat)
             and self.message_id in (None, call.message_id)
+            and self.msg_type in (None, call.msg_type)
             and (self.times is None or self.hits < self.times)
         )

@@ -56,6 +56,7 @@ class Gateway:
         place = http.match_info
         request = Request(place.get("id", ""), http.query, body or json_object(raw), len(raw), place.get("key", ""))
         call = Call(api, request.message_id or None, self._chat_of(request), request.body.get("uuid"))
+        call.msg_type = request.body.get("msg_type")
         self.calls.append(call)
         fault = next((fault for fault in self.faults if fault.matches(call)), None) or Fault(api)
         fault.hits += 1

@@ -15,8 +15,9 @@ def compose(msg_type: str, content: Json, mentioned_bot: str | None) -> tuple[Js
         if msg_type == "post" and not _places(content, (bot["user_id"], mentioned_bot)):
             first, *rest = content["content"] or [[]]
             content = content | {"content": [[bot, text_node(" "), *first], *rest]}
-    if msg_type == "post":
-        content = content | {"content": [[_keyed(n, mentions) for n in row] for row in content["content"]]}
+    if msg_type == "post" and (rows := content.get("content")):  # Some clients send one row without the outer list.
+        keyed = [[_keyed(n, mentions) for n in row] if isinstance(row, list) else _keyed(row, mentions) for row in rows]
+        content = content | {"content": keyed}
     return content, mentions
 
 

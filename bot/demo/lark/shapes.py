@@ -24,12 +24,13 @@ def envelope(tenant: Tenant, event_type: str, event: Json) -> Json:
 
 def message_event(tenant: Tenant, message: Message) -> Json:
     same_bytes = tenant.quirks.event_body_equals_get
-    content = _encode(message.content) if same_bytes else json.dumps(message.content, sort_keys=True)
+    shown = _item_content(tenant, message, card_json=False) if message.msg_type == "interactive" else message.content
+    content = _encode(shown) if same_bytes else json.dumps(shown, sort_keys=True)
     mentions = [
         {
             "key": mention.key,
             "id": _user_ids(mention.id),
-            "mentioned_type": "bot" if mention.id == tenant.bot_open_id else "user",
+            "mentioned_type": "bot" if _app_of(tenant, mention.id) else "user",
             "name": mention.name,
             "tenant_key": _TENANT_KEY,
         }
@@ -78,15 +79,22 @@ def item(tenant: Tenant, message: Message, *, card_json: bool = False) -> Json:
         fields["body"] = {
             "content": _FORWARDED if message.forwarded else _encode(_item_content(tenant, message, card_json))
         }
-        fields["mentions"] = [
-            {"key": m.key, "id": m.id, "id_type": "open_id", "name": m.name, "tenant_key": _TENANT_KEY}
-            for m in _listed(tenant, message.mentions)
-        ] or None
+        fields["mentions"] = [_item_mention(tenant, each) for each in _listed(tenant, message.mentions)] or None
     return _present(fields)
 
 
+def _item_mention(tenant: Tenant, mention: Mention) -> Json:
+    app_id = _app_of(tenant, mention.id) if tenant.quirks.bots_mentioned_by_app_id else None
+    who = {"id": app_id, "id_type": "app_id"} if app_id else {"id": mention.id, "id_type": "open_id"}
+    return {"key": mention.key, "name": mention.name, "tenant_key": _TENANT_KEY} | who
+
+
+def _app_of(tenant: Tenant, open_id: str) -> str | None:
+    return tenant.app_id if open_id == tenant.bot_open_id else tenant.other_bots.get(open_id)
+
+
 def _item_content(tenant: Tenant, message: Message, card_json: bool) -> Json:
-    if message.from_bot and not (card_json and message.msg_type == "interactive"):
+    if not card_json if message.msg_type == "interactive" else message.from_bot:
         return read_back(message.msg_type, message.content, tenant.quirks)[0]
     if message.msg_type == "text" and message.changed:
         return {"text": "".join(f"<p>{line}</p>" for line in message.content["text"].split("\n"))}

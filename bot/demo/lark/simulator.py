@@ -11,6 +11,7 @@ from aiohttp import web
 from . import people, shapes, webhook
 from .auth import Auth
 from .connection import LongConnection
+from .console import Console
 from .faults import Fault
 from .gateway import Gateway
 from .message import Json, Message, card_buttons
@@ -27,6 +28,7 @@ class LarkSimulator(Tenant):
         super().__init__()
         self._auth = Auth(self)
         gateway = Gateway(self, self._auth)
+        self.console = Console(self)
         self.calls = gateway.calls
         self.faults = gateway.faults
         self.webhook: str | None = None
@@ -185,6 +187,8 @@ class LarkSimulator(Tenant):
         self, payload: Json, sealed: Sealed, timeout: float = webhook.ACK_SECONDS
     ) -> tuple[int | None, Any]:
         by_socket = self.connection.is_open and not self.webhook
+        if by_socket and self.connection.deaf:
+            return 200, {}
         status, answer = await (
             self.connection.send(payload) if by_socket else webhook.send(self.webhook, sealed, timeout)
         )

@@ -24,7 +24,13 @@ class Tenant:
         self.encrypt_key = secrets.token_hex(16)
         self.verification_token = secrets.token_hex(16)
         self.bot_open_id = new_id("ou_")
+        self.other_bots: dict[str, str] = {}  # This maps the open id of another bot to its app id.
         self.scopes = {"im:message", "im:resource", DIRECT_SCOPE, GROUP_MENTION_SCOPE, GROUP_SCOPE}
+        self.enabled = self.has_bot = True
+        self.unavailable_chats: set[str] = set()  # These are the direct chats of people outside the app's availability.
+        self.external_chats: set[str] = set()  # These have people of another tenant, and the app is not shared.
+        self.muted_chats: set[str] = set()
+        self.foreign_open_ids: set[str] = set()  # Each app has its own id for a person, and these are another app's.
         self.quirks = Quirks()
         self.is_group: dict[str, bool] = {}  # This has a key for the id of every chat that the bot is in.
         self.by_id: dict[str, Message] = {}

@@ -8,7 +8,7 @@ from structlog.testing import capture_logs
 
 from bot.demo.lark import Fault
 from bot.lark import messages, transport
-from bot.lark.errors import LarkError
+from bot.lark.errors import LarkError, TimedOut
 
 HELLO = messages.note("Hello.")
 
@@ -39,6 +39,20 @@ async def test_a_sign_in_that_hangs_ends_at_its_deadline_for_all_who_wait_for_it
     first.cancel()
     errors = await asyncio.gather(*others, return_exceptions=True)
     assert ([str(error) for error in errors], hanging.hits) == (["no answer: the call took too long"] * 4, 1)
+
+
+async def test_an_upload_has_time_by_its_size_even_while_lark_is_silent(sim, api, monkeypatch):
+    await api.check_credentials()
+    for name in ("CALL_SECONDS", "UPLOAD_SECONDS", "SILENCE_SECONDS"):
+        monkeypatch.setattr(transport, name, 0.2)
+    storing = sim.inject(Fault("upload", gate=asyncio.Event(), times=None))
+    large = asyncio.create_task(api.upload_file("large", bytes(3_000_000)))
+    await hit(storing)
+    for _ in range(2):
+        with pytest.raises(TimedOut):
+            await api.upload_file("small", b"x")
+    storing.gate.set()
+    assert await large in sim.resources
 
 
 CALLS = {
