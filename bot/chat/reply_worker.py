@@ -12,8 +12,9 @@ import structlog
 
 from bot.chat import retry_waits
 from bot.chat.retry_waits import Waits
-from bot.lark import fallback, messages
+from bot.lark import advice, fallback, messages
 from bot.lark.api import LarkApi
+from bot.lark.codes import Fix
 from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
 from bot.lark.messages import Outgoing
 from bot.lark.sender import ReplySender, StaleReply
@@ -109,7 +110,7 @@ class ReplyWorker:
 
     async def _not_sent(self, delivery: Delivery, message: Outgoing, error: LarkError, looking: bool) -> None:
         reply, answer = delivery.reply, delivery.notice.kind is NoticeKind.ANSWER
-        log.warning("reply_not_sent", uuid=reply.uuid, error=str(error))
+        log.warning("reply_not_sent", uuid=reply.uuid, error=str(error), fix=advice.on(error))
         if answer and error.problem in fallback.SCREENED:
             await self._db.write(outbox.withhold_copy, delivery.notice.turn_id)
         waits = _waits_after(error, message.msg_type == "upload", answer, looking)
@@ -166,7 +167,7 @@ class ReplyWorker:
         not_yet = error.trouble is Trouble.UNKNOWN_MESSAGE and reply.attempts < LOOKS_FOR_NEW_MESSAGE
         may_come = not_yet or (error.passing and (in_time or not reply.attempts))
         if not (may_come and await self._postpone(delivery, retry_waits.OUTAGE, error)):
-            log.warning("reply_not_read_back", uuid=reply.uuid, error=str(error))
+            log.warning("reply_not_read_back", uuid=reply.uuid, error=str(error), fix=advice.on(error))
             absent = error.trouble in (Trouble.GONE, Trouble.UNKNOWN_MESSAGE)
             await self._db.write(outbox.close, reply, Verdict.MISSING if absent else Verdict.UNREADABLE, error.problem)
 
@@ -184,9 +185,9 @@ def _waits_after(error: LarkError, uploading: bool, answer: bool, looking: bool)
         return retry_waits.ANSWER_FILE if answer else retry_waits.FILE
     if error.trouble is Trouble.PASSING:
         return retry_waits.OUTAGE
-    if uploading or (looking and error.problem in MISSING_SCOPE):
+    if ((uploading or looking) and error.problem in MISSING_SCOPE) or (uploading and error.fix is Fix.STORAGE):
         return retry_waits.NEVER
-    return retry_waits.SETUP if error.trouble in (Trouble.SETUP, Trouble.TOKEN) else retry_waits.NEVER
+    return retry_waits.SETUP if error.fix or error.trouble is Trouble.TOKEN else retry_waits.NEVER
 
 
 def _groups(due: list[tuple[Notice, Any]]) -> list[list[tuple[Notice, Any]]]:

@@ -6,13 +6,14 @@ from collections.abc import AsyncIterator, Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from uuid import uuid4
 
 import structlog
 from prometheus_client import Counter, Histogram
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from bot.lark.errors import LarkError, Trouble, UnknownForm
-from bot.lark.events import Mention
+from bot.lark.events import Lenient, Mention
 from bot.lark.messages import Outgoing
 from bot.lark.transport import HttpCall, Save, Transport, save_as
 from config.settings import Lark
@@ -32,29 +33,30 @@ CALLS = Counter("carryon_lark_calls", "Calls to Lark's API, by its code: 0 is su
 CALL_SECONDS = Histogram("carryon_lark_call_seconds", "How long calls to Lark's API took.", ["call"])
 
 
-class ItemSender(BaseModel):
+class ItemSender(Lenient):
     id: str = ""
     sender_type: str = ""
 
 
-class Item(BaseModel):
+class Item(Lenient):
     """An item is a message as the API returns it."""
 
     message_id: Filled
     chat_id: str = ""
     parent_id: str | None = None
+    root_id: str | None = None
     thread_id: str | None = None
     msg_type: str = ""
     create_time: int = 0
     deleted: bool = False
     sender: ItemSender = ItemSender()
-    body: dict[str, str] = {}
+    body: dict[str, str | None] = Field(default_factory=dict)
     mentions: list[Mention] | None = None
     raw: Any = None
 
     @property
     def content(self) -> str:
-        return self.body.get("content", "")
+        return self.body.get("content") or ""
 
 
 class Bot(BaseModel):
@@ -110,6 +112,10 @@ class LarkApi:
     async def create(self, chat_id: str, message: Outgoing, uuid: str) -> Item:
         return await self._data(Item, lambda sdk: sdk.create(chat_id, message.msg_type, message.json, uuid))
 
+    async def address(self, open_id: str) -> None:
+        """Send a person a message that is no valid JSON. Nobody sees it, and Lark's error says if it knows the id."""
+        await self._call(lambda sdk: sdk.create(open_id, "text", "{", uuid4().hex, id_type="open_id"))
+
     async def patch(self, message_id: str, card: Outgoing) -> None:
         await self._call(lambda sdk: sdk.patch(message_id, card.json))
 
@@ -117,9 +123,9 @@ class LarkApi:
         """Fetch a message. A card is returned as it was sent."""
         return _some(await self._data(_Page, lambda sdk: sdk.get(message_id, cards=True)))[0]
 
-    async def get_with_forwarded(self, message_id: str) -> list[Item]:
+    async def get_with_forwarded(self, message_id: str, cards: bool = False) -> list[Item]:
         """Fetch a message, then those forwarded in it. Lark often fails on a bundle if it is asked for cards too."""
-        return _some(await self._data(_Page, lambda sdk: sdk.get(message_id, cards=False)))
+        return _some(await self._data(_Page, lambda sdk: sdk.get(message_id, cards)))
 
     async def react(self, message_id: str, emoji: str) -> None:
         await self._call(lambda sdk: sdk.react(message_id, emoji))

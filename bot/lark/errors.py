@@ -1,38 +1,15 @@
-"""This module groups Lark's error codes by what to do about them."""
-
-from enum import Enum, auto
+"""This module defines the error that every failed call to Lark raises, and the ways to retry one."""
 
 import tenacity
 
+from bot.lark import codes
+from bot.lark.codes import TOO_LARGE, Fix, Trouble
 from storage.db.retries import backoff
 
+__all__ = ["MISSING_SCOPE", "TOO_LARGE", "LarkError", "TimedOut", "Trouble", "UnknownForm", "retried", "retrying"]
+
 MAX_WAIT_SECONDS = 60
-
-
-class Trouble(Enum):
-    PASSING = auto()
-    """The error is temporary, so wait and retry the same call. The call may have had its effect."""
-    TOKEN = auto()
-    GONE = auto()
-    """The message was recalled or deleted."""
-    UNKNOWN_MESSAGE = auto()
-    """Lark may also give this error, for a moment, about a message that it has just accepted."""
-    SETUP = auto()
-    """Someone must fix the app's secret, scopes, audience or quota."""
-    REFUSED = auto()
-    """This covers all other errors. The same call would be refused again."""
-
-
-_CODES = {
-    Trouble.PASSING: (1500, 2200, 5000, 11232, 11233, 230020, 230049, 99991400),
-    Trouble.TOKEN: (99991661, 99991663, 99991665, 99991671),
-    Trouble.GONE: (230011, 230110),
-    Trouble.UNKNOWN_MESSAGE: (99992354,),
-    Trouble.SETUP: (10003, 10014, 10015, 230006, 230013, 230027, 99991401, 99991403, 99991543, 99991672),
-}
-_TROUBLES = {code: trouble for trouble, codes in _CODES.items() for code in codes}
-TOO_LARGE = 413
-MISSING_SCOPE = ("230027", "99991672")
+MISSING_SCOPE = tuple(str(code) for code, fix in codes.FIXES.items() if fix in (Fix.SCOPE, Fix.PERMISSION))
 
 
 class LarkError(Exception):
@@ -41,14 +18,19 @@ class LarkError(Exception):
         super().__init__(f"{code or status or 'no answer'}: {message}")
         self.retry_after = retry_after
         self.problem = str(code) if code else "no_answer"
-        if code in _TROUBLES:
-            self.trouble = _TROUBLES[code]
-        else:
-            self.trouble = Trouble.PASSING if code is None or status == 429 or status >= 500 else Trouble.REFUSED
+        self.code, self.fix = code or 0, codes.FIXES.get(code or 0)
+        outage = code is None or status == 429 or status >= 500
+        self.trouble = codes.TROUBLES.get(self.code, Trouble.PASSING if outage else Trouble.REFUSED)
 
     @property
     def passing(self) -> bool:
         return self.trouble in (Trouble.PASSING, Trouble.TOKEN)
+
+    @property
+    def may_be_the_target(self) -> bool:
+        """Say whether a reply that failed so could still be sent to another message, or as a new one."""
+        unexplained = self.trouble is Trouble.REFUSED and self.code not in codes.TROUBLES
+        return unexplained or self.trouble in (Trouble.GONE, Trouble.UNKNOWN_MESSAGE, Trouble.OUT_OF_REACH)
 
 
 class TimedOut(LarkError):

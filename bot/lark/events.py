@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, StringConstraints
+from pydantic import BaseModel, StringConstraints, model_validator
 
 from storage.states import ButtonAction, Choice
 
@@ -11,6 +11,15 @@ MAX_EVENT_BYTES = 1024 * 1024
 Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,128}$")]
 Word = Annotated[str, StringConstraints(pattern=r"^[!-~]{0,256}$")]
 """This type is for any other id. It excludes characters, such as NUL, that some databases cannot store."""
+
+
+class Lenient(BaseModel):
+    """Lark sends null for some fields that it leaves out at other times. Here both mean the same."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, raw: Any) -> Any:
+        return {name: value for name, value in raw.items() if value is not None} if isinstance(raw, dict) else raw
 
 
 class Header(BaseModel):
@@ -29,9 +38,9 @@ class UserIds(BaseModel):
     open_id: Word | None = None
 
 
-class Mention(BaseModel):
+class Mention(Lenient):
     key: str
-    id: UserIds | str  # An event nests the id, and the API does not.
+    id: UserIds | str = ""  # An event nests the id, and the API does not.
     name: str = ""
     mentioned_type: str | None = None
 
@@ -43,18 +52,24 @@ class Mention(BaseModel):
     def open_id(self) -> str:
         return self.id if isinstance(self.id, str) else self.id.open_id or ""
 
+    @property
+    def by_app_id(self) -> bool:
+        """The API may name a bot by its app id, where the event gave its open id."""
+        return self.open_id.startswith("cli_")
+
 
 class Sender(BaseModel):
     sender_id: UserIds
     sender_type: str
 
 
-class Message(BaseModel):
+class Message(Lenient):
     message_id: Id
     chat_id: Id
     chat_type: str
     thread_id: Word | None = None
     parent_id: Word | None = None
+    root_id: Word | None = None
     create_time: int = 0
     message_type: str
     content: str = ""

@@ -2,12 +2,12 @@
 
 import re
 
-from bot.lark import messages
+from bot.lark import codes, messages
 from bot.lark.messages import Outgoing
 from bot.words import Words
 
-_MALFORMED = ("230001", "230025", "230099")
-SCREENED = ("230022", "230028")
+_MALFORMED = tuple(map(str, codes.MALFORMED))
+SCREENED = tuple(map(str, codes.SCREENED))
 _CONTACT = re.compile(r"[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}|\+?[0-9][0-9 ()-]{5,18}[0-9]")
 
 

@@ -76,9 +76,9 @@ class Sdk:
         body = body.reply_in_thread(True) if in_thread else body
         return _call("reply", im.ReplyMessageRequest.builder().message_id(message_id).request_body(body.build()))
 
-    def create(self, chat_id: str, msg_type: str, content: str, uuid: str) -> HttpCall:
-        body = im.CreateMessageRequestBody.builder().receive_id(chat_id).msg_type(msg_type).content(content).uuid(uuid)
-        return _call("create", im.CreateMessageRequest.builder().receive_id_type("chat_id").request_body(body.build()))
+    def create(self, to: str, msg_type: str, content: str, uuid: str, id_type: str = "chat_id") -> HttpCall:
+        body = im.CreateMessageRequestBody.builder().receive_id(to).msg_type(msg_type).content(content).uuid(uuid)
+        return _call("create", im.CreateMessageRequest.builder().receive_id_type(id_type).request_body(body.build()))
 
     def patch(self, message_id: str, content: str) -> HttpCall:
         body = im.PatchMessageRequestBody.builder().content(content)

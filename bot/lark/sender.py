@@ -23,6 +23,7 @@ from storage.tables import Notice
 log = structlog.get_logger()
 
 CLOCK_SKEW_SECONDS = 300
+OTHER_TARGETS = 3
 MAX_IMAGE_BYTES = 10 * 1000 * 1000
 _IMAGES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".webp")
 
@@ -62,23 +63,34 @@ class ReplySender:
                 sent = await self._api.reply(notice.reply_to, message, delivery.reply.uuid, in_thread=opening)
                 return _placed(sent, notice.reply_to)
         except LarkError as error:
-            if error.trouble not in (Trouble.GONE, Trouble.UNKNOWN_MESSAGE) or notice.kind.aside:
+            if not error.may_be_the_target or notice.kind.aside:
                 raise
         if notice.topic and not opening and (placed := await self._place_in_topic(delivery, message)):
             return placed
         return _placed(await self._api.create(notice.chat_id, message, delivery.reply.uuid), None)
 
     async def _place_in_topic(self, delivery: Delivery, message: Outgoing) -> Placed | None:
-        """Reply to the topic's newest remaining message, because a reply is the only way to post in a topic."""
+        """Reply to another of the topic's newest messages, because a reply is the only way to post in a topic."""
+        for target in await self._other_targets(delivery.notice):
+            try:
+                return _placed(await self._api.reply(target, message, delivery.reply.uuid), target)
+            except LarkError as error:
+                if not error.may_be_the_target:
+                    raise
+        return None
+
+    async def _other_targets(self, notice: Notice) -> list[str]:
+        targets = []
         try:
-            async for item in self._api.since(delivery.notice.chat_id, delivery.notice.topic, 0, cards=False):
-                if not item.deleted:
-                    sent = await self._api.reply(item.message_id, message, delivery.reply.uuid)
-                    return _placed(sent, item.message_id)
+            async for item in self._api.since(notice.chat_id, notice.topic, 0, cards=False):
+                if not item.deleted and item.message_id != notice.reply_to:
+                    targets.append(item.message_id)
+                if len(targets) == OTHER_TARGETS:
+                    break
         except LarkError as error:
             if error.passing:
                 raise
-        return None
+        return targets
 
     async def find(self, delivery: Delivery, message: Outgoing) -> Placed | None:
         """Search the chat for a send whose outcome is unknown.

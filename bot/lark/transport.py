@@ -63,6 +63,7 @@ class Transport:
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         headers |= {} if call.form else {"Content-Type": "application/json; charset=utf-8"}
         seconds = DOWNLOAD_SECONDS if save else _seconds_for(call)
+        silence = None if call.form else SILENCE_SECONDS  # Lark says nothing until it has stored an upload.
         try:
             async with (await self._session()).request(
                 call.method,
@@ -70,7 +71,7 @@ class Transport:
                 data=_form(call.form) if call.form else call.json and call.json.encode(),
                 headers=headers,
                 proxy=self._proxy,
-                timeout=aiohttp.ClientTimeout(total=seconds, connect=CALL_SECONDS, sock_read=SILENCE_SECONDS),
+                timeout=aiohttp.ClientTimeout(total=seconds, connect=CALL_SECONDS, sock_read=silence),
             ) as response:
                 if save and response.status == 200:
                     await save(response)

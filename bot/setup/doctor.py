@@ -134,6 +134,8 @@ async def _lark(config_file: Path, settings: Settings | None, live_chat: str | N
         yield await lark_checks.bot(api)
         async for finding in lark_checks.scopes(api, groups):
             yield finding
+        async for finding in lark_checks.admins(api, settings.admins if settings else ()):
+            yield finding
         if live_chat:
             async for finding in live.run(api, live_chat):
                 yield finding

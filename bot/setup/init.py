@@ -171,7 +171,10 @@ def _next_steps(settings: Settings, by_hand: bool, config_option: list[str]) -> 
             f"callbacks: {' '.join(lark_scopes.CALLBACKS)}"
         )
     if settings.grants:
-        steps.append("Send the bot a task in a direct chat.")
+        steps.append(
+            "Send the bot a task in a direct chat. If it refuses you, this app knows you by another open id.\n"
+            "The refusal has that id. Put it in the config wherever the old one stands. It applies as soon as you save."
+        )
     else:
         steps.append(
             "Send the bot any message. Nobody is let in yet, so it refuses, with a grant that holds your open id.\n"

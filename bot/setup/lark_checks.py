@@ -4,32 +4,22 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Sequence
 
-from bot.lark import messages
+from bot.lark import advice, codes, messages
 from bot.lark.api import LarkApi
+from bot.lark.codes import Fix
 from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
 from bot.setup import lark_scopes
 from bot.setup.findings import CheckResult, Status
 
 BOT_ENABLED = 2
-NOT_IN_CHAT = "230002"
 _NO_MESSAGE = "om_" + "0" * 32
-_SWITCH_ON = "In the developer console, add the Bot feature and publish a version. An admin may have to approve it."
-_FIXES = {
-    "no_answer": "Check the network and any proxy, and that the domain is right.",
-    "230006": _SWITCH_ON,
-    NOT_IN_CHAT: "Add the bot to that chat, or correct the chat's id.",
-    "230013": "In the developer console, widen the app's availability to that person, and publish a version.",
-    "230018": "Ask the group's owner to let the bot post.",
-    "230035": "Ask the group's owner to let the bot post.",
-    "230027": f"In the developer console, add the scope {lark_scopes.GROUP_SCOPE} and publish a version.",
-    "99991672": f"In the developer console, add the scope {lark_scopes.MESSAGE_SCOPE} and publish a version.",
-    "99991401": "In the developer console, add this machine's address to the app's IP allow-list.",
-    "99991403": "The tenant's monthly quota of API calls is spent. Ask its admin to raise it.",
-}
+_SWITCH_ON = advice.how_to(Fix.BOT)
 
 
 def fix_for(error: LarkError, otherwise: str = "Look that code up in Lark's list of error codes.") -> str:
-    return _FIXES.get(error.problem) or ("Lark is busy or failing. Try again shortly." if error.passing else otherwise)
+    if error.problem == "no_answer":
+        return "Check the network and any proxy, and that the domain is right."
+    return advice.on(error) or ("Lark is busy or failing. Try again shortly." if error.passing else otherwise)
 
 
 async def credentials(
@@ -40,7 +30,12 @@ async def credentials(
         return CheckResult("credentials", Status.OK, f"{url} accepts the credentials of {api.app_id}.")
     found = "gave no answer of Lark's" if error.problem == "no_answer" else f"did not sign in {api.app_id}"
     fix = "Copy {} and {} from the developer console, and check {}: feishu and lark each have their own apps."
-    return CheckResult("credentials", Status.FAULT, f"{url} {found} ({error}).", fix_for(error, fix.format(*names)))
+    fix = fix.format(*names)
+    if error.fix is Fix.APP:  # Lark also gives one of these codes for a wrong secret.
+        fix += " If they are right, ask the tenant's admin to enable the app."
+    elif error.fix is not Fix.SECRET:
+        fix = fix_for(error, fix)
+    return CheckResult("credentials", Status.FAULT, f"{url} {found} ({error}).", fix)
 
 
 async def bot(api: LarkApi) -> CheckResult:
@@ -57,6 +52,7 @@ async def bot(api: LarkApi) -> CheckResult:
 
 async def scopes(api: LarkApi, groups: Sequence[str]) -> AsyncIterator[CheckResult]:
     yield await _message_scope(api)
+    yield await _file_scope(api)
     for group in groups:
         yield await _group_scope(api, group)
     if not groups:
@@ -64,15 +60,30 @@ async def scopes(api: LarkApi, groups: Sequence[str]) -> AsyncIterator[CheckResu
             f"{lark_scopes.GROUP_SCOPE} shows only in a group, and no grant names one. `--live CHAT` tries it in any."
         )
         yield CheckResult("scopes", Status.UNCHECKED, found)
-    others = [
-        scope for scope in lark_scopes.SCOPES if scope not in (lark_scopes.MESSAGE_SCOPE, lark_scopes.GROUP_SCOPE)
-    ]
+    tested = (lark_scopes.MESSAGE_SCOPE, lark_scopes.FILE_SCOPE, lark_scopes.GROUP_SCOPE)
+    others = [scope for scope in lark_scopes.SCOPES if scope not in tested]
     yield CheckResult(
         "scopes",
         Status.UNCHECKED,
         f"These cannot be checked from here; see that the developer console has them.\nscopes: {' '.join(others)}\n"
         f"events: {' '.join(lark_scopes.EVENTS)}\ncallbacks: {' '.join(lark_scopes.CALLBACKS)}",
     )
+
+
+async def admins(api: LarkApi, open_ids: Sequence[str]) -> AsyncIterator[CheckResult]:
+    """Each app has its own id for a person, and a scan may have given that of the app which registers apps."""
+    for open_id in open_ids:
+        error = await _refusal(api.address(open_id))
+        if error and error.code in codes.FOREIGN_USER:
+            fix = (
+                "Have that person message the bot while `carryon serve` runs. Its refusal has their id for this app. "
+                f"Put that in the config wherever {open_id} stands."
+            )
+            yield CheckResult("admins", Status.FAULT, f"{open_id} is nobody's open id in this app ({error}).", fix)
+        elif error and error.trouble is not Trouble.REFUSED:
+            yield CheckResult("admins", Status.UNCHECKED, f"Lark did not say whether it knows {open_id} ({error}).")
+        else:
+            yield CheckResult("admins", Status.OK, f"Lark does not object to the open id {open_id}.")
 
 
 async def listing_refusal(api: LarkApi, chat: str) -> LarkError | None:
@@ -88,17 +99,28 @@ async def _message_scope(api: LarkApi) -> CheckResult:
     errors = {verb: error for verb, error in answers.items() if error}
     if denied := [verb for verb, error in errors.items() if error.problem in MISSING_SCOPE]:
         found = f"{lark_scopes.MESSAGE_SCOPE} is missing: the bot may not {' or '.join(denied)} messages."
-        return CheckResult("scopes", Status.FAULT, found, _FIXES["99991672"])
+        return CheckResult("scopes", Status.FAULT, found, advice.how_to(Fix.SCOPE))
     for error in errors.values():
         if error.passing or error.trouble is Trouble.SETUP:
             return CheckResult("scopes", Status.FAULT, f"The bot cannot use messages ({error}).", fix_for(error))
     return CheckResult("scopes", Status.OK, f"{lark_scopes.MESSAGE_SCOPE}: the bot may read and send messages.")
 
 
+async def _file_scope(api: LarkApi) -> CheckResult:
+    """Upload an empty file. Lark objects to its size only if the app has the scope."""
+    error, scope = await _refusal(api.upload_file("empty", b"")), lark_scopes.FILE_SCOPE
+    if error and error.problem in MISSING_SCOPE:
+        found = f"{scope} is missing: the bot may not send files, images or long answers."
+        return CheckResult("scopes", Status.FAULT, found, advice.how_to(Fix.SCOPE, scope))
+    if error and error.trouble is not Trouble.REFUSED:
+        return CheckResult("scopes", Status.UNCHECKED, f"Lark did not say whether the app has {scope} ({error}).")
+    return CheckResult("scopes", Status.OK, f"{scope}: the bot may send files.")
+
+
 async def _group_scope(api: LarkApi, group: str) -> CheckResult:
     if not (error := await listing_refusal(api, group)):
         return CheckResult("scopes", Status.OK, f"{lark_scopes.GROUP_SCOPE}: the bot may read {group}.")
-    status = Status.WARNING if error.problem == NOT_IN_CHAT else Status.FAULT
+    status = Status.WARNING if error.fix is Fix.MEMBERSHIP else Status.FAULT
     return CheckResult("scopes", status, f"The bot cannot read the granted group {group} ({error}).", fix_for(error))
 
 

@@ -35,10 +35,9 @@ async def test_an_answer_that_cannot_be_a_reply_stays_in_its_topic(world):
 
 
 async def test_a_chat_that_takes_no_cards_gets_their_words(chat):
-    request, gate = await chat.begin("Go.", then=[report("More.", blocked_on="A key."), Say("")])
     for api in ("reply", "create"):
         chat.lark.inject(Fault(api, chat=chat.id, code=230054, times=None, msg_type="interactive"))
-    gate.set()
+    request = await chat.ask("Go.", report("More.", blocked_on="A key."), Say("Half."))
     assert (await chat.hears(request, "A key.")).msg_type == "post"
 
 

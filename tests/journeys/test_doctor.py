@@ -14,6 +14,7 @@ from bot.demo.model import Say
 from bot.demo.service import DidNotStart
 from storage.db.database import Database
 from tests.journeys.world import processes_in
+from tests.lark_advice import follow
 
 GROUP = "oc_trial"
 
@@ -133,6 +134,22 @@ async def test_a_login_passes_while_a_later_schema_and_an_unreadable_group_do_no
     report = await doctor(own_world)
     assert report.faults == {"database", "scopes"} and "is logged in" in report["login"]
     assert "Upgrade Carryon" in report["database"] and "add the scope im:message.group_msg" in report["scopes"]
+
+
+@pytest.mark.parametrize("fault", ["scopes", "bot", "app"])
+async def test_the_advice_on_the_lark_app_works_when_it_is_followed(own_world, fault):
+    world, lark = own_world, own_world.lark
+    lark.is_group[world.chat(group=True).id] = True
+    world.settings["codex"]["home"] += "-none"
+    lark.has_bot, lark.enabled = fault != "bot", fault != "app"
+    lark.scopes = set() if fault == "scopes" else lark.scopes
+    for _ in range(2):  # Lark names a group's scope only once the app has the general one.
+        for check in (await doctor(world)).checks:
+            follow(check["fix"] or "", lark)
+        if fault != "scopes":
+            break
+    assert (await doctor(world)).faults == {"codex"}
+    assert {"im:message", "im:resource", "im:message.group_msg"} <= lark.scopes
 
 
 async def test_without_a_config_it_points_to_init(own_world):

@@ -4,6 +4,7 @@ import asyncio
 import os
 import plistlib
 import pty
+import re
 import shlex
 import signal
 import socket
@@ -130,6 +131,32 @@ async def test_one_scan_gives_a_config_that_the_doctor_passes(newcomer):
     code, said, _ = await newcomer.run("doctor")
     assert code == 0 and said.endswith("No fault was found.\n"), said
     assert not settings.data_dir.exists()
+
+
+async def test_a_scan_that_gives_another_apps_open_id_is_found_and_the_advice_works(newcomer):
+    world, lark = newcomer.world, newcomer.lark
+    world.projects.append(project := Project(world, "app", "direct"))
+    newcomer.project, newcomer.config = project.path, world.service.config_file
+    lark.foreign_open_ids.add("ou_elsewhere")
+    async with RegistrationSimulator(lark) as accounts:
+        process, link, _ = await newcomer.begin_scan(accounts, "--config", newcomer.config)
+        accounts.confirm(link, "ou_elsewhere")
+        assert "If it refuses you" in (await newcomer.finish(process))[1]
+    code, said, _ = await newcomer.run("doctor", "--config", newcomer.config)
+    assert code == 1 and "wherever ou_elsewhere stands" in " ".join(said.split()) and lark.messages() == []
+
+    world.service.save = lambda: None
+    world.service.env |= {"CARRYON_SERVER__LISTEN": "127.0.0.1:0", "CARRYON_DATA_DIR": str(world.service.data_dir)}
+    await world.service.start()
+    first = await lark.say("Say hello.", sender="ou_ann")
+    (refusal,) = await until(lambda: lark.replies_to(first.id))
+    newcomer.config.write_text(
+        newcomer.config.read_text().replace("ou_elsewhere", re.findall(r"ou_\w+", refusal.text)[0])
+    )
+    project.scripts.append([Say("Hello, Ann.")])
+    second = await lark.say("Say hello.", sender="ou_ann")
+    await until(lambda: any("Hello, Ann." in reply.text for reply in lark.replies_to(second.id)))
+    assert (await newcomer.run("doctor", "--config", newcomer.config))[0] == 0
 
 
 async def test_a_scan_follows_a_tenant_to_international_lark(newcomer):
