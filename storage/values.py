@@ -30,7 +30,7 @@ class Origin:
 @dataclass(frozen=True)
 class Attachment:
     kind: str
-    """This is "image", "file", or "bundle" for forwarded messages. Any other kind cannot be passed on."""
+    """This is "image", "file", "voice", "card", or "bundle" for forwarded messages. No other can be passed on."""
     key: str = ""
     name: str = ""
 
@@ -60,9 +60,10 @@ class RequestContent:
     basis: Basis | None = None
 
     def asks_the_same_as(self, other: "RequestContent") -> bool:
-        """The same words about another quoted message, or other forwarded ones, ask something else."""
-        forwards = any(each.kind == "bundle" for each in self.attachments)
-        if forwards or (self.quoted, self.purpose) != (other.quoted, other.purpose):
+        """The same words about another quoted message or file ask something else. So do two bundles, or two cards."""
+        opaque = any(each.kind in ("bundle", "card") for each in self.attachments)
+        keys, other_keys = ([each.key for each in it.attachments if each.key] for it in (self, other))
+        if opaque or (self.quoted, self.purpose, keys) != (other.quoted, other.purpose, other_keys):
             return False
         return self.canonical.casefold().split() == other.canonical.casefold().split()
 

@@ -28,8 +28,8 @@ from core.requests import admission, late_messages
 from storage import notice_types
 from storage.db.database import Database, Tx
 from storage.queries import inbox, notices, questions
-from storage.states import ButtonAction, ClickResult, EntryKind, NoticeKind
-from storage.tables import InboxEntry
+from storage.states import ButtonAction, ClickResult, EntryKind, NoticeKind, QuestionStatus
+from storage.tables import InboxEntry, Question
 from storage.values import Origin, RequestContent
 
 log = structlog.get_logger()
@@ -152,7 +152,9 @@ class InboxWorker:
         question = await self._db.read(questions.shown_by, message.parent_id) if message.parent_id else None
         if not message.content or not (addressed or question):  # It has no content if it was recalled on its way.
             return None
-        settings, quoted = await self._config.current(), message.parent_id
+        # In a topic, Lark names either its first message or its latest as the parent. The first is its subject.
+        quoted = (message.root_id if message.thread_id and not question else None) or message.parent_id
+        settings = await self._config.current()
         content = read_content(message.message_type, message.content, mentions, bot_id)
         command = commands.parse(content.text) if content else None
         restored = origin.sent_at < self._restored_at
@@ -160,7 +162,7 @@ class InboxWorker:
         read = ReadMessage(origin, message.message_type, content, command, quoted)
         otherwise = decide(read, settings, age if late else None, restored)
         if command or not content or not content.text or content.attachments:
-            return otherwise if addressed or command else None
+            return otherwise if addressed or command or await self._db.read(_is_asked, question, origin) else None
 
         def answer_or_request(tx: Tx) -> None:
             answered = answers.typed(tx, origin, content.text, parser.choice(content.text), quoted, settings)
@@ -168,6 +170,13 @@ class InboxWorker:
                 otherwise(tx)
 
         return answer_or_request
+
+
+def _is_asked(tx: Tx, question: Question | None, origin: Origin) -> bool:
+    """Say whether the sender is the one whose answer the question awaits. Their reply is then meant for the bot."""
+    if not question or question.status is not QuestionStatus.OPEN:
+        return False
+    return questions.request_of(tx, question).owner == origin.sender
 
 
 def _covers(stop: InboxEntry, stop_payload: Any, admins: Collection[str], entry: InboxEntry, payload: Any) -> bool:

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from bot.lark import content
+from bot.lark import cards, codes, content
 from bot.lark.api import Item, LarkApi
-from bot.lark.errors import MISSING_SCOPE, LarkError, TimedOut, Trouble, retrying
+from bot.lark.errors import MISSING_SCOPE, LarkError, TimedOut, Trouble, retried, retrying
 from bot.lark.messages import Outgoing
 from bot.lark.transport import CannotSave, OverLimit
 from storage.db.database import Database
@@ -20,12 +20,15 @@ from storage.queries import replies
 from storage.values import Attachment, Materials, RequestContent
 
 T = TypeVar("T")
+_Retry = Callable[[Callable[..., Awaitable[T]]], Callable[..., Awaitable[T]]]
 
 FETCH_SECONDS = 600
 MAX_FILES = 30
 MAX_FORWARDED = 500
+MAX_CARD_CALLS = 20
 MAX_NAME_BYTES = 120
 KEEP_DAYS = 30
+_NOT_FETCHED = {"field": "unknown", "folder": "folder"}
 _IMAGE_TYPES = {b"\x89PNG": ".png", b"\xff\xd8\xff": ".jpg", b"GIF8": ".gif", b"RIFF": ".webp"}
 
 
@@ -40,6 +43,7 @@ class Fetch:
     _images: list[str] = field(default_factory=list)
     _left_out: list[tuple[str, str]] = field(default_factory=list)
     _files: int = 0
+    _card_calls: int = 0
     _deadline: float = field(default_factory=lambda: time.monotonic() + FETCH_SECONDS)
 
     async def all_of(self, message_id: str, ask: RequestContent) -> Materials:
@@ -54,7 +58,7 @@ class Fetch:
         if ours and not ours["file"]:
             return {"from": "you", "text": Outgoing(**ours).text}
         try:
-            item, *_ = await self._in_time(self.api.get_with_forwarded, message_id)
+            item = await self._first(message_id)
         except LarkError as error:
             return self._missing("quote", _why(error))
         return self._missing("quote", "gone") if item.deleted else await self._message(item)
@@ -67,20 +71,26 @@ class Fetch:
             return described | self._missing(item.msg_type, "kind")
         # The messages of a bundle within a bundle are in the same list.
         attachments = [each for each in written.attachments if each.kind != "bundle" or not bundle]
-        attached = [await self._attached(bundle or item.message_id, each) for each in attachments]
+        attached = [await self._attached(bundle or item.message_id, each, item) for each in attachments]
         return described | {"text": written.text} | ({"attached": attached} if attached else {})
 
-    async def _attached(self, message_id: str, attachment: Attachment) -> dict[str, object]:
+    async def _attached(self, message_id: str, attachment: Attachment, item: Item | None = None) -> dict[str, object]:
+        """`item` is the message that has the attachment, if that was fetched."""
         name = attachment.name or attachment.kind
         try:
             if attachment.kind == "bundle":
-                _, *items = await self._in_time(self.api.get_with_forwarded, message_id)
-                forwarded = [await self._message(item, message_id) for item in items[:MAX_FORWARDED]]
+                items = await self._forwarded_in(message_id)
+                forwarded = [await self._message(each, message_id) for each in items[:MAX_FORWARDED]]
                 return {"forwarded": forwarded} | (self._missing(name, "many") if items[MAX_FORWARDED:] else {})
-            if attachment.kind not in ("image", "file"):
-                return self._missing(name, "kind")
+            if attachment.kind == "card":
+                return await self._card(item or await self._first(message_id))
+            if attachment.kind not in ("image", "file", "voice"):
+                return self._missing(name, _NOT_FETCHED.get(attachment.kind, "kind"))
             if self._files == MAX_FILES:
                 return self._missing(name, "many")
+            if attachment.kind == "voice":
+                recording = Attachment("file", attachment.key, "voice.ogg")
+                return self._missing(name, "unheard") | await self._attached(message_id, recording)
             return {attachment.kind: str(await self._download(message_id, attachment))}
         except LarkError as error:
             return self._missing(name, _why(error))
@@ -88,6 +98,32 @@ class Fetch:
             return self._missing(name, "large")
         except (CannotSave, OSError):
             return self._missing(name, "disk")
+
+    async def _first(self, message_id: str) -> Item:
+        return (await self._in_time(self.api.get_with_forwarded, message_id))[0]
+
+    async def _forwarded_in(self, bundle: str) -> list[Item]:
+        _, *items = await self._in_time(self.api.get_with_forwarded, bundle)
+        if any(item.msg_type == "interactive" for item in items):
+            with contextlib.suppress(LarkError):  # This often fails for good, so it gets one try.
+                return (await self.api.get_with_forwarded(bundle, cards=True))[1:] or items
+        return items
+
+    async def _card(self, item: Item) -> dict[str, object]:
+        """Lark gives only a summary of a card unless it is asked for more, and of a 2.0 card only the title."""
+        card = cards.read(item.content, item.mentions or [])
+        if not (card and card.whole) and self._card_calls < MAX_CARD_CALLS:
+            self._card_calls += 1
+            with contextlib.suppress(LarkError):
+                item = await self._in_time(self.api.get, item.message_id, retry=retried)
+                card = cards.read(item.content, item.mentions or []) or card
+        if not card:
+            return self._missing("card", "refused")
+        lacking = [] if card.whole else [("card", "summary")]
+        lacking += [("image", "refused")] if card.has_images else []
+        lacking += [(tag, "unknown") for tag in card.unknown]
+        self._left_out += lacking
+        return {"card": card.text} | ({"not_passed_on": [name for name, _ in lacking]} if lacking else {})
 
     async def _download(self, message_id: str, attachment: Attachment) -> Path:
         self._files += 1
@@ -99,12 +135,12 @@ class Fetch:
             return image
         return path
 
-    async def _in_time(self, call: Callable[..., Awaitable[T]], *args: object) -> T:
+    async def _in_time(self, call: Callable[..., Awaitable[T]], *args: object, retry: _Retry[T] = retrying) -> T:
         """Make a call, with retries, within the time that is left for this request's attachments."""
         with contextlib.suppress(TimeoutError):
             if (left := self._deadline - time.monotonic()) > 0:
                 async with asyncio.timeout(left):
-                    return await retrying(call)(*args)
+                    return await retry(call)(*args)
         raise TimedOut
 
     def _missing(self, name: str, why: str) -> dict[str, object]:
@@ -131,6 +167,8 @@ def _why(error: LarkError) -> str:
         return "slow"
     if error.problem in MISSING_SCOPE:
         return "scope"
+    if error.code in codes.FILE_TOO_LARGE:
+        return "large"
     return "gone" if error.trouble in (Trouble.GONE, Trouble.UNKNOWN_MESSAGE) else "refused"
 
 

@@ -1,54 +1,91 @@
-"""This module reads what a person wrote, from an event or from the API. The two may differ in their bytes."""
+"""This module reads what a person wrote, from an event or from the API. The two may differ in their bytes.
+
+A request's canonical form is stored, and compared with a later reading. So the form of a message must never change
+from one release to the next.
+"""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError, model_validator
 
-from bot.lark.events import Mention
+from bot.lark.events import Lenient, Mention
 from storage.values import Attachment, RequestContent
 
 # Lark itself allows 150 KB of text, and 30 KB of rich text, which it may return in two forms.
 MAX_TEXT_CHARACTERS = 200_000
 MAX_NODES = 5000
 MAX_NAME_CHARACTERS = 128
+MAX_UNKNOWN = 30
 
 _MENTION_KEY = re.compile(r"@_user_[0-9]+")
 _EDITED = re.compile(r"<p>(.*)</p>", re.DOTALL)
 _SELF_LINK = re.compile(r"\[([^][\s]{1,2000})\]\((?:https?://|mailto:)?\1/?\)")
+_LOCALE = re.compile(r"[a-z]{2}_[a-z]{2}")
 
 
-class Node(BaseModel):
-    tag: str
+class _Part(Lenient):
+    """A part of a message keeps the fields that it does not know, so that they can be named."""
+
+    model_config = ConfigDict(extra="allow")
+
+    @property
+    def unknown(self) -> list[str]:
+        return [name for name, value in (self.model_extra or {}).items() if _has_words(value)]
+
+
+class Node(_Part):
+    tag: str = "unknown"
     text: str = ""
     href: str = ""
     user_id: str = ""
+    user_name: Any = None
+    style: Any = None
     language: str = ""
     emoji_type: str = ""
     image_key: str = ""
     file_key: str = ""
+    file_name: str = ""
+
+
+class _Resource(_Part):
+    image_key: str = ""
+    file_key: str = ""
+    file_name: str = ""
+    is_folder: bool = False
+    duration: Any = None
+    speech_to_text: str = Field(default="", max_length=MAX_TEXT_CHARACTERS)
 
 
 Row = Annotated[list[Node], Field(fail_fast=True)]
 Rows = Annotated[list[Row], Field(fail_fast=True, max_length=MAX_NODES)]
 
 
-class Post(BaseModel):
+class Post(_Part):
     title: str | None = None
     content: Rows
     content_v2: Rows | None = None
+    files: list[_Resource] = Field(default=[], fail_fast=True, max_length=MAX_NODES)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _regular(cls, post: Any) -> Any:
+        """A post may come under its locale, with one row that is not in a list, or with no rows beside its files."""
+        if not isinstance(post, dict):
+            return post
+        if "content" not in post and (locale := next(filter(_LOCALE.fullmatch, post), None)):
+            inner, others = post[locale], {name: value for name, value in post.items() if name != locale}
+            post = others | inner if isinstance(inner, dict) else post
+        rows = {name: _as_rows(post.get(name)) for name in ("content", "content_v2")}
+        if not rows["content"] and any(post.get(name) for name in ("title", "content_v2", "files")):
+            rows["content"] = rows["content_v2"] or []
+        return post | rows
 
 
-class _Text(BaseModel):
+class _Text(_Part):
     text: str = Field(max_length=MAX_TEXT_CHARACTERS)
-
-
-class _Resource(BaseModel):
-    image_key: str = ""
-    file_key: str = ""
-    file_name: str = ""
 
 
 def read(message_type: str, content: str, mentions: Sequence[Mention], bot_id: str = "") -> RequestContent | None:
@@ -56,33 +93,95 @@ def read(message_type: str, content: str, mentions: Sequence[Mention], bot_id: s
     try:
         match message_type:
             case "text":
-                text = _Text.model_validate_json(content).text
-                plain = "\n".join(edited[1].split("</p><p>")) if (edited := _EDITED.fullmatch(text)) else text
-                return _request_content(text, plain, mentions, bot_id)
+                sent = _Text.model_validate_json(content)
+                plain = "\n".join(edited[1].split("</p><p>")) if (edited := _EDITED.fullmatch(sent.text)) else sent.text
+                return _with(_request_content(sent.text, plain, mentions, bot_id), _unknown(sent.unknown))
             case "post" if content.count('"tag"') <= MAX_NODES:
                 return _post(Post.model_validate_json(content), mentions, bot_id)
             case "image" | "file" | "audio" | "media":
-                sent = _Resource.model_validate_json(content)
-                kind, key = ("image", sent.image_key) if message_type == "image" else ("file", sent.file_key)
-                name = sent.file_name or message_type
-                return RequestContent(f"[{name}]", key, (Attachment(kind, key, name),)) if key else None
+                return _resource(message_type, _Resource.model_validate_json(content))
             case "merge_forward":
                 return RequestContent("[forwarded messages]", message_type, (Attachment("bundle"),))
+            case "interactive":  # Its words are not the sender's own, and its bot may change them at any time.
+                return RequestContent("[card]", message_type, (Attachment("card"),))
     except ValidationError:
         pass
     return None
 
 
-def _post(post: Post, mentions: Sequence[Mention], bot_id: str) -> RequestContent | None:
-    others = [node for row in post.content for node in row if node.tag not in _AS_MARKDOWN]
-    attachments = tuple(
-        Attachment(_KINDS.get(node.tag, node.tag[:40]), node.file_key or node.image_key) for node in others
+def listed_files(message_type: str, content: str) -> list[str]:
+    """Return the keys of the files that stand beside a post's text. They are not part of its canonical form."""
+    try:
+        return [file.file_key for file in Post.model_validate_json(content).files] if message_type == "post" else []
+    except ValidationError:
+        return []
+
+
+def with_names(text: str, mentions: Sequence[Mention], bot_id: str = "") -> str:
+    return _tidy(
+        text, {it.key: "" if bot_id and it.open_id == bot_id else _at(it.name or it.open_id) for it in mentions}
     )
+
+
+def _resource(message_type: str, sent: _Resource) -> RequestContent | None:
+    kind, key = ("image", sent.image_key) if message_type == "image" else ("file", sent.file_key)
+    if message_type == "audio" and (words := sent.speech_to_text.strip()):
+        return _with(RequestContent(words, key or words), _unknown(sent.unknown))
+    file = (
+        Attachment("voice", key) if message_type == "audio" else Attachment(kind, key, sent.file_name or message_type)
+    )
+    return _with(RequestContent("", key), [file, *_unknown(sent.unknown)]) if key else None
+
+
+def _post(post: Post, mentions: Sequence[Mention], bot_id: str) -> RequestContent | None:
+    nodes = [node for row in post.content for node in row]
+    placed = [
+        Attachment(_KINDS.get(node.tag, node.tag[:40]), node.file_key or node.image_key, node.file_name)
+        for node in nodes
+        if node.tag not in _AS_MARKDOWN
+    ]
     text = "\n".join([*filter(None, [post.title]), *("".join(map(_markdown, row)) for row in post.content)])
     if len(text) > MAX_TEXT_CHARACTERS:
         return None
-    parsed = _request_content(text, text + "".join(each.key for each in attachments), mentions, bot_id)
-    return replace(parsed, attachments=attachments)
+    parsed = _request_content(text, text + "".join(each.key for each in placed), mentions, bot_id)
+    return _with(parsed, [*placed, *map(_listed, post.files), *_unknown([*post.unknown, *_unknown_fields(nodes)])])
+
+
+def _listed(file: _Resource) -> Attachment:
+    kind = "folder" if file.is_folder else "image" if file.image_key and not file.file_key else "file"
+    return Attachment(kind, file.file_key or file.image_key, file.file_name)
+
+
+def _unknown_fields(nodes: list[Node]) -> Iterator[str]:
+    """An unknown node is named as a whole, so its fields are not."""
+    for node in nodes:
+        if node.tag in _AS_MARKDOWN or node.tag in _KINDS:
+            yield from (f"{node.tag}.{name}" for name in node.unknown)
+
+
+def _unknown(names: list[str]) -> list[Attachment]:
+    return [Attachment("field", name=name) for name in dict.fromkeys(name[:40] for name in names)][:MAX_UNKNOWN]
+
+
+def _with(parsed: RequestContent, attachments: list[Attachment]) -> RequestContent:
+    """A message without words gets the name of what it holds, because an empty one would only ask for help."""
+    stand_in = "".join(f"[{each.name or each.kind}]" for each in attachments[:1])
+    return replace(parsed, text=parsed.text or stand_in, attachments=tuple(attachments))
+
+
+def _has_words(value: object) -> bool:
+    """Numbers and flags are taken to describe the content, and not to be content."""
+    if isinstance(value, dict | list):
+        return any(map(_has_words, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and bool(value.strip())
+
+
+def _as_rows(rows: Any) -> Any:
+    if not isinstance(rows, list):
+        return rows
+    if rows and not any(isinstance(row, list) for row in rows):
+        rows = [rows]
+    return [[node for node in row if node is not None] if isinstance(row, list) else [row] * bool(row) for row in rows]
 
 
 _KINDS = {"img": "image", "media": "file"}
@@ -102,10 +201,9 @@ def _markdown(node: Node) -> str:
 
 
 def _request_content(text: str, plain: str, mentions: Sequence[Mention], bot_id: str) -> RequestContent:
-    names = {mention.key: "" if mention.open_id == bot_id else _at(mention.name) for mention in mentions}
     ids = {mention.key: _at(mention.open_id) for mention in mentions}
     # Lark turns a bare address into a link to itself, sometimes only after the event was sent.
-    return RequestContent(text=_tidy(text, names), canonical=_tidy(_SELF_LINK.sub(r"\1", plain), ids))
+    return RequestContent(text=with_names(text, mentions, bot_id), canonical=_tidy(_SELF_LINK.sub(r"\1", plain), ids))
 
 
 def _at(name: str) -> str:

@@ -4,11 +4,13 @@ import asyncio
 import contextlib
 
 from bot.lark import content
-from bot.lark.api import LarkApi
+from bot.lark.api import Item, LarkApi
 from bot.lark.attachments import Fetch
 from bot.lark.errors import LarkError, Trouble
+from bot.lark.events import Mention, Message, MessageEvent
 from config.live import LiveConfig
 from core.evidence import Gap, Source
+from core.requests import late_messages
 from storage.db.database import Database
 from storage.queries import folders
 from storage.values import Materials, RequestContent
@@ -29,6 +31,7 @@ class LarkSources:
     async def check(self, message_id: str, sender: str, chat_id: str, canonical: str) -> Source | Gap:
         try:
             item, *_ = await self._api.get_with_forwarded(message_id)
+            mentions = await self._mentions_as_received(item)
         except LarkError as error:
             if error.trouble is Trouble.GONE:
                 return Source.RECALLED
@@ -37,8 +40,33 @@ class LarkSources:
         if item.deleted:
             return Source.RECALLED
         # Lark sets `updated` on messages that nobody edited, so only the content can tell.
-        written = content.read(item.msg_type, item.content, item.mentions or [])
+        written = content.read(item.msg_type, item.content, mentions)
         if not (written and item.sender.id and item.chat_id):
             return Gap.SOURCE_UNREACHABLE
         same = (item.sender.id, item.chat_id, written.canonical) == (sender, chat_id, canonical)
-        return Source.SAME if same else Source.CHANGED
+        return Source.SAME if same and not await self._has_other_files(item) else Source.CHANGED
+
+    async def _mentions_as_received(self, item: Item) -> list[Mention]:
+        """Undo the API's naming of bots by app id. Another bot is the same if its place and its name are."""
+        mentions = item.mentions or []
+        if not any(mention.by_app_id for mention in mentions):
+            return mentions
+        received = await self._as_received(item)
+        first = {(it.key, it.name): it for it in (received and received.mentions) or [] if it.may_be_a_bot}
+        first |= {
+            (it.key, it.name): Mention(key=it.key, id=await self._api.bot_id())
+            for it in mentions
+            if it.open_id == self._api.app_id
+        }
+        return [first.get((it.key, it.name), it) if it.by_app_id else it for it in mentions]
+
+    async def _has_other_files(self, item: Item) -> bool:
+        """Lark does not promise to return a post's files at all, so their absence is no sign of an edit."""
+        if not (now := content.listed_files(item.msg_type, item.content)):
+            return False
+        received = await self._as_received(item)
+        return received is not None and set(now) != set(content.listed_files(received.message_type, received.content))
+
+    async def _as_received(self, item: Item) -> Message | None:
+        stored = await self._db.read(late_messages.message, item.message_id)
+        return MessageEvent.model_validate(stored[1]).message if stored else None

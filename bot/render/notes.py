@@ -99,9 +99,10 @@ def _misused_command(notice: notice_types.MisusedCommand, say: Words) -> list[st
 
 @_lines.register
 def _left_out(notice: notice_types.LeftOut, say: Words) -> list[str]:
-    names = {name: say(f"left_out.{name}") for name in ("quote", "bundle")}
+    names = {name: say(f"left_out.{name}") for name in ("quote", "bundle", "card", "voice")}
     lines = [f"• {names.get(name, one_line(name))}: {say(f'left_out.why.{why}')}" for name, why in notice.things]
-    return [say("left_out.head"), *listed(lines, say)]
+    remedy = [say("unverified.scope")] if any(why == "scope" for _, why in notice.things) else []
+    return [say("left_out.head"), *listed(lines, say), *remedy]
 
 
 @_lines.register

@@ -105,7 +105,7 @@ async def test_nothing_from_outside_the_project_is_sent(world, chat):
 
 
 @pytest.mark.parametrize(
-    ("fault", "ending"), [({"code": 99991672}, "scope im:resource."), ({"status": 413}, "(error 413).")]
+    ("fault", "ending"), [({"code": 99991672}, "publish a version."), ({"status": 413}, "(error 413).")]
 )
 async def test_a_file_that_cannot_be_sent_is_told_and_holds_up_no_answer(chat, fault, ending):
     refusing = chat.lark.inject(Fault("upload", times=None, **fault))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from bot.demo.lark import Fault
-from bot.demo.model import Say, Tool, report
+from bot.demo.model import Say, ask, question, report
 from tests.engine.test_materials import came_with
 from tests.journeys.steps import DONE
 
@@ -60,7 +60,7 @@ async def test_the_files_of_a_post_are_passed_on(chat, rows):
     request = await chat.post("post", {"title": "", "content": rows, "files": files}, DONE)
     await chat.reaches(request, "done")
     file, folder = came_with(chat.prompts[0])["attached"]
-    assert (Path(file["file"]).name, Path(file["file"]).read_text()) == ("1-prices.csv", "1,2")  # noqa: ASYNC240
+    assert (Path(file["file"]).name, Path(file["file"]).read_text()) == ("1-prices.csv", "1,2")
     assert folder == {"not_passed_on": "logs"}
     await chat.hears(request, "• logs: Lark does not hand over folders")
 
@@ -165,7 +165,9 @@ async def test_a_mention_with_a_null_name_is_read(world):
 
 async def test_a_voice_message_is_its_transcript(chat):
     voice = {"file_key": chat.lark.upload("file", b"OggS"), "duration": 900}
-    request = await chat.post("audio", voice | {"speech_to_text": "Run the tests."}, report("More."), Say("Half."), notify=False)
+    request = await chat.post(
+        "audio", voice | {"speech_to_text": "Run the tests."}, report("More."), Say("Half."), notify=False
+    )
     chat.expect(DONE)
     chat.lark.revise(request, voice)  # Only the event is known to have the transcript.
     await chat.lark.redeliver(request.id)
@@ -200,8 +202,7 @@ async def test_an_unknown_field_that_holds_content_is_named(chat, kind, content,
 
 async def test_a_file_sent_in_reply_to_ones_question_in_a_group_is_not_dropped(world):
     chat = world.chat(group=True)
-    question = {"id": "q", "header": "File", "question": "Which file?", "options": [{"label": "a", "description": "A"}]}
-    request = await chat.ask("Go.", Tool("request_user_input", {"questions": [question]}), DONE)
+    request = await chat.ask("Go.", ask(question("Which file?", "a")), DONE)
     card = await chat.hears(request, "Which file?")
     post = {"content": [[text("This one.")]], "files": [listed_file(chat.lark, "a.csv")]}
     chat.grant_to(chat.user, "ou_colleague")

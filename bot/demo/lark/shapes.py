@@ -94,7 +94,8 @@ def _app_of(tenant: Tenant, open_id: str) -> str | None:
 
 
 def _item_content(tenant: Tenant, message: Message, card_json: bool) -> Json:
-    if not card_json if message.msg_type == "interactive" else message.from_bot:
+    is_card = message.msg_type == "interactive"
+    if (is_card and not card_json) or (message.from_bot and not is_card):
         return read_back(message.msg_type, message.content, tenant.quirks)[0]
     if message.msg_type == "text" and message.changed:
         return {"text": "".join(f"<p>{line}</p>" for line in message.content["text"].split("\n"))}

@@ -42,3 +42,19 @@ def test_swapping_a_posts_image_changes_it():
 @pytest.mark.parametrize(("kind", "body"), [("text", "not JSON"), ("text", '{"text": 1}'), ("post", "[" * 9999)])
 def test_malformed_content_is_not_read(kind, body):
     assert content.read(kind, body, []) is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "canonical"),
+    [
+        ("text", {"text": "@_user_1 go", "sketch": "a"}, "@ou_bot go"),
+        ("post", {"title": "T", "content": [[{"tag": "text", "text": "a"}]], "files": [{"file_key": "f"}]}, "T\na"),
+        ("post", {"content": [[{"tag": "new", "text": "a", "file_key": "f"}], []]}, "[new]\nf"),
+        ("post", {"content": [[{"tag": "img", "image_key": "i", "caption": "a"}]], "docs": ["d"]}, "[image]i"),
+        ("audio", {"file_key": "f", "speech_to_text": "Go."}, "f"),
+        ("media", {"file_key": "f", "image_key": "i", "file_name": "a.mp4"}, "f"),
+        ("merge_forward", {}, "merge_forward"),
+    ],
+)
+def test_the_canonical_form_is_the_one_that_the_first_release_stored(kind, body, canonical):
+    assert content.read(kind, json.dumps(body), [Mention(key="@_user_1", id="ou_bot")]).canonical == canonical

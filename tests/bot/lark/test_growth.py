@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from bot.lark import content, messages, split
+from bot.lark import cards, content, messages, split
 from bot.lark.api import Item
 from bot.lark.events import Mention
 from bot.lark.verify import Address, judge
@@ -20,7 +20,12 @@ MARKS = [
 ]
 marks = st.lists(st.sampled_from(MARKS), max_size=5).map("".join)
 texts = st.lists(st.sampled_from(MARKS) | st.characters(), max_size=200).map("".join)
-KEYS = st.sampled_from(["text", "title", "content", "content_v2", "tag", "href", "image_key", "file_key", "file_name"])
+KEYS = st.sampled_from(
+    [
+        *("text", "title", "content", "content_v2", "tag", "href", "image_key", "file_key", "file_name"),
+        *("files", "elements", "zh_cn", "user_dsl"),
+    ]
+)
 TAGS = st.sampled_from(["text", "md", "a", "at", "img", "media", "code_block", "emotion", "hr", "other"])
 values = st.recursive(
     st.none() | st.integers() | TAGS | texts,
@@ -37,11 +42,13 @@ def assert_linear(work, head, unit, tail):
 
 @seeded
 @given(
-    st.sampled_from(["text", "post", "image", "file", "merge_forward", "other"]),
+    st.sampled_from(["text", "post", "image", "file", "audio", "merge_forward", "other"]),
     (values | posts | st.fixed_dictionaries({"text": texts})).map(json.dumps) | texts,
 )
 def test_reading_content_never_raises(kind, body):
     content.read(kind, body, MENTIONS, "ou_bot")
+    content.listed_files(kind, body)
+    cards.read(body, MENTIONS)
 
 
 @seeded

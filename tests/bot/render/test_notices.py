@@ -58,7 +58,20 @@ PLAN = {"steps": ["Add it."], "assumptions": ["It builds."], "risks": ["A clash.
 FINDINGS = [{"severity": it, "file": "a.py", "line": 3, "problem": "It leaks."} for it in ("high", "medium", "low")]
 REVIEW = {"verdict": "request_changes", "findings": FINDINGS}
 NOT_FORKED = set(ForkOutcome) - {ForkOutcome.CONVERTED, ForkOutcome.BRANCHED, ForkOutcome.CANCELLED}
-LEFT_OUT = ("slow", "kind", "large", "many", "gone", "scope", "refused", "disk", "unknown", "folder", "unheard", "card")
+LEFT_OUT = (
+    "slow",
+    "kind",
+    "large",
+    "many",
+    "gone",
+    "scope",
+    "refused",
+    "disk",
+    "unknown",
+    "folder",
+    "unheard",
+    "summary",
+)
 CHANGES = (FilesChanged(), FilesChanged(("a.py",), more=True, unmeasured=True, outside=True))
 TRACES = (None, Trace(0, Reach.SANDBOX), Trace(0, Reach.NETWORK), Trace(60, Reach.SANDBOX, ("a.py",)))
 GOAL = n.GoalProgress(2, 10, 3150, None, check_passed=True)
