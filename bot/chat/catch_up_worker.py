@@ -1,25 +1,22 @@
-"""The catch-up worker fetches the messages that were sent while Carryon was not listening.
+"""The catch-up worker fetches the messages whose events may not have come.
 
-Lark stops trying to deliver those after seven hours. They go through the same intake as events, so a message that is
-also delivered counts once.
+They go through the same intake as events, so a message that is also delivered counts once.
 """
 
 import asyncio
 import contextlib
 import time
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import structlog
 
+from bot.lark import advice
 from bot.lark.api import Item, LarkApi
-from bot.lark.errors import LarkError, Trouble
+from bot.lark.errors import LarkError
 from bot.lark.intake import Intake
-from core import retry
 from core.inbox import catch_up
-from core.replies import outbox
 from storage.db.database import Database
-from storage.db.retries import PROMPT_SECONDS
 from storage.queries import catch_up_ranges, inbox
 from storage.queries.inbox import Arrival
 from storage.states import EntryKind
@@ -27,61 +24,45 @@ from storage.tables import CatchUpRange
 
 log = structlog.get_logger()
 
-MAX_DAYS = 7
 MAX_MESSAGES = 2000
-MARK_SECONDS = 60
 MAX_ATTEMPTS = 14  # The waits double, so this lasts some hours.
 READ_SECONDS = 5
+ON_ITS_WAY_SECONDS = 10
+"""The event of a message that is younger than this may still come."""
 
 
 class CatchUpWorker:
-    def __init__(self, db: Database, api: LarkApi, mark: Path, intake: Intake) -> None:
-        """`mark` is a file whose modification time says when Carryon was last known to be listening."""
-        self._db, self._api, self._mark, self._intake = db, api, mark, intake
-
-    async def listening_again(self) -> None:
-        while pause := await retry.attempt(self._db, "gaps", "open", self._open_ranges):
-            await asyncio.sleep(min(pause, PROMPT_SECONDS))
-        self.still_listening()
-
-    async def _open_ranges(self) -> None:
-        if self._mark.exists():
-            await self._db.write(catch_up.open_all, self._mark.stat().st_mtime)
-        await self._db.write(outbox.retry_now)  # Lark may be back, or the app's secret may have been corrected.
-
-    def still_listening(self) -> None:
-        with contextlib.suppress(OSError):
-            self._mark.touch()
-
-    async def follow_webhook(self) -> None:
-        while True:
-            before = time.time()
-            await asyncio.sleep(MARK_SECONDS)
-            if time.time() - before > 2 * MARK_SECONDS:  # The machine was asleep.
-                await self.listening_again()
-            self.still_listening()
+    def __init__(self, db: Database, api: LarkApi, intake: Intake, on_missed: Callable[[str, int], None]) -> None:
+        """`on_missed` is told the chat in which a routine check has found messages, and how many."""
+        self._db, self._api, self._intake, self._on_missed = db, api, intake, on_missed
 
     async def step(self, place: tuple[str, str]) -> None:
         if not (span := await self._db.read(catch_up_ranges.due, place)):
             return
         try:
-            bot_id = await self._api.bot_id()
-            for item in reversed(await self._missed(span)):
-                await self._take_in(item, span, bot_id)
-                await asyncio.sleep(0)  # Yield, because most of a group's messages are dropped without an await.
+            bot_id, items = await self._api.bot_id(), await self._listed(span)
         except LarkError as error:
-            log.warning("catch_up_failed", chat=span.chat_id, error=str(error))
+            log.warning("catch_up_failed", chat=span.chat_id, error=str(error), fix=advice.on(error))
             again = time.time() + 2**span.attempts if error.passing and span.attempts < MAX_ATTEMPTS else None
-            await self._db.write(catch_up.settle, span, not error.passing and error.trouble is not Trouble.SETUP, again)
+            await self._db.write(catch_up.settle, span, False, again)
             return
+        if not span.topic and (topics := {item.thread_id for item in items if item.thread_id}):
+            await self._db.write(catch_up.open_topics, span, topics)
+        overdue = [item.message_id for item in items if item.create_time / 1000 < time.time() - ON_ITS_WAY_SECONDS]
+        unknown = await self._db.read(inbox.lacking, overdue) if catch_up_ranges.is_routine(span) else []
+        for item in reversed(items):
+            await self._take_in(item, span, bot_id)
+            await asyncio.sleep(0)  # Yield, because most of a group's messages are dropped without an await.
+        if unknown and (missed := len(unknown) - len(await self._db.read(inbox.lacking, unknown))):
+            self._on_missed(span.chat_id, missed)
         with contextlib.suppress(TimeoutError):  # The missed messages should take effect before any turn starts.
             async with asyncio.timeout(READ_SECONDS):
                 while await self._db.read(inbox.oldest, span.chat_id):
                     await asyncio.sleep(0.02)
         await self._db.write(catch_up.settle, span, done=True)
 
-    async def _missed(self, span: CatchUpRange) -> list[Item]:
-        items, since = [], max(span.since, time.time() - MAX_DAYS * 86400)
+    async def _listed(self, span: CatchUpRange) -> list[Item]:
+        items, since = [], max(span.since, time.time() - catch_up.MAX_DAYS * 86400)
         async for item in self._api.since(span.chat_id, span.topic, since, cards=False):
             items.append(item)
             if len(items) == MAX_MESSAGES:
@@ -90,11 +71,9 @@ class CatchUpWorker:
         return items
 
     async def _take_in(self, item: Item, span: CatchUpRange, bot_id: str) -> None:
-        if item.thread_id and not span.topic:  # A chat's listing has only each topic's first message.
-            await self._db.write(catch_up.open_one, span.chat_id, item.thread_id, span.in_group, span.since)
         if not item.deleted:
             try:
-                await self._intake.take_message(_as_event(item, span, bot_id))
+                await self._intake.take_message(_as_event(item, span, bot_id, self._api.app_id))
             except ValueError:  # The error is not logged, because its text would quote the message.
                 log.warning("message_unreadable", chat=span.chat_id, message=item.message_id)
         elif await self._db.read(inbox.has, EntryKind.MESSAGE, item.message_id):
@@ -103,12 +82,13 @@ class CatchUpWorker:
             )
 
 
-def _as_event(item: Item, span: CatchUpRange, bot_id: str) -> dict[str, Any]:
+def _as_event(item: Item, span: CatchUpRange, bot_id: str, app_id: str) -> dict[str, Any]:
+    ours = {"id": bot_id, "mentioned_type": "bot"}
     mentions = [
-        mention.model_dump() | {"mentioned_type": "bot" if mention.open_id == bot_id else "user"}
+        mention.model_dump() | (ours if mention.open_id in (bot_id, app_id) else {"mentioned_type": "user"})
         for mention in item.mentions or []
     ]
-    message = item.model_dump(include={"message_id", "chat_id", "thread_id", "parent_id", "create_time"})
+    message = item.model_dump(include={"message_id", "chat_id", "thread_id", "parent_id", "root_id", "create_time"})
     message |= {"chat_type": "group" if span.in_group else "p2p", "message_type": item.msg_type}
     return {
         "sender": {"sender_id": {"open_id": item.sender.id}, "sender_type": item.sender.sender_type},

@@ -46,9 +46,8 @@ class LongConnection:
         app: Lark,
         take_in: Callable[[Envelope], Awaitable[dict[str, object]]],
         on_open: Callable[[], Awaitable[None]],
-        on_heard: Callable[[], None],
     ) -> None:
-        self._app, self._take_in, self._on_open, self._on_heard = app, take_in, on_open, on_heard
+        self._app, self._take_in, self._on_open = app, take_in, on_open
         self._pieces: dict[str, dict[int, bytes]] = {}
 
     async def run(self) -> None:
@@ -80,7 +79,6 @@ class LongConnection:
             await self._on_open()
             log.info("long_connection_up")
             while (message := await socket.receive(timeout=2.5 * every)).type is aiohttp.WSMsgType.BINARY:
-                self._on_heard()
                 frame = Frame.decode(message.data)
                 if frame.method != CONTROL and (payload := self._reassemble(frame)) is not None:
                     acks.create_task(self._acknowledge(socket, frame, payload))

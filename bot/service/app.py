@@ -15,7 +15,8 @@ from sqlalchemy.exc import DatabaseError
 from bot.admin import open_store
 from bot.chat import workers
 from bot.chat.catch_up_worker import CatchUpWorker
-from bot.lark import events
+from bot.chat.listening import Listening
+from bot.lark import advice, events
 from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError
 from bot.lark.intake import Intake
@@ -72,11 +73,12 @@ async def run(
         stack.push_async_callback(_leave_runtime, engine)
         intake = Intake(db, api, config)
         url = await stack.enter_async_context(http.public(db, config, intake))
-        catch_up = CatchUpWorker(db, api, settings.data_dir / "listening", intake)
-        await catch_up.listening_again()
+        listening = Listening(db, settings.data_dir / "listening")
+        catch_up = CatchUpWorker(db, api, intake, listening.missed)
+        await listening.again()
         if on_listening:
             on_listening(f"{url}/lark/events")
-        everywhere = [engine.run(), _receive(intake, config, catch_up), retention.run(db, config), _greet_lark(api)]
+        everywhere = [engine.run(), _receive(intake, config, listening), retention.run(db, config), _greet_lark(api)]
         await _run_until(stop, db, everywhere + workers.for_chats(db, config, api, catch_up, restored_at))
 
 
@@ -93,9 +95,9 @@ async def _run_until(stop: asyncio.Event, db: Database, loops: list[Coroutine[No
         watching.result()
 
 
-async def _receive(intake: Intake, config: LiveConfig, catch_up: CatchUpWorker) -> None:
+async def _receive(intake: Intake, config: LiveConfig, listening: Listening) -> None:
     if config.settings.lark.transport == "webhook":
-        return await catch_up.follow_webhook()
+        return await listening.follow_webhook()
     # This module brings in the SDK, which is slow to import.
     await asyncio.to_thread(importlib.import_module, "bot.lark.long_connection")
     from bot.lark.long_connection import LongConnection
@@ -103,7 +105,7 @@ async def _receive(intake: Intake, config: LiveConfig, catch_up: CatchUpWorker) 
     async def take_in(envelope: events.Envelope) -> dict[str, object]:
         return await intake.take_in(envelope, Words.of(config.settings.language))
 
-    return await LongConnection(config.settings.lark, take_in, catch_up.listening_again, catch_up.still_listening).run()
+    return await listening.follow_socket(LongConnection(config.settings.lark, take_in, listening.again).run)
 
 
 async def _greet_lark(api: LarkApi) -> None:
@@ -111,7 +113,7 @@ async def _greet_lark(api: LarkApi) -> None:
     try:
         log.info("lark_connected", bot=await api.bot_id())
     except LarkError as error:
-        fix = "check lark.app_id, lark.app_secret and lark.domain, and that the app has its bot switched on"
+        fix = advice.on(error) or "Run `carryon doctor`."
         log.error("lark_not_connected", error=str(error), fix=fix, effect="messages are kept, and replies retried")
 
 

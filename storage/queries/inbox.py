@@ -57,6 +57,12 @@ def has(tx: Tx, kind: EntryKind, key: str) -> bool:
     return tx.exists(_STORED, kind=kind, key=key)
 
 
+def lacking(tx: Tx, message_ids: list[str]) -> list[str]:
+    """Return those of these messages that were never stored."""
+    known = set(tx.all(_KNOWN, keys=message_ids)) if message_ids else set()
+    return [key for key in message_ids if (EntryKind.MESSAGE, key) not in known]
+
+
 def message(tx: Tx, message_id: str) -> InboxEntry | None:
     return tx.first(select(InboxEntry).where(InboxEntry.kind == EntryKind.MESSAGE, InboxEntry.key == message_id))
 

@@ -41,7 +41,9 @@ class CatchUpRange(SQLModel, table=True):
     topic: str = Field(primary_key=True)
     in_group: bool
     since: float
+    """This is the mark. All earlier messages are known to have been taken in."""
     until: float = 0
+    """This is when the period was last due to be read."""
     attempts: int = 0
     due_at: float | None = None
 

@@ -1,5 +1,7 @@
 """The long connection answers pings, and carries no events."""
 
+import asyncio
+
 import pytest
 
 from bot.demo.lark import Fault
@@ -9,8 +11,6 @@ from tests.journeys.steps import DONE
 from tests.support.clock import clock
 from tests.support.in_process import InProcessWorld
 from tests.waiting import until
-
-MINUTE = 60
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ async def test_a_stop_that_is_missed_during_a_long_turn_is_found_and_the_socket_
 
 
 async def test_the_checks_cost_few_calls_and_an_idle_bot_makes_none(world):
-    first, *others = await quiet_chats(world, 6, group=True)
+    first, *_ = await quiet_chats(world, 6, group=True)
     calls = len(world.lark.calls)
     for _ in range(3):
         await first.say("Lunch?", mention_bot=False)
@@ -91,10 +91,12 @@ async def test_a_check_that_fails_holds_up_no_turn_and_proves_nothing(world):
     (chat,) = await quiet_chats(world, 1)
     missed = await chat.say("/help", notify=False)
     await wait(world, 7)
-    refusing = world.lark.inject(Fault("list", code=231203, times=None))
+    refusing = world.lark.inject(Fault("list", code=231203, times=None, gate=asyncio.Event()))
     await chat.reaches(await chat.ask("One.", DONE), "done")
     await until(lambda: refusing.hits)
     await chat.reaches(await chat.ask("Two.", DONE), "done")
+    assert world.log("catch_up_failed") == []  # The check is still waiting for Lark.
+    refusing.gate.set()
     await wait(world, 12)
     world.lark.faults.remove(refusing)
     await world.restart()

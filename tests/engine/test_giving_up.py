@@ -212,7 +212,7 @@ async def test_a_catch_up_that_keeps_failing_lets_its_chat_go_on(own_world):
     await own_world.service.start()
     chat = own_world.chat()
     await chat.reaches(await chat.ask("Go.", DONE), "done")
-    with failing(own_world, "DELETE ON gaps"):
+    with failing(own_world, "UPDATE OF since ON gaps"):
         await own_world.restart()
         await until(lambda: any("could not look for messages" in it.text for it in own_world.lark.messages(chat.id)))
         await chat.reaches(await chat.ask("Next.", DONE), "done")

@@ -70,7 +70,7 @@ async def connect(sim, url):
     async def on_open():
         opened.set()
 
-    running = asyncio.create_task(LongConnection(app_of(sim, url), None, on_open, lambda: None).run())
+    running = asyncio.create_task(LongConnection(app_of(sim, url), None, on_open).run())
     try:
         await asyncio.wait_for(opened.wait(), 20)
     finally:
