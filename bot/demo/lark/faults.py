@@ -16,9 +16,9 @@ class Call:
     message_id: str | None
     chat: str | None
     uuid: str | None
-    msg_type: str | None = None
     code: int | None = None  # This is None while the call waits, and if it never got an answer from Lark.
     sent_bytes: int = 0  # This counts the bytes of a download that have been sent so far.
+    msg_type: str | None = None
 
 
 @dataclass(eq=False)
@@ -31,7 +31,6 @@ class Fault:
     times: int | None = 1  # None means no limit.
     chat: str | None = None
     message_id: str | None = None
-    msg_type: str | None = None
     after: bool = False  # Perform the call before waiting or failing, so that only its answer is affected.
     drop: bool = False  # Close the connection without answering.
     gate: asyncio.Event | None = None  # Wait for this event first.
@@ -39,6 +38,7 @@ class Fault:
     answer: Json | None = None  # Answer with this body, whatever its form.
     bytes_per_second: float | None = None  # Send a download no faster than this.
     unsized: bool = False  # Send a download without its length.
+    msg_type: str | None = None  # Match only the sends of this type.
     hits: int = field(default=0, init=False)
 
     def matches(self, call: Call) -> bool:

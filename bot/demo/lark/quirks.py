@@ -20,8 +20,6 @@ class Quirks:
 
     # These affect sending and reading.
     forwarded_files_readable: bool = False  # A bundle's files can be downloaded under the bundle's id.
-    bundles_refuse_card_json: bool = True  # Asking for a bundle's cards as they were sent gives error 2200.
-    bots_mentioned_by_app_id: bool = False  # The API names a mentioned bot by its app id. Events never do.
     sends_per_second: int | None = 5  # This applies to each chat, and each card being updated. None means no limit.
     thread_parent_is_root: bool = True  # If false, parent_id names the message that was answered.
     invisible_reads: int = 0  # The bot's new message is unknown to this many GETs.
@@ -35,3 +33,7 @@ class Quirks:
     recalled_events_are_empty: bool = False  # A message redelivered after its recall has no content.
     clicks_in_card_frames: bool = False  # If false, clicks come as event frames on the long connection.
     edit_events: bool = False  # An edit delivers im.message.updated_v1.
+
+    # These affect how the API shows what others have sent.
+    bundles_refuse_card_json: bool = True  # Asking for a bundle's cards as they were sent gives error 2200.
+    bots_mentioned_by_app_id: bool = False  # The API names a mentioned bot by its app id. Events never do.
