@@ -197,6 +197,10 @@ class Answer(Parameters):
     kind = NoticeKind.ANSWER
     text: str
     compacted: bool
+    folder: str = ""
+    """The turn ran here, so paths are shown relative to it."""
+    unsent_images: Sequence[str] = ()
+    """The answer names these paths of images, which could not be sent."""
 
 
 @dataclass(frozen=True)

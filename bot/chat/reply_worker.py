@@ -12,7 +12,7 @@ import structlog
 
 from bot.chat import retry_waits
 from bot.chat.retry_waits import Waits
-from bot.lark import fallback, messages
+from bot.lark import clicks, fallback, messages
 from bot.lark.api import LarkApi
 from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
 from bot.lark.messages import Outgoing
@@ -144,6 +144,8 @@ class ReplyWorker:
     async def _read_back(self, delivery: Delivery, message: Outgoing) -> None:
         reply = delivery.reply
         assert reply.message_id
+        if not await self._outlast_clicks(delivery, message):
+            return
         if delivery.notice.kind.aside and delivery.replaces:  # This is an update of the progress card.
             await self._db.write(outbox.dismiss, reply)
             return
@@ -159,6 +161,23 @@ class ReplyWorker:
         if item.message_id != reply.message_id:
             verdict, problem = Verdict.DIFFERENT, "id"
         await self._db.write(outbox.close, reply, verdict, problem, item.raw)
+
+    async def _outlast_clicks(self, delivery: Delivery, card: Outgoing) -> bool:
+        """Repeat an update that the response to a click may have undone. Return False if that has to wait."""
+        reply, earlier = delivery.reply, delivery.replaces
+        if not (reply.message_id and earlier and earlier.message_id == reply.message_id and earlier.id < reply.id):
+            return True
+        if (safe_at := await self._db.read(clicks.safe_from, delivery.notice, reply)) is None:
+            return True
+        if safe_at > time.time():
+            await self._db.write(outbox.defer, reply, safe_at)
+            return False
+        try:
+            await self._api.patch(reply.message_id, card)
+        except LarkError as error:  # The first update has most likely stayed, and the readback will tell.
+            log.info("card_not_updated_again", uuid=reply.uuid, error=str(error))
+            return not (error.passing and await self._postpone(delivery, retry_waits.ASIDE, error))
+        return True
 
     async def _not_read(self, delivery: Delivery, error: LarkError) -> None:
         reply = delivery.reply

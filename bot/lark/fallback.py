@@ -1,4 +1,4 @@
-"""When Lark refuses a message's content, each fallback is plainer than the last, and says that it is a fallback."""
+"""When Lark refuses a message's content, each fallback is plainer than the last."""
 
 import re
 
@@ -20,7 +20,10 @@ def next_step(
     if problem in _MALFORMED and message.msg_type == "interactive":
         parts = [message.content["header"], *(it for it in message.content["body"]["elements"] if it["tag"] == "div")]
         return "plain", messages.plain(say("degraded.card"), "\n".join(messages.texts_in(parts)))
-    if problem in _MALFORMED and last is None:
+    # Lark does not say what it objects to, so the blocks that it may object to lose their format first.
+    if problem in _MALFORMED and last is None and (mixed := messages.partly_plain(message)):
+        return "partly_plain", mixed
+    if problem in _MALFORMED and last in (None, "partly_plain"):
         return "plain", messages.plain(say("degraded.plain"), message.text)
     if problem in _MALFORMED and answer:
         return "file", messages.file({"name": "answer.md", "text": message.text})

@@ -5,6 +5,7 @@ import contextlib
 from typing import Any
 
 from bot.chat import commands
+from bot.lark import clicks
 from bot.lark.allowances import Allowances, Recent
 from bot.lark.api import LarkApi
 from bot.lark.content import read as read_content
@@ -18,7 +19,6 @@ from storage.queries import inbox, questions
 from storage.queries.inbox import Arrival
 from storage.states import ButtonAction, ClickResult, EntryKind
 
-TOAST_SECONDS = 1.5  # Lark waits for 3 s, and never sends a click again.
 MAX_STRANGER_BYTES = 4096
 _WELCOME = (ClickResult.TAKEN, ClickResult.DONE, ClickResult.STOPPING, ClickResult.CHECKING)
 
@@ -40,9 +40,11 @@ class Intake:
             case "im.message.recalled_v1":
                 await self._take_recall(RecallEvent.model_validate(envelope.event), envelope.event)
             case "card.action.trigger":
-                response = await self._take_click(ClickEvent.model_validate(envelope.event), envelope.header.event_id)
+                click = ClickEvent.model_validate(envelope.event)
+                response = await self._take_click(click, envelope.header.event_id)
                 kind = "success" if response in _WELCOME else "warning" if response else "info"
-                return {"toast": {"type": kind, "content": say(f"response.{response or 'received'}")}}
+                toast = {"type": kind, "content": say(f"response.{response or 'received'}")}
+                return {"toast": toast} | await clicks.card_for_response(self._db, click, say)
         return {}
 
     async def take_message(self, raw: dict[str, Any]) -> None:
@@ -90,7 +92,7 @@ class Intake:
             return ClickResult.NOT_YOURS
         await self._db.write_event(inbox.receive, Arrival.of(EntryKind.CLICK, key, chat_id, click))
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(TOAST_SECONDS):
+            async with asyncio.timeout(clicks.RESULT_SECONDS):
                 while not (response := await self._db.read(inbox.response_to, key)):
                     await asyncio.sleep(0.02)
                 return response

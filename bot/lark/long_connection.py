@@ -6,7 +6,7 @@ import contextlib
 import json
 import random
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 
 import aiohttp
@@ -26,6 +26,8 @@ CONNECT_SECONDS = 10
 PING_SECONDS = 30  # Lark asks for a ping every 120 s, but a dead socket should be noticed sooner.
 MAX_SPLIT_EVENTS = 16
 
+Socket = aiohttp.ClientWebSocketResponse
+
 
 class _Pace(BaseModel):
     ping_seconds: float = Field(default=PING_SECONDS, alias="PingInterval", gt=0)
@@ -36,8 +38,8 @@ class _Endpoint(BaseModel):
     pace: _Pace = Field(default=_Pace(), alias="ClientConfig")
 
 
-class _Rejected(Exception):
-    pass
+class CannotConnect(Exception):
+    """The message says why, and holds no secret."""
 
 
 class LongConnection:
@@ -57,23 +59,15 @@ class LongConnection:
             while True:
                 began, cause = time.monotonic(), "Lark closed it"
                 try:
-                    async with await network.open_session() as http:
-                        await self._listen(http, acks)
-                except _Rejected as error:
-                    cause = f"{error}; check lark.app_id and lark.app_secret, and that the app uses the long connection"
-                except TimeoutError:
-                    cause = "it fell silent"
-                except (aiohttp.ClientError, OSError, ValueError, LookupError, TypeError) as error:
-                    cause = network.cause_of(error)
+                    async with connect(self._app) as (socket, endpoint):
+                        await self._listen(socket, endpoint, acks)
+                except CannotConnect as error:
+                    cause = str(error)
                 failures = 0 if time.monotonic() - began > PING_SECONDS else failures + 1
                 log.warning("long_connection_down", cause=cause, failures=failures)
                 await asyncio.sleep(backoff(failures, most=120) * random.uniform(0.5, 1))
 
-    async def _listen(self, http: aiohttp.ClientSession, acks: asyncio.TaskGroup) -> None:
-        async with asyncio.timeout(CONNECT_SECONDS):
-            endpoint = await self._discover(http)
-            proxy = await network.proxy_for(endpoint.url)
-            socket = await http.ws_connect(endpoint.url, proxy=proxy, max_msg_size=2 * MAX_EVENT_BYTES)
+    async def _listen(self, socket: Socket, endpoint: _Endpoint, acks: asyncio.TaskGroup) -> None:
         every = min(endpoint.pace.ping_seconds, PING_SECONDS)
         pings = asyncio.create_task(_ping(socket, int(URL(endpoint.url).query["service_id"]), every))
         try:
@@ -86,17 +80,6 @@ class LongConnection:
                     acks.create_task(self._acknowledge(socket, frame, payload))
         finally:
             pings.cancel()
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(socket.close(), 1)
-
-    async def _discover(self, http: aiohttp.ClientSession) -> _Endpoint:
-        credentials = {"AppID": self._app.app_id, "AppSecret": self._app.app_secret.get_secret_value()}
-        url = f"{self._app.url}/callback/ws/endpoint"
-        async with http.post(url, json=credentials, proxy=await network.proxy_for(url)) as response:
-            answer = await response.json()
-        if answer["code"]:
-            raise _Rejected(f"Lark answered {answer['code']}: {answer.get('msg')}")
-        return _Endpoint.model_validate(answer["data"])
 
     def _reassemble(self, frame: Frame) -> bytes | None:
         """Reassemble a large event, which comes in pieces.
@@ -111,7 +94,7 @@ class LongConnection:
             self._pieces = dict(list(self._pieces.items())[-MAX_SPLIT_EVENTS:]) | {key: pieces}
         return None
 
-    async def _acknowledge(self, socket: aiohttp.ClientWebSocketResponse, frame: Frame, payload: bytes) -> None:
+    async def _acknowledge(self, socket: Socket, frame: Frame, payload: bytes) -> None:
         verdict: dict[str, object] = {"code": 200}
         try:
             if answer := await self._take_in(Envelope.model_validate_json(payload)):
@@ -126,7 +109,41 @@ class LongConnection:
             await socket.send_bytes(replace(frame, payload=json.dumps(verdict).encode()).encode())
 
 
-async def _ping(socket: aiohttp.ClientWebSocketResponse, service: int, every: float) -> None:
+@contextlib.asynccontextmanager
+async def connect(app: Lark) -> AsyncIterator[tuple[Socket, _Endpoint]]:
+    """Open a socket. Raise CannotConnect if that fails, or if the socket fails later."""
+    url = f"{app.url}/callback/ws/endpoint"
+    try:
+        async with contextlib.AsyncExitStack() as stack:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                endpoint = await _discover(app, url)
+                url = endpoint.url  # It is on another host, for which the proxy may differ.
+                http = await stack.enter_async_context(await network.open_session(url))
+                socket = await http.ws_connect(url, max_msg_size=2 * MAX_EVENT_BYTES)
+            stack.push_async_callback(_close, socket)
+            yield socket, endpoint
+    except TimeoutError as error:
+        raise CannotConnect("it fell silent") from error
+    except (*network.FAILURES, LookupError, TypeError) as error:
+        raise CannotConnect(network.cause_of(error, url)) from error
+
+
+async def _discover(app: Lark, url: str) -> _Endpoint:
+    credentials = {"AppID": app.app_id, "AppSecret": app.app_secret.get_secret_value()}
+    async with await network.open_session(url) as http, http.post(url, json=credentials) as response:
+        answer = await response.json()
+    if answer["code"]:
+        advice = "check lark.app_id and lark.app_secret, and that the app uses the long connection"
+        raise CannotConnect(f"Lark answered {answer['code']}: {answer.get('msg')}; {advice}")
+    return _Endpoint.model_validate(answer["data"])
+
+
+async def _close(socket: Socket) -> None:
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(socket.close(), 1)
+
+
+async def _ping(socket: Socket, service: int, every: float) -> None:
     with contextlib.suppress(aiohttp.ClientError, OSError):
         while True:
             await socket.send_bytes(Frame(service, CONTROL, {"type": "ping"}).encode())

@@ -1,5 +1,6 @@
 """This module builds the bot's messages. All text passes through here, and none of it can mention anyone."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -52,6 +53,15 @@ def texts_in(part: object) -> Iterator[str]:
 def answer(markdown: str) -> list[Outgoing]:
     """Turn the agent's Markdown into as many posts as it needs."""
     return [_post([[{"tag": "md", "text": part}]]) for part in split.markdown(_inert(markdown))]
+
+
+def partly_plain(message: Outgoing) -> Outgoing | None:
+    """Turn the delicate blocks of a Markdown post into plain text. Return None unless it also has other blocks."""
+    if message != _post([[{"tag": "md", "text": message.text}]]):
+        return None
+    runs = itertools.groupby(split.blocks(message.text), split.is_delicate)
+    rows = [[{"tag": "text" if delicate else "md", "text": "".join(run).removesuffix("\n")}] for delicate, run in runs]
+    return _post(rows) if len(rows := [row for row in rows if row[0]["text"].strip()]) > 1 else None
 
 
 def note(text: str, code: str = "") -> Outgoing:

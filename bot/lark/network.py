@@ -9,39 +9,90 @@ import urllib.request
 from pathlib import Path
 
 import aiohttp
+import aiohttp_socks as socks
 import certifi
 from yarl import URL
 
 _PLAIN_SCHEMES = {"wss": "https", "ws": "http"}
+SOCKS_PORT = 1080
+_SOCKS = {
+    **dict.fromkeys(("socks", "socks5", "socks5h"), (socks.ProxyType.SOCKS5, True)),
+    "socks4": (socks.ProxyType.SOCKS4, False),
+    "socks4a": (socks.ProxyType.SOCKS4, True),
+}
+"""Each scheme has its protocol, and a flag that says whether the proxy looks up names."""
+_OUT_OF_DATE, _OTHER_NAME = (9, 10), (62, 64)  # These are OpenSSL's codes for a failed verification.
 
 
 class BadSetting(OSError):
     """A proxy or certificate setting cannot be used. The message names it, and holds no secret."""
 
 
-async def open_session() -> aiohttp.ClientSession:
-    """Open a session with no limit on connections, so that calls that hang cannot make another call wait."""
-    trusted = await asyncio.to_thread(_certificates)
+FAILURES = (
+    aiohttp.ClientError,
+    OSError,
+    ValueError,
+    socks.ProxyError,
+    socks.ProxyConnectionError,
+    socks.ProxyTimeoutError,
+)
+"""A connection can fail with any of these, and `cause_of` explains each."""
+
+
+async def open_session(url: str) -> aiohttp.ClientSession:
+    """Open a session for this URL's host, with no limit on connections, so that a call that hangs delays no other."""
+    # On macOS, finding the proxy reads the system's settings and may look up a name.
+    trusted, proxy = await asyncio.to_thread(lambda: (_certificates(), _proxy_for(URL(url))))
+    if proxy and proxy.scheme in _SOCKS:
+        kind, remote_names = _SOCKS[proxy.scheme]
+        tunnel = socks.ProxyConnector(
+            proxy.host or "",
+            proxy.port or SOCKS_PORT,
+            kind,
+            proxy.user,
+            proxy.password,
+            remote_names,
+            limit=0,
+            ssl=trusted,
+        )
+        return aiohttp.ClientSession(connector=tunnel, cookie_jar=aiohttp.DummyCookieJar())
     connector = aiohttp.TCPConnector(limit=0, ssl=trusted)
-    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+    return aiohttp.ClientSession(connector=connector, proxy=proxy, cookie_jar=aiohttp.DummyCookieJar())
 
 
-async def proxy_for(url: str) -> URL | None:
-    """Find the proxy in a thread, because on macOS this reads the system's settings and may look up a name."""
-    return await asyncio.to_thread(_proxy_for, URL(url))
-
-
-def cause_of(error: Exception) -> str:
+def cause_of(error: BaseException, url: str) -> str:
     """Say why a connection failed. The error's own message is avoided, because a URL in it may hold a credential."""
     match error:
         case BadSetting():
             return str(error)
         case aiohttp.ClientConnectorCertificateError():
-            why = getattr(error.certificate_error, "verify_message", "it is not valid")
-            return f"the certificate of {error.host} is not trusted ({why}); name your own CA in SSL_CERT_FILE"
+            return _distrust(error.host, error.certificate_error)
+        case ssl.SSLCertVerificationError():
+            return _distrust(URL(url).host, error)
+        case aiohttp.ClientOSError(__cause__=ssl.SSLCertVerificationError() as inner):  # It came through SOCKS.
+            return _distrust(URL(url).host, inner)
         case aiohttp.ClientHttpProxyError():
             return f"the proxy answered {error.status}"
+        case aiohttp.WSServerHandshakeError():
+            return f"the WebSocket was refused with status {error.status}; a proxy or firewall may not allow WebSockets"
+        case aiohttp.ClientProxyConnectionError() | socks.ProxyConnectionError() | socks.ProxyTimeoutError():
+            return "the proxy cannot be reached; check HTTPS_PROXY and ALL_PROXY"
+        case socks.ProxyError():
+            return f"the SOCKS proxy refused the connection ({error})"
     return type(error).__name__
+
+
+def _distrust(host: str | None, error: Exception) -> str:
+    code, file = getattr(error, "verify_code", None), os.environ.get("SSL_CERT_FILE")
+    if code in _OUT_OF_DATE:
+        advice = "check this machine's clock, and whether the certificate must be renewed"
+    elif code in _OTHER_NAME:
+        advice = "it is for another host, so check lark.domain and the proxy"
+    elif file:
+        advice = f"SSL_CERT_FILE names {file}, which {'lacks its CA' if os.access(file, os.R_OK) else 'cannot be read'}"
+    else:
+        advice = "name your own CA in SSL_CERT_FILE"
+    return f"the certificate of {host} is not trusted ({getattr(error, 'verify_message', 'it is not valid')}); {advice}"
 
 
 def _certificates() -> ssl.SSLContext:
@@ -63,9 +114,10 @@ def _proxy_for(url: URL) -> URL | None:
         return None
     named = proxies[scheme]
     with contextlib.suppress(ValueError):
-        if (proxy := URL(named if "://" in named else f"http://{named}")).scheme in ("http", "https") and proxy.host:
+        proxy = URL(named if "://" in named else f"http://{named}")
+        if proxy.scheme in ("http", "https", *_SOCKS) and proxy.host:
             return proxy
-    raise BadSetting(f"{scheme.upper()}_PROXY does not name an HTTP proxy; write it like http://host:port")
+    raise BadSetting(f"{scheme.upper()}_PROXY names no proxy; write it like http://host:port or socks5://host:port")
 
 
 def _is_exempt(url: URL, no_proxy: str) -> bool:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import structlog
 
-from bot.lark import verify
+from bot.lark import clicks, verify
 from bot.lark.api import Item, LarkApi
 from bot.lark.errors import LarkError, Trouble
 from bot.lark.messages import Outgoing
 from bot.lark.pace import Pace
+from core.answers import images
 from core.replies import notify
 from core.replies.notify import IN_THE_CHAT
 from storage.db.database import Database
@@ -24,7 +25,6 @@ log = structlog.get_logger()
 
 CLOCK_SKEW_SECONDS = 300
 MAX_IMAGE_BYTES = 10 * 1000 * 1000
-_IMAGES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".webp")
 
 
 class Placed(NamedTuple):
@@ -47,6 +47,7 @@ class ReplySender:
     async def place(self, delivery: Delivery, message: Outgoing) -> Placed:
         notice, card = delivery.notice, delivery.replaces
         if card and card.message_id and message.msg_type == "interactive":
+            await clicks.wait_for_responses(self._db, notice.chat_id, card.message_id)
             try:
                 await self._api.patch(card.message_id, message)
                 return Placed(card.message_id, card.shown_at, card.parent_id, None)
@@ -104,7 +105,7 @@ class ReplySender:
         stored = None if "text" in file else await self._db.read(outgoing_files.fetch, delivery.notice.card)
         data, digest = await asyncio.to_thread(_read, file, stored)
         about = {"file_name": file["name"], "sha256": digest}
-        if file["name"].lower().endswith(_IMAGES) and len(data) <= MAX_IMAGE_BYTES:
+        if file["name"].lower().endswith(images.SUFFIXES) and len(data) <= MAX_IMAGE_BYTES:
             try:
                 return Outgoing("image", {"image_key": await self._api.upload_image(data)}, about)
             except LarkError as error:  # The file may not be an image after all.

@@ -13,6 +13,7 @@ PART_BYTES = 20_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _FENCE = re.compile(r"( {0,8})(`{3,20}|~{3,20})([^`\r\n]{0,80})\r?\n?")
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[ \t|:-]+\r?\n?")
+_DELICATE = re.compile(r"!\[|\]\(|\]:|<[A-Za-z/]|://")
 _MARK = r"(?:>|[-+*] |[0-9]{1,9}[.)] )"
 _LEVEL = rf"(?: {{4}}|\t| {{0,3}}{_MARK})"
 
@@ -29,6 +30,18 @@ def markdown(text: str, limit: int = PART_BYTES) -> list[str]:
 def plain(text: str, limit: int = PART_BYTES) -> list[str]:
     """Split text into parts that join up to exactly that text."""
     return _pack((piece for piece, _ in _pieces(text, limit)), limit)
+
+
+def blocks(text: str) -> list[str]:
+    """Split Markdown into its top-level blocks, which join up to exactly that text."""
+    lines = _LINE.findall(text)
+    return ["".join(lines[start:end]) for start, end in itertools.pairwise([0, *_block_starts(lines), len(lines)])]
+
+
+def is_delicate(block: str) -> bool:
+    """Return whether a block has something that Lark may refuse: a link, an image, a tag or a table, outside code."""
+    lines = (line for line, fence in _fenced(_LINE.findall(block)) if not fence)
+    return any(_DELICATE.search(line) or _TABLE_RULE.fullmatch(line) for line in lines)
 
 
 def weight(text: str) -> int:

@@ -55,7 +55,6 @@ class Transport:
     def __init__(self, url: str) -> None:
         self._url = url
         self._http: aiohttp.ClientSession | None = None
-        self._proxy: URL | None = None
         self._opening = asyncio.Lock()
 
     async def send(self, call: HttpCall, token: str = "", save: Save | None = None) -> dict[str, Any]:
@@ -69,7 +68,6 @@ class Transport:
                 URL(str(URL(self._url)).rstrip("/") + call.path, encoded=True).with_query(call.query),
                 data=_form(call.form) if call.form else call.json and call.json.encode(),
                 headers=headers,
-                proxy=self._proxy,
                 timeout=aiohttp.ClientTimeout(total=seconds, connect=CALL_SECONDS, sock_read=SILENCE_SECONDS),
             ) as response:
                 if save and response.status == 200:
@@ -78,8 +76,8 @@ class Transport:
                 return await _answer(response)
         except TimeoutError as error:
             raise TimedOut from error
-        except (aiohttp.ClientError, OSError, ValueError) as error:
-            log.info("lark_unreachable", call=call.name, cause=(cause := network.cause_of(error)))
+        except network.FAILURES as error:
+            log.info("lark_unreachable", call=call.name, cause=(cause := network.cause_of(error, self._url)))
             raise LarkError(None, cause) from error
 
     async def aclose(self) -> None:
@@ -89,8 +87,7 @@ class Transport:
     async def _session(self) -> aiohttp.ClientSession:
         async with self._opening:
             if not self._http:
-                self._proxy = await network.proxy_for(self._url)
-                self._http = await network.open_session()
+                self._http = await network.open_session(self._url)
             return self._http
 
 

@@ -17,6 +17,7 @@ _SPANS = MarkdownIt("js-default", {"maxNesting": 6})  # Each level of brackets m
 _RULE = re.compile(r"^(?=.*\|)(?=.*-)[ \t>|:-]+$", re.MULTILINE)
 # Lark's expansion of Markdown may keep, drop or rewrite these: list marks, a table's rule, and inline marks.
 _MARKS = re.compile(r"^[ \t>]*(?:(?:[-+*•]|[0-9]{1,9}[.)])[ \t]+)+|^[ \t>|:-]+$|[|*_`~\\]", re.MULTILINE)
+_MENTION = re.compile(r"""<at (?![^<>]*=["']?all\b)[^<>]*>[^<>]*</at>|@_user_[0-9]+""")
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,10 @@ def _misplaced(item: Item, sent: Outgoing, address: Address) -> Iterator[str]:
         yield "parent"
     if item.msg_type != sent.msg_type:
         yield "type"
-    if any(mention.open_id not in sent.mentions for mention in item.mentions or []):
+    # Lark may name the person whom a card mentions by an id of another kind.
+    unexpected = [mention for mention in item.mentions or [] if mention.open_id not in sent.mentions]
+    renamed = all(it.key != "@_all" and not it.open_id.startswith("ou_") for it in unexpected)
+    if unexpected and not (renamed and len(item.mentions or []) <= len(sent.mentions)):
         yield "mentions"
 
 
@@ -61,8 +65,12 @@ def _grade_card(item: Item, sent: Outgoing) -> Verdict:
     card = json.loads(item.content)
     if card == sent.content:
         return Verdict.EXACT
-    same = sorted(map(_squeeze, texts_in(card))) == sorted(map(_squeeze, texts_in(sent.content)))
-    return Verdict.EQUIVALENT if same else Verdict.DIFFERENT
+    return Verdict.EQUIVALENT if _card_words(card) == _card_words(sent.content) else Verdict.DIFFERENT
+
+
+def _card_words(card: object) -> list[str]:
+    """Return a card's texts. A mention of one person counts the same however Lark spells it."""
+    return sorted("<at>" if _MENTION.fullmatch(text.strip()) else _squeeze(text) for text in texts_in(card))
 
 
 def _grade_file(item: Item, sent: Outgoing) -> Verdict:
@@ -85,7 +93,7 @@ def _grade_post(item: Item, sent: Outgoing) -> Verdict:
     if _is_markdown(returned):  # Lark kept the source, so only its spacing and table rules may differ.
         same = _squeeze(_without_rules(_text(returned))) == _squeeze(_without_rules(source))
     elif _is_markdown(rows):
-        same = _bare(_text(returned)) in (_bare(_visible(source, tables)) for tables in (False, True))
+        same = _bare(_text(returned)) in (_bare(_shown(rows, tables)) for tables in (False, True))
     else:
         same = _squeeze(_text(returned)) == _squeeze(source)
     return Verdict.EQUIVALENT if same else Verdict.DIFFERENT
@@ -105,6 +113,10 @@ def _foreign(node: Node, source: str) -> bool:
     if target in source:
         return False
     return _SPANS.normalizeLinkText(re.sub(r"^(https?://|mailto:)", "", target)).rstrip("/") not in source
+
+
+def _shown(rows: list[list[Node]], tables_as_written: bool) -> str:
+    return "\n".join(_visible(_text([row]), tables_as_written) if _is_markdown([row]) else _text([row]) for row in rows)
 
 
 def _visible(markdown: str, tables_as_written: bool) -> str:

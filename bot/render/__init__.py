@@ -45,6 +45,4 @@ def _one_message(body: notice_types.NoticeBody, request_id: str | None, say: Wor
 
 
 def _file(notice: Notice, body: notice_types.File) -> list[Outgoing]:
-    """An answer that does not fit in the chat has its file already, and needs no copy."""
-    is_copy = notice.card == notify.copy_card(notice.turn_id)
-    return [] if is_copy and not answers.fits_in_chat(body.file["text"]) else [messages.file(body.file)]
+    return answers.copy(body.file) if notice.card == notify.copy_card(notice.turn_id) else [messages.file(body.file)]

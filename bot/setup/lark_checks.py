@@ -4,11 +4,14 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Sequence
 
+from yarl import URL
+
 from bot.lark import messages
 from bot.lark.api import LarkApi
 from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
 from bot.setup import lark_scopes
 from bot.setup.findings import CheckResult, Status
+from config.settings import Lark
 
 BOT_ENABLED = 2
 NOT_IN_CHAT = "230002"
@@ -41,6 +44,18 @@ async def credentials(
     found = "gave no answer of Lark's" if error.problem == "no_answer" else f"did not sign in {api.app_id}"
     fix = "Copy {} and {} from the developer console, and check {}: feishu and lark each have their own apps."
     return CheckResult("credentials", Status.FAULT, f"{url} {found} ({error}).", fix_for(error, fix.format(*names)))
+
+
+async def long_connection(app: Lark) -> CheckResult:
+    """Open the long connection, and close it at once. Lark sends again any message that it has put on it meanwhile."""
+    from bot.lark.long_connection import CannotConnect, connect  # This brings in the SDK, which is slow to import.
+
+    try:
+        async with connect(app) as (_, endpoint):
+            return CheckResult("long connection", Status.OK, f"A WebSocket to {URL(endpoint.url).host} opens.")
+    except CannotConnect as error:
+        fix = 'Mend that cause. If your network allows no WebSockets, set lark.transport = "webhook".'
+        return CheckResult("long connection", Status.FAULT, f"It does not open: {error}.", fix)
 
 
 async def bot(api: LarkApi) -> CheckResult:

@@ -101,6 +101,12 @@ def postpone(tx: Tx, seen: Reply, seconds: float, problem: str) -> None:
     reply.attempts, reply.due_at, reply.problem = reply.attempts + 1, time.time() + seconds, problem
 
 
+def defer(tx: Tx, seen: Reply, until: float) -> None:
+    """Put off a part's next step. Nothing has failed, so this uses up no try."""
+    if reply := _still(tx, seen):
+        reply.due_at = until
+
+
 def retry_now(tx: Tx) -> None:
     """Give each part that is waiting after a failed send one more try."""
     for reply in replies.postponed(tx):

@@ -3,8 +3,10 @@
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from pathlib import PurePath
 
 from config.settings import Settings
+from core.answers.images import Image
 from core.continuation import actions as work_actions
 from core.continuation import card
 from core.forks import proposals
@@ -106,8 +108,10 @@ def mark_started(tx: Tx, seen: Turn, native_id: str) -> Turn:
     return turn
 
 
-def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float, settings: Settings | None = None) -> None:
-    """Store a turn's end, with the answer to send and the work that it leaves.
+def finish(
+    tx: Tx, seen: Turn, outcome: Outcome, delay: float, settings: Settings | None = None, images: Sequence[Image] = ()
+) -> None:
+    """Store a turn's end, with the answer to send, its images, and the work that it leaves.
 
     Without `settings`, the provider is not waited for, and no check is run.
     """
@@ -127,7 +131,7 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float, settings: Setting
     steering.settle(tx, turn, outcome.inputs)
     progress.close(tx, turn)
     if outcome.answer is not None:
-        _answer(tx, request, turn, outcome.answer)
+        _answer(tx, request, turn, outcome.answer, images)
     if requests.content_of(tx, request).purpose.read_only:  # A plan or review cannot report or withdraw work.
         outcome = replace(outcome, report=None, withdrawn=(), open_steps=())
     halted = stop_actions.apply_turn_end(tx, request, turn, outcome)
@@ -143,8 +147,17 @@ def finish(tx: Tx, seen: Turn, outcome: Outcome, delay: float, settings: Setting
     tx.wake(Topic.TURNS, Topic.STOPS)
 
 
-def _answer(tx: Tx, request: Request, turn: Turn, text: str) -> None:
-    notify.tell(tx, request, notice_types.Answer(text, compacted=turn.kind is TurnKind.COMPACT), turn_id=turn.id)
+def _answer(tx: Tx, request: Request, turn: Turn, text: str, images: Sequence[Image]) -> None:
+    """The images follow the answer as messages of their own. One that the turn has sent already is not repeated."""
+    sent = notices.files_of_turn(tx, turn.id) if images else []
+    names, copies = {file["name"] for file in sent}, {file.get("path") for file in sent}
+    unsent = [image.path for image in images if not image.copy and PurePath(image.path).name not in names]
+    answer = notice_types.Answer(text, turn.kind is TurnKind.COMPACT, turn.folder, unsent)
+    notify.tell(tx, request, answer, turn_id=turn.id)
+    for number, image in enumerate(images):
+        if image.copy and image.copy["path"] not in copies:
+            copies.add(image.copy["path"])
+            _post_file(tx, turn, f"image/{turn.id}/{number}", image.copy, image.data)
     if len(text.encode()) > LONG_ANSWER_BYTES:
         copy = notice_types.File({"name": "answer.md", "text": text})
         notify.tell(tx, request, copy, turn_id=turn.id, card=notify.copy_card(turn.id))
@@ -157,9 +170,13 @@ def send_file(tx: Tx, seen: Turn, call_id: str, file: dict[str, str], data: byte
     """
     key = f"file/{seen.id}/{call_id}"
     if requests.still_live(tx, seen) and not notices.was_posted(tx, key):
-        notify.tell(tx, tx.get_one(Request, seen.request_id), notice_types.File(file), turn_id=seen.id, card=key)
-        if data:
-            outgoing_files.send(tx, key, data)
+        _post_file(tx, seen, key, file, data)
+
+
+def _post_file(tx: Tx, turn: Turn, key: str, file: dict[str, str], data: bytes | None) -> None:
+    notify.tell(tx, tx.get_one(Request, turn.request_id), notice_types.File(file), turn_id=turn.id, card=key)
+    if data:
+        outgoing_files.send(tx, key, data)
 
 
 def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str, waited: bool = False) -> None:

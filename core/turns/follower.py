@@ -12,9 +12,11 @@ from config.live import LiveConfig
 from core.agents.base import Connection
 from core.agents.errors import AgentError, HistoryGone, Refused, ThreadMissing
 from core.agents.types import TurnView
+from core.answers import images
 from core.forks import reviews
 from core.runtime.manager import RuntimeManager
 from core.sandbox.repository.guard import Guard
+from core.sandbox.sandboxes import Sandboxes
 from core.traces.tracer import Tracer
 from core.turns import actions as turn_actions
 from core.turns import outcome
@@ -37,6 +39,7 @@ UNSEEN_SECONDS = 1
 class Follower:
     def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager, guard: Guard, tracer: Tracer) -> None:
         self._db, self._config, self._runtime, self._guard, self._tracer = db, config, runtime, guard, tracer
+        self._sandboxes = Sandboxes(config, runtime.agent)
 
     async def follow(self, turn: Turn, connection: Connection, changed: asyncio.Event | None = None) -> None:
         """Wait for the history, and not an event, to show the turn as ended. The first read waits for `changed`."""
@@ -74,7 +77,8 @@ class Follower:
 
     async def finish(self, turn: Turn, result: Outcome) -> None:
         settings = await self._config.current()
-        await self._db.write(turn_actions.finish, turn, result, settings.continuation.delay_seconds, settings)
+        named = await images.of_answer(self._db, self._sandboxes, turn, result.answer) if result.answer else []
+        await self._db.write(turn_actions.finish, turn, result, settings.continuation.delay_seconds, settings, named)
         log.info("turn_ended", turn=turn.id, status=result.status, failure=result.failure)
         if turn.writable:
             await reviews.recheck(self._db, self._config.settings, turn.folder)

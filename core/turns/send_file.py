@@ -15,15 +15,15 @@ class NotSendable(Exception):
     pass
 
 
-def copy(project: Path, path: str, hidden: Iterable[Path], store: Path) -> dict[str, str]:
+def copy(project: Path, path: str, hidden: Iterable[Path], store: Path, most: int = MAX_BYTES) -> dict[str, str]:
     """Return the file's name, and where the copy is. The copy is named by its digest, and stays for the audit."""
     try:
         real = (project / path).resolve()
         if not real.is_relative_to(project) or any(real.is_relative_to(secret) for secret in hidden):
             raise NotSendable("only files inside the project can be sent")
-        data = untrusted_files.read(real, MAX_BYTES + 1)
-        if not 0 < len(data) <= MAX_BYTES:
-            raise NotSendable("the file is larger than 30 MB" if data else "the file is empty")
+        data = untrusted_files.read(real, most + 1)
+        if not 0 < len(data) <= most:
+            raise NotSendable(f"the file is larger than {most // 10**6} MB" if data else "the file is empty")
         store.mkdir(exist_ok=True)
         kept = store / hashlib.sha256(data).hexdigest()
         draft = kept.with_suffix(f".{threading.get_ident()}.part")  # Another thread may be copying the same bytes.

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic_core import to_json
 from sqlalchemy import bindparam
+from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
 from storage.audit import journal
@@ -16,6 +17,7 @@ from storage.tables import InboxEntry, Request, Session
 
 PAGE = 200
 LATEST = 10
+RECENT = 2000
 UNREAD = col(InboxEntry.consumed_at).is_(None)
 
 _STORED = select(InboxEntry.id).where(InboxEntry.kind == bindparam("kind"), InboxEntry.key == bindparam("key"))
@@ -88,6 +90,14 @@ def unread_before(tx: Tx, entry: InboxEntry) -> list[InboxEntry]:
 
 def unread_clicks(tx: Tx) -> list[int]:
     return tx.all(select(InboxEntry.id).where(UNREAD, InboxEntry.kind == EntryKind.CLICK))
+
+
+def recent_clicks(tx: Tx, chat_id: str, since: float) -> list[tuple[InboxEntry, Any]]:
+    """Return the chat's clicks since then. Only the newest entries are searched, since no index has their time."""
+    newest = select(InboxEntry).order_by(col(InboxEntry.id).desc()).limit(RECENT).subquery()
+    entry = aliased(InboxEntry, newest)
+    clicks = select(entry).where(entry.kind == EntryKind.CLICK, entry.chat_id == chat_id, entry.received_at > since)
+    return [(click, journal.content(tx, click.content_id)) for click in tx.all(clicks)]
 
 
 def latest_asking(tx: Tx, chat_id: str) -> list[Any]:

@@ -1,12 +1,15 @@
 """These queries read notices, and the cards that they are shown on."""
 
+import time
+from typing import Any
+
 from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from storage.audit import journal
 from storage.db.database import Tx
-from storage.notice_types import NoticeBody, from_storage
-from storage.states import NoticeKind, ReplyStatus
+from storage.notice_types import File, NoticeBody, from_storage
+from storage.states import NoticeKind, ReplyStatus, Verdict
 from storage.tables import Notice, Reply
 
 REFUSAL_SECONDS = 3600
@@ -63,6 +66,11 @@ def turn_has_answer(tx: Tx, turn_id: str) -> bool:
     return tx.exists(select(Notice.id).where(Notice.turn_id == turn_id, Notice.kind == NoticeKind.ANSWER))
 
 
+def files_of_turn(tx: Tx, turn_id: str) -> list[dict[str, str]]:
+    posted = tx.all(select(Notice).where(Notice.turn_id == turn_id, Notice.kind == NoticeKind.FILE))
+    return [body.file for notice in posted if isinstance(body := body_of(tx, notice), File)]
+
+
 def last_about(tx: Tx, request_id: str, kind: NoticeKind) -> Notice | None:
     about = select(Notice).where(Notice.request_id == request_id, Notice.kind == kind)
     return tx.first(about.order_by(col(Notice.id).desc()))
@@ -70,6 +78,21 @@ def last_about(tx: Tx, request_id: str, kind: NoticeKind) -> Notice | None:
 
 def last_on_card(tx: Tx, card: str) -> Notice | None:
     return tx.first(select(Notice).where(Notice.card == card).order_by(col(Notice.id).desc()))
+
+
+def current_on(tx: Tx, message_id: str, chat_id: str) -> tuple[Notice, Any] | None:
+    """Return the notice that this card of ours should show now, with its content, unless Lark has refused that one."""
+    if not (card := card_of(tx, message_id)):
+        return None
+    rendered = select(Reply.id).where(Reply.notice_id == Notice.id).exists()
+    shown = select(Notice).where(Notice.card == card, rendered | (col(Notice.due_at) <= time.time()))
+    notice = tx.first(shown.order_by(col(Notice.id).desc()))
+    if not notice or notice.chat_id != chat_id:
+        return None
+    parts = tx.all(select(Reply).where(Reply.notice_id == notice.id))
+    if any(part.degraded or part.verdict is Verdict.MISSING for part in parts):
+        return None
+    return notice, journal.content(tx, notice.content_id)
 
 
 def body_of(tx: Tx, notice: Notice | None) -> NoticeBody | None:

@@ -98,9 +98,10 @@ async def test_a_long_answer_arrives_whole_within_the_rate_limit_and_also_as_a_f
 
 
 async def test_refused_content_is_degraded_step_by_step_on_the_record(chat):
-    plain = await chat.ask("One.", Say("See ![the chart](out/chart.png)."))
+    chat.lark.inject(Fault("reply", code=230001))
+    plain = await chat.ask("One.", Say("See **the chart**."))
     assert (await chat.reaches(plain, "done"))["replies"][0]["degraded"] == "plain"
-    assert chat.answers(plain)[0].endswith("plain text.)\nSee ![the chart](out/chart.png).")
+    assert chat.answers(plain)[0].endswith("plain text.)\nSee **the chart**.")
 
     chat.lark.quirks.screens_addresses = True
     masked = await chat.ask("Two.", Say("Write to someone@example.invalid today."))

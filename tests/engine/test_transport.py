@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from bot.demo.model import Say, escalated
+from tests.engine.clicks import check_a_slow_click
 from tests.journeys.disk import locked
 from tests.support.in_process import InProcessWorld
 from tests.waiting import until
@@ -42,6 +43,10 @@ async def test_a_click_gets_its_toast(connected, card_frames):
     request = await chat.ask("Go.", escalated("true"), Say("Done."))
     assert await chat.click(await chat.hears(request, "Run this command?"), "Allow") == "Passed on to the agent."
     await chat.reaches(request, "done")
+
+
+async def test_a_click_shows_its_result_at_once_and_for_good(connected):
+    await check_a_slow_click(connected.chat())
 
 
 async def test_an_event_is_acked_only_once_it_is_committed(connected):

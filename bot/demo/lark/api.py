@@ -124,6 +124,7 @@ class Api:
             raise LarkError(Code.BAD_CARD, "a 2.0 card cannot become a 1.0 card")
         if self._tenant.now() - message.created > _CARD_EDIT_WINDOW:
             raise LarkError(Code.CARD_TOO_OLD, "a card can be updated for 14 days")
+        self._check_mentions(card)
         self._throttle(message.id)
         self._tenant.revise(message, card)
         message.mentions = read_back("interactive", card, self._tenant.quirks)[1]
@@ -142,6 +143,8 @@ class Api:
         if msg_type in ("file", "image"):
             _require(content[f"{msg_type}_key"] in tenant.resources, "nothing was uploaded under this key")
             content |= {"file_name": tenant.resources[content["file_key"]][0]} if msg_type == "file" else {}
+        if msg_type == "interactive":
+            self._check_mentions(content)
         self._throttle(chat)
         if target and request.body.get("reply_in_thread"):
             target.thread_id = target.thread_id or new_id("omt_")
@@ -158,6 +161,10 @@ class Api:
         if uuid := request.field("uuid"):
             self._by_uuid[uuid] = message
         return message
+
+    def _check_mentions(self, card: Json) -> None:
+        if any(it.id in self._tenant.foreign_open_ids for it in read_back("interactive", card, self._tenant.quirks)[1]):
+            raise LarkError(Code.BAD_CARD, "ErrCode: 100290; ErrMsg: the card names a user who does not exist")
 
     def _throttle(self, key: str) -> None:
         now, limit = self._tenant.now(), self._tenant.quirks.sends_per_second

@@ -65,7 +65,7 @@ class LongConnection:
             raise web.HTTPForbidden
         socket = web.WebSocketResponse()
         await socket.prepare(request)
-        self._socket, self.opened = socket, self.opened + 1
+        earlier, self._socket, self.opened = self._socket, socket, self.opened + 1
         async for message in socket:
             fields = list(_fields(message.data))
             pairs = (dict(_fields(value)) for number, value in fields if number == _HEADER)
@@ -76,6 +76,8 @@ class LongConnection:
                 await socket.send_bytes(_frame(0, {"type": "pong"}, b"{}"))
             elif (ack := self._acks.pop(headers["message_id"], None)) and not ack.done():
                 ack.set_result(json.loads(dict(fields)[_PAYLOAD]))
+        if self._socket is socket:  # An app may have several connections. Here the newest open one gets the events.
+            self._socket = earlier
         return socket
 
 

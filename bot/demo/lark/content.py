@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from .errors import Code, LarkError
-from .markup import URL, Mentions, expand_markdown, link_urls, rewrite_tables, text_node
+from .markup import URL, Mentions, expand_markdown, image_keys, link_urls, rewrite_tables, text_node
 from .message import Json, card_elements, card_texts, unwrap
 from .quirks import Quirks
 
@@ -46,8 +46,18 @@ def screen(msg_type: str, content: Json, quirks: Quirks) -> None:
     if quirks.screens_addresses and re.search(r"\w@\w+\.\w", str(content)):
         raise LarkError(Code.SCREENED, "the content did not pass the audit")
     rows = unwrap(content)["content"] if msg_type == "post" and quirks.foreign_images_refused else []
-    if any(node["tag"] == "md" and re.search(r"!\[[^]]*\]\((?!img_)", node["text"]) for row in rows for node in row):
+    sources = (node["text"] for row in rows for node in row if node["tag"] == "md")
+    if any(not key.startswith("img_") for source in sources for key in image_keys(source)):
         raise LarkError(Code.BAD_PARAMETER, "the image key is invalid")
+
+
+def card_in_response(response: Json) -> Json | None:
+    """Return the card with which the bot has answered a click."""
+    match response:
+        case {"card": {"type": "raw", "data": dict(card)}}:
+            _check_card(card)
+            return card
+    return None
 
 
 def json_object(encoded: str | bytes) -> Json:

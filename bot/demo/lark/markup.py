@@ -70,6 +70,12 @@ def rewrite_tables(source: str) -> str:
     return "\n".join(lines)
 
 
+def image_keys(source: str) -> list[str]:
+    """Return the target of each Markdown image. Lark takes it for the key of an upload."""
+    spans = (span for block in _PARSER.parse(source) for span in block.children or []) if "![" in source else ()
+    return [str(span.attrs["src"]) for span in spans if span.type == "image"]
+
+
 def expand_markdown(source: str, mentions: Mentions, *, mentions_in_code: bool) -> list[list[Json]]:
     expansion = _Expansion(rewrite_tables(source).split("\n"), mentions, mentions_in_code)
     expansion.block(SyntaxTreeNode(_PARSER.parse(source)), depth=0)

@@ -1,8 +1,9 @@
 """This module builds a message's two wire formats: an event, and an item of the REST API."""
 
 import json
+import re
 
-from .content import read_back
+from .content import json_object, read_back
 from .message import EVERYONE, Json, Mention, Message
 from .tenant import Tenant, new_id
 
@@ -88,6 +89,8 @@ def item(tenant: Tenant, message: Message, *, card_json: bool = False) -> Json:
 def _item_content(tenant: Tenant, message: Message, card_json: bool) -> Json:
     if message.from_bot and not (card_json and message.msg_type == "interactive"):
         return read_back(message.msg_type, message.content, tenant.quirks)[0]
+    if message.from_bot and tenant.quirks.card_mentions_renumbered:
+        return json_object(re.sub(r"<at id=ou_\w+>", "<at id=7012 mention_key=@_user_1>", _encode(message.content)))
     if message.msg_type == "text" and message.changed:
         return {"text": "".join(f"<p>{line}</p>" for line in message.content["text"].split("\n"))}
     return message.content

@@ -11,6 +11,7 @@ from aiohttp import web
 from . import people, shapes, webhook
 from .auth import Auth
 from .connection import LongConnection
+from .content import card_in_response, read_back
 from .faults import Fault
 from .gateway import Gateway
 from .message import Json, Message, card_buttons
@@ -118,11 +119,19 @@ class LarkSimulator(Tenant):
     async def click(self, message_id: str, label: str, *, sender: str = "ou_a", version: int = -1) -> Any:
         """Press a card's button, and return the answer. Lark never sends a click again.
 
-        A client may still show an earlier `version` of the card.
+        A client may still show an earlier `version` of the card. Once the answer arrives, the card is the one in that
+        answer, or else the one from before the click. So an update that came in between is undone.
         """
         message = self.by_id[message_id]
         event = shapes.click_event(message, sender, card_buttons(message.versions[version])[label])
-        _, answer = await self.push(shapes.envelope(self, "card.action.trigger", event))
+        before = message.content
+        status, answer = await self.push(shapes.envelope(self, "card.action.trigger", event))
+        if status == 200:
+            await asyncio.sleep(self.quirks.click_response_seconds)
+            card = card_in_response(answer) or before
+            if card != message.content:
+                self.revise(message, card)
+                message.mentions = read_back("interactive", card, self.quirks)[1]
         return answer
 
     # The next methods deliver events.

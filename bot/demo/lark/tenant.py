@@ -27,6 +27,7 @@ class Tenant:
         self.scopes = {"im:message", "im:resource", DIRECT_SCOPE, GROUP_MENTION_SCOPE, GROUP_SCOPE}
         self.quirks = Quirks()
         self.is_group: dict[str, bool] = {}  # This has a key for the id of every chat that the bot is in.
+        self.foreign_open_ids: set[str] = set()  # Each app has its own open ids, and these are another app's.
         self.by_id: dict[str, Message] = {}
         self.resources: dict[str, tuple[str, bytes]] = {}  # This maps a file's or image's key to its name and bytes.
         self._answers: dict[str, list[Message]] = {}

@@ -5,6 +5,8 @@ import base64
 import contextlib
 import datetime
 import ipaddress
+import re
+import socket
 import ssl
 from types import SimpleNamespace
 
@@ -17,6 +19,7 @@ from yarl import URL
 from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError
 from bot.lark.long_connection import LongConnection
+from bot.setup import lark_checks
 from tests.lark_client import app_of
 
 pytestmark = pytest.mark.usefixtures("direct")
@@ -38,15 +41,16 @@ async def secure(sim, tmp_path):
     return SimpleNamespace(url=await sim.serve_tls(context), certificate=str(public))
 
 
+async def pipe(reader, writer):
+    with contextlib.closing(writer), contextlib.suppress(ConnectionError):
+        while data := await reader.read(2**16):
+            writer.write(data)
+
+
 @pytest.fixture
 async def proxy(sim, secure):
     """An HTTP proxy to the simulator alone. It keeps the head of each connection's first request."""
     heads = []
-
-    async def pipe(reader, writer):
-        with contextlib.closing(writer), contextlib.suppress(ConnectionError):
-            while data := await reader.read(2**16):
-                writer.write(data)
 
     async def serve(reader, writer):
         heads.append(head := await reader.readuntil(b"\r\n\r\n"))
@@ -57,6 +61,33 @@ async def proxy(sim, secure):
 
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
         yield SimpleNamespace(address=f"127.0.0.1:{server.sockets[0].getsockname()[1]}", heads=heads)
+
+
+@pytest.fixture
+async def socks(sim, secure):
+    """A SOCKS5 proxy to the simulator alone, which wants a password. It keeps the host that each client asked for."""
+    hosts, ports = [], {URL(url).port for url in (sim.url, secure.url)}
+
+    async def counted(reader):
+        return await reader.readexactly((await reader.readexactly(1))[0])
+
+    async def serve(reader, writer):
+        with contextlib.closing(writer), contextlib.suppress(asyncio.IncompleteReadError):
+            await reader.readexactly(1), await counted(reader)
+            writer.write(b"\5\2")
+            _, user, password = await reader.readexactly(1), await counted(reader), await counted(reader)
+            writer.write(b"\1\0" if (user, password) == (b"me", b"p@ss") else b"\1\1")
+            named = (await reader.readexactly(4))[3] == 3
+            host = (await counted(reader)).decode() if named else ipaddress.ip_address(await reader.readexactly(4))
+            port = int.from_bytes(await reader.readexactly(2))
+            assert port in ports
+            hosts.append(str(host))
+            theirs = await asyncio.open_connection("127.0.0.1", port)
+            writer.write(b"\5\0\0\1" + bytes(6))
+            await asyncio.gather(pipe(reader, theirs[1]), pipe(theirs[0], writer))
+
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+        yield SimpleNamespace(address=f"127.0.0.1:{server.sockets[0].getsockname()[1]}", hosts=hosts)
 
 
 async def call(sim, url):
@@ -112,7 +143,56 @@ async def test_no_proxy_exempts_a_host(sim, proxy, monkeypatch, no_proxy, exempt
     assert bool(proxy.heads) != exempt
 
 
-@pytest.mark.parametrize(("variable", "value"), [("ALL_PROXY", "socks5://me:secret@{}"), ("CURL_CA_BUNDLE", "missing")])
+@pytest.mark.parametrize("use", [call, connect])
+@pytest.mark.parametrize(
+    ("variable", "scheme"), [("ALL_PROXY", "socks5"), ("https_proxy", "socks5h"), ("all_proxy", "socks")]
+)
+async def test_a_socks_proxy_is_used_with_its_password(sim, secure, socks, monkeypatch, variable, scheme, use):
+    monkeypatch.setenv("SSL_CERT_FILE", secure.certificate)
+    monkeypatch.setenv(variable, f"{scheme}://me:p%40ss@{socks.address}")
+    await use(sim, secure.url)
+    assert len(socks.hosts) == (2 if use is connect else 1)
+
+
+async def test_a_socks_proxy_looks_up_the_name_and_no_proxy_exempts_from_it(sim, socks, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", f"socks5://me:p%40ss@{socks.address}")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    await call(sim, sim.url)
+    await call(sim, sim.url.replace("127.0.0.1", "localhost"))
+    assert socks.hosts == ["localhost"]
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"ALL_PROXY": "socks5://me:secret@{socks}"}, "the SOCKS proxy refused"),
+        ({"ALL_PROXY": "socks5://me:secret@{closed}"}, "the proxy cannot be reached"),
+        ({"HTTPS_PROXY": "http://me:secret@{closed}"}, "the proxy cannot be reached"),
+        ({"ALL_PROXY": "socks5://me:p%40ss@{socks}"}, r"certificate of 127\.0\.0\.1 is not trusted \(self.signed"),
+        ({"SSL_CERT_FILE": "missing.pem"}, "SSL_CERT_FILE names missing.pem, which cannot be read"),
+    ],
+    ids=["wrong password", "no socks proxy", "no http proxy", "certificate through socks", "missing certificate"],
+)
+async def test_both_connections_name_why_they_failed(sim, secure, socks, monkeypatch, variables, cause):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value.format(socks=socks.address, closed=f"127.0.0.1:{closed.getsockname()[1]}"))
+        with pytest.raises(LarkError, match=cause) as raised:
+            await call(sim, secure.url)
+        finding = await lark_checks.long_connection(app_of(sim, secure.url))
+    assert finding.status == "fault" and re.search(cause, finding.found)
+    assert "secret@" not in f"{raised.value} {finding}"
+
+
+async def test_a_certificate_for_another_name_is_not_blamed_on_its_issuer(sim, secure, socks, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", secure.certificate)
+    monkeypatch.setenv("ALL_PROXY", f"socks5://me:p%40ss@{socks.address}")
+    with pytest.raises(LarkError, match=r"certificate of localhost .*mismatch.*check lark\.domain"):
+        await call(sim, secure.url.replace("127.0.0.1", "localhost"))
+
+
+@pytest.mark.parametrize(("variable", "value"), [("ALL_PROXY", "ftp://me:secret@{}"), ("CURL_CA_BUNDLE", "missing")])
 async def test_a_setting_that_cannot_be_used_is_named(sim, proxy, monkeypatch, variable, value):
     monkeypatch.setenv(variable, value.format(proxy.address))
     with pytest.raises(LarkError, match=variable) as raised:
