@@ -68,6 +68,16 @@ def sole_owner(folder: Path, advice: str = "Stop it first.") -> Iterator[None]:
         yield
 
 
+def is_served(folder: Path) -> bool:
+    """Return whether a service has this folder. Nothing is created or changed."""
+    try:
+        with (folder / "serve.lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
 def shell_user() -> str:
     """Return the name under which a shell command is recorded."""
     return f"shell:{getpass.getuser()}"

@@ -62,6 +62,14 @@ def doctor(
         str | None,
         typer.Option(metavar="CHAT", help="Also send a few messages to this chat (oc_…), to see what Lark does."),
     ] = None,
+    wait: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="SECONDS", help="How long --live waits for a click: 60 at a terminal, or else 0."),
+    ] = None,
+    save: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the findings to a new file for a bug report, with nothing private."),
+    ] = None,
     model: Annotated[
         bool, typer.Option("--model", help="Also give your model a small task, to see whether it reports what is left.")
     ] = False,
@@ -70,13 +78,17 @@ def doctor(
 ) -> None:
     """Check the config, the Lark app, Codex and the database, and say how to mend each fault. Exits with 1 on any."""
     from bot.service import logs
-    from bot.setup import CannotSetUp, findings
+    from bot.setup import CannotSetUp, bug_report, findings
     from bot.setup.doctor import examine
 
     logs.drop()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # It then cleans up, as it does after Ctrl-C.
     with explained(CannotSetUp):
-        healthy = asyncio.run(findings.report(examine(config.absolute(), live, model), as_json))
+        if wait is None:
+            wait = 60 if sys.stdin.isatty() else 0
+        found = examine(config.absolute(), live, model, wait)
+        found = bug_report.saving(found, save, config.absolute()) if save else found
+        healthy = asyncio.run(findings.report(found, as_json))
     raise typer.Exit(0 if healthy else 1)
 
 

@@ -11,9 +11,11 @@ from typing import TypeVar
 
 from pydantic import Field
 
+from bot.admin import open_store
 from bot.lark.api import LarkApi
 from bot.setup import CannotSetUp, agent_checks, lark_checks, live, model_check
 from bot.setup.findings import CheckResult, Status, skipped
+from bot.setup.live_chat import Setting
 from config import reader
 from config.settings import Codex, Lark, Settings, Store
 from core.sandbox import boundary, shared_folder
@@ -33,7 +35,9 @@ class _CodexPart(Store):
     codex: Codex = Field(default_factory=Codex)
 
 
-async def examine(config_file: Path, live_chat: str | None, model: bool) -> AsyncIterator[CheckResult]:
+async def examine(
+    config_file: Path, live_chat: str | None, model: bool, click_seconds: float = 0
+) -> AsyncIterator[CheckResult]:
     if live_chat is not None and not re.fullmatch(r"oc_[\w-]+", live_chat):
         raise CannotSetUp(f"--live: {live_chat!r} is not a chat id (oc_…). {live.WHERE_CHAT_IDS_ARE}")
     settings = _read(config_file, Settings)
@@ -43,7 +47,7 @@ async def examine(config_file: Path, live_chat: str | None, model: bool) -> Asyn
     yield await asyncio.to_thread(_database, store.place) if store else skipped(_BROKEN, "database")[0]
     async for finding in _agent(config_file, settings, model):
         yield finding
-    async for finding in _lark(config_file, settings, live_chat):
+    async for finding in _lark(config_file, settings, live_chat, click_seconds):
         yield finding
 
 
@@ -118,7 +122,9 @@ def _database(place: Path | str) -> CheckResult:
         return CheckResult("database", Status.FAULT, error.cause, error.fix)
 
 
-async def _lark(config_file: Path, settings: Settings | None, live_chat: str | None) -> AsyncIterator[CheckResult]:
+async def _lark(
+    config_file: Path, settings: Settings | None, live_chat: str | None, click_seconds: float
+) -> AsyncIterator[CheckResult]:
     asked_for = ["live"] if live_chat else []
     if not (part := settings or _read(config_file, _LarkPart)):
         for finding in skipped(_BROKEN, "credentials", "bot", "scopes", *asked_for):
@@ -127,6 +133,8 @@ async def _lark(config_file: Path, settings: Settings | None, live_chat: str | N
     groups = sorted({chat for grant in settings.grants for chat in grant.chats}) if settings else []
     async with contextlib.aclosing(LarkApi(part.lark)) as api:
         yield (signed_in := await lark_checks.credentials(api, part.lark.url))
+        if part.lark.transport == "websocket":
+            yield await lark_checks.long_connection(part.lark)
         if signed_in.status is not Status.OK:
             for finding in skipped("Carryon cannot sign in", "bot", "scopes", *asked_for):
                 yield finding
@@ -135,8 +143,21 @@ async def _lark(config_file: Path, settings: Settings | None, live_chat: str | N
         async for finding in lark_checks.scopes(api, groups):
             yield finding
         if live_chat:
-            async for finding in live.run(api, live_chat):
+            people = [*settings.admins, *(user for it in settings.grants for user in it.users)] if settings else []
+            setting = Setting(part.lark, [*dict.fromkeys(people)], click_seconds, _why_no_click(part, click_seconds))
+            async for finding in live.run(api, live_chat, setting):
                 yield finding
+
+
+def _why_no_click(part: Settings | _LarkPart, seconds: float) -> str | None:
+    """Lark gives a click to any one of the app's connections, so doctor must be the only one that listens."""
+    if part.lark.transport != "websocket":
+        return "clicks go to the webhook"
+    if part.database:
+        return "a service on another host might get it"
+    if open_store.is_served(part.data_dir):
+        return "the running service might get it. Stop the service to try one"
+    return None if seconds else "nobody is at the terminal. Pass --wait SECONDS to try one"
 
 
 def _read(path: Path, schema: type[S]) -> S | None:

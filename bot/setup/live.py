@@ -3,80 +3,35 @@
 Replies are judged as the service judges them, so the findings apply to the service too.
 """
 
-import asyncio
 import json
 import time
-import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import asdict, dataclass, replace
-from typing import TypeVar
+from dataclasses import asdict
 
-from bot.lark import messages, verify
-from bot.lark.api import Item, LarkApi
+from bot.lark import messages
+from bot.lark.api import LarkApi
 from bot.lark.errors import MISSING_SCOPE, LarkError, Trouble
 from bot.lark.messages import Outgoing
-from bot.setup import lark_checks, lark_scopes
+from bot.render import answers
+from bot.setup import lark_checks, lark_scopes, live_cards
 from bot.setup.findings import CheckResult, Status, skipped
+from bot.setup.live_chat import REPORT, RETRY_SECONDS, Chat, Outcome, Sent, Setting, unverified, with_retries
+from bot.words import Words
+from storage import notice_types
 from storage.states import Verdict
 
-T = TypeVar("T")
-
 WHERE_CHAT_IDS_ARE = "Mention the bot in a group that has no grant: its refusal gives the id."
-RETRY_SECONDS = 6  # The reply worker looks for a new message a little longer than this.
-PACE_SECONDS = 0.21  # A chat accepts five messages a second, from all its bots together.
 
 _GREETING = "carryon doctor is trying how Lark treats this bot's messages. A few more follow; none needs an answer."
 _MARKDOWN = (
-    "## Markdown\n\n**Bold**, `code`, 中文 and [a link](./notes.md).\n\n- one\n- two\n\n"
+    "## Markdown\n\n**Bold**, `code`, 中文 and [a link](https://example.invalid/notes).\n\n- one\n- two\n\n"
     "| Left | Right |\n|:--|--:|\n| a | b |\n\n```python\nprint('hello')\n```"
 )
-_REPORT = "Nothing in the app's set-up mends this. Report it to Carryon's maintainers, with this output."
+_LOCAL_LINK = "A link to a local file: [app.py](/srv/app/src/app.py:12)"
 
 
-@dataclass(frozen=True)
-class _Sent:
-    id: str
-    message: Outgoing
-    parent_id: str | None
-    uuid: str
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    found: str
-    meaning: str
-    status: Status = Status.OK
-    fix: str | None = None
-
-
-class _Chat:
-    def __init__(self, api: LarkApi, chat_id: str) -> None:
-        self.api, self.id = api, chat_id
-        self.reads = 0
-        self._sent_at = 0.0
-
-    async def send(self, message: Outgoing, to: _Sent | None = None, in_thread: bool = False) -> _Sent:
-        key = uuid.uuid4().hex
-        await asyncio.sleep(self._sent_at + PACE_SECONDS - time.monotonic())
-        placed = await _with_retries(
-            lambda: self.api.reply(to.id, message, key, in_thread) if to else self.api.create(self.id, message, key)
-        )
-        self._sent_at = time.monotonic()
-        return _Sent(placed.message_id, message, to.id if to else None, key)
-
-    async def read(self, sent: _Sent) -> Item:
-        def fetch() -> Awaitable[Item]:
-            self.reads += 1
-            return self.api.get(sent.id)
-
-        return await _with_retries(fetch)
-
-    def judge(self, item: Item, sent: _Sent, topic: str = "") -> tuple[Verdict, str | None]:
-        return verify.judge(item, sent.message, verify.Address(self.api.app_id, self.id, topic, sent.parent_id))
-
-
-async def run(api: LarkApi, chat_id: str) -> AsyncIterator[CheckResult]:
-    chat = _Chat(api, chat_id)
+async def run(api: LarkApi, chat_id: str, setting: Setting) -> AsyncIterator[CheckResult]:
+    chat = Chat(api, chat_id, setting)
     try:
         first = await chat.send(messages.note(_GREETING))
     except LarkError as error:
@@ -85,9 +40,9 @@ async def run(api: LarkApi, chat_id: str) -> AsyncIterator[CheckResult]:
         )
         return
     readable = True
-    for name, probe in _PROBES.items():
+    for name, probe in PROBES.items():
         [unchecked] = skipped("the bot cannot read its messages back", name)
-        if not readable and probe is not _repeated_uuid:  # Only that probe reads nothing back.
+        if not readable and probe not in (_repeated_uuid, live_cards.open_ids):  # Only these read nothing back.
             yield unchecked
             continue
         try:
@@ -100,57 +55,57 @@ async def run(api: LarkApi, chat_id: str) -> AsyncIterator[CheckResult]:
             readable = readable and probe not in (_delay, _own_reply)
 
 
-async def _delay(chat: _Chat, first: _Sent) -> _Outcome:
+async def _delay(chat: Chat, first: Sent) -> Outcome:
     began = time.monotonic()
     await chat.read(first)
     if chat.reads == 1:
-        return _Outcome("A new message was readable at the first look.", "Replies are verified at once.")
+        return Outcome("A new message was readable at the first look.", "Replies are verified at once.")
     found = f"A new message was readable at look {chat.reads}, after {time.monotonic() - began:.1f} s."
-    return _Outcome(found, "Carryon looks several times, so replies are verified a moment later.")
+    return Outcome(found, "Carryon looks several times, so replies are verified a moment later.")
 
 
-async def _own_reply(chat: _Chat, first: _Sent) -> _Outcome:
+async def _own_reply(chat: Chat, first: Sent) -> Outcome:
     sent = await chat.send(messages.note("A plain reply."), first)
     verdict, wrong = chat.judge(await chat.read(sent), sent)
     if not verdict.verified:
-        return _unverified("A plain reply", verdict, wrong)
+        return unverified("A plain reply", verdict, wrong)
     if (refusal := await lark_checks.listing_refusal(chat.api, chat.id)) and refusal.problem in MISSING_SCOPE:
         scope = lark_scopes.GROUP_SCOPE
         found = f"The bot can read its own reply here without {scope}, but not the group's other messages."
         meaning = "Replies are verified, but a request cannot be fetched again, so continuations here would hold."
-        return _Outcome(found, meaning, Status.FAULT, lark_checks.fix_for(refusal))
+        return Outcome(found, meaning, Status.FAULT, lark_checks.fix_for(refusal))
     if refusal:
         raise refusal
     found = f"The bot can read its own reply, and the chat. If this is a group, it has {lark_scopes.GROUP_SCOPE}."
-    return _Outcome(found, "Replies here are verified, and requests can be fetched again before continuing.")
+    return Outcome(found, "Replies here are verified, and requests can be fetched again before continuing.")
 
 
-async def _content_v2(chat: _Chat, first: _Sent) -> _Outcome:
+async def _content_v2(chat: Chat, first: Sent) -> Outcome:
     sent = await chat.send(messages.answer(_MARKDOWN)[0], first)
     item = await chat.read(sent)
     verdict, wrong = chat.judge(item, sent)
     if not verdict.verified:
-        return _unverified("A Markdown answer", verdict, wrong)
+        return unverified("A Markdown answer", verdict, wrong)
     if not (kept := json.loads(item.content).get("content_v2")):
         meaning = "Answers are compared by their visible words, and recorded as equivalent rather than exact."
-        return _Outcome("Markdown comes back only as Lark expands it, with no content_v2.", meaning)
+        return Outcome("Markdown comes back only as Lark expands it, with no content_v2.", meaning)
     if verdict is Verdict.EXACT:
-        return _Outcome("content_v2 holds the Markdown exactly as it was sent.", "Answers are recorded as exact.")
+        return Outcome("content_v2 holds the Markdown exactly as it was sent.", "Answers are recorded as exact.")
     returned = "\n".join(messages.texts_in(kept)).splitlines()
     changed = next((f"{line!r} is changed" for line in _MARKDOWN.splitlines() if line not in returned), "spacing")
     meaning = "Answers that Lark respells are recorded as equivalent rather than exact."
-    return _Outcome(f"content_v2 holds the Markdown, respelled ({changed}).", meaning)
+    return Outcome(f"content_v2 holds the Markdown, respelled ({changed}).", meaning)
 
 
-async def _repeated_uuid(chat: _Chat, first: _Sent) -> _Outcome:
+async def _repeated_uuid(chat: Chat, first: Sent) -> Outcome:
     sent = await chat.send(messages.note("This is sent twice under one uuid, and should show once."), first)
-    if (await _with_retries(lambda: chat.api.reply(first.id, sent.message, sent.uuid))).message_id == sent.id:
-        return _Outcome("A repeated uuid gave the first message again.", "A retried reply shows only once.")
+    if (await with_retries(lambda: chat.api.reply(first.id, sent.message, sent.uuid))).message_id == sent.id:
+        return Outcome("A repeated uuid gave the first message again.", "A retried reply shows only once.")
     meaning = "A reply that is retried after a lost answer or a crash may show twice."
-    return _Outcome("A repeated uuid made a second message.", meaning, Status.WARNING, _REPORT)
+    return Outcome("A repeated uuid made a second message.", meaning, Status.WARNING, REPORT)
 
 
-async def _mention_tags(chat: _Chat, first: _Sent) -> _Outcome:
+async def _mention_tags(chat: Chat, first: Sent) -> Outcome:
     """Send raw posts, because `messages` would disable the tag. It names the bot itself, so nobody is notified."""
     tag = f'<at user_id="{await chat.api.bot_id()}"></at>'
     places = {
@@ -165,56 +120,75 @@ async def _mention_tags(chat: _Chat, first: _Sent) -> _Outcome:
         harmless = "inert" if kept else "removed"
         states.append(f"{'live' if item.mentions else harmless} in {place}")
     meaning = "Either way no text can mention anyone, since Carryon writes the tag's bracket as a full-width one."
-    return _Outcome(f"A mention tag is {', '.join(states)}.", meaning)
+    return Outcome(f"A mention tag is {', '.join(states)}.", meaning)
 
 
-async def _card(chat: _Chat, first: _Sent) -> _Outcome:
-    sent = await chat.send(messages.card("A card", "blue", ["It is about to be changed."]), first)
+async def _local_link(chat: Chat, first: Sent) -> Outcome:
+    """Send a link as the service would, and then as the model wrote it."""
+    answer = notice_types.Answer(_LOCAL_LINK, compacted=False, folder="/srv/app")
+    sent = await chat.send(answers.answer(answer, Words.of("en"))[0], first)
     verdict, wrong = chat.judge(await chat.read(sent), sent)
     if not verdict.verified:
-        return _unverified("A card", verdict, wrong)
-    changed = replace(sent, message=messages.card("A card", "green", ["It has been changed."]))
-    await _with_retries(lambda: chat.api.patch(sent.id, changed.message))
-    verdict, wrong = chat.judge(await chat.read(changed), changed)
-    if not verdict.verified:
-        return _unverified("A card that was just changed", verdict, wrong)
-    how = "exactly as sent" if verdict is Verdict.EXACT else "with its words, in another layout"
-    return _Outcome(f"A card comes back {how}, also once changed.", f"Cards are recorded as {verdict}.")
+        return unverified("An answer with a local link", verdict, wrong)
+    try:
+        item = await chat.read(await chat.send(messages.answer(_LOCAL_LINK)[0], first))
+        raw = (
+            "keeps its path" if "/srv/app" in json.dumps(json.loads(item.content).get("content")) else "loses its path"
+        )
+    except LarkError as error:
+        if error.passing or error.trouble in (Trouble.SETUP, Trouble.UNKNOWN_MESSAGE):
+            raise
+        raw = f"is refused with code {error.problem}"
+    found = f"A local link {raw} when it is sent as written. Carryon's form of it reads back as {verdict}."
+    return Outcome(found, "Answers show a file's path and line.")
 
 
-async def _thread_parent(chat: _Chat, first: _Sent) -> _Outcome:
+async def _own_mention(chat: Chat, first: Sent) -> Outcome:
+    bot_id = await chat.api.bot_id()
+    row = [{"tag": "at", "user_id": bot_id}, {"tag": "text", "text": " is how this bot is mentioned."}]
+    item = await chat.read(await chat.send(Outgoing("post", {"zh_cn": {"content": [row]}}), first))
+    if not item.mentions:
+        return Outcome("Lark lists no mention of the bot in its own message.", "This cannot tell.", Status.UNCHECKED)
+    if form := {bot_id: "open id", chat.api.app_id: "app id"}.get(item.mentions[0].open_id):
+        meaning = "Carryon takes either, so a request that mentions the bot does not count as edited."
+        return Outcome(f"A mention of the bot comes back as its {form}.", meaning)
+    meaning = "Work that remains in a group may be closed as if its request had been edited."
+    return Outcome("A mention of the bot comes back as neither of its ids.", meaning, Status.FAULT, REPORT)
+
+
+async def _thread_parent(chat: Chat, first: Sent) -> Outcome:
     opening = await chat.send(messages.note("This starts a thread."), first, in_thread=True)
     topic = (await chat.read(opening)).thread_id
     sent = await chat.send(messages.note("This answers inside the thread."), opening)
     item = await chat.read(sent)
     if not topic or item.thread_id != topic:
-        return _Outcome(
-            "A reply did not stay in its thread.", "Answers may show outside their topic.", Status.WARNING, _REPORT
+        return Outcome(
+            "A reply did not stay in its thread.", "Answers may show outside their topic.", Status.WARNING, REPORT
         )
     verdict, wrong = chat.judge(item, sent, topic)
     if not verdict.verified:
-        return _unverified("A reply in a thread", verdict, wrong)
+        return unverified("A reply in a thread", verdict, wrong)
     named = {first.id: "the thread's root", opening.id: "the message that was answered"}
     found = f"Inside a thread, parent_id names {named.get(item.parent_id or '', 'neither the root nor its target')}."
-    return _Outcome(found, "Carryon takes either, so replies in topics are verified.")
+    return Outcome(found, "Carryon takes either, so replies in topics are verified.")
 
 
 # The delay probe runs first, while the first message is new. The thread probe runs last, because its thread takes in
 # all later replies to that message.
-_PROBES: dict[str, Callable[[_Chat, _Sent], Awaitable[_Outcome]]] = {
+PROBES: dict[str, Callable[[Chat, Sent], Awaitable[Outcome]]] = {
     "read delay": _delay,
     "own reply": _own_reply,
     "content_v2": _content_v2,
     "repeated uuid": _repeated_uuid,
     "mention tags": _mention_tags,
-    "card": _card,
+    "local link": _local_link,
+    "own mention": _own_mention,
+    "card": live_cards.card,
+    "open ids": live_cards.open_ids,
+    "card mention": live_cards.card_mention,
+    "click": live_cards.click,
     "thread parent": _thread_parent,
 }
-
-
-def _unverified(what: str, verdict: Verdict, wrong: str | None) -> _Outcome:
-    meaning = "Such replies are delivered, but cannot be recorded as verified."
-    return _Outcome(f"{what} reads back as {verdict} (its {wrong}).", meaning, Status.FAULT, _REPORT)
 
 
 def _failed(check: str, error: LarkError) -> CheckResult:
@@ -225,23 +199,10 @@ def _failed(check: str, error: LarkError) -> CheckResult:
     if error.trouble is Trouble.UNKNOWN_MESSAGE:
         found = f"A new message was still unknown to Lark after {RETRY_SECONDS} s."
         return CheckResult(
-            check, Status.FAULT, found, _REPORT, "Replies may be recorded as missing, though they arrive."
+            check, Status.FAULT, found, REPORT, "Replies may be recorded as missing, though they arrive."
         )
     if error.problem in ("230071", "230072"):
         return CheckResult(check, Status.UNCHECKED, f"This chat takes no threads ({error}). Try a group.")
     return CheckResult(
         check, Status.FAULT, f"Lark did not go along with this trial ({error}).", lark_checks.fix_for(error)
     )
-
-
-async def _with_retries(call: Callable[[], Awaitable[T]]) -> T:
-    """Retry during a rate limit, or while Lark does not yet know its newest message."""
-    deadline, pause = time.monotonic() + RETRY_SECONDS, 0.1
-    while True:
-        try:
-            return await call()
-        except LarkError as error:
-            if not (error.passing or error.trouble is Trouble.UNKNOWN_MESSAGE) or time.monotonic() > deadline:
-                raise
-            await asyncio.sleep(min(max(pause, error.retry_after), RETRY_SECONDS))
-            pause = min(2 * pause, 1)

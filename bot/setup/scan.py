@@ -1,6 +1,7 @@
 """This module creates the Lark app with one scan of a QR code."""
 
 import io
+import os
 import queue
 import sys
 import threading
@@ -32,6 +33,8 @@ class Registered:
 
 def register(hosts: Hosts) -> Registered:
     """Register an app. The SDK's requests have no timeout, so it runs in a thread that can be abandoned."""
+    if not any(map(os.environ.get, ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"))):  # The SDK's client knows only these.
+        os.environ["REQUESTS_CA_BUNDLE"] = os.environ.get("SSL_CERT_FILE", "")
     updates: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_run_flow, args=(hosts, updates), daemon=True).start()
     host, timeout = hosts.first, ANSWER_SECONDS
@@ -79,6 +82,8 @@ def _run_flow(hosts: Hosts, updates: queue.SimpleQueue[Any]) -> None:
 def _explained(error: Exception, host: Host) -> CannotSetUp:
     if isinstance(error, RegisterAppError) and error.code:
         return CannotSetUp(_REFUSALS.get(error.code, f"Lark did not create the app ({error}). Instead, {_BY_HAND}."))
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return CannotSetUp(f"The certificate of {host.accounts} is not trusted. Name its CA in SSL_CERT_FILE.")
     answered = not isinstance(error, OSError) or isinstance(error, ValueError)
     cause = "does not answer as Lark's app registration does" if answered else "cannot be reached"
     return CannotSetUp(

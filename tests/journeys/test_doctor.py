@@ -148,12 +148,17 @@ async def test_live_finds_the_likelier_side_of_each_fact(own_world):
         "content_v2": "exactly as it was sent",
         "repeated uuid": "gave the first message again",
         "mention tags": "inert in Markdown code, inert in code blocks, inert in text nodes",
+        "local link": "loses its path when it is sent as written. Carryon's form of it reads back as exact",
+        "own mention": "as its open id",
         "card": "exactly as sent",
+        "open ids": "as this app's",
+        "card mention": "as it was sent",
+        "click": "clicks go to the webhook",
         "thread parent": "the thread's root",
     }
     assert report.faults == set() and [name for name, words in found.items() if words not in report[name]] == []
     assert all(check["meaning"] for check in report.checks if check["check"] in found)
-    assert len(own_world.lark.messages()) == len(own_world.lark.messages(GROUP)) == 10
+    assert len(own_world.lark.messages()) == len(own_world.lark.messages(GROUP)) == 15
 
 
 async def test_live_finds_the_other_side_and_mentions_only_the_bot(own_world, monkeypatch):
@@ -184,7 +189,7 @@ async def test_live_finds_the_other_side_and_mentions_only_the_bot(own_world, mo
         "card": "reads back as different",
         "thread parent": "the message that was answered",
     }
-    assert report.faults == {"own reply", "card"}
+    assert report.faults == {"own reply", "card", "card mention"}
     assert [name for name, words in found.items() if words not in report[name]] == []
     assert {mention.id for message in lark.messages() for mention in message.mentions} == {lark.bot_open_id}
 

@@ -20,6 +20,7 @@ _PIECE_BYTES = 4096
 
 class LongConnection:
     def __init__(self, tenant: Tenant) -> None:
+        self.refused = False  # A firewall lets no WebSocket through.
         self.ping_seconds: float = 120
         self.opened = 0
         self._tenant, self._ticket = tenant, new_id("")
@@ -61,7 +62,7 @@ class LongConnection:
         return web.json_response({"code": 0, "data": {"URL": url, "ClientConfig": {"PingInterval": self.ping_seconds}}})
 
     async def _serve(self, request: web.Request) -> web.WebSocketResponse:
-        if request.query.get("ticket") != self._ticket:
+        if self.refused or request.query.get("ticket") != self._ticket:
             raise web.HTTPForbidden
         socket = web.WebSocketResponse()
         await socket.prepare(request)

@@ -19,7 +19,8 @@ from yarl import URL
 from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError
 from bot.lark.long_connection import LongConnection
-from bot.setup import lark_checks
+from bot.setup import CannotSetUp, lark_checks, scan
+from bot.setup.lark_domains import Hosts
 from tests.lark_client import app_of
 
 pytestmark = pytest.mark.usefixtures("direct")
@@ -198,3 +199,16 @@ async def test_a_setting_that_cannot_be_used_is_named(sim, proxy, monkeypatch, v
     with pytest.raises(LarkError, match=variable) as raised:
         await call(sim, sim.url)
     assert "secret" not in str(raised.value)
+
+
+async def test_a_scan_follows_the_same_settings(secure, socks, monkeypatch):
+    """The simulated API registers no apps, so an answer of any kind shows that the scan has got through."""
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", "")
+    monkeypatch.setenv("ALL_PROXY", f"socks5://me:p%40ss@{socks.address}")
+    hosts = Hosts(*[secure.url] * 4)
+    with pytest.raises(CannotSetUp, match=r"certificate of .* is not trusted"):
+        await asyncio.to_thread(scan.register, hosts)
+    monkeypatch.setenv("SSL_CERT_FILE", secure.certificate)
+    with pytest.raises(CannotSetUp, match="does not answer as"):
+        await asyncio.to_thread(scan.register, hosts)
+    assert len(socks.hosts) == 2

@@ -7,10 +7,18 @@ from bot.lark.api import Item
 from bot.lark.verify import Address, judge
 
 
-def verdict(sent, content):
+def verdict(sent, content, mentions=None):
     sender = {"id": "cli_a", "sender_type": "app"}
     body = {"content": json.dumps(content)}
-    item = Item(message_id="om_2", chat_id="oc_a", parent_id="om_1", msg_type=sent.msg_type, sender=sender, body=body)
+    item = Item(
+        message_id="om_2",
+        chat_id="oc_a",
+        parent_id="om_1",
+        msg_type=sent.msg_type,
+        sender=sender,
+        body=body,
+        mentions=mentions,
+    )
     return judge(item, sent, Address("cli_a", "oc_a", "", "om_1"))[0]
 
 
@@ -43,6 +51,23 @@ def test_a_card_is_compared_by_what_it_shows():
     assert verdict(card, card.content) == "exact"
     assert verdict(card, card.content | {"config": {}}) == "equivalent"
     assert verdict(card, card.content | {"body": {}}) == "different"
+
+
+@pytest.mark.parametrize(
+    ("tag", "listed", "expected"),
+    [
+        ("<at id=7012 mention_key=@_user_1></at>", ["7012"], "equivalent"),
+        ("@_user_1", ["ou_a"], "equivalent"),
+        ("<at id=all></at>", [], "different"),
+        ("", [], "different"),
+        ("<at id=7012></at>", ["ou_other"], "different"),
+        ("<at id=7012></at>", ["7012", "7013"], "different"),
+    ],
+)
+def test_a_cards_mention_may_be_respelled_but_not_lost_or_widened(tag, listed, expected):
+    card = messages.card("Held", "orange", ["Why."], calling="ou_a")
+    mentions = [{"key": "@_user_1", "id": it} for it in listed]
+    assert verdict(card, json.loads(card.json.replace("<at id=ou_a></at>", tag)), mentions=mentions) == expected
 
 
 def test_content_in_an_unknown_form_is_unreadable():

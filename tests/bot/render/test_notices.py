@@ -98,6 +98,7 @@ EXAMPLES = [
     *map(n.Response, ClickResult),
     *(n.Answer(text, compacted=False) for text in ("Done.", "", "word " * 50_000)),
     n.Answer("", compacted=True),
+    n.Answer("![](a.png)", False, "/p", ["a.png"]),
     n.File({"name": "a.txt", "path": "/data/outgoing/1"}),
     *(n.Failure(cause, "It said no.") for cause in Failure),
     n.Failure(Failure.RUNTIME_LOST, "", ran=["make"] * 20, unknown=["make install"]),
