@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
 import structlog
+from sqlalchemy.exc import OperationalError
 
-from core.agents.errors import CannotStart
 from core.answers import markdown, marks, places
-from core.sandbox.boundary import CannotConfine
 from core.sandbox.sandboxes import Sandboxes
 from core.turns import send_file
 from storage.db.database import Database
@@ -18,6 +17,8 @@ from storage.tables import Turn
 log = structlog.get_logger()
 
 MAX_IMAGES = 10
+MAX_PATHS = 50
+"""Only this many are tried, since each may be a large file that is then refused."""
 SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".webp")
 
 
@@ -33,13 +34,14 @@ class Image:
 
 async def of_answer(db: Database, sandboxes: Sandboxes, turn: Turn, answer: str) -> list[Image]:
     """Copy the images while the turn still has its folder, so that no later turn can change them first."""
-    if len(answer) > markdown.MAX_CHARACTERS or not (paths := await asyncio.to_thread(_named_in, answer)):
-        return []
-    project = (await db.read(sessions.get, turn.session_id)).project
+    paths: list[str] = []
     try:
-        if project in sandboxes.config.settings.projects:
+        if len(answer) <= markdown.MAX_CHARACTERS and (paths := await asyncio.to_thread(_named_in, answer)):
+            project = (await db.read(sessions.get, turn.session_id)).project
             return await asyncio.to_thread(_copies, sandboxes, project, Path(turn.folder), paths, bool(db.host))
-    except (CannotConfine, CannotStart, OSError) as error:  # The answer must still be sent.
+    except OperationalError:
+        raise
+    except Exception as error:  # The project may have been removed, for example. The answer must still be sent.
         log.warning("images_not_sent", turn=turn.id, error=error)
     return [Image(path) for path in paths]
 
@@ -57,7 +59,7 @@ def _is_image(path: str, shown: bool = True) -> bool:
 def _copies(sandboxes: Sandboxes, project: str, folder: Path, paths: list[str], with_data: bool) -> list[Image]:
     hidden, store = sandboxes.boundary(project, folder).hidden, sandboxes.config.settings.data_dir / "outgoing"
     images, sizes = [], dict[str, int]()
-    for path in paths:
+    for path in paths[:MAX_PATHS]:
         room = send_file.MAX_BYTES - sum(sizes.values()) if len(sizes) < MAX_IMAGES else 0
         try:
             copy = send_file.copy(folder, path, hidden, store, room)
@@ -69,4 +71,4 @@ def _copies(sandboxes: Sandboxes, project: str, folder: Path, paths: list[str], 
             images.append(Image(path, copy, kept.read_bytes() if with_data else None))
         else:
             images.append(Image(path))
-    return images
+    return images + [Image(path) for path in paths[MAX_PATHS:]]
