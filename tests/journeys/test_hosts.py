@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from bot.demo.model import Say, Tool, report, run
+from bot.demo.model import Say, Tool, escalated, report, run
 from bot.demo.service import DidNotStart
 from tests.journeys import launcher
 from tests.journeys.steps import DONE
@@ -67,6 +67,24 @@ async def test_each_host_runs_its_own_projects_and_one_that_is_away_is_waited_fo
     there.set(host="a")
     await there.hears(await there.say("Moved?"), "has moved to another host")
     await world.check_records()
+
+
+async def test_a_click_and_an_answers_image_cross_from_one_host_to_another(world):
+    """The first instance leads, and so updates the card and uploads the image. The second responds to the click."""
+    a, b = world.service, await world.instance("b")
+    chat = world.chat(host="b")
+    await a.start()
+    await b.start()
+    world.lark.webhook, world.lark.quirks.click_response_seconds = b.webhook, 0.5
+    (chat.path / "a.png").write_bytes(b"\x89PNG")
+    request = await chat.ask("Go.", escalated("true"), Say("See ![](a.png)."))
+    card = await chat.hears(request, "Run this command?")
+    await chat.click(card, "Allow")
+    assert "Allowed" in card.text
+    (image,) = await until(lambda: [reply for reply in chat.replies(request) if reply.msg_type == "image"])
+    assert world.lark.resources[image.content["image_key"]][1] == b"\x89PNG"
+    await until(lambda: sum(call.api == "patch" for call in world.lark.calls) == 2)
+    assert "Allowed" in card.text
 
 
 async def test_a_database_restart_loses_nothing(world, postgres):
