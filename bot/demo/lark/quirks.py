@@ -17,7 +17,6 @@ class Quirks:
     everyone_listed: bool = False  # @_all has an entry in `mentions`.
     screens_addresses: bool = False  # The tenant refuses messages that contain an e-mail address.
     foreign_images_refused: bool = True  # An md image whose target is not an image key fails the send.
-    card_mentions_renumbered: bool = False  # A card's <at id> comes back with an internal id.
 
     # These affect sending and reading.
     forwarded_files_readable: bool = False  # A bundle's files can be downloaded under the bundle's id.
@@ -33,5 +32,8 @@ class Quirks:
     retries_signed_afresh: bool = True
     recalled_events_are_empty: bool = False  # A message redelivered after its recall has no content.
     clicks_in_card_frames: bool = False  # If false, clicks come as event frames on the long connection.
-    click_response_seconds: float = 0  # A click's response takes this long to reach Lark.
     edit_events: bool = False  # An edit delivers im.message.updated_v1.
+
+    # These affect cards.
+    card_mentions_renumbered: bool = False  # A card's <at id> comes back with an internal id.
+    click_response_seconds: float = 0  # A click's response takes this long to reach Lark.
