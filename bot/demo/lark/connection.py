@@ -20,6 +20,7 @@ _PIECE_BYTES = 4096
 
 class LongConnection:
     def __init__(self, tenant: Tenant) -> None:
+        self.refused = False  # A firewall lets no WebSocket through.
         self.ping_seconds: float = 120
         self.opened = 0
         self.deaf = False
@@ -63,11 +64,12 @@ class LongConnection:
         return web.json_response({"code": 0, "data": {"URL": url, "ClientConfig": {"PingInterval": self.ping_seconds}}})
 
     async def _serve(self, request: web.Request) -> web.WebSocketResponse:
-        if request.query.get("ticket") != self._ticket:
+        if self.refused or request.query.get("ticket") != self._ticket:
             raise web.HTTPForbidden
         socket = web.WebSocketResponse()
         await socket.prepare(request)
-        self._socket, self.opened, self.deaf = socket, self.opened + 1, False
+        earlier, self._socket, self.opened = self._socket, socket, self.opened + 1
+        self.deaf = False
         async for message in socket:
             fields = list(_fields(message.data))
             pairs = (dict(_fields(value)) for number, value in fields if number == _HEADER)
@@ -78,6 +80,8 @@ class LongConnection:
                 await socket.send_bytes(_frame(0, {"type": "pong"}, b"{}"))
             elif (ack := self._acks.pop(headers["message_id"], None)) and not ack.done():
                 ack.set_result(json.loads(dict(fields)[_PAYLOAD]))
+        if self._socket is socket:  # An app may have several connections. Here the newest open one gets the events.
+            self._socket = earlier
         return socket
 
 

@@ -37,3 +37,7 @@ class Quirks:
     # These affect how the API shows what others have sent.
     bundles_refuse_card_json: bool = True  # Asking for a bundle's cards as they were sent gives error 2200.
     bots_mentioned_by_app_id: bool = False  # The API names a mentioned bot by its app id. Events never do.
+
+    # These affect cards.
+    card_mentions_renumbered: bool = False  # A card's <at id> comes back with an internal id.
+    click_response_seconds: float = 0  # A click's response takes this long to reach Lark.
