@@ -8,7 +8,7 @@ import asyncio
 import json
 import re
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -24,6 +24,9 @@ USAGE = {
     "total_tokens": 1050,
 }
 """Each call reports this token usage."""
+IMAGE = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+"""Each generated image is this PNG of one pixel."""
+_NEVER_IN_A_SCRIPT = ("wait", "request_user_input", "request_user_input_async")
 _STILL_RUNNING = r'(?:Process running with session ID |"session_id":)(\d+)'
 
 
@@ -37,6 +40,7 @@ class Say:
 class Tool:
     name: str
     arguments: Json | str
+    namespace: str | None = None
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,16 @@ def ask(*questions: Json) -> Tool:
     return Tool("request_user_input", {"questions": questions})
 
 
+def ask_aside(*questions: Json) -> Tool:
+    """Ask without waiting. Only the models that use code mode have this tool."""
+    return Tool("request_user_input_async", {"questions": questions})
+
+
+def draw(prompt: str, **more: object) -> Tool:
+    """Codex offers this tool only with a ChatGPT login."""
+    return Tool("imagegen", {"prompt": prompt, **more}, "image_gen")
+
+
 def report(remaining: str, effects_settled: bool = True, **more: object) -> Tool:
     return Tool("unfinished_work", {"remaining": remaining, "effects_settled": effects_settled, **more})
 
@@ -107,6 +121,7 @@ class Call:
     thread_id: str
     turn_id: str
     body: Json
+    headers: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def prompt(self) -> str:
@@ -122,7 +137,7 @@ class Call:
     def outputs(self) -> list[str]:
         """Return the outputs of the thread's tool calls so far."""
         outputs = (item["output"] for item in self.body["input"] if item["type"].endswith("_output"))
-        return [output if isinstance(output, str) else "".join(part["text"] for part in output) for output in outputs]
+        return [it if isinstance(it, str) else "".join(part.get("text", "") for part in it) for it in outputs]
 
 
 class ScriptedModel:
@@ -132,10 +147,14 @@ class ScriptedModel:
 
     def __init__(self, direct: Callable[[Call], Sequence[Step]]) -> None:
         self.calls: list[Call] = []
+        self.objection: Callable[[Call], Fail | None] = lambda _: None
+        """This stands for the provider's own rules. A call that they refuse uses up no script."""
         self._direct = direct
         self._scripts: dict[str, list[Step]] = {}
         app = web.Application(client_max_size=256 * 1024 * 1024)
         app.router.add_post("/v1/responses", self._respond)
+        app.router.add_post("/v1/images/generations", _generate_image)
+        app.router.add_get("/v1/models", _list_no_models)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
 
     async def __aenter__(self) -> Self:
@@ -149,8 +168,10 @@ class ScriptedModel:
 
     async def _respond(self, request: web.Request) -> web.Response:
         turn = json.loads(request.headers["x-codex-turn-metadata"])
-        call = Call(turn["thread_id"], turn["turn_id"], await request.json())
+        call = Call(turn["thread_id"], turn["turn_id"], await request.json(), request.headers)
         self.calls.append(call)
+        if refusal := self.objection(call):
+            return _failure(refusal)
         if call.turn_id not in self._scripts:
             self._scripts[call.turn_id] = list(self._direct(call))
         steps = self._scripts[call.turn_id]
@@ -169,9 +190,24 @@ class ScriptedModel:
             done = {"type": "response.output_item.done", "item": _item(step, call.code_mode)}
             return _stream(done, {"type": "response.completed", "response": {"id": uuid.uuid4().hex, "usage": USAGE}})
         steps.insert(0, step)  # If Codex retries, it gets the same failure.
-        if step.status == 200:
-            return _stream({"type": "response.failed", "response": {"error": step.error}})
-        return web.json_response({"error": step.error}, status=step.status)
+        return _failure(step)
+
+
+def _failure(step: Fail) -> web.Response:
+    if step.status == 200:
+        return _stream({"type": "response.failed", "response": {"error": step.error}})
+    return web.json_response({"error": step.error}, status=step.status)
+
+
+async def _generate_image(request: web.Request) -> web.Response:
+    if not (await request.json())["prompt"].strip():
+        return _failure(Fail(400, {"message": "The prompt is empty."}))
+    return web.json_response({"created": 0, "data": [{"b64_json": IMAGE}]})
+
+
+async def _list_no_models(request: web.Request) -> web.Response:
+    """Codex's doctor asks without a key, and expects to be refused. With a key, Codex keeps its own list."""
+    return web.Response(status=404 if "Authorization" in request.headers else 401)
 
 
 def _item(step: Say | Tool | Script, code_mode: bool) -> Json:
@@ -182,7 +218,8 @@ def _item(step: Say | Tool | Script, code_mode: bool) -> Json:
             return {"type": "message", "role": "assistant", "phase": phase, "content": content}
         case Script(source):
             return {"type": "custom_tool_call", "call_id": call_id, "name": "exec", "input": source}
-        case Tool(name, arguments) if code_mode and name not in ("wait", "request_user_input"):
+        case Tool(name, arguments, namespace) if code_mode and name not in _NEVER_IN_A_SCRIPT:
+            name = f"{namespace}__{name}" if namespace else name
             return _item(Script(f"text(await tools.{name}({json.dumps(arguments)}))"), code_mode)
         case Tool(name, str(text)):
             return {"type": "custom_tool_call", "call_id": call_id, "name": name, "input": text}
@@ -192,7 +229,7 @@ def _item(step: Say | Tool | Script, code_mode: bool) -> Json:
                 "call_id": call_id,
                 "name": step.name,
                 "arguments": json.dumps(step.arguments),
-            }
+            } | ({"namespace": step.namespace} if step.namespace else {})
 
 
 def _stream(*events: Json) -> web.Response:

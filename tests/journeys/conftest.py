@@ -1,5 +1,6 @@
 import pytest
 
+from tests.journeys import codex_home
 from tests.journeys.proxy import CodexProxy
 from tests.journeys.world import World, until
 
@@ -22,6 +23,29 @@ async def shared_proxied_world():
     async with World.create() as world, CodexProxy.in_front_of(world):
         yield world
         await world.check_records()
+
+
+@pytest.fixture(scope="session")
+async def shared_real_world():
+    async with World.create() as world:
+        codex_home.make_real(world)
+        await world.service.start()
+        yield world
+        await world.check_records()
+
+
+@pytest.fixture
+def real(shared_real_world):
+    """A world whose Codex home is like a real user's."""
+    with shared_real_world.borrowed() as world:
+        yield world
+
+
+@pytest.fixture(params=["direct", "code"])
+def real_either(request, real):
+    chat = real.chat(request.param)
+    yield chat
+    assert {call.code_mode for call in chat.model_calls} == {request.param == "code"}
 
 
 @pytest.fixture

@@ -1,26 +1,18 @@
 """No config, the repository's or the user's, and no login gives the agent a way round the sandbox."""
 
-import base64
 import json
-import tomllib
-from datetime import UTC, datetime
 
 import pytest
-import tomli_w
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from bot.demo.model import run
 from tests.journeys.chat import git
+from tests.journeys.codex_home import add_to_config, chatgpt_login
 from tests.journeys.steps import DONE
 from tests.journeys.world import until
 
 DANGEROUS = {"apps", "browser_use", "computer_use", "goals", "memories", "multi_agent", "multi_agent_v2", "plugins"}
-
-
-def add_to_config(world, **keys):
-    path = world.home / "config.toml"
-    path.write_text(tomli_w.dumps(tomllib.loads(path.read_text()) | keys))
 
 
 def server_that_touches(canary):
@@ -76,15 +68,6 @@ async def test_only_allowed_features_are_on_whatever_the_user_has_configured(own
                 DANGEROUS, False
             )
     assert "spawn_agent" not in json.dumps(chat.model_calls[-1].body)
-
-
-def chatgpt_login():
-    """It is made up, and so fresh that Codex does not try to renew it."""
-    account = {"chatgpt_plan_type": "pro", "chatgpt_account_id": "made-up"}
-    claims = json.dumps({"exp": 2**32, "https://api.openai.com/auth": account}).encode()
-    token = f"e30.{base64.urlsafe_b64encode(claims).decode().rstrip('=')}.made-up"
-    tokens = {"id_token": token, "access_token": token, "refresh_token": "made-up", "account_id": "made-up"}
-    return {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": datetime.now(UTC).isoformat()}
 
 
 async def test_a_chatgpt_login_brings_no_connectors(own_world):

@@ -3,16 +3,15 @@
 import contextlib
 import json
 import sqlite3
-import tomllib
 
 import pytest
-import tomli_w
 
 from bot.demo.lark import Fault, Quirks
 from bot.demo.lark import api as simulated
 from bot.demo.model import Say
 from bot.demo.service import DidNotStart
 from storage.db.database import Database
+from tests.journeys.codex_home import set_provider
 from tests.journeys.world import processes_in
 from tests.lark_advice import follow
 
@@ -44,13 +43,6 @@ async def live(world):
     report = await doctor(world, "--live", GROUP)
     report.faults.remove("codex")
     return report
-
-
-def set_provider(world, **keys):
-    path = world.home / "config.toml"
-    config = tomllib.loads(path.read_text())
-    config["model_providers"]["scripted"].update(keys)
-    path.write_text(tomli_w.dumps(config))
 
 
 def records_folder(world):
