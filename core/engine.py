@@ -15,6 +15,7 @@ from core.give_up import engine as give_up
 from core.goals import actions as goal_actions
 from core.goals.check import Checker
 from core.provider.worker import ProviderWorker
+from core.questions import asides
 from core.questions.worker import QuestionWorker
 from core.readback.reader import Reader
 from core.requests import schedule
@@ -32,6 +33,7 @@ from core.stops.worker import StopWorker
 from core.terminals.worker import look_at
 from core.traces.tracer import SWEEP_SECONDS, Tracer
 from core.turns.agent_events import AgentEvents
+from core.turns.extras import Extras
 from core.turns.follower import Follower
 from core.turns.preparation import Preparation
 from core.turns.runner import Runner
@@ -60,7 +62,7 @@ class Engine:
         guard, downloads = Guard(db, config), Downloads(db, self._sources)
         continuations = ContinuationWorker(db, config, runtime, self._reader, self._sources)
         preparation = Preparation(db, config, runtime, sandboxes, guard, self._tracer)
-        follower = Follower(db, config, runtime, guard, self._tracer)
+        follower = Follower(db, config, runtime, guard, self._tracer, Extras(db, sandboxes))
         checks = SourceCheck(db, config, self._sources), Checker(db, config, sandboxes, guard)
         capacity = config.settings.codex.max_turns
         runner = Runner(db, runtime, downloads, preparation, follower, continuations, *checks, capacity)
@@ -76,6 +78,9 @@ class Engine:
             Worker(db, Topic.PLANS, remaining_work.due_keys, continuations.step, give_up.PLANS).run(),
             Worker(db, Topic.STOPS, stop_actions.due_keys, StopWorker(db, config, runtime).step, give_up.STOPS).run(),
             Worker(db, Topic.QUESTIONS, questions.due_keys, self._questions.expire, give_up.QUESTIONS).run(),
+            Worker(
+                db, Topic.QUESTIONS, questions.undelivered, partial(asides.deliver, db, runtime), give_up.ASIDES
+            ).run(),
             Worker(db, Topic.TERMINALS, terminals.due_keys, partial(look_at, db, runtime), give_up.TERMINALS).run(),
             Worker(db, Topic.ERRANDS, deferred_commands.due_keys, deferred.step, give_up.ERRANDS).run(),
             Worker(

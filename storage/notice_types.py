@@ -186,6 +186,17 @@ class CannotAllow(Parameters):
     path: str
 
 
+Uncarried = Literal["request", "item", "image", "sign_in", "form", "server"]
+
+
+@dataclass(frozen=True)
+class NotCarried(Parameters):
+    kind = NoticeKind.NOT_CARRIED
+    why: Uncarried
+    name: str
+    """This names the request, the item's type or the MCP server. For an image, it is the cause."""
+
+
 @dataclass(frozen=True)
 class Response(Parameters):
     kind = NoticeKind.RESPONSE

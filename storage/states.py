@@ -217,6 +217,8 @@ class Failure(StrEnum):
     RATE_LIMIT = auto()
     USAGE_LIMIT = auto()
     CONTEXT_FULL = auto()
+    IMAGE_REFUSED = auto()
+    UNKNOWN_MODEL = auto()
     UNREACHABLE = auto()
     PROVIDER = auto()
     INTERRUPTED = auto()
@@ -245,18 +247,22 @@ class Failure(StrEnum):
 
 
 class QuestionKind(StrEnum):
-    """A running turn can wait on a person for one of these."""
+    """A running turn can ask a person for one of these."""
 
     COMMAND = auto()
     PATCH = auto()
     PERMISSIONS = auto()
+    TOOL = auto()
+    """This approves something that an MCP server does, outside the sandbox."""
     INPUT = auto()
+    ASIDE = auto()
+    """The turn goes on without waiting for this answer."""
     SECRET = auto()
     """This input must not be typed into a chat."""
 
     @property
     def approval(self) -> bool:
-        return self not in (QuestionKind.INPUT, QuestionKind.SECRET)
+        return self not in (QuestionKind.INPUT, QuestionKind.ASIDE, QuestionKind.SECRET)
 
 
 class QuestionStatus(StrEnum):
@@ -396,6 +402,7 @@ class NoticeKind(StrEnum):
     PROGRESS = auto()
     FILE = auto()
     FILE_UNSENT = auto()
+    NOT_CARRIED = auto()
     SOURCE_GONE = auto()
     OFFER = auto()
     OVERTAKEN = auto()
@@ -409,6 +416,7 @@ class NoticeKind(StrEnum):
     DIFF = auto()
     STEERED = auto()
     STEER_MISSED = auto()
+    ANSWER_MISSED = auto()
     NOTHING_TO_STEER = auto()
     NOTHING_TO_COMPACT = auto()
     PROPOSAL = auto()

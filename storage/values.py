@@ -149,7 +149,7 @@ class Subject:
 
     kind: QuestionKind
     text: str = ""
-    """This is the command, the patch or the question."""
+    """This is the command, the patch, the tool with its arguments, or the question."""
     reason: str | None = None
     folder: str | None = None
     network: bool = False
@@ -161,6 +161,19 @@ class Subject:
     """A command was refused this host. Without `network`, only that host is asked for."""
     opens_proxy: bool = False
     """The network would be given by lifting the project's `download_hosts`, which lasts for one turn at most."""
+    server: str | None = None
+    """This MCP server has the tool, or asks the question."""
+    once: bool = False
+    """The agent cannot remember this approval for the session."""
+    several: bool = False
+    """More than one option may be chosen."""
+    again: bool = False
+    """The last answer to this question did not fit."""
+
+    @property
+    def may_last(self) -> bool:
+        """Say whether it can be allowed for the session."""
+        return not (self.opens_proxy or self.once)
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,12 @@ _INTERVENTIONS = {
     "withdrawn": "Withdrawn",
     "handed_back": "Handed back",
 }
-_QUESTIONS = {"command": "Asked to run", "patch": "Asked to apply", "permissions": "Asked for access"}
+_QUESTIONS = {
+    "command": "Asked to run",
+    "patch": "Asked to apply",
+    "permissions": "Asked for access",
+    "tool": "Asked to call",
+}
 _VIA = {"message": "with the message", "click": "with a button on", "recall": "by the recall of"}
 
 
@@ -207,7 +212,7 @@ def _questions(story: Json) -> Iterator[Moment]:
     for question in story["questions"]:
         subject = question["subject"] or {"text": ERASED, "paths": [], "network": False, "reason": None}
         reach = "network" if subject["network"] else subject.get("host")
-        wanted = _present(subject["text"], reach, *map(" ".join, subject["paths"]))
+        wanted = _present(subject.get("server"), subject["text"], reach, *map(" ".join, subject["paths"]))
         notes = _present(subject["reason"] and f"because: {subject['reason']}")
         yield Moment(question["at"], _QUESTIONS.get(question["kind"], "Question"), code="\n".join(wanted), notes=notes)
         if question["closed_at"]:

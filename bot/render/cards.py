@@ -67,19 +67,26 @@ def question(notice: notice_types.Question, say: Words) -> list[Outgoing]:
     whole = printable("\n".join(_asked(subject, say)))
     fits = split.fits(whole, MAX_SHOWN_BYTES)
     shown = [whole if fits else say("question.above")]
+    if not fits and kind is QuestionKind.ASIDE and notice.status != QuestionStatus.OPEN:
+        shown = [clip(whole)]  # Its turn may have ended before anything was shown above.
     if subject.reason:
         shown.append(say("question.reason", reason=printable(clip(subject.reason, 500))))
+    if subject.server:
+        shown.insert(0, say("question.server", server=printable(clip(subject.server))))
     if notice.status != QuestionStatus.OPEN:
         return [_closed(notice, shown, say)]
+    shown += [say("question.again")] if subject.again else []
     if kind.approval:
         hint = "admin" if notice.admin_only else "approval"
         if subject.opens_proxy and subject.host:
             shown.append(say("question.refused_host", host=printable(subject.host)))
         shown.append(say("question.warning.proxy" if subject.opens_proxy else f"question.warning.{kind}"))
-        picks = [pick for pick in _STYLES if not (subject.opens_proxy and pick is Choice.ALLOW_FOR_SESSION)]
+        picks = [pick for pick in _STYLES if subject.may_last or pick is not Choice.ALLOW_FOR_SESSION]
+        shown += [say("question.lasting_tool")] if kind is QuestionKind.TOOL and subject.may_last else []
         buttons = [Button(say(f"choice.{pick}"), _value(notice, pick), _STYLES[pick]) for pick in picks]
     else:
-        hint = "input"
+        hint = kind
+        shown += [say("question.several")] if subject.several else []
         options = enumerate(subject.options[:MAX_BUTTONS], 1)
         buttons = [Button(printable(clip(label, 40)), _value(notice, number)) for number, (label, _) in options]
     shown.append(say(f"question.hint.{hint}", time=duration(notice.seconds, say)))
@@ -90,7 +97,10 @@ def question(notice: notice_types.Question, say: Words) -> list[Outgoing]:
 
 def _asked(subject: Subject, say: Words) -> list[str]:
     lines = [subject.text] if subject.text else []
-    lines += [f"{number}. {label}: {about}" for number, (label, about) in enumerate(subject.options, 1)]
+    lines += [
+        f"{number}. {label}" + (f": {about}" if about else "")
+        for number, (label, about) in enumerate(subject.options, 1)
+    ]
     lines += [say("question.network")] if subject.network else []
     lines += [say("question.host", host=subject.host)] if subject.host and not subject.network else []
     lines += [say("question.path", access=access, path=path) for access, path in subject.paths]
@@ -101,7 +111,10 @@ def _asked(subject: Subject, say: Words) -> list[str]:
 
 def _closed(notice: notice_types.Question, shown: list[str], say: Words) -> Outgoing:
     answer = notice.answer
-    if not answer:
+    if not answer and notice.subject.kind is QuestionKind.ASIDE:
+        end = "outrun"
+        shown.append(say("question.outrun"))
+    elif not answer:
         end = "void"
     elif answer.choice:
         end = answer.choice if notice.by else "unanswered"

@@ -21,6 +21,8 @@ MAX_COMMANDS = 15
 # For the other causes the provider's words add nothing to the advice, and may hold its address or part of a key.
 _EXPLAINED = {
     Failure.USAGE_LIMIT,
+    Failure.IMAGE_REFUSED,
+    Failure.UNKNOWN_MODEL,
     Failure.RUNTIME_UNAVAILABLE,
     Failure.THREAD_UNAVAILABLE,
     Failure.WORKTREE,
@@ -40,6 +42,8 @@ def note(notice: notice_types.NoticeBody, request_id: str | None, say: Words) ->
             return messages.note(text, code=printable(notice.output.strip()))
         case notice_types.CannotAllow():
             return messages.note(say(f"cannot_allow.{notice.why}"), code=printable(notice.path))
+        case notice_types.NotCarried():
+            return messages.note(say(f"not_carried.{notice.why}", name=one_line(notice.name)))
         case notice_types.HandedOff():
             return messages.note(say("handoff.done"), code=notice.command)
         case notice_types.Unverified():

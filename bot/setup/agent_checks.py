@@ -1,4 +1,4 @@
-"""The checks of the agent, its login, its sandbox and the witness, on a short-lived runtime of the doctor's own."""
+"""The checks of the agent, its login, its provider, its sandbox and the witness, on a short-lived runtime."""
 
 import contextlib
 import os
@@ -16,7 +16,7 @@ from core.sandbox.boundary import CannotConfine
 from core.sandbox.sandboxes import Sandboxes
 from core.workspace.git import GitFailed
 
-NAMES = ("codex", "login", "sandbox", "witness")
+NAMES = ("codex", "login", "provider", "sandbox", "witness")
 _AGAIN = "Run this again. If it stays so, check Codex's config.toml and the machine's free memory."
 
 
@@ -45,7 +45,8 @@ async def run(settings: Settings, config_file: Path) -> list[CheckResult]:
                 found["witness"] = error
     except (AgentError, OSError) as error:
         return [finding_for(NAMES[0], error), *skipped("Codex does not start", *NAMES[1:])]
-    return [finding_for(check, outcome) for check, outcome in found.items()]
+    findings = [finding_for(check, outcome) for check, outcome in found.items()]
+    return findings + skipped("the login has a fault", *(name for name in NAMES if name not in found))
 
 
 @contextlib.contextmanager

@@ -21,6 +21,7 @@ from core.turns import prompts, tools
 from core.turns.next_turn import Brief, Slot, TurnJob
 from core.workspace.git import GitFailed
 from storage.db.database import Database
+from storage.notice_types import NotCarried
 from storage.states import Failure, TurnKind, TurnStatus
 from storage.tables import Request, Session
 from storage.values import Answer, Prompt, Report, RequestContent
@@ -45,6 +46,7 @@ _FAILURES: dict[Failure | None, tuple[str, str]] = {
     Failure.RATE_LIMIT: ("is limiting requests", "Wait a minute, then run this again."),
     Failure.USAGE_LIMIT: ("says that the usage limit is reached", "Wait until the limit resets, or raise it."),
     Failure.UNREACHABLE: ("could not be reached", _NETWORK),
+    Failure.UNKNOWN_MODEL: ("does not know the model", "Correct `model` in Codex's config.toml."),
     Failure.PROVIDER: ("had an error of its own", "Run this again in a while."),
 }
 
@@ -63,6 +65,8 @@ class _Host:
         return ()
 
     async def question_withdrawn(self, thread_id: str, request_id: str) -> None: ...
+
+    async def request_refused(self, thread_id: str, request_id: str, why: NotCarried) -> None: ...
 
     async def command_ended(self, thread_id: str, call_id: str) -> None: ...
 

@@ -33,6 +33,7 @@ from core.agents.types import (
     TurnView,
 )
 from core.sandbox.subprocesses import Ran
+from storage.notice_types import NotCarried
 from storage.values import Answer, Prompt, Usage, WitnessedCall
 
 ReadWitness = Callable[[Sequence[str]], Awaitable[Sequence[WitnessedCall]]]
@@ -56,6 +57,7 @@ class AgentHost(Protocol):
     async def ask(self, question: AgentQuestion) -> Sequence[Answer]:
         """Wait for an answer to each subject. No answers mean that it is declined. It may raise `LeftUnanswered`.
 
+        Asking again with more subjects at the end puts only those to the chat.
         An approval that is declined with a text was not put to anyone, and the model is to be told that text.
         """
 
@@ -63,6 +65,9 @@ class AgentHost(Protocol):
 
     async def command_ended(self, thread_id: str, call_id: str) -> None:
         """A command or a patch has ended, and changes nothing from now on."""
+
+    async def request_refused(self, thread_id: str, request_id: str, why: NotCarried) -> None:
+        """Tell the chat that the adapter has refused a request on purpose."""
 
     async def message_unreadable(self, thread_id: str, request_id: str | None, error: Exception) -> None:
         """Record that a message from the agent could not be translated. Only a request has an id."""
@@ -142,7 +147,10 @@ class Connection(Protocol):
         """Ask for an interrupt. Only a later read confirms it, and the turn's commands may go on running."""
 
     def next_change(self, thread_id: str) -> asyncio.Event:
-        """Return an event that is set when a turn of the thread or the connection next ends. Take it before reading."""
+        """Return an event that is set when a turn of the thread next ends, or has a new aside or image.
+
+        The end of the connection sets it too. Take it before reading.
+        """
 
     def activity(self, thread_id: str) -> Activity: ...
 
@@ -154,6 +162,9 @@ class Connection(Protocol):
 
     def take_announced_end(self, thread_id: str) -> TurnView | None:
         """Return, once, the summary that came with the end of a followed turn. It serves if the history is gone."""
+
+    def take_failed_servers(self, thread_id: str) -> Sequence[str]:
+        """Return, once, the names of the user's MCP servers that did not start for this thread."""
 
     async def read_history(self, turn: TurnRef, since: Bookmark, witness: ReadWitness) -> History:
         """Read all that the judge needs, from this turn on. `witness` is called once, after all else is read."""
@@ -193,6 +204,9 @@ class Agent(Protocol):
     def private_paths(self) -> Sequence[Path]:
         """Return where the agent keeps its login and its conversations. Commands must not read these."""
 
+    def images_folder(self, thread_id: str) -> Path:
+        """Return the resolved folder in which the agent saves a thread's images. None is sent from anywhere else."""
+
     async def run_confined(self, access: Access, network: bool, argv: Sequence[str], seconds: float, most: int) -> Ran:
         """Run one of Carryon's own commands in the sandbox, and keep at most `most` bytes of its output."""
 
@@ -200,7 +214,10 @@ class Agent(Protocol):
         """Run a shell command as the agent's own would run, but with no approvals. See `subprocesses.run_shell`."""
 
     def setup(self, hook: str) -> RuntimeSetup:
-        """`hook` is the witness's shell command, which the agent must run before and after each tool call."""
+        """`hook` is the witness's shell command, which the agent must run before and after each tool call.
+
+        This and `private_paths` may block, since they may have to ask the agent for its config.
+        """
 
     async def process_spec(self, hook: str, socket: Path) -> ProcessSpec:
         """Return the process that is to be the runtime. It creates `socket` once it can be connected to."""

@@ -105,7 +105,7 @@ class CallKind(StrEnum):
     COMMAND = auto()
     FILE_CHANGE = auto()
     OTHER_EFFECT = auto()
-    """The call has an effect that the witness need not see, as an MCP tool or a generated image has."""
+    """The call has an effect that the witness need not see, as an MCP tool has."""
     NO_EFFECT = auto()
     PLAN = auto()
     """The call sets the turn's typed plan, and has no effect."""
@@ -146,6 +146,14 @@ class Call:
 
 
 @dataclass(frozen=True)
+class Image:
+    """An image that the agent has generated. One that has failed has a `problem`, and no path."""
+
+    path: str | None
+    problem: str = ""
+
+
+@dataclass(frozen=True)
 class TurnView:
     """A turn as the agent's own history has it."""
 
@@ -165,6 +173,12 @@ class TurnView:
     """If the turn has met a limit of the provider, this is when that resets, as far as is known."""
     outlasted_by: tuple[str, ...] = ()
     """These commands were still running when the turn ended, and have exited since."""
+    asides: tuple[tuple[str, Subject], ...] = ()
+    """The agent asked these without waiting. Each comes with the id of its call."""
+    images: tuple[Image, ...] = ()
+    """This and `asides` only ever grow at their end."""
+    unshown: tuple[str, ...] = ()
+    """These are the agent's names for what else the turn has produced, which a chat cannot show."""
 
 
 @dataclass(frozen=True)
@@ -233,7 +247,8 @@ class AgentQuestion:
     """An approval, or one or more questions, that a turn waits on."""
 
     thread_id: str
-    native_turn_id: str
+    native_turn_id: str | None
+    """It is None if the agent cannot tell which turn asks."""
     request_id: str
     """It stays the same when the agent asks again after a reconnect."""
     call_id: str

@@ -75,7 +75,7 @@ def steer(tx: Tx, origin: Origin, text: str, granted: Granted, admin: bool) -> N
     elif (request.owner != origin.sender and not admin) or (session and session.project not in granted):
         notify.answer(tx, origin, notice_types.Response(ClickResult.NOT_YOURS))
     else:
-        steering.add(tx, origin, turn, text)
+        steering.add(tx, origin.message_id, origin.sender, turn, text)
         _add(tx, DeferredKind.STEER, origin, session_actions.host_at(tx, origin, granted))
 
 

@@ -1,7 +1,6 @@
 """This worker carries out the chat commands that need the agent."""
 
 import asyncio
-import contextlib
 import shlex
 
 from config.live import LiveConfig
@@ -15,12 +14,11 @@ from core.sandbox.sandboxes import Sandboxes
 from core.terminals import actions as terminal_actions
 from core.terminals.worker import look_at
 from core.turns import steering
-from core.turns.reference import reference_to
 from core.workspace import git, worktrees
 from core.workspace.inspect import WorkingTree
 from storage import notice_types
 from storage.db.database import Database
-from storage.queries import deferred_commands, requests, sessions, terminals
+from storage.queries import deferred_commands, sessions, terminals
 from storage.states import DeferredKind, NoticeKind
 from storage.tables import DeferredCommand
 
@@ -84,19 +82,8 @@ class DeferredWorker:
         await self._db.write(deferred.close, command)
 
     async def _steer(self, command: DeferredCommand) -> None:
-        """When the turn ends, its history shows whether the agent got the correction."""
-        steer_id = deferred_commands.origin_of(command).message_id
-        while await self._db.read(steering.is_early, steer_id):
-            await asyncio.sleep(LOOK_SECONDS)
-        if claimed := await self._db.write(steering.claim, steer_id):
-            turn, text = claimed
-            while await self._db.read(requests.still_live, turn):
-                with contextlib.suppress(Refused):  # It is refused just after the turn was accepted.
-                    await (await self._runtime.attach(start=False)).steer(reference_to(turn), steer_id, text)
-                    await self._db.write(deferred.close, command, NoticeKind.STEERED)
-                    return
-                await asyncio.sleep(LOOK_SECONDS)
-        await self._db.write(deferred.close, command)
+        sent = await steering.send(self._db, self._runtime, deferred_commands.origin_of(command).message_id)
+        await self._db.write(deferred.close, command, NoticeKind.STEERED if sent else None)
 
     async def _model(self, command: DeferredCommand) -> None:
         assert command.target

@@ -29,6 +29,7 @@ class Task(StrEnum):
     PLAN = auto()
     STOP = auto()
     EXPIRE = auto()
+    DELIVER = auto()
     TERMINAL = auto()
     COMMAND = auto()
     FORK = auto()

@@ -26,10 +26,11 @@ from storage.states import (
     Purpose,
     Reason,
     State,
+    SteerStatus,
     TurnStatus,
     WorkStatus,
 )
-from storage.tables import DeferredCommand, Fork, Goal, Question, Request, Terminal, Turn, Work
+from storage.tables import DeferredCommand, Fork, Goal, Question, Request, Steer, Terminal, Turn, Work
 
 
 def _in_session(tx: Tx, session_id: int) -> Job | None:
@@ -106,6 +107,16 @@ def _expiring(tx: Tx, question_id: str) -> Job | None:
     return Job(Task.EXPIRE, question_id, questions.request_of(tx, question).id) if due else None
 
 
+def _delivering(tx: Tx, question_id: str) -> Job | None:
+    request = questions.request_of(tx, tx.get_one(Question, question_id))
+    return Job(Task.DELIVER, question_id, request.id) if question_id in questions.undelivered(tx) else None
+
+
+def _leave_unsent(tx: Tx, job: Job) -> None:
+    tx.get_one(Steer, job.id).status = SteerStatus.SENT
+    tell(tx, job)
+
+
 def _leave_open(tx: Tx, job: Job) -> None:
     tx.get_one(Question, job.id).expires_at = None
     tell(tx, job)
@@ -167,6 +178,7 @@ DEADLINES = GiveUp("deadlines", _watching, [tell])
 PLANS = GiveUp[int]("plans", lambda tx, session_id: _planning(remaining_work.due(tx, session_id)), [_hold, _only_hold])
 STOPS = GiveUp("stops", _stopping, [tell])
 QUESTIONS = GiveUp("questions", _expiring, [_leave_open])
+ASIDES = GiveUp("asides", _delivering, [_leave_unsent])
 TERMINALS = GiveUp("terminals", _looking, [_leave_running])
 ERRANDS = GiveUp("errands", _command, [_refuse_command, _drop_command])
 FORKS = GiveUp("forks", _forking, [_conclude_fork, _drop_fork])

@@ -24,7 +24,8 @@ class Posing:
     part: int
     call_id: str
     subject: Subject
-    seconds: float
+    seconds: float | None
+    """It is None for a question that stays open until its turn ends."""
     admin_only: bool
 
 
@@ -52,17 +53,18 @@ def pose(tx: Tx, seen: Turn, posing: Posing) -> Question | None:
             ),
             # The turn has been waiting since the call began, even if Carryon was down.
             asked_at=began.at if began and not posing.part else time.time(),
-            expires_at=time.time() + posing.seconds,
+            expires_at=None if posing.seconds is None else time.time() + posing.seconds,
         )
     )
     if kind is QuestionKind.SECRET:
         question.status, question.closed_at = QuestionStatus.ANSWERED, question.asked_at
         notify.tell(tx, request, NoticeKind.SECRET, turn_id=turn.id)
     else:
-        requests.move(tx, request, State.WAITING_INPUT)
+        if kind is not QuestionKind.ASIDE:
+            requests.move(tx, request, State.WAITING_INPUT)
         in_group = questions.session_of(tx, turn).in_group
         body = replace(
-            _notice(tx, request, question), seconds=posing.seconds, admin_only=posing.admin_only, in_group=in_group
+            _notice(tx, request, question), seconds=posing.seconds or 0, admin_only=posing.admin_only, in_group=in_group
         )
         notify.tell(tx, request, body, turn_id=turn.id, card=questions.card(question))
         tx.wake(Topic.QUESTIONS, Topic.TURNS)
@@ -85,9 +87,10 @@ def close(tx: Tx, question: Question, answer: Answer | None, by: str | None = No
         question.answer_id = journal.keep(tx, RecordKind.ANSWERED, request.id, answer.text, **facts)
     else:
         journal.record(tx, RecordKind.QUESTION_VOID, request.id, question=question.id)
-    if request.state is State.WAITING_INPUT and not questions.of_turn(tx, question.turn_id, QuestionStatus.OPEN):
+    if request.state is State.WAITING_INPUT and not questions.blocking(tx, question.turn_id, QuestionStatus.OPEN):
         requests.move(tx, request, State.RUNNING)
-    if notify.overtake(tx, questions.card(question)):
+    # An aside is shown even if its turn has ended first, since the answer may rest on a guess about it.
+    if notify.overtake(tx, questions.card(question)) or question.kind is QuestionKind.ASIDE:
         body = replace(_notice(tx, request, question), answer=answer, by=by)
         notify.tell(tx, request, body, turn_id=question.turn_id, card=questions.card(question))
     tx.wake(Topic.QUESTIONS)

@@ -4,7 +4,7 @@ import time
 
 from config.settings import Settings
 from core.questions import actions as question_actions
-from core.questions import who_may_approve
+from core.questions import asides, who_may_approve
 from core.questions.who_may_approve import Objection
 from core.replies import notify
 from core.stops import actions as stop_actions
@@ -44,6 +44,8 @@ def typed(tx: Tx, origin: Origin, text: str, choice: Choice | None, quoted: str 
     def answered_by_it(question: Question) -> bool:
         if question.kind.approval:
             return choice is not None
+        if question.kind is QuestionKind.ASIDE and question.status is QuestionStatus.VOID:
+            return False  # Its turn has ended, so the reply is a new request.
         return question.status is QuestionStatus.OPEN or _option(tx, question, text) is not None
 
     # Unless they quote it, other people's messages are their own requests. An admin's "yes" is not.
@@ -53,7 +55,7 @@ def typed(tx: Tx, origin: Origin, text: str, choice: Choice | None, quoted: str 
         if questions.request_of(tx, question).owner == origin.sender or (admin and question.kind.approval)
     ]
     meant = [question for question in meant if answered_by_it(question)]
-    if len(meant) == 1 and meant[0].kind is QuestionKind.INPUT:
+    if len(meant) == 1 and not meant[0].kind.approval:
         answer = Answer(text=_option(tx, meant[0], text) or text)
         _respond(tx, origin, _give(tx, meant[0], answer, origin.sender, settings))
     elif meant:
@@ -103,9 +105,11 @@ def _give(tx: Tx, question: Question, answer: Answer, sender: str, settings: Set
         case Objection.NEVER_ALLOWED:
             question_actions.close(tx, question, Answer(choice=Choice.DECLINE))
             return ClickResult.STALE
-    if answer.choice is Choice.ALLOW_FOR_SESSION and questions.subject_of(tx, question).opens_proxy:
+    if answer.choice is Choice.ALLOW_FOR_SESSION and not questions.subject_of(tx, question).may_last:
         answer = Answer(choice=Choice.ALLOW)  # Its card has no such button, but the choice can be typed.
     question_actions.close(tx, question, answer, by=sender)
+    if question.kind is QuestionKind.ASIDE:
+        asides.pass_on(tx, question, answer.text or "", sender)
     return ClickResult.TAKEN
 
 

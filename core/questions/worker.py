@@ -5,6 +5,7 @@ answered before is found in the rows.
 """
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import astuple, replace
 from pathlib import Path
 
@@ -26,6 +27,10 @@ from storage.values import Answer, Subject
 MAX_SUBJECT_BYTES = 100_000  # Nobody can review more in a chat, and nothing is approved unseen.
 
 
+def too_long(subjects: Sequence[Subject]) -> bool:
+    return len(str([astuple(subject) for subject in subjects]).encode()) > MAX_SUBJECT_BYTES
+
+
 class QuestionWorker:
     def __init__(self, db: Database, config: LiveConfig, spool: Spool, sandboxes: Sandboxes) -> None:
         self._db, self._config, self._spool, self._sandboxes = db, config, spool, sandboxes
@@ -42,7 +47,7 @@ class QuestionWorker:
     async def ask(self, runtime_id: int, asked: AgentQuestion) -> list[Answer]:
         """Wait for the answers. With none, the agent is to take it as declined."""
         turn = await self._db.read(requests.live_in_thread, asked.thread_id)
-        if not turn or turn.runtime_id != runtime_id or turn.native_id not in (None, asked.native_turn_id):
+        if not turn or turn.runtime_id != runtime_id or _is_of_another(asked, turn):
             return []  # It is from another client's turn or from an earlier turn's script, so nobody here owns it.
         if not (subjects := await self._subjects(asked)):
             return []
@@ -56,9 +61,8 @@ class QuestionWorker:
         seconds = settings.deadlines.approval_seconds if approval else settings.deadlines.question_seconds
         admin_only = approval and settings.approvers(settings.projects.get(session.project)) == "admin"
         owner = await self._db.read(questions.owner_of, turn)
-        too_long = len(str([astuple(subject) for subject in subjects]).encode()) > MAX_SUBJECT_BYTES
-        if too_long or (admin_only and not session.in_group and owner not in settings.admins):
-            why = notice_types.TooLongToAsk(MAX_SUBJECT_BYTES // 1000) if too_long else NoticeKind.NO_ADMIN_HERE
+        if (long := too_long(subjects)) or (admin_only and not session.in_group and owner not in settings.admins):
+            why = notice_types.TooLongToAsk(MAX_SUBJECT_BYTES // 1000) if long else NoticeKind.NO_ADMIN_HERE
             await self._db.write(question_actions.decline_unasked, turn, why)
             return []
         try:
@@ -90,3 +94,7 @@ class QuestionWorker:
             if answer := await self._db.read(question_actions.answer_to, turn, question.id):
                 return answer
             await changed.wait()
+
+
+def _is_of_another(asked: AgentQuestion, turn: Turn) -> bool:
+    return bool(turn.native_id and asked.native_turn_id and turn.native_id != asked.native_turn_id)

@@ -45,7 +45,7 @@ class RuntimeManager:
         """It is set when a connection opens or closes. Events that were missed in between are not sent again."""
         self._connection: Connection | None = None
         self._child: Child | None = None
-        self._attaching = asyncio.Lock()
+        self._attaching, self._replacing = asyncio.Lock(), asyncio.Lock()
         self._closing = False
 
     async def start(self) -> None:
@@ -97,12 +97,20 @@ class RuntimeManager:
     def activity(self, thread_id: str) -> Activity:
         return self._connection.activity(thread_id) if self._connection else Activity()
 
-    def setup(self) -> RuntimeSetup:
-        return self.agent.setup(self._hook)
-
-    async def check_successor(self) -> None:
-        """Raise `CannotStart` if a new runtime would not start with the settings as they are now."""
-        await self.agent.process_spec(self._hook, self._new_socket())
+    async def replace_if_outdated(self) -> bool:
+        """Replace an idle runtime if a new one would be started otherwise, as with another login."""
+        async with self._replacing:
+            row = await self._db.read(runtimes.current)
+            if not (row and _serves(row)) or await self._db.read(runtimes.needed_for, row.id):
+                return False
+            with contextlib.suppress(CannotStart):  # An old runtime that works is better than none.
+                if row.launch_sha256 == (await self._setup()).digest:
+                    return False
+                await self.agent.process_spec(self._hook, self._new_socket())
+                if not await self.retire_if_idle(row, "outdated"):
+                    await self.attach()
+                    return True
+            return False
 
     async def retire_if_idle(self, row: tables.Runtime, by: str) -> str | None:
         """Return what it is still needed for, if anything."""
@@ -142,7 +150,8 @@ class RuntimeManager:
         return "whatever it may be running, since it does not answer"
 
     async def _start_new(self) -> Connection:
-        setup, socket, output = self.setup(), self._new_socket(), self._config.settings.data_dir / "codex.log"
+        setup = await self._setup()
+        socket, output = self._new_socket(), self._config.settings.data_dir / "codex.log"
         await witness.check_hook(self.spool.folder, setup.env)
         spec = await self.agent.process_spec(self._hook, socket)
         child = self._child = Child(list(spec.argv), dict(spec.env), spec.cwd, output)
@@ -171,6 +180,9 @@ class RuntimeManager:
         await self._db.write(runtime_actions.mark_checked, row.id)
         log.info("runtime_started", pid=row.pid)
         return connection
+
+    async def _setup(self) -> RuntimeSetup:
+        return await asyncio.to_thread(self.agent.setup, self._hook)
 
     def _new_socket(self) -> Path:
         return self._config.settings.data_dir / f"codex-{secrets.token_hex(4)}.sock"

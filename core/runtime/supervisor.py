@@ -1,6 +1,5 @@
 """Looking after the runtime: its processes, idle threads and worktrees, and its replacement when outdated."""
 
-import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -10,14 +9,12 @@ import structlog
 from config.live import LiveConfig
 from core import retry
 from core.agents.base import Connection
-from core.agents.errors import CannotStart
 from core.runtime import actions as runtime_actions
 from core.runtime import cleanup
 from core.runtime.manager import RuntimeManager
 from core.sandbox.sandboxes import Sandboxes
 from core.sessions import availability
 from core.workspace import worktrees
-from storage import tables
 from storage.db.database import Database
 from storage.queries import runtimes
 
@@ -54,7 +51,7 @@ class Supervisor:
         if chores or needed:
             await cleanup.capture(self._db, row)
         if chores:
-            await self._chore("tidy", partial(self._tidy, row, bool(needed), idle_seconds))
+            await self._chore("tidy", partial(self._tidy, idle_seconds))
         if time.monotonic() - self._swept_at > idle_seconds:
             self._swept_at = time.monotonic()
             await self._chore("worktrees", self._sweep)
@@ -63,8 +60,8 @@ class Supervisor:
         """A chore that fails waits for its next time, and does not hold up the others."""
         await retry.attempt(self._db, "keeper", name, chore)
 
-    async def _tidy(self, row: tables.Runtime, needed: bool, idle_seconds: float) -> None:
-        if needed or not await self._replace_if_outdated(row):
+    async def _tidy(self, idle_seconds: float) -> None:
+        if not await self._runtime.replace_if_outdated():
             connection = await self._runtime.attach(start=False)
             for thread_id in await connection.loaded_threads():
                 await self._chore(thread_id, partial(self._unload_if_idle, connection, thread_id, idle_seconds))
@@ -72,16 +69,6 @@ class Supervisor:
     async def _sweep(self) -> None:
         connection = await self._runtime.attach(start=False)
         await worktrees.sweep(self._db, self._sandboxes, await connection.loaded_threads())
-
-    async def _replace_if_outdated(self, row: tables.Runtime) -> bool:
-        with contextlib.suppress(CannotStart):  # An old runtime that works is better than none.
-            if row.launch_sha256 == self._runtime.setup().digest:
-                return False
-            await self._runtime.check_successor()
-            if not await self._runtime.retire_if_idle(row, "outdated"):
-                await self._runtime.attach()
-                return True
-        return False
 
     async def _unload_if_idle(self, connection: Connection, thread_id: str, idle_seconds: float) -> None:
         async def unwanted() -> bool:

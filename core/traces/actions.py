@@ -46,6 +46,8 @@ def store(tx: Tx, measured: Sequence[Measured], network: bool) -> None:
 
 def _covers(tx: Tx, approval: Question, seen: Witness, turn: Turn) -> bool:
     """Only an approval of a command or a patch is for one call. For the session, it covers the calls that are alike."""
+    if approval.kind is QuestionKind.TOOL:  # It lets out no command and no patch, which are the calls that have a text.
+        return not witness.command_of(tx, turn.thread_id, seen.call_id)
     if approval.kind not in (QuestionKind.COMMAND, QuestionKind.PATCH):
         return True
     if approval.choice is not Choice.ALLOW_FOR_SESSION:

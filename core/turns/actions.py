@@ -17,13 +17,13 @@ from core.requests import schedule
 from core.sessions import availability
 from core.stops import actions as stop_actions
 from core.terminals import actions as terminal_actions
-from core.turns import ending, next_turn, progress, steering
+from core.turns import ending, next_turn, progress, send_file, steering
 from core.turns.next_turn import Slot
 from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
-from storage.queries import goals, notices, outgoing_files, requests, sessions, turns, usage
+from storage.queries import goals, notices, requests, sessions, turns, usage
 from storage.states import Failure, NoticeKind, State, TurnKind, TurnStatus
 from storage.tables import Request, Session, Turn, Work
 from storage.values import Outcome, Prompt, Ruling, TurnSetup
@@ -157,26 +157,10 @@ def _answer(tx: Tx, request: Request, turn: Turn, text: str, images: Sequence[Im
     for number, image in enumerate(images):
         if image.copy and image.copy["path"] not in copies:
             copies.add(image.copy["path"])
-            _post_file(tx, turn, f"image/{turn.id}/{number}", image.copy, image.data)
+            send_file.post(tx, turn, f"image/{turn.id}/{number}", image.copy, image.data)
     if len(text.encode()) > LONG_ANSWER_BYTES:
         copy = notice_types.File({"name": "answer.md", "text": text})
         notify.tell(tx, request, copy, turn_id=turn.id, card=notify.copy_card(turn.id))
-
-
-def send_file(tx: Tx, seen: Turn, call_id: str, file: dict[str, str], data: bytes | None) -> None:
-    """Send a file once for each call, however often the agent repeats that call.
-
-    `data` is for an instance that cannot read this host's copy of the file.
-    """
-    key = f"file/{seen.id}/{call_id}"
-    if requests.still_live(tx, seen) and not notices.was_posted(tx, key):
-        _post_file(tx, seen, key, file, data)
-
-
-def _post_file(tx: Tx, turn: Turn, key: str, file: dict[str, str], data: bytes | None) -> None:
-    notify.tell(tx, tx.get_one(Request, turn.request_id), notice_types.File(file), turn_id=turn.id, card=key)
-    if data:
-        outgoing_files.send(tx, key, data)
 
 
 def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str, waited: bool = False) -> None:

@@ -17,8 +17,9 @@ from core.questions.worker import QuestionWorker
 from core.sandbox.sandboxes import Sandboxes
 from core.terminals import actions as terminal_actions
 from core.traces.tracer import Tracer
-from core.turns import tools
+from core.turns import extras, tools
 from storage.db.database import Database, Tx
+from storage.notice_types import NotCarried
 from storage.values import Answer
 
 log = structlog.get_logger()
@@ -51,6 +52,11 @@ class AgentEvents:
     async def command_ended(self, thread_id: str, call_id: str) -> None:
         await self.tracer.call_ended(thread_id, call_id)
         await self._persist("command_ended", thread_id, None, partial(self.db.write, _look_again, thread_id, call_id))
+
+    async def request_refused(self, thread_id: str, request_id: str, why: NotCarried) -> None:
+        log.warning("agent_request_refused", thread=thread_id, why=why.why, name=why.name)
+        tell = partial(self.db.write, extras.tell_of_refusal, thread_id, request_id, why)
+        await self._persist("request_refused", thread_id, None, tell)
 
     async def message_unreadable(self, thread_id: str, request_id: str | None, error: Exception) -> None:
         await self._give_up("read", thread_id, request_id, error)

@@ -20,6 +20,7 @@ from core.sandbox.sandboxes import Sandboxes
 from core.traces.tracer import Tracer
 from core.turns import actions as turn_actions
 from core.turns import outcome
+from core.turns.extras import Extras
 from core.turns.reference import reference_to
 from core.workspace import git
 from storage.db.database import Database
@@ -37,9 +38,12 @@ UNSEEN_SECONDS = 1
 
 
 class Follower:
-    def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager, guard: Guard, tracer: Tracer) -> None:
+    def __init__(
+        self, db: Database, config: LiveConfig, runtime: RuntimeManager, guard: Guard, tracer: Tracer, extras: Extras
+    ) -> None:
         self._db, self._config, self._runtime, self._guard, self._tracer = db, config, runtime, guard, tracer
         self._sandboxes = Sandboxes(config, runtime.agent)
+        self._extras = extras
 
     async def follow(self, turn: Turn, connection: Connection, changed: asyncio.Event | None = None) -> None:
         """Wait for the history, and not an event, to show the turn as ended. The first read waits for `changed`."""
@@ -53,6 +57,8 @@ class Follower:
             changed = connection.next_change(turn.thread_id)
             running = [] if lost else await connection.running_calls(turn.thread_id)
             view = next((it for it in await turns_since(turn, connection) if it.native_id == turn.native_id), None)
+            if view:
+                await self._extras.carry(turn, view, connection.take_failed_servers(turn.thread_id))
             if lost or (view and view.ended):
                 break
             seconds = REREAD_SECONDS if view else UNSEEN_SECONDS
@@ -73,6 +79,8 @@ class Follower:
             view = newest if newest and (turn.id in newest.input_ids or newest.native_id == turn.native_id) else None
         if view and not turn.native_id:
             turn = await self._db.write(turn_actions.mark_started, turn, view.native_id)
+        if view:
+            await self._extras.carry(turn, view)
         await self._conclude(turn, view, lost=True, running=[])
 
     async def finish(self, turn: Turn, result: Outcome) -> None:

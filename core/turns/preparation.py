@@ -62,6 +62,7 @@ class Preparation:
         writable, base_commit = project.writable and not content.purpose.read_only, None
         with _explained(session):
             folder = await self._folder(session, project)
+            await self._runtime.replace_if_outdated()
             connection = await self._runtime.attach()
             sandbox = await self._sandboxes.for_turn(session.project, folder)
             if reviewing:

@@ -1,20 +1,40 @@
 """/steer corrects a running turn. A correction is sent at most once, and the turn's history shows if it arrived."""
 
+import asyncio
+import contextlib
 from collections.abc import Sequence
 
+from core.agents.errors import Refused
 from core.replies import notify
+from core.runtime.manager import RuntimeManager
+from core.turns.reference import reference_to
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
-from storage.db.database import Tx
-from storage.queries import steers
+from storage.db.database import Database, Tx
+from storage.queries import requests, steers
 from storage.states import NoticeKind, SteerStatus
-from storage.tables import Request, Steer, Turn
-from storage.values import Origin
+from storage.tables import Question, Request, Steer, Turn
+
+LOOK_SECONDS = 0.05
 
 
-def add(tx: Tx, origin: Origin, turn: Turn, text: str) -> None:
-    content_id = journal.keep(tx, RecordKind.STEERED, turn.request_id, text, turn=turn.id, by=origin.sender)
-    tx.insert(Steer(id=origin.message_id, turn_id=turn.id, sender=origin.sender, content_id=content_id))
+def add(tx: Tx, steer_id: str, sender: str, turn: Turn, text: str) -> None:
+    content_id = journal.keep(tx, RecordKind.STEERED, turn.request_id, text, turn=turn.id, by=sender)
+    tx.insert(Steer(id=steer_id, turn_id=turn.id, sender=sender, content_id=content_id))
+
+
+async def send(db: Database, runtime: RuntimeManager, steer_id: str) -> Turn | None:
+    """Return the turn if the agent has accepted the correction. Only its history shows that the model read it."""
+    while await db.read(is_early, steer_id):
+        await asyncio.sleep(LOOK_SECONDS)
+    if claimed := await db.write(claim, steer_id):
+        turn, text = claimed
+        while await db.read(requests.still_live, turn):
+            with contextlib.suppress(Refused):  # It is refused just after the turn was accepted.
+                await (await runtime.attach(start=False)).steer(reference_to(turn), steer_id, text)
+                return turn
+            await asyncio.sleep(LOOK_SECONDS)
+    return None
 
 
 def is_early(tx: Tx, steer_id: str) -> bool:
@@ -38,4 +58,8 @@ def settle(tx: Tx, turn: Turn, inputs: Sequence[str]) -> None:
         steer.status = SteerStatus.TAKEN if steer.id in inputs else SteerStatus.MISSED
         journal.record(tx, RecordKind.STEER_SETTLED, turn.request_id, steer=steer.id, status=steer.status)
         if steer.status is SteerStatus.MISSED:
-            notify.tell(tx, tx.get_one(Request, turn.request_id), NoticeKind.STEER_MISSED, reply_to=steer.id)
+            request = tx.get_one(Request, turn.request_id)
+            if tx.get(Question, steer.id):
+                notify.tell(tx, request, NoticeKind.ANSWER_MISSED)
+            else:
+                notify.tell(tx, request, NoticeKind.STEER_MISSED, reply_to=steer.id)

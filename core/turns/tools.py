@@ -14,7 +14,6 @@ from core.agents.errors import CannotStart
 from core.agents.types import ToolResult, ToolSpec, TurnView
 from core.sandbox.boundary import CannotConfine
 from core.sandbox.sandboxes import Sandboxes
-from core.turns import actions as turn_actions
 from core.turns import next_turn, send_file
 from storage.db.database import Database
 from storage.queries import requests, sessions
@@ -94,11 +93,9 @@ async def _send(db: Database, sandboxes: Sandboxes, thread_id: str, call_id: str
         return ToolResult(False, "Not sent: the project has been removed.")
     try:
         hidden = (await asyncio.to_thread(sandboxes.boundary, project, folder)).hidden
-        file = await asyncio.to_thread(send_file.copy, folder, path, hidden, settings.data_dir / "outgoing")
+        await send_file.send(db, turn, call_id, folder, path, hidden, settings.data_dir)
     except (send_file.NotSendable, CannotConfine, CannotStart, OSError) as error:
         return ToolResult(False, f"Not sent: {error}.")
-    data = await asyncio.to_thread(Path(file["path"]).read_bytes) if db.host else None
-    await db.write(turn_actions.send_file, turn, call_id, file, data)
     return ToolResult(True, "It is on its way to the chat.")
 
 

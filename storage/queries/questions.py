@@ -9,9 +9,10 @@ from sqlmodel import col, select
 
 from storage.audit import journal
 from storage.db.database import Tx
+from storage.db.tx import HERE
 from storage.queries import notices, requests, sessions
-from storage.states import QuestionKind, QuestionStatus
-from storage.tables import Question, Request, Session, Turn
+from storage.states import QuestionKind, QuestionStatus, SteerStatus
+from storage.tables import Question, Request, Runtime, Session, Steer, Turn
 from storage.values import Origin, Subject
 
 OPEN = col(Question.status) == QuestionStatus.OPEN
@@ -20,12 +21,28 @@ _SUBJECT = TypeAdapter(Subject)
 _OF_TURN = select(Question).where(Question.turn_id == bindparam("turn")).order_by(col(Question.asked_at))
 _IN_LIVE_TURNS = select(Question).join(Turn).join(Session).where(sessions.AT_PLACE, requests.LIVE)
 _OPEN_IN_LIVE_TURNS = _IN_LIVE_TURNS.where(OPEN)
+_UNDELIVERED = (
+    select(Steer.id)
+    .join(Question, col(Question.id) == Steer.id)
+    .join(Turn, col(Turn.id) == Steer.turn_id)
+    .join(Runtime)
+    .where(requests.LIVE, Runtime.host == HERE, Steer.status == SteerStatus.ASKED)
+)
 _EXPIRING = select(Question.id, Question.expires_at).where(OPEN, col(Question.expires_at).is_not(None))
 
 
 def awaited(tx: Tx, turn: Turn) -> bool:
     """Return whether the turn is waiting at a question whose answer the agent has not been given."""
-    return bool(of_turn(tx, turn.id, QuestionStatus.OPEN, QuestionStatus.ANSWERED))
+    return bool(blocking(tx, turn.id, QuestionStatus.OPEN, QuestionStatus.ANSWERED))
+
+
+def blocking(tx: Tx, turn_id: str, *statuses: QuestionStatus) -> list[Question]:
+    return [question for question in of_turn(tx, turn_id, *statuses) if question.kind is not QuestionKind.ASIDE]
+
+
+def undelivered(tx: Tx) -> dict[str, float]:
+    """Return the asides whose answers this host has yet to send to their turns."""
+    return dict.fromkeys(tx.all(_UNDELIVERED), 0.0)
 
 
 def due_keys(tx: Tx) -> dict[str, float]:
@@ -36,14 +53,14 @@ def due_keys(tx: Tx) -> dict[str, float]:
 def seconds_waited(tx: Tx, turn: Turn) -> float:
     """Return how long the turn has waited at questions. Time in which several were open counts once."""
     waited = until = 0.0
-    for question in of_turn(tx, turn.id, *QuestionStatus):
+    for question in blocking(tx, turn.id, *QuestionStatus):
         end = question.closed_at or time.time()
         waited, until = waited + max(end - max(question.asked_at, until), 0), max(until, end)
     return waited
 
 
 def kept_answers(tx: Tx, turns: Sequence[Turn]) -> list[tuple[str, str | None]]:
-    asked = (question for question in of_turns(tx, turns) if question.kind is QuestionKind.INPUT)
+    asked = (it for it in of_turns(tx, turns) if it.kind in (QuestionKind.INPUT, QuestionKind.ASIDE))
     return [(subject_of(tx, question).text, answer_text(tx, question)) for question in asked]
 
 

@@ -10,7 +10,7 @@ from storage.tables.columns import host_name, link, partial, serial, word
 
 
 class Steer(SQLModel, table=True):
-    """A steer is a correction to a running turn. It has the id of its message, and Codex gets that id too."""
+    """A steer is a correction to a running turn. It has the id of its message, or of the aside that it answers."""
 
     __tablename__ = "steers"
 
@@ -23,7 +23,7 @@ class Steer(SQLModel, table=True):
 
 
 class Question(SQLModel, table=True):
-    """A row is an approval or a question that a turn waits for. If Codex asks several at once, each has a row."""
+    """A row is an approval or a question of a running turn. If Codex asks several at once, each has a row."""
 
     __tablename__ = "questions"
     __table_args__ = (

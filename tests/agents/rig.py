@@ -25,6 +25,7 @@ class Host:
 
     def __init__(self):
         self.tool_calls, self.questions, self.withdrawn, self.ended, self.unreadable = [], [], [], [], []
+        self.refused = []
 
     async def call_tool(self, thread_id, call_id, name, arguments):
         self.tool_calls.append((thread_id, call_id, name, arguments))
@@ -41,6 +42,9 @@ class Host:
 
     async def command_ended(self, thread_id, call_id):
         self.ended.append((thread_id, call_id))
+
+    async def request_refused(self, thread_id, request_id, why):
+        self.refused.append(why)
 
     async def message_unreadable(self, thread_id, request_id, error):
         self.unreadable.append(error)

@@ -8,6 +8,7 @@ from core.agents.types import Activity
 from storage.values import Step
 
 MAX_CHARACTERS = 300
+_STEPS = {"imageGeneration": "draw", "imageView": "look", "sleep": "wait", "contextCompaction": "compact"}
 
 
 class Activities:
@@ -41,6 +42,12 @@ def _step(item: dict[str, Any], begins: bool) -> Step:
             return Step("edit", path[-MAX_CHARACTERS:])
         case {"type": "agentMessage", "phase": "commentary", "text": str(text)} if text:
             return Step("says", text[:MAX_CHARACTERS])
+        case {"type": "mcpToolCall", "server": str(server), "tool": str(tool)} if begins:
+            return Step("tool", f"{server}: {tool}"[:MAX_CHARACTERS])
+        case {"type": "dynamicToolCall", "tool": str(tool)} if begins:
+            return Step("tool", tool[:MAX_CHARACTERS])
+        case {"type": "imageGeneration" | "imageView" | "sleep" | "contextCompaction" as name} if begins:
+            return Step(_STEPS[name])
         case {"type": "webSearch"}:
             return Step("search")
     return Step("thinking")

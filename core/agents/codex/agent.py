@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from core.agents.base import AgentConfig, AgentHost
-from core.agents.codex import doctor, history, hooks, incoming, launch, profiles, program, proxy, rollout
+from core.agents.codex import doctor, environment, history, hooks, incoming, profiles, program, proxy, rollout
 from core.agents.codex.connection import CodexConnection
 from core.agents.codex.home import Home
 from core.agents.codex.launch import Launch
@@ -28,6 +28,7 @@ from core.agents.types import (
 )
 from core.sandbox import programs, subprocesses
 from core.sandbox.subprocesses import Ran
+from core.sandbox.untrusted_files import resolved
 from storage.values import Usage
 
 _OWN_PROFILE = "carryon-own"
@@ -43,7 +44,10 @@ class CodexAgent:
         self._config = config
 
     def private_paths(self) -> list[Path]:
-        return Home.read(self._home).private
+        return Home.read(self._config.settings).private
+
+    def images_folder(self, thread_id: str) -> Path:
+        return resolved(self._home / "generated_images") / thread_id
 
     async def run_confined(self, access: Access, network: bool, argv: Sequence[str], seconds: float, most: int) -> Ran:
         codex = _sandbox_program({f"permissions.{_OWN_PROFILE}": profiles.permissions(access, network)})
@@ -58,7 +62,7 @@ class CodexAgent:
         }
         return await subprocesses.run_shell(
             _sandbox_program(flags),
-            self._sandbox_env(*launch.ALLOWED_VARIABLES),
+            self._sandbox_env(*environment.ALLOWED_VARIABLES),
             command=command,
             folder=sandbox.access.folder,
             variables=profiles.variables(sandbox, self._config.settings),
@@ -67,15 +71,15 @@ class CodexAgent:
         )
 
     def setup(self, hook: str) -> RuntimeSetup:
-        planned = self._launch(hook)
+        planned = self._plan(hook)
         return RuntimeSetup(planned.env, planned.sha256)
 
     async def process_spec(self, hook: str, socket: Path) -> ProcessSpec:
-        completed = await self._launch(hook).completed()
+        completed = await (await self._launch(hook)).completed()
         return ProcessSpec(tuple(completed.argv(f"unix://{socket}")), completed.env, completed.cwd)
 
     def explain_exit(self, output: str) -> str:
-        return launch.explain_exit(self._home, output)
+        return program.explain_exit(self._home, output)
 
     async def connect(self, runtime_id: int, socket: Path, hook: str, host: AgentHost) -> CodexConnection:
         connection: CodexConnection | None = None
@@ -99,20 +103,23 @@ class CodexAgent:
         return await asyncio.to_thread(rollout.usage, Path(log), turn.native_id)
 
     async def read_newest_turn(self, thread_id: str) -> TurnView | None:
-        async with self._launch(hook="exit 2").asking() as codex:
+        async with (await self._launch(hook="exit 2")).asking() as codex:
             return await history.newest_whole(codex, thread_id)
 
     def resume_command(self, thread_id: str) -> str:
         return f"CODEX_HOME={shlex.quote(str(self._home))} codex resume {thread_id}"
 
     async def diagnose(self, hook: str, secret: Path) -> dict[str, str | Exception]:
-        return await doctor.diagnose(self._launch(hook), hook, secret)
+        return await doctor.diagnose(await self._launch(hook), hook, secret)
 
     @property
     def _home(self) -> Path:
         return self._config.settings.codex.home
 
-    def _launch(self, hook: str) -> Launch:
+    async def _launch(self, hook: str) -> Launch:
+        return await asyncio.to_thread(self._plan, hook)
+
+    def _plan(self, hook: str) -> Launch:
         return Launch.plan(self._config.settings, self._config.path, hook)
 
     def _sandbox_env(self, *names: str) -> dict[str, str]:

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from core.agents.base import AgentConfig, ReadWitness
-from core.agents.codex import checks, features, history, profiles, proxy, rollout, translate, unlisted
+from core.agents.codex import checks, features, history, login, profiles, proxy, rollout, translate, unlisted
 from core.agents.codex.activity import Activities
 from core.agents.codex.forks import CodexForks, mode
 from core.agents.codex.grants import Grants
+from core.agents.codex.home import Home
 from core.agents.codex.profiles import Profile
 from core.agents.codex.rpc import CALL_SECONDS, INTERRUPT_SECONDS, Incoming, RpcConnection, pages
 from core.agents.codex.threads import Threads
@@ -38,7 +39,8 @@ LOOK_SECONDS = 0.05
 INSTRUCTIONS = """
 
 An escalated command does not get the network; ask for that with `request_permissions`. The sandbox also hides \
-Codex's home. Read a skill that is listed under that home's `skills` folder from the same place under `$SKILLS_COPY`."""
+Codex's home. Read a skill that is listed under that home's `skills` folder from the same place under `$SKILLS_COPY`. \
+Each image that you generate is sent to the chat by itself. Commands cannot read it where it is saved."""
 
 _UNLOADED = ("thread/closed", "thread/archived")
 
@@ -52,7 +54,9 @@ class CodexConnection:
         self._profiles: dict[str, Profile] = {}
         """Each thread's next turn names the profile with which that thread was last opened."""
         self._switches: dict[str, bool] | None = None
+        self._key: str | None = None
         self._announced: dict[str, Any] = {}
+        self._failed_servers: dict[str, list[str]] = {}
         self._watchers: weakref.WeakValueDictionary[str, asyncio.Event] = weakref.WeakValueDictionary()
         rpc.listening.add_done_callback(self._wake_all)
 
@@ -69,10 +73,16 @@ class CodexConnection:
         self._activities.note(thread_id, message)
         self.forks.hear(thread_id, message)
         self.grants.hear(thread_id, message)
+        if message.method == "mcpServer/startupStatus/updated" and message.params["status"] == "failed":
+            self._failed_servers.setdefault(thread_id, []).append(message.params["name"])
         if message.method in _UNLOADED:
+            self._failed_servers.pop(thread_id, None)
             self._threads.subscribed.pop(thread_id, None)
         if message.method in ("turn/completed", *_UNLOADED) and (event := self._watchers.pop(thread_id, None)):
             self._announced[thread_id] = message.params.get("turn")
+            event.set()
+        news = message.method == "item/completed" and translate.is_news(message.params["item"])
+        if news and (event := self._watchers.pop(thread_id, None)):
             event.set()
 
     async def verify(self, secret: Path) -> None:
@@ -85,16 +95,21 @@ class CodexConnection:
 
     async def open_thread(self, thread_id: str | None, spec: ThreadSpec) -> Thread:
         profile, loaded_at = await self._profile_of(spec.sandbox), None
+        home = await asyncio.to_thread(Home.read, self._config.settings)
+        await self._follow_key(await asyncio.to_thread(lambda: home.key_in_file))
+        # Codex takes these in place of the user's own. After a load, it uses them again whenever it compacts.
+        own = home.config.get("developer_instructions")
+        instructions = spec.instructions + INSTRUCTIONS + (f"\n\n{own}" if own else "")
         if thread_id is None:
             await self._prepare_to_load()
             tools = [
                 {"type": "function", "name": tool.name, "description": tool.description, "inputSchema": tool.schema}
                 for tool in spec.tools
             ]
-            thread_id, created = await self._threads.create(profile, spec.instructions + INSTRUCTIONS, tools)
+            thread_id, created = await self._threads.create(profile, instructions, tools)
             await self._check_features(thread_id, profile)
             loaded_at = Bookmark(str(created), 0)
-        elif path := await self._threads.load(thread_id, profile, self._prepare_to_load):
+        elif path := await self._threads.load(thread_id, profile, instructions, self._prepare_to_load):
             await self._check_features(thread_id, profile)
             loaded_at = Bookmark(str(path), await asyncio.to_thread(rollout.size, path))
         self._profiles[thread_id], loaded = replace(profile, config={}), self._threads.subscribed[thread_id]
@@ -188,6 +203,9 @@ class CodexConnection:
         raw = self._announced.pop(thread_id, None)
         return translate.turn(raw) if raw else None
 
+    def take_failed_servers(self, thread_id: str) -> list[str]:
+        return self._failed_servers.pop(thread_id, [])
+
     async def read_history(self, turn: TurnRef, since: Bookmark, witness: ReadWitness) -> History:
         running = tuple(sorted(await self.running_calls(turn.thread_id)))
         queued = tuple(await history.queued(self._rpc, turn.thread_id))
@@ -227,6 +245,12 @@ class CodexConnection:
             return await asyncio.to_thread(profiles.of, sandbox, self._config.settings, self._switches)
         except OSError as error:
             raise CannotStart(f"{error.filename} cannot be used: {error.strerror}.") from None
+
+    async def _follow_key(self, key: str | None) -> None:
+        """Any other change of the login takes a new runtime, which must wait until this one is idle."""
+        if key and key != self._key:
+            await login.give_key(self._rpc, key)
+        self._key = key
 
     async def _prepare_to_load(self) -> None:
         """A thread keeps the hooks and the list of skills that it is loaded with."""

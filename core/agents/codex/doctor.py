@@ -1,19 +1,29 @@
-"""The login, and the checks that the service makes when it starts Codex, here on a short-lived Codex."""
+"""The login, the provider, and the checks that the service makes when it starts Codex, here on a short-lived Codex."""
 
-from collections.abc import Awaitable, Mapping
+import json
+from collections.abc import Awaitable
 from pathlib import Path
 
-from core.agents.codex import checks
+from core.agents.codex import checks, program
 from core.agents.codex.launch import Launch
 from core.agents.codex.rpc import Caller
 from core.agents.errors import AgentError, CheckFailed
+from core.sandbox import subprocesses
+
+PROVIDER_SECONDS = 60
+_NETWORK_FIX = (
+    "Check the provider's address in Codex's config.toml, and the network. "
+    "Codex follows HTTPS_PROXY, and trusts the certificates in SSL_CERT_FILE."
+)
 
 
 async def diagnose(launch: Launch, hook: str, secret: Path) -> dict[str, str | Exception]:
     async with (await launch.completed()).one_shot(mark=str(secret.parent)) as codex:
+        login = await _outcome(_login(codex, launch))
         return {
             "codex": f"It starts, with its home at {launch.env['CODEX_HOME']}.",
-            "login": await _outcome(_login(codex, launch.env)),
+            "login": login,
+            **({"provider": await _outcome(_provider(launch))} if isinstance(login, str) else {}),
             "sandbox": await _outcome(_sandbox(codex, secret)),
             "witness": await _outcome(_witness(codex, hook)),
         }
@@ -26,13 +36,13 @@ async def _outcome(check: Awaitable[str]) -> str | Exception:
         return error
 
 
-async def _login(codex: Caller, env: Mapping[str, str]) -> str:
+async def _login(codex: Caller, launch: Launch) -> str:
     """The provider is not asked whether it still takes the login. A refresh would also replace the runtime's token."""
     login = await codex.call("account/read", refreshToken=False)
     config = (await codex.call("config/read"))["config"]
     provider = config.get("model_provider") or "openai"
     if variable := (config.get("model_providers") or {}).get(provider, {}).get("env_key"):
-        if not env.get(variable):
+        if not launch.env.get(variable) and variable not in launch.login.variables:
             raise CheckFailed(
                 f"The provider {provider} takes its key from {variable}, which is not set.",
                 "Set it here, and wherever `carryon serve` is started.",
@@ -43,6 +53,24 @@ async def _login(codex: Caller, env: Mapping[str, str]) -> str:
     if login["requiresOpenaiAuth"]:
         raise CheckFailed("Codex is not logged in.", "Run `carryon login`; without a browser, add --device-auth.")
     return f"The provider {provider} needs no login."
+
+
+async def _provider(launch: Launch) -> str:
+    """Codex's own doctor uses the proxy and the certificates that a turn would use, and calls no model."""
+    argv = [program.path(), "doctor", "--json", "--network-only", *program.as_arguments(launch.flags)]
+    try:
+        ran = await subprocesses.run(argv, launch.env, PROVIDER_SECONDS)
+        found = json.loads(ran.output)["checks"]["network.provider_reachability"]
+    except (subprocesses.DidNotFinish, ValueError, KeyError):
+        raise CheckFailed("Codex could not say whether its provider answers.", _NETWORK_FIX) from None
+    tried = {name: str(result) for name, result in found["details"].items() if name != "reachability mode"}
+    said = "; ".join(f"{name}: {result}" for name, result in tried.items()) or found["summary"]
+    if found["status"] == "ok":
+        return f"It can be reached, and no model was called ({said})."
+    # Codex also wants a list of models, which many gateways do not have.
+    if any("inference URL" in name and " reachable (" in result for name, result in tried.items()):
+        return f"It can be reached, but its address may be wrong ({said}). `doctor --model` tries it."
+    raise CheckFailed(f"The model's provider cannot be reached ({said}).", _NETWORK_FIX)
 
 
 async def _sandbox(codex: Caller, secret: Path) -> str:

@@ -3,15 +3,28 @@
 import contextlib
 import filecmp
 import shutil
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from config.settings import Settings
+from core.agents.codex import user_config
+from core.agents.codex.login import Login
 from core.agents.errors import CannotStart
 from core.sandbox.untrusted_files import resolved
 
 _NOT_PRIVATE = ("AGENTS.md", "AGENTS.override.md", "skills")
+_LOCAL_SERVER = ("CODEX_OSS_BASE_URL", "CODEX_OSS_PORT")
+_BUILT_IN_VARIABLES = {
+    "openai": ("OPENAI_ORGANIZATION", "OPENAI_PROJECT"),
+    "ollama": _LOCAL_SERVER,
+    "lmstudio": _LOCAL_SERVER,
+    "amazon-bedrock": (
+        *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
+        *("AWS_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION"),
+    ),
+}
+"""Codex's config does not list these, since the providers are built in."""
 
 
 @dataclass(frozen=True)
@@ -20,27 +33,41 @@ class Home:
     config: dict[str, Any]
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        file = path / "config.toml"
-        if not path.is_dir():
+    def read(cls, settings: Settings) -> Self:
+        """This may block, and raises `CannotStart` if Codex does not accept its config."""
+        if not (path := settings.codex.home).is_dir():
             raise CannotStart(f"There is no Codex home at {path}. Run `carryon login`, or correct codex.home.")
-        try:
-            return cls(path, tomllib.loads(file.read_text("utf-8")) if file.exists() else {})
-        except (OSError, ValueError) as error:
-            raise CannotStart(f"Codex's config, {file}, cannot be read: {error}") from None
+        return cls(path, user_config.read(settings))
 
     @property
-    def provider_variables(self) -> list[str]:
-        """Return the variables from which the providers' keys are taken."""
-        providers = self._tables("model_providers").values()
-        named = [(table.get("env_key"), *dict(table.get("env_http_headers", {})).values()) for table in providers]
-        return [name for names in named for name in names if isinstance(name, str)]
+    def provider(self) -> str:
+        return self.config.get("model_provider") or "openai"
+
+    @property
+    def variables(self) -> list[str]:
+        """Return the variables from which the providers and the MCP servers take their keys and settings."""
+        names = list(_BUILT_IN_VARIABLES.get(self.provider, ()))
+        for table in (*self._tables("model_providers").values(), *self._tables("mcp_servers").values()):
+            names += [table[key] for key in ("env_key", "bearer_token_env_var") if table.get(key)]
+            names += (table.get("env_http_headers") or {}).values()
+            names += [it if isinstance(it, str) else it["name"] for it in table.get("env_vars") or ()]
+        return names
+
+    @property
+    def connections(self) -> dict[str, Any]:
+        """Return the settings that say whom a thread talks to. Codex reads them only when it loads the thread."""
+        provider = self._tables("model_providers").get(self.provider)
+        return {"provider": provider, **{key: self.config.get(key) for key in ("openai_base_url", "mcp_servers")}}
+
+    @property
+    def key_in_file(self) -> str | None:
+        return Login.read(self.path).api_key if self.config.get("cli_auth_credentials_store") == "file" else None
 
     @property
     def servers_without_a_folder(self) -> list[str]:
         """Return the MCP servers that Codex would start in the project's folder, outside the sandbox."""
         return [
-            name for name, table in self._tables("mcp_servers").items() if "command" in table and "cwd" not in table
+            name for name, table in self._tables("mcp_servers").items() if table.get("command") and not table.get("cwd")
         ]
 
     @property
@@ -49,8 +76,7 @@ class Home:
 
         The home is hidden whole. Codex replaces its databases' files at any time, which would lift a rule for one.
         """
-        named = (self.config.get(key) for key in ("sqlite_home", "log_dir"))
-        elsewhere = [self.path / Path(path).expanduser() for path in named if isinstance(path, str)]
+        elsewhere = [Path(path) for key in ("sqlite_home", "log_dir") if (path := self.config.get(key))]
         links = [it for it in self.path.iterdir() if it.is_symlink() and it.name not in _NOT_PRIVATE]
         return [self.path, *map(resolved, (*elsewhere, *links))]
 
@@ -65,7 +91,4 @@ class Home:
             shutil.copytree(self.path / "skills", folder, copy_function=copy_if_changed, dirs_exist_ok=True)
 
     def _tables(self, key: str) -> dict[str, dict[str, Any]]:
-        tables = self.config.get(key, {})
-        if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
-            raise CannotStart(f"In Codex's config, {self.path / 'config.toml'}, each of {key} must be a table.")
-        return tables
+        return self.config.get(key) or {}

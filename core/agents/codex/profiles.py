@@ -55,7 +55,8 @@ class Profile:
 
 def of(sandbox: Sandbox, settings: Settings, switches: Mapping[str, bool]) -> Profile:
     access, for_servers = sandbox.access, settings.data_dir / "mcp"
-    if servers := Home.read(settings.codex.home).servers_without_a_folder:
+    home = Home.read(settings)
+    if servers := home.servers_without_a_folder:
         for_servers.mkdir(exist_ok=True)
     config = {
         # If this were not stated here, Codex would write it into the user's own config.
@@ -68,7 +69,7 @@ def of(sandbox: Sandbox, settings: Settings, switches: Mapping[str, bool]) -> Pr
     # With the approvers in its name, a change of them reloads the thread, which forgets what was allowed before.
     hosts = sandbox.download_hosts
     own = permissions(access, sandbox.network, hosts)
-    digest = sha256([repr(access), own["network"], config, sandbox.approvers])[:16]
+    digest = sha256([repr(access), own["network"], config, sandbox.approvers, home.connections])[:16]
     name = (_WITH_PROXY if hosts else "carryon-") + digest
     named: dict[str, Any] = {
         f"permissions.{name}": own,
@@ -97,7 +98,7 @@ def variables(sandbox: Sandbox, settings: Settings) -> dict[str, str]:
 
 
 def copy_skills(settings: Settings) -> None:
-    Home.read(settings.codex.home).copy_skills(_skills_folder(settings))
+    Home.read(settings).copy_skills(_skills_folder(settings))
 
 
 def _skills_folder(settings: Settings) -> Path:

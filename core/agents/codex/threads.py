@@ -49,7 +49,9 @@ class Threads:
         self._confirm(reply, profile)
         return reply["thread"]["id"], Path(reply["thread"]["path"])
 
-    async def load(self, thread_id: str, profile: Profile, check: Callable[[], Awaitable[None]]) -> Path | None:
+    async def load(
+        self, thread_id: str, profile: Profile, instructions: str, check: Callable[[], Awaitable[None]]
+    ) -> Path | None:
         """Have the thread loaded with this profile. If that takes a load, `check` first, and return its rollout."""
         async with self._loading(thread_id):
             if await self._subscribe(thread_id):
@@ -60,7 +62,9 @@ class Threads:
                 raise Refused("another Codex client has queued input on it, which would run as soon as it is loaded")
             await check()
             resume = partial(self._rpc.call, "thread/resume", threadId=thread_id, excludeTurns=True)
-            reply = await self._unarchived(thread_id, partial(resume, **profile.thread_settings()))
+            reply = await self._unarchived(
+                thread_id, partial(resume, developerInstructions=instructions, **profile.thread_settings())
+            )
             self._confirm(reply, profile)
             return Path(reply["thread"]["path"])
 

@@ -7,26 +7,16 @@ from datetime import datetime
 from typing import Any
 
 from core.agents.codex.hooks import NO_EFFECT
-from core.agents.types import Call, CallKind, CallStatus, TurnView
+from core.agents.codex.items import Shown, type_of
+from core.agents.types import Call, CallKind, CallStatus, Image, TurnView
 from storage.db.text import storable
-from storage.states import Failure, TurnStatus
+from storage.states import Failure, QuestionKind, TurnStatus
+from storage.values import Subject
 
 Json = dict[str, Any]
 
-_NOT_CALLS = {
-    *("agentMessage", "contextCompaction", "enteredReviewMode", "exitedReviewMode", "hookPrompt", "plan"),
-    *("reasoning", "userMessage"),
-}
-_KINDS = {
-    "commandExecution": CallKind.COMMAND,
-    "fileChange": CallKind.FILE_CHANGE,
-    "imageGeneration": CallKind.OTHER_EFFECT,
-    "mcpToolCall": CallKind.OTHER_EFFECT,
-    "imageView": CallKind.NO_EFFECT,
-    "sleep": CallKind.NO_EFFECT,
-    "webSearch": CallKind.NO_EFFECT,
-    "subAgentActivity": CallKind.SUB_AGENT,
-}
+_NEVER_CALLED = ("user rejected MCP tool call", "MCP tool call requires approval, but approval policy is never")
+"""Codex stores an MCP call that got no approval as failed, with one of these errors."""
 _TERMINATED = (-1, 137)
 """Codex records one of these as the exit code of a command that it has ended, depending on who notices first."""
 
@@ -35,11 +25,14 @@ _FAILURES_BY_KIND = {
     "rateLimitExceeded": Failure.RATE_LIMIT,
     "usageLimitExceeded": Failure.USAGE_LIMIT,
     "contextWindowExceeded": Failure.CONTEXT_FULL,
+    "modelNotFound": Failure.UNKNOWN_MODEL,
     "internalServerError": Failure.PROVIDER,
     "serverOverloaded": Failure.PROVIDER,
 }
 _FAILURES_BY_STATUS = {401: Failure.LOGIN, 403: Failure.LOGIN, 429: Failure.RATE_LIMIT}
 _CONNECTION_FAILURES = {"httpConnectionFailed", "responseStreamConnectionFailed", "responseStreamDisconnected"}
+_ABOUT_IMAGES = re.compile(r"(?<![a-z])(images?|vision|multi-?modal)(?![a-z])|图片|图像", re.IGNORECASE)
+"""Providers have no common code for refusing an image. Codex sends it again with each later message of the thread."""
 _RESET = re.compile(r"ry again at (?:(\w{3}) (\d{1,2})\w\w, (\d{4}) )?(\d{1,2}):(\d\d) ([AP])M")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
@@ -54,7 +47,7 @@ def turn(raw: Json) -> TurnView:
         status=status,
         input_ids=tuple(item.get("clientId") for item in items if item["type"] == "userMessage"),
         calls=tuple(
-            call(item, last_steps.get(item.get("agentThreadId"))) for item in items if item["type"] not in _NOT_CALLS
+            call(item, last_steps.get(item.get("agentThreadId"))) for item in items if type_of(item["type"]).call
         ),
         ended=status is not TurnStatus.RUNNING and raw["completedAt"] is not None,
         complete=raw["itemsView"] == "full",
@@ -63,15 +56,24 @@ def turn(raw: Json) -> TurnView:
         detail=error["message"] if error else "",
         resets_at=reset_time(error["message"], raw["completedAt"]) if error and raw["completedAt"] else None,
         outlasted_by=_filed_after_the_answer(items) if completed else (),
+        asides=tuple((_id(item), _aside(asked)) for item in items for asked in _questions(item)),
+        images=tuple(_image(item) for item in items if _is_finished_image(item)),
+        unshown=tuple({item["type"]: None for item in items if type_of(item["type"]).shown is Shown.BY_NAME}),
     )
 
 
+def is_news(item: Json) -> bool:
+    """Say whether the chat is to get this item before its turn ends."""
+    return bool(_questions(item)) or _is_finished_image(item)
+
+
 def call(item: Json, last_step: Json | None = None) -> Call:
-    kind, tool = _KINDS.get(item["type"], CallKind.UNKNOWN), item.get("tool")
-    host_tool = tool if item["type"] == "dynamicToolCall" else None
+    kind = type_of(item["type"]).call or CallKind.UNKNOWN
+    host_tool = item.get("tool") if item["type"] == "dynamicToolCall" else None
+    only_reads = item["type"] == "mcpToolCall" and item.get("readOnlyHint") is True
     return Call(
         id=_id(item),
-        kind=CallKind.NO_EFFECT if tool in NO_EFFECT else kind,
+        kind=CallKind.NO_EFFECT if only_reads or host_tool in NO_EFFECT else kind,
         status=_sub_agent_status(last_step or item) if kind is CallKind.SUB_AGENT else _call_status(item, kind),
         exit_code=item.get("exitCode"),
         output=item.get("aggregatedOutput") or "",
@@ -111,6 +113,8 @@ def _call_status(item: Json, kind: CallKind) -> CallStatus:
     match item.get("status"):
         case "completed" if kind is not CallKind.COMMAND or item.get("exitCode") == 0:
             return CallStatus.SUCCEEDED
+        case "failed" if item["type"] == "mcpToolCall" and (item.get("error") or {}).get("message") in _NEVER_CALLED:
+            return CallStatus.NOT_RUN
         case "failed":
             return CallStatus.TERMINATED if item.get("exitCode") in _TERMINATED else CallStatus.FAILED
         case "declined":
@@ -125,8 +129,30 @@ def _sub_agent_status(last_step: Json) -> CallStatus:
     return CallStatus.UNKNOWN if ended else CallStatus.RUNNING
 
 
+def _questions(item: Json) -> list[Json]:
+    return (item.get("questions") or []) if item["type"] == "agentMessage" else []
+
+
+def _aside(asked: Json) -> Subject:
+    return Subject(QuestionKind.ASIDE, asked["title"], options=tuple((it, "") for it in asked.get("options") or ()))
+
+
+def _is_finished_image(item: Json) -> bool:
+    return bool(item["type"] == "imageGeneration" and item.get("status") != "in_progress")
+
+
+def _image(item: Json) -> Image:
+    if path := item.get("savedPath"):
+        return Image(path)
+    status = item.get("status")
+    return Image(
+        None, (item.get("failure") or {}).get("type") or ("not saved" if status == "completed" else str(status))
+    )
+
+
 def _answer(items: Sequence[Json], completed: bool) -> str:
     said = [item for item in items if item["type"] == "agentMessage" and item.get("text", "").strip()]
+    said = [item for item in said if not _questions(item)]
     answer = "\n\n".join(item["text"] for item in said if item.get("phase") in ("partial_answer", "final_answer"))
     if not completed:
         return answer
@@ -149,7 +175,10 @@ def _failure(error: Json) -> Failure:
     kind, details = next(iter(info.items())) if isinstance(info, dict) else (info, {})
     if kind in _FAILURES_BY_KIND:
         return _FAILURES_BY_KIND[kind]
-    if status := details.get("httpStatusCode"):
+    status, said = details.get("httpStatusCode"), error["message"].partition(", url: ")[0]
+    if (kind in ("other", "badRequest") or status in (400, 404, 415, 422)) and _ABOUT_IMAGES.search(said):
+        return Failure.IMAGE_REFUSED
+    if status:
         return _FAILURES_BY_STATUS.get(status, Failure.PROVIDER if status >= 500 else Failure.OTHER)
     if "context_length_exceeded" in error["message"]:  # When this comes as an HTTP 400, Codex gives it no kind.
         return Failure.CONTEXT_FULL

@@ -68,6 +68,9 @@ class FakeAgent:
     def private_paths(self):
         return [self._home]
 
+    def images_folder(self, thread_id):
+        return self._home / "images" / thread_id
+
     async def run_confined(self, access, network, argv, seconds, most):
         """Nothing is confined here, so the core's probe of the sandbox is told that it has found nothing exposed."""
         if "probe" in argv:
@@ -124,4 +127,4 @@ class FakeAgent:
         return f"fake resume {thread_id}"
 
     async def diagnose(self, hook, secret):
-        return dict.fromkeys(("start", "login", "sandbox", "witness"), "It is a fake.")
+        return dict.fromkeys(("start", "login", "provider", "sandbox", "witness"), "It is a fake.")

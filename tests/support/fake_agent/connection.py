@@ -167,6 +167,9 @@ class FakeConnection:
     def take_announced_end(self, thread_id):
         return self._announced.pop(thread_id, None)
 
+    def take_failed_servers(self, thread_id):
+        return ()
+
     async def read_history(self, turn, since, witness):
         turns = [native for native in reversed(self._since(turn)) if native.id != turn.after_native_id]
         views, running = tuple(native.view() for native in turns), tuple(await self.running_calls(turn.thread_id))
