@@ -50,6 +50,7 @@ async def test_a_request_that_cannot_start_fails_and_the_next_one_runs(world, ch
     assert "Gave up on a step" in (await world.cli("audit", "show", request.id)).stdout
     assert (await scrape(world))["jobs_given_up_total", "turns"] == 1
     assert world.log("step_failed")[-1]["error"] == "ProgrammingError, from OperationalError: SQLITE_ERROR"
+    await chat.reaches(await chat.ask("Never.", DONE), "done")
 
 
 async def test_a_request_that_cannot_even_be_given_up_leaves_the_folder_to_others(world, chat):

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import socket
 import sqlite3
 
 import pytest
@@ -69,6 +70,7 @@ async def test_beside_a_running_turn_it_passes_and_leaves_nothing_behind(own_wor
     pids, *before = state()
     report = await doctor(world)
     assert report.faults == set() and "needs no login" in report["login"] and "intact" in report["database"]
+    assert "can be reached, and no model" in report["provider"] and len(world.model.calls) == 1
     assert f"may read {chat.id}" in report["scopes"] and "cannot be checked" in report["scopes"]
     left, *after = state()
     assert left <= pids and after == before
@@ -142,6 +144,17 @@ async def test_the_advice_on_the_lark_app_works_when_it_is_followed(own_world, f
             break
     assert (await doctor(world)).faults == {"codex"}
     assert {"im:message", "im:resource", "im:message.group_msg"} <= lark.scopes
+
+
+async def test_a_provider_that_cannot_be_reached_is_a_fault_and_a_key_in_the_homes_env_file_counts(own_world):
+    (own_world.home / ".env").write_text("PROVIDER_KEY=made-up\n")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        set_provider(own_world, env_key="PROVIDER_KEY", base_url=f"http://127.0.0.1:{closed.getsockname()[1]}/v1")
+        report = await doctor(own_world)
+    assert report.faults == {"provider"} and "connect failed" in report["provider"]
+    set_provider(own_world, base_url=f"{own_world.model.url}/mistyped")
+    assert "address may be wrong" in (await doctor(own_world))["provider"]
 
 
 async def test_without_a_config_it_points_to_init(own_world):

@@ -66,6 +66,9 @@ async def test_each_host_runs_its_own_projects_and_one_that_is_away_is_waited_fo
     await here.reaches(await here.say("Elsewhere."), "done")
     there.set(host="a")
     await there.hears(await there.say("Moved?"), "has moved to another host")
+    await a.start()
+    await there.hears(await there.say("/new"), "New session")
+    await there.reaches(await there.ask("Moved?", DONE), "done")
     await world.check_records()
 
 

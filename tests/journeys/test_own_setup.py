@@ -24,6 +24,15 @@ async def test_the_users_instructions_stand_beside_ours(real_either):
     assert all(words in sent for words in (codex_home.INSTRUCTIONS, "Prefer small commits.", "in a team chat"))
 
 
+async def test_both_instructions_outlast_a_reload_and_a_compaction(real):
+    await (chat := real.chat()).output_of("true")
+    chat.set(network=True)
+    await chat.hears(await chat.ask("/compact", DONE), "is compacted")
+    await chat.output_of("true")
+    sent = json.dumps(chat.model_calls[-1].body)
+    assert (sent.count(codex_home.INSTRUCTIONS), sent.count("in a team chat")) == (1, 1)
+
+
 async def test_a_servers_variables_reach_it_and_no_command(real_either):
     chat = real_either
     steps = (mcp("read_variable", name=name) for name in ("TICKETS_TOKEN", "TICKETS_TEAM"))
