@@ -2,7 +2,7 @@
 
 import base64
 
-from bot.demo.model import IMAGE, Say, Wait, ask_aside, draw, run
+from bot.demo.model import IMAGE, Collect, Say, Wait, ask_aside, draw, run
 from tests.journeys import codex_home
 from tests.journeys.images import png
 from tests.journeys.steps import DONE, REPORT
@@ -23,7 +23,7 @@ async def heard(chat, words):
 
 async def test_a_question_shows_at_once_its_answer_reaches_the_turn_and_the_work_continues(real):
     chat = real.chat("code")
-    request = await chat.ask("Go.", WHICH, run("until test -e end; do sleep .05; done"), *REPORT)
+    request = await chat.ask("Go.", WHICH, run("until test -e end; do sleep .05; done"), Collect(), *REPORT)
     chat.expect(DONE)
     card = await chat.hears(request, "Which database?")
     assert (await chat.audit(request))["state"] == "running"
@@ -42,7 +42,7 @@ async def test_a_question_that_its_turn_outran_is_shown_and_a_reply_is_a_new_req
     await chat.reaches(request, "done")
     card = await chat.hears(request, "send it as a message")
     assert "Which database?" in card.text and "2. PostgreSQL" in card.text
-    await chat.reaches(await chat.ask("2", DONE, reply_to=card.id), "done")
+    await chat.reaches(await chat.ask("2", DONE, parent_id=card.id), "done")
 
 
 async def test_a_generated_image_is_sent_while_the_turn_runs_and_only_once(real_either):

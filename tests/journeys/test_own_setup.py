@@ -72,7 +72,7 @@ async def test_a_config_with_a_byte_order_mark_is_read(own_world):
 
 @pytest.mark.parametrize(
     ("line", "reason"),
-    [('profile = "work"', 'legacy `profile = "work"`'), ('notify = "sk-private', "config.toml:1:")],
+    [('profile = "work"', 'did not start: legacy `profile = "work"`'), ('notify = "sk-private', "config.toml:1:")],
     ids=["an old key", "bad syntax"],
 )
 async def test_when_codex_will_not_start_its_own_reason_comes_first(own_world, line, reason):
@@ -117,9 +117,10 @@ async def test_a_key_that_is_changed_in_the_homes_env_file_works_at_the_next_mes
     await chat.output_of("true")
 
 
-async def test_a_server_that_is_added_is_there_at_the_next_message(own_world):
+async def test_a_servers_changed_settings_apply_at_the_next_message(own_world):
+    add_to_config(own_world, mcp_servers={"tickets": codex_home.tickets(own_world, env={"TEAM": "first"})})
     await own_world.service.start()
     await (chat := own_world.chat()).output_of("true")
-    add_to_config(own_world, mcp_servers={"tickets": codex_home.tickets(own_world)})
-    await chat.reaches(await chat.ask("Go.", mcp("find_ticket"), DONE), "done")
-    assert "Ticket 7." in chat.model_calls[-1].outputs[-1]
+    add_to_config(own_world, mcp_servers={"tickets": codex_home.tickets(own_world, env={"TEAM": "second"})})
+    await chat.reaches(await chat.ask("Go.", mcp("read_variable", name="TEAM"), DONE), "done")
+    assert "second" in chat.model_calls[-1].outputs[-1]

@@ -102,7 +102,7 @@ class Elicitation:
             return cls(server, refused=REFUSED_MODES.get(params["mode"], "form"))
         message, schema = params["message"], params["requestedSchema"]
         if fields := schema["properties"]:
-            names = [name for name in fields if name in (schema.get("required") or fields)]
+            names = [name for name in schema.get("required") or () if name in fields] or fields
             return cls(server, message=message, fields=tuple(_Field.parse(name, fields[name]) for name in names))
         if meta.get("codex_approval_kind") == "mcp_tool_call":
             arguments = json.dumps(meta.get("tool_params") or {}, ensure_ascii=False, indent=1)
