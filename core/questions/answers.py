@@ -55,9 +55,9 @@ def typed(tx: Tx, origin: Origin, text: str, choice: Choice | None, quoted: str 
         if questions.request_of(tx, question).owner == origin.sender or (admin and question.kind.approval)
     ]
     meant = [question for question in meant if answered_by_it(question)]
-    if len(meant) == 1 and not meant[0].kind.approval:
-        answer = Answer(text=_option(tx, meant[0], text) or text)
-        _respond(tx, origin, _give(tx, meant[0], answer, origin.sender, settings))
+    awaited = [question for question in meant if question.kind is QuestionKind.INPUT]
+    if meant and len(awaited) <= 1 and not any(question.kind.approval for question in meant):
+        _respond(tx, origin, _give_words(tx, awaited or meant, text, origin.sender, settings))
     elif meant:
         _decide(tx, origin, meant, choice, settings)
     elif choice and questions.any_asked_at(tx, origin):
@@ -91,6 +91,13 @@ def _decide(tx: Tx, origin: Origin, meant: list[Question], choice: Choice | None
         _respond(tx, origin, _give(tx, meant[0], Answer(choice=choice), origin.sender, settings))
     else:
         _respond(tx, origin, ClickResult.WHICH if meant else ClickResult.NOTHING_ASKED)
+
+
+def _give_words(tx: Tx, meant: list[Question], text: str, sender: str, settings: Settings) -> ClickResult:
+    """One message may answer several asides. The agent works out which words are for which."""
+    answer = Answer(text=(_option(tx, meant[0], text) if len(meant) == 1 else None) or text)
+    results = [_give(tx, question, answer, sender, settings) for question in meant]
+    return results[0]
 
 
 def _give(tx: Tx, question: Question, answer: Answer, sender: str, settings: Settings) -> ClickResult:

@@ -65,6 +65,16 @@ async def test_where_nobody_approves_a_tool_is_not_called_and_holds_nothing(real
     assert len((await chat.reaches(request, "done"))["turns"]) == 2 and mcp_calls(chat.world, chat.id) == []
 
 
+async def test_a_stop_at_an_approval_calls_nothing_and_the_session_goes_on(real_either):
+    chat = real_either
+    request = await chat.ask("Go.", mcp("create_ticket", title=chat.id), DONE)
+    await chat.hears(request, TITLE)
+    await chat.hears(await chat.say("/stop"), "Stopped:")
+    await chat.hears(request, "No longer asked")
+    await chat.reaches(await chat.ask("Look.", mcp("find_ticket", title=chat.id), DONE), "done")
+    assert mcp_calls(chat.world, chat.id) == ["find_ticket"]
+
+
 async def test_a_failed_call_that_only_reads_holds_nothing(real_either):
     request = await real_either.ask("Go.", mcp("find_ticket", fail=True), *REPORT)
     real_either.expect(DONE)

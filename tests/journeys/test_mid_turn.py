@@ -42,7 +42,7 @@ async def test_a_question_that_its_turn_outran_is_shown_and_a_reply_is_a_new_req
     await chat.reaches(request, "done")
     card = await chat.hears(request, "send it as a message")
     assert "Which database?" in card.text and "2. PostgreSQL" in card.text
-    await chat.reaches(await chat.ask("2", DONE, parent_id=card.id), "done")
+    await chat.reaches(await chat.ask("2", DONE, quoting=card.id), "done")
 
 
 async def test_a_generated_image_is_sent_while_the_turn_runs_and_only_once(real_either):

@@ -107,6 +107,18 @@ async def test_another_account_works_at_the_next_message(own_world):
     await chat.output_of("true")
 
 
+async def test_a_new_login_to_the_same_account_needs_no_new_codex(own_world):
+    codex_home.make_real(own_world)
+    await own_world.service.start()
+    await (chat := own_world.chat()).output_of("true")
+    login = codex_home.chatgpt_login()
+    login["tokens"]["access_token"] += "-again"
+    accept_only(own_world, "Authorization", f"Bearer {login['tokens']['access_token']}")
+    (own_world.home / "auth.json").write_text(json.dumps(login))
+    await chat.output_of("true")
+    assert len(own_world.log("runtime_started")) == 1
+
+
 async def test_a_key_that_is_changed_in_the_homes_env_file_works_at_the_next_message(own_world):
     set_provider(own_world, env_key="PROVIDER_KEY")
     (own_world.home / ".env").write_text("PROVIDER_KEY=first\n")

@@ -45,7 +45,8 @@ def _translate(host: AgentHost, grants: Grants, message: Incoming) -> Callable[[
             question = AgentQuestion(params["threadId"], params["turnId"], str(message.id), params["itemId"], subjects)
             return partial(_ask, host, grants, question, message)
         case elicitations.METHOD:
-            question = AgentQuestion(params["threadId"], params.get("turnId"), str(message.id), "", ())
+            call_id = f"mcp-request-{message.id}"  # Codex does not say which call this is about.
+            question = AgentQuestion(params["threadId"], params.get("turnId"), str(message.id), call_id, ())
             return partial(_elicit, host, question, Elicitation.parse(params))
         case "turn/completed":
             return partial(grants.turn_ended, params["threadId"])

@@ -1,16 +1,27 @@
 """Noticing that the user has changed their login. Codex reads it only when it starts."""
 
 import contextlib
-import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from pydantic import BaseModel, Field, ValidationError
+
 from core.agents.codex.rpc import Caller
 from core.agents.codex.user_config import content
 from core.agents.errors import Refused
 from core.digest import sha256
+
+
+class _Tokens(BaseModel):
+    account_id: str | None = None
+
+
+class _AuthFile(BaseModel, extra="allow"):
+    auth_mode: str | None = None
+    key: str | None = Field(default=None, alias="OPENAI_API_KEY")
+    tokens: _Tokens | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,15 +35,15 @@ class Login:
 
     @classmethod
     def read(cls, home: Path) -> Self:
-        key = account = None
-        with contextlib.suppress(ValueError, AttributeError):
-            stored = json.loads(content(home / "auth.json") or "{}")
-            key, account = stored.get("OPENAI_API_KEY"), (stored.get("tokens") or {}).get("account_id")
-            alone = {name for name, value in stored.items() if value} <= {"auth_mode", "OPENAI_API_KEY"}
-            key, account = (key, None) if alone and isinstance(key, str) else (None, [key, account])
+        try:
+            stored = _AuthFile.model_validate_json(content(home / "auth.json") or "{}")
+        except ValidationError:  # Codex takes such a file for no login.
+            stored = _AuthFile()
+        alone = not stored.tokens and not any((stored.model_extra or {}).values())
         dotenv = (content(home / ".env") or b"").decode(errors="replace")
         names = re.findall(r"^\s*(?:export\s+)?(\w+)\s*=\s*\S", dotenv, re.MULTILINE)
-        return cls(sha256([key, account, dotenv]), key, frozenset(names))
+        digest = sha256([stored.auth_mode, stored.key, stored.tokens and stored.tokens.account_id, dotenv])
+        return cls(digest, stored.key if alone else None, frozenset(names))
 
 
 async def give_key(codex: Caller, key: str) -> None:

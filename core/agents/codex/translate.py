@@ -31,7 +31,7 @@ _FAILURES_BY_KIND = {
 }
 _FAILURES_BY_STATUS = {401: Failure.LOGIN, 403: Failure.LOGIN, 429: Failure.RATE_LIMIT}
 _CONNECTION_FAILURES = {"httpConnectionFailed", "responseStreamConnectionFailed", "responseStreamDisconnected"}
-_ABOUT_IMAGES = re.compile(r"(?<![a-z])(images?|vision|multi-?modal)(?![a-z])|图片|图像", re.IGNORECASE)
+_ABOUT_IMAGES = re.compile(r"(?<![a-z])(?<!view_)(images?|vision|multi-?modal)(?![a-z]|_gen)|图片|图像", re.IGNORECASE)
 """Providers have no common code for refusing an image. Codex sends it again with each later message of the thread."""
 _RESET = re.compile(r"ry again at (?:(\w{3}) (\d{1,2})\w\w, (\d{4}) )?(\d{1,2}):(\d\d) ([AP])M")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -175,13 +175,13 @@ def _failure(error: Json) -> Failure:
     kind, details = next(iter(info.items())) if isinstance(info, dict) else (info, {})
     if kind in _FAILURES_BY_KIND:
         return _FAILURES_BY_KIND[kind]
-    status, said = details.get("httpStatusCode"), error["message"].partition(", url: ")[0]
-    if (kind in ("other", "badRequest") or status in (400, 404, 415, 422)) and _ABOUT_IMAGES.search(said):
-        return Failure.IMAGE_REFUSED
-    if status:
-        return _FAILURES_BY_STATUS.get(status, Failure.PROVIDER if status >= 500 else Failure.OTHER)
+    otherwise = (
+        Failure.IMAGE_REFUSED if _ABOUT_IMAGES.search(error["message"].partition(", url: ")[0]) else Failure.OTHER
+    )
+    if status := details.get("httpStatusCode"):
+        return _FAILURES_BY_STATUS.get(status, Failure.PROVIDER if status >= 500 else otherwise)
     if "context_length_exceeded" in error["message"]:  # When this comes as an HTTP 400, Codex gives it no kind.
         return Failure.CONTEXT_FULL
     if kind in _CONNECTION_FAILURES or error["message"].startswith("stream disconnected"):
         return Failure.UNREACHABLE
-    return Failure.OTHER
+    return otherwise

@@ -52,6 +52,10 @@ class FakeConnection:
             self._announced[thread_id] = view
             event.set()
 
+    def turn_has_news(self, thread_id):
+        if event := self._changes.pop(thread_id, None):
+            event.set()
+
     def drop(self):
         if not self.closed.done():
             self.closed.set_result(None)

@@ -13,7 +13,7 @@ from subprocess import DEVNULL, PIPE, STDOUT
 from bot.demo import model
 from bot.demo.model import Fail, Say, Tool
 from core.agents.errors import LeftUnanswered, Refused
-from core.agents.types import AgentQuestion, Call, CallKind, CallStatus
+from core.agents.types import AgentQuestion, Call, CallKind, CallStatus, Image
 from core.readback import shell
 from storage.states import Choice, Failure, QuestionKind, TurnStatus
 from storage.values import Step, Subject, Usage
@@ -118,6 +118,14 @@ class Play:
             case Tool("request_user_input", {"questions": questions}):
                 with self._witnessed(call_id, step.name):
                     output = await self._questions(call_id, questions)
+            case Tool("request_user_input_async", {"questions": questions}):
+                for raw in questions:
+                    options = tuple((label, "") for label in raw.get("options", ()))
+                    self._turn.asides.append((call_id, Subject(QuestionKind.ASIDE, raw["title"], options=options)))
+                output = self._announce()
+            case Tool("imagegen", {"prompt": name}):  # The prompt names a file that the test has put there.
+                self._turn.images.append(Image(str(self._agent.images_folder(self._thread.id) / name)))
+                output = self._announce()
             case Tool("update_plan", {"plan": plan}):
                 output = "\n".join(it["step"] for it in plan if it["status"] != "completed")
                 for before in (True, False):
@@ -130,6 +138,11 @@ class Play:
         self._thread.items.append((self._turn.id, {"type": "function_call_output", "output": output}))
         self._loaded.in_a_tool = False
         self._doing(Step("thinking"))
+
+    def _announce(self):
+        if self._runtime.connection:
+            self._runtime.connection.turn_has_news(self._thread.id)
+        return "It was shown."
 
     def _sight(self, call_id, tool, command, before):
         self._agent.witness(self._thread.id, self._turn.id, call_id, tool, command, before)

@@ -8,9 +8,9 @@ import uuid
 from dataclasses import dataclass, field
 
 from bot.demo.model import DIRECT_MODEL
-from core.agents.types import Activity, Call, Sandbox, TurnView
+from core.agents.types import Activity, Call, Image, Sandbox, TurnView
 from storage.states import Failure, TurnStatus
-from storage.values import Usage
+from storage.values import Subject, Usage
 
 
 def new_id():
@@ -27,6 +27,8 @@ class Turn:
     refused: list[str] = field(default_factory=list)
     """These calls were witnessed, never ran, and are not among `calls`."""
     outlasted_by: list[str] = field(default_factory=list)
+    asides: list[tuple[str, Subject]] = field(default_factory=list)
+    images: list[Image] = field(default_factory=list)
     answer: str = ""
     failure: Failure | None = None
     detail: str = ""
@@ -45,6 +47,8 @@ class Turn:
             resets_at=self.resets_at,
             detail=self.detail,
             outlasted_by=tuple(self.outlasted_by),
+            asides=tuple(self.asides),
+            images=tuple(self.images),
         )
 
 

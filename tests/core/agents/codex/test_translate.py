@@ -116,3 +116,20 @@ def test_time_is_linear_in_the_number_of_unlisted_calls():
         return [seen(f"c{number}") for number in range(size)], [turn()], (), [Refusal("U", None, False)] * size
 
     assert_linear(lambda given: unlisted.explain(*given), refused_in_scripts, 100)
+
+
+@pytest.mark.parametrize(
+    ("message", "info", "cause"),
+    [
+        ("Image inputs are not supported for this model.", "other", Failure.IMAGE_REFUSED),
+        ("该模型不支持图片输入", "badRequest", Failure.IMAGE_REFUSED),
+        ("Not a multimodal model", {"httpConnectionFailed": {"httpStatusCode": 422}}, Failure.IMAGE_REFUSED),
+        ("Gone, url: http://vision.test/v1", {"httpConnectionFailed": {"httpStatusCode": 404}}, Failure.OTHER),
+        ("Invalid schema for view_image and image_gen in this revision", "other", Failure.OTHER),
+        ("stream disconnected (http://vision.test/v1)", "other", Failure.UNREACHABLE),
+    ],
+)
+def test_a_refused_image_is_recognised_by_the_providers_words(message, info, cause):
+    error = {"message": message, "codexErrorInfo": info}
+    raw = {"id": "U", "status": "failed", "error": error, "completedAt": 1, "itemsView": "full", "items": []}
+    assert translate.turn(raw).failure is cause
