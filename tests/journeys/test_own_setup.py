@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from bot.demo.model import Fail
+from bot.demo.model import Fail, run
 from bot.demo.service import DidNotStart
 from tests.journeys import codex_home
 from tests.journeys.codex_home import add_to_config, mcp, set_key, set_provider
@@ -85,17 +85,19 @@ async def test_when_codex_will_not_start_its_own_reason_comes_first(own_world, l
     assert reason in said.splitlines()[0] and "bubblewrap" not in said and "sk-private" not in said
 
 
-async def test_a_corrected_key_works_at_once_and_a_background_command_lives_on(own_world):
+async def test_a_corrected_key_works_at_once_and_other_work_lives_on(own_world):
     codex_home.use_login(own_world)
     set_key(own_world, "first")
     await own_world.service.start()
     busy, chat = own_world.chat(), own_world.chat()
-    await busy.reaches(await busy.ask("Serve.", SERVER, DONE), "done")
+    request, gate = await busy.begin("Serve.", SERVER, then=[run("true"), DONE])
     accept_only(own_world, "Authorization", "Bearer second")
     await chat.hears(await chat.say("Go."), "refused the login")
     set_key(own_world, "second")
     await chat.output_of("true")
-    assert busy.running("sleep")
+    gate.set()
+    await busy.reaches(request, "done")
+    assert busy.running("sleep") and len(busy.prompts) == 1
 
 
 async def test_another_account_works_at_the_next_message(own_world):

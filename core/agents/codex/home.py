@@ -40,13 +40,9 @@ class Home:
         return cls(path, user_config.read(settings))
 
     @property
-    def provider(self) -> str:
-        return self.config.get("model_provider") or "openai"
-
-    @property
     def variables(self) -> list[str]:
         """Return the variables from which the providers and the MCP servers take their keys and settings."""
-        names = list(_BUILT_IN_VARIABLES.get(self.provider, ()))
+        names = list(_BUILT_IN_VARIABLES.get(self.config.get("model_provider") or "openai", ()))
         for table in (*self._tables("model_providers").values(), *self._tables("mcp_servers").values()):
             names += [table[key] for key in ("env_key", "bearer_token_env_var") if table.get(key)]
             names += (table.get("env_http_headers") or {}).values()
@@ -56,8 +52,7 @@ class Home:
     @property
     def connections(self) -> dict[str, Any]:
         """Return the settings that say whom a thread talks to. Codex reads them only when it loads the thread."""
-        provider = self._tables("model_providers").get(self.provider)
-        return {"provider": provider, **{key: self.config.get(key) for key in ("openai_base_url", "mcp_servers")}}
+        return {key: self.config.get(key) for key in ("model_providers", "openai_base_url", "mcp_servers")}
 
     @property
     def key_in_file(self) -> str | None:

@@ -118,14 +118,8 @@ class Play:
             case Tool("request_user_input", {"questions": questions}):
                 with self._witnessed(call_id, step.name):
                     output = await self._questions(call_id, questions)
-            case Tool("request_user_input_async", {"questions": questions}):
-                for raw in questions:
-                    options = tuple((label, "") for label in raw.get("options", ()))
-                    self._turn.asides.append((call_id, Subject(QuestionKind.ASIDE, raw["title"], options=options)))
-                output = self._announce()
-            case Tool("imagegen", {"prompt": name}):  # The prompt names a file that the test has put there.
-                self._turn.images.append(Image(str(self._agent.images_folder(self._thread.id) / name)))
-                output = self._announce()
+            case Tool("request_user_input_async" | "imagegen"):
+                output = self._announce(call_id, step.arguments)
             case Tool("update_plan", {"plan": plan}):
                 output = "\n".join(it["step"] for it in plan if it["status"] != "completed")
                 for before in (True, False):
@@ -139,7 +133,13 @@ class Play:
         self._loaded.in_a_tool = False
         self._doing(Step("thinking"))
 
-    def _announce(self):
+    def _announce(self, call_id, arguments):
+        """An image's prompt names a file that the test has put in the images' folder."""
+        if "prompt" in arguments:
+            self._turn.images.append(Image(str(self._agent.images_folder(self._thread.id) / arguments["prompt"])))
+        for raw in arguments.get("questions", ()):
+            options = tuple((label, "") for label in raw.get("options", ()))
+            self._turn.asides.append((call_id, Subject(QuestionKind.ASIDE, raw["title"], options=options)))
         if self._runtime.connection:
             self._runtime.connection.turn_has_news(self._thread.id)
         return "It was shown."

@@ -4,6 +4,7 @@ import pytest
 
 from core.agents.codex import translate, unlisted
 from core.agents.codex.rollout import Refusal
+from storage.states import Failure
 from storage.values import WitnessedCall
 from tests.core.growth import assert_linear
 
