@@ -67,7 +67,8 @@ def provider(world):
 
 def objects_to(provider, chat, failure, when=lambda _: True):
     def objection(call):
-        return failure if f"<cwd>{chat.path}<" in json.dumps(call.body) and when(call) else None
+        ours = call.thread_id in chat.project.threads or f"<cwd>{chat.path}<" in json.dumps(call.body)
+        return failure if ours and when(call) else None
 
     provider.objection = objection
 
@@ -97,18 +98,21 @@ async def test_starting_afresh_when_it_fails_in_the_same_way(provider, chat):
 
 
 @follows(Failure.IMAGE_REFUSED)
-@pytest.mark.parametrize("command", ["/new", f"/model {CODE_MODE_MODEL}"])
-async def test_leaving_a_refused_image_behind(provider, chat, command):
+async def test_leaving_a_refused_image_behind(provider, chat):
     def has_an_image(call):
         return call.body["model"] == DIRECT_MODEL and "input_image" in json.dumps(call.body["input"])
 
     objects_to(provider, chat, Fail(400, {"message": "unknown variant `image_url`, expected `text`"}), has_an_image)
-    request = await chat.post("image", {"image_key": chat.lark.upload("image", png(2))})
+    image = {"image_key": chat.lark.upload("img", png(2))}
+    request = await chat.post("image", image)
     await chat.reaches(request, "failed")
     assert "/new" in (await chat.hears(request, "image_url")).text
     await advised(chat, Failure.IMAGE_REFUSED, await chat.say("Only words."))
-    await chat.settle_errand(command)
+    await chat.hears(await chat.say("/new"), "New session")
     await works(chat)
+    await chat.hears(await chat.say("/new"), "New session")
+    await chat.settle_errand(f"/model {CODE_MODE_MODEL}")
+    await chat.reaches(await chat.post("image", image, DONE), "done")
 
 
 @follows(Failure.UNKNOWN_MODEL)
@@ -116,6 +120,9 @@ async def test_choosing_another_model(provider, chat):
     gone = Fail(404, {"code": "model_not_found", "message": "No such model."})
     objects_to(provider, chat, gone, lambda call: call.body["model"] == DIRECT_MODEL)
     await advised(chat, Failure.UNKNOWN_MODEL, await chat.say("Go."))
+    await chat.settle_errand(f"/model {CODE_MODE_MODEL}")
+    await advised(chat, Failure.UNKNOWN_MODEL, await chat.say("Go."))  # Codex calls the old model once more.
+    await chat.hears(await chat.say("/new"), "New session")
     await chat.settle_errand(f"/model {CODE_MODE_MODEL}")
     await works(chat)
 

@@ -11,6 +11,7 @@ from bot.demo.service import DidNotStart
 from tests.journeys import codex_home
 from tests.journeys.codex_home import add_to_config, mcp, set_key, set_provider
 from tests.journeys.steps import DONE, SERVER
+from tests.journeys.world import ADMIN
 from tests.waiting import until
 
 
@@ -91,12 +92,14 @@ async def test_a_corrected_key_works_at_once_and_other_work_lives_on(own_world):
     await own_world.service.start()
     busy, chat = own_world.chat(), own_world.chat()
     request, gate = await busy.begin("Serve.", SERVER, then=[run("true"), DONE])
+    set_key(own_world, "mistyped")
+    await chat.output_of("true")  # The key is not changed under a running turn.
+    gate.set()
+    await busy.reaches(request, "done")
     accept_only(own_world, "Authorization", "Bearer second")
     await chat.hears(await chat.say("Go."), "refused the login")
     set_key(own_world, "second")
     await chat.output_of("true")
-    gate.set()
-    await busy.reaches(request, "done")
     assert busy.running("sleep") and len(busy.prompts) == 1
 
 
@@ -109,7 +112,7 @@ async def test_another_account_works_at_the_next_message(own_world):
     await chat.output_of("true")
 
 
-async def test_a_new_login_to_the_same_account_needs_no_new_codex(own_world):
+async def test_a_new_login_that_codex_cannot_take_up_works_after_the_advised_restart(own_world):
     codex_home.make_real(own_world)
     await own_world.service.start()
     await (chat := own_world.chat()).output_of("true")
@@ -117,8 +120,9 @@ async def test_a_new_login_to_the_same_account_needs_no_new_codex(own_world):
     login["tokens"]["access_token"] += "-again"
     accept_only(own_world, "Authorization", f"Bearer {login['tokens']['access_token']}")
     (own_world.home / "auth.json").write_text(json.dumps(login))
+    await chat.hears(await chat.say("Go."), "an admin can send /restart")
+    await chat.hears(await chat.say("/restart", sender=ADMIN), "Codex was restarted")
     await chat.output_of("true")
-    assert len(own_world.log("runtime_started")) == 1
 
 
 async def test_a_key_that_is_changed_in_the_homes_env_file_works_at_the_next_message(own_world):

@@ -81,7 +81,8 @@ class World:
 
         def as_expected(call):
             body = json.dumps(call.body)
-            project = next(it for it in world.projects if any(f"<cwd>{folder}<" in body for folder in it.folders))
+            named = [it for it in world.projects if any(f"<cwd>{folder}<" in body for folder in it.folders)]
+            project, *_ = named or [it for it in world.projects if call.thread_id in it.threads]
             project.threads.add(call.thread_id)
             return project.scripts.pop(0) if project.scripts else [Say("No turn was expected.")]
 

@@ -247,8 +247,10 @@ class CodexConnection:
             raise CannotStart(f"{error.filename} cannot be used: {error.strerror}.") from None
 
     async def _follow_key(self, key: str | None) -> None:
-        """Any other change of the login takes a new runtime, which must wait until this one is idle."""
+        """A new key makes Codex fail its running turns, so it waits for those. Other logins take a new runtime."""
         if key and key != self._key:
+            if any([await self.is_active(thread_id) for thread_id in await self.loaded_threads()]):
+                return
             await login.give_key(self._rpc, key)
         self._key = key
 

@@ -182,6 +182,8 @@ def _failure(error: Json) -> Failure:
         return _FAILURES_BY_STATUS.get(status, Failure.PROVIDER if status >= 500 else otherwise)
     if "context_length_exceeded" in error["message"]:  # When this comes as an HTTP 400, Codex gives it no kind.
         return Failure.CONTEXT_FULL
+    if error["message"].startswith("Fatal error: application network p"):  # The login changed under the turn.
+        return Failure.LOGIN
     if kind in _CONNECTION_FAILURES or error["message"].startswith("stream disconnected"):
         return Failure.UNREACHABLE
     return otherwise
