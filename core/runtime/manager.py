@@ -101,7 +101,7 @@ class RuntimeManager:
         """Replace an idle runtime if a new one would be started otherwise, as with another login."""
         async with self._replacing:
             row = await self._db.read(runtimes.current)
-            if not (row and _serves(row)) or await self._db.read(runtimes.needed_for, row.id):
+            if not (row and _serves(row)) or await self._db.read(runtimes.needed_for, row.id) is not None:
                 return False
             with contextlib.suppress(CannotStart):  # An old runtime that works is better than none.
                 if row.launch_sha256 == (await self._setup()).digest:

@@ -79,7 +79,8 @@ class _Field:
         elif self.choices:
             given = self._chosen(text.strip())
         limits = {ours: self.schema[key] for key, ours in _LIMITS.items() if self.schema.get(key) is not None}
-        return TypeAdapter(Annotated[_TYPES[self.schema["type"]], Field(**limits)]).validate_python(given)
+        wanted: Any = Annotated[_TYPES[self.schema["type"]], Field(**limits)]
+        return TypeAdapter(wanted).validate_python(given)
 
     def _chosen(self, text: str) -> Any:
         numbered = {str(number): value for number, value in enumerate(self.choices.values(), 1)}
