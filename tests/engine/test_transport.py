@@ -64,5 +64,5 @@ async def test_a_silent_socket_is_noticed_and_what_it_swallowed_is_fetched(conne
     await chat.reaches(await chat.ask("One.", Say("Done.")), "done")
     connected.lark.connection.fall_silent()
     await chat.reaches(await chat.ask("Two.", Say("Done."), notify=False), "done")
-    assert connected.lark.connection.opened > opened
+    await until(lambda: connected.lark.connection.opened > opened)
     assert "ticket" not in connected.service.log.read_text()
