@@ -167,6 +167,15 @@ def names(pid: int, text: str) -> bool:
         return False
 
 
+def is_sandbox_helper(pid: int) -> bool:
+    """Return whether this is a bubblewrap that was meant to end with its parent."""
+    try:
+        words = psutil.Process(pid).cmdline()
+    except psutil.Error:
+        return False
+    return words[:1] == ["bwrap"] and "--die-with-parent" in words
+
+
 @functools.cache
 def _boot() -> str:
     if sys.platform != "linux":

@@ -98,12 +98,18 @@ def living(tree: Tree) -> frozenset[Process]:
 def _strays(tree: Tree, table: dict[int, ProcessEntry]) -> set[int]:
     """Find sandbox helpers that Codex started too late to be captured, and that hang when Codex dies.
 
-    They are still in Codex's process session. That number could have been reused, so their command line must also
-    contain the tree's `mark`.
+    Most are still in Codex's process session. That number could have been reused, so their command line must also
+    contain the tree's `mark`. One in another session counts if it has lost its parent, which would have the mark too.
     """
     if tree.root.pid in table:
         return set()
-    return {pid for pid, entry in table.items() if entry.session == tree.root.pid and process.names(pid, tree.mark)}
+
+    def is_left_over(pid: int, entry: ProcessEntry) -> bool:
+        if entry.session == tree.root.pid:
+            return True
+        return process.is_sandbox_helper(pid) and not process.names(entry.parent, tree.mark)
+
+    return {pid for pid, entry in table.items() if is_left_over(pid, entry) and process.names(pid, tree.mark)}
 
 
 async def end(tree: Tree, keep: Callable[[frozenset[Process]], Awaitable[None]] | None = None) -> Diagnostic:

@@ -99,6 +99,17 @@ async def test_an_uncaptured_helper_in_its_session_is_ended_only_if_it_bears_the
     assert {each.alive for each in kept.descendants} == {not marked}
 
 
+@pytest.mark.parametrize(("mark", "orphan"), [(MARK, True), ("another", True), (MARK, False)])
+async def test_a_sandbox_helper_in_another_session_is_ended_only_if_it_is_ours_and_an_orphan(start, mark, orphan):
+    kept = await start("sleep 600 & wait")
+    other = await start(f"""bash -c 'exec -a bwrap sh -c "sleep 600; :" --die-with-parent {mark}' & wait""")
+    await lose(kept)
+    if orphan:
+        await lose(other)
+    assert (await end(kept)).gone
+    assert {each.alive for each in other.descendants} == {not (mark == MARK and orphan)}
+
+
 @pytest.mark.parametrize(
     ("change", "code"),
     [
