@@ -440,6 +440,7 @@ class NoticeKind(StrEnum):
     FAULT = auto()
     """A job was given up, or has raised an alarm."""
     PROVIDER_SLOW = auto()
+    TOO_MANY_MISSED = auto()
     PROVIDER_WAIT = auto()
     GOAL_ENDED = auto()
     NOT_STARTED = auto()

@@ -26,6 +26,7 @@ log = structlog.get_logger()
 
 MAX_MESSAGES = 2000
 MAX_ATTEMPTS = 14  # The waits double, so this lasts some hours.
+OTHER_TOPICS = 3
 READ_SECONDS = 5
 ON_ITS_WAY_SECONDS = 10
 """The event of a message that is younger than this may still come."""
@@ -46,7 +47,7 @@ class CatchUpWorker:
             again = time.time() + 2**span.attempts if error.passing and span.attempts < MAX_ATTEMPTS else None
             await self._db.write(catch_up.settle, span, False, again)
             return
-        if not span.topic and (topics := {item.thread_id for item in items if item.thread_id}):
+        if not span.topic and (topics := self._topics(span, items, bot_id)):
             await self._db.write(catch_up.open_topics, span, topics)
         overdue = [item.message_id for item in items if item.create_time / 1000 < time.time() - ON_ITS_WAY_SECONDS]
         unknown = await self._db.read(inbox.lacking, overdue) if catch_up_ranges.is_routine(span) else []
@@ -59,7 +60,14 @@ class CatchUpWorker:
             async with asyncio.timeout(READ_SECONDS):
                 while await self._db.read(inbox.oldest, span.chat_id):
                     await asyncio.sleep(0.02)
-        await self._db.write(catch_up.settle, span, done=True)
+        await self._db.write(catch_up.settle, span, done=True, cut_short=len(items) == MAX_MESSAGES)
+
+    def _topics(self, span: CatchUpRange, items: list[Item], bot_id: str) -> set[str]:
+        """Each topic costs a call. Of those that began without the bot, only the newest few are read."""
+        heads = [item for item in items if item.thread_id]
+        ours = {bot_id, self._api.app_id}
+        named = [it for it in heads if not span.in_group or any(each.open_id in ours for each in it.mentions or [])]
+        return {it.thread_id for it in (*named, *heads[:OTHER_TOPICS]) if it.thread_id}
 
     async def _listed(self, span: CatchUpRange) -> list[Item]:
         items, since = [], max(span.since, time.time() - catch_up.MAX_DAYS * 86400)
@@ -73,7 +81,7 @@ class CatchUpWorker:
     async def _take_in(self, item: Item, span: CatchUpRange, bot_id: str) -> None:
         if not item.deleted:
             try:
-                await self._intake.take_message(_as_event(item, span, bot_id, self._api.app_id))
+                await self._intake.take_message(_as_event(item, span, bot_id, self._api.app_id), listed=True)
             except ValueError:  # The error is not logged, because its text would quote the message.
                 log.warning("message_unreadable", chat=span.chat_id, message=item.message_id)
         elif await self._db.read(inbox.has, EntryKind.MESSAGE, item.message_id):

@@ -9,6 +9,7 @@ from bot.lark import clicks
 from bot.lark.allowances import Allowances, Recent
 from bot.lark.api import LarkApi
 from bot.lark.content import read as read_content
+from bot.lark.dropped import Dropped
 from bot.lark.events import ClickEvent, Envelope, Message, MessageEvent, RecallEvent, RequestButton
 from bot.words import Words
 from config.live import LiveConfig
@@ -28,6 +29,7 @@ class Intake:
         self._db, self._api, self._config = db, api, config
         self._allowances = Allowances()
         self._dropped, self._recalled = Recent(), Recent()
+        self._dropped_until = Dropped(config.settings.data_dir / "dropped.json")
 
     async def take_in(self, envelope: Envelope, say: Words) -> dict[str, object]:
         """Commit an authentic event, if it may concern the bot, and return its acknowledgement.
@@ -47,12 +49,14 @@ class Intake:
                 return {"toast": toast} | await clicks.card_for_response(self._db, click, say)
         return {}
 
-    async def take_message(self, raw: dict[str, Any]) -> None:
+    async def take_message(self, raw: dict[str, Any], listed: bool = False) -> None:
         event = MessageEvent.model_validate(raw)
         message, sender = event.message, event.sender.sender_id.open_id
         if event.sender.sender_type != "user" or not sender or not await self._for_us(message):
             return
         if message.message_id in self._dropped:  # Catching up must not run it after a later grant.
+            return
+        if listed and self._dropped_until.covers(sender, message.chat_id, message.create_time / 1000):
             return
         arrival = Arrival.of(EntryKind.MESSAGE, message.message_id, message.chat_id, raw)
         if await self._is_stranger(sender, message.chat_id if message.in_group else None):
@@ -61,6 +65,7 @@ class Intake:
                 return
             if not await self._is_allowed(sender, message.chat_id, _says_stop(message, bot_id)):
                 self._dropped.add(message.message_id)
+                self._dropped_until.add(sender, message.chat_id, message.create_time / 1000)
                 return
             if len(arrival.body.encode()) > MAX_STRANGER_BYTES:
                 arrival = Arrival.of(EntryKind.MESSAGE, arrival.key, arrival.chat_id, _shortened(event, bot_id))

@@ -125,7 +125,7 @@ def _failure(notice: notice_types.Failure, say: Words) -> list[str]:
     lines = [say(f"failure.{notice.cause}")]
     lines += [say("wait.too_long")] if notice.waited else []
     if notice.detail and notice.cause in _EXPLAINED:
-        lines.append(say("detail", detail=clip(notice.detail)))
+        lines.append(say("detail", detail=clip(notice.detail.partition(", url: ")[0])))
     for key, commands in (("ran", notice.ran), ("unknown", notice.unknown)):
         if commands:
             lines += [say(f"lost.{key}"), *listed([f"• {one_line(text)}" for text in commands], say, MAX_COMMANDS)]

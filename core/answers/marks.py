@@ -13,7 +13,7 @@ _MARK = re.compile(
     "|\ue200[a-z_]*(?:\ue202[a-z0-9]*)*|[\ue201-\ue206]"  # These are the remains of a mark that was cut off.
     r"|【F:(?P<file>[^【】†\n]+)†L(?P<first>[0-9]+)(?:-L(?P<last>[0-9]+))?】"
     r"|【[0-9a-z:]+†[^【】\n]*】"
-    r'|:codex-file-citation\{(?P<attributes>(?:[ ,]*\w+=(?:"[^"\n]*"|[0-9]+))+) *\}'
+    r'|:codex-file-citation\{(?P<attributes>(?:[ ,]*+\w++=(?:"[^"\n]*+"|[0-9]++))++) *\}'
     r"|<oai-mem-citation>(?s:(?!<oai-mem-citation>).)*?</oai-mem-citation>"
     r"|(?m:^</?proposed_plan>(?:\r?\n|\Z))"
 )

@@ -7,10 +7,13 @@ events that did not come.
 import time
 
 from core.continuation import actions as work_actions
+from core.replies import notify
 from storage.db.database import Topic, Tx
 from storage.queries import catch_up_ranges, sessions
 from storage.queries.catch_up_ranges import ROUTINE, Place
+from storage.states import NoticeKind
 from storage.tables import CatchUpRange
+from storage.values import Origin
 
 ACTIVE_DAYS = 14
 """Every chat costs an API call after every restart, so those that have long been quiet are left out."""
@@ -57,7 +60,7 @@ def open_topics(tx: Tx, chat: CatchUpRange, topics: set[str]) -> None:
             open_one(tx, chat.chat_id, topic, chat.in_group, chat.since, routine)
 
 
-def settle(tx: Tx, seen: CatchUpRange, done: bool, again_at: float | None = None) -> None:
+def settle(tx: Tx, seen: CatchUpRange, done: bool, again_at: float | None = None, cut_short: bool = False) -> None:
     """Store the result of reading a range. Without `done` or `again_at`, it waits until it is next opened."""
     row = tx.get(CatchUpRange, (seen.chat_id, seen.topic))
     if not row or row.until != seen.until:  # The range has been widened since it was read.
@@ -65,6 +68,9 @@ def settle(tx: Tx, seen: CatchUpRange, done: bool, again_at: float | None = None
     if not catch_up_ranges.is_routine(row):
         work_actions.replan_chat(tx, seen.chat_id)
         tx.wake(Topic.TURNS)
+    if cut_short:
+        place = Origin(0, notify.IN_THE_CHAT, "", row.chat_id, row.topic, row.in_group, 0)
+        notify.answer(tx, place, NoticeKind.TOO_MANY_MISSED)
     if done:
         row.since, row.attempts, row.due_at = max(row.since, row.until - OVERLAP_SECONDS), 0, None
     else:

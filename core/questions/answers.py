@@ -41,15 +41,18 @@ def typed(tx: Tx, origin: Origin, text: str, choice: Choice | None, quoted: str 
     if not admin and not settings.granted(origin.sender, origin.group):
         return False
 
+    on_card = _quoted(tx, origin, quoted)
+    about_something_else = bool(quoted and not on_card and not origin.topic)
+
     def answered_by_it(question: Question) -> bool:
         if question.kind.approval:
             return choice is not None
-        if question.kind is QuestionKind.ASIDE and question.status is QuestionStatus.VOID:
-            return False  # Its turn has ended, so the reply is a new request.
+        if question.kind is QuestionKind.ASIDE and (question.status is QuestionStatus.VOID or about_something_else):
+            return False  # The agent does not wait for this answer, so the message is a new request.
         return question.status is QuestionStatus.OPEN or _option(tx, question, text) is not None
 
     # Unless they quote it, other people's messages are their own requests. An admin's "yes" is not.
-    meant = _quoted(tx, origin, quoted) or [
+    meant = on_card or [
         question
         for question in _open_at(tx, origin)
         if questions.request_of(tx, question).owner == origin.sender or (admin and question.kind.approval)

@@ -1,3 +1,4 @@
+from pathlib import Path
 from types import SimpleNamespace
 
 from structlog.testing import capture_logs
@@ -15,7 +16,7 @@ async def test_a_missed_message_that_does_not_parse_is_logged_and_hides_no_other
     odd, good = [await sim.say(text, notify=False) for text in ("Odd.", "Good.")]
     sim.inject(Fault("list", rewrite=lambda item: item.update(chat_id="") if item["message_id"] == odd.id else None))
     await db.write(catch_up.open_one, "oc_a", "", False, 0)
-    intake = Intake(db, api, SimpleNamespace(settings=SimpleNamespace(admins=["ou_a"])))
+    intake = Intake(db, api, SimpleNamespace(settings=SimpleNamespace(admins=["ou_a"], data_dir=Path("/nonexistent"))))
     with capture_logs() as logged:
         await CatchUpWorker(db, api, intake, None).step(("oc_a", ""))
     assert [(line["event"], line["message"]) for line in logged] == [("message_unreadable", odd.id)]

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from bot.chat import catch_up_worker
 from bot.demo.lark import Fault
 from bot.demo.model import Say
 from tests.engine.test_transport import long_connection
@@ -121,3 +122,34 @@ async def test_time_alone_does_not_move_the_mark_of_a_webhook(own_world):
     assert listings(own_world) == []
     await own_world.restart()
     await chat.reaches(missed, "done")
+
+
+async def test_other_peoples_topics_cost_only_a_few_calls(world):
+    (chat,) = await quiet_chats(world, 1, group=True)
+    for number in range(40):
+        await chat.say("Lunch?", mention_bot=False, thread_id=f"omt_{number}")
+    before = len(listings(world))
+    await chat.reaches(await chat.ask("Go.", DONE), "done")
+    await wait(world, 12)
+    assert 0 < len(listings(world)) - before < 12
+
+
+async def test_a_strangers_dropped_messages_do_not_run_after_a_grant_and_a_restart(world):
+    (chat,) = await quiet_chats(world, 1, group=True)
+    for _ in range(15):
+        await chat.say("Hello.", sender="ou_stranger")
+    await chat.settle()
+    turns = len(chat.prompts)
+    chat.grant_to(chat.user, "ou_stranger")
+    await world.restart()
+    await chat.reaches(await chat.ask("Go.", DONE), "done")
+    assert chat.prompts[turns:] == ["Go."]
+
+
+async def test_a_listing_that_is_cut_short_is_told(world, monkeypatch):
+    (chat,) = await quiet_chats(world, 1, group=True)
+    monkeypatch.setattr(catch_up_worker, "MAX_MESSAGES", 5)
+    for _ in range(6):
+        await chat.say("Lunch?", mention_bot=False)
+    await world.restart()
+    await until(lambda: any("only the newest messages" in it.text for it in chat.lark.messages(chat.id)))

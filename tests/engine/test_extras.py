@@ -94,3 +94,13 @@ async def test_an_image_is_sent_only_from_its_threads_folder_and_within_the_limi
     await chat.reaches(request, "done")
     assert [reply.msg_type for reply in chat.replies(request)] == ["post", "image", "post"]
     assert "could not be made or sent" in chat.replies(request)[0].text
+
+
+async def test_a_message_that_quotes_something_else_does_not_answer_an_aside(chat):
+    await chat.reaches(alert := await chat.ask("The disk is full.", DONE), "done")
+    request, gate = await chat.begin("Go.", ask_aside({"title": "What name?"}), then=[DONE])
+    await chat.hears(request, "What name?")
+    await chat.receipt(later := await chat.ask("Look into this one.", DONE, quoting=alert.id))
+    gate.set()
+    await chat.reaches(later, "done")
+    assert "The disk is full." in chat.prompts[-1]

@@ -135,6 +135,7 @@ def test_no_text_makes_the_rewriting_raise_or_misplace_a_link(text):
 @example("", "[")
 @example("", "![a](")
 @example("", "<oai-mem-citation>")
+@example(":codex-file-citation{", "a=11")
 @example("", f"`a`{CITE}")
 def test_rewriting_takes_linear_time(head, unit):
     growth.assert_linear(rendered, lambda size: f"{LINK}{CITE}\n\n{head}" + unit * (size // len(unit)), 2000)
