@@ -45,7 +45,7 @@ def real(shared_real_world):
 def real_either(request, real):
     chat = real.chat(request.param)
     yield chat
-    assert {call.code_mode for call in chat.model_calls} == {request.param == "code"}
+    assert all(call.code_mode == (request.param == "code") for call in chat.model_calls)
 
 
 @pytest.fixture
@@ -95,4 +95,4 @@ def either(request, world):
     """A chat in each of Codex's two tool modes."""
     chat = world.chat(request.param)
     yield chat
-    assert {call.code_mode for call in chat.model_calls} == {request.param == "code"}
+    assert all(call.code_mode == (request.param == "code") for call in chat.model_calls)

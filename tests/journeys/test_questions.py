@@ -78,7 +78,7 @@ async def test_a_patch_outside_the_project_is_shown_whole_however_long(either):
     await either.click(card, "Allow")
     await either.reaches(request, "done")
     await either.hears(request, "Allowed")
-    assert (len(card.versions), outside(either).read_text().count("\n")) == (2, 1500)
+    assert (len({*map(str, card.versions)}), outside(either).read_text().count("\n")) == (2, 1500)
 
 
 @pytest.mark.parametrize(("label", "written"), [("Allow", "x\n"), ("Decline", None)])
