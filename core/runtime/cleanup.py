@@ -27,7 +27,7 @@ def tree_of(row: Runtime) -> Tree:
     domain = Domain(*(row.domain.get(field.name, "") for field in fields(Domain)))
     descendants = frozenset(Process(int(pid), birth) for pid, birth in row.descendants.items())
     # The sandbox is told to hide the data folder, so every helper's command line names it.
-    return Tree(domain, process_of(row), descendants, mark=str(Path(row.socket).parent))
+    return Tree(domain, process_of(row), descendants, mark=str(Path(row.socket).parent), own_mark=True)
 
 
 async def capture(db: Database, row: Runtime) -> None:

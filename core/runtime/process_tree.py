@@ -56,7 +56,9 @@ class Tree:
     root: Process
     descendants: frozenset[Process]
     mark: str
-    """Only this service's processes have this text in their command line."""
+    """The root's helpers have this text in their command line."""
+    own_mark: bool = False
+    """Only this service's processes have the mark, so an orphan that has it is ours in any session."""
 
     @property
     def kept(self) -> frozenset[Process]:
@@ -107,7 +109,7 @@ def _strays(tree: Tree, table: dict[int, ProcessEntry]) -> set[int]:
     def is_left_over(pid: int, entry: ProcessEntry) -> bool:
         if entry.session == tree.root.pid:
             return True
-        return process.is_sandbox_helper(pid) and not process.names(entry.parent, tree.mark)
+        return tree.own_mark and process.is_sandbox_helper(pid) and not process.names(entry.parent, tree.mark)
 
     return {pid for pid, entry in table.items() if is_left_over(pid, entry) and process.names(pid, tree.mark)}
 

@@ -10,8 +10,8 @@ from storage.db.database import Database
 from storage.queries import terminals
 
 OUTPUT_CHARACTERS = 600
-# A command that has just exited is neither running nor in the history, on a busy machine for some seconds.
-LOOKS_FOR_CALL = 50
+# A command that has just exited is briefly neither running nor in the history.
+LOOKS_FOR_CALL = 10
 LOOK_SECONDS = 0.1
 
 
@@ -31,7 +31,7 @@ async def look_at(db: Database, runtime: RuntimeManager, terminal_id: int) -> No
     if terminal.call_id in await connection.running_calls(turn.thread_id):
         await db.write(terminal_actions.mark_running, terminal)
         return
-    for _ in range(LOOKS_FOR_CALL if turn.thread_id in await connection.loaded_threads() else 1):
+    for _ in range(LOOKS_FOR_CALL):
         if call := await connection.read_call(reference_to(turn), terminal.call_id):
             break
         await asyncio.sleep(LOOK_SECONDS)

@@ -106,7 +106,8 @@ async def test_a_sandbox_helper_in_another_session_is_ended_only_if_it_is_ours_a
     await lose(kept)
     if orphan:
         await lose(other)
-    assert (await end(kept)).gone
+    assert (await end(kept)).gone and all(each.alive for each in other.descendants)
+    assert (await end(replace(kept, own_mark=True))).gone
     assert {each.alive for each in other.descendants} == {not (mark == MARK and orphan)}
 
 

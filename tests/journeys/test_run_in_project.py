@@ -3,14 +3,18 @@
 import asyncio
 import os
 import sys
+from dataclasses import replace
 from unittest import mock
 
 import pytest
 
 from config.live import LiveConfig
 from core.agents import registry
+from core.runtime import cleanup, process_tree
 from core.sandbox.sandboxes import Sandboxes
 from core.sandbox.subprocesses import DidNotFinish
+from storage.queries import runtimes
+from tests.journeys.steps import DONE, SERVER
 from tests.journeys.test_sandbox import probe
 from tests.journeys.world import processes_in
 from tests.waiting import until
@@ -83,3 +87,17 @@ async def test_its_children_end_with_it(chat, end, hosts):
             ]
         )
     )
+
+
+async def test_a_live_sandbox_is_not_taken_for_the_leftover_of_a_lost_runtime(world, chat):
+    await chat.reaches(await chat.ask("Serve.", SERVER, DONE), "done")
+    check = asyncio.create_task(run_in(chat, "sleep 600"))
+    await until(lambda: len(chat.running("sleep")) == 2)
+    tree = cleanup.tree_of(await world.service.db.read(runtimes.current))
+    lost = replace(tree, root=replace(tree.root, pid=2**22 + 1), descendants=frozenset())
+    try:
+        assert process_tree.living(lost) == frozenset()
+    finally:
+        check.cancel()
+        await asyncio.wait([check])
+        await chat.hears(await chat.say("/kill"), "Ended")
