@@ -11,7 +11,7 @@ from config.settings import Settings
 
 log = structlog.get_logger()
 
-NEED_RESTART = ("data_dir", "shared_dir", "database", "host", "lark", "server", "metrics", "codex")
+NEED_RESTART = ("data_dir", "shared_dir", "database", "host", "lark", "server", "metrics", "codex", "claude")
 POLL_SECONDS = 1.0
 
 

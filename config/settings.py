@@ -5,7 +5,7 @@ import os
 import re
 import socket
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -46,7 +46,7 @@ def _shaped(pattern: str, fix: str) -> AfterValidator:
 
 def _not_ours(name: str) -> str:
     if name.upper().startswith(ENV_PREFIX):
-        raise ValueError(f"{name} is one of Carryon's own settings, which Codex never sees; remove it")
+        raise ValueError(f"{name} is one of Carryon's own settings, which no agent sees; remove it")
     return name
 
 
@@ -78,6 +78,8 @@ CachePattern = Annotated[
 ]
 FailedCommands = Literal["strict", "careful", "lenient"]
 Approvers = Literal["owner", "admin", "never"]
+AgentName = Literal["codex", "claude"]
+DEFAULT_AGENT: AgentName = "codex"
 
 
 class Table(BaseModel):
@@ -136,10 +138,20 @@ class Retention(Table):
     """The value 0 keeps content forever."""
 
 
-class Codex(Table):
-    home: Location = Path("~/.codex")
+class AgentTable(Table):
+    """Each agent has a table with these keys, under its name."""
+
+    home: Location
     max_turns: int = Field(default=4, ge=1, le=1000)
     env: tuple[Variable, ...] = ()
+
+
+class Codex(AgentTable):
+    home: Location = Path("~/.codex")
+
+
+class Claude(AgentTable):
+    """By default, its home is a folder beside `data_dir`, and not the one that a person's own Claude Code uses."""
 
 
 class Continuation(Table):
@@ -193,6 +205,7 @@ class Project(Table):
     check: Annotated[str, _shaped(r"\s*[^\s\0][^\0]{0,9999}", 'a command, such as "make test"')] | None = None
     approvals: Approvers | None = None
     worktrees: bool = False
+    agent: AgentName = DEFAULT_AGENT
 
     @property
     def writable(self) -> bool:
@@ -272,11 +285,17 @@ class Settings(Store):
     metrics: Metrics = Metrics()
     retention: Retention = Retention()
     codex: Codex = Field(default_factory=Codex)
+    claude: Claude = Field(default_factory=dict)  # type: ignore[assignment]
     continuation: Continuation = Continuation()
     chat: Chat = Chat()
     deadlines: Deadlines = Deadlines()
     projects: dict[str, Project] = {}
     grants: tuple[Grant, ...] = ()
+
+    @field_validator("claude", mode="before")
+    @classmethod
+    def _home_beside_data_dir(cls, table: object, info: ValidationInfo) -> object:
+        return {"home": f"{info.data.get('data_dir')}-claude"} | table if isinstance(table, dict) else table
 
     @model_validator(mode="after")
     def _grants_name_projects(self) -> Self:
@@ -309,10 +328,14 @@ class Settings(Store):
     @model_validator(mode="after")
     def _data_dir_can_be_hidden(self) -> Self:
         projects = (path for project in self.local_projects.values() for path in project.folders)
-        for path in (self.codex.home, self.shared_dir, *projects):
+        for path in (*(agent.home for agent in self.agents.values()), self.shared_dir, *projects):
             if path.is_relative_to(self.data_dir):
                 raise ValueError(f"data_dir: it is hidden from commands, but holds {path}; give it its own folder")
         return self
+
+    @property
+    def agents(self) -> dict[str, AgentTable]:
+        return {name: getattr(self, name) for name in get_args(AgentName)}
 
     def shared_with(self, project: str) -> Path:
         """Return the part of `shared_dir` that belongs to one project. The name is hashed, so any name is safe."""

@@ -62,6 +62,7 @@ def test_every_config_key_is_explained():
         "metrics.": settings.Metrics,
         "retention.": settings.Retention,
         "codex.": settings.Codex,
+        "claude.": settings.Claude,
         "continuation.": settings.Continuation,
         "chat.": settings.Chat,
         "deadlines.": settings.Deadlines,

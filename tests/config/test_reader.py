@@ -162,3 +162,12 @@ async def test_a_running_service_keeps_the_keys_that_need_a_restart(path):
     path.write_text(VALID.replace('"data"', '"elsewhere"').replace("ou_a", "ou_bb"), encoding="utf-8")
     settings = await config.current()
     assert (settings.data_dir.name, settings.grants[0].users) == ("data", ("ou_bb",))
+
+
+@pytest.mark.parametrize(
+    ("table", "home"), [("", "data-claude"), ("[claude]\nmax_turns = 2", "data-claude"), ('[claude]\nhome = "c"', "c")]
+)
+def test_claude_code_has_a_home_of_its_own_beside_the_data_folder(path, table, home):
+    path.write_text(VALID + table, encoding="utf-8")
+    settings = read(path, Settings)
+    assert (settings.claude.home, settings.projects["app"].agent) == (path.parent / home, "codex")
