@@ -288,7 +288,7 @@ class Ruling:
     """This is the command or tool that a hold is about."""
     failure: FailureDetails | None = None
     goal_rounds: int = 0
-    """A hold's card offers a goal of this many rounds."""
+    """A hold's card offers a goal of this many rounds. A plan or a review cannot become one."""
 
 
 @dataclass(frozen=True)

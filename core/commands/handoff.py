@@ -47,7 +47,7 @@ def _obstacle(tx: Tx, session: Session) -> notice_types.HandoffObstacle | None:
     live = (it for it in unfinished.in_session(tx, session) if it not in waiting and it.state is not State.PAUSED)
     if any(live) or sessions.stopping(tx, session) or forks.any_unreleased(tx, session.id):
         return "work"
-    return "terminal" if any(live.turn.session_id == session.id for live in terminals.at(tx, session)) else None
+    return "terminal" if terminals.of_session(tx, session) else None
 
 
 def _with_work(tx: Tx, session: Session) -> list[Request]:

@@ -27,7 +27,7 @@ def keep(tx: Tx, origin: Origin, number: int | None, settings: Settings) -> None
 
 def keep_all(tx: Tx, sender: str, session: Session, settings: Settings) -> ClickResult:
     """Keep those of the session's commands that the sender may. A hold's card names them all."""
-    holding = [it for it in terminals.at(tx, session) if it.turn.session_id == session.id and not it.terminal.kept_by]
+    holding = terminals.holding(tx, session)
     marked = [live for live in holding if _mark(tx, live, sender, settings)]
     return ClickResult.DONE if marked else ClickResult.NOT_YOURS if holding else ClickResult.STALE
 

@@ -166,8 +166,7 @@ def hold(tx: Tx, seen: Work, ruling: Ruling) -> None:
 
 
 def _running_commands(tx: Tx, work: Work) -> str:
-    here = terminals.at(tx, tx.get_one(Session, work.session_id))
-    return "\n".join(it.command for it in here if it.turn.session_id == work.session_id and not it.terminal.kept_by)
+    return "\n".join(live.command for live in terminals.holding(tx, tx.get_one(Session, work.session_id)))
 
 
 def close(tx: Tx, request: Request, work: Work, stage: WorkStage) -> None:

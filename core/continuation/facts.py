@@ -26,7 +26,6 @@ class WorkFacts:
     later_contents: list[RequestContent]
     recalled: bool
     budget: Budget
-    no_progress: bool
     busy: bool
     reply: Verdict | None
     answered: bool
@@ -44,7 +43,6 @@ def read_facts(tx: Tx, work: Work) -> WorkFacts:
     turns = turn_queries.since(tx, reporting)
     later = requests.later_in_session(tx, request)
     reply = completion.worst_part(tx, reporting.id)
-    spent = budget.of(tx, request.id)
     return WorkFacts(
         work=work,
         request=request,
@@ -54,8 +52,7 @@ def read_facts(tx: Tx, work: Work) -> WorkFacts:
         turns=turns,
         later_contents=[requests.content_of(tx, other) for other in later if other.parent_id is None],
         recalled=requests.recalled(tx, request.source_id),
-        budget=spent,
-        no_progress=spent.goal is not None and budget.makes_no_progress(tx, request.id),
+        budget=budget.of(tx, request.id),
         busy=availability.busy(tx, session, before_queue=work.keeps_place),
         answered=notices.turn_has_answer(tx, reporting.id),
         kept=terminals.kept(tx, session.id),

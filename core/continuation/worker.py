@@ -21,7 +21,7 @@ from core.runtime.manager import RuntimeManager, Unproven
 from core.workspace import worktrees
 from storage.db.database import Database
 from storage.queries import remaining_work
-from storage.states import Action, Reason, Release, WorkCause, WorkStatus
+from storage.states import Action, Purpose, Reason, Release, WorkCause, WorkStatus
 from storage.tables import Work
 from storage.values import Ruling
 
@@ -82,7 +82,7 @@ class ContinuationWorker:
             action=str(decision.action),
             reason=decision.reason and str(decision.reason),
         )
-        ruling = _ruling(decision, gathered, settings.continuation)
+        ruling = _ruling(decision, gathered, settings.continuation, facts.content.purpose)
         if decision.action is Action.DISPATCH:
             return ruling
         await self._db.write(work_actions.hold, work, ruling)
@@ -139,7 +139,7 @@ def _from_records(facts: WorkFacts, limits: Continuation) -> Evidence:
         withdrawn=work.withdrawn,
         withdrawn_by_owner=work.withdrawn_by_owner,
         budget_spent=facts.budget.spent,
-        no_progress=facts.no_progress,
+        no_progress=facts.budget.no_progress,
         goal=_leave(facts.budget),
         cause=work.cause,
         reported=report is not None and work.cause in (WorkCause.REPORT, WorkCause.CUT_OFF),
@@ -175,7 +175,7 @@ def _granted_project(facts: WorkFacts, settings: Settings) -> Project | None:
     return project if (str(folder), writable) == (turn.folder, turn.writable) else None
 
 
-def _ruling(decision: Decision, gathered: _Gathered, limits: Continuation) -> Ruling:
+def _ruling(decision: Decision, gathered: _Gathered, limits: Continuation, purpose: Purpose) -> Ruling:
     evidence = gathered.evidence
     clears_itself = decision.release is Release.ITSELF
     readback, inventory = evidence.readback, gathered.inventory
@@ -191,7 +191,7 @@ def _ruling(decision: Decision, gathered: _Gathered, limits: Continuation) -> Ru
         gap=max(evidence.gaps, key=lambda gap: gap.permanent, default=None),
         culprit=command,
         failure=failure,
-        goal_rounds=limits.goal_rounds,
+        goal_rounds=0 if purpose.read_only else limits.goal_rounds,
     )
 
 

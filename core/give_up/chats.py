@@ -15,7 +15,6 @@ from storage.db.database import Tx
 from storage.queries import catch_up_ranges, inbox, notices, replies, sessions
 from storage.states import EntryKind, NoticeKind, ReplyStatus, Verdict
 from storage.tables import CatchUpRange, InboxEntry, Notice, Reply
-from storage.values import Origin
 
 
 def for_inbox(topic_of: Callable[[Any], str]) -> GiveUp[str]:
@@ -41,7 +40,7 @@ def _skip_entry(topic_of: Callable[[Any], str], tx: Tx, job: Job) -> None:
     entry = tx.get_one(InboxEntry, job.id)
     topic = topic_of(journal.content(tx, entry.content_id))
     inbox_actions.consume(tx, entry.id, None)
-    place = _place(entry.chat_id, topic, entry.key if entry.kind is EntryKind.MESSAGE else notify.IN_THE_CHAT)
+    place = notify.place(entry.chat_id, topic, entry.key if entry.kind is EntryKind.MESSAGE else notify.IN_THE_CHAT)
     if sessions.any_in_chat(tx, entry.chat_id):
         notify.answer(tx, place, notice_types.Fault(job.task))
     elif not notices.was_posted(tx, card := f"fault/{entry.chat_id}/{time.time() // notices.REFUSAL_SECONDS}"):
@@ -93,7 +92,7 @@ def _tell_of(tx: Tx, lost: Notice, job: Job) -> None:
     if lost.request_id:
         tell(tx, job)
     else:
-        notify.answer(tx, _place(lost.chat_id, lost.topic, lost.reply_to), notice_types.Fault(job.task))
+        notify.answer(tx, notify.place(lost.chat_id, lost.topic, lost.reply_to), notice_types.Fault(job.task))
 
 
 def _catching_up(tx: Tx, place: tuple[str, str]) -> Job | None:
@@ -104,8 +103,4 @@ def _leave_range(tx: Tx, job: Job) -> None:
     """The range is kept, and is read after the next restart or reconnect."""
     chat_id, _, topic = str(job.id).partition("/")
     catch_up.settle(tx, tx.get_one(CatchUpRange, (chat_id, topic)), done=False)
-    notify.answer(tx, _place(chat_id, topic, notify.IN_THE_CHAT), notice_types.Fault(job.task))
-
-
-def _place(chat_id: str, topic: str, reply_to: str) -> Origin:
-    return Origin(0, reply_to, "", chat_id, topic, False, 0)
+    notify.answer(tx, notify.place(chat_id, topic), notice_types.Fault(job.task))

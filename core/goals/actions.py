@@ -61,8 +61,8 @@ def finish_check(tx: Tx, seen: Turn, result: CheckResult | None, open_steps: Seq
     if requests.is_halted(tx, request.id):
         return
     if result and not result.passed:
-        remaining, delay = Report(result.as_remaining_work, True), delay if budget.may_go_on(tx, request.id) else 0
-        work_actions.leave(tx, request, seen, remaining, delay, WorkCause.CHECK)
+        delay = delay if budget.of(tx, request.id).may_go_on else 0
+        work_actions.leave(tx, request, seen, Report(result.as_remaining_work, True), delay, WorkCause.CHECK)
     elif open_steps:
         work_actions.leave_open_steps(tx, request, seen, open_steps)
     else:

@@ -1,6 +1,7 @@
 """How many more turns a request may have unasked, and what it has spent so far."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from core.replies import notify
@@ -11,7 +12,7 @@ from storage.db.database import Tx
 from storage.notice_types import GoalEnding, GoalProgress
 from storage.queries import requests, traces, usage
 from storage.states import TurnStatus
-from storage.tables import Goal, Request
+from storage.tables import Goal, Request, Turn
 
 IDLE_TURNS = 2
 """A goal ends after this many turns in a row that changed nothing."""
@@ -22,6 +23,7 @@ class Budget:
     goal: Goal | None
     rounds_used: int
     tokens_used: int
+    no_progress: bool
 
     @property
     def rounds(self) -> int:
@@ -36,22 +38,25 @@ class Budget:
         ended = self.goal is not None and self.goal.ended_at is not None
         return ended or self.rounds_used >= self.rounds or self.tokens_spent
 
+    @property
+    def may_go_on(self) -> bool:
+        return not self.spent and not self.no_progress
+
 
 def of(tx: Tx, request_id: str) -> Budget:
-    turns = requests.spent_turns(tx, request_id)
+    goal, turns = tx.get(Goal, request_id), requests.spent_turns(tx, request_id)
+    return Budget(goal, *_used(turns), no_progress=goal is not None and _make_no_progress(tx, request_id, turns))
+
+
+def _used(turns: Sequence[Turn]) -> tuple[int, int]:
+    """Return the rounds and the tokens that these turns have used."""
     used = usage.of(turns)
-    rounds = sum(turn.kind.automatic for turn in turns)
-    return Budget(tx.get(Goal, request_id), rounds, used.input_tokens + used.output_tokens)
+    return sum(turn.kind.automatic for turn in turns), used.input_tokens + used.output_tokens
 
 
-def may_go_on(tx: Tx, request_id: str) -> bool:
-    spent = of(tx, request_id)
-    return not spent.spent and not (spent.goal and makes_no_progress(tx, request_id))
-
-
-def makes_no_progress(tx: Tx, request_id: str) -> bool:
+def _make_no_progress(tx: Tx, request_id: str, turns: Sequence[Turn]) -> bool:
     """A turn that was not measured in full may have changed something."""
-    completed = [turn for turn in requests.spent_turns(tx, request_id) if turn.status is TurnStatus.COMPLETED]
+    completed = [turn for turn in turns if turn.status is TurnStatus.COMPLETED]
     if len(completed) < IDLE_TURNS:
         return False
     since = completed[-IDLE_TURNS].number
@@ -60,8 +65,8 @@ def makes_no_progress(tx: Tx, request_id: str) -> bool:
 
 
 def progress(tx: Tx, goal: Goal) -> GoalProgress:
-    spent = of(tx, goal.request_id)
-    return GoalProgress(spent.rounds_used, goal.rounds, spent.tokens_used, goal.tokens, goal.check_passed)
+    rounds, tokens = _used(requests.spent_turns(tx, goal.request_id))
+    return GoalProgress(rounds, goal.rounds, tokens, goal.tokens, goal.check_passed)
 
 
 def end(tx: Tx, goal: Goal, ending: GoalEnding, tell: bool = True) -> notice_types.GoalEnded:

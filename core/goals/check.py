@@ -48,11 +48,11 @@ class Checker:
         return await self.db.write(goal_actions.finish_check, turn, result, steps, settings.continuation.delay_seconds)
 
     async def _check(self, project: str, command: str, turn: Turn, seconds: float) -> CheckResult:
-        folder = Path(turn.folder)
         try:
-            if (access := (await self.sandboxes.for_project(project, folder)).access).writable:
-                await self.guard.open(access, turn.request_id)
-            ran = await self.sandboxes.run_in_project(project, folder, command, seconds, OUTPUT_BYTES)
+            sandbox = await self.sandboxes.for_turn(project, Path(turn.folder))
+            if sandbox.access.writable:
+                await self.guard.open(sandbox.access, turn.request_id)
+            ran = await self.sandboxes.agent.run_command(sandbox, command, seconds, OUTPUT_BYTES)
         except DidNotFinish as error:
             return CheckResult(command, None, f"It {error}.")
         except (CannotConfine, CannotStart, GitFailed) as error:

@@ -13,7 +13,6 @@ from storage.queries import catch_up_ranges, sessions
 from storage.queries.catch_up_ranges import ROUTINE, Place
 from storage.states import NoticeKind
 from storage.tables import CatchUpRange
-from storage.values import Origin
 
 ACTIVE_DAYS = 14
 """Every chat costs an API call after every restart, so those that have long been quiet are left out."""
@@ -69,8 +68,7 @@ def settle(tx: Tx, seen: CatchUpRange, done: bool, again_at: float | None = None
         work_actions.replan_chat(tx, seen.chat_id)
         tx.wake(Topic.TURNS)
     if cut_short:
-        place = Origin(0, notify.IN_THE_CHAT, "", row.chat_id, row.topic, row.in_group, 0)
-        notify.answer(tx, place, NoticeKind.TOO_MANY_MISSED)
+        notify.answer(tx, notify.place(row.chat_id, row.topic), NoticeKind.TOO_MANY_MISSED)
     if done:
         row.since, row.attempts, row.due_at = max(row.since, row.until - OVERLAP_SECONDS), 0, None
     else:

@@ -28,6 +28,11 @@ _REFUSALS = (
 )
 
 
+def place(chat_id: str, topic: str, reply_to: str = IN_THE_CHAT) -> Origin:
+    """Return where to post a notice that answers no person."""
+    return Origin(0, reply_to, "", chat_id, topic, False, 0)
+
+
 def answer(tx: Tx, origin: Origin, body: NoticeBody) -> None:
     """Respond to a message that did not become a request."""
     _post(tx, body, origin, origin.message_id)
@@ -108,7 +113,7 @@ def overtake(tx: Tx, card: str) -> bool:
 def _post(
     tx: Tx,
     body: NoticeBody,
-    place: Origin | Session,
+    to: Origin | Session,
     reply_to: str,
     request_id: str | None = None,
     turn_id: str | None = None,
@@ -116,14 +121,14 @@ def _post(
     delay: float = 0,
 ) -> Notice:
     kind, params = notice_types.for_storage(body)
-    content_id = journal.keep(tx, RecordKind.NOTICE, request_id, params, notice=kind, chat=place.chat_id, turn=turn_id)
+    content_id = journal.keep(tx, RecordKind.NOTICE, request_id, params, notice=kind, chat=to.chat_id, turn=turn_id)
     tx.wake(Topic.REPLIES)
     return tx.insert(
         Notice(
             kind=kind,
-            chat_id=place.chat_id,
-            topic=place.topic,
-            lane=_lane(place.chat_id, kind, request_id),
+            chat_id=to.chat_id,
+            topic=to.topic,
+            lane=_lane(to.chat_id, kind, request_id),
             reply_to=reply_to,
             request_id=request_id,
             turn_id=turn_id,

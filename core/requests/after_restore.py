@@ -81,7 +81,7 @@ def _pause_requests(tx: Tx) -> None:
         if goal := goals.open_of(tx, request.id):
             goal.checking = None
     for turn in turns.live(tx):
-        turn_actions.finish(tx, turn, Outcome(TurnStatus.INTERRUPTED, failure=Failure.INTERRUPTED), delay=0)
+        turn_actions.finish(tx, turn, Outcome(TurnStatus.INTERRUPTED, failure=Failure.INTERRUPTED))
     for request in pausing:
         phases.apply(tx, request, Event.CONFIRMED)
         stop_actions.notify_paused(tx, request)

@@ -11,7 +11,6 @@ from core.sandbox import boundary, local_hosts, package_tools, shared_folder
 from core.sandbox.boundary import CannotConfine
 from core.sandbox.confined import Confined
 from core.sandbox.repository import protection, tracking
-from core.sandbox.subprocesses import Ran
 from core.workspace import git
 
 
@@ -41,14 +40,6 @@ class Sandboxes:
         if project.writable:
             access = replace(access, protected=(*access.protected, *await protection.paths(settings, folder)))
         return Sandbox(access, project.network, env, settings.approvers(project), hosts)
-
-    async def run_in_project(self, name: str, folder: Path, command: str, seconds: float, max_bytes: int) -> Ran:
-        """Run a shell command in `folder`, with the sandbox and the variables that the agent's commands get.
-
-        The output includes the errors, and only its end is kept. The command and its children are killed when this
-        call is cancelled, when Carryon ends, and on a timeout, which raises DidNotFinish.
-        """
-        return await self.agent.run_command(await self.for_turn(name, folder), command, seconds, max_bytes)
 
     def boundary(self, name: str, folder: Path) -> Access:
         """Return what the project's commands may read and write, without creating or changing anything."""

@@ -10,6 +10,7 @@ from core.answers.images import Image
 from core.continuation import actions as work_actions
 from core.continuation import card
 from core.forks import proposals
+from core.goals import budget
 from core.provider import outage
 from core.questions import actions as question_actions
 from core.replies import notify
@@ -109,11 +110,11 @@ def mark_started(tx: Tx, seen: Turn, native_id: str) -> Turn:
 
 
 def finish(
-    tx: Tx, seen: Turn, outcome: Outcome, delay: float, settings: Settings | None = None, images: Sequence[Image] = ()
+    tx: Tx, seen: Turn, outcome: Outcome, settings: Settings | None = None, images: Sequence[Image] = ()
 ) -> None:
     """Store a turn's end, with the answer to send, its images, and the work that it leaves.
 
-    Without `settings`, the provider is not waited for, and no check is run.
+    Without `settings`, the provider is not waited for, no check is run, and remaining work is planned at once.
     """
     if not (turn := requests.still_live(tx, seen)):
         return
@@ -136,11 +137,12 @@ def finish(
         outcome = replace(outcome, report=None, withdrawn=(), open_steps=())
     halted = stop_actions.apply_turn_end(tx, request, turn, outcome)
     ending.note_provider(tx, turn, outcome)
+    spent = budget.of(tx, request.id)
     if not halted or outcome.failure is Failure.RUNTIME_LOST:
-        ending.tell_of_failure(tx, request, turn, outcome)
+        ending.tell_of_failure(tx, request, turn, outcome, spent)
     if not halted:
         terminal_actions.note(tx, turn, outcome.outlasting)
-        ending.conclude(tx, request, turn, outcome, delay, settings)
+        ending.conclude(tx, request, turn, outcome, spent, settings)
     for request_id in outcome.withdrawn:
         work_actions.withdraw(tx, request_id, by=turn)
     work_actions.replan_session(tx, turn.session_id)

@@ -4,7 +4,7 @@ from config.settings import Settings
 from core.continuation import actions as work_actions
 from core.forks import actions as fork_actions
 from core.goals import actions as goal_actions
-from core.goals import budget
+from core.goals.budget import Budget
 from core.provider import outage
 from core.replies import notify
 from storage import notice_types
@@ -15,9 +15,9 @@ from storage.tables import Request, Session, Turn
 from storage.values import Outcome
 
 
-def tell_of_failure(tx: Tx, request: Request, turn: Turn, outcome: Outcome) -> None:
+def tell_of_failure(tx: Tx, request: Request, turn: Turn, outcome: Outcome, spent: Budget) -> None:
     """A turn that goes on once the provider is back has the wait's card instead."""
-    if outcome.failure and not turn.refused and (not turn.cut_off or budget.of(tx, request.id).spent):
+    if outcome.failure and not turn.refused and (not turn.cut_off or spent.spent):
         changed = traces.files_changed(tx, [turn])
         failure = notice_types.Failure(outcome.failure, outcome.detail, outcome.ran, outcome.unknown, changed)
         notify.tell(tx, request, failure, turn_id=turn.id)
@@ -30,8 +30,8 @@ def note_provider(tx: Tx, turn: Turn, outcome: Outcome) -> None:
         outage.note_answer(tx, turn)
 
 
-def conclude(tx: Tx, request: Request, turn: Turn, outcome: Outcome, delay: float, settings: Settings | None) -> None:
-    report, failure, spent = outcome.report, outcome.failure, budget.of(tx, request.id)
+def conclude(tx: Tx, request: Request, turn: Turn, outcome: Outcome, spent: Budget, settings: Settings | None) -> None:
+    report, failure = outcome.report, outcome.failure
     purpose = requests.content_of(tx, request).purpose
     if turn.refused and turn.kind.automatic:
         work_actions.reopen(tx, request)
@@ -42,8 +42,9 @@ def conclude(tx: Tx, request: Request, turn: Turn, outcome: Outcome, delay: floa
     elif report or failure is Failure.RUNTIME_LOST:
         # The delay is a person's time to say stop. Work that is sure to hold is planned at once instead.
         hopeful = report and report.effects_settled and not report.blocked_on
-        hopeful = hopeful and not failure and request.id not in outcome.withdrawn and budget.may_go_on(tx, request.id)
-        work_actions.leave(tx, request, turn, report, delay if hopeful else 0)
+        hopeful = hopeful and not failure and request.id not in outcome.withdrawn and spent.may_go_on
+        delay = settings.continuation.delay_seconds if settings and hopeful else 0
+        work_actions.leave(tx, request, turn, report, delay)
     elif failure and spent.rounds_used:
         work_actions.leave(tx, request, turn, None, 0, WorkCause.FAILED)
     elif failure:

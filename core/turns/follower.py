@@ -86,7 +86,7 @@ class Follower:
     async def finish(self, turn: Turn, result: Outcome) -> None:
         settings = await self._config.current()
         named = await images.of_answer(self._db, self._sandboxes, turn, result.answer) if result.answer else []
-        await self._db.write(turn_actions.finish, turn, result, settings.continuation.delay_seconds, settings, named)
+        await self._db.write(turn_actions.finish, turn, result, settings, named)
         log.info("turn_ended", turn=turn.id, status=result.status, failure=result.failure)
         if turn.writable:
             await reviews.recheck(self._db, self._config.settings, turn.folder)

@@ -47,6 +47,15 @@ def at(tx: Tx, place: Origin | Session) -> list[Live]:
     return [live for terminal_id in ids if (live := get(tx, terminal_id))]
 
 
+def of_session(tx: Tx, session: Session) -> list[Live]:
+    return [live for live in at(tx, session) if live.turn.session_id == session.id]
+
+
+def holding(tx: Tx, session: Session) -> list[Live]:
+    """Return the session's live terminals that hold its work, since nobody has marked them as meant to stay."""
+    return [live for live in of_session(tx, session) if not live.terminal.kept_by]
+
+
 def all_live(tx: Tx) -> list[Terminal]:
     return tx.all(_LIVE)
 

@@ -148,7 +148,7 @@ async def test_a_notice_that_cannot_be_rendered_is_named_and_stops_no_other(sim,
 async def test_an_answer_that_cannot_be_rendered_ends_its_request(sim, db, turn, work_off, monkeypatch):  # noqa: F811
     monkeypatch.setattr(answers, "answer", lambda *_: 1 / 0)
     sim.is_group["oc_1"] = False
-    await db.write(turn_actions.finish, turn, Outcome(TurnStatus.COMPLETED, answer="Done."), 0)
+    await db.write(turn_actions.finish, turn, Outcome(TurnStatus.COMPLETED, answer="Done."))
     await work_off()
     assert await db.read(lambda tx: tx.get_one(Request, "om_1").state) == "unverified"
     assert ["carryon audit show om_1" in message.text for message in sim.messages()] == [True]
@@ -157,7 +157,7 @@ async def test_an_answer_that_cannot_be_rendered_ends_its_request(sim, db, turn,
 async def test_an_answer_whose_file_cannot_be_uploaded_is_not_done(sim, db, turn, clock, work_off):  # noqa: F811
     sim.is_group["oc_1"] = False
     failing = sim.inject(Fault("upload", status=502, times=None))
-    await db.write(turn_actions.finish, turn, Outcome(TurnStatus.COMPLETED, answer="x" * 300_000), 0)
+    await db.write(turn_actions.finish, turn, Outcome(TurnStatus.COMPLETED, answer="x" * 300_000))
     await work_off()
     assert await db.read(lambda tx: tx.get_one(Request, "om_1").state) == "unverified"
     assert (failing.hits, clock.skipped < 330) == (9, True)
@@ -259,7 +259,7 @@ async def test_an_error_that_may_end_is_retried_within_its_bound(sim, db, post, 
 async def test_an_answer_as_a_file_outlasts_a_disabled_app(sim, db, turn, work_off):  # noqa: F811
     sim.is_group["oc_1"] = False
     sim.inject(Fault("upload", code=99991662, times=3))
-    await db.write(turn_actions.finish, turn, Outcome(TurnStatus.COMPLETED, answer="x" * 300_000), 0)
+    await db.write(turn_actions.finish, turn, Outcome(TurnStatus.COMPLETED, answer="x" * 300_000))
     await work_off()
     assert await db.read(lambda tx: tx.get_one(Request, "om_1").state) == "done"
 

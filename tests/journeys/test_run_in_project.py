@@ -28,7 +28,9 @@ from core.sandbox.sandboxes import Sandboxes
 _, file, name, command = sys.argv
 config = LiveConfig(pathlib.Path(file))
 folder = config.settings.projects[name].path
-asyncio.run(Sandboxes(config, registry.create(config)).run_in_project(name, folder, command, 600, 100))
+agent = registry.create(config)
+sandbox = asyncio.run(Sandboxes(config, agent).for_turn(name, folder))
+asyncio.run(agent.run_command(sandbox, command, 600, 100))
 """
 
 
@@ -40,8 +42,9 @@ def variables(world):
 async def run_in(chat, command, seconds=60, max_bytes=10_000, **env):
     with mock.patch.dict(os.environ, variables(chat.world) | env, clear=True):
         config = LiveConfig(chat.world.service.config_file)
-        sandboxes = Sandboxes(config, registry.create(config))
-        return await sandboxes.run_in_project(chat.project.name, chat.path, command, seconds, max_bytes)
+        agent = registry.create(config)
+        sandbox = await Sandboxes(config, agent).for_turn(chat.project.name, chat.path)
+        return await agent.run_command(sandbox, command, seconds, max_bytes)
 
 
 @pytest.mark.parametrize("network", [False, True])

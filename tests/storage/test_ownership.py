@@ -22,7 +22,7 @@ WRITES = {
     "started": lambda tx, seen: turn_actions.mark_started(tx, seen, "U"),
     "resend": lambda tx, seen: turn_actions.resend(tx, seen, TurnSetup(1, "T", "U0", 0, "/p", True, None, None, None)),
     "finish": lambda tx, seen: turn_actions.finish(
-        tx, seen, Outcome(TurnStatus.COMPLETED, "Done.", usage=Usage(9, 0, 9)), 0
+        tx, seen, Outcome(TurnStatus.COMPLETED, "Done.", usage=Usage(9, 0, 9))
     ),
     "usage": lambda tx, seen: usage.note(tx, seen, Usage(9, 0, 9)),
     "pose": lambda tx, seen: question_actions.pose(tx, seen, replace(POSING, native_id="8")),
@@ -51,7 +51,7 @@ async def test_a_write_for_another_session_request_or_runtime_changes_no_column(
 
 @pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
 async def test_a_write_for_a_finished_turn_changes_no_column(db, turn, answered, dump, write):
-    await db.write(turn_actions.finish, turn, Outcome(TurnStatus.COMPLETED, "First."), 0)
+    await db.write(turn_actions.finish, turn, Outcome(TurnStatus.COMPLETED, "First."))
     finished = dump()
     await db.write(write, turn)
     assert dump() == finished
@@ -94,7 +94,7 @@ async def test_a_runtime_that_is_gone_lifts_only_its_own_forks(db, turn):
 
 
 async def test_an_instance_that_has_lost_the_lead_changes_no_reply_that_its_successor_took_on(db, turn, dump):
-    await db.write(turn_actions.finish, turn, Outcome(TurnStatus.COMPLETED, "Done."), 0)
+    await db.write(turn_actions.finish, turn, Outcome(TurnStatus.COMPLETED, "Done."))
     ((notice, _),) = await db.read(replies.due, "oc_1")
     seen = (await db.write(outbox.rendered, "oc_1", {notice.id: [{}]})).reply
     await db.write(outbox.sent, seen, "om_2", 0, "om_1")
