@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
-from typing import Any
+from typing import Any, Literal
 
 from storage.states import Action, Choice, Failure, Purpose, QuestionKind, Reach, Reason, Release, TurnStatus
 
@@ -96,6 +96,26 @@ class Step:
 
     kind: str
     text: str = ""
+
+
+PlanStatus = Literal["pending", "active", "done"]
+
+
+@dataclass(frozen=True)
+class PlanStep:
+    text: str
+    status: PlanStatus
+
+
+@dataclass(frozen=True)
+class Recap:
+    """This says how far a turn has come. It is only shown, and is never evidence."""
+
+    plan: tuple[PlanStep, ...] = ()
+    remark: str = ""
+    """This is the latest thing that the agent has said while it works."""
+    steps: tuple[Step, ...] = ()
+    """These are its last few steps, oldest first."""
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,20 @@
 """The values that pass between the core and an adapter. None of them is particular to one agent."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from core.digest import sha256
 from storage.states import Failure, TurnStatus
-from storage.values import Step, Subject
+from storage.values import PlanStep, Recap, Step, Subject
+
+MAX_PLAN_STEPS = 100
+MAX_RECENT_STEPS = 4
+MAX_STEP_CHARACTERS = 300
+MAX_REMARK_CHARACTERS = 600
 
 
 @dataclass(frozen=True)
@@ -230,7 +236,8 @@ class TornSighting:
 class Activity:
     """What a thread's running turn was last heard doing. It is only shown or timed, and is never evidence.
 
-    The times are on the monotonic clock.
+    An adapter starts a new one when it sends a turn, and fills `step` and `recap` through the methods, which bound
+    their size. When the turn ends, `step` becomes None and `recap` stays. The times are on the monotonic clock.
     """
 
     heard_at: float = 0
@@ -240,6 +247,27 @@ class Activity:
     """The agent has been retrying its call to the model since then."""
     step: Step | None = None
     provider: str | None = None
+    recap: Recap = field(default_factory=Recap)
+
+    def note_step(self, step: Step) -> None:
+        """Note what the turn does now. Thinking does not count among its last steps, and nor does a repeat."""
+        step = self.step = Step(step.kind, _shortened(step.text, MAX_STEP_CHARACTERS))
+        if step.kind != "thinking" and step not in self.recap.steps[-1:]:
+            self.recap = replace(self.recap, steps=(*self.recap.steps, step)[-MAX_RECENT_STEPS:])
+
+    def note_remark(self, text: str) -> None:
+        """Note what the agent has said on its way to the answer."""
+        if remark := _shortened(text.strip(), MAX_REMARK_CHARACTERS):
+            self.recap = replace(self.recap, remark=remark)
+
+    def note_plan(self, plan: Iterable[PlanStep]) -> None:
+        """Note the whole plan, which replaces the earlier one."""
+        kept = (PlanStep(_shortened(it.text, MAX_STEP_CHARACTERS), it.status) for it in islice(plan, MAX_PLAN_STEPS))
+        self.recap = replace(self.recap, plan=tuple(kept))
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 @dataclass(frozen=True)
