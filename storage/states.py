@@ -315,6 +315,14 @@ class ButtonAction(StrEnum):
     """Stop the requests that wait for the provider."""
 
 
+class DiscussionGap(StrEnum):
+    """This says why the earlier messages of a group could not be read."""
+
+    SCOPE = auto()
+    REFUSED = auto()
+    UNREACHABLE = auto()
+
+
 class SteerStatus(StrEnum):
     ASKED = auto()
     SENT = auto()

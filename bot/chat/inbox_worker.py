@@ -14,6 +14,7 @@ from sqlalchemy.exc import OperationalError
 
 from bot.chat import commands, parser
 from bot.chat.handlers import Invocation
+from bot.chat.names import Names
 from bot.lark.api import LarkApi
 from bot.lark.content import read as read_content
 from bot.lark.errors import LarkError
@@ -53,6 +54,7 @@ class ReadMessage:
 class InboxWorker:
     def __init__(self, db: Database, config: LiveConfig, api: LarkApi, restored_at: float) -> None:
         self._db, self._config, self._api, self._restored_at = db, config, api, restored_at
+        self._names = Names(db, api)
         self._id_call: asyncio.Task[str] | None = None
         """This is the latest call for the bot's own id."""
         self._searched: dict[str, int] = {}
@@ -157,6 +159,8 @@ class InboxWorker:
         settings = await self._config.current()
         content = read_content(message.message_type, message.content, mentions, bot_id)
         command = commands.parse(content.text) if content else None
+        if addressed and not ((spec := commands.spec_of(command)) and spec.overtakes):  # A stop waits for nothing.
+            await self._names.learn(origin.sender, message)
         restored = origin.sent_at < self._restored_at
         late = restored or overtaken or age > settings.chat.offer_after_seconds
         read = ReadMessage(origin, message.message_type, content, command, quoted)

@@ -36,6 +36,8 @@ CALL_SECONDS = Histogram("carryon_lark_call_seconds", "How long calls to Lark's 
 class ItemSender(Lenient):
     id: str = ""
     sender_type: str = ""
+    sender_name: str = ""
+    """Lark gives this only when it is asked for."""
 
 
 class Item(Lenient):
@@ -126,6 +128,9 @@ class LarkApi:
     async def get_with_forwarded(self, message_id: str, cards: bool = False) -> list[Item]:
         """Fetch a message, then those forwarded in it. Lark often fails on a bundle if it is asked for cards too."""
         return _some(await self._data(_Page, lambda sdk: sdk.get(message_id, cards)))
+
+    async def get_with_sender_name(self, message_id: str) -> Item:
+        return _some(await self._data(_Page, lambda sdk: sdk.get_with_sender_name(message_id)))[0]
 
     async def react(self, message_id: str, emoji: str) -> None:
         await self._call(lambda sdk: sdk.react(message_id, emoji))

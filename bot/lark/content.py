@@ -20,6 +20,7 @@ MAX_NODES = 5000
 MAX_NAME_CHARACTERS = 128
 MAX_UNKNOWN = 30
 
+_JOINERS = "\u200c\u200d"  # Some scripts and many emoji need these.
 _MENTION_KEY = re.compile(r"@_user_[0-9]+")
 _EDITED = re.compile(r"<p>(.*)</p>", re.DOTALL)
 _SELF_LINK = re.compile(r"\[([^][\s]{1,2000})\]\((?:https?://|mailto:)?\1/?\)")
@@ -206,8 +207,14 @@ def _request_content(text: str, plain: str, mentions: Sequence[Mention], bot_id:
     return RequestContent(text=with_names(text, mentions, bot_id), canonical=_tidy(_SELF_LINK.sub(r"\1", plain), ids))
 
 
+def plain_name(name: str) -> str:
+    """Return a person's name as one short line, without characters that are invisible or that reorder text."""
+    line = " ".join(name[:MAX_NAME_CHARACTERS].split())
+    return "".join(char for char in line if char.isprintable() or char in _JOINERS).strip(f" {_JOINERS}")
+
+
 def _at(name: str) -> str:
-    return f"@{name[:MAX_NAME_CHARACTERS]}"
+    return f"@{plain_name(name)}"
 
 
 def _tidy(text: str, mentions: dict[str, str]) -> str:

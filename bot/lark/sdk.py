@@ -88,6 +88,9 @@ class Sdk:
         request = im.GetMessageRequest.builder().message_id(message_id)
         return _call("get", request.card_msg_content_type(_CARD_AS_SENT) if cards else request)
 
+    def get_with_sender_name(self, message_id: str) -> HttpCall:
+        return _call("name", im.GetMessageRequest.builder().message_id(message_id).with_sender_name("true"))
+
     def react(self, message_id: str, emoji: str) -> HttpCall:
         body = im.CreateMessageReactionRequestBody.builder().reaction_type(im.Emoji.builder().emoji_type(emoji).build())
         request = im.CreateMessageReactionRequest.builder().message_id(message_id)

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from storage.db.database import Tx
-from storage.queries import goals, questions, remaining_work, requests, sessions, steers
+from storage.queries import goals, people, questions, remaining_work, requests, sessions, steers
 from storage.queries import turns as turn_queries
 from storage.states import TurnKind, WorkStatus
 from storage.tables import Goal, Request, Session, Turn, Work
@@ -49,6 +49,7 @@ class TurnJob:
     goal: Goal | None = None
     cancelled: tuple[str, ...] = ()
     """The thread still holds these messages, which got no answer, and which must not be acted on."""
+    owner_name: str | None = None
 
 
 def next_job(tx: Tx, session_id: int) -> TurnJob | None:
@@ -67,7 +68,8 @@ def next_job(tx: Tx, session_id: int) -> TurnJob | None:
         return None
     brief, pending = _brief(tx, request), _pending(tx, session_id)
     cancelled = tuple(requests.content_of(tx, it).excerpt for it in turn_queries.unanswered_and_ended(tx, session_id))
-    return TurnJob(session, request, brief, slot, pending, turn, work, checked, tx.get(Goal, request.id), cancelled)
+    goal, name = tx.get(Goal, request.id), people.name_of(tx, request.owner)
+    return TurnJob(session, request, brief, slot, pending, turn, work, checked, goal, cancelled, name)
 
 
 def first_in_line(tx: Tx, session_id: int) -> Request | Work | None:

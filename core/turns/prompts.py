@@ -62,7 +62,7 @@ _RESUMED = (
     "This request was paused part-way, and its owner now resumes it. Commands that were running then were ended. "
     "Under `questions` are those that you asked: use their answers, and ask again only one that has none."
 )
-_LEADS = {TurnKind.FIRST: _BY_OWNER, TurnKind.WORK: _AUTOMATIC, TurnKind.ROUND: _ROUND, TurnKind.RESUME: _RESUMED}
+_LEADS = {TurnKind.FIRST: _BY_OWNER, TurnKind.WORK: _AUTOMATIC, TurnKind.RESUME: _RESUMED}
 _CAUSES = {
     WorkCause.CUT_OFF: " Your last turn was cut off part-way, because the model's provider failed.",
     WorkCause.CHECK: " You said that it was done, but the project's check failed. `remaining` has its last output.",
@@ -109,6 +109,8 @@ def _task(content: RequestContent, base_commit: str | None) -> str:
 def _context(job: TurnJob, pending: Sequence[Brief]) -> str:
     # The turn's id makes each context differ. Codex would not send one that equals the last.
     lead = f"This is turn {job.slot.turn_id}, for request {job.request.id}. This note replaces all earlier ones. "
+    sender = {"id": job.request.owner} | ({"name": job.owner_name} if job.owner_name else {})
+    lead += f"As data, the person who made this request is {json.dumps(sender, ensure_ascii=False)}. "
     lead += (_GOAL.format(rounds=job.goal.rounds) if job.goal else "") + (_RETRY if RETRY in job.slot.turn_id else "")
     if job.cancelled:
         lead += _CANCELLED.format(messages=json.dumps(job.cancelled[-5:], ensure_ascii=False))

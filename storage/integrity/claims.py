@@ -45,6 +45,8 @@ class View(Enum):
     REPLY = "SELECT uuid AS name, message_id, verdict, problem, readback_id FROM replies"
     NOTICE_WITH_CONTENT = "SELECT content_id AS name, kind, chat_id, request_id, turn_id FROM notices"
     ENTRY_WITH_CONTENT = "SELECT content_id AS name, kind, key, chat_id FROM inbox"
+    NAME_WITH_CONTENT = "SELECT content_id AS name, person FROM names"
+    DISCUSSION_OF_REQUEST = "SELECT request_id AS name, content_id, gap FROM discussions"
     STEER_WITH_CONTENT = "SELECT content_id AS name, turn_id, sender FROM steers"
     STEER = "SELECT id AS name, status FROM steers WHERE status IN ('taken', 'missed')"
     CALL_WITH_CONTENT = """
@@ -99,6 +101,10 @@ _WAITED = ("refused", "cut_off")
 _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
     RecordKind.RECEIVED: lambda _, content, f: [
         opens(View.ENTRY_WITH_CONTENT, content, kind=f["entry"], key=f["key"], chat_id=f["chat"])
+    ],
+    RecordKind.NAMED: lambda _, content, f: [opens(View.NAME_WITH_CONTENT, content, person=f["person"])],
+    RecordKind.DISCUSSION_PASSED: lambda request, content, f: [
+        opens(View.DISCUSSION_OF_REQUEST, request, content_id=content, gap=f["gap"])
     ],
     RecordKind.SESSION_OPENED: lambda _, __, f: [
         opens(View.SESSION, f["session"], chat_id=f["chat"], project=f["project"])

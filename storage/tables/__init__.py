@@ -9,6 +9,7 @@ from storage.tables.audit import Content, Record
 from storage.tables.forks import Fork, Proposal
 from storage.tables.goals import Goal
 from storage.tables.inbox import CatchUpRange, DeferredCommand, InboxEntry, Restore
+from storage.tables.people import Name, StoredDiscussion
 from storage.tables.provider import ProviderOutage, ProviderWait
 from storage.tables.replies import Notice, OutgoingFile, Reply
 from storage.tables.requests import Request, Runtime, Session, Turn
@@ -22,6 +23,7 @@ __all__ = [
     "Fork",
     "Goal",
     "InboxEntry",
+    "Name",
     "Notice",
     "OutgoingFile",
     "Proposal",
@@ -36,6 +38,7 @@ __all__ = [
     "Session",
     "Steer",
     "StoredDecision",
+    "StoredDiscussion",
     "StoredTrace",
     "Terminal",
     "Turn",

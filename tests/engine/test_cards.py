@@ -14,13 +14,17 @@ BLOCKED = (report("The rest.", blocked_on="A word."), Say("Stuck."))
 
 
 async def test_a_short_request_gets_a_receipt_and_costs_three_calls_and_idling_costs_none(world, chat):
+    chat.lark.names[chat.user] = "Tester"
+    await chat.reaches(await chat.ask("The first request also fetches the name.", DONE), "done")
+    await clock.advance(10)
+    before = len(chat.lark.calls)
     request, gate = await chat.begin("Go.", then=[DONE])
     await until(lambda: request.reactions == ["OnIt"])
     gate.set()
     await chat.reaches(request, "done")
     await clock.advance(10)
     await world.chat().settle()
-    assert [call.api for call in chat.lark.calls if call.chat == chat.id] == ["react", "reply", "get"]
+    assert [call.api for call in chat.lark.calls[before:] if call.chat == chat.id] == ["react", "reply", "get"]
 
 
 async def test_a_queued_request_costs_five_calls(chat):

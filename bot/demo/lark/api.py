@@ -38,6 +38,10 @@ class Request:
     def wants_card_json(self) -> bool:
         return self.query.get("card_msg_content_type") == "user_card_content"
 
+    @property
+    def wants_names(self) -> bool:
+        return self.query.get("with_sender_name", "").lower() == "true"
+
 
 class Api:
     def __init__(self, tenant: Tenant) -> None:
@@ -73,9 +77,7 @@ class Api:
             raise LarkError(Code.MESSAGE_DELETED, "the message was deleted")
         if message.forwarded and request.wants_card_json and quirks.bundles_refuse_card_json:
             raise LarkError(2200, "internal error")
-        outer, *inner = (
-            shapes.item(self._tenant, each, card_json=request.wants_card_json) for each in (message, *message.forwarded)
-        )
+        outer, *inner = (self._item(each, request) for each in (message, *message.forwarded))
         return {"data": {"items": [outer, *(each | {"upper_message_id": message.id} for each in inner)]}}
 
     def react(self, request: Request) -> Json:
@@ -115,7 +117,7 @@ class Api:
             tokens = [_page_token(message) for message in messages]
             _require(token in tokens, "invalid page_token")
             messages = messages[tokens.index(token) :]
-        items = [shapes.item(self._tenant, m, card_json=request.wants_card_json) for m in messages[:size]]
+        items = [self._item(message, request) for message in messages[:size]]
         for item in items:
             item.setdefault("body", {"content": "This message was recalled"})
         more = {"page_token": _page_token(messages[size])} if messages[size:] else {}
@@ -135,6 +137,13 @@ class Api:
         self._tenant.revise(message, card)
         message.mentions = read_back("interactive", card, self._tenant.quirks)[1]
         return {"data": {}}
+
+    def _item(self, message: Message, request: Request) -> Json:
+        item = shapes.item(self._tenant, message, card_json=request.wants_card_json)
+        name = BOT_NAME if message.from_bot else self._tenant.names.get(message.sender)
+        if name and request.wants_names:
+            item["sender"]["sender_name"] = name
+        return item
 
     def _already_sent(self, request: Request) -> Message | None:
         uuid = request.field("uuid")

@@ -7,7 +7,8 @@ from typing import Literal
 
 from .message import Json
 
-ApiName = Literal["token", "bot_info", "reply", "create", "get", "list", "patch", "react", "download", "upload"]
+ApiName = Literal["token", "bot_info", "reply", "create", "get", "name", "list", "patch", "react", "download", "upload"]
+"""A "name" is a "get" that asks for the name of the message's sender."""
 
 
 @dataclass

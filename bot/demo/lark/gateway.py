@@ -55,6 +55,7 @@ class Gateway:
         body = {name: part.file.read() if isinstance(part, web.FileField) else part for name, part in form.items()}
         place = http.match_info
         request = Request(place.get("id", ""), http.query, body or json_object(raw), len(raw), place.get("key", ""))
+        api = "name" if api == "get" and request.wants_names else api
         call = Call(api, request.message_id or None, self._chat_of(request), request.body.get("uuid"))
         call.msg_type = request.body.get("msg_type")
         self.calls.append(call)

@@ -25,6 +25,7 @@ class Tenant:
         self.verification_token = secrets.token_hex(16)
         self.bot_open_id = new_id("ou_")
         self.other_bots: dict[str, str] = {}  # This maps the open id of another bot to its app id.
+        self.names: dict[str, str] = {}  # This maps an open id to its name. Lark withholds any other name.
         self.scopes = {"im:message", "im:resource", DIRECT_SCOPE, GROUP_MENTION_SCOPE, GROUP_SCOPE}
         self.enabled = self.has_bot = True
         self.unavailable_chats: set[str] = set()  # These are the direct chats of people outside the app's availability.
