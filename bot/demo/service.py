@@ -48,7 +48,8 @@ class Service:
         self.config_file = folder / "config" / "carryon.toml"
         self.data_dir = folder / "data"
         self.log = folder / "serve.log"
-        self.env = {name: value for name, value in os.environ.items() if not name.upper().startswith(ENV_PREFIX)}
+        not_ours = (ENV_PREFIX, "ANTHROPIC_", "CLAUDE")  # A real key or provider must never reach the demo's agent.
+        self.env = {name: value for name, value in os.environ.items() if not name.upper().startswith(not_ours)}
         # A proxy could not reach the simulators.
         loopback = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY")]))
         self.env |= {"no_proxy": loopback, "NO_PROXY": loopback}

@@ -2,8 +2,7 @@
 
 import pytest
 
-from bot.demo import model
-from bot.demo.model import run
+from bot.demo.model import responses, run
 from tests.journeys.steps import DONE, REPORT
 from tests.journeys.world import World, until
 
@@ -18,12 +17,12 @@ async def test_a_command_over_the_limit_is_not_read_and_so_not_excused(chat, len
 
 
 async def a_nul_in_a_calls_id_holds_only_its_own_work(world, monkeypatch):
-    odd, other, item = world.chat(), world.chat(), model._item
+    odd, other, item = world.chat(), world.chat(), responses._item
 
     def with_a_nul(step, *more):
         return item(step, *more) | ({"call_id": "call\0odd"} if step == run("echo odd >> effects") else {})
 
-    monkeypatch.setattr(model, "_item", with_a_nul)
+    monkeypatch.setattr(responses, "_item", with_a_nul)
     meanwhile, gate = await other.begin("Go.", run("true"), then=REPORT)
     other.expect(DONE)
     request = await odd.ask("Go.", run("echo odd >> effects"), *REPORT)
@@ -47,8 +46,8 @@ async def test_a_nul_in_a_calls_id_blocks_no_chat_on_postgres(postgres, monkeypa
 
 
 async def test_stop_ends_a_command_whose_record_is_torn(chat, monkeypatch):
-    item = model._item
-    monkeypatch.setattr(model, "_item", lambda step, *more: item(step, *more) | {"call_id": "call\0odd"})
+    item = responses._item
+    monkeypatch.setattr(responses, "_item", lambda step, *more: item(step, *more) | {"call_id": "call\0odd"})
     await chat.begin("Serve.", run("sleep 600", yield_time_ms=250))
     await until(lambda: chat.running("sleep"))
     await chat.hears(await chat.say("/stop"), "Stopped")
