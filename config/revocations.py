@@ -8,6 +8,7 @@ import os
 import re
 import tomllib
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from config.settings import ENV_PREFIX, Grant, Settings
@@ -24,19 +25,25 @@ def apply(valid: Settings, broken_text: str) -> Settings:
     admins = {admin for part in parts for admin in _strings(part.get("admins"))}
     projects = {name for part in parts for table in _tables(part.get("projects")) for name in table}
     shown = {right for part in parts for table in _tables(part.get("grants")) for right in _rights(table)}
+    gone = {name for name in valid.projects if name not in projects and not _in_environment("projects", name)}
 
-    def keeps(project: str, user: str, chat: str | None = None) -> bool:
-        exists = project in projects or _in_environment("projects", project)
-        return exists and ((project, user, chat) in shown or _in_environment("grants"))
+    def keeps(project: str, user: str | None, chat: str | None = None) -> bool:
+        return project not in gone and ((project, user, chat) in shown or _in_environment("grants"))
 
-    def narrowed(grant: Grant, user: str) -> Grant:
-        chats = tuple(chat for chat in grant.chats if keeps(grant.project, user, chat))
-        return Grant(project=grant.project, users=(user,), chats=chats)
+    def narrowed(grant: Grant) -> Iterator[Grant]:
+        def chats_of(user: str | None) -> tuple[str, ...]:
+            return tuple(chat for chat in grant.chats if keeps(grant.project, user, chat))
 
-    return valid.model_copy(
+        for user in grant.users:
+            if keeps(grant.project, user):
+                yield Grant(project=grant.project, users=(user,), chats=chats_of(user))
+        if grant.members and (chats := chats_of(None)):
+            yield Grant(project=grant.project, chats=chats, members=True)
+
+    return valid.withdrawing(gone).model_copy(
         update={
             "admins": tuple(admin for admin in valid.admins if admin in admins or _in_environment("admins")),
-            "grants": tuple(narrowed(it, user) for it in valid.grants for user in it.users if keeps(it.project, user)),
+            "grants": tuple(part for grant in valid.grants for part in narrowed(grant)),
         }
     )
 
@@ -61,12 +68,13 @@ def _parse(text: str) -> dict[str, Any]:
         return {}
 
 
-def _rights(grant: dict[str, Any]) -> set[tuple[str, str, str | None]]:
-    """Return each project, user and group chat. None stands for the user's direct chat."""
+def _rights(grant: dict[str, Any]) -> set[tuple[str, str | None, str | None]]:
+    """Return each project, user and group chat. None stands for the group's members, or for the user's direct chat."""
     if grant.keys() - Grant.model_fields.keys():  # An unknown key may be meant to disable the grant.
         return set()
     chats = [None, *_strings(grant.get("chats"))]
-    return {(str(grant.get("project")), user, chat) for user in _strings(grant.get("users")) for chat in chats}
+    users = [*_strings(grant.get("users")), *([None] if grant.get("members") is True else [])]
+    return {(str(grant.get("project")), user, chat) for user in users for chat in chats}
 
 
 def _strings(value: object) -> list[str]:

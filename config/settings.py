@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import socket
+from collections.abc import Iterable, Mapping, Set
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 from urllib.parse import urlsplit
@@ -60,8 +61,8 @@ Location = Annotated[Path, AfterValidator(_absolute)]
 Folder = Location
 """This is a folder that a project needs. If it is missing, only that project is disabled."""
 Secret = Annotated[SecretStr, Field(min_length=1), AfterValidator(_filled_in)]
-UserId = Annotated[str, _shaped(r"ou_[\w-]+", "an open id (ou_…); the bot tells a person theirs when it refuses")]
-ChatId = Annotated[str, _shaped(r"oc_[\w-]+", "a chat id (oc_…); the bot tells it when it refuses in a group")]
+UserId = Annotated[str, _shaped(r"ou_[\w-]+", "an open id (ou_…); the bot tells a person theirs if they send /whoami")]
+ChatId = Annotated[str, _shaped(r"oc_[\w-]+", "a chat id (oc_…); the bot tells it if you send /whoami in the group")]
 HostName = Annotated[str, _shaped(r"[\w.-]{1,253}", "a host name; use letters, digits, dots and hyphens")]
 Variable = Annotated[
     str,
@@ -230,8 +231,18 @@ class Project(Table):
 
 class Grant(Table):
     project: str
-    users: tuple[UserId, ...]
+    users: tuple[UserId, ...] = ()
     chats: tuple[ChatId, ...] = ()
+    members: bool = False
+    """Anyone of the app's own tenant who writes in one of `chats` may use the project there."""
+
+    @model_validator(mode="after")
+    def _names_someone(self) -> Self:
+        if self.members and "chats" not in self.model_fields_set:
+            raise ValueError('members = true needs groups; add chats = ["oc_…"]')
+        if not self.members and "users" not in self.model_fields_set:
+            raise ValueError('users is missing; add users = ["ou_…"], or members = true with chats')
+        return self
 
 
 class Store(Table):
@@ -291,6 +302,8 @@ class Settings(Store):
     deadlines: Deadlines = Deadlines()
     projects: dict[str, Project] = {}
     grants: tuple[Grant, ...] = ()
+    _withdrawn: frozenset[str] = frozenset()
+    """A file that has an error no longer shows these projects."""
 
     @field_validator("claude", mode="before")
     @classmethod
@@ -341,24 +354,48 @@ class Settings(Store):
         """Return the part of `shared_dir` that belongs to one project. The name is hashed, so any name is safe."""
         return self.shared_dir / "projects" / hashlib.sha256(project.encode()).hexdigest()[:16]
 
+    def offers(self, project: str) -> bool:
+        """Say whether a grant for this project can count."""
+        return project in self.projects and project not in self._withdrawn
+
+    def withdrawing(self, projects: Iterable[str]) -> Self:
+        (narrowed := self.model_copy())._withdrawn = frozenset(projects)
+        return narrowed
+
     def granted(self, user: str, group: str | None) -> dict[str, Project]:
-        """Return the projects that `user` may use in this group chat, or in a direct chat, in the order of grants."""
+        """Return the projects whose grants name `user` for this group chat, or for a direct chat, in their order."""
         return {
             grant.project: self.projects[grant.project]
             for grant in self.grants
             if user in grant.users and (group is None or group in grant.chats)
         }
 
-    def visible_from(self, project: str) -> set[str]:
-        """Return the projects whose files this project's commands may read: those granted to all of its users."""
+    def granted_to_members(self, group: str | None) -> dict[str, Project]:
+        return {it.project: self.projects[it.project] for it in self.grants if it.members and group in it.chats}
+
+    def visible_from(self, project: str, excluded: Mapping[str, Set[str]] | None = None) -> set[str]:
+        """Return the projects whose files this project's commands may read: those granted to all of its users.
+
+        Anyone may join a group, so its members are covered only by a grant for the same group's members. `excluded`
+        has, for each project, the people whom such a grant does not let in.
+        """
         users: dict[str, set[str]] = {name: set() for name in self.projects}
+        groups: dict[str, set[str]] = {name: set() for name in self.projects}
         for grant in self.grants:
             users[grant.project].update(grant.users)
-        return {name for name in users if users[project] <= users[name]}
+            groups[grant.project].update(grant.chats if grant.members else ())
+        kept_out = {name: set((excluded or {}).get(name, ())) - users[name] for name in self.projects}
+        return {
+            name
+            for name in self.projects
+            if users[project] <= users[name]
+            and groups[project] <= groups[name]
+            and (not groups[project] or kept_out[name] <= kept_out[project])
+        }
 
     def used_in(self, group: str | None) -> set[str]:
         """Return the projects that at least one person may use in this group chat."""
-        return {grant.project for grant in self.grants if group in grant.chats and grant.users}
+        return {grant.project for grant in self.grants if group in grant.chats and (grant.users or grant.members)}
 
     def homes(self, user: str, group: str | None) -> dict[str, str]:
         """Return the host of each project that `granted` returns."""

@@ -48,7 +48,7 @@ class Engine:
     def __init__(self, db: Database, config: LiveConfig, agent: Agent, sources: Sources) -> None:
         self._db, self._config, self._sources = db, config, sources
         spool = Spool(db, agent, config.settings.data_dir / "witness")
-        self._sandboxes = Sandboxes(config, agent)
+        self._sandboxes = Sandboxes(config, agent, db)
         self._questions = QuestionWorker(db, config, spool, self._sandboxes)
         self._tracer = Tracer(db, config, agent, spool)
         events_of = partial(AgentEvents, db, self._sandboxes, self._questions, self._tracer)

@@ -298,6 +298,14 @@ class ClickResult(StrEnum):
     CHECKING = auto()
 
 
+class AccessDecision(StrEnum):
+    """This says what came of a stranger's request for access."""
+
+    ALLOWED = auto()
+    REFUSED = auto()
+    EXPIRED = auto()
+
+
 class ButtonAction(StrEnum):
     """This says what a button on a request's card does."""
 

@@ -99,6 +99,6 @@ def _as_event(item: Item, span: CatchUpRange, bot_id: str, app_id: str) -> dict[
     message = item.model_dump(include={"message_id", "chat_id", "thread_id", "parent_id", "root_id", "create_time"})
     message |= {"chat_type": "group" if span.in_group else "p2p", "message_type": item.msg_type}
     return {
-        "sender": {"sender_id": {"open_id": item.sender.id}, "sender_type": item.sender.sender_type},
+        "sender": {"sender_id": {"open_id": item.sender.id}} | item.sender.model_dump(exclude={"id"}),
         "message": message | {"content": item.content, "mentions": mentions},
     }

@@ -28,10 +28,7 @@ class Invocation:
     settings: Settings
     quoted: str | None
     """This is the id of the message that it replies to."""
-
-    @property
-    def granted(self) -> Granted:
-        return self.settings.homes(self.origin.sender, self.origin.group)
+    granted: Granted
 
     @property
     def admin(self) -> bool:

@@ -21,6 +21,7 @@ from bot.lark.errors import LarkError
 from bot.lark.events import ClickEvent, MessageEvent, OfferButton, QuestionButton, RequestButton
 from config.live import LiveConfig
 from config.settings import Settings
+from core.access import members, rule
 from core.commands import buttons, permissions
 from core.inbox import actions as inbox_actions
 from core.questions import answers
@@ -28,7 +29,7 @@ from core.replies import notify
 from core.requests import admission, late_messages
 from storage import notice_types
 from storage.db.database import Database, Tx
-from storage.queries import inbox, notices, questions
+from storage.queries import inbox, notices, questions, sessions
 from storage.states import ButtonAction, ClickResult, EntryKind, NoticeKind, QuestionStatus
 from storage.tables import InboxEntry, Question
 from storage.values import Origin, RequestContent
@@ -119,12 +120,26 @@ class InboxWorker:
             case EntryKind.CLICK if entry.offered:  # Its sender's stop has overtaken it.
                 return lambda _: ClickResult.STALE
             case EntryKind.CLICK:
-                return await self._click(entry, ClickEvent.model_validate(payload))
+                click = ClickEvent.model_validate(payload)
+                effect = await self._click(entry, click)
+                group = entry.chat_id if await self._db.read(sessions.any_in_group, entry.chat_id) else None
+                return self._as_member(click.operator.open_id, click.operator.tenant_key, group, effect)
             case EntryKind.MESSAGE:
                 event = MessageEvent.model_validate(payload)
                 origin = _origin(entry, event)
                 age = (time.time() if entry.offered else entry.received_at) - origin.sent_at
-                return await self._message(origin, event, age, overtaken=entry.offered)
+                asked = await self._message(origin, event, age, overtaken=entry.offered)
+                return asked and self._as_member(origin.sender, event.sender.tenant_key, origin.group, asked)
+
+    def _as_member(self, person: str, tenant: str | None, group: str | None, effect: Effect) -> Effect:
+        """Whoever addresses the bot in a group is noted first, since the effect may need them to be a member."""
+
+        def noted_first(tx: Tx) -> ClickResult | None:
+            if group:
+                members.note(tx, self._api.app_id, person, tenant, group)
+            return effect(tx)
+
+        return noted_first
 
     async def _click(self, entry: InboxEntry, click: ClickEvent) -> Effect:
         sender, settings = click.operator.open_id, await self._config.current()
@@ -164,7 +179,7 @@ class InboxWorker:
         restored = origin.sent_at < self._restored_at
         late = restored or overtaken or age > settings.chat.offer_after_seconds
         read = ReadMessage(origin, message.message_type, content, command, quoted)
-        otherwise = decide(read, settings, age if late else None, restored)
+        otherwise = partial(decide, message=read, settings=settings, late_by=age if late else None, restored=restored)
         if command or not content or not content.text or content.attachments:
             return otherwise if addressed or command or await self._db.read(_is_asked, question, origin) else None
 
@@ -215,24 +230,28 @@ def _origin(entry: InboxEntry, event: MessageEvent) -> Origin:
     )
 
 
-def decide(message: ReadMessage, settings: Settings, late_by: float | None = None, restored: bool = False) -> Effect:
-    """Choose the effect of a message that answers no question.
+def decide(
+    tx: Tx, message: ReadMessage, settings: Settings, late_by: float | None = None, restored: bool = False
+) -> None:
+    """Act on a message that answers no question.
 
     `restored` says that the message is from before a restore, and so may have been acted on already.
     """
     origin, content, command = message.origin, message.content, message.command
+    granted = rule.homes(tx, settings, origin.sender, origin.group)
     admin_suffices = origin.sender in settings.admins and not commands.needs_grant(command)
-    if not settings.granted(origin.sender, origin.group) and not admin_suffices:
+    if not granted and not admin_suffices:
         project, stopping = next(iter(settings.projects), "app"), commands.is_stop(command) and late_by is None
-        return partial(permissions.turn_away, origin=origin, project=project, stopping=stopping)
-    if not content:
-        return partial(notify.answer, origin=origin, body=notice_types.Unreadable(message.type[:40]))
-    if restored and (spec := commands.spec_of(command)) and spec.read_only:
-        return lambda _: None
-    if late_by is not None:
-        return partial(late_messages.make, origin=origin, excerpt=content.excerpt, age=late_by, restored=restored)
-    if command:
-        return partial(commands.run, sent=Invocation(command, content, origin, settings, message.quoted))
-    if not content.text and (origin.topic or not message.quoted):
-        return partial(notify.answer, origin=origin, body=NoticeKind.HELP)
-    return partial(admission.admit, origin=origin, content=replace(content, quoted=message.quoted), settings=settings)
+        permissions.turn_away(tx, origin, project, stopping)
+    elif not content:
+        notify.answer(tx, origin, notice_types.Unreadable(message.type[:40]))
+    elif restored and (spec := commands.spec_of(command)) and spec.read_only:
+        return
+    elif late_by is not None:
+        late_messages.make(tx, origin=origin, excerpt=content.excerpt, age=late_by, restored=restored)
+    elif command:
+        commands.run(tx, Invocation(command, content, origin, settings, message.quoted, granted))
+    elif not content.text and (origin.topic or not message.quoted):
+        notify.answer(tx, origin, NoticeKind.HELP)
+    else:
+        admission.admit(tx, origin, replace(content, quoted=message.quoted), settings)

@@ -36,6 +36,7 @@ CALL_SECONDS = Histogram("carryon_lark_call_seconds", "How long calls to Lark's 
 class ItemSender(Lenient):
     id: str = ""
     sender_type: str = ""
+    tenant_key: str = ""
     sender_name: str = ""
     """Lark gives this only when it is asked for."""
 

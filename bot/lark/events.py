@@ -27,6 +27,8 @@ class Header(BaseModel):
     event_type: str
     token: str = ""
     app_id: str
+    tenant_key: Word | None = None
+    """This is the tenant that the app belongs to."""
 
 
 class Envelope(BaseModel):
@@ -61,6 +63,7 @@ class Mention(Lenient):
 class Sender(BaseModel):
     sender_id: UserIds
     sender_type: str
+    tenant_key: Word | None = None
 
 
 class Message(Lenient):
@@ -92,6 +95,7 @@ class RecallEvent(BaseModel):
 
 class Operator(BaseModel):
     open_id: Id
+    tenant_key: Word | None = None
 
 
 class ClickContext(BaseModel):

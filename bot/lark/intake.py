@@ -13,10 +13,10 @@ from bot.lark.dropped import Dropped
 from bot.lark.events import ClickEvent, Envelope, Message, MessageEvent, RecallEvent, RequestButton
 from bot.words import Words
 from config.live import LiveConfig
-from config.settings import Settings
+from core.access import members, rule
 from core.requests import admission
-from storage.db.database import Database
-from storage.queries import inbox, questions
+from storage.db.database import Database, Tx
+from storage.queries import access, inbox, questions
 from storage.queries.inbox import Arrival
 from storage.states import ButtonAction, ClickResult, EntryKind
 
@@ -30,12 +30,14 @@ class Intake:
         self._allowances = Allowances()
         self._dropped, self._recalled = Recent(), Recent()
         self._dropped_until = Dropped(config.settings.data_dir / "dropped.json")
+        self._tenant_noted = False
 
     async def take_in(self, envelope: Envelope, say: Words) -> dict[str, object]:
         """Commit an authentic event, if it may concern the bot, and return its acknowledgement.
 
         Raise ValidationError if it is malformed.
         """
+        await self._note_tenant(envelope.header.tenant_key)
         match envelope.header.event_type:
             case "im.message.receive_v1":
                 await self.take_message(envelope.event)
@@ -59,7 +61,7 @@ class Intake:
         if listed and self._dropped_until.covers(sender, message.chat_id, message.create_time / 1000):
             return
         arrival = Arrival.of(EntryKind.MESSAGE, message.message_id, message.chat_id, raw)
-        if await self._is_stranger(sender, message.chat_id if message.in_group else None):
+        if await self._is_stranger(sender, event.sender.tenant_key, message.chat_id if message.in_group else None):
             bot_id = self._api.known_bot_id
             if not await self._for_us(message, bot_id):
                 return
@@ -93,7 +95,9 @@ class Intake:
         """A click takes its turn in the inbox like anything else. If that takes too long, it still counts."""
         sender, chat_id, button = click.operator.open_id, click.context.open_chat_id, click.action.value
         stopping = isinstance(button, RequestButton) and button.deed is ButtonAction.STOP
-        if await self._is_stranger(sender, None) and not await self._is_allowed(sender, chat_id, stopping):
+        # A click does not say whether its chat is a group.
+        stranger = await self._is_stranger(sender, click.operator.tenant_key, None, chat_id)
+        if stranger and not await self._is_allowed(sender, chat_id, stopping):
             return ClickResult.NOT_YOURS
         await self._db.write_event(inbox.receive, Arrival.of(EntryKind.CLICK, key, chat_id, click))
         with contextlib.suppress(TimeoutError):
@@ -110,13 +114,22 @@ class Intake:
             return True
         return bool(message.parent_id and await self._db.read(questions.shown_by, message.parent_id))
 
-    async def _is_stranger(self, user: str, group: str | None) -> bool:
+    async def _note_tenant(self, key: str | None) -> None:
+        if key and not self._tenant_noted:
+            await self._db.write_event(members.note_tenant, (self._api.app_id, key))
+            self._tenant_noted = True
+
+    async def _is_stranger(self, user: str, tenant: str | None, *groups: str | None) -> bool:
         """Before anyone counts as a stranger, the config file is checked for a grant that was just saved."""
+        if any(rule.is_named_in_config(self._config.settings, user, group) for group in groups):
+            return False
+        settings = await self._config.current()
 
-        def unknown_to(settings: Settings) -> bool:
-            return user not in settings.admins and not settings.granted(user, group)
+        def has_a_grant(tx: Tx) -> bool:
+            member = access.is_own_tenant(tx, self._api.app_id, tenant)
+            return any(rule.granted(tx, settings, user, group, member=member) for group in groups)
 
-        return unknown_to(self._config.settings) and unknown_to(await self._config.current())
+        return user not in settings.admins and not await self._db.read(has_a_grant)
 
     async def _is_allowed(self, stranger: str, chat_id: str, stopping: bool) -> bool:
         """A person whose grant was taken back can still stop their work, whatever else they or others have sent."""

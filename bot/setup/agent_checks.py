@@ -37,7 +37,9 @@ async def run(settings: Settings, config_file: Path) -> list[CheckResult]:
             secret.write_text("Commands may not read this.")
             found = dict(await agent.diagnose(hook, secret))
             if isinstance(found["sandbox"], str):
-                found["sandbox"] = await _sandbox_fault(Sandboxes(config, registry.create(config))) or found["sandbox"]
+                found["sandbox"] = (
+                    await _sandbox_fault(Sandboxes(config, registry.create(config), None)) or found["sandbox"]
+                )
             try:
                 _check_spool(settings.data_dir / "witness")
                 await witness.check_hook(scratch / "witness", agent.setup(hook).env)
@@ -64,7 +66,7 @@ async def _sandbox_fault(sandboxes: Sandboxes) -> Exception | None:
     for name, project in sandboxes.config.settings.local_projects.items():
         try:
             if not project.fault:
-                await sandboxes.proven(replace(sandboxes.boundary(name, project.path), writable=()))
+                await sandboxes.proven(replace(await sandboxes.boundary(name, project.path), writable=()))
         except (CannotConfine, GitFailed) as error:
             return CheckFailed(f"{name}: {error}", "No request runs on this project until that is corrected.")
         except (AgentError, OSError) as error:

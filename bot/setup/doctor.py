@@ -59,7 +59,7 @@ def _config(path: Path) -> Iterator[CheckResult]:
         yield CheckResult("config", Status.FAULT, str(error), fix)
     else:
         yield CheckResult("config", Status.OK, f"{path} is valid.")
-        if not any(grant.users for grant in settings.grants):
+        if not settings.admins and not any(grant.users or grant.members for grant in settings.grants):
             fix = "Message the bot while `carryon serve` runs, and paste the grant from its refusal into the config."
             yield CheckResult("config", Status.WARNING, "Nobody is granted a project.", fix)
         if needed := boundary.config_folder_is_needed(settings, path):

@@ -102,7 +102,7 @@ def _with_project(settings: Settings, data_dir: Path, folder: Path) -> Settings:
 
 async def _try(config: FixedConfig, folder: Path) -> CheckResult:
     settings, agent = config.settings, registry.create(config)
-    sandboxes, seconds = Sandboxes(config, agent), min(DEADLINE_SECONDS, settings.deadlines.turn_seconds)
+    sandboxes, seconds = Sandboxes(config, agent, None), min(DEADLINE_SECONDS, settings.deadlines.turn_seconds)
     spec = ThreadSpec(await sandboxes.for_turn(str(folder), folder), prompts.INSTRUCTIONS, tools.SPECS)
     async with (
         contextlib.aclosing(Database.open(settings.database_file)) as db,

@@ -38,7 +38,9 @@ async def of_answer(db: Database, sandboxes: Sandboxes, turn: Turn, answer: str)
     try:
         if len(answer) <= markdown.MAX_CHARACTERS and (paths := await asyncio.to_thread(_named_in, answer)):
             project = (await db.read(sessions.get, turn.session_id)).project
-            return await asyncio.to_thread(_copies, sandboxes, project, Path(turn.folder), paths, bool(db.host))
+            folder, store = Path(turn.folder), sandboxes.config.settings.data_dir / "outgoing"
+            hidden = (await sandboxes.boundary(project, folder)).hidden
+            return await asyncio.to_thread(_copies, folder, paths, hidden, store, bool(db.host))
     except OperationalError:
         raise
     except Exception as error:  # The project may have been removed, for example. The answer must still be sent.
@@ -56,8 +58,7 @@ def _is_image(path: str, shown: bool = True) -> bool:
     return PurePath(path).suffix.lower() in (*SUFFIXES, *([".svg"] if shown else []))
 
 
-def _copies(sandboxes: Sandboxes, project: str, folder: Path, paths: list[str], with_data: bool) -> list[Image]:
-    hidden, store = sandboxes.boundary(project, folder).hidden, sandboxes.config.settings.data_dir / "outgoing"
+def _copies(folder: Path, paths: list[str], hidden: tuple[Path, ...], store: Path, with_data: bool) -> list[Image]:
     images, sizes = [], dict[str, int]()
     for path in paths[:MAX_PATHS]:
         room = send_file.MAX_BYTES - sum(sizes.values()) if len(sizes) < MAX_IMAGES else 0

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from config.settings import Settings
+from core.access import rule
 from core.commands import continue_work, deferred, keep, stop
 from core.continuation import actions as work_actions
 from core.forks import proposals
@@ -57,7 +58,7 @@ def _stop(tx: Tx, origin: Origin, session: Session, meant: list[Request], settin
 
 
 def _retry(tx: Tx, origin: Origin, request: Request, session: Session, settings: Settings) -> ClickResult:
-    if session.project not in settings.granted(origin.sender, session.group) and origin.sender not in settings.admins:
+    if origin.sender not in settings.admins and not rule.project_of(tx, settings, origin.sender, session):
         return ClickResult.NOT_YOURS
     return ClickResult.DONE if outage.retry_now(tx, session.host, request.id, origin.sender) else ClickResult.STALE
 
@@ -65,7 +66,7 @@ def _retry(tx: Tx, origin: Origin, request: Request, session: Session, settings:
 def _as_owner(
     tx: Tx, origin: Origin, request: Request, session: Session, action: ButtonAction, settings: Settings
 ) -> ClickResult:
-    if request.owner != origin.sender or session.project not in settings.granted(origin.sender, session.group):
+    if request.owner != origin.sender or not rule.project_of(tx, settings, origin.sender, session):
         return ClickResult.OWNER_ONLY
     if session.closed_at is not None:
         return ClickResult.STALE

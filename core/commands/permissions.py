@@ -1,6 +1,7 @@
 """Refuse a sender who has no grant, or none for the session's project."""
 
 from config.settings import Settings
+from core.access import rule
 from core.commands import stop
 from core.replies import notify
 from core.sessions import actions as session_actions
@@ -23,8 +24,8 @@ def turn_away(tx: Tx, origin: Origin, project: str, stopping: bool) -> None:
 def keep_out(tx: Tx, origin: Origin, settings: Settings) -> bool:
     """Refuse a command about the session here if the sender has a grant only for other projects."""
     session = sessions.open_at(tx, origin)
-    if not session or session_actions.may_see(session, origin, settings):
+    if not session or session_actions.may_see(tx, session, origin, settings):
         return False
-    yours = next(iter(settings.granted(origin.sender, origin.group)))
+    yours = next(iter(rule.granted(tx, settings, origin.sender, origin.group)))
     notify.answer(tx, origin, notice_types.OtherProject(session.project, yours))
     return True

@@ -1,6 +1,7 @@
 """/status and /queue show a chat where its requests stand."""
 
 from config.settings import Settings
+from core.access import rule
 from core.commands import stop
 from core.replies import notify
 from core.requests import late_messages
@@ -18,11 +19,11 @@ _STAGE_IN = {InterruptPhase.STOPPING: "stopping", InterruptPhase.PAUSING: "pausi
 
 
 def status(tx: Tx, origin: Origin, settings: Settings) -> None:
-    session, granted = sessions.open_at(tx, origin), settings.homes(origin.sender, origin.group)
+    session, granted = sessions.open_at(tx, origin), rule.homes(tx, settings, origin.sender, origin.group)
     lines = [
         _line(tx, request, origin.sender)
         for request in (*sessions.left_stopping(tx, origin), *unfinished.in_session(tx, session))
-        if session_actions.may_see(sessions.get(tx, request.session_id), origin, settings)
+        if session_actions.may_see(tx, sessions.get(tx, request.session_id), origin, settings)
     ]
     host = session_actions.host_at(tx, origin, granted)
     last = requests.newest(tx, session.id) if session and not lines else None

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Protocol
 
 from config.settings import Settings
+from core.access import rule
 from core.commands import permissions, stop
 from core.continuation import actions as work_actions
 from core.forks import actions as fork_actions
@@ -35,7 +36,7 @@ def start_afresh(tx: Tx, origin: Origin, settings: Settings) -> None:
 
 
 def to_project(tx: Tx, origin: Origin, name: str, settings: Settings) -> None:
-    session, granted = sessions.open_at(tx, origin), settings.homes(origin.sender, origin.group)
+    session, granted = sessions.open_at(tx, origin), rule.homes(tx, settings, origin.sender, origin.group)
     current = session.project if session else session_actions.project_for(tx, origin, granted)
     meant = name if name in granted else next((other for other in granted if other.lower() == name.lower()), None)
     if meant in (None, current):
@@ -46,7 +47,7 @@ def to_project(tx: Tx, origin: Origin, name: str, settings: Settings) -> None:
 
 def to_session(tx: Tx, origin: Origin, number: int | None, settings: Settings) -> None:
     """A session's number is its id, so that it means the same however the list has changed."""
-    projects = list(settings.homes(origin.sender, origin.group))
+    projects = list(rule.homes(tx, settings, origin.sender, origin.group))
     meant = sessions.closed_at_place(tx, origin, projects, number) if number else None
     if not meant:
         newest = sessions.newest_at(tx, origin, projects, MAX_LISTED)
@@ -61,7 +62,8 @@ def _leave(tx: Tx, origin: Origin, settings: Settings, reply: _Reply) -> bool:
     """Close the open session, and end its work. Return False if the sender may not."""
     session = sessions.open_at(tx, origin)
     # A session on a project that nobody may use here any more is nobody's, and must not block the chat for good.
-    if session and session.project in settings.used_in(origin.group) and permissions.keep_out(tx, origin, settings):
+    in_use = session and session.project in rule.used_in(tx, settings, origin.group)
+    if in_use and permissions.keep_out(tx, origin, settings):
         return False
     open_requests = unfinished.in_session(tx, session)
     if origin.sender not in settings.admins and any(request.owner != origin.sender for request in open_requests):

@@ -8,6 +8,7 @@ import structlog
 
 from config.live import LiveConfig
 from config.settings import Continuation, Project, Settings
+from core.access import rule
 from core.agents.errors import AgentError
 from core.continuation import actions as work_actions
 from core.continuation import culprit, workspace_check
@@ -90,7 +91,8 @@ class ContinuationWorker:
 
     async def _gather(self, gathered: _Gathered, facts: WorkFacts, settings: Settings) -> None:
         """Gather the cheapest evidence first, and no more than can change the decision."""
-        project = _granted_project(facts, settings)
+        granted = await self._db.read(rule.project_of, settings, facts.request.owner, facts.session)
+        project = _unchanged(granted, facts, settings)
         if self._config.broken:
             gathered.add(Gap.CONFIG_BROKEN)
         else:
@@ -165,9 +167,8 @@ def _leave(budget: Budget) -> Leave | None:
     return Leave(allowed_by=goal.allowed_by, rounds=goal.rounds, tokens=goal.tokens, **used)
 
 
-def _granted_project(facts: WorkFacts, settings: Settings) -> Project | None:
-    """Return the project, if the owner may still use it here, in the folder and sandbox that the turn had."""
-    project = settings.granted(facts.request.owner, facts.session.group).get(facts.session.project)
+def _unchanged(project: Project | None, facts: WorkFacts, settings: Settings) -> Project | None:
+    """Return the project, if it is still on this host, with the folder and sandbox that the turn had."""
     if not project or facts.session.project not in settings.local_projects:
         return None
     turn, folder = facts.turns[0], worktrees.folder_of(settings, facts.session, project)

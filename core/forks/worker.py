@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from sqlalchemy.exc import OperationalError
 
 from config.live import LiveConfig
+from core.access import rule
 from core.agents.base import Connection
 from core.agents.errors import AgentError, Disconnected, ForkAlreadyAdopted, ForkInputChanged, ForkNotSent
 from core.agents.types import ForkSpec
@@ -99,7 +100,7 @@ class ForkWorker:
 
     async def _spec(self, job: ForkJob, through: str) -> ForkSpec:
         fork, session, settings = job.fork, job.session, await self._config.current()
-        if not (project := settings.granted(job.request.owner, session.group).get(session.project)):
+        if not (project := await self._db.read(rule.project_of, settings, job.request.owner, session)):
             raise _Unusable(ForkOutcome.CHANGED)
         try:
             folder = worktrees.present_folder(settings, session, project)

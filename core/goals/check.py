@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from config.live import LiveConfig
+from core.access import rule
 from core.agents.errors import CannotStart
 from core.goals import actions as goal_actions
 from core.requests.cancellation import Halted, unless_halted
@@ -35,7 +36,7 @@ class Checker:
 
     async def run(self, job: TurnJob, turn: Turn) -> None:
         settings, name, result = await self.config.current(), job.session.project, None
-        project = settings.granted(job.request.owner, job.session.group).get(name)
+        project = await self.db.read(rule.project_of, settings, job.request.owner, job.session)
         if not project or name not in settings.local_projects:
             return await self.db.write(goal_actions.refuse_check, turn)
         if project.check and job.request.stopping_since is None:

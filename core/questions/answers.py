@@ -3,6 +3,7 @@
 import time
 
 from config.settings import Settings
+from core.access import rule
 from core.questions import actions as question_actions
 from core.questions import asides, who_may_approve
 from core.questions.who_may_approve import Objection
@@ -38,7 +39,7 @@ def decide(tx: Tx, origin: Origin, choice: Choice, quoted: str | None, settings:
 def typed(tx: Tx, origin: Origin, text: str, choice: Choice | None, quoted: str | None, settings: Settings) -> bool:
     """Take a plain message as an answer, if it is one. `choice` is what its words would mean to an approval."""
     admin = origin.sender in settings.admins
-    if not admin and not settings.granted(origin.sender, origin.group):
+    if not admin and not rule.granted(tx, settings, origin.sender, origin.group):
         return False
 
     on_card = _quoted(tx, origin, quoted)
@@ -107,7 +108,7 @@ def _give(tx: Tx, question: Question, answer: Answer, sender: str, settings: Set
     if question.status is not QuestionStatus.OPEN:
         return ClickResult.ALREADY_ANSWERED if question.answered_by else ClickResult.STALE
     session, owner = _session_of(tx, question), questions.request_of(tx, question).owner
-    match who_may_approve.objection(sender, answer.choice, owner, session, settings):
+    match who_may_approve.objection(tx, sender, answer.choice, owner, session, settings):
         case Objection.NOT_YOURS:
             return ClickResult.NOT_YOURS
         case Objection.ADMIN_ONLY:

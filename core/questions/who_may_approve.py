@@ -7,6 +7,8 @@ also depends on the project's `approvals` setting, which can reserve that for ad
 from enum import Enum, auto
 
 from config.settings import Settings
+from core.access import rule
+from storage.db.database import Tx
 from storage.states import Choice
 from storage.tables import Session
 
@@ -20,9 +22,11 @@ class Objection(Enum):
     """Nobody may allow it, because the config has changed since it was asked."""
 
 
-def objection(sender: str, choice: Choice | None, owner: str, session: Session, settings: Settings) -> Objection | None:
+def objection(
+    tx: Tx, sender: str, choice: Choice | None, owner: str, session: Session, settings: Settings
+) -> Objection | None:
     """Return why `sender` may not give this answer, or None if they may. An answer in words has no `choice`."""
-    project = settings.granted(owner, session.group).get(session.project)
+    project = rule.project_of(tx, settings, owner, session)
     admin = sender in settings.admins
     if not admin and not (sender == owner and project):
         return Objection.NOT_YOURS

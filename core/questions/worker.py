@@ -54,7 +54,7 @@ class QuestionWorker:
         approval, native_id, call_id = subjects[0].kind.approval, asked.request_id, asked.call_id
         settings, session = await self._config.current(), await self._db.read(questions.session_of, turn)
         if (subjects[0].paths or asked.files) and session.project in settings.projects:
-            access = await asyncio.to_thread(self._sandboxes.boundary, session.project, Path(turn.folder))
+            access = await self._sandboxes.boundary(session.project, Path(turn.folder))
             if found := await asyncio.to_thread(pointless.obstacle, subjects[0], asked.files, access):
                 await self._db.write(question_actions.decline_unasked, turn, found)
                 return [Answer(Choice.DECLINE, pointless.advice(found))]

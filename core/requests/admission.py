@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 
 from config.settings import Settings
+from core.access import rule
 from core.continuation import actions as work_actions
 from core.forks import actions as fork_actions
 from core.forks import branches
@@ -25,7 +26,7 @@ from storage.values import Origin, RequestContent
 def admit(tx: Tx, origin: Origin, content: RequestContent, settings: Settings, as_goal: bool = False) -> None:
     if requests.recalled(tx, origin.message_id):  # Lark may deliver a recall before its message.
         return
-    granted, limit = settings.homes(origin.sender, origin.group), settings.chat.max_queued
+    granted, limit = rule.homes(tx, settings, origin.sender, origin.group), settings.chat.max_queued
     session = session_actions.open_or_create(tx, origin, granted)
     if session.project not in granted:
         notify.answer(tx, origin, notice_types.OtherProject(session.project, yours=next(iter(granted))))

@@ -33,8 +33,13 @@ class CannotConfine(Exception):
     """No command may run. The message says why, and what to change."""
 
 
-def access(settings: Settings, config_file: Path, name: str, folder: Path, agents_own: Iterable[Path]) -> Access:
-    """`folder` is the project's own or a session's worktree. `agents_own` holds the agent's login and conversations."""
+def access(
+    settings: Settings, config_file: Path, name: str, folder: Path, agents_own: Iterable[Path], visible: set[str]
+) -> Access:
+    """`folder` is the project's own or a session's worktree. `agents_own` holds the agent's login and conversations.
+
+    Of all projects, only those in `visible` can be read.
+    """
     project, stores = settings.projects[name], git.stores(folder)
     own = (folder, *project.writable_roots, package_tools.cache_folder(settings, name))
     writable = (*own, *(stores if project.git_write else ())) if project.writable else ()
@@ -42,11 +47,13 @@ def access(settings: Settings, config_file: Path, name: str, folder: Path, agent
         *(settings.shared_dir, *programs.installed(), *programs.start_up_files()),
         *(() if project.git_write else stores),
     )
-    return Access(folder, writable, protected, tuple(_hidden(settings, config_file, name, folder, agents_own)))
+    return Access(folder, writable, protected, tuple(_hidden(settings, config_file, name, folder, agents_own, visible)))
 
 
-def _hidden(settings: Settings, config_file: Path, name: str, folder: Path, agents_own: Iterable[Path]) -> list[Path]:
-    project, visible = settings.projects[name], settings.visible_from(name)
+def _hidden(
+    settings: Settings, config_file: Path, name: str, folder: Path, agents_own: Iterable[Path], visible: set[str]
+) -> list[Path]:
+    project = settings.projects[name]
     others = [other for key, other in settings.local_projects.items() if key not in visible]
     by_default = [
         *(path for other in others for path in (other.path, *git.stores(other.path))),

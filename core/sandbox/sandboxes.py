@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from core.access import rule
 from core.agents.base import Agent, AgentConfig
 from core.agents.types import Access, Sandbox
 from core.sandbox import boundary, local_hosts, package_tools, shared_folder
@@ -12,6 +13,7 @@ from core.sandbox.boundary import CannotConfine
 from core.sandbox.confined import Confined
 from core.sandbox.repository import protection, tracking
 from core.workspace import git
+from storage.db.database import Database
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Sandboxes:
 
     config: AgentConfig
     agent: Agent
+    db: Database | None
+    """This has the stored grants. It is None only for a check that runs nobody's request."""
 
     async def for_turn(self, name: str, folder: Path) -> Sandbox:
         """Return a project's sandbox once a probe has shown that it holds."""
@@ -33,17 +37,18 @@ class Sandboxes:
         project = settings.projects[name]
         folder = folder or project.path
         hosts = () if project.network else project.download_hosts
+        visible = await self._visible_from(name)
         try:
-            access, env = await asyncio.to_thread(self._set_up, name, folder, hosts)
+            access, env = await asyncio.to_thread(self._set_up, name, folder, hosts, visible)
         except OSError as error:
             raise CannotConfine(f"{error.filename or folder} cannot be used: {error.strerror or error}.") from None
         if project.writable:
             access = replace(access, protected=(*access.protected, *await protection.paths(settings, folder)))
         return Sandbox(access, project.network, env, settings.approvers(project), hosts)
 
-    def boundary(self, name: str, folder: Path) -> Access:
+    async def boundary(self, name: str, folder: Path) -> Access:
         """Return what the project's commands may read and write, without creating or changing anything."""
-        return boundary.access(self.config.settings, self.config.path, name, folder, self.agent.private_paths())
+        return await asyncio.to_thread(self._access, name, folder, await self._visible_from(name))
 
     async def proven(self, access: Access, network: bool = False) -> Confined:
         """Return a way to run Carryon's own commands with this access, once a probe has shown that it holds."""
@@ -52,7 +57,17 @@ class Sandboxes:
         await (confined := Confined(self.agent, access, network)).prove()
         return confined
 
-    def _set_up(self, name: str, folder: Path, hosts: tuple[str, ...]) -> tuple[Access, dict[str, str]]:
+    async def _visible_from(self, name: str) -> set[str]:
+        settings = self.config.settings
+        return await self.db.read(rule.visible_from, settings, name) if self.db else settings.visible_from(name)
+
+    def _access(self, name: str, folder: Path, visible: set[str]) -> Access:
+        own = self.agent.private_paths()
+        return boundary.access(self.config.settings, self.config.path, name, folder, own, visible)
+
+    def _set_up(
+        self, name: str, folder: Path, hosts: tuple[str, ...], visible: set[str]
+    ) -> tuple[Access, dict[str, str]]:
         settings = self.config.settings
         project, search_path = settings.projects[name], os.environ.get("PATH", os.defpath)
         shared_folder.create(settings)
@@ -60,7 +75,7 @@ class Sandboxes:
             protection.seal(stores)
             if stand_in := tracking.install(settings):
                 search_path = f"{stand_in}{os.pathsep}{search_path}"
-        access = self.boundary(name, folder)
+        access = self._access(name, folder, visible)
         passed_on = {name: os.environ[name] for name in project.env if name in os.environ}
         env = package_tools.set_up(settings, name, access) | passed_on | {"PATH": search_path}
         return access, env | local_hosts.set_up(settings.shared_with(name) / "shell", hosts, env)

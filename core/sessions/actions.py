@@ -1,6 +1,7 @@
 """These transactions open a session, and give it a thread and a worktree."""
 
 from config.settings import Settings
+from core.access import rule
 from core.terminals import actions as terminal_actions
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
@@ -15,8 +16,10 @@ def project_for(tx: Tx, origin: Origin, granted: Granted) -> str:
     return sessions.last_project(tx, origin.chat_id, list(granted)) or next(iter(granted), "-")
 
 
-def may_see(session: Session, origin: Origin, settings: Settings) -> bool:
-    return origin.sender in settings.admins or session.project in settings.granted(origin.sender, origin.group)
+def may_see(tx: Tx, session: Session, origin: Origin, settings: Settings) -> bool:
+    return origin.sender in settings.admins or session.project in rule.granted(
+        tx, settings, origin.sender, origin.group
+    )
 
 
 def create(tx: Tx, origin: Origin, project: str, host: str = "") -> Session:

@@ -16,7 +16,7 @@ def visible(tx: Tx, origin: Origin, settings: Settings) -> list[terminals.Live]:
         live
         for live in terminals.at(tx, origin)
         if live.owner == origin.sender
-        or session_actions.may_see(sessions.get(tx, live.turn.session_id), origin, settings)
+        or session_actions.may_see(tx, sessions.get(tx, live.turn.session_id), origin, settings)
     ]
 
 

@@ -42,7 +42,7 @@ class Follower:
         self, db: Database, config: LiveConfig, runtime: RuntimeManager, guard: Guard, tracer: Tracer, extras: Extras
     ) -> None:
         self._db, self._config, self._runtime, self._guard, self._tracer = db, config, runtime, guard, tracer
-        self._sandboxes = Sandboxes(config, runtime.agent)
+        self._sandboxes = Sandboxes(config, runtime.agent, db)
         self._extras = extras
 
     async def follow(self, turn: Turn, connection: Connection, changed: asyncio.Event | None = None) -> None:

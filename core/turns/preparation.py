@@ -8,6 +8,7 @@ from pathlib import Path
 
 from config.live import LiveConfig
 from config.settings import Project, Settings
+from core.access import rule
 from core.agents.base import Connection
 from core.agents.errors import CannotStart, Refused, ThreadHeld
 from core.agents.types import Bookmark, Thread, ThreadSpec
@@ -58,7 +59,8 @@ class Preparation:
 
     async def prepare(self, job: TurnJob) -> Ready:
         settings, session, content = await self._config.current(), job.session, job.brief.content
-        project, reviewing = _project(settings, job), content.purpose is Purpose.REVIEW
+        granted = await self._db.read(rule.project_of, settings, job.request.owner, session)
+        project, reviewing = _usable(granted, settings, session), content.purpose is Purpose.REVIEW
         writable, base_commit = project.writable and not content.purpose.read_only, None
         with _explained(session):
             folder = await self._folder(session, project)
@@ -108,9 +110,8 @@ class Preparation:
         return thread
 
 
-def _project(settings: Settings, job: TurnJob) -> Project:
-    session = job.session
-    if not (project := settings.granted(job.request.owner, session.group).get(session.project)):
+def _usable(project: Project | None, settings: Settings, session: Session) -> Project:
+    if not project:
         raise NotReady(Failure.GRANT_REVOKED)
     if session.project not in settings.local_projects:
         raise NotReady(Failure.PROJECT_MOVED)

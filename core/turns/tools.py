@@ -4,7 +4,6 @@ Answering a report or a withdrawal changes nothing. What counts is read from the
 Carryon was down counts the same.
 """
 
-import asyncio
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -92,7 +91,7 @@ async def _send(db: Database, sandboxes: Sandboxes, thread_id: str, call_id: str
     if project not in settings.projects:
         return ToolResult(False, "Not sent: the project has been removed.")
     try:
-        hidden = (await asyncio.to_thread(sandboxes.boundary, project, folder)).hidden
+        hidden = (await sandboxes.boundary(project, folder)).hidden
         await send_file.send(db, turn, call_id, folder, path, hidden, settings.data_dir)
     except (send_file.NotSendable, CannotConfine, CannotStart, OSError) as error:
         return ToolResult(False, f"Not sent: {error}.")

@@ -4,6 +4,8 @@ from enum import StrEnum, auto
 
 
 class RecordKind(StrEnum):
+    ACCESS_ASKED = auto()
+    ACCESS_DECIDED = auto()
     ALARM = auto()
     ANSWER_SUBMITTED = auto()
     ANSWERED = auto()
@@ -24,9 +26,12 @@ class RecordKind(StrEnum):
     GAVE_UP = auto()
     GOAL_ALLOWED = auto()
     GOAL_ENDED = auto()
+    GRANT_ENDED = auto()
+    GRANT_MADE = auto()
     HANDED_BACK = auto()
     HANDED_OFF = auto()
     KILL_ASKED = auto()
+    MEMBER_SEEN = auto()
     MODEL_CHOSEN = auto()
     MOVED = auto()
     NAMED = auto()
@@ -64,6 +69,8 @@ class RecordKind(StrEnum):
     STEERED = auto()
     STOP_ASKED = auto()
     TAKEN_BACK = auto()
+    TAKEN_OVER = auto()
+    TENANT_SEEN = auto()
     TERMINAL_ENDED = auto()
     TERMINAL_KEPT = auto()
     TERMINAL_SEEN = auto()

@@ -52,6 +52,11 @@ class View(Enum):
     CALL_WITH_CONTENT = """
         SELECT content_id AS name, thread_id, native_turn_id, call_id, tool FROM witness WHERE before"""
     GOAL_OF_REQUEST = "SELECT request_id AS name, allowed_by, rounds, tokens FROM goals"
+    GRANT = "SELECT id AS name, project, person, chat_id, excludes, made_by, made_at, ended_by FROM grants"
+    MEMBER = "SELECT chat_id || ' ' || person AS name, person FROM members"
+    TENANT_OF_APP = "SELECT app_id AS name, key FROM tenants"
+    ACCESS_REQUEST = "SELECT id AS name, person, chat_id, in_group, decision, decided_by FROM access_requests"
+    TAKEOVER = "SELECT request_id AS name, chat_id, message_id FROM takeovers"
     TRACE = "SELECT witness_id AS name, changed, reach, left_open, concluded, files_id FROM traces"
     FORK = """
         SELECT id AS name, request_id, purpose, source_thread, through, input_sha256, thread_id, outcome, released_by,
@@ -164,6 +169,35 @@ _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
     ],
     RecordKind.GOAL_ALLOWED: lambda request, _, f: [
         opens(View.GOAL_OF_REQUEST, request, **_some(f, "allowed_by", "rounds", "tokens"))
+    ],
+    RecordKind.GRANT_MADE: lambda _, __, f: [
+        opens(
+            View.GRANT,
+            f["grant"],
+            chat_id=f["chat"],
+            made_by=f["by"],
+            ended_by=None,
+            **_some(f, "project", "person", "excludes", "made_at"),
+        )
+    ],
+    RecordKind.GRANT_ENDED: lambda _, __, f: [updates(View.GRANT, f["grant"], ended_by=f["by"])],
+    RecordKind.MEMBER_SEEN: lambda _, __, f: [opens(View.MEMBER, f"{f['chat']} {f['person']}", person=f["person"])],
+    RecordKind.TENANT_SEEN: lambda _, __, f: [opens(View.TENANT_OF_APP, f["app"], key=f["key"])],
+    RecordKind.ACCESS_ASKED: lambda _, __, f: [
+        opens(
+            View.ACCESS_REQUEST,
+            f["asked"],
+            chat_id=f["chat"],
+            decision=None,
+            decided_by=None,
+            **_some(f, "person", "in_group"),
+        )
+    ],
+    RecordKind.ACCESS_DECIDED: lambda _, __, f: [
+        updates(View.ACCESS_REQUEST, f["asked"], decision=f["decision"], decided_by=f["by"])
+    ],
+    RecordKind.TAKEN_OVER: lambda _, __, f: [
+        opens(View.TAKEOVER, f["request"], chat_id=f["chat"], message_id=f["message"])
     ],
     RecordKind.WITNESSED: lambda _, content, f: [
         opens(

@@ -51,6 +51,11 @@ def any_in_topic(tx: Tx, chat_id: str, topic: str) -> bool:
     return tx.exists(select(Session.id).where(AT_PLACE), chat=chat_id, topic=topic)
 
 
+def any_in_group(tx: Tx, chat_id: str) -> bool:
+    """Return whether this chat has had a session, and is a group."""
+    return tx.exists(select(Session.id).where(Session.chat_id == chat_id, col(Session.in_group)))
+
+
 def last_project(tx: Tx, chat_id: str, among: Collection[str]) -> str | None:
     """Return the one of these projects that was last used in the chat. An open session counts as the latest."""
     used = select(Session.project).where(Session.chat_id == chat_id, col(Session.project).in_(among))

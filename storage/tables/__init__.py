@@ -5,6 +5,7 @@ seconds since the epoch. A change here needs a migration in `migrations/versions
 """
 
 from storage.tables import audit_indexes  # noqa: F401
+from storage.tables.access import AccessRequest, Member, StoredGrant, Takeover, Tenant
 from storage.tables.audit import Content, Record
 from storage.tables.forks import Fork, Proposal
 from storage.tables.goals import Goal
@@ -17,12 +18,14 @@ from storage.tables.turn_events import Question, Steer, StoredTrace, Terminal, W
 from storage.tables.work import StoredDecision, Work
 
 __all__ = [
+    "AccessRequest",
     "CatchUpRange",
     "Content",
     "DeferredCommand",
     "Fork",
     "Goal",
     "InboxEntry",
+    "Member",
     "Name",
     "Notice",
     "OutgoingFile",
@@ -39,7 +42,10 @@ __all__ = [
     "Steer",
     "StoredDecision",
     "StoredDiscussion",
+    "StoredGrant",
     "StoredTrace",
+    "Takeover",
+    "Tenant",
     "Terminal",
     "Turn",
     "Witness",

@@ -66,7 +66,7 @@ def send(db, monkeypatch):
     def attempt(tx, text, sender, quoted, **timing):
         origin = Origin(1, "om_1", sender, f"oc_{len(tx.all(select(Notice.id)))}", "", False, 0)
         session_actions.open_or_create(tx, origin, {"app": ""})
-        decide(ReadMessage(origin, "text", RequestContent(text, text), parse(text), quoted), SETTINGS, **timing)(tx)
+        decide(tx, ReadMessage(origin, "text", RequestContent(text, text), parse(text), quoted), SETTINGS, **timing)
         return tx.first(select(Notice.kind).where(Notice.chat_id == origin.chat_id))
 
     async def send(text, sender="ou_granted_admin", quoted=None, **timing):

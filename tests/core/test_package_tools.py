@@ -30,7 +30,7 @@ def variables(home, **keys):
     app = {"app_id": "cli_a", "app_secret": "secret", "transport": "websocket"}
     settings = Settings(data_dir=home.with_name("data"), lark=app, projects={"app": {"path": folder, **keys}})
     shared_folder.create(settings)
-    access = boundary.access(settings, home.with_name("config") / "carryon.toml", "app", folder, ())
+    access = boundary.access(settings, home.with_name("config") / "carryon.toml", "app", folder, (), {"app"})
     return package_tools.set_up(settings, "app", access)
 
 

@@ -29,7 +29,7 @@ _, file, name, command = sys.argv
 config = LiveConfig(pathlib.Path(file))
 folder = config.settings.projects[name].path
 agent = registry.create(config)
-sandbox = asyncio.run(Sandboxes(config, agent).for_turn(name, folder))
+sandbox = asyncio.run(Sandboxes(config, agent, None).for_turn(name, folder))
 asyncio.run(agent.run_command(sandbox, command, 600, 100))
 """
 
@@ -43,7 +43,7 @@ async def run_in(chat, command, seconds=60, max_bytes=10_000, **env):
     with mock.patch.dict(os.environ, variables(chat.world) | env, clear=True):
         config = LiveConfig(chat.world.service.config_file)
         agent = registry.create(config)
-        sandbox = await Sandboxes(config, agent).for_turn(chat.project.name, chat.path)
+        sandbox = await Sandboxes(config, agent, None).for_turn(chat.project.name, chat.path)
         return await agent.run_command(sandbox, command, seconds, max_bytes)
 
 

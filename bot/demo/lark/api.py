@@ -62,8 +62,10 @@ class Api:
     def create(self, request: Request) -> Json:
         if request.field("receive_id") in self._tenant.foreign_open_ids:
             raise LarkError(Code.FOREIGN_OPEN_ID, "open_id cross app")
-        _require(request.query.get("receive_id_type") == "chat_id", "receive_id_type must be chat_id")
-        message = self._already_sent(request) or self._send(request, self._chat(request.field("receive_id")))
+        kind, receiver = request.query.get("receive_id_type"), request.field("receive_id")
+        _require(kind in ("chat_id", "open_id"), "receive_id_type must be chat_id or open_id")
+        chat = self._tenant.direct_chat(receiver) if kind == "open_id" else receiver
+        message = self._already_sent(request) or self._send(request, self._chat(chat))
         return {"data": shapes.item(self._tenant, message)}
 
     def get(self, request: Request) -> Json:

@@ -44,7 +44,7 @@ def message_event(tenant: Tenant, message: Message) -> Json:
         "mentions": mentions or None,
     }
     sender = {"sender_id": _user_ids(message.sender), "sender_type": message.sender_type}
-    return {"sender": sender | {"tenant_key": _TENANT_KEY}, "message": _present(body)}
+    return {"sender": sender | _tenant_of(tenant, message.sender), "message": _present(body)}
 
 
 def recall_event(tenant: Tenant, message: Message) -> Json:
@@ -56,9 +56,9 @@ def recall_event(tenant: Tenant, message: Message) -> Json:
     }
 
 
-def click_event(card: Message, sender: str, value: Json) -> Json:
+def click_event(tenant: Tenant, card: Message, sender: str, value: Json) -> Json:
     return {
-        "operator": {"open_id": sender, "tenant_key": _TENANT_KEY},
+        "operator": {"open_id": sender} | _tenant_of(tenant, sender),
         "token": new_id("c-"),
         "host": "im_message",
         "context": {"open_message_id": card.id, "open_chat_id": card.chat},
@@ -111,7 +111,12 @@ def _item_sender(tenant: Tenant, message: Message) -> Json:
     else:
         app_id = tenant.app_id if message.from_bot else "cli_" + message.sender.removeprefix("ou_")
         sender = {"id": app_id, "id_type": "app_id", "sender_type": "app"}
-    return sender | {"tenant_key": _TENANT_KEY}
+    return sender | _tenant_of(tenant, message.sender)
+
+
+def _tenant_of(tenant: Tenant, open_id: str) -> Json:
+    """An event's header names the app's tenant. A sender, or the person who clicks, comes with their own."""
+    return _present({"tenant_key": tenant.tenant_keys.get(open_id, _TENANT_KEY)})
 
 
 def _common(message: Message) -> Json:

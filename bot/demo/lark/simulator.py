@@ -84,6 +84,8 @@ class LarkSimulator(Tenant):
 
         A new `thread_id` starts a topic; a known one answers that thread's latest message.
         """
+        if not group and chat not in self.is_group:
+            self.direct_chats.setdefault(sender, chat)
         self.is_group[chat] = group or self.is_group.get(chat, False)
         content, mentions = people.compose(msg_type, content, self.bot_open_id if mention_bot else None)
         thread = self.thread(thread_id) if thread_id else []
@@ -125,7 +127,7 @@ class LarkSimulator(Tenant):
         answer, or else the one from before the click. So an update that came in between is undone.
         """
         message = self.by_id[message_id]
-        event = shapes.click_event(message, sender, card_buttons(message.versions[version])[label])
+        event = shapes.click_event(self, message, sender, card_buttons(message.versions[version])[label])
         before = message.content
         status, answer = await self.push(shapes.envelope(self, "card.action.trigger", event))
         if status == 200:

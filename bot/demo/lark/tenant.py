@@ -32,6 +32,8 @@ class Tenant:
         self.external_chats: set[str] = set()  # These have people of another tenant, and the app is not shared.
         self.muted_chats: set[str] = set()
         self.foreign_open_ids: set[str] = set()  # Each app has its own id for a person, and these are another app's.
+        self.tenant_keys: dict[str, str | None] = {}  # These people are of another tenant, or Lark names none.
+        self.direct_chats: dict[str, str] = {}  # This maps a person to their direct chat with the bot.
         self.quirks = Quirks()
         self.is_group: dict[str, bool] = {}  # This has a key for the id of every chat that the bot is in.
         self.by_id: dict[str, Message] = {}
@@ -51,6 +53,12 @@ class Tenant:
         key = new_id(f"{kind}_")
         self.resources[key] = name, data
         return key
+
+    def direct_chat(self, open_id: str) -> str:
+        """Return the id of a person's direct chat with the bot, which begins with the first message from either."""
+        chat = self.direct_chats.setdefault(open_id, new_id("oc_"))
+        self.is_group.setdefault(chat, False)
+        return chat
 
     def messages(self, chat: str | None = None) -> list[Message]:
         """Return everyone's messages, oldest first."""

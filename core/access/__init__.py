@@ -1,0 +1,1 @@
+"""This package decides who is let in, and lets the admins change that from the chat."""
