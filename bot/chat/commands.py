@@ -1,7 +1,7 @@
 """Each chat command is one row of `COMMANDS`. Parsing, permissions and /help are all derived from that table.
 
 To add a command, write its handler in `bot.chat.handlers`, add its row here, add its line to `[help.command]` in each
-catalogue, and list it in docs/chat.md.
+catalogue and its Chinese name to `[names.command]` in zh.toml, and list it in docs/chat.md.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from enum import Enum, auto
 from bot.chat import handlers, parser
 from bot.chat.handlers import Invocation
 from bot.chat.parser import Command, Parser
+from bot.words import Words
 from core.commands import permissions
 from core.replies import notify
 from storage import notice_types
@@ -168,7 +169,14 @@ _ROWS = (  # /help lists them in this order.
 )
 COMMANDS = {row.name: row for row in _ROWS}
 
-parse = Parser(COMMANDS, space_optional=[row.name for row in _ROWS if row.space_optional]).parse
+_CHINESE = Words.of("zh")  # The names of both languages work, whichever the bot speaks.
+_PARSER = Parser(
+    names={name: name for name in COMMANDS}
+    | {chinese: name for name, chinese in _CHINESE.names("command").items() if name in COMMANDS},
+    space_optional=[row.name for row in _ROWS if row.space_optional],
+    keywords={chinese: word for word, chinese in _CHINESE.names("keyword").items()},
+)
+parse = _PARSER.parse
 
 
 def spec_of(command: Command | None) -> CommandSpec | None:
@@ -176,7 +184,7 @@ def spec_of(command: Command | None) -> CommandSpec | None:
 
 
 def needs_grant(command: Command | None) -> bool:
-    """Say whether even an admin needs a grant. A task does. An unknown command only gets the help, so it does not."""
+    """Say whether even an admin needs a grant. A task does. An unknown command only gets a hint, so it does not."""
     spec = spec_of(command)
     return spec.access.needs_grant if spec else command is None
 
@@ -191,7 +199,7 @@ def run(tx: Tx, sent: Invocation) -> None:
     command, origin = sent.command, sent.origin
     if not (spec := spec_of(command)):
         shown = f"/{command.name[:40]}" + (" …" if command.argument else "")
-        notify.answer(tx, origin, notice_types.UnknownCommand(shown))
+        notify.answer(tx, origin, notice_types.UnknownCommand(shown, _PARSER.closest(command.name[:40])))
     elif not sent.admin and (spec.access.admin_only or command.argument == spec.admin_argument):
         notify.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
     elif not spec.takes(sent):

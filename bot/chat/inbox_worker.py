@@ -12,7 +12,7 @@ import structlog
 from pydantic import ValidationError
 from sqlalchemy.exc import OperationalError
 
-from bot.chat import commands, parser
+from bot.chat import commands, everyday, parser
 from bot.chat.handlers import Invocation
 from bot.chat.names import Names
 from bot.lark.api import LarkApi
@@ -22,7 +22,7 @@ from bot.lark.events import ClickEvent, MessageEvent, OfferButton, QuestionButto
 from config.live import LiveConfig
 from config.settings import Settings
 from core.access import members, rule
-from core.commands import buttons, permissions
+from core.commands import bare_words, buttons, permissions
 from core.inbox import actions as inbox_actions
 from core.questions import answers
 from core.replies import notify
@@ -96,9 +96,9 @@ class InboxWorker:
         earlier = {it.open_id for each in requests if each for it in MessageEvent(**each).message.mentions or []}
         bot_id = self._api.known_bot_id or next((it for it in bots if it in earlier), "")
         content = read_content(message.message_type, message.content, mentions, bot_id)
-        if not content or not (spec := commands.spec_of(commands.parse(content.text))) or not spec.overtakes:
-            return None
         origin = _origin(entry, event)
+        if not content or not await self._db.read(_overtakes, origin, content):
+            return None
         return await self._message(origin, event, age=entry.received_at - origin.sent_at, bot_id=bot_id)
 
     async def _bot_id(self) -> str:
@@ -184,11 +184,25 @@ class InboxWorker:
             return otherwise if addressed or command or await self._db.read(_is_asked, question, origin) else None
 
         def answer_or_request(tx: Tx) -> None:
-            answered = answers.typed(tx, origin, content.text, parser.choice(content.text), quoted, settings)
+            if meant := _bare_command(tx, origin, content):
+                otherwise(tx, message=replace(read, command=meant))
+                return
+            answered = answers.typed(tx, origin, content.text, everyday.choice(content.text), quoted, settings)
             if addressed and not answered:
                 otherwise(tx)
 
         return answer_or_request
+
+
+def _bare_command(tx: Tx, origin: Origin, content: RequestContent) -> parser.Command | None:
+    """Return the command that a word such as "stop" stands for just now, if any."""
+    meant = None if content.attachments else everyday.command(content.text)
+    return meant if meant and bare_words.is_command(tx, origin, meant.name, content.text) else None
+
+
+def _overtakes(tx: Tx, origin: Origin, content: RequestContent) -> bool:
+    spec = commands.spec_of(commands.parse(content.text) or _bare_command(tx, origin, content))
+    return spec is not None and spec.overtakes
 
 
 def _is_asked(tx: Tx, question: Question | None, origin: Origin) -> bool:

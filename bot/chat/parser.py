@@ -1,24 +1,17 @@
-"""This module tells a chat command, or an answer to an approval, from a task."""
+"""This module tells a chat command from a task."""
 
+import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-
-from storage.states import Choice
-
-_WORDS = {
-    Choice.ALLOW: "allow|approve|ok|y|yes|允许|可以|同意|好|是",
-    Choice.ALLOW_FOR_SESSION: "allow for this session|for this session|session|本会话允许",
-    Choice.DECLINE: "decline|deny|n|no|不|不行|否|拒绝",
-}
-_CHOICES = {word: choice for choice, words in _WORDS.items() for word in words.split("|")}
 
 
 @dataclass(frozen=True)
 class Command:
     name: str
+    """A known command has its English name here, in whichever language it was typed."""
     argument: str
-    """The argument is in lower case here. `typed` has it as it was sent."""
+    """The argument is in lower case here, with its keyword in English. `typed` has it as it was sent."""
     typed: str = field(default="", compare=False)
 
     @property
@@ -30,29 +23,35 @@ class Command:
 class Parser:
     """A name ends at a space, so that a path such as /etc/hosts is ordinary text.
 
-    One of the known `names` may also follow a stray space or end in punctuation. Those that are `space_optional`
+    A known name may also follow a stray space or end in punctuation. Those of the commands that are `space_optional`
     count even if punctuation or Chinese follows without a space.
     """
 
-    def __init__(self, names: Iterable[str], space_optional: Iterable[str]) -> None:
+    def __init__(self, names: Mapping[str, str], space_optional: Collection[str], keywords: Mapping[str, str]) -> None:
+        """`names` maps each way to write a command to its English name, and `keywords` does that for arguments."""
+        self._names, self._keywords = names, keywords
+        known = sorted(names, key=len, reverse=True)
+        unspaced = [name for name in known if names[name] in space_optional]
         self._pattern = re.compile(
             rf"""[/／](?:
-                \s*((?:{"|".join(space_optional)})(?=[!?,;:]|[^\x00-\x7f]) | (?:{"|".join(names)})(?=\s|[.!?。！？]*$))
-              | ([a-z]+)(?=\s|$)
+                \s*((?:{"|".join(known)})(?=\s|[.!?。！？]*$) | (?:{"|".join(unspaced)})(?=[!?,;:]|[^\x00-\x7f]))
+              | ([a-z]+ | [\u4e00-\u9fff]{{2,4}})(?=\s|$)
             )(?:[.!?。！？]*$)?\s*(.*)""",
             re.DOTALL | re.IGNORECASE | re.VERBOSE,
         )
 
     def parse(self, text: str) -> Command | None:
-        found = self._pattern.fullmatch(text.strip())
-        return Command((found[1] or found[2]).lower(), found[3].lower(), found[3]) if found else None
+        if not (found := self._pattern.fullmatch(text.strip())):
+            return None
+        name, (first, space, rest) = (found[1] or found[2]).lower(), found[3].lower().partition(" ")
+        return Command(self._names.get(name, name), self._keywords.get(first, first) + space + rest, found[3])
+
+    def closest(self, name: str) -> str | None:
+        """Return the name that was most likely meant. In Chinese, one of two characters may be wrong."""
+        cutoff = 0.6 if name.isascii() else 0.5
+        return next(iter(difflib.get_close_matches(name, self._names, n=1, cutoff=cutoff)), None)
 
 
 def number(word: str) -> int | None:
     """Read a word such as "2" or "#2". Return None for any other."""
     return int(word.removeprefix("#")) if re.fullmatch(r"#?\d{1,9}", word) else None
-
-
-def choice(text: str) -> Choice | None:
-    """Only a bare word counts. "Yes, but not that file" approves nothing."""
-    return _CHOICES.get(text.lower().strip(" .!。！"))

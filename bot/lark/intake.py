@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from typing import Any
 
-from bot.chat import commands
+from bot.chat import commands, everyday
 from bot.lark import clicks
 from bot.lark.allowances import Allowances, Recent
 from bot.lark.api import LarkApi
@@ -144,7 +144,7 @@ def _says_stop(message: Message, bot_id: str) -> bool:
     mentions = message.mentions or []
     bot_id = bot_id or next((it.open_id for it in mentions if it.may_be_a_bot), "")
     content = read_content(message.message_type, message.content, mentions, bot_id)
-    return content is not None and commands.is_stop(commands.parse(content.text))
+    return content is not None and commands.is_stop(commands.parse(content.text) or everyday.command(content.text))
 
 
 def _shortened(event: MessageEvent, bot_id: str) -> MessageEvent:

@@ -1,6 +1,7 @@
 """This module renders the notices that are plain text."""
 
 import json
+import re
 from dataclasses import asdict
 from functools import singledispatch
 from typing import Any
@@ -53,8 +54,18 @@ def note(notice: notice_types.NoticeBody, request_id: str | None, say: Words) ->
 
 
 def help_lines(say: Words) -> list[str]:
-    commands = [say(f"help.command.{name}") for name, spec in COMMANDS.items() if not spec.help_under]
+    commands = [_help_line(name, say) for name, spec in COMMANDS.items() if not spec.help_under]
     return [say("help.intro"), "", *commands]
+
+
+def _help_line(command: str, say: Words) -> str:
+    """Return the line that explains a command. The language's own name follows the first mention of each command."""
+    names = say.names("command")
+
+    def with_own_name(found: re.Match[str]) -> str:
+        return f"{found[0]}（/{names.pop(found[1])}）" if found[1] in names else found[0]
+
+    return re.sub(r"/([a-z]+)", with_own_name, say(f"help.command.{COMMANDS[command].help_under or command}"))
 
 
 def _grant(notice: notice_types.Refused) -> str:
@@ -91,14 +102,14 @@ _lines.register(lists.model)
 
 @_lines.register
 def _unknown_command(notice: notice_types.UnknownCommand, say: Words) -> list[str]:
-    return [say("unknown_command", command=clip(notice.command)), "", *help_lines(say)]
+    return [say("mistyped_command" if notice.closest else "unknown_command", **asdict(notice))]
 
 
 @_lines.register
 def _misused_command(notice: notice_types.MisusedCommand, say: Words) -> list[str]:
     if notice.only_text:
         return [say("steer_only_text")]
-    return [say("misused_command", command=notice.command), "", *help_lines(say)]
+    return [say("misused_command", command=notice.command), _help_line(notice.command, say)]
 
 
 @_lines.register

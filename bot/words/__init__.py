@@ -21,3 +21,7 @@ class Words:
         for step in key.split("."):
             entry = entry[step]
         return str(entry).format(**values)
+
+    def names(self, table: str) -> dict[str, str]:
+        """Return this language's own name for each English "command" or "keyword". English has no such tables."""
+        return dict(self._catalogue.get("names", {}).get(table, {}))

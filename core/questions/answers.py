@@ -1,5 +1,6 @@
 """A question is answered by a click, by a typed reply, or by its timeout. The first of these wins."""
 
+import re
 import time
 
 from config.settings import Settings
@@ -15,6 +16,12 @@ from storage.queries import notices, questions
 from storage.states import Choice, ClickResult, Halt, NoticeKind, QuestionKind, QuestionStatus
 from storage.tables import Question, Session, Turn
 from storage.values import Answer, Origin
+
+_YES_OR_NO = {
+    Choice.ALLOW: re.compile(r"(yes|true|是的?)\b", re.IGNORECASE),
+    Choice.DECLINE: re.compile(r"(no|false|否|不是)\b", re.IGNORECASE),
+}
+"""A question is one of yes or no if it has two options, whose labels begin like this."""
 
 
 def click(tx: Tx, question_id: str, pick: Choice | int, sender: str, chat_id: str, settings: Settings) -> ClickResult:
@@ -61,7 +68,7 @@ def typed(tx: Tx, origin: Origin, text: str, choice: Choice | None, quoted: str 
     meant = [question for question in meant if answered_by_it(question)]
     awaited = [question for question in meant if question.kind is QuestionKind.INPUT]
     if meant and len(awaited) <= 1 and not any(question.kind.approval for question in meant):
-        _respond(tx, origin, _give_words(tx, awaited or meant, text, origin.sender, settings))
+        _respond(tx, origin, _give_words(tx, awaited or meant, text, choice, origin.sender, settings))
     elif meant:
         _decide(tx, origin, meant, choice, settings)
     elif choice and questions.any_asked_at(tx, origin):
@@ -97,9 +104,12 @@ def _decide(tx: Tx, origin: Origin, meant: list[Question], choice: Choice | None
         _respond(tx, origin, ClickResult.WHICH if meant else ClickResult.NOTHING_ASKED)
 
 
-def _give_words(tx: Tx, meant: list[Question], text: str, sender: str, settings: Settings) -> ClickResult:
+def _give_words(
+    tx: Tx, meant: list[Question], text: str, choice: Choice | None, sender: str, settings: Settings
+) -> ClickResult:
     """One message may answer several asides. The agent works out which words are for which."""
-    answer = Answer(text=(_option(tx, meant[0], text) if len(meant) == 1 else None) or text)
+    picked = _option(tx, meant[0], text) or _yes_or_no(tx, meant[0], choice) if len(meant) == 1 else None
+    answer = Answer(text=picked or text)
     results = [_give(tx, question, answer, sender, settings) for question in meant]
     return results[0]
 
@@ -138,6 +148,13 @@ def _open_at(tx: Tx, origin: Origin) -> list[Question]:
 def _option(tx: Tx, question: Question, number: str) -> str | None:
     options = enumerate(questions.subject_of(tx, question).options, 1)
     return next((label for place, (label, _) in options if str(place) == number.strip()), None)
+
+
+def _yes_or_no(tx: Tx, question: Question, choice: Choice | None) -> str | None:
+    """Return the option that an everyday yes or no picks. A form of an MCP server takes no other words."""
+    labels = [label for label, _ in questions.subject_of(tx, question).options]
+    found = {meant: label for meant, begins in _YES_OR_NO.items() for label in labels if begins.match(label)}
+    return found.get(choice) if choice and len(found) == len(labels) == 2 else None
 
 
 def _session_of(tx: Tx, question: Question) -> Session:

@@ -40,6 +40,8 @@ class Unreadable(Parameters):
 class UnknownCommand(Parameters):
     kind = NoticeKind.UNKNOWN_COMMAND
     command: str
+    closest: str | None = None
+    """This is the name of the command that was most likely meant."""
 
 
 @dataclass(frozen=True)

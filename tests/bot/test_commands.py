@@ -3,9 +3,10 @@ from dataclasses import replace
 import pytest
 from sqlmodel import select
 
+from bot.chat import everyday
 from bot.chat.commands import COMMANDS, CommandSpec, parse
 from bot.chat.inbox_worker import ReadMessage, decide
-from bot.chat.parser import Command, choice
+from bot.chat.parser import Command
 from config.settings import Grant, Project, Settings
 from core.sessions import actions as session_actions
 from storage.queries import inbox
@@ -44,6 +45,14 @@ SENDERS = ("ou_stranger", "ou_neighbour", "ou_member", "ou_admin", "ou_granted_a
         ("/stop/x", None),
         ("/tmp里有什么", None),
         ("/etc/hosts", None),
+        ("／状态", Command("status", "")),
+        ("/停止全部", Command("stop", "all")),
+        ("/队列　取消 3", Command("queue", "drop 3")),
+        ("/新会话。", Command("new", "")),
+        ("/计划重构登录", Command("plan", "重构登录")),
+        ("/状太", Command("状太", "")),
+        ("/项目/文档里有什么", None),
+        ("/状态页面打不开了", None),
     ],
 )
 def test_what_is_a_command(typed, command):
@@ -52,10 +61,32 @@ def test_what_is_a_command(typed, command):
 
 @pytest.mark.parametrize(
     ("typed", "meant"),
-    [("Yes.", "allow"), ("同意", "allow"), ("拒绝！", "decline"), ("yes but", None), ("yes?", None)],
+    [
+        ("Yes.|ＯＫ|Sure, go ahead!|yes please|👍🏻|[OK]|同意|好的|好的，可以。|嗯嗯|行吧|没问题～", "allow"),
+        ("Allow for this session|本会话允许", "allow_for_session"),
+        ("No, thanks.|Don’t|nope|拒绝！|不用了|不可以|不好|算了吧", "decline"),
+        ("yes but|yes?|好吗|可以？|yes no|好不好|行不行|可是|对了|不是不行|yy|okays|please|谢谢|。|不，可以", None),
+    ],
+    ids=["yes", "session", "no", "neither"],
 )
 def test_only_a_bare_word_is_a_choice(typed, meant):
-    assert choice(typed) == meant
+    assert {text: everyday.choice(text) for text in typed.split("|")} == dict.fromkeys(typed.split("|"), meant)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        (
+            "stop|STOP!!|Please stop.|stop it, please|stop stop|cancel|停|停！|停停停|停一下。|停下吧|别做了",
+            Command("stop", ""),
+        ),
+        ("continue|Go on...|please continue|继续|继续吧！|请继续", Command("continue", "")),
+        ("stop the server|don't stop|stop?|stops|别停|停止服务|继续吗|continue with the tests|stop, continue", None),
+    ],
+    ids=["stop", "continue", "neither"],
+)
+def test_only_a_bare_word_may_be_a_command(typed, meant):
+    assert {text: everyday.command(text) for text in typed.split("|")} == dict.fromkeys(typed.split("|"), meant)
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 import bot.words
-from bot.chat.commands import COMMANDS
+from bot.chat.commands import COMMANDS, parse
+from bot.render.notes import help_lines
 from bot.words import Words
 from core.evidence import Gap
 from storage.states import MOVES, Choice, ClickResult, Failure, Halt, Reason
@@ -24,7 +25,17 @@ def placeholders(language):
 
 
 def test_both_languages_say_the_same_things_with_the_same_values():
-    assert placeholders("en") == placeholders("zh")
+    assert placeholders("en") == {
+        key: names for key, names in placeholders("zh").items() if not key.startswith("names.")
+    }
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_has_a_chinese_name_that_works_and_is_in_the_help(name):
+    chinese = Words.of("zh").names("command").get(name)
+    assert chinese, f"add {name} to [names.command] in bot/words/zh.toml"
+    assert parse(f"／{chinese}").name == name
+    assert f"/{name}（/{chinese}）" in "\n".join(help_lines(Words.of("zh")))
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])

@@ -155,7 +155,7 @@ async def test_status_answers_while_a_turn_runs(chat):
     await chat.reaches(last, "done")
 
 
-@pytest.mark.parametrize("typed", ["/help", " /HELP ", "／help", "/frobnicate the thing", "/new and then some"])
+@pytest.mark.parametrize("typed", ["/help", " /HELP ", "／help", "/帮助"])
 async def test_help_is_given_and_nothing_runs(chat, typed):
     await chat.hears(await chat.say(typed), "/continue: ")
     assert chat.model_calls == []

@@ -42,7 +42,7 @@ from storage.values import Answer, FailureDetails, FilesChanged, Report, Step, S
 from tests.compat import release as releases
 
 LANGUAGES = ("en", "zh")
-NOT_FOR_NOTICES = ("degraded.", "response.received")
+NOT_FOR_NOTICES = ("names.", "degraded.", "response.received")
 """The sender adds the first to a message that Lark has refused, and the second is only a toast."""
 
 NO_SCOPE = min(MISSING_SCOPE)
@@ -84,6 +84,7 @@ EXAMPLES = [
     n.QueueFull(50, "ou_1"),
     n.Unreadable("sticker"),
     n.UnknownCommand("/nope"),
+    n.UnknownCommand("/stauts", "status"),
     *(n.MisusedCommand("steer", only_text) for only_text in (False, True)),
     *(n.Offer("om_1", False, "Go.", 900, restored) for restored in (False, True)),
     n.Offer("om_1", taken=True),
