@@ -79,6 +79,10 @@ CachePattern = Annotated[
 ]
 FailedCommands = Literal["strict", "careful", "lenient"]
 Approvers = Literal["owner", "admin", "never"]
+Command = Annotated[str, _shaped(r"\s*[^\s\0][^\0]{0,9999}", 'a command, such as "make test"')]
+Branch = Annotated[str, _shaped(r"(?!-)[^\s\x00-\x1f\x7f]{1,250}", 'a branch, such as "main" or "origin/main"')]
+ModelName = Annotated[str, _shaped(r"(?!-)[!-~]{1,200}", "a model's name, as /model lists it; the effort has its own key")]
+Effort = Annotated[str, AfterValidator(str.lower), _shaped(r"[a-z]{1,20}", 'an effort, such as "low" or "high"')]
 AgentName = Literal["codex", "claude"]
 DEFAULT_AGENT: AgentName = "codex"
 
@@ -187,6 +191,7 @@ class Deadlines(Table):
     turn_seconds: float = Field(default=4 * 3600, gt=0)
     interrupt_seconds: float = Field(default=15, gt=0)
     check_seconds: float = Field(default=1800, gt=0)
+    setup_seconds: float = Field(default=1800, gt=0)
     idle_thread_seconds: float = Field(default=3600, gt=0)
 
 
@@ -203,10 +208,14 @@ class Project(Table):
     env: tuple[Variable, ...] = ()
     failed_commands: FailedCommands | None = None
     caches: tuple[CachePattern, ...] = ()
-    check: Annotated[str, _shaped(r"\s*[^\s\0][^\0]{0,9999}", 'a command, such as "make test"')] | None = None
+    check: Command | None = None
     approvals: Approvers | None = None
     worktrees: bool = False
     agent: AgentName = DEFAULT_AGENT
+    model: ModelName | None = None
+    effort: Effort | None = None
+    base_branch: Branch | None = None
+    setup: Command | None = None
 
     @property
     def writable(self) -> bool:

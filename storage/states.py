@@ -131,9 +131,15 @@ class Purpose(StrEnum):
     PLAN = auto()
     REVIEW = auto()
     FORK = auto()
+    ASK = auto()
 
     @property
     def read_only(self) -> bool:
+        return self in (Purpose.PLAN, Purpose.REVIEW, Purpose.ASK)
+
+    @property
+    def proposes(self) -> bool:
+        """Say whether its answer becomes a card, with a button that acts on it."""
         return self in (Purpose.PLAN, Purpose.REVIEW)
 
 

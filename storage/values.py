@@ -136,6 +136,14 @@ class Prompt:
 
 
 @dataclass(frozen=True)
+class ModelChoice:
+    """A field that is None leaves that choice to the agent."""
+
+    model: str | None = None
+    effort: str | None = None
+
+
+@dataclass(frozen=True)
 class TurnSetup:
     """This says where and how a turn is about to be sent. Each field is a column of the turn."""
 

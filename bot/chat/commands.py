@@ -149,6 +149,7 @@ _ROWS = (  # /help lists them in this order.
     ),
     CommandSpec("steer", handlers.steer, Permission.GRANT, correction, inside_session=False),
     CommandSpec("queue", handlers.show_or_drop_queue, Permission.GRANT_OR_ADMIN, queue_action),
+    CommandSpec("ask", handlers.ask, Permission.GRANT, task, inside_session=False, space_optional=True),
     CommandSpec("goal", handlers.goal, Permission.GRANT, task, inside_session=False, space_optional=True),
     CommandSpec("plan", handlers.plan, Permission.GRANT, task, inside_session=False, space_optional=True),
     CommandSpec("review", handlers.review, Permission.GRANT, words_up_to(1), inside_session=False, space_optional=True),

@@ -106,6 +106,10 @@ def show_or_drop_queue(tx: Tx, sent: Invocation) -> None:
             status.queue(tx, sent.origin)
 
 
+def ask(tx: Tx, sent: Invocation) -> None:
+    _admit(tx, sent, replace(sent.content, text=f"/ask {sent.command.text}", quoted=sent.quoted, purpose=Purpose.ASK))
+
+
 def plan(tx: Tx, sent: Invocation) -> None:
     text = f"/plan {sent.command.text}"
     _admit(tx, sent, replace(sent.content, text=text, quoted=sent.quoted, purpose=Purpose.PLAN))

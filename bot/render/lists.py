@@ -31,9 +31,15 @@ def sessions(notice: notice_types.Sessions, say: Words) -> list[str]:
 
 
 def model(notice: notice_types.Model, say: Words) -> list[str]:
-    name = " ".join(filter(None, [notice.model, notice.effort])) or say("model.default")
+    def named(model: str | None, effort: str | None) -> str:
+        return " ".join(filter(None, [model or say("model.unnamed"), effort]))
+
+    head = [say(f"model.{notice.how}", model=named(notice.model, notice.effort))]
+    if default := notice.default:
+        in_use = (default.model, default.effort) == (notice.model, notice.effort) and notice.how == "listed"
+        head.append(say("model.is_default" if in_use else "model.way_back", model=named(default.model, default.effort)))
     lines = [f"• {offered} ({', '.join(efforts)})" for offered, efforts in notice.models.items()]
-    return [say(f"model.{notice.how}", model=name), *listed(lines, say)]
+    return [*head, *listed(lines, say)]
 
 
 def diff(notice: notice_types.Diff, say: Words) -> list[Outgoing]:

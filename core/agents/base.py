@@ -34,7 +34,7 @@ from core.agents.types import (
 )
 from core.sandbox.subprocesses import Ran
 from storage.notice_types import NotCarried
-from storage.values import Answer, Prompt, Usage, WitnessedCall
+from storage.values import Answer, ModelChoice, Prompt, Usage, WitnessedCall
 
 ReadWitness = Callable[[Sequence[str]], Awaitable[Sequence[WitnessedCall]]]
 """It takes the ids of the native turns that were read, and returns the calls that the witness saw in them."""
@@ -113,6 +113,9 @@ class Connection(Protocol):
 
     async def models(self) -> Mapping[str, Sequence[str]]:
         """Return each model that the agent offers, with its efforts. The default effort comes first."""
+
+    async def default_model(self, folder: Path) -> ModelChoice:
+        """Return what a turn in this folder must name to get the agent's default, whatever its thread had before."""
 
     # Threads.
 

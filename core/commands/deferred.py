@@ -17,7 +17,7 @@ from storage.notice_types import NoticeBody
 from storage.queries import deferred_commands, requests, runtimes, sessions, terminals
 from storage.states import ClickResult, DeferredKind, Ending, NoticeKind, TurnKind
 from storage.tables import DeferredCommand, Request, Session, Turn
-from storage.values import Granted, Origin
+from storage.values import Granted, ModelChoice, Origin
 
 
 def list_terminals(tx: Tx, origin: Origin, granted: Granted) -> None:
@@ -89,14 +89,15 @@ def in_project(tx: Tx, origin: Origin, kind: DeferredKind, argument: str, grante
         notify.answer(tx, origin, notice_types.OtherProject(session.project, yours=next(iter(granted))))
 
 
-def choose_model(tx: Tx, command: DeferredCommand, model: str, effort: str | None, listed: bool) -> None:
+def choose_model(tx: Tx, command: DeferredCommand, choice: ModelChoice, reply: notice_types.Model) -> None:
+    """An empty choice goes back to the default."""
     if deferred_commands.due(tx, command.id):
         session = tx.get_one(Session, command.target)
-        session.model, session.effort = model, effort
+        session.model, session.effort = choice.model, choice.effort
         journal.record(
             tx, RecordKind.MODEL_CHOSEN, None, session=session.id, by=deferred_commands.origin_of(command).sender
         )
-        close(tx, command, notice_types.Model("chosen" if listed else "unlisted", model, effort))
+        close(tx, command, reply)
 
 
 def running_turn(tx: Tx, command: DeferredCommand) -> Turn | None:

@@ -11,6 +11,7 @@ from core.runtime import cleanup
 from core.runtime.manager import RuntimeManager, Unproven
 from core.sandbox.boundary import CannotConfine
 from core.sandbox.sandboxes import Sandboxes
+from core.sessions import models
 from core.terminals import actions as terminal_actions
 from core.terminals.worker import look_at
 from core.turns import steering
@@ -21,8 +22,10 @@ from storage.db.database import Database
 from storage.queries import deferred_commands, sessions, terminals
 from storage.states import DeferredKind, NoticeKind
 from storage.tables import DeferredCommand
+from storage.values import ModelChoice
 
 LOOK_SECONDS = 0.05
+_DEFAULT = ("default", "默认")
 
 
 class DeferredWorker:
@@ -87,16 +90,25 @@ class DeferredWorker:
 
     async def _model(self, command: DeferredCommand) -> None:
         assert command.target
-        models = await (await self._runtime.attach()).models()
+        settings, session = self._config.settings, await self._db.read(sessions.get, command.target)
+        connection, default = await self._runtime.attach(), ModelChoice()
+        offered = await connection.models()
+        if project := settings.local_projects.get(session.project):
+            agents_own = await connection.default_model(worktrees.present_folder(settings, session, project))
+            default = models.default_of(project, agents_own)
         match (await self._db.read(deferred_commands.argument_of, command)).split():
-            case [name, *rest] if name.lower() != "default" and (
-                not rest or (len(rest) == 1 and rest[0].lower() in models.get(name, self._runtime.agent.efforts))
+            case [word] if word.lower() in _DEFAULT:
+                reply = notice_types.Model("default", default.model, default.effort)
+                await self._db.write(deferred.choose_model, command, ModelChoice(), reply)
+            case [name, *rest] if name.lower() not in _DEFAULT and (
+                not rest or (len(rest) == 1 and rest[0].lower() in offered.get(name, self._runtime.agent.efforts))
             ):
-                effort = rest[0].lower() if rest else models.get(name, [None])[0]
-                await self._db.write(deferred.choose_model, command, name, effort, listed=name in models)
+                effort = rest[0].lower() if rest else offered.get(name, [None])[0]
+                reply = notice_types.Model("chosen" if name in offered else "unlisted", name, effort, default=default)
+                await self._db.write(deferred.choose_model, command, ModelChoice(name, effort), reply)
             case words:
-                model, effort = await self._db.read(sessions.model_in_use, command.target)
-                reply = notice_types.Model("unclear" if words else "listed", model, effort, models)
+                now = models.in_use(session, default)
+                reply = notice_types.Model("unclear" if words else "listed", now.model, now.effort, offered, default)
                 await self._db.write(deferred.close, command, reply)
 
     async def _diff(self, command: DeferredCommand) -> None:

@@ -7,7 +7,7 @@ from core.goals.budget import Budget
 from core.requests import completion
 from core.sessions import availability
 from storage.db.database import Tx
-from storage.queries import notices, questions, remaining_work, requests, steers, terminals
+from storage.queries import asks, notices, questions, remaining_work, requests, steers, terminals
 from storage.queries import turns as turn_queries
 from storage.states import Choice, Verdict
 from storage.tables import Request, Session, Turn, Work
@@ -29,6 +29,8 @@ class WorkFacts:
     busy: bool
     reply: Verdict | None
     answered: bool
+    asks: tuple[str, ...]
+    """These are the native ids of the later turns that were for an /ask, and have ended."""
     kept: tuple[str, ...]
     steers: tuple[str, ...]
     declined: tuple[str, ...]
@@ -55,6 +57,7 @@ def read_facts(tx: Tx, work: Work) -> WorkFacts:
         budget=budget.of(tx, request.id),
         busy=availability.busy(tx, session, before_queue=work.keeps_place),
         answered=notices.turn_has_answer(tx, reporting.id),
+        asks=tuple(it.native_id for it in asks.among(tx, turns[1:]) if it.native_id and it.ended_at),
         kept=terminals.kept(tx, session.id),
         reply=reply.verdict if reply else None,
         steers=tuple(steer.id for steer in steers.of_turns(tx, turns)),

@@ -21,8 +21,10 @@ async def changed(db: Database, settings: Settings, turns: list[Turn], last_chec
     written = map(Path, await db.read(witness.folders_written, turns[0], also_live=last_check))
     if schedule.overlaps(folder, written):
         return True
-    left_at = [turn.head_after for turn in turns]
-    found_at = [*(turn.head_before for turn in turns[1:]), await git.head(settings, folder)]
+    # A read-only turn moves nothing. If HEAD moved while it ran, someone else did that.
+    writing = [turn for turn in turns[1:] if turn.writable]
+    left_at = [turn.head_after for turn in (turns[0], *writing)]
+    found_at = [*(turn.head_before for turn in writing), await git.head(settings, folder)]
     if git.UNKNOWN in (*left_at, *found_at):
         raise Unreadable(Gap.REPOSITORY_UNREADABLE)
     return left_at != found_at

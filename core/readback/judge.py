@@ -41,6 +41,8 @@ class Inventory:
     """These background commands are meant to stay."""
     waited_out: tuple[str, ...] = ()
     """The provider refused these native turns, or cut them off. Their calls are judged like any others."""
+    asks: tuple[str, ...] = ()
+    """These native turns only answered a question. Whatever failed in them has left no work half done."""
     traces: Mapping[str, Trace] = field(default_factory=dict)
     """This has the trace of each call that was measured."""
     outputs: Mapping[str, str] = field(default_factory=dict, compare=False)
@@ -63,6 +65,7 @@ class Inventory:
 def judge(inventory: Inventory, policy: FailedCommands) -> Readback:
     failures = _failures(inventory)
     excuses = _excuses(failures, inventory, policy)
+    excuses |= dict.fromkeys(_failed_in_asks(failures, inventory), "only_asked")
     asked = set(inventory.killed)
     killed = [call.id for call in inventory.calls if call.id in asked and call.status is CallStatus.TERMINATED]
     excuses |= dict.fromkeys(killed, "killed_by_owner")
@@ -93,7 +96,7 @@ def _of_turns(inventory: Inventory) -> Iterator[Finding]:
         inputs = [input_id for input_id in turn.input_ids if input_id not in steers]
         if turn.native_id not in ours or inputs not in ([ours[turn.native_id]], []):
             yield Finding(reason=Reason.FOREIGN_INPUT, what="turn", ref=turn.native_id)
-        if turn.status is not TurnStatus.COMPLETED and turn.native_id not in inventory.waited_out:
+        if turn.status is not TurnStatus.COMPLETED and turn.native_id not in (*inventory.waited_out, *inventory.asks):
             yield Finding(reason=Reason.TURN_FAILED, what="turn", ref=turn.native_id)
         if not turn.complete:
             yield _unknown("turn_partial", turn.native_id)
@@ -152,6 +155,14 @@ def _failures(inventory: Inventory) -> list[FailedCall]:
         elif not call and seen.id in unlisted and kind is CallKind.COMMAND:
             failures.append(FailedCall(seen, place, True, True, inventory.traces.get(seen.id)))
     return failures
+
+
+def _failed_in_asks(failures: list[FailedCall], inventory: Inventory) -> list[str]:
+    listed = (call for turn in inventory.history.turns if turn.native_id in inventory.asks for call in turn.calls)
+    return [
+        *(failure.call.id for failure in failures if failure.call.turn_id in inventory.asks),
+        *(call.id for call in listed if call.status in _ENDED_BADLY),
+    ]
 
 
 def _excuses(failures: list[FailedCall], inventory: Inventory, policy: FailedCommands) -> dict[str, str]:

@@ -78,6 +78,7 @@ class Reader:
             steers=facts.steers,
             declined=facts.declined,
             killed=facts.killed,
+            asks=facts.asks,
             kept=facts.kept,
             outputs={call_id: self._spool.outputs.get(call_id, "") for call_id in history.failed_unlisted},
             waited_out=tuple(it.native_id for it in facts.turns if it.native_id and (it.refused or it.cut_off)),

@@ -1,4 +1,7 @@
-"""Decide which sessions may start a turn: no more than the capacity, and one at a time in a folder, oldest first."""
+"""Decide which sessions may start a turn: no more than the capacity, and one at a time in a folder, oldest first.
+
+An /ask only reads, so it neither waits for the folder nor takes it.
+"""
 
 import math
 import time
@@ -7,12 +10,13 @@ from pathlib import Path
 
 from config.settings import Settings
 from core.provider import probes
+from core.turns import next_turn
 from storage.db.database import Tx
 from storage.notice_types import Wait
-from storage.queries import provider, runtimes, sessions
+from storage.queries import asks, provider, runtimes, sessions
 from storage.queries import schedule as queries
 from storage.states import State
-from storage.tables import ProviderOutage, Request
+from storage.tables import ProviderOutage, Request, Work
 from storage.values import TurnSetup
 
 
@@ -25,11 +29,12 @@ def due_keys(tx: Tx, settings: Settings, aside: Container[int] = ()) -> dict[int
     due = {turn.session_id: 0.0 for turn in live}
     taken: list[Path | str] = [turn.folder for turn in live if turn.writable]
     room = settings.codex.max_turns - _working(live)
-    waiting = _waiting(tx, due) if room > 0 else []
+    asking = _asking(tx, due) if room > 0 else {}
+    waiting = [(key, project, asking.get(key, at)) for key, project, at in _waiting(tx, due)] if room > 0 else []
     if waiting and (outage := provider.outage(tx)):
         waiting, room = _as_probes(tx, outage, waiting), 1
     for session_id, project, at in waiting:
-        folder = _shared_folder(project, settings)
+        folder = None if session_id in asking else _shared_folder(project, settings)
         if session_id not in due and session_id not in aside and not (folder and overlaps(folder, taken)):
             due[session_id] = at
             if at <= time.time():
@@ -51,9 +56,11 @@ def has_room(tx: Tx, session_id: int, setup: TurnSetup, capacity: int) -> bool:
 def wait_of(tx: Tx, request: Request, settings: Settings) -> Wait | None:
     own = sessions.get(tx, request.session_id)
     live = queries.live_turns(tx, own.host)
-    ahead = queries.count_ahead(tx, request) + any(turn.session_id == own.id for turn in live)
+    running = any(turn.session_id == own.id for turn in live)
+    overtakes = request.is_ask and not running and next_turn.first_in_line(tx, own.id) is request
+    ahead = 0 if overtakes else queries.count_ahead(tx, request) + running
     first: queries.LiveTurn | queries.QueuedRequest | None = None
-    if folder := _shared_folder(own.project, settings):
+    if folder := None if request.is_ask else _shared_folder(own.project, settings):
         first = next((turn for turn in live if turn.writable and overlaps(folder, [turn.folder])), None)
     if folder and not first:
         sharing = [
@@ -82,6 +89,17 @@ def _waiting(tx: Tx, running: Container[int]) -> list[tuple[int, str, float]]:
         for it in waiting
         if (it.chat_id, it.topic) not in stopping and it.id not in barred
     ]
+
+
+def _asking(tx: Tx, running: Container[int]) -> dict[int, float]:
+    """Return the sessions whose next turn is for an /ask, each with the time from which it may start."""
+    asking = {}
+    for session_id in (it for it in asks.waiting_sessions(tx) if it not in running):
+        first = next_turn.first_in_line(tx, session_id)
+        request = tx.get_one(Request, first.request_id) if isinstance(first, Work) else first
+        if request and request.is_ask:
+            asking[session_id] = request.not_before
+    return asking
 
 
 def _as_probes(tx: Tx, outage: ProviderOutage, waiting: list[tuple[int, str, float]]) -> list[tuple[int, str, float]]:

@@ -133,7 +133,7 @@ def finish(
     progress.close(tx, turn)
     if outcome.answer is not None:
         _answer(tx, request, turn, outcome.answer, images)
-    if requests.content_of(tx, request).purpose.read_only:  # A plan or review cannot report or withdraw work.
+    if requests.content_of(tx, request).purpose.read_only:  # Such a turn cannot report or withdraw work.
         outcome = replace(outcome, report=None, withdrawn=(), open_steps=())
     halted = stop_actions.apply_turn_end(tx, request, turn, outcome)
     ending.note_provider(tx, turn, outcome)

@@ -54,7 +54,7 @@ def conclude(tx: Tx, request: Request, turn: Turn, outcome: Outcome, spent: Budg
         goal_actions.order_check(tx, spent.goal, request, turn)
     elif outcome.open_steps:
         work_actions.leave_open_steps(tx, request, turn, outcome.open_steps)
-    elif purpose.read_only and outcome.answer:
+    elif purpose.proposes and outcome.answer:
         fork_actions.order(tx, request, purpose, turn.native_id, turn.model, turn.effort)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from storage.db.database import Tx
 from storage.queries import goals, people, questions, remaining_work, requests, sessions, steers
+from storage.queries import asks, schedule
 from storage.queries import turns as turn_queries
 from storage.states import TurnKind, WorkStatus
 from storage.tables import Goal, Request, Session, Turn, Work
@@ -73,7 +74,12 @@ def next_job(tx: Tx, session_id: int) -> TurnJob | None:
 
 
 def first_in_line(tx: Tx, session_id: int) -> Request | Work | None:
-    """People's requests go before continuations, except for work that was running when the provider failed."""
+    """People's requests go before continuations, except for work that was running when the provider failed.
+
+    An /ask goes before all that waits for the folder.
+    """
+    if (ask := asks.first_queued(tx, session_id)) and schedule.folder_is_taken(tx, session_id):
+        return ask
     ready = [work for work in remaining_work.of_session(tx, session_id) if work.status is WorkStatus.READY]
     kept = next((work for work in ready if work.keeps_place), None)
     return kept or requests.next_queued(tx, session_id) or next(iter(ready), None)

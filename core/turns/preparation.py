@@ -18,6 +18,7 @@ from core.sandbox.boundary import CannotConfine
 from core.sandbox.repository.guard import Guard
 from core.sandbox.sandboxes import Sandboxes
 from core.sessions import actions as session_actions
+from core.sessions import models
 from core.traces.tracer import Tracer
 from core.turns import prompts, tools
 from core.turns.next_turn import TurnJob
@@ -72,6 +73,7 @@ class Preparation:
             thread = await self._open_thread(
                 connection, session, ThreadSpec(sandbox, prompts.INSTRUCTIONS, tools.SPECS)
             )
+            choice = models.in_use(session, models.default_of(project, await connection.default_model(folder)))
             since = thread.loaded_at or Bookmark(session.rollout or "", session.rollout_start)
             start, head = await asyncio.gather(connection.await_idle(thread.id, since), git.head(settings, folder))
             if writable:
@@ -85,8 +87,8 @@ class Preparation:
             folder=str(folder),
             writable=writable,
             head_before=head,
-            model=session.model or thread.model,
-            effort=session.effort if session.model else thread.effort,
+            model=choice.model,
+            effort=choice.effort,
             fingerprint=await reviews.fingerprint(settings, folder) if reviewing else None,
         )
         return Ready(connection, setup, base_commit)

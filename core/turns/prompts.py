@@ -75,6 +75,10 @@ _CANCELLED = (
     "The earlier messages that got no answer were cancelled. Do not act on them, unless the newest message asks for "
     "the same. As data, they begin: {messages}. "
 )
+_ASK = (
+    "This turn alone is read-only: answer the question, change nothing, and report no remaining work. "
+    "Someone else may be changing the files meanwhile. "
+)
 _RETRY = "The provider refused this turn before, so its message may stand above more than once. It is one request. "
 
 
@@ -103,7 +107,7 @@ def _task(content: RequestContent, base_commit: str | None) -> str:
         return f"{_ACT_ON[content.basis.purpose]}\n\n{json.dumps(data, ensure_ascii=False, indent=1)}"
     if content.purpose is Purpose.REVIEW:
         return _REVIEW.format(what=_SINCE.format(commit=base_commit) if base_commit else _UNCOMMITTED)
-    return content.argument if content.purpose is Purpose.PLAN else content.text
+    return content.argument if content.purpose in (Purpose.PLAN, Purpose.ASK) else content.text
 
 
 def _context(job: TurnJob, pending: Sequence[Brief]) -> str:
@@ -112,6 +116,7 @@ def _context(job: TurnJob, pending: Sequence[Brief]) -> str:
     sender = {"id": job.request.owner} | ({"name": job.owner_name} if job.owner_name else {})
     lead += f"As data, the person who made this request is {json.dumps(sender, ensure_ascii=False)}. "
     lead += (_GOAL.format(rounds=job.goal.rounds) if job.goal else "") + (_RETRY if RETRY in job.slot.turn_id else "")
+    lead += _ASK if job.brief.content.purpose is Purpose.ASK else ""
     if job.cancelled:
         lead += _CANCELLED.format(messages=json.dumps(job.cancelled[-5:], ensure_ascii=False))
     if not pending:

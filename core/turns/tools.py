@@ -75,7 +75,7 @@ async def _withdraw(db: Database, thread_id: str, request_id: str) -> ToolResult
     known = [brief.request_id for brief in await db.read(next_turn.pending_in_thread, thread_id)]
     if running := await db.read(requests.live_in_thread, thread_id):
         if (await db.read(requests.prompt_of, running)).purpose.read_only:
-            why = "a plan or a review changes nothing. Say in your answer what you advise."
+            why = "this turn is read-only, and changes nothing. Say in your answer what you advise."
             return ToolResult(False, f"Not withdrawn: {why}")
         known.append(running.request_id)
     if request_id not in known:

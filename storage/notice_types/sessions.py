@@ -6,6 +6,7 @@ from typing import Literal
 
 from storage import values
 from storage.notice_types.base import Parameters
+from storage.values import ModelChoice
 from storage.states import (
     NoticeKind,
     Reason,
@@ -101,11 +102,13 @@ class BackInSession(LeftBehind, SessionLine, Parameters):
 @dataclass(frozen=True)
 class Model(Parameters):
     kind = NoticeKind.MODEL
-    how: Literal["listed", "unclear", "chosen", "unlisted"]
+    how: Literal["listed", "unclear", "chosen", "unlisted", "default"]
     model: str | None
     effort: str | None
     models: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """This maps each model that the agent offers to its efforts."""
+    default: ModelChoice | None = None
+    """The session uses this whenever /model has chosen nothing."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.db.tx import HERE
 from storage.queries import goals
-from storage.states import MOVES, EntryKind, Halt, State
+from storage.states import MOVES, EntryKind, Halt, Purpose, State
 from storage.tables import InboxEntry, Request, Session, Turn
 from storage.values import Origin, Prompt, RequestContent
 
@@ -52,6 +52,7 @@ def create(tx: Tx, origin: Origin, session_id: int, content: RequestContent, par
             parent_id=parent_id,
             content_id=content_id,
             sent_at=origin.sent_at,
+            is_ask=content.purpose is Purpose.ASK,
         )
     )
 

@@ -25,6 +25,7 @@ _FIRST_IN_LINE = (
     sa.select(*requests.IN_ORDER, col(Request.session_id), col(Request.owner))
     .where(
         _EARLIER,
+        ~col(Request.is_ask),
         select(Session.id)
         .where(
             Session.id == Request.session_id, Session.host == bindparam("host"), Session.project == bindparam("project")
@@ -103,13 +104,20 @@ def live_turns(tx: Tx, host: str) -> list[LiveTurn]:
     return [LiveTurn(*row) for row in tx.all(_LIVE, host=host)]
 
 
+def folder_is_taken(tx: Tx, session_id: int) -> bool:
+    """Say whether another session's turn has the folder of this session's project."""
+    own = tx.get_one(Session, session_id)
+    writers = ((it.folder, tx.get_one(Session, it.session_id)) for it in live_turns(tx, own.host) if it.writable)
+    return any(other.project == own.project and folder != other.worktree for folder, other in writers if other is not own)
+
+
 def count_ahead(tx: Tx, request: Request) -> int:
     """Count the requests that are queued before this one in its session."""
     return tx.all(_AHEAD, session=request.session_id, sent_at=request.sent_at, entry=request.entry_id)[0]
 
 
 def first_before(tx: Tx, request: Request, host: str, project: str) -> QueuedRequest | None:
-    """Return the oldest request that is queued for this project on this host, if it is older than `request`."""
+    """Return the oldest request that waits for this project's folder on this host, if it is older than `request`."""
     rows = tx.all(_FIRST_IN_LINE, host=host, project=project, sent_at=request.sent_at, entry=request.entry_id)
     return QueuedRequest(*rows[0]) if rows else None
 

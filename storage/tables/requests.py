@@ -68,6 +68,8 @@ class Session(SQLModel, table=True):
     base_commit: str | None = None
     """For a forked session, the worktree starts at this commit."""
     handed_off_at: float | None = None
+    set_up: bool = flag()
+    """The project's `setup` command has succeeded in the present worktree."""
 
     @property
     def group(self) -> str | None:
@@ -80,6 +82,7 @@ class Request(SQLModel, table=True):
         sa.Index("ix_requests_order", "session_id", "entry_id"),
         sa.Index("ix_requests_queue", "session_id", "state", "sent_at", "entry_id"),
         partial("ix_requests_stopping", "session_id", where="stopping_since IS NOT NULL"),
+        partial("ix_requests_asks", "session_id", "sent_at", "entry_id", where="is_ask AND state = 'queued'"),
     )
 
     id: str = Field(primary_key=True)
@@ -103,6 +106,8 @@ class Request(SQLModel, table=True):
     """This is the id of the message that asked for the stop or pause. It is None if a deadline caused it."""
     resumed_by: str | None = None
     """This is the id of a /resume message that waits for the interrupt to be confirmed."""
+    is_ask: bool = flag()
+    """It was made with /ask, so it needs no turn on the folder. The scheduler reads this, and not its content."""
 
 
 class Turn(SQLModel, table=True):

@@ -175,6 +175,19 @@ async def test_a_turn_uses_its_model_effort_and_images(project):
     assert "input_image" in shown(project)
 
 
+async def test_a_thread_goes_back_to_the_default_model(project):
+    def last_used():
+        body = project.model_calls[-1].body
+        return body["model"], body["reasoning"]["effort"]
+
+    await project.play(DONE)
+    at_first = last_used()
+    await project.play(DONE, model=CODE_MODE_MODEL, effort="high")
+    default = await project.connection.default_model(project.folder)
+    await project.play(DONE, model=default.model, effort=default.effort)
+    assert last_used() == at_first != (CODE_MODE_MODEL, "high")
+
+
 async def test_each_turn_has_its_own_usage(rig, project):
     await project.end_of(first := await project.send(run("true"), DONE))
     await project.end_of(second := await project.send(DONE))

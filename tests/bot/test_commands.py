@@ -116,6 +116,7 @@ def send(db, monkeypatch):
         ("/approve, /deny, /help, /kill, /new, /pause, /ps, /stop", "ran", "ran", "ran"),
         ("/queue, /status", "other_project", "ran", "ran"),
         ("/compact, /diff, /fork, /model, /plan it, /project, /review, /sessions, /steer it", "ran", "ran", "refused"),
+        ("/ask why", "ran", "ran", "refused"),
         ("/continue, /handoff, /resume", "other_project", "ran", "refused"),
         ("/restart, /restart force, /stop all", "needs_admin", "needs_admin", "ran"),
     ],

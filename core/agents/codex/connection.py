@@ -32,7 +32,7 @@ from core.agents.types import (
 )
 from core.digest import sha256
 from storage.states import Purpose, TurnStatus
-from storage.values import Prompt
+from storage.values import ModelChoice, Prompt
 
 FOREIGN_TURN_SECONDS = 5
 LOOK_SECONDS = 0.05
@@ -92,6 +92,14 @@ class CodexConnection:
 
     async def models(self) -> dict[str, list[str]]:
         return {raw["model"]: _efforts(raw) async for raw in pages(self._rpc, "model/list")}
+
+    async def default_model(self, folder: Path) -> ModelChoice:
+        """Codex keeps a thread's last model, so the default is looked up as Codex would for a new thread."""
+        config = await asyncio.to_thread(lambda: Home.read(self._config.settings).config | profiles.model_of(folder))
+        model = config.get("model")
+        if not model:
+            model = next(iter([raw["model"] async for raw in pages(self._rpc, "model/list") if raw["isDefault"]]), None)
+        return ModelChoice(model, config.get("model_reasoning_effort"))
 
     async def open_thread(self, thread_id: str | None, spec: ThreadSpec) -> Thread:
         profile, loaded_at = await self._profile_of(spec.sandbox), None

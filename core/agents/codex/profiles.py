@@ -79,7 +79,7 @@ def of(sandbox: Sandbox, settings: Settings, switches: Mapping[str, bool]) -> Pr
         # Codex updates its proxy only if the rules for files differ too. This rule allows nothing new.
         every_host = {"network": proxy.network(proxy.EVERY_HOST), "filesystem": {":minimal": "read"}}
         named |= {f"permissions.{name}{_OPEN}": {"extends": name, **every_host}, **proxy.switch(hosts)}
-    whole = {**_model_of(access.folder), **config, **switches, **named}
+    whole = {**model_of(access.folder), **config, **switches, **named}
     return Profile(name, access.folder, whole, sandbox.approvers != "never", hosts)
 
 
@@ -120,7 +120,7 @@ def permissions(access: Access, network: bool, hosts: Sequence[str] = ()) -> dic
     return {"extends": ":read-only", "network": reach, "filesystem": temporary | paths}
 
 
-def _model_of(folder: Path) -> dict[str, Any]:
+def model_of(folder: Path) -> dict[str, Any]:
     with contextlib.suppress(OSError, ValueError, RecursionError):
         own = tomllib.loads(untrusted_files.read(folder / ".codex" / "config.toml", MAX_CONFIG_BYTES).decode())
         return {key: own[key] for key in MODEL_KEYS if isinstance(own.get(key), str)}

@@ -38,7 +38,7 @@ from storage.states import (
     WorkCause,
 )
 from storage.tables import Notice
-from storage.values import Answer, FailureDetails, FilesChanged, Report, Step, Subject, Trace, Usage
+from storage.values import ModelChoice, Answer, FailureDetails, FilesChanged, Report, Step, Subject, Trace, Usage
 from tests.compat import release as releases
 
 LANGUAGES = ("en", "zh")
@@ -167,6 +167,8 @@ EXAMPLES = [
     n.BackInSession(**asdict(SESSION), terminals=0),
     *(n.Model(how, None, None, {"m": ["low", "high"]}) for how in ("listed", "unclear")),
     *(n.Model(how, "m", "low") for how in ("chosen", "unlisted")),
+    *(n.Model("listed", "m", None, default=ModelChoice(default)) for default in ("m", "other", None)),
+    n.Model("default", "m", "low"),
     *map(
         n.Diff, (None, n.Changes("", "", False), n.Changes("M a", "+a", False), n.Changes("M a", "+a\n" * 9000, True))
     ),
@@ -174,7 +176,7 @@ EXAMPLES = [
     n.Proposal(Purpose.PLAN, PLAN | {"steps": []}, False, False),
     *(n.Proposal(Purpose.REVIEW, REVIEW, stale, taken) for stale in (False, True) for taken in (False, True)),
     n.Proposal(Purpose.REVIEW, {"verdict": "approve", "findings": []}, False, False),
-    *(n.NotConverted(ForkOutcome.INVALID, purpose) for purpose in Purpose if purpose.read_only),
+    *(n.NotConverted(ForkOutcome.INVALID, purpose) for purpose in Purpose if purpose.proposes),
     *map(n.NotForked, NOT_FORKED),
     n.NewTopic("Go."),
     n.NoTopic(3),

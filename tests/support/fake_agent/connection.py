@@ -8,6 +8,7 @@ from core.agents import types
 from core.agents.errors import Disconnected, Refused, ThreadBusy, ThreadMissing
 from core.agents.types import Activity, Bookmark, History, StartPoint
 from core.digest import sha256
+from storage.values import ModelChoice
 from tests.support.fake_agent.forks import FakeForks
 from tests.support.fake_agent.play import Play
 from tests.support.fake_agent.state import Loaded, Thread, Turn
@@ -93,6 +94,9 @@ class FakeConnection:
     async def models(self):
         self.require_open()
         return dict.fromkeys((DIRECT_MODEL, CODE_MODE_MODEL), ("medium", "low", "high"))
+
+    async def default_model(self, folder):
+        return ModelChoice(DIRECT_MODEL)
 
     async def open_thread(self, thread_id, spec):
         self.require_open()
