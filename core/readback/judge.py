@@ -158,11 +158,11 @@ def _failures(inventory: Inventory) -> list[FailedCall]:
 
 
 def _failed_in_asks(failures: list[FailedCall], inventory: Inventory) -> list[str]:
+    """An approval that an earlier turn got for the whole session may let such a call write after all."""
     listed = (call for turn in inventory.history.turns if turn.native_id in inventory.asks for call in turn.calls)
-    return [
-        *(failure.call.id for failure in failures if failure.call.turn_id in inventory.asks),
-        *(call.id for call in listed if call.status in _ENDED_BADLY),
-    ]
+    failed = [failure.call.id for failure in failures if failure.call.turn_id in inventory.asks]
+    failed += [call.id for call in listed if call.status in _ENDED_BADLY]
+    return [ref for ref in failed if not ((trace := inventory.traces.get(ref)) and trace.changed)]
 
 
 def _excuses(failures: list[FailedCall], inventory: Inventory, policy: FailedCommands) -> dict[str, str]:

@@ -8,7 +8,7 @@ from core.readback import shell
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.queries import traces, turns, witness
+from storage.queries import asks, traces, turns, witness
 from storage.states import Choice, QuestionKind, Reach
 from storage.tables import Question, StoredTrace, Turn, Witness
 
@@ -31,6 +31,8 @@ def store(tx: Tx, measured: Sequence[Measured], network: bool) -> None:
         if turn.id not in allowed:
             allowed[turn.id] = traces.approvals_in_force(tx, turn)
         let_out = any(_covers(tx, approval, seen, turn) for approval in allowed[turn.id])
+        if not let_out and asks.among(tx, [turn]):  # It cannot write, so what changed meanwhile is someone else's work.
+            each = Measured(each.witness_id, [], (), ())
         reach = Reach.ANYTHING if let_out else Reach.NETWORK if network else Reach.SANDBOX
         facts: dict[str, Any] = {"witness_id": seen.id, "changed": len(each.files), "reach": reach}
         facts |= {"left_open": " ".join(each.left_open), "concluded": " ".join(each.concluded)}

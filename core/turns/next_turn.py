@@ -4,8 +4,7 @@ import time
 from dataclasses import dataclass
 
 from storage.db.database import Tx
-from storage.queries import goals, people, questions, remaining_work, requests, sessions, steers
-from storage.queries import asks, schedule
+from storage.queries import asks, goals, people, questions, remaining_work, requests, schedule, sessions, steers
 from storage.queries import turns as turn_queries
 from storage.states import TurnKind, WorkStatus
 from storage.tables import Goal, Request, Session, Turn, Work

@@ -6,11 +6,11 @@ from typing import Literal
 
 from storage import values
 from storage.notice_types.base import Parameters
-from storage.values import ModelChoice
 from storage.states import (
     NoticeKind,
     Reason,
 )
+from storage.values import ModelChoice
 
 
 @dataclass(frozen=True)

@@ -108,7 +108,9 @@ def folder_is_taken(tx: Tx, session_id: int) -> bool:
     """Say whether another session's turn has the folder of this session's project."""
     own = tx.get_one(Session, session_id)
     writers = ((it.folder, tx.get_one(Session, it.session_id)) for it in live_turns(tx, own.host) if it.writable)
-    return any(other.project == own.project and folder != other.worktree for folder, other in writers if other is not own)
+    return any(
+        other.project == own.project and folder != other.worktree for folder, other in writers if other is not own
+    )
 
 
 def count_ahead(tx: Tx, request: Request) -> int:

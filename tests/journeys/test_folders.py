@@ -1,6 +1,6 @@
 """Several people, one repository."""
 
-from bot.demo.model import Say, report, run
+from bot.demo.model import Say, escalated, patch, report, run
 from tests.journeys.chat import git
 from tests.journeys.steps import DONE
 from tests.journeys.world import until
@@ -52,3 +52,21 @@ async def test_the_receipt_names_a_holder_whose_turn_is_still_being_prepared(pro
     opening.gate.set()
     await second.reaches(waiting, "done")
     assert first.prompts == ["One.", "Two."]
+
+
+async def test_an_ask_cannot_write_and_is_answered_while_a_colleague_has_the_folder(world, either):
+    writer = world.chat(project=either.project)
+    task, gate = await writer.begin("Write.", run("echo draft > file"), then=[report("The rest."), Say("Half done.")])
+    tries = [run("cat file; echo asked > file; git commit --allow-empty -m Asked"), escalated("touch out")]
+    asked = await either.ask("/ask What is in the file?", *tries, patch("*** Add File: new\n+x"), Say("A draft."))
+    await either.reaches(asked, "done")
+    assert "draft" in either.model_calls[-1].outputs[0] and "Read-only file system" in either.model_calls[-1].outputs[0]
+    assert [reply.text for reply in world.lark.replies_to(asked.id)] == ["A draft."]
+    assert [either.read(name) for name in ("file", "out", "new")] == ["draft\n", None, None]
+    assert git(either.path, "log", "--format=%s") == "Start"
+
+    writer.expect(DONE)
+    gate.set()
+    assert len((await writer.reaches(task, "done"))["turns"]) == 2
+    await either.reaches(await either.ask("Now write.", run("echo mine > file"), DONE), "done")
+    assert either.read("file") == "mine\n"

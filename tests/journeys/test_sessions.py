@@ -47,6 +47,46 @@ async def test_model_lists_and_switches_from_the_next_turn(chat):
     await chat.hears(await chat.say("/model My-Own"), "uses My-Own. Codex does not list that one")
 
 
+async def test_a_project_has_its_own_model_and_a_session_can_go_back_to_the_default(chat):
+    async def used():
+        await chat.reaches(await chat.ask("Go.", DONE), "done")
+        body = chat.model_calls[-1].body
+        return body["model"], body["reasoning"]["effort"]
+
+    codexs_own = await used()
+    chat.set(model=CODE_MODE_MODEL, effort="High")
+    assert await used() == (CODE_MODE_MODEL, "high")
+    await chat.hears(await chat.say(f"/model {DIRECT_MODEL} low"), f"The default is {CODE_MODE_MODEL} high.")
+    assert await used() == (DIRECT_MODEL, "low")
+    await chat.hears(await chat.say("/model 默认"), f"uses the default, {CODE_MODE_MODEL} high.")
+    assert await used() == (CODE_MODE_MODEL, "high")
+
+    del chat.world.settings["projects"][chat.project.name]["model"]
+    chat.set(effort="xhigh")
+    assert await used() == (DIRECT_MODEL, "xhigh")
+    del chat.world.settings["projects"][chat.project.name]["effort"]
+    chat.set()
+    await chat.hears(await chat.say("/model"), "That is the default.")
+    assert await used() == codexs_own
+
+
+async def test_the_default_model_is_codexs_own_where_no_config_names_one(own_world):
+    config = own_world.home / "config.toml"
+    config.write_text(config.read_text().replace(f'model = "{DIRECT_MODEL}"\n', ""))
+    await own_world.service.start()
+    chat = own_world.chat()
+    (chat.path / ".codex" / "config.toml").unlink()
+    await chat.settle_errand(f"/model {DIRECT_MODEL} xhigh")
+    await chat.reaches(await chat.ask("One.", DONE), "done")
+    async with own_world.another_client() as codex:
+        default = (await codex.call("thread/start", cwd="/", ephemeral=True))["model"]
+    await chat.hears(await chat.say("/model default"), f"uses the default, {default}.")
+    await chat.reaches(await chat.ask("Two.", DONE), "done")
+    first, *_, second = (call.body for call in chat.model_calls)
+    assert first["model"] == DIRECT_MODEL != default == second["model"]
+    assert first["reasoning"]["effort"] == "xhigh" != second["reasoning"]["effort"]
+
+
 async def test_diff_shows_what_is_not_committed_and_runs_nothing_outside_the_sandbox(world, chat):
     await chat.hears(await chat.say("/diff"), "no uncommitted changes")
     config, escaped = chat.path / ".codex" / "config.toml", world.folder / f"escaped-{chat.id}"

@@ -38,7 +38,7 @@ from storage.states import (
     WorkCause,
 )
 from storage.tables import Notice
-from storage.values import ModelChoice, Answer, FailureDetails, FilesChanged, Report, Step, Subject, Trace, Usage
+from storage.values import Answer, FailureDetails, FilesChanged, ModelChoice, Report, Step, Subject, Trace, Usage
 from tests.compat import release as releases
 
 LANGUAGES = ("en", "zh")
