@@ -175,3 +175,10 @@ async def test_a_round_that_fails_is_held_as_such_and_stop_between_rounds_leaves
     await chat.hears(await chat.say("/stop"), "held work here is left")
     await chat.reaches(between, "stopped")
     assert (await chat.audit(failed))["state"] == "held"
+
+
+async def test_a_held_plan_is_offered_no_goal(chat):
+    request = await chat.ask("/plan Add a file.", run("true"), Fail(503))
+    chat.expect(run("true"), Fail(401))
+    card = await chat.hears(request, "Held: needs you")
+    assert (list(card_buttons(card.content)), "goal" in card.text) == (["Continue", "Dismiss"], False)

@@ -4,7 +4,7 @@ import pytest
 
 from bot.demo.lark import Fault
 from bot.demo.model import Say, Tool, report
-from tests.engine.test_materials import came_with
+from tests.journeys.sent import came_with
 from tests.journeys.steps import DONE
 from tests.lark_advice import follow
 from tests.waiting import until

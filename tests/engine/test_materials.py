@@ -1,7 +1,6 @@
 """Images, files, forwarded bundles and quotes reach the agent, and it can send files back."""
 
 import base64
-import json
 import struct
 
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from bot.demo.lark import Fault, Quirks
 from bot.demo.model import Say, Tool, report, run
 from tests.journeys.images import png
+from tests.journeys.sent import came_with
 from tests.journeys.steps import DONE
 from tests.waiting import until
 
@@ -18,10 +18,6 @@ def widths_seen(chat):
     parts = (part for item in chat.model_calls[-1].body["input"] for part in item.get("content") or [])
     images = (base64.b64decode(part["image_url"].partition(",")[2]) for part in parts if part["type"] == "input_image")
     return [struct.unpack(">I", image[16:20])[0] for image in images]
-
-
-def came_with(prompt):
-    return json.JSONDecoder().raw_decode(prompt, prompt.index("\n{\n") + 1)[0]
 
 
 async def test_every_node_of_a_post_reaches_the_agent_or_is_named(chat):

@@ -4,13 +4,11 @@ import pytest
 
 from bot.demo.lark import Fault
 from bot.demo.lark.message import card_buttons
-from bot.demo.model import Say, Tool, report, run
-from tests.journeys import proposals
-from tests.journeys.steps import DONE, REPORT, SERVER, plan
+from bot.demo.model import Say, Tool, run
+from tests.journeys import waits
+from tests.journeys.steps import BLOCKED, DONE, REPORT, SERVER, plan
 from tests.support.clock import clock
 from tests.waiting import until
-
-BLOCKED = (report("Deploy.", blocked_on="A password."), Say("I need more."))
 
 
 async def test_a_hold_for_a_person_is_a_new_message_with_the_facts(world, chat):
@@ -97,33 +95,7 @@ async def test_open_steps_are_continued_only_by_the_button(chat):
     assert '"remaining": "Docs"' in chat.prompts[1]
 
 
-async def queued(chat):
-    _, gate = await chat.begin("One.", then=[DONE])
-    await chat.receipt(request := await chat.say("Two."))
-
-    async def go():
-        gate.set()
-
-    return request, go
-
-
-async def held(chat):
-    card = await chat.hears(request := await chat.ask("Go.", *BLOCKED), "Held")
-    return request, lambda: chat.click(card, "Continue")
-
-
-async def paused(chat):
-    request, _ = await chat.begin("Go.")
-    await chat.hears(await chat.say("/pause"), "Paused")
-    return request, lambda: chat.say("/resume")
-
-
-async def planned(chat):
-    card = await chat.hears(request := await proposals.plan(chat), "Assumptions")
-    return request, lambda: chat.click(card, "Run")
-
-
-@pytest.mark.parametrize("waiting", [queued, held, paused, planned])
+@pytest.mark.parametrize("waiting", waits.ALL)
 async def test_no_turn_starts_on_an_edited_message(chat, waiting):
     request, go = await waiting(chat)
     turns = len(chat.prompts)
@@ -135,7 +107,7 @@ async def test_no_turn_starts_on_an_edited_message(chat, waiting):
 
 
 async def test_a_queued_request_waits_while_its_source_cannot_be_read(world, chat):
-    request, go = await queued(chat)
+    request, go = await waits.queued(chat)
     fault = chat.lark.inject(Fault("get", message_id=request.id, status=502, times=10**6))
     await go()
     await until(lambda: fault.hits > 5)
@@ -145,7 +117,7 @@ async def test_a_queued_request_waits_while_its_source_cannot_be_read(world, cha
     await chat.reaches(request, "done")
 
     world.configure(patience_seconds=5)
-    request, go = await queued(chat)
+    request, go = await waits.queued(chat)
     chat.lark.inject(Fault("get", message_id=request.id, status=502, times=10**6))
     await go()
     await chat.hears(request, "cannot tell whether it was edited")

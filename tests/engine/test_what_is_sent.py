@@ -6,45 +6,8 @@ import pytest
 
 from bot.demo.lark import Fault
 from bot.demo.model import Say, ask, question, report
-from tests.engine.test_materials import came_with
+from tests.journeys.sent import BY_A_BOT, CARDS, WORDS, came_with, listed_file, text, words_of_card
 from tests.journeys.steps import DONE
-
-LINK = "https://ci.invalid/run/7"
-TITLE = {"title": {"tag": "plain_text", "content": "Build failed"}}
-BUTTON = {"tag": "button", "text": {"tag": "plain_text", "content": "Open"}}
-CARDS = {
-    "1.0": {
-        "header": TITLE,
-        "elements": [
-            {"tag": "div", "text": {"tag": "lark_md", "content": "/stop: **test_pay** timed out"}},
-            {"tag": "action", "actions": [BUTTON | {"url": LINK}]},
-        ],
-    },
-    "2.0": {
-        "schema": "2.0",
-        "header": TITLE,
-        "body": {
-            "elements": [
-                {"tag": "markdown", "content": "/stop: **test_pay** timed out"},
-                BUTTON | {"behaviors": [{"type": "open_url", "default_url": LINK}]},
-            ]
-        },
-    },
-}
-WORDS = f"Build failed\n/stop: **test_pay** timed out\n[Open]({LINK})"
-BY_A_BOT = {"sender": "ou_ci", "sender_type": "bot", "notify": False}
-
-
-def text(words, **more):
-    return {"tag": "text", "text": words, **more}
-
-
-def listed_file(lark, name, data=b"1,2"):
-    return {"file_key": lark.upload("file", data), "file_name": name, "is_folder": False}
-
-
-def words_of_card(data):
-    return data["attached"][0]["card"]
 
 
 async def forward(chat, card):

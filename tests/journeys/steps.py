@@ -4,6 +4,7 @@ from bot.demo.model import Fail, Say, Tool, ask, question, report, run
 
 DONE = Say("Done.")
 REPORT = (report("Do the second half."), Say("Half done."))
+BLOCKED = (report("Deploy.", blocked_on="A password."), Say("I need more."))
 SERVER = run("sleep 600", yield_time_ms=250)
 WHICH = ask(question("Which database?", "SQLite", "PostgreSQL"))
 

@@ -1,4 +1,4 @@
-"""A thread's rollout file is removed while its turn runs."""
+"""A thread's rollout file is removed."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from tests.journeys.steps import DONE, SERVER
 
 
 def remove_rollout(chat):
-    ((path,),) = chat.world.rows("SELECT rollout FROM sessions WHERE chat_id = ?", chat.id)
+    ((path,),) = chat.world.rows("SELECT rollout FROM sessions WHERE chat_id = ? AND closed_at IS NULL", chat.id)
     Path(path).unlink()
 
 
@@ -29,3 +29,13 @@ async def test_the_request_ends_with_its_answer_and_a_way_on(own_world):
     assert not stopping.running("sleep")
     assert "has been stopped" in await own_world.service.stop()
     await own_world.check_records()
+
+
+async def test_a_thread_without_its_record_is_not_handed_off(chat):
+    for unloaded in (False, True):
+        await chat.reaches(await chat.ask("Go.", DONE), "done")
+        if unloaded:
+            await chat.hears(await chat.say("/handoff"), "The thread is free")
+        remove_rollout(chat)
+        await chat.hears(await chat.say("/handoff"), "Send /new")
+        await chat.hears(await chat.say("/new"), "New session")

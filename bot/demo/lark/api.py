@@ -99,7 +99,8 @@ class Api:
         if not held or request.key not in self._tenant.resources:
             raise LarkError(Code.NO_SUCH_RESOURCE, "the message has no such file")
         _require(request.query.get("type") == ("image" if request.key.startswith("img_") else "file"), "wrong type")
-        return {"bytes": self._tenant.resources[request.key][1]}
+        name, data = self._tenant.resources[request.key]
+        return {"name": name or request.key, "bytes": data}
 
     def upload(self, request: Request) -> Json:
         match request.body:

@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import math
+import mimetypes
 from collections.abc import Callable
 from functools import partial
+from urllib.parse import quote
 
 from aiohttp import web
 
@@ -80,8 +82,8 @@ class Gateway:
             return web.Response(status=fault.status, text=f"<h1>{fault.status}</h1>", content_type="text/html")
         outcome = LarkError(fault.code, "injected fault") if fault.code else outcome or perform()
         call.code = outcome.code if isinstance(outcome, LarkError) else 0
-        if isinstance(outcome, dict) and "bytes" in outcome:
-            return await _stream(http, outcome["bytes"], call, fault)
+        if isinstance(outcome, dict) and "bytes" in outcome and fault.answer is None:
+            return await _stream(http, outcome["name"], outcome["bytes"], call, fault)
         return _respond(outcome, fault)
 
     def _chat_of(self, request: Request) -> str | None:
@@ -93,8 +95,10 @@ class Gateway:
         return container or request.body.get("receive_id")
 
 
-async def _stream(http: web.Request, data: bytes, call: Call, fault: Fault) -> web.StreamResponse:
-    response = web.StreamResponse(headers={"X-Tt-Logid": new_id("")})
+async def _stream(http: web.Request, name: str, data: bytes, call: Call, fault: Fault) -> web.StreamResponse:
+    disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
+    response = web.StreamResponse(headers={"X-Tt-Logid": new_id(""), "Content-Disposition": disposition})
+    response.content_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
     response.content_length = None if fault.unsized else len(data)
     step = math.ceil(fault.bytes_per_second / 10) if fault.bytes_per_second else 2**16
     with contextlib.suppress(ConnectionError):  # The caller has disconnected.

@@ -51,6 +51,23 @@ async def test_a_download_stops_at_the_limit(sim, fetch, folder, unsized):
     assert list(folder.iterdir()) == []
 
 
+async def test_an_error_is_not_saved_as_the_file_even_with_status_200(sim, fetch, folder):
+    sim.inject(Fault("download", code=234037, status=200))
+    assert ((await fetch(b"x")).left_out, list(folder.iterdir())) == ((("a.zip", "large"),), [])
+
+    sim.inject(Fault("download", code=99991663, status=200))  # The token has expired.
+    assert ((await fetch(b"x")).left_out, (folder / "1-a.zip").read_bytes()) == ((), b"x")
+
+
+async def test_a_file_that_only_looks_like_an_error_is_saved(sim, api, tmp_path):
+    data = b'{"code": 234037, "msg": "Why do I get this?"}'
+    message = await sim.post("file", {"file_key": (key := sim.upload("file", data, "error.json"))}, notify=False)
+    await api.download(message.id, key, "file", tmp_path / "named", MB)
+    sim.inject(Fault("download", answer={"code": 0}))  # JSON that comes without a name
+    await api.download(message.id, key, "file", tmp_path / "nameless", MB)
+    assert [(tmp_path / name).read_bytes() for name in ("named", "nameless")] == [data, b'{"code": 0}']
+
+
 async def test_a_cancelled_download_ends_and_leaves_no_file(sim, fetch, folder):
     sim.inject(Fault("download", bytes_per_second=100_000))
     fetching = asyncio.create_task(fetch(bytes(40 * MB)))
