@@ -25,6 +25,7 @@ UPLOAD_BYTES_PER_SECOND = 100_000
 DOWNLOAD_SECONDS = 600
 SILENCE_SECONDS = 30
 MAX_ANSWER_BYTES = 16_000_000
+MAX_ERROR_BYTES = 16_000
 CHUNK_BYTES = 256 * 1024
 
 
@@ -97,9 +98,15 @@ async def save_as(path: Path, limit: float, response: aiohttp.ClientResponse) ->
     with _on_disk():
         file = path.open("wb")  # A thread could create the file after a cancellation, so this runs on the event loop.
     try:
+        start = b""
         async for chunk in _chunks(response, limit):
+            start += chunk[: MAX_ERROR_BYTES - len(start)]
             with _on_disk():
                 await asyncio.to_thread(file.write, chunk)
+        # Lark documents status 200 as a file. An error that came with it would otherwise be given to the agent.
+        if response.content_type == "application/json" and not response.content_disposition:
+            with contextlib.suppress(UnknownForm):
+                _checked(start, response)
         with _on_disk():
             await asyncio.to_thread(file.close)
     except BaseException:
@@ -131,8 +138,16 @@ async def _answer(response: aiohttp.ClientResponse) -> dict[str, Any]:
     if response.status == TOO_LARGE:  # A gateway sends this status, without a Lark error code.
         raise LarkError(TOO_LARGE, "the request is too large")
     try:
-        answer = json.loads(b"".join([chunk async for chunk in _chunks(response, MAX_ANSWER_BYTES)]))
-    except (ValueError, RecursionError, OverLimit):  # The body may be a proxy's error page, for example.
+        return _checked(b"".join([chunk async for chunk in _chunks(response, MAX_ANSWER_BYTES)]), response)
+    except OverLimit:
+        raise UnknownForm(response.status) from None
+
+
+def _checked(body: bytes, response: aiohttp.ClientResponse) -> dict[str, Any]:
+    """Return the answer in a body, or raise the error that it holds."""
+    try:
+        answer = json.loads(body)
+    except (ValueError, RecursionError):  # The body may be a proxy's error page, for example.
         answer = None
     if not isinstance(answer, dict) or not isinstance(code := answer.get("code"), int):
         raise UnknownForm(response.status)

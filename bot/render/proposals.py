@@ -22,7 +22,8 @@ def _plan(notice: notice_types.Proposal, request_id: str | None, say: Words) -> 
         if entries:
             paragraphs.append("\n".join([say(f"plan.{key}"), *(f"• {printable(entry)}" for entry in entries)]))
     if notice.taken:
-        return messages.card(say("plan.title"), "green", [*paragraphs, say("plan.taken")])
+        colour = "grey" if notice.not_started else "green"
+        return messages.card(say("plan.title"), colour, [*paragraphs, _taken(notice, say)])
     return messages.card(
         say("plan.title"), "blue", paragraphs, [_button(request_id, say("button.run_plan"), ButtonAction.RUN)]
     )
@@ -32,11 +33,17 @@ def _review(notice: notice_types.Proposal, request_id: str | None, say: Words) -
     review, stale = Review.model_validate(notice.result), notice.stale
     paragraphs = [say("review.stale")] if stale else []
     paragraphs += [_finding(finding, say) for finding in review.findings] or [say("review.clean")]
-    paragraphs += [say("review.taken")] if notice.taken else []
+    paragraphs += [_taken(notice, say)] if notice.taken else []
     label, action = ("fix_anyway", ButtonAction.RUN_ANYWAY) if stale else ("fix", ButtonAction.RUN)
     buttons = [_button(request_id, say(f"button.{label}"), action)] if review.findings and not notice.taken else []
     colour = "green" if review.verdict == "approve" else "orange"
     return messages.card(say(f"review.verdict.{review.verdict}"), "grey" if stale else colour, paragraphs, buttons)
+
+
+def _taken(notice: notice_types.Proposal, say: Words) -> str:
+    if notice.not_started:
+        return f"{say(f'reason.{notice.not_started}')} {say('not_started')}"
+    return say("plan.taken" if notice.purpose is Purpose.PLAN else "review.taken")
 
 
 def _finding(finding: ReviewFinding, say: Words) -> str:

@@ -130,6 +130,9 @@ class Connection(Protocol):
     async def is_active(self, thread_id: str) -> bool:
         """Say whether a turn is running on the thread. This works without its history."""
 
+    async def has_history(self, thread_id: str) -> bool:
+        """Say whether a turn of the thread is stored, so that another process could resume it."""
+
     async def busy_with(self, thread_id: str) -> str | None:
         """Say in a few words what would end if this loaded thread were unloaded."""
 

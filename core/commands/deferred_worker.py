@@ -142,7 +142,9 @@ class DeferredWorker:
             return await refuse("folder")
         try:
             folder = shlex.quote(str(await worktrees.enter(self._db, self._sandboxes, session, project)))
-            if not await (await self._runtime.attach()).unload_if_idle(session.thread_id, _always):
+            if not await (connection := await self._runtime.attach()).has_history(session.thread_id):
+                return await refuse("lost")
+            if not await connection.unload_if_idle(session.thread_id, _always):
                 return await refuse("busy")
         except Refused:
             return await refuse("attached")

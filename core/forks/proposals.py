@@ -12,7 +12,7 @@ from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.queries import deferred_commands, forks, requests, sessions
-from storage.states import ClickResult, ForkOutcome, Purpose, State
+from storage.states import ClickResult, ForkOutcome, Purpose, Reason, State
 from storage.tables import DeferredCommand, Proposal, Request
 from storage.values import Basis, Origin, RequestContent, Usage
 
@@ -96,6 +96,12 @@ def offer_again(tx: Tx, child: Request) -> None:
         _show(tx, proposal)
 
 
+def close_unstarted(tx: Tx, child: Request, reason: Reason) -> None:
+    """Have the parent's card say that its button started nothing, because its message was taken back."""
+    if child.parent_id and (proposal := tx.get(Proposal, child.parent_id)):
+        _show(tx, proposal, reason)
+
+
 def fix(tx: Tx, command: DeferredCommand, request_id: str) -> None:
     """Act on a click on Fix, now that the workspace has been compared with the reviewed one."""
     if not deferred_commands.due(tx, command.id):
@@ -120,9 +126,9 @@ def _taken(tx: Tx, proposal: Proposal) -> bool:
     return any(run.state is not State.FAILED or requests.spent_turns(tx, run.id) for run in _runs(tx, proposal))
 
 
-def _show(tx: Tx, proposal: Proposal) -> None:
+def _show(tx: Tx, proposal: Proposal, not_started: Reason | None = None) -> None:
     if (result := journal.content(tx, proposal.content_id)) is None:
         return
     notify.overtake(tx, card := f"proposal/{proposal.request_id}")
-    body = notice_types.Proposal(proposal.purpose, result, proposal.stale, taken=_taken(tx, proposal))
+    body = notice_types.Proposal(proposal.purpose, result, proposal.stale, _taken(tx, proposal), not_started)
     notify.tell(tx, tx.get_one(Request, proposal.request_id), body, card=card)

@@ -12,6 +12,7 @@ from config.live import LiveConfig
 from core.continuation import actions as work_actions
 from core.continuation import card
 from core.evidence import Gap, Source, Sources
+from core.forks import proposals
 from core.replies import notify
 from core.stops import phases
 from core.turns import actions as turn_actions
@@ -93,5 +94,6 @@ def drop(tx: Tx, request_id: str, recalled: bool) -> None:
         parent = tx.get_one(Request, request.parent_id)
         closed = replace(card.content(tx, parent, "hold", work), reason=reason, release=Release.CLOSED)
         card.show(tx, parent, closed, only_update=True)
+    proposals.close_unstarted(tx, request, reason)
     work_actions.replan_session(tx, request.session_id)
     tx.wake(Topic.TURNS)

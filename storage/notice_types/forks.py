@@ -4,11 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from storage.notice_types.base import Parameters
-from storage.states import (
-    ForkOutcome,
-    NoticeKind,
-    Purpose,
-)
+from storage.states import ForkOutcome, NoticeKind, Purpose, Reason
 
 
 @dataclass(frozen=True)
@@ -19,6 +15,8 @@ class Proposal(Parameters):
     """This is a `Plan` or a `Review` of `core.forks.schemas`, as JSON."""
     stale: bool
     taken: bool
+    not_started: Reason | None = None
+    """The button was pressed, but the command's message had been edited or recalled."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class HandedOff(Parameters):
     command: str
 
 
-HandoffObstacle = Literal["empty", "work", "terminal", "clean_up", "folder", "busy", "attached"]
+HandoffObstacle = Literal["empty", "work", "terminal", "clean_up", "folder", "busy", "attached", "lost"]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import pytest
 
 from bot.demo.lark.message import card_buttons
 from bot.demo.model import Fail, Say, Wait, report, run
-from tests.journeys.steps import DONE, REPORT, plan
+from tests.journeys.steps import DONE, REPORT, limit, plan
 from tests.waiting import until
 
 STEP = run("echo step >> effects")
@@ -178,7 +178,7 @@ async def test_a_round_that_fails_is_held_as_such_and_stop_between_rounds_leaves
 
 
 async def test_a_held_plan_is_offered_no_goal(chat):
-    request = await chat.ask("/plan Add a file.", run("true"), Fail(503))
-    chat.expect(run("true"), Fail(401))
+    request = await chat.ask("/plan Add a file.", run("true"), limit())
+    chat.expect(Fail(401))
     card = await chat.hears(request, "Held: needs you")
     assert (list(card_buttons(card.content)), "goal" in card.text) == (["Continue", "Dismiss"], False)

@@ -16,8 +16,9 @@ async def test_no_turn_starts_on_a_message_that_was_edited_or_recalled_unnoticed
         turns = len(chat.prompts)
         await waits.take_back(chat, request, change)
         await go()
-        await waits.not_started(chat, request, words)
+        await waits.not_started(chat, words)
         assert len(chat.prompts) == turns
+    await until(lambda: not any("is a new reply" in it.text for it in chat.lark.messages(chat.id)))
 
 
 async def test_a_recall_stops_what_runs_and_stop_leaves_held_work_alone(either):

@@ -49,7 +49,10 @@ async def take_back(chat, request, change):
         await chat.lark.recall(request.id, notify=False)
 
 
-async def not_started(chat, request, words):
-    await until(
-        lambda: any(words in it.text and "nothing was started" in it.text for it in chat.lark.messages(chat.id))
-    )
+async def not_started(chat, words):
+    """The notice is no reply if its message is gone."""
+
+    def told(message):
+        return message.msg_type == "post" and words in message.text and "nothing was started" in message.text
+
+    await until(lambda: any(map(told, chat.lark.messages(chat.id))))

@@ -140,6 +140,9 @@ class CodexConnection:
     async def is_active(self, thread_id: str) -> bool:
         return await self._threads.is_active(thread_id)
 
+    async def has_history(self, thread_id: str) -> bool:
+        return await self._threads.has_history(thread_id)
+
     async def busy_with(self, thread_id: str) -> str | None:
         return await self._threads.busy_with(thread_id)
 

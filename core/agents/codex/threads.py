@@ -12,7 +12,7 @@ from typing import Any, Self
 from core.agents.codex import history, profiles
 from core.agents.codex.profiles import START_FOLDER, Profile
 from core.agents.codex.rpc import Archived, RpcConnection, pages
-from core.agents.errors import HistoryGone, Refused
+from core.agents.errors import HistoryGone, Refused, ThreadMissing
 from storage.db.text import storable
 from storage.states import TurnStatus
 
@@ -92,10 +92,16 @@ class Threads:
         async with self._loading(thread_id):
             if thread_id not in await self.loaded():
                 return True
-            if not await self._has_history(thread_id) or not await unwanted() or await self.busy_with(thread_id):
+            if not await self.has_history(thread_id) or not await unwanted() or await self.busy_with(thread_id):
                 return False
             await self._unload(thread_id)
         return True
+
+    async def has_history(self, thread_id: str) -> bool:
+        try:
+            return await history.newest(self._rpc, thread_id) is not None
+        except (HistoryGone, ThreadMissing):
+            return False
 
     async def busy_with(self, thread_id: str) -> str | None:
         try:
@@ -157,12 +163,6 @@ class Threads:
 
     async def _status(self, thread_id: str) -> str:
         return str((await self._rpc.call("thread/read", threadId=thread_id))["thread"]["status"]["type"])
-
-    async def _has_history(self, thread_id: str) -> bool:
-        try:
-            return await history.newest(self._rpc, thread_id) is not None
-        except HistoryGone:
-            return False
 
     async def _unload(self, thread_id: str) -> None:
         if await self._release(thread_id):

@@ -173,6 +173,8 @@ EXAMPLES = [
         n.Diff, (None, n.Changes("", "", False), n.Changes("M a", "+a", False), n.Changes("M a", "+a\n" * 9000, True))
     ),
     *(n.Proposal(Purpose.PLAN, PLAN, False, taken) for taken in (False, True)),
+    n.Proposal(Purpose.PLAN, PLAN, False, True, Reason.SOURCE_CHANGED),
+    n.Proposal(Purpose.REVIEW, REVIEW, False, True, Reason.SOURCE_RECALLED),
     n.Proposal(Purpose.PLAN, PLAN | {"steps": []}, False, False),
     *(n.Proposal(Purpose.REVIEW, REVIEW, stale, taken) for stale in (False, True) for taken in (False, True)),
     n.Proposal(Purpose.REVIEW, {"verdict": "approve", "findings": []}, False, False),

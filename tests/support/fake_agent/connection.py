@@ -129,6 +129,9 @@ class FakeConnection:
     async def is_active(self, thread_id):
         return bool((loaded := self._if_loaded(thread_id)) and loaded.active)
 
+    async def has_history(self, thread_id):
+        return bool(self.thread(thread_id).turns)
+
     async def busy_with(self, thread_id):
         if await self.is_active(thread_id):
             return "a running turn"
