@@ -239,6 +239,8 @@ class Outcome:
     """This is when the provider's limit resets, if the turn has met one and the provider has said when."""
     open_steps: tuple[str, ...] = ()
     """These steps of the turn's last typed plan are not completed."""
+    plan: tuple[PlanStep, ...] = ()
+    """This is the whole plan as the agent last announced it. It is only shown."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from bot.lark import messages, split
 from bot.lark.messages import Button, Outgoing
+from bot.render import changes, recap
 from bot.render.escape import printable
 from bot.render.phrases import clip, duration
 from bot.words import Words
@@ -18,15 +19,12 @@ _STYLES = {Choice.ALLOW: "primary", Choice.ALLOW_FOR_SESSION: "default", Choice.
 def progress(notice: notice_types.Progress, request_id: str | None, say: Words) -> Outgoing:
     time = duration(notice.seconds, say)
     if notice.ended:
-        return messages.card(say(f"progress.{notice.ended}"), "grey", [say("progress.took", time=time)])
+        shown = [say("progress.took", time=time), *recap.paragraphs(None, notice.recap, say)]
+        shown += ["\n".join(changes.of_turns(notice.changed, say))] if notice.changed else []
+        return messages.card(say(f"progress.{notice.ended}"), "grey", shown)
     stop = button(request_id, "stop", ButtonAction.STOP, say)
-    return messages.card(
-        say("progress.running", time=time), "blue", [doing(notice.step or Step("thinking"), say)], [stop]
-    )
-
-
-def doing(step: Step, say: Words) -> str:
-    return say(f"progress.step.{step.kind}", text=printable(step.text))
+    shown = recap.paragraphs(notice.step or Step("thinking"), notice.recap, say)
+    return messages.card(say("progress.running", time=time), "blue", shown, [stop])
 
 
 def receipt(notice: notice_types.Receipt, say: Words) -> Outgoing:

@@ -10,7 +10,7 @@ from bot.chat.commands import COMMANDS
 from bot.lark import messages
 from bot.lark.errors import MISSING_SCOPE
 from bot.lark.messages import Outgoing
-from bot.render import changes, lists
+from bot.render import changes, lists, recap
 from bot.render.escape import printable
 from bot.render.phrases import clip, duration, listed, one_line
 from bot.words import Words
@@ -226,7 +226,8 @@ def _status_line(request: notice_types.StatusLine, say: Words) -> str:
     used = request.usage.input_tokens + request.usage.output_tokens if request.usage else 0
     parts = [say("status.line", text=request.text, stage=say(f"stage.{request.stage}"))]
     parts += [say(f"reason.{request.reason}")] if request.reason else []
-    return " ".join(parts + ([say("status.tokens", count=used)] if used else []))
+    head = " ".join(parts + ([say("status.tokens", count=used)] if used else []))
+    return "\n    ".join([head, *"\n".join(recap.paragraphs(request.step, request.recap, say)).splitlines()])
 
 
 @_lines.register

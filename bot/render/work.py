@@ -4,7 +4,7 @@ import time
 
 from bot.lark import messages
 from bot.lark.messages import Button, Outgoing
-from bot.render import cards, changes
+from bot.render import cards, changes, recap
 from bot.render.escape import printable
 from bot.render.phrases import clip
 from bot.words import Words
@@ -38,7 +38,7 @@ def work(notice: notice_types.Work, request_id: str | None, say: Words) -> Outgo
 
 def _no_hold(notice: notice_types.Work, say: Words) -> list[str]:
     if notice.step:
-        return [cards.doing(notice.step, say)]
+        return recap.paragraphs(notice.step, notice.recap, say)
     key = "goal.next" if notice.goal and notice.stage in ("pending", "continued") else f"work.{notice.stage}"
     return [*_remaining(notice, say), say(key, seconds=notice.seconds)]
 

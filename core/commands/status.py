@@ -9,7 +9,7 @@ from core.sessions import actions as session_actions
 from core.stops.phases import InterruptPhase, phase_of
 from storage import notice_types
 from storage.db.database import Tx
-from storage.queries import forks, remaining_work, requests, runtimes, sessions, unfinished, usage
+from storage.queries import forks, progress, remaining_work, requests, runtimes, sessions, unfinished, usage
 from storage.states import NoticeKind, WorkStatus
 from storage.tables import Request
 from storage.values import Origin
@@ -70,9 +70,13 @@ def _line(tx: Tx, request: Request, reader: str) -> notice_types.StatusLine:
         stage = _STAGE_IN[phase]
     elif work and work.status is not WorkStatus.HELD:
         stage = "pending"
+    turn = requests.live_turn(tx, request.session_id)
+    step, recap = progress.of(tx, turn.id) if turn and turn.request_id == request.id else (None, None)
     return notice_types.StatusLine(
         text=requests.content_of(tx, request).excerpt,
         stage=stage,
         reason=work.reason if work else None,
         usage=usage.of_request(tx, request.id) if request.owner == reader else None,
+        step=step,
+        recap=recap,
     )

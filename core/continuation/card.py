@@ -13,7 +13,7 @@ from storage.notice_types import WorkStage
 from storage.queries import goals, notices, remaining_work
 from storage.states import NoticeKind, Reason, Release, WorkCause
 from storage.tables import Goal, Request, Work
-from storage.values import Step
+from storage.values import Recap, Step
 
 SETTLE_SECONDS = 1
 """A card that is in the chat changes after at most this long, so that it skips the stages that last only a moment."""
@@ -32,10 +32,10 @@ def content(tx: Tx, request: Request, stage: WorkStage, work: Work | None = None
     )
 
 
-def show_round(tx: Tx, request: Request, step: Step | None = None) -> bool:
+def show_round(tx: Tx, request: Request, step: Step | None = None, recap: Recap | None = None) -> bool:
     """Show that a goal's turn is running. Return False if the request is no goal."""
     if goal := goals.open_of(tx, request.id):
-        show(tx, request, replace(content(tx, request, "working"), step=step))
+        show(tx, request, replace(content(tx, request, "working"), step=step, recap=recap))
     return goal is not None
 
 

@@ -130,7 +130,7 @@ def finish(
     journal.record(tx, RecordKind.TURN_ENDED, request.id, turn=turn.id, **facts)
     question_actions.void_all(tx, turn)
     steering.settle(tx, turn, outcome.inputs)
-    progress.close(tx, turn)
+    progress.close(tx, turn, outcome.plan)
     if outcome.answer is not None:
         _answer(tx, request, turn, outcome.answer, images)
     if requests.content_of(tx, request).purpose.read_only:  # Such a turn cannot report or withdraw work.

@@ -98,6 +98,7 @@ class Follower:
         head = await self._leave_folder(turn, quiet)
         witnessed, agent = await self._db.read(witness.calls, turn, [turn.native_id or ""]), self._runtime.agent
         result = outcome.of(view, turn.request_id, lost, running)
+        result = replace(result, plan=self._runtime.activity(turn.thread_id).recap.plan)
         if lost:
             result = outcome.with_effects(result, view, witnessed, agent.kind_of)
         if view and result.failure and not (view.calls or view.answer or witnessed or used):

@@ -21,6 +21,7 @@ from storage.db.database import Database
 from storage.queries import deadlines, usage, witness
 from storage.queries.deadlines import Watched
 from storage.states import Halt
+from storage.values import Recap, Step
 
 log = structlog.get_logger()
 
@@ -36,18 +37,21 @@ class Watchdog:
 
     async def step(self, turn_id: str) -> None:
         active = time.monotonic()  # What the agent said before this is unknown, so silence counts from now.
-        shown, excused = 0.0, active
+        pace, excused = progress.Pace(), active
+        noted: tuple[Step | None, Recap] = None, Recap()
         while True:
             await asyncio.sleep(LOOK_SECONDS)
             if not (watched := await self._db.read(deadlines.watched, turn_id)):
                 return
             await self._count(watched)
-            # Each update is an API call, so the intervals grow. A turn of an hour takes about twenty.
-            due = shown + max(self._config.settings.chat.progress_seconds, shown / 4)
-            if watched.working and watched.seconds_worked >= due:
-                step = self._runtime.activity(watched.turn.thread_id).step
-                await self._db.write(progress.show, watched.turn, step)
-                shown = watched.seconds_worked
+            activity = self._runtime.activity(watched.turn.thread_id)
+            # Until the agent has named the turn, its activity may still be that of the last one.
+            if watched.turn.native_id and (activity.step, activity.recap) != noted:
+                noted = activity.step, activity.recap
+                await self._db.write(progress.note, watched.turn, *noted)
+            least = self._config.settings.chat.progress_seconds
+            if watched.working and pace.take_update(watched.seconds_worked, noted[1].plan, least):
+                await self._db.write(progress.show, watched.turn)
             limits = self._config.settings.deadlines
             active = max(active, self._runtime.activity(watched.turn.thread_id).heard_at)
             excused = await self._mind_provider(watched, excused) if watched.working else time.monotonic()

@@ -20,6 +20,9 @@ class StatusLine:
     """This is the request's state, or else "stopping", "pausing" or "pending"."""
     reason: Reason | None
     usage: values.Usage | None
+    step: values.Step | None = None
+    recap: values.Recap | None = None
+    """These two are set if the request has a live turn."""
 
 
 @dataclass(frozen=True)

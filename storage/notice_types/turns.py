@@ -28,6 +28,9 @@ class Progress(Parameters):
     seconds: float
     step: values.Step | None
     ended: TurnStatus | None
+    recap: values.Recap | None = None
+    changed: values.FilesChanged | None = None
+    """This is set once the turn has ended."""
 
 
 @dataclass(frozen=True)

@@ -69,5 +69,6 @@ class Work(Parameters):
     # These are set for a goal.
     goal: GoalProgress | None = None
     step: values.Step | None = None
+    recap: values.Recap | None = None
     changed: values.FilesChanged | None = None
     """This is set if the card is the goal's summary."""

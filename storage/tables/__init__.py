@@ -1,7 +1,8 @@
 """This package defines the tables.
 
-Text from people, the model or a command is stored only in `contents`, and the other tables refer to it. Times are
-seconds since the epoch. A change here needs a migration in `migrations/versions`.
+Text from people, the model or a command is stored only in `contents`, and the other tables refer to it. The one
+exception is `turn_progress`, whose rows last only as long as their turns. Times are seconds since the epoch.
+A change here needs a migration in `migrations/versions`.
 """
 
 from storage.tables import audit_indexes  # noqa: F401
@@ -13,8 +14,8 @@ from storage.tables.inbox import CatchUpRange, DeferredCommand, InboxEntry, Rest
 from storage.tables.people import Name, StoredDiscussion
 from storage.tables.provider import ProviderOutage, ProviderWait
 from storage.tables.replies import Notice, OutgoingFile, Reply
-from storage.tables.requests import Request, Runtime, Session, Turn
-from storage.tables.turn_events import Question, Steer, StoredTrace, Terminal, Witness
+from storage.tables.requests import JoinedMessage, Request, Runtime, Session, Turn
+from storage.tables.turn_events import Question, Steer, StoredTrace, Terminal, TurnProgress, Witness
 from storage.tables.work import StoredDecision, Work
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "Fork",
     "Goal",
     "InboxEntry",
+    "JoinedMessage",
     "Member",
     "Name",
     "Notice",
@@ -48,6 +50,7 @@ __all__ = [
     "Tenant",
     "Terminal",
     "Turn",
+    "TurnProgress",
     "Witness",
     "Work",
 ]

@@ -108,6 +108,17 @@ class Request(SQLModel, table=True):
     """This is the id of a /resume message that waits for the interrupt to be confirmed."""
     is_ask: bool = flag()
     """It was made with /ask, so it needs no turn on the folder. The scheduler reads this, and not its content."""
+    reply_to: str | None = None
+    """If several messages were joined, the bot replies to this one, and not to the source."""
+
+
+class JoinedMessage(SQLModel, table=True):
+    """A row names a message that became part of a request which an earlier message had begun."""
+
+    __tablename__ = "joined_messages"
+
+    id: str = Field(primary_key=True)
+    request_id: str = Field(foreign_key="requests.id")
 
 
 class Turn(SQLModel, table=True):

@@ -1,16 +1,17 @@
 """These tables hold what happens within a turn."""
 
 import time
+from typing import Any
 
 import sqlalchemy as sa
 from sqlmodel import Field, SQLModel
 
 from storage.states import Choice, QuestionKind, QuestionStatus, Reach, SteerStatus
-from storage.tables.columns import host_name, link, partial, serial, word
+from storage.tables.columns import host_name, json_object, link, partial, serial, word
 
 
 class Steer(SQLModel, table=True):
-    """A steer is a correction to a running turn. It has the id of its message, or of the aside that it answers."""
+    """A steer is a correction to a running turn. It is named after its message, its aside or its request."""
 
     __tablename__ = "steers"
 
@@ -20,6 +21,17 @@ class Steer(SQLModel, table=True):
     content_id: int = link("contents")
     status: SteerStatus = word(SteerStatus, default=SteerStatus.ASKED)
     at: float = Field(default_factory=time.time)
+    request_id: str | None = Field(default=None, index=True)
+    """This queued request was passed to the turn, and runs by itself only if the turn misses it."""
+
+
+class TurnProgress(SQLModel, table=True):
+    """A row says what a live turn is doing, so that any host can show it. It is deleted when the turn ends."""
+
+    __tablename__ = "turn_progress"
+
+    turn_id: str = Field(primary_key=True, foreign_key="turns.id")
+    shown: dict[str, Any] = json_object()
 
 
 class Question(SQLModel, table=True):

@@ -41,8 +41,9 @@ def expand(step: Step, call: Call) -> list[Step] | None:
 
 
 def answer(step: Say | Tool | Script, call: Call) -> web.Response:
-    done = {"type": "response.output_item.done", "item": _item(step, call.code_mode)}
-    return _stream(done, {"type": "response.completed", "response": {"id": uuid.uuid4().hex, "usage": USAGE}})
+    remarks = [Say(step.remark, "commentary")] if isinstance(step, Tool) and step.remark else []
+    done = [{"type": "response.output_item.done", "item": _item(it, call.code_mode)} for it in (*remarks, step)]
+    return _stream(*done, {"type": "response.completed", "response": {"id": uuid.uuid4().hex, "usage": USAGE}})
 
 
 def failure(step: Fail) -> web.Response:
@@ -100,5 +101,4 @@ def codex_config(url: str, model: str) -> Json:
         "web_search": "disabled",
         "analytics": {"enabled": False},
         "features": {"plugins": False, "apps": False},
-        "tools": {"update_plan": {"enabled": True}},
     }

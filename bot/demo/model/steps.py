@@ -19,6 +19,8 @@ class Tool:
     name: str
     arguments: Json | str
     namespace: str | None = None
+    remark: str = ""
+    """The model says this just before the call, in the same response."""
 
 
 @dataclass(frozen=True)

@@ -154,6 +154,7 @@ class CodexConnection:
 
     async def start_turn(self, turn: TurnRef, prompt: Prompt) -> str | None:
         profile = self._profiles[turn.thread_id]
+        self._activities.forget(turn.thread_id)
         if turn.compact:
             return await self._compact(turn)
         context = {"carryon": prompt.context}

@@ -20,6 +20,8 @@ PINNED = {
     # `completed` sets all features. These matter already in the short-lived Codex that it asks for their names.
     "features.hooks": True,
     **user_config.QUIET,
+    # It is off by default. The progress card shows the plan, and its open steps tell of work that was not reported.
+    "tools.update_plan.enabled": True,
     # Otherwise an idle thread is unloaded, and its terminals killed, a minute after Carryon goes away.
     "thread_unload_delay_secs": 365 * 24 * 3600,
     "default_permissions": FALLBACK_PROFILE,

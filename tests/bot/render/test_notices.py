@@ -38,7 +38,19 @@ from storage.states import (
     WorkCause,
 )
 from storage.tables import Notice
-from storage.values import Answer, FailureDetails, FilesChanged, ModelChoice, Report, Step, Subject, Trace, Usage
+from storage.values import (
+    Answer,
+    FailureDetails,
+    FilesChanged,
+    ModelChoice,
+    PlanStep,
+    Recap,
+    Report,
+    Step,
+    Subject,
+    Trace,
+    Usage,
+)
 from tests.compat import release as releases
 
 LANGUAGES = ("en", "zh")
@@ -75,6 +87,8 @@ LEFT_OUT = (
 CHANGES = (FilesChanged(), FilesChanged(("a.py",), more=True, unmeasured=True, outside=True))
 TRACES = (None, Trace(0, Reach.SANDBOX), Trace(0, Reach.NETWORK), Trace(60, Reach.SANDBOX, ("a.py",)))
 GOAL = n.GoalProgress(2, 10, 3150, None, check_passed=True)
+STEPS = ("command", "edit", "search", "tool", "draw", "look", "wait", "compact")
+RECAP = Recap((PlanStep("Read", "done"), PlanStep("Fix", "active")), "Found it.", tuple(Step(it, "a") for it in STEPS))
 HELD = n.Work("hold", REPORT, "ou_1", reason=Reason.EFFECT_FAILED, release=Release.PERSON)
 
 EXAMPLES = [
@@ -94,6 +108,8 @@ EXAMPLES = [
     n.RuntimeUnproven("capture_unavailable"),
     n.LeftOut([("quote", "gone"), ("bundle", "gone"), *(("a.png", why) for why in LEFT_OUT)]),
     n.Progress(30, None, None),
+    n.Progress(30, Step("command", "make"), None, RECAP),
+    n.Progress(30, None, TurnStatus.COMPLETED, Recap(RECAP.plan), CHANGES[1]),
     *(n.Progress(30, Step(kind, "make"), None) for kind in ("command", "edit", "search", "says", "tool")),
     *(n.Progress(30, Step(kind), None) for kind in ("draw", "look", "wait", "compact")),
     *(n.Progress(30, None, ended) for ended in (TurnStatus.COMPLETED, TurnStatus.FAILED, TurnStatus.INTERRUPTED)),

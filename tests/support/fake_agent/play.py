@@ -16,13 +16,14 @@ from core.agents.errors import LeftUnanswered, Refused
 from core.agents.types import AgentQuestion, Call, CallKind, CallStatus, Image
 from core.readback import shell
 from storage.states import Choice, Failure, QuestionKind, TurnStatus
-from storage.values import Step, Subject, Usage
+from storage.values import PlanStep, Recap, Step, Subject, Usage
 from tests.support.clock import clock
 from tests.support.fake_agent.state import new_id
 
 SHELL, PATCH, PLAN = "Bash", "apply_patch", "update_plan"
 USAGE = Usage(1000, 400, 50)
 _FAILURES = {401: Failure.LOGIN, 403: Failure.LOGIN, 429: Failure.RATE_LIMIT, 500: Failure.PROVIDER}
+_STATUSES = {"completed": "done", "in_progress": "active", "pending": "pending"}
 _READ_ONLY = "echo 'Read-only file system' >&2; exit 1"
 
 
@@ -39,6 +40,7 @@ class Play:
         self._show("developer", f"<cwd>{self._sandbox.access.folder}</cwd>")
         self._show("developer", context)
         self._take_input(input_id, text, images)
+        self._loaded.activity.recap = Recap()
         self._doing(Step("thinking"))
         self._loaded.playing = asyncio.create_task(self._play())
         self._loaded.playing.add_done_callback(self._end)
@@ -55,7 +57,7 @@ class Play:
 
     def _doing(self, step):
         activity = self._loaded.activity
-        activity.step = step
+        activity.note_step(step)
         activity.heard_at = activity.advanced_at = time.monotonic()
 
     async def _play(self):
@@ -108,6 +110,7 @@ class Play:
 
     async def _use_tool(self, step):
         call_id, self._loaded.in_a_tool = f"call_{new_id()}", True
+        self._loaded.activity.note_remark(getattr(step, "remark", ""))
         match step:
             case Tool() if self._schema:
                 output = "There are no tools."
@@ -122,6 +125,7 @@ class Play:
                 output = self._announce(call_id, step.arguments)
             case Tool("update_plan", {"plan": plan}):
                 output = "\n".join(it["step"] for it in plan if it["status"] != "completed")
+                self._loaded.activity.note_plan(PlanStep(it["step"], _STATUSES[it["status"]]) for it in plan)
                 for before in (True, False):
                     self._sight(call_id, PLAN, output, before)
             case Tool(name, arguments) if name in self._thread.tools:
