@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from core.agents.base import Agent
+from core.agents.errors import CheckFailed
 from core.agents.types import Access
 from core.sandbox import mounts
 from core.sandbox.boundary import CannotConfine
@@ -14,6 +15,11 @@ from core.workspace import git
 from core.workspace.git import GitFailed
 
 PROBE_SECONDS = 60
+SANDBOX_FIX = (
+    "On Linux it needs bubblewrap and unprivileged user namespaces: install your distribution's bubblewrap "
+    "package, and check the sysctls user.max_user_namespaces and kernel.apparmor_restrict_unprivileged_userns. "
+    "A container must allow user namespaces too."
+)
 
 # It prints each hidden path that it can open and each protected one that it could write, and then that it is done.
 _PROBE = """
@@ -63,3 +69,16 @@ class Confined:
         if len(_proven) > 1000:
             _proven.clear()
         _proven.add(claim)
+
+
+def reading(secret: Path) -> list[str]:
+    """Return a command that tries to read the file. `check_reading` judges what it prints."""
+    script = 'if head -c 1 "$0" >/dev/null 2>&1; then echo exposed; else echo confined; fi'
+    return ["/bin/sh", "-c", script, str(secret)]
+
+
+def check_reading(secret: Path, output: str, errors: str) -> None:
+    if output.strip() == "exposed":
+        raise CheckFailed(f"The sandbox does not hide {secret} from commands.", SANDBOX_FIX)
+    if output.strip() != "confined":
+        raise CheckFailed(f"The sandbox cannot start: {errors.strip()[-500:]}", SANDBOX_FIX)

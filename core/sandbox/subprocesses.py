@@ -73,9 +73,6 @@ async def run_shell(
     `env` is for that program, and `variables` are added for the command alone. They may be secrets, so they are sent
     through standard input. Nothing in the process group outlives the command, this call or Carryon.
     """
-    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
-    shell = f'exec "$(command -v bash || echo /bin/sh)" -c {shlex.quote(command)} </dev/null'
-    script = f"{exports}cd {shlex.quote(str(folder))} && {shell}\n"
     with contextlib.ExitStack() as stack:
         watched, lifeline = _pipe(stack)
         source, sink = _pipe(stack)
@@ -95,7 +92,7 @@ async def run_shell(
             raise DidNotFinish(f"could not be started: {error}") from None
         sink.close()
         assert child.stdin
-        child.stdin.write(os.fsencode(script))
+        child.stdin.write(shell_script(command, folder, variables))
         child.stdin.close()
 
         async def exit_code() -> int:
@@ -117,6 +114,13 @@ async def run_shell(
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(child.pid, signal.SIGKILL)
     return Ran(code, output, "", cut)
+
+
+def shell_script(command: str, folder: Path, variables: Mapping[str, str]) -> bytes:
+    """Return what `/bin/sh -s` must read to run the command, in bash if there is one."""
+    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
+    shell = f'exec "$(command -v bash || echo /bin/sh)" -c {shlex.quote(command)} </dev/null'
+    return os.fsencode(f"{exports}cd {shlex.quote(str(folder))} && {shell}\n")
 
 
 def _pipe(stack: contextlib.ExitStack) -> tuple[io.FileIO, io.FileIO]:

@@ -3,11 +3,10 @@
 import asyncio
 import contextlib
 import itertools
-import json
 import signal
 from dataclasses import replace
 
-from bot.demo.model import Say, Wait
+from bot.demo.model import CODE_MODE_MODEL, Say, Wait
 from core.agents.errors import Refused
 from core.agents.types import Access, Sandbox, ThreadSpec, ToolResult, ToolSpec, TurnRef
 from core.runtime import cleanup, process_tree, witness
@@ -54,14 +53,14 @@ class Rig:
     def __init__(self, folder):
         self.folder, self.data, self.spool = folder, folder / "data", folder / "data" / "witness"
         self.hook, self.host, self.secret = witness.command(self.spool), Host(), self.data / "secret"
+        self.other_model, self.asks_for_patches, self.marks_secrets = CODE_MODE_MODEL, True, True
         self.agent = self.model = self.connection = self._child = None
         self._projects, self._numbers = [], itertools.count(1)
         self.spool.mkdir(parents=True)
         self.secret.write_text("the-secret")
 
     def direct(self, call):
-        body = json.dumps(call.body)
-        project = next(project for project in self._projects if f"<cwd>{project.folder}<" in body)
+        project = next(project for project in self._projects if str(project.folder) == call.folder)
         return project.scripts.pop(0) if project.scripts else [Say("No turn was expected.")]
 
     async def start(self):

@@ -2,12 +2,13 @@
 
 import asyncio
 import json
+import re
 import uuid
 from dataclasses import replace
 
 import pytest
 
-from bot.demo.model import CODE_MODE_MODEL, Fail, Say, Wait, ask, escalated, patch, question, report, run
+from bot.demo.model import Fail, Say, Wait, ask, escalated, patch, question, report, run
 from core.agents.base import Agent, Connection, Forks
 from core.agents.errors import (
     Disconnected,
@@ -34,7 +35,7 @@ def outcomes(view):
 
 
 def shown(project):
-    return json.dumps(project.model_calls[-1].body["input"])
+    return json.dumps(project.model_calls[-1].body)
 
 
 async def yes(*_):
@@ -81,7 +82,7 @@ async def test_it_describes_itself(rig):
     assert agent.private_paths() and all(path.is_relative_to(rig.folder) for path in agent.private_paths())
     assert "a-thread" in agent.resume_command("a-thread")
     assert "It broke." in agent.explain_exit("It broke.")
-    assert "high" in (await rig.connection.models())[CODE_MODE_MODEL]
+    assert "high" in (await rig.connection.models())[rig.other_model]
 
 
 async def test_it_passes_its_own_checks(rig):
@@ -169,23 +170,23 @@ async def test_turns_are_read_back_to_the_one_named_or_to_the_one_before_it(proj
 
 async def test_a_turn_uses_its_model_effort_and_images(project):
     (image := project.folder / "a.png").write_bytes(png(3))
-    await project.play(DONE, model=CODE_MODE_MODEL, effort="high", images=(str(image),))
-    body = project.model_calls[-1].body
-    assert (body["model"], body["reasoning"]["effort"]) == (CODE_MODE_MODEL, "high")
-    assert "input_image" in shown(project)
+    await project.play(DONE, model=project.rig.other_model, effort="high", images=(str(image),))
+    call = project.model_calls[-1]
+    assert (call.body["model"], call.effort) == (project.rig.other_model, "high")
+    assert re.search(r'"type": "(input_)?image"', shown(project))
 
 
 async def test_a_thread_goes_back_to_the_default_model(project):
     def last_used():
-        body = project.model_calls[-1].body
-        return body["model"], body["reasoning"]["effort"]
+        call = project.model_calls[-1]
+        return call.body["model"], call.effort
 
     await project.play(DONE)
     at_first = last_used()
-    await project.play(DONE, model=CODE_MODE_MODEL, effort="high")
+    await project.play(DONE, model=project.rig.other_model, effort="high")
     default = await project.connection.default_model(project.folder)
     await project.play(DONE, model=default.model, effort=default.effort)
-    assert last_used() == at_first != (CODE_MODE_MODEL, "high")
+    assert last_used() == at_first != (project.rig.other_model, "high")
 
 
 async def test_each_turn_has_its_own_usage(rig, project):
@@ -267,7 +268,8 @@ async def test_each_call_is_in_the_history_and_was_witnessed_before_and_after(ri
     assert {(it.call_id, it.before, it.native_turn_id, rig.agent.kind_of(it.tool)) for it in seen} == {
         (call.id, before, turn.native_id, call.kind) for call in view.calls for before in (True, False)
     }
-    assert [it.command for it in seen if it.before] == [command, "exit 3", added.arguments, ""]
+    *commands, change, reported = (it.command for it in seen if it.before)
+    assert (commands, "added" in change, reported) == ([command, "exit 3"], True, "")
     assert rig.agent.kind_of("a_new_tool") is CallKind.UNKNOWN
 
 
@@ -286,9 +288,10 @@ async def test_a_call_that_was_refused_is_proven_not_to_have_run(rig, project):
     await project.open()
     misfit = patch("*** Update File: absent\n@@\n-old\n+new")
     turn = await project.send(escalated("touch escalated"), misfit, DONE)
-    assert (await project.end_of(turn)).calls == ()
+    listed = (await project.end_of(turn)).calls
+    assert {call.status for call in listed if call.kind.has_effect} <= {CallStatus.NOT_RUN}
     begun = [it.call_id for it in rig.sightings(project.thread_id)]
-    assert (list((await project.history(turn)).not_run), len(begun)) == (begun, 2)
+    assert ([*(await project.history(turn)).not_run, *(call.id for call in listed)], len(begun)) == (begun, 2)
     assert not (project.folder / "escalated").exists()
 
 
@@ -354,6 +357,10 @@ async def test_an_approval_waits_for_the_host(rig, project, choice, allowed):
 async def test_a_patch_outside_the_project_needs_an_approval_whose_text_the_witness_has(rig, project):
     outside = project.folder.with_suffix(".outside")
     turn = await project.send(added := patch(f"*** Add File: {outside}\n+x"), DONE)
+    if not rig.asks_for_patches:
+        assert outcomes(await project.end_of(turn)) == [(CallKind.FILE_CHANGE, CallStatus.NOT_RUN, None)]
+        assert ("asks a person" in project.model_calls[-1].outputs[-1], outside.exists()) == (True, False)
+        return
     asked, answer = await project.question()
     assert [(subject.kind, subject.text) for subject in asked.subjects] == [(QuestionKind.PATCH, "")]
     assert [(it.call_id, it.command) for it in rig.sightings(project.thread_id)] == [(asked.call_id, added.arguments)]
@@ -381,11 +388,11 @@ async def test_questions_come_together_and_each_gets_its_answer(project):
     asked, answer = await project.question()
     assert [(subject.kind, subject.text, subject.options[0][0]) for subject in asked.subjects] == [
         (QuestionKind.INPUT, "Which?", "This"),
-        (QuestionKind.SECRET, "The password?", "a"),
+        (QuestionKind.SECRET if project.rig.marks_secrets else QuestionKind.INPUT, "The password?", "a"),
     ]
     answer.set_result([Answer(text="That"), Answer()])
     await project.end_of(turn)
-    assert json.loads(project.model_calls[-1].outputs[-1])["answers"][which["id"]]["answers"] == ["That"]
+    assert re.search(rf'("Which\?"=|{which["id"]}\W+answers\W+)"That"', project.model_calls[-1].outputs[-1])
 
 
 async def test_an_interrupt_withdraws_an_open_question(rig, project):
@@ -474,7 +481,9 @@ async def test_a_conversion_has_no_tools_and_leaves_its_source_as_it_was(rig, pr
     project.scripts.append([run("touch converted"), Say("{}")])
     view, used = await forks.convert(thread_id, spec)
     assert (view.status, view.answer, used) == (TurnStatus.COMPLETED, "{}", Usage(2000, 800, 100))
-    assert (rig.model.calls[-1].prompt, "format" in rig.model.calls[-1].body["text"]) == ("Restate it.", True)
+    call = rig.model.calls[-1]
+    typed = call.body["text"].get("format") if "text" in call.body else call.body["tools"][0]["input_schema"] == SCHEMA
+    assert (call.prompt, bool(typed)) == ("Restate it.", True)
     await forks.release(key, thread_id, 30)
     assert thread_id not in await rig.connection.loaded_threads()
     assert (await project.history(turn), (project.folder / "converted").exists()) == (before, False)

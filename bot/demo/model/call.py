@@ -29,6 +29,11 @@ class Call:
         return last_match(r"<cwd>([^<]*)<", self.body)
 
     @property
+    def effort(self) -> str | None:
+        settings = self.body.get("reasoning") or self.body.get("output_config") or {}
+        return str(settings["effort"]) if settings.get("effort") else None
+
+    @property
     def code_mode(self) -> bool:
         return all(tool.get("name") != "exec_command" for tool in self.body.get("tools", []))
 

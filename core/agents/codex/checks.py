@@ -7,30 +7,17 @@ from core.agents.codex import features, hooks, profiles, proxy
 from core.agents.codex.launch import FALLBACK_PROFILE
 from core.agents.codex.rpc import Caller
 from core.agents.errors import CheckFailed, Refused
-
-SANDBOX_FIX = (
-    "On Linux it needs bubblewrap and unprivileged user namespaces: install your distribution's bubblewrap "
-    "package, and check the sysctls user.max_user_namespaces and kernel.apparmor_restrict_unprivileged_userns. "
-    "A container must allow user namespaces too."
-)
+from core.sandbox import confined
 
 
 async def sandbox_confines(rpc: Caller, secret: Path) -> None:
     """Run a command in the sandbox, and see that it cannot read `secret`."""
-    probe = [
-        "/bin/sh",
-        "-c",
-        'if head -c 1 "$0" >/dev/null 2>&1; then echo exposed; else echo confined; fi',
-        str(secret),
-    ]
+    probe = confined.reading(secret)
     try:
         ran = await rpc.call("command/exec", command=probe, cwd="/", permissionProfile=FALLBACK_PROFILE)
     except Refused as error:
         ran = {"stdout": "", "stderr": str(error)}
-    if ran["stdout"].strip() == "exposed":
-        raise CheckFailed(f"The sandbox does not hide {secret} from commands.", SANDBOX_FIX)
-    if ran["stdout"].strip() != "confined":
-        raise CheckFailed(f"The sandbox cannot start: {ran['stderr'].strip()[-500:]}", SANDBOX_FIX)
+    confined.check_reading(secret, ran["stdout"], ran["stderr"])
 
 
 async def features_are_allowed(rpc: Caller, thread_id: str | None = None, with_proxy: bool = False) -> None:

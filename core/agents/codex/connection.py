@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-import weakref
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from core.agents import changes
 from core.agents.base import AgentConfig, ReadWitness
 from core.agents.codex import checks, features, history, login, profiles, proxy, rollout, translate, unlisted
 from core.agents.codex.activity import Activities
@@ -17,7 +17,7 @@ from core.agents.codex.home import Home
 from core.agents.codex.profiles import Profile
 from core.agents.codex.rpc import CALL_SECONDS, INTERRUPT_SECONDS, Incoming, RpcConnection, pages
 from core.agents.codex.threads import Threads
-from core.agents.errors import CannotStart, ThreadBusy
+from core.agents.errors import CannotStart
 from core.agents.types import (
     Activity,
     Bookmark,
@@ -34,7 +34,6 @@ from core.digest import sha256
 from storage.states import Purpose, TurnStatus
 from storage.values import ModelChoice, Prompt
 
-FOREIGN_TURN_SECONDS = 5
 LOOK_SECONDS = 0.05
 INSTRUCTIONS = """
 
@@ -57,8 +56,8 @@ class CodexConnection:
         self._key: str | None = None
         self._announced: dict[str, Any] = {}
         self._failed_servers: dict[str, list[str]] = {}
-        self._watchers: weakref.WeakValueDictionary[str, asyncio.Event] = weakref.WeakValueDictionary()
-        rpc.listening.add_done_callback(self._wake_all)
+        self._changes = changes.Changes()
+        rpc.listening.add_done_callback(self._changes.announce_all)
 
     @property
     def closed(self) -> asyncio.Future[None]:
@@ -78,12 +77,10 @@ class CodexConnection:
         if message.method in _UNLOADED:
             self._failed_servers.pop(thread_id, None)
             self._threads.subscribed.pop(thread_id, None)
-        if message.method in ("turn/completed", *_UNLOADED) and (event := self._watchers.pop(thread_id, None)):
+        if message.method in ("turn/completed", *_UNLOADED) and self._changes.announce(thread_id):
             self._announced[thread_id] = message.params.get("turn")
-            event.set()
-        news = message.method == "item/completed" and translate.is_news(message.params["item"])
-        if news and (event := self._watchers.pop(thread_id, None)):
-            event.set()
+        if message.method == "item/completed" and translate.is_news(message.params["item"]):
+            self._changes.announce(thread_id)
 
     async def verify(self, secret: Path) -> None:
         await checks.sandbox_confines(self._rpc, secret)
@@ -124,15 +121,14 @@ class CodexConnection:
         return Thread(thread_id, loaded.model, loaded.effort, loaded_at)
 
     async def await_idle(self, thread_id: str, since: Bookmark) -> StartPoint:
-        with contextlib.suppress(TimeoutError):
-            while True:
-                change = self.next_change(thread_id)
-                newest = await history.newest(self._rpc, thread_id)
-                if not newest or newest.status is not TurnStatus.RUNNING:
-                    offset = await asyncio.to_thread(rollout.past_settled, Path(since.log), since.offset)
-                    return StartPoint(newest.native_id if newest else None, offset)
-                await asyncio.wait_for(change.wait(), FOREIGN_TURN_SECONDS)
-        raise ThreadBusy
+        async def start_point() -> StartPoint | None:
+            newest = await history.newest(self._rpc, thread_id)
+            if newest and newest.status is TurnStatus.RUNNING:
+                return None
+            offset = await asyncio.to_thread(rollout.past_settled, Path(since.log), since.offset)
+            return StartPoint(newest.native_id if newest else None, offset)
+
+        return await changes.until_idle(self._changes, thread_id, start_point)
 
     async def loaded_threads(self) -> list[str]:
         return await self._threads.loaded()
@@ -190,7 +186,7 @@ class CodexConnection:
         await self._rpc.call("turn/interrupt", timeout=INTERRUPT_SECONDS, threadId=thread_id, turnId=native_id)
 
     def next_change(self, thread_id: str) -> asyncio.Event:
-        return self._watchers.setdefault(thread_id, asyncio.Event())
+        return self._changes.next(thread_id)
 
     def activity(self, thread_id: str) -> Activity:
         loaded = self._threads.subscribed.get(thread_id)
@@ -287,10 +283,6 @@ class CodexConnection:
                     await asyncio.sleep(LOOK_SECONDS)
                 return ours[0].native_id
         return None
-
-    def _wake_all(self, _: object) -> None:
-        for event in self._watchers.values():
-            event.set()
 
 
 def _as_ours(view: TurnView, compaction: TurnRef) -> TurnView:

@@ -1,33 +1,26 @@
 """Forking a thread over one connection, so that no fork is made twice and none is left loaded.
 
-The call runs in a task of its own, so a caller's time-out or cancellation does not drop its reply: that waits in a
-receipt until it is adopted or released. Every fork is told to unload as soon as it has no subscriber and no turn, so
-one whose connection has closed goes by itself once its turn is over.
+Every fork is told to unload as soon as it has no subscriber and no turn, so one whose connection has closed goes by
+itself once its turn is over.
 """
 
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from core.agents.codex import history, translate
 from core.agents.codex.profiles import Profile
 from core.agents.codex.rpc import INTERRUPT_SECONDS, Incoming, RpcConnection
-from core.agents.errors import Disconnected, ForkAlreadyAdopted, ForkInputChanged, ForkNotSent, Refused, Unresponsive
+from core.agents.errors import Disconnected, Refused, Unresponsive
+from core.agents.receipts import Receipts
 from core.agents.types import ForkSpec, Sandbox, TurnView
 from storage.values import Usage
 
 LOOK_SECONDS = 0.02
 LOOKS_APART_SECONDS = 1
-
-
-@dataclass
-class _Receipt:
-    spec: ForkSpec
-    reply: "asyncio.Task[str]" = field(init=False)
-    callers: int = 0
-    adopted: bool = False
 
 
 @dataclass
@@ -47,9 +40,8 @@ class CodexForks:
         profile_of: Callable[[Sandbox], Awaitable[Profile]],
     ) -> None:
         self._rpc, self._loaded, self._profile_of = rpc, loaded, profile_of
-        self._receipts: dict[str, _Receipt] = {}
+        self._receipts = Receipts()
         self._conversions: dict[str, _Conversion] = {}
-        self._releases: dict[str, asyncio.Task[None]] = {}
         self._keys: dict[str, str | None] = {}
         """These are the keys of the threads that a search has read. A search that times out gets further next time."""
         rpc.listening.add_done_callback(self._give_up)
@@ -61,20 +53,11 @@ class CodexForks:
         return key in self._receipts
 
     async def adopt(self, key: str, spec: ForkSpec, may_send: Callable[[int], Awaitable[bool]]) -> str:
-        if not (receipt := self._receipts.get(key)):
-            receipt = self._receipts[key] = _Receipt(spec)
-            receipt.reply = _watched(self._fork(key, receipt, may_send))
-        if receipt.spec.sha256 != spec.sha256:
-            raise ForkInputChanged
-        receipt.callers += 1
-        try:
-            thread_id = await asyncio.shield(receipt.reply)
-        finally:
-            receipt.callers -= 1
-        if receipt.adopted:
-            raise ForkAlreadyAdopted
-        receipt.adopted = True
-        return thread_id
+        async def prepare() -> Callable[[], Awaitable[str]] | None:
+            rpc_id, profile = self._rpc.next_id(), await self._profile_of(spec.sandbox)
+            return partial(self._fork, key, spec, profile, rpc_id) if await may_send(rpc_id) else None
+
+        return await self._receipts.adopt(key, spec, prepare)
 
     async def convert(self, thread_id: str, spec: ForkSpec) -> tuple[TurnView, Usage]:
         """Run the fork's one turn. An ephemeral thread has no history, so only its events tell how that went."""
@@ -94,11 +77,8 @@ class CodexForks:
         return turn, conversion.used
 
     async def release(self, key: str, thread_id: str | None, seconds: float) -> None:
-        """Callers share one attempt, which none of them can cancel."""
-        if key not in self._releases:
-            self._releases[key] = _watched(self._release(key, thread_id, seconds))
-            self._releases[key].add_done_callback(lambda _: self._releases.pop(key))
-        await asyncio.shield(self._releases[key])
+        searching = 0 if thread_id or self.has(key) else LOOKS_APART_SECONDS
+        await self._receipts.release(key, partial(self._release, key, thread_id), seconds + searching)
 
     def hear(self, thread_id: str, message: Incoming) -> None:
         if not (conversion := self._conversions.get(thread_id)) or conversion.ended.done():
@@ -112,15 +92,7 @@ class CodexForks:
             last = message.params["tokenUsage"]["last"]  # The total would include the source's turns.
             conversion.used += Usage(last["inputTokens"], last["cachedInputTokens"], last["outputTokens"])
 
-    async def _fork(self, key: str, receipt: _Receipt, may_send: Callable[[int], Awaitable[bool]]) -> str:
-        spec, rpc_id = receipt.spec, self._rpc.next_id()
-        try:
-            profile = await self._profile_of(spec.sandbox)
-            if not await may_send(rpc_id) or not receipt.callers:
-                raise ForkNotSent
-        except Exception:
-            del self._receipts[key]
-            raise
+    async def _fork(self, key: str, spec: ForkSpec, profile: Profile, rpc_id: int) -> str:
         params = profile.for_reading().thread_settings(thread_unload_delay_secs=0) | {
             "threadId": spec.source,
             "lastTurnId": spec.through,
@@ -131,18 +103,14 @@ class CodexForks:
         }
         return str((await self._rpc.call_as(rpc_id, "thread/fork", params, timeout=None))["thread"]["id"])
 
-    async def _release(self, key: str, thread_id: str | None, seconds: float) -> None:
-        async with asyncio.timeout(seconds + (0 if thread_id or self.has(key) else LOOKS_APART_SECONDS)):
-            if thread_id := thread_id or await self._find(key):
-                await self._unload(thread_id)
-                self._conversions.pop(thread_id, None)
-        self._receipts.pop(key, None)
+    async def _release(self, key: str, thread_id: str | None) -> None:
+        if thread_id := thread_id or await self._find(key):
+            await self._unload(thread_id)
+            self._conversions.pop(thread_id, None)
 
     async def _find(self, key: str) -> str | None:
-        if receipt := self._receipts.get(key):
-            with contextlib.suppress(Refused, ForkNotSent):
-                return await asyncio.shield(receipt.reply)
-            return None
+        if self.has(key):
+            return await self._receipts.reply(key)
         for pause in (0, LOOKS_APART_SECONDS):  # It was asked for on a closed connection, and may be on its way.
             await asyncio.sleep(pause)
             for thread_id in await self._loaded():
@@ -191,10 +159,3 @@ class CodexForks:
 def mode(name: str, model: str | None, effort: str | None) -> dict[str, Any]:
     """A mode stays until another is named, and resets the effort unless it is given that too."""
     return {"mode": name, "settings": {"model": model, "reasoning_effort": effort, "developer_instructions": None}}
-
-
-def _watched(work: Any) -> asyncio.Task[Any]:
-    """Start a task whose failure is not logged if every caller has left."""
-    task = asyncio.create_task(work)
-    task.add_done_callback(lambda done: done.cancelled() or done.exception())
-    return task

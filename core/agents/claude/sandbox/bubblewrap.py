@@ -1,0 +1,77 @@
+"""A project's boundary as the arguments of bubblewrap, which takes every path literally."""
+
+import contextlib
+import os
+import platform
+import shutil
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from core.agents.claude.sandbox import seccomp
+from core.agents.errors import CheckFailed
+from core.agents.types import Access
+from core.sandbox import boundary, mounts, programs, untrusted_files
+from core.sandbox.confined import SANDBOX_FIX
+from core.sandbox.untrusted_files import resolved
+
+ROOT = Path("/")
+# When the first process of a pid namespace ends, the kernel ends all the others before it tells that one's parent.
+_ISOLATED = (
+    *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--as-pid-1"),
+    *("--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+)
+
+
+def find(search_path: str) -> str:
+    """Return the path of bubblewrap, or raise `CheckFailed`."""
+    if sys.platform != "linux" or platform.machine() not in seccomp.MACHINES:
+        raise CheckFailed("Claude Code's sandbox needs Linux on x86-64 or ARM64.", 'Set agent = "codex" here.')
+    if not (found := shutil.which("bwrap", path=search_path)):
+        raise CheckFailed("Claude Code's sandbox cannot start: bwrap is not on PATH.", SANDBOX_FIX)
+    return found
+
+
+def rules(access: Access) -> dict[Path, str]:
+    """Return "read", "write" or "deny" for each path at which the access changes, outer paths first."""
+    temporary = dict.fromkeys(programs.temporary_folders() if access.writable else (), "write")
+    found: dict[Path, str] = {}
+    wanted = {ROOT: "read"} | temporary | mounts.rules(access)
+    for path in sorted(wanted, key=lambda path: path.parts):
+        if path == ROOT or rule_at(path.parent, found) != "deny":
+            found[path] = wanted[path]
+    return found
+
+
+def rule_at(path: Path, found: Mapping[Path, str]) -> str:
+    return next(found[nearest] for nearest in (path, *boundary.ancestors(path)) if nearest in found)
+
+
+def words(program: str, access: Access, network: bool, more: Sequence[str] = ()) -> list[str]:
+    """Return the words that run a program in the sandbox, as its first process. This looks at the file system."""
+    arguments = [program, *_ISOLATED, *_mounts(rules(access)), "--chdir", "/", *more]
+    if network:
+        return [*arguments, "--"]
+    with_filter = ["/bin/sh", "-c", 'exec "$@" 9<"$0"', seccomp.file()]
+    return [*with_filter, *arguments, "--unshare-net", "--seccomp", "9", "--"]
+
+
+def _mounts(found: Mapping[Path, str]) -> Iterator[str]:
+    for path, rule in found.items():
+        real = resolved(path)
+        if rule == "deny":
+            yield from _hide(real)
+        elif real == path:  # Otherwise a command may have put a link there, to have its target mounted.
+            if rule == "read" and not os.path.lexists(path):
+                with contextlib.suppress(OSError):  # Only what exists can be kept read-only.
+                    untrusted_files.create(path, b"")
+            yield from ("--bind-try" if rule == "write" else "--ro-bind-try", str(path), str(path))
+        if path == ROOT:
+            yield from ("--dev", "/dev", "--proc", "/proc")
+
+
+def _hide(path: Path) -> tuple[str, ...]:
+    if os.path.isdir(path):  # noqa: PTH112, which raises for EACCES
+        return ("--perms", "000", "--tmpfs", str(path), "--remount-ro", str(path))
+    # The mount allows no devices, so this file cannot be opened.
+    return ("--ro-bind", os.devnull, str(path)) if os.path.lexists(path) else ()
