@@ -3,7 +3,7 @@
 import argparse
 import asyncio
 
-from tests.bench import acks, growth, isolation, size, traces, turns
+from tests.bench import acks, growth, isolation, large_item, size, traces, turns
 
 BENCHMARKS = {
     "latency": turns.latency,
@@ -11,6 +11,7 @@ BENCHMARKS = {
     "traces": traces.measure,
     "ack-latency": acks.latency,
     "isolation": isolation.measure,
+    "large-item": large_item.measure,
     "start": size.start,
     "idle": size.idle,
     "history": growth.history,

@@ -1,12 +1,10 @@
 """A turn whose start was never confirmed is adopted if Codex has it, and sent only if Codex does not."""
 
-import contextlib
 import json
 
 import pytest
 
 from bot.demo.model import Say, report, run
-from core.agents.codex.rpc import MAX_MESSAGE_BYTES
 from tests.journeys.proxy import CodexProxy
 from tests.journeys.world import until
 
@@ -55,14 +53,12 @@ async def test_a_turn_that_never_reached_a_lost_runtime_is_sent_to_the_next(own_
         lambda: "[" * 100_000,
         lambda: '{"neither": "a call nor a reply"}',
         lambda: json.dumps({"method": "warning", "params": {"message": "x" * 20_000_000}}),
-        lambda: " " * (MAX_MESSAGE_BYTES + 1),
     ],
-    ids=["malformed", "nested", "shapeless", "large", "huge"],
+    ids=["malformed", "nested", "shapeless", "large"],
 )
 async def test_a_bad_line_from_codex_loses_nothing(proxied, line):
     chat = proxied.chat()
     request, gate = await chat.begin("Go.", then=ONCE)
-    with contextlib.suppress(ConnectionError):  # Carryon may hang up before the end of it
-        await proxied.proxy.send_to_carryon(line())
+    await proxied.proxy.send_to_carryon(line())
     gate.set()
     await ran_once(chat, request)

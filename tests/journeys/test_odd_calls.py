@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.demo.model import responses, run
+from bot.demo.model import Say, patch, responses, run
 from tests.journeys.steps import DONE, REPORT
 from tests.journeys.world import World, until
 
@@ -52,3 +52,11 @@ async def test_stop_ends_a_command_whose_record_is_torn(chat, monkeypatch):
     await until(lambda: chat.running("sleep"))
     await chat.hears(await chat.say("/stop"), "Stopped")
     assert chat.running("sleep") == []
+
+
+async def test_a_patch_that_deletes_a_large_file_is_read_back_and_continued(chat):
+    (chat.path / "data.csv").write_text("12345,样本\n" * 1_000_000)
+    request = await chat.ask("Go.", patch("*** Delete File: data.csv"), *REPORT)
+    chat.expect(Say("All done."))
+    await chat.hears(request, "All done.")
+    assert not (chat.path / "data.csv").exists()

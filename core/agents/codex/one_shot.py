@@ -4,13 +4,15 @@ import asyncio
 import contextlib
 import itertools
 import json
+import sys
 import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
 from subprocess import PIPE
 from typing import Any
 
-from core.agents.codex.rpc import CALL_SECONDS, GREETING, MAX_MESSAGE_BYTES, refusal
+from core.agents.codex.decoding import decode
+from core.agents.codex.rpc import CALL_SECONDS, GREETING, refusal
 from core.agents.errors import AgentError, Disconnected, Unresponsive
 from core.runtime import process_tree
 from core.runtime.process import Domain, Process, ProcessEntry, look_up
@@ -29,7 +31,7 @@ class OneShot:
         try:
             async with asyncio.timeout(CALL_SECONDS):
                 async for line in self._replies:
-                    if (reply := json.loads(line)).get("id") == number and "method" not in reply:
+                    if (reply := await decode(line)).get("id") == number and "method" not in reply:
                         if "error" in reply:
                             raise refusal(reply["error"]["message"])
                         return reply["result"]
@@ -49,7 +51,7 @@ async def started(argv: list[str], env: dict[str, str], cwd: Path, mark: str) ->
             stderr=output,
             env=env,
             cwd=cwd,
-            limit=MAX_MESSAGE_BYTES,
+            limit=sys.maxsize,
             start_new_session=True,
         )
         assert child.stdin and child.stdout

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from core.agents.codex import decoding
 from storage.values import Usage
 
 UNREADABLE = (OSError, ValueError, LookupError)
@@ -115,7 +116,7 @@ def _records(path: Path, start: int) -> Iterator[tuple[bytes, str, dict[str, Any
     with path.open("rb") as file:
         file.seek(start)
         for line in file:
-            record = json.loads(line)
+            record = decoding.parse(line)
             yield line, record["type"], record["payload"]
 
 

@@ -4,17 +4,17 @@ import asyncio
 import contextlib
 import contextvars
 import itertools
-import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Literal, Protocol, Self
 
 import aiohttp
 import structlog
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
 
+from core.agents.codex.decoding import decode
 from core.agents.errors import (
     Disconnected,
     HistoryGone,
@@ -29,9 +29,7 @@ log = structlog.get_logger()
 
 CALL_SECONDS = 30
 INTERRUPT_SECONDS = 2  # Codex never answers for a turn that is already interrupted.
-MAX_MESSAGE_BYTES = 256 * 1024 * 1024
-LARGE_MESSAGE_BYTES = 256 * 1024
-_UNREAD = ("account/rateLimits/updated", "thread/readState/changed", "thread/status/changed")
+_UNREAD = ("account/rateLimits/updated", "thread/readState/changed", "thread/status/changed", "turn/diff/updated")
 GREETING: dict[str, Any] = {
     "clientInfo": {"name": "carryon", "version": version("lark-carryon")},
     "capabilities": {"experimentalApi": True, "optOutNotificationMethods": _UNREAD},
@@ -97,15 +95,10 @@ async def pages(codex: Caller, method: str, limit: int = 25, most: int = 100, /,
         limit = min(limit * 4, most)
 
 
-async def _decode(text: str) -> Any:
-    """The decoder holds the interpreter's lock. On a thread, its hook lets the event loop run after each object."""
-    if len(text) < LARGE_MESSAGE_BYTES:
-        return json.loads(text)
-    return await asyncio.to_thread(json.loads, text, object_hook=lambda fields: fields)
-
-
 class RpcConnection:
-    def __init__(self, http: aiohttp.ClientSession, socket: aiohttp.ClientWebSocketResponse, handler: Handler) -> None:
+    def __init__(
+        self, http: aiohttp.ClientSession, socket: aiohttp.ClientWebSocketResponse[Literal[False]], handler: Handler
+    ) -> None:
         self._http, self._socket, self._handler = http, socket, handler
         self._ids = itertools.count(1)
         self._replies: dict[int, asyncio.Future[Any]] = {}
@@ -122,7 +115,8 @@ class RpcConnection:
             undo.push_async_callback(http.close)
             try:
                 async with asyncio.timeout(CALL_SECONDS):
-                    socket = await http.ws_connect("http://localhost/", max_msg_size=MAX_MESSAGE_BYTES)
+                    # With a limit on its size, one message would make its thread's history unreadable for good.
+                    socket = await http.ws_connect("http://localhost/", max_msg_size=0, decode_text=False)
             except TimeoutError:
                 raise Unresponsive(f"Codex did not take a connection within {CALL_SECONDS} s") from None
             except (aiohttp.ClientError, OSError) as error:
@@ -174,7 +168,7 @@ class RpcConnection:
     async def _listen(self) -> None:
         try:
             async for frame in self._socket:
-                self._route(await _decode(frame.data))
+                self._route(await decode(frame.data))
         except Exception as error:
             # It may have been a reply or a turn's end. A new connection reads afresh whatever it said.
             log.error("codex_message_unreadable", error=error, effect="reconnecting")
