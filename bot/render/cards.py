@@ -78,7 +78,8 @@ def question(notice: notice_types.Question, say: Words) -> list[Outgoing]:
         hint = "admin" if notice.admin_only else "approval"
         if subject.opens_proxy and subject.host:
             shown.append(say("question.refused_host", host=printable(subject.host)))
-        shown.append(say("question.warning.proxy" if subject.opens_proxy else f"question.warning.{kind}"))
+        warning = "proxy" if subject.opens_proxy else "host" if subject.host and subject.once else kind
+        shown.append(say(f"question.warning.{warning}"))
         picks = [pick for pick in _STYLES if subject.may_last or pick is not Choice.ALLOW_FOR_SESSION]
         shown += [say("question.lasting_tool")] if kind is QuestionKind.TOOL and subject.may_last else []
         buttons = [Button(say(f"choice.{pick}"), _value(notice, pick), _STYLES[pick]) for pick in picks]

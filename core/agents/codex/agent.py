@@ -110,7 +110,8 @@ class CodexAgent:
         return f"CODEX_HOME={shlex.quote(str(self._home))} codex resume {thread_id}"
 
     async def diagnose(self, hook: str, secret: Path) -> dict[str, str | Exception]:
-        return await doctor.diagnose(await self._launch(hook), hook, secret)
+        with_proxy = any(project.download_hosts for project in self._config.settings.projects.values())
+        return await doctor.diagnose(await self._launch(hook), hook, secret, with_proxy)
 
     @property
     def _home(self) -> Path:

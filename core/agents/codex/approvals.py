@@ -21,8 +21,7 @@ def subjects(kind: QuestionKind, params: dict[str, Any]) -> tuple[Subject, ...]:
     if kind is QuestionKind.INPUT:
         return tuple(map(_question, params["questions"]))
     if asked := params.get("networkApprovalContext"):
-        # Codex asks this only where an administrator manages its network. The host is opened to all commands.
-        return (Subject(QuestionKind.PERMISSIONS, reason=params.get("reason"), host=asked["host"]),)
+        return (Subject(QuestionKind.PERMISSIONS, host=asked["host"]),)
     wanted = params.get("permissions") or params.get("additionalPermissions") or {}
     network = bool((wanted.get("network") or {}).get("enabled"))
     paths = _paths(wanted.get("fileSystem") or {})

@@ -4,7 +4,7 @@ import json
 from collections.abc import Awaitable
 from pathlib import Path
 
-from core.agents.codex import checks, program
+from core.agents.codex import checks, program, proxy
 from core.agents.codex.launch import Launch
 from core.agents.codex.rpc import Caller
 from core.agents.errors import AgentError, CheckFailed
@@ -17,14 +17,14 @@ _NETWORK_FIX = (
 )
 
 
-async def diagnose(launch: Launch, hook: str, secret: Path) -> dict[str, str | Exception]:
+async def diagnose(launch: Launch, hook: str, secret: Path, with_proxy: bool) -> dict[str, str | Exception]:
     async with (await launch.completed()).one_shot(mark=str(secret.parent)) as codex:
         login = await _outcome(_login(codex, launch))
         return {
             "codex": f"It starts, with its home at {launch.env['CODEX_HOME']}.",
             "login": login,
             **({"provider": await _outcome(_provider(launch))} if isinstance(login, str) else {}),
-            "sandbox": await _outcome(_sandbox(codex, secret)),
+            "sandbox": await _outcome(_sandbox(codex, secret, with_proxy)),
             "witness": await _outcome(_witness(codex, hook)),
         }
 
@@ -73,10 +73,20 @@ async def _provider(launch: Launch) -> str:
     raise CheckFailed(f"The model's provider cannot be reached ({said}).", _NETWORK_FIX)
 
 
-async def _sandbox(codex: Caller, secret: Path) -> str:
+async def _sandbox(codex: Caller, secret: Path, with_proxy: bool) -> str:
     await checks.sandbox_confines(codex, secret)
     await checks.features_are_allowed(codex)
-    return "A command runs in it, and cannot read what is hidden. Only the allowed features of Codex are on."
+    found = "A command runs in it, and cannot read what is hidden. Only the allowed features of Codex are on."
+    return f"{found} {await _other_hosts(codex)}" if with_proxy else found
+
+
+async def _other_hosts(codex: Caller) -> str:
+    if ((await codex.call("configRequirements/read"))["requirements"] or {}).get("network") is not None:
+        return "A host that is not in download_hosts gets an approval card of its own."
+    return (
+        "A host that is not in download_hosts is refused, and the agent can then ask for all hosts at once. "
+        f"To be asked about each host, add the line {proxy.REQUIREMENTS_LINE} to {proxy.REQUIREMENTS_FILE}."
+    )
 
 
 async def _witness(codex: Caller, hook: str) -> str:

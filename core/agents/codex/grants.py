@@ -2,6 +2,9 @@
 
 Codex's proxy ignores a grant of the network, and cannot be given one more host while its thread is loaded. It does
 follow a change of the thread's profile at once. So a grant changes over to a profile that allows every host.
+
+If the machine has `proxy.REQUIREMENTS_FILE`, Codex itself asks about each connection to another host. A tool makes
+many, and gives up on them sooner than a person answers. So all that a turn asks about one host is a single question.
 """
 
 import contextlib
@@ -15,7 +18,7 @@ from core.agents.codex.threads import Threads
 from core.agents.errors import AgentError
 from core.agents.types import AgentQuestion
 from storage.states import Choice, QuestionKind
-from storage.values import Answer
+from storage.values import Answer, Subject
 
 
 class Grants:
@@ -23,6 +26,8 @@ class Grants:
         self._rpc, self._threads = rpc, threads
         self._refused_hosts: dict[str, str] = {}
         """This has the host that the proxy last refused in each thread's running turn."""
+        self._asked_hosts: dict[str, str] = {}
+        """This has the host that Codex last asked about in each thread's running turn."""
         self._patches: dict[str, dict[str, tuple[str, ...]]] = {}
         """This has the files of each patch in each thread's running turn."""
 
@@ -36,13 +41,20 @@ class Grants:
                 self._patches.setdefault(thread_id, {})[call_id] = tuple(filter(None, named))
             case "turn/completed" | "thread/closed", _:
                 self._refused_hosts.pop(thread_id, None)
+                self._asked_hosts.pop(thread_id, None)
                 self._patches.pop(thread_id, None)
 
     async def ask(self, host: AgentHost, question: AgentQuestion) -> Sequence[Answer]:
         if not question.subjects or not (subject := question.subjects[0]).kind.approval:
             return await host.ask(question)
         thread_id, opened = question.thread_id, None
-        if subject.kind is QuestionKind.PERMISSIONS and subject.network:
+        if subject.host:
+            self._asked_hosts[thread_id] = subject.host
+        for_network = subject.kind is QuestionKind.PERMISSIONS and subject.network
+        if (name := self._asked_hosts.get(thread_id)) and (subject.host or (for_network and not subject.paths)):
+            only_host = Subject(QuestionKind.PERMISSIONS, host=name, once=True)
+            return await host.ask(replace(question, request_id=f"host/{name}", subjects=(only_host,)))
+        if for_network:
             await self._threads.watch(thread_id)
             if opened := profiles.opened(self._profile(thread_id)):
                 subject = replace(subject, opens_proxy=True, host=self._refused_hosts.get(thread_id))

@@ -12,12 +12,14 @@ from core.sandbox import local_hosts
 
 FEATURE = "network_proxy"
 EVERY_HOST = ("*",)
+REQUIREMENTS_FILE, REQUIREMENTS_LINE = "/etc/codex/requirements.toml", "[experimental_network]"
+"""Only with this line in this file does Codex ask about an unlisted host. No flag or user config has that effect."""
 
 _NOTE = """\
 In turn {turn_id}, commands reach only these hosts, through an HTTP proxy: {hosts}. A command that asks for another \
-host is ended at once, and escalating it does not help. If you need that host, call `request_permissions` for the \
-network, name the host in your reason, and run the command again. Each command has a loopback of its own, so start a \
-test's server and its client in one command."""
+host waits for an approval or is ended, and escalating it does not help. If it fails and you need that host, call \
+`request_permissions` for the network, name the host in your reason, and run the command again. Each command has a \
+loopback of its own, so start a test's server and its client in one command."""
 _BY_NAME = " HTTP clients reach that server only as {name}, because a listed loopback address leads to the machine."
 _WITHOUT_PROXY = " HTTP clients reach that server only if you set no_proxy and NO_PROXY to its address for them."
 _MAX_LISTED = 30

@@ -129,6 +129,7 @@ EXAMPLES = [
     n.TooLongToAsk(100),
     *(n.CannotAllow(why, "/p") for why in get_args(n.Obstacle)),
     replace(ASKED, subject=Subject(QuestionKind.PERMISSIONS, host="a.test")),
+    replace(ASKED, subject=Subject(QuestionKind.PERMISSIONS, host="a.test", once=True)),
     replace(ASKED, subject=Subject(QuestionKind.PERMISSIONS, network=True, host="a.test", opens_proxy=True)),
     *map(n.Response, ClickResult),
     *(n.Answer(text, compacted=False) for text in ("Done.", "", "word " * 50_000)),
