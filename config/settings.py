@@ -222,6 +222,10 @@ class Project(Table):
         return self.sandbox == "workspace-write"
 
     @property
+    def runs_setup(self) -> bool:
+        return bool(self.setup and self.worktrees and self.writable)
+
+    @property
     def folders(self) -> tuple[Path, ...]:
         return (self.path, *self.writable_roots)
 

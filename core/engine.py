@@ -37,6 +37,7 @@ from core.turns.extras import Extras
 from core.turns.follower import Follower
 from core.turns.preparation import Preparation
 from core.turns.runner import Runner
+from core.turns.set_up import SetUps
 from core.turns.watchdog import Watchdog
 from core.worker import Worker
 from storage.db.database import Database, Topic, Tx
@@ -65,11 +66,12 @@ class Engine:
         follower = Follower(db, config, runtime, guard, self._tracer, Extras(db, sandboxes))
         checks = SourceCheck(db, config, self._sources), Checker(db, config, sandboxes, guard)
         capacity = config.settings.codex.max_turns
-        runner = Runner(db, runtime, downloads, preparation, follower, continuations, *checks, capacity)
+        set_ups = SetUps(db, config, preparation, sandboxes, guard)
+        runner = Runner(db, runtime, downloads, set_ups, preparation, follower, continuations, *checks, capacity)
         deferred = DeferredWorker(db, config, runtime, sandboxes)
 
         def may_start(tx: Tx) -> dict[int, float]:
-            return schedule.due_keys(tx, config.settings, aside=downloads.sessions | turns.resting)
+            return schedule.due_keys(tx, config.settings, aside=downloads.sessions | set_ups.sessions | turns.resting)
 
         turns: Worker[int] = Worker(db, Topic.TURNS, may_start, runner.step, give_up.TURNS)
         loops = [

@@ -31,7 +31,8 @@ def of(story: RequestHistory) -> Json:
         "turns": [_turn(turn, story) for turn in story.turns],
         "fork": story.fork and _fork(story.fork, story.proposal),
         "goal": story.goal and _goal(story.goal),
-        "checks": [_check(record, result) for record, result in story.checks],
+        "checks": [{"turn": record.facts["turn"], **_command(record, result)} for record, result in story.checks],
+        "set_ups": [_command(record, result) for record, result in story.set_ups],
         "usage": asdict(usage.of([*story.turns, *filter(None, [story.fork])])),
         "questions": [_question(asked) for asked in story.questions],
         "interventions": [_intervention(it) for it in story.interventions],
@@ -128,9 +129,8 @@ def _goal(goal: Goal) -> Json:
     }
 
 
-def _check(record: Record, result: Json | None) -> Json:
+def _command(record: Record, result: Json | None) -> Json:
     return {
-        "turn": record.facts["turn"],
         "command": result and result["command"],
         "exit_code": record.facts["exit_code"],
         "output": result and result["output"],

@@ -171,11 +171,19 @@ def _trace(trace: Json | None) -> Iterator[str]:
 def _goal(story: Json) -> Iterator[Moment]:
     if goal := story["goal"]:
         yield Moment(story["at"], f"{goal['allowed_by']} allowed a goal of {goal['rounds']} rounds")
-    for check in story["checks"]:
-        tone: Tone = "good" if check["exit_code"] == 0 else "bad"
-        outcome = "did not finish" if check["exit_code"] is None else f"exit {check['exit_code']}"
-        code = ERASED if check["erased"] else f"{check['command']}\n{check['output']}"
-        yield Moment(check["at"], "The project's check", tone, [outcome], code=code)
+    yield from (_command("The project's check", check) for check in story["checks"])
+
+
+def _set_ups(story: Json) -> Iterator[Moment]:
+    return (_command("The worktree's set-up", set_up) for set_up in story["set_ups"])
+
+
+def _command(heading: str, ran: Json) -> Moment:
+    tone: Tone = "good" if ran["exit_code"] == 0 else "bad"
+    outcome = "did not finish" if ran["exit_code"] is None else f"exit {ran['exit_code']}"
+    return Moment(
+        ran["at"], heading, tone, [outcome], code=ERASED if ran["erased"] else f"{ran['command']}\n{ran['output']}"
+    )
 
 
 def _end(turn: Json) -> Moment:
@@ -261,6 +269,7 @@ def _present(*parts: object) -> list[str]:
 SECTIONS: tuple[Callable[[Json], Iterator[Moment]], ...] = (
     _source,
     _goal,
+    _set_ups,
     _interventions,
     _faults,
     _decisions,

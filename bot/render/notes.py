@@ -17,8 +17,10 @@ from bot.words import Words
 from core.give_up import INTERNAL_ERROR
 from storage import notice_types
 from storage.states import Failure, NoticeKind, Verdict
+from storage.values import CheckResult
 
 MAX_COMMANDS = 15
+MAX_OUTPUT_LINES = 20
 # For the other causes the provider's words add nothing to the advice, and may hold its address or part of a key.
 _EXPLAINED = {
     Failure.USAGE_LIMIT,
@@ -41,6 +43,10 @@ def note(notice: notice_types.NoticeBody, request_id: str | None, say: Words) ->
         case notice_types.TerminalEnded():
             text = say(f"terminal.{notice.how}", command=one_line(notice.command), code=notice.exit_code)
             return messages.note(text, code=printable(notice.output.strip()))
+        case notice_types.Failure(result=CheckResult() as result):
+            ending = say("failed.unfinished" if result.exit_code is None else "failed.exit_code", code=result.exit_code)
+            shown = [f"$ {clip(result.command, 200)}", *result.output.splitlines()[-MAX_OUTPUT_LINES:]]
+            return messages.note(f"{say(f'failure.{notice.cause}')}\n{ending}", code=printable("\n".join(shown)))
         case notice_types.CannotAllow():
             return messages.note(say(f"cannot_allow.{notice.why}"), code=printable(notice.path))
         case notice_types.NotCarried():

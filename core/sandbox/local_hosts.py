@@ -8,21 +8,12 @@ that corrects NO_PROXY.
 import ipaddress
 import os
 import pwd
-import shlex
-import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _PRIVATE_NETWORKS = tuple(map(ipaddress.ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
 _NO_PROXY_VARIABLES = ("NO_PROXY", "no_proxy", "NPM_CONFIG_NOPROXY", "npm_config_noproxy", "BUNDLE_NO_PROXY")
-# The first leads bash to the file, and the second leads zsh to its folder.
-_START_UP_VARIABLES = ("BASH_ENV", "ZDOTDIR")
-_USUAL_START_UP = """\
-if [ -n "${ZSH_VERSION-}" ]; then
-    if [ -r "${ZDOTDIR:-$HOME}/.zshenv" ]; then . "${ZDOTDIR:-$HOME}/.zshenv"; fi
-elif [ -r "${BASH_ENV-}" ]; then . "$BASH_ENV"
-fi"""
 
 
 def is_loopback(host: str) -> bool:
@@ -57,24 +48,7 @@ def shell_reads_no_file() -> bool:
         return False
 
 
-def set_up(folder: Path, hosts: Sequence[str], env: Mapping[str, str]) -> dict[str, str]:
-    """Write the start-up file if these hosts need it, and return the variables that lead a shell to it.
-
-    The file puts those variables back as they are in `env`, so the shells that a command starts are left alone.
-    """
-    if not needs_correction(hosts):
-        return {}
+def start_up_lines(hosts: Sequence[str]) -> list[str]:
+    """Return the lines that correct NO_PROXY, if these hosts need that."""
     direct = ",".join(own_loopback(hosts))
-    lines = [
-        *(
-            f"export {name}={shlex.quote(env[name])}" if name in env else f"unset {name}"
-            for name in _START_UP_VARIABLES
-        ),
-        _USUAL_START_UP,
-        *(f"export {name}={direct}" for name in _NO_PROXY_VARIABLES),
-    ]
-    folder.mkdir(exist_ok=True)
-    with tempfile.NamedTemporaryFile("wb", dir=folder, delete=False) as draft:
-        draft.writelines(os.fsencode(f"{line}\n") for line in lines)
-    file = Path(draft.name).replace(folder / ".zshenv")
-    return {"BASH_ENV": str(file), "ZDOTDIR": str(folder)}
+    return [f"export {name}={direct}" for name in _NO_PROXY_VARIABLES] if needs_correction(hosts) else []

@@ -6,12 +6,12 @@ Commands write the caches, so Carryon runs nothing from them, and follows no lin
 import contextlib
 import os
 import re
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from config.settings import Project, Settings
 from core.agents.types import Access
+from core.sandbox import shared_folder
 from core.sandbox.untrusted_files import resolved
 
 PROXY_VARIABLES = tuple(
@@ -125,9 +125,7 @@ def _npm_registries(copy: Path, access: Access) -> dict[str, str]:
         return {}
     if not lines:
         return {}
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=copy.parent, delete=False) as draft:
-        draft.writelines(f"{line}\n" for line in lines)
-    Path(draft.name).replace(copy)
+    shared_folder.write(copy, lines)
     return {"npm_config_userconfig": str(copy)}
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from core.access import rule
 from core.agents.base import Agent, AgentConfig
 from core.agents.types import Access, Sandbox
-from core.sandbox import boundary, local_hosts, package_tools, shared_folder
+from core.sandbox import boundary, local_hosts, package_tools, shared_folder, start_up
 from core.sandbox.boundary import CannotConfine
 from core.sandbox.confined import Confined
-from core.sandbox.repository import protection, tracking
+from core.sandbox.repository import authors, protection, tracking
 from core.workspace import git
 from storage.db.database import Database
 
@@ -78,4 +78,8 @@ class Sandboxes:
         access = self._access(name, folder, visible)
         passed_on = {name: os.environ[name] for name in project.env if name in os.environ}
         env = package_tools.set_up(settings, name, access) | passed_on | {"PATH": search_path}
-        return access, env | local_hosts.set_up(settings.shared_with(name) / "shell", hosts, env)
+        lines = local_hosts.start_up_lines(hosts)
+        if project.writable:
+            lines.append(authors.start_up_line(passed_on))
+            env |= authors.variables(settings, name, folder, passed_on)
+        return access, env | start_up.set_up(settings.shared_with(name) / "shell", lines, env)

@@ -5,7 +5,8 @@
 | `projects/ID/files`, `projects/ID/worktrees` | One project's uploads and worktrees |
 | `projects/ID/caches` | Its package caches, which its commands write |
 | `projects/ID/npmrc` | The registries that the user's hidden `.npmrc` names |
-| `projects/ID/shell` | The start-up file that sends its commands to the proxy for a listed local host |
+| `projects/ID/shell` | The start-up file that its commands' shell reads |
+| `projects/ID/authors` | The git settings that name the author of its commits |
 | `worktrees` | The first release's worktrees, which must stay where their threads work |
 | `projects/ID/earlier` | A link to each of those that belongs to this project |
 | `files` | A link to each of the first release's uploads, because its prompts use these paths |
@@ -13,7 +14,7 @@
 
 import os
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from config.settings import Settings
@@ -52,3 +53,11 @@ def parts_of_others(settings: Settings, visible: Collection[str]) -> list[Path]:
 
 def _holds_files(folder: Path) -> bool:
     return any(path.is_symlink() or not path.is_dir() for path in folder.rglob("*"))
+
+
+def write(file: Path, lines: Iterable[str]) -> None:
+    """Replace a file in one step, since a command may be reading it."""
+    file.parent.mkdir(exist_ok=True)
+    with tempfile.NamedTemporaryFile("wb", dir=file.parent, delete=False) as draft:
+        draft.writelines(os.fsencode(f"{line}\n") for line in lines)
+    Path(draft.name).replace(file)

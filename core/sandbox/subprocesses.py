@@ -22,6 +22,11 @@ _SUPERVISOR = '{ read -r _ <"$0"; kill -KILL 0; } >/dev/null 2>&1 & exec "$@"'
 class DidNotFinish(Exception):
     """The program could not be started, or it timed out."""
 
+    def __init__(self, why: str, output: bytes = b"") -> None:
+        super().__init__(why)
+        self.output = output
+        """For a shell command, this is the end of what it had printed."""
+
 
 @dataclass(frozen=True)
 class Ran:
@@ -99,21 +104,21 @@ async def run_shell(
             with lifeline:
                 return await child.wait()
 
-        stream = asyncio.StreamReader()
+        stream, output = asyncio.StreamReader(), bytearray()
         reading, _ = await asyncio.get_running_loop().connect_read_pipe(
             lambda: asyncio.StreamReaderProtocol(stream), source
         )
         stack.callback(reading.close)
         try:
             async with asyncio.timeout(seconds):
-                (output, cut), code = await asyncio.gather(_last(stream, max_bytes), exit_code())
+                cut, code = await asyncio.gather(_keep_last(stream, max_bytes, output), exit_code())
         except TimeoutError:
-            raise DidNotFinish(f"did not finish within {seconds:g} s") from None
+            raise DidNotFinish(f"did not finish within {seconds:g} s", bytes(output)) from None
         finally:
             if child.returncode is None:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(child.pid, signal.SIGKILL)
-    return Ran(code, output, "", cut)
+    return Ran(code, bytes(output), "", cut)
 
 
 def shell_script(command: str, folder: Path, variables: Mapping[str, str]) -> bytes:
@@ -128,14 +133,14 @@ def _pipe(stack: contextlib.ExitStack) -> tuple[io.FileIO, io.FileIO]:
     return stack.enter_context(io.FileIO(source, "r")), stack.enter_context(io.FileIO(sink, "w"))
 
 
-async def _last(stream: asyncio.StreamReader, most: int) -> tuple[bytes, bool]:
-    """Read the stream to its end, and return its last bytes and whether there were more."""
-    kept, total = bytearray(), 0
+async def _keep_last(stream: asyncio.StreamReader, most: int, kept: bytearray) -> bool:
+    """Read the stream to its end, keep its last bytes in `kept`, and say whether there were more."""
+    total = 0
     while chunk := await stream.read(65536):
         kept += chunk
         total += len(chunk)
         del kept[: max(len(kept) - most, 0)]
-    return bytes(kept), total > most
+    return total > most
 
 
 async def _first(stream: asyncio.StreamReader, most: int) -> tuple[bytes, bool]:

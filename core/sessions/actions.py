@@ -56,6 +56,11 @@ def set_worktree(tx: Tx, session_id: int, path: str | None) -> None:
     journal.record(tx, RecordKind.WORKTREE_MADE if path else RecordKind.WORKTREE_REMOVED, None, session=session_id)
 
 
+def forget_set_up(tx: Tx, session_id: int) -> None:
+    """This is committed before a worktree is made, so that no crash can leave a new one counted as set up."""
+    tx.get_one(Session, session_id).set_up = False
+
+
 def give_up_worktree(tx: Tx, session_id: int) -> bool:
     """Return False if the session has been opened again, and so keeps its worktree."""
     if closed := tx.get_one(Session, session_id).closed_at is not None:

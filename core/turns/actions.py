@@ -27,7 +27,7 @@ from storage.db.database import Topic, Tx
 from storage.queries import goals, notices, requests, sessions, turns, usage
 from storage.states import Failure, NoticeKind, State, TurnKind, TurnStatus
 from storage.tables import Request, Session, Turn, Work
-from storage.values import Outcome, Prompt, Ruling, TurnSetup
+from storage.values import CheckResult, Outcome, Prompt, Ruling, TurnSetup
 
 LONG_ANSWER_BYTES = 40_000
 
@@ -165,11 +165,13 @@ def _answer(tx: Tx, request: Request, turn: Turn, text: str, images: Sequence[Im
         notify.tell(tx, request, copy, turn_id=turn.id, card=notify.copy_card(turn.id))
 
 
-def fail_to_start(tx: Tx, request_id: str, cause: Failure, detail: str, waited: bool = False) -> None:
+def fail_to_start(
+    tx: Tx, request_id: str, cause: Failure, detail: str, waited: bool = False, ran: CheckResult | None = None
+) -> None:
     request = tx.get_one(Request, request_id)
     if request.state is not State.QUEUED or request.stopping_since is not None:
         return
-    notify.tell(tx, request, notice_types.Failure(cause, detail, waited=waited))
+    notify.tell(tx, request, notice_types.Failure(cause, detail, waited=waited, result=ran))
     if requests.spent_turns(tx, request_id):
         stop_actions.stay_paused(tx, request)
     else:

@@ -15,6 +15,7 @@ from core.agents.types import Bookmark, Thread, ThreadSpec
 from core.forks import reviews
 from core.runtime.manager import RuntimeManager
 from core.sandbox.boundary import CannotConfine
+from core.sandbox.repository import authors
 from core.sandbox.repository.guard import Guard
 from core.sandbox.sandboxes import Sandboxes
 from core.sessions import actions as session_actions
@@ -23,18 +24,18 @@ from core.traces.tracer import Tracer
 from core.turns import prompts, tools
 from core.turns.next_turn import TurnJob
 from core.workspace import git, worktrees
-from storage.db.database import Database
-from storage.queries import sessions
+from storage.db.database import Database, Tx
+from storage.queries import people, questions, sessions
 from storage.states import Failure, Purpose
-from storage.tables import Session
-from storage.values import TurnSetup
+from storage.tables import Request, Session, Turn
+from storage.values import CheckResult, TurnSetup
 
 
 class NotReady(Exception):
     """No turn can be sent, and trying again would not help."""
 
-    def __init__(self, cause: Failure, detail: str = "") -> None:
-        self.cause, self.detail = cause, detail
+    def __init__(self, cause: Failure, detail: str = "", ran: CheckResult | None = None) -> None:
+        self.cause, self.detail, self.ran = cause, detail, ran
 
 
 @dataclass(frozen=True)
@@ -60,16 +61,17 @@ class Preparation:
 
     async def prepare(self, job: TurnJob) -> Ready:
         settings, session, content = await self._config.current(), job.session, job.brief.content
-        granted = await self._db.read(rule.project_of, settings, job.request.owner, session)
-        project, reviewing = _usable(granted, settings, session), content.purpose is Purpose.REVIEW
+        project, folder = await self.workplace(job, settings)
+        reviewing = content.purpose is Purpose.REVIEW
         writable, base_commit = project.writable and not content.purpose.read_only, None
-        with _explained(session):
-            folder = await self._folder(session, project)
+        with explained(session):
             await self._runtime.replace_if_outdated()
             connection = await self._runtime.attach()
             sandbox = await self._sandboxes.for_turn(session.project, folder)
             if reviewing:
                 base_commit = await reviews.base_commit(self._sandboxes, session.project, folder, content.argument)
+            if content.purpose.read_only:
+                await self._forget_approvals(connection, session)
             thread = await self._open_thread(
                 connection, session, ThreadSpec(sandbox, prompts.INSTRUCTIONS, tools.SPECS)
             )
@@ -93,11 +95,35 @@ class Preparation:
         )
         return Ready(connection, setup, base_commit)
 
-    async def _folder(self, session: Session, project: Project) -> Path:
+    async def workplace(self, job: TurnJob, settings: Settings) -> tuple[Project, Path]:
+        """Return the project, if the request's owner may use it, and the session's folder, which is made if need be."""
+        granted = await self._db.read(rule.project_of, settings, job.request.owner, job.session)
+        project = _usable(granted, settings, job.session)
+        with explained(job.session):
+            try:
+                return project, await worktrees.enter(self._db, self._sandboxes, job.session, project)
+            except worktrees.NoBaseBranch as error:
+                raise NotReady(Failure.BASE_BRANCH, ran=error.ran) from error
+            except (git.GitFailed, OSError) as error:
+                raise NotReady(Failure.WORKTREE, str(error)) from error
+
+    async def name_author(self, turn: Turn) -> None:
+        """Call this once the turn has its folder, since until then someone else's turn may take it."""
+        settings = self._config.settings
+        if not turn.writable:
+            return
+        project, owner, name = await self._db.read(_author_of, turn)
         try:
-            return await worktrees.enter(self._db, self._sandboxes, session, project)
+            await authors.switch_to(settings, project, Path(turn.folder), owner, name)
         except (git.GitFailed, OSError) as error:
-            raise NotReady(Failure.WORKTREE, str(error)) from error
+            raise NotReady(Failure.OTHER, f"The author of its commits could not be set: {error}") from error
+
+    async def _forget_approvals(self, connection: Connection, session: Session) -> None:
+        """A path that was opened for the whole session stays writable in a read-only turn, until a reload."""
+        opened = await self._db.read(questions.paths_opened, session.id, connection.runtime_id)
+        if opened and session.thread_id:
+            with contextlib.suppress(Refused):
+                await connection.unload_if_idle(session.thread_id, _always)
 
     async def _open_thread(self, connection: Connection, session: Session, spec: ThreadSpec) -> Thread:
         try:
@@ -112,6 +138,16 @@ class Preparation:
         return thread
 
 
+async def _always() -> bool:
+    return True
+
+
+def _author_of(tx: Tx, turn: Turn) -> tuple[str, str, str | None]:
+    """Return the turn's project, and the id and the name of the person who asked."""
+    owner = tx.get_one(Request, turn.request_id).owner
+    return sessions.get(tx, turn.session_id).project, owner, people.name_of(tx, owner)
+
+
 def _usable(project: Project | None, settings: Settings, session: Session) -> Project:
     if not project:
         raise NotReady(Failure.GRANT_REVOKED)
@@ -123,7 +159,8 @@ def _usable(project: Project | None, settings: Settings, session: Session) -> Pr
 
 
 @contextlib.contextmanager
-def _explained(session: Session) -> Iterator[None]:
+def explained(session: Session) -> Iterator[None]:
+    """Turn each error that trying again would not mend into `NotReady`."""
     try:
         yield
     except reviews.NotReviewable as error:

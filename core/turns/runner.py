@@ -25,6 +25,7 @@ from core.turns.follower import Follower, turns_since
 from core.turns.next_turn import TurnJob
 from core.turns.preparation import NotReady, Preparation, Ready
 from core.turns.reference import reference_to
+from core.turns.set_up import SetUps
 from storage.db.database import Database
 from storage.queries import requests
 from storage.states import Failure, NoticeKind, TurnStatus
@@ -41,6 +42,7 @@ class Runner:
     db: Database
     runtime: RuntimeManager
     downloads: Downloads
+    set_ups: SetUps
     preparation: Preparation
     follower: Follower
     continuations: ContinuationWorker
@@ -61,6 +63,8 @@ class Runner:
                 await self._continue(job, job.work)
             elif self.downloads.needed_for(job):
                 await self.downloads.fetch(job)  # The session then waits for a slot again.
+            elif await self.set_ups.needed_for(job):
+                await self.set_ups.run(job)  # The same holds for this.
             elif await self.source_check.allows(job):
                 await self._start(job)
 
@@ -70,7 +74,7 @@ class Runner:
             ready = await self._prepare(job)
         except NotReady as error:
             log.warning("turn_not_started", cause=str(error.cause), detail=error.detail)
-            await self.db.write(turn_actions.fail_to_start, job.request.id, error.cause, error.detail)
+            await self.db.write(turn_actions.fail_to_start, job.request.id, error.cause, error.detail, False, error.ran)
             return
         except ThreadBusy:
             await self.db.write(turn_actions.report_stall, job.request.id, NoticeKind.THREAD_BUSY)
@@ -98,6 +102,11 @@ class Runner:
                 await self._send(turn, prompt, ready.connection)
 
     async def _send(self, turn: Turn, prompt: Prompt, connection: Connection) -> None:
+        try:
+            await self.preparation.name_author(turn)
+        except NotReady as error:
+            await self.follower.finish(turn, Outcome(TurnStatus.FAILED, failure=error.cause, detail=error.detail))
+            return
         ended = connection.next_change(turn.thread_id)
         try:
             native_id = await connection.start_turn(reference_to(turn), prompt)

@@ -3,6 +3,7 @@
 Each function raises GitFailed if it cannot tell.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -56,10 +57,16 @@ class WorkingTree:
             return None
         return (await self._git("merge-base", "--end-of-options", base, "HEAD", may_fail=True)).output.decode().strip()
 
-    async def all_is_saved(self) -> bool:
-        """Say whether the folder holds nothing that its branch does not. An ignored file may be someone's work too."""
-        listed = await self._git("status", "--porcelain", "--ignored", "--untracked-files=all")
-        if listed.output or (await self._git("symbolic-ref", "HEAD", may_fail=True)).code:
+    async def all_is_saved(self, disposable: Sequence[str] = ()) -> bool:
+        """Say whether the folder holds nothing that its branch does not.
+
+        An ignored file may be someone's work too, unless it is in a folder with one of the `disposable` names.
+        """
+        status = ("status", "--porcelain", "--untracked-files=all")
+        others = ("--", ".", *(f":(exclude,glob)**/{name}/**" for name in disposable))
+        if (await self._git(*status)).output or (await self._git(*status, "--ignored", *others)).output:
+            return False
+        if (await self._git("symbolic-ref", "HEAD", may_fail=True)).code:
             return False
         # Of a repository within it, the branch has only the id of a commit.
         modes = await self._git("ls-files", "--format=%(objectmode)")

@@ -28,12 +28,23 @@ from core.workspace.inspect import WorkingTree
 from storage.db.database import Database
 from storage.queries import sessions
 from storage.tables import Session
+from storage.values import CheckResult
 
 log = structlog.get_logger()
 
 CHECKOUT_SECONDS = 600
+INSTALLED = ("node_modules", ".venv", "venv", "*.egg-info", "__pycache__", ".pytest_cache")
+"""A set-up can make these folders again, so they do not keep a worktree from being removed."""
 
 _changing = defaultdict[Path, asyncio.Lock](asyncio.Lock)
+
+
+class NoBaseBranch(GitFailed):
+    """Git could not start a branch from the project's `base_branch`."""
+
+    def __init__(self, ran: CheckResult) -> None:
+        super().__init__(ran.output)
+        self.ran = ran
 
 
 def folder_of(settings: Settings, session: Session, project: Project) -> Path:
@@ -64,9 +75,10 @@ async def enter(db: Database, sandboxes: Sandboxes, session: Session, project: P
         if not await _is_on_record(db, session, folder) and _was_cut_short(folder):
             await asyncio.to_thread(shutil.rmtree, folder)
         if not (folder / ".git").exists():
+            await db.write(session_actions.forget_set_up, session.id)
             confined, branch = await _checkout_sandbox(sandboxes, session.project, folder), f"carryon/{folder.name}"
             if not await _git(confined, "branch", "--list", branch):
-                await _git(confined, "branch", "--no-track", branch, session.base_commit or "HEAD")
+                await _git(confined, "branch", "--no-track", branch, await _start_of(confined, session, project))
             await _git(confined, "worktree", "add", "--force", "--force", str(folder), branch)
         if git.stores(folder)[:1] != git.stores(project.path)[:1]:
             raise GitFailed(f"{folder} belongs to another repository")
@@ -86,7 +98,8 @@ async def sweep(db: Database, sandboxes: Sandboxes, loaded: Collection[str]) -> 
 
 async def _remove_if_saved(db: Database, sandboxes: Sandboxes, session: Session, project: Project) -> None:
     folder = Path(session.worktree or "")
-    if not (tree := await WorkingTree.of(sandboxes, session.project, folder)) or not await tree.all_is_saved():
+    tree = await WorkingTree.of(sandboxes, session.project, folder)
+    if not tree or not await tree.all_is_saved(INSTALLED if session.set_up else ()):
         return
     async with _changing[project.path]:
         # Once this is committed, a session that is opened again waits here for a new worktree.
@@ -96,6 +109,17 @@ async def _remove_if_saved(db: Database, sandboxes: Sandboxes, session: Session,
             await _checkout_sandbox(sandboxes, session.project, folder), "worktree", "remove", "--force", str(folder)
         )
     log.info("worktree_removed", session=session.id)
+
+
+async def _start_of(confined: Confined, session: Session, project: Project) -> str:
+    """Return the commit at which the session's branch starts. A fork goes on from where its source was."""
+    if session.base_commit or not project.base_branch:
+        return session.base_commit or "HEAD"
+    words = ("rev-parse", "--verify", f"{project.base_branch}^{{commit}}")
+    ran = await confined.git(confined.access.folder, *words, seconds=git.SECONDS)
+    if ran.code:
+        raise NoBaseBranch(CheckResult(f"git {' '.join(words)}", ran.code, ran.errors))
+    return ran.output.decode().strip()
 
 
 async def _is_on_record(db: Database, session: Session, folder: Path) -> bool:

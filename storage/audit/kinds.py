@@ -64,6 +64,7 @@ class RecordKind(StrEnum):
     SESSION_FORKED = auto()
     SESSION_OPENED = auto()
     SESSION_REOPENED = auto()
+    SET_UP = auto()
     SOURCE_DIFFERED = auto()
     STEER_SETTLED = auto()
     STEERED = auto()

@@ -119,6 +119,8 @@ class Failure(Parameters):
     """This is None if no turn ran."""
     waited: bool = False
     """The provider was waited for, as long as that is allowed."""
+    result: values.CheckResult | None = None
+    """This command failed while the session's worktree was being prepared."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from storage.audit import journal
 from storage.db.database import Tx
 from storage.db.tx import HERE
 from storage.queries import notices, requests, sessions
-from storage.states import QuestionKind, QuestionStatus, SteerStatus
+from storage.states import Choice, QuestionKind, QuestionStatus, SteerStatus
 from storage.tables import Question, Request, Runtime, Session, Steer, Turn
 from storage.values import Origin, Subject
 
@@ -118,3 +118,11 @@ def of_turn(tx: Tx, turn_id: str, *statuses: QuestionStatus) -> list[Question]:
 
 def answer_text(tx: Tx, question: Question) -> str | None:
     return None if question.answer_id is None else journal.content(tx, question.answer_id)
+
+
+def paths_opened(tx: Tx, session_id: int, runtime_id: int) -> bool:
+    """Say whether a path was made writable for the whole session, on this runtime. An erased approval counts too."""
+    given = select(Question).join(Turn).where(Turn.session_id == session_id, Turn.runtime_id == runtime_id)
+    lasting = given.where(Question.kind == QuestionKind.PERMISSIONS, Question.choice == Choice.ALLOW_FOR_SESSION)
+    subjects = (journal.content(tx, question.content_id) for question in tx.all(lasting))
+    return any(not subject or any(access == "write" for access, _ in subject["paths"]) for subject in subjects)

@@ -46,6 +46,7 @@ _RELEVANT = col(Record.kind).in_(
         RecordKind.TURN_ENDED,
         RecordKind.REPORTED,
         RecordKind.CHECKED,
+        RecordKind.SET_UP,
         RecordKind.GAVE_UP,
         RecordKind.ALARM,
         *INTERVENTIONS,
@@ -119,6 +120,7 @@ class RequestHistory:
     proposal: Any
     goal: Goal | None
     checks: list[tuple[Record, Any]]
+    set_ups: list[tuple[Record, Any]]
 
 
 def read(tx: Tx, request_id: str) -> RequestHistory | None:
@@ -135,6 +137,7 @@ def of(tx: Tx, request: Request) -> RequestHistory:
         proposal=forks.proposal_of(tx, request.id),
         goal=tx.get(Goal, request.id),
         checks=[(it, _content(tx, it.content_id)) for it in records if it.kind == RecordKind.CHECKED],
+        set_ups=[(it, _content(tx, it.content_id)) for it in records if it.kind == RecordKind.SET_UP],
         session=session,
         content=requests.content_of(tx, request),
         children=tx.all(_CHILDREN, request=request.id),

@@ -17,13 +17,12 @@ from core.sandbox import local_hosts
         (["localhost", "127.0.0.1", "::1"], ""),
     ],
 )
-def test_only_the_unlisted_names_of_loopback_bypass_the_proxy(tmp_path, hosts, direct):
-    local_hosts.set_up(tmp_path, hosts, {})
-    assert f"export no_proxy={direct}\n" in (tmp_path / ".zshenv").read_text()
+def test_only_the_unlisted_names_of_loopback_bypass_the_proxy(hosts, direct):
+    assert f"export no_proxy={direct}" in local_hosts.start_up_lines(hosts)
 
 
-def test_other_hosts_need_no_start_up_file(tmp_path):
-    assert local_hosts.set_up(tmp_path, ["mirror.test", "203.0.113.5", "127.0.0.2"], {}) == {}
+def test_other_hosts_need_no_correction():
+    assert local_hosts.start_up_lines(["mirror.test", "203.0.113.5", "127.0.0.2"]) == []
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Several people, one repository."""
 
-from bot.demo.model import Say, escalated, patch, report, run
+from bot.demo.model import Say, Tool, escalated, patch, report, run
 from tests.journeys.chat import git
 from tests.journeys.steps import DONE
 from tests.journeys.world import until
@@ -70,3 +70,13 @@ async def test_an_ask_cannot_write_and_is_answered_while_a_colleague_has_the_fol
     assert len((await writer.reaches(task, "done"))["turns"]) == 2
     await either.reaches(await either.ask("Now write.", run("echo mine > file"), DONE), "done")
     assert either.read("file") == "mine\n"
+
+
+async def test_a_path_that_was_opened_for_the_session_is_closed_to_an_ask(world, chat):
+    (outside := world.folder / f"outside-{chat.id}").mkdir()
+    wanted = Tool("request_permissions", {"permissions": {"file_system": {"write": [str(outside)]}}})
+    request = await chat.ask("Go.", wanted, run(f"touch {outside}/allowed"), DONE)
+    await chat.click(await chat.hears(request, "more access?"), "Allow for this session")
+    await chat.reaches(request, "done")
+    await chat.reaches(await chat.ask("/ask Why?", run(f"touch {outside}/asked; true"), DONE), "done")
+    assert [path.name for path in outside.iterdir()] == ["allowed"]

@@ -40,6 +40,7 @@ from storage.states import (
 from storage.tables import Notice
 from storage.values import (
     Answer,
+    CheckResult,
     FailureDetails,
     FilesChanged,
     ModelChoice,
@@ -140,6 +141,7 @@ EXAMPLES = [
     n.Failure(Failure.RUNTIME_LOST, "", ran=["make"] * 20, unknown=["make install"]),
     *(n.Failure(Failure.OTHER, "", changed=changed) for changed in CHANGES),
     n.Failure(Failure.USAGE_LIMIT, "", waited=True),
+    *(n.Failure(Failure.SET_UP, "", result=CheckResult("make", code, "It said no.")) for code in (2, None)),
     n.NotStarted(Reason.SOURCE_CHANGED),
     *(n.ProviderWait("waiting", cause, None, None) for cause in Failure if cause.passes),
     *(n.ProviderWait(stage, Failure.USAGE_LIMIT, 1e9, CHANGES[0]) for stage in get_args(n.WaitStage)),
