@@ -290,7 +290,7 @@ async def test_a_call_that_was_refused_is_proven_not_to_have_run(rig, project):
     turn = await project.send(escalated("touch escalated"), misfit, DONE)
     listed = (await project.end_of(turn)).calls
     assert {call.status for call in listed if call.kind.has_effect} <= {CallStatus.NOT_RUN}
-    begun = [it.call_id for it in rig.sightings(project.thread_id)]
+    begun = [it.call_id for it in rig.sightings(project.thread_id) if it.before]
     assert ([*(await project.history(turn)).not_run, *(call.id for call in listed)], len(begun)) == (begun, 2)
     assert not (project.folder / "escalated").exists()
 
