@@ -182,6 +182,8 @@ class Chat(Table):
     burst_seconds: float = Field(default=2, ge=0)
     progress_seconds: float = Field(default=15, gt=0)
     offer_after_seconds: float = Field(default=1800, gt=0)
+    context_messages: int = Field(default=30, ge=0, le=200)
+    follow_topics: bool = False
 
 
 class Deadlines(Table):

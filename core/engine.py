@@ -60,7 +60,7 @@ class Engine:
         db, config, runtime, sandboxes = self._db, self._config, self.runtime, self._sandboxes
         # Work that was planned before this start is planned again, since an upgrade may compute its digest otherwise.
         await self._look_again("start")
-        guard, downloads = Guard(db, config), Downloads(db, self._sources)
+        guard, downloads = Guard(db, config), Downloads(db, config, self._sources)
         continuations = ContinuationWorker(db, config, runtime, self._reader, self._sources)
         preparation = Preparation(db, config, runtime, sandboxes, guard, self._tracer)
         follower = Follower(db, config, runtime, guard, self._tracer, Extras(db, sandboxes))

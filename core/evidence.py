@@ -10,7 +10,7 @@ from typing import Protocol
 from pydantic import BaseModel, ConfigDict
 
 from storage.states import Reason, Verdict, WorkCause
-from storage.values import Materials, RequestContent
+from storage.values import Discussion, Materials, RequestContent, Unseen
 
 RULES_VERSION = 2
 
@@ -49,6 +49,9 @@ class Sources(Protocol):
 
     async def fetch(self, message_id: str, ask: RequestContent) -> Materials:
         """Fetch what came with the message. Whatever cannot be fetched is named, and is not an error."""
+
+    async def fetch_discussion(self, unseen: Unseen) -> Discussion:
+        """Fetch what was said in a group before a request. If that fails, the result says why."""
 
 
 class _Value(BaseModel):

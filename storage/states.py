@@ -423,6 +423,7 @@ class NoticeKind(StrEnum):
     QUEUE_FULL = auto()
     UNREADABLE = auto()
     LEFT_OUT = auto()
+    DISCUSSION_UNREAD = auto()
     RECEIPT = auto()
     PROGRESS = auto()
     FILE = auto()

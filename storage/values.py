@@ -4,7 +4,18 @@ from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from typing import Any, Literal
 
-from storage.states import Action, Choice, Failure, Purpose, QuestionKind, Reach, Reason, Release, TurnStatus
+from storage.states import (
+    Action,
+    Choice,
+    DiscussionGap,
+    Failure,
+    Purpose,
+    QuestionKind,
+    Reach,
+    Reason,
+    Release,
+    TurnStatus,
+)
 
 Granted = Mapping[str, str]
 """This maps each project that someone may use in a chat to its host, in the order of the grants."""
@@ -80,6 +91,56 @@ class RequestContent:
 
 
 @dataclass(frozen=True)
+class Position:
+    """This is a message's place in its chat."""
+
+    message_id: str
+    sent_at: float
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """This names the part of a group or topic that a session has not seen. Neither end belongs to it."""
+
+    session_id: int
+    chat_id: str
+    topic: str
+    after: Position | None
+    before: Position
+    quoted: str | None
+    """The request brings this message anyway."""
+    limit: int
+    show_images: bool
+    """If this is False, an image is only saved as a file."""
+
+
+@dataclass(frozen=True)
+class GroupMessage:
+    id: str
+    sender: str
+    name: str | None
+    at: str
+    text: str
+    attached: tuple[dict[str, Any], ...] = ()
+    replies_to: str | None = None
+    by_bot: bool = False
+    not_run: bool = False
+    """It was a request to this session, and ended before the agent saw it."""
+
+
+@dataclass(frozen=True)
+class Discussion:
+    """These messages came before a request in its group or topic, oldest first."""
+
+    messages: tuple[GroupMessage, ...] = ()
+    images: tuple[str, ...] = ()
+    cut_short: bool = False
+    """Still earlier messages were left out, because of a limit."""
+    gap: DiscussionGap | None = None
+    erased: bool = False
+
+
+@dataclass(frozen=True)
 class Materials:
     """These came with a request's text, and are fetched for its first turn."""
 
@@ -88,6 +149,7 @@ class Materials:
     images: tuple[str, ...] = ()
     left_out: tuple[tuple[str, str], ...] = ()
     """Each pair names a thing that could not be passed on, and says why."""
+    discussion: Discussion | None = None
 
 
 @dataclass(frozen=True)

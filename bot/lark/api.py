@@ -146,11 +146,16 @@ class LarkApi:
     async def upload_file(self, name: str, data: bytes) -> str:
         return (await self._data(_Upload, lambda sdk: sdk.upload_file(name, data))).key
 
-    async def since(self, chat_id: str, topic: str, start: float, cards: bool = True) -> AsyncIterator[Item]:
-        """Yield the messages of a chat or topic, newest first, back to `start`. Skip any in an unknown format."""
+    async def since(
+        self, chat_id: str, topic: str, start: float, cards: bool = True, until: float | None = None
+    ) -> AsyncIterator[Item]:
+        """Yield the messages of a chat or topic, newest first, back to `start`. Skip any in an unknown format.
+
+        `until` only saves calls. Some later messages may still come, and in a topic all of them do.
+        """
         tokens = [""]
         while True:
-            page = await self._data(_Page, lambda sdk: sdk.list(chat_id, topic, tokens[-1], cards))
+            page = await self._data(_Page, lambda sdk: sdk.list(chat_id, topic, tokens[-1], cards, until))
             for raw in page.items or []:
                 try:
                     item = _item(raw)

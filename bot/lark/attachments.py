@@ -8,7 +8,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from bot.lark import cards, codes, content
 from bot.lark.api import Item, LarkApi
@@ -16,7 +16,7 @@ from bot.lark.errors import MISSING_SCOPE, LarkError, TimedOut, Trouble, retried
 from bot.lark.messages import Outgoing
 from bot.lark.transport import CannotSave, OverLimit
 from storage.db.database import Database
-from storage.queries import replies
+from storage.queries import people, replies
 from storage.values import Attachment, Materials, RequestContent
 
 T = TypeVar("T")
@@ -40,18 +40,28 @@ class Fetch:
     api: LarkApi
     folder: Path
     max_bytes: float
-    _images: list[str] = field(default_factory=list)
+    max_files: int = MAX_FILES
+    deadline: float = field(default_factory=lambda: time.monotonic() + FETCH_SECONDS)
+    images: list[str] = field(default_factory=list)
     _left_out: list[tuple[str, str]] = field(default_factory=list)
     _files: int = 0
     _card_calls: int = 0
-    _deadline: float = field(default_factory=lambda: time.monotonic() + FETCH_SECONDS)
 
     async def all_of(self, message_id: str, ask: RequestContent) -> Materials:
-        await asyncio.to_thread(_clear, self.folder)
+        await self.clear()
         data: dict[str, object] = {"quoted_message": await self._quoted(ask.quoted)} if ask.quoted else {}
         if ask.attachments:
             data["attached"] = [await self._attached(message_id, each) for each in ask.attachments]
-        return Materials(data, tuple(self._images), tuple(self._left_out))
+        return Materials(data, tuple(self.images), tuple(self._left_out))
+
+    async def clear(self) -> None:
+        await asyncio.to_thread(_clear, self.folder)
+
+    async def save_text(self, name: str, text: str) -> Path:
+        path = self.folder / safe_name(name)
+        await asyncio.to_thread(self.folder.mkdir, parents=True, exist_ok=True)
+        await asyncio.to_thread(path.write_text, text, "utf-8", "replace")
+        return path
 
     async def _quoted(self, message_id: str) -> object:
         ours = await self.db.read(replies.as_sent, message_id)
@@ -61,9 +71,12 @@ class Fetch:
             item = await self._first(message_id)
         except LarkError as error:
             return self._missing("quote", _why(error))
-        return self._missing("quote", "gone") if item.deleted else await self._message(item)
+        if item.deleted:
+            return self._missing("quote", "gone")
+        name = await self.db.read(people.name_of, item.sender.id)
+        return await self.describe(item) | ({"name": name} if name else {})
 
-    async def _message(self, item: Item, bundle: str | None = None) -> dict[str, object]:
+    async def describe(self, item: Item, bundle: str | None = None) -> dict[str, Any]:
         """Describe a message. `bundle` is the message in which it was forwarded, and which its files come from."""
         await asyncio.sleep(0)  # A bundle can have hundreds of messages, and other chats must not wait for them all.
         described: dict[str, object] = {"from": item.sender.id}
@@ -80,13 +93,13 @@ class Fetch:
         try:
             if attachment.kind == "bundle":
                 items = await self._forwarded_in(message_id)
-                forwarded = [await self._message(each, message_id) for each in items[:MAX_FORWARDED]]
+                forwarded = [await self.describe(each, message_id) for each in items[:MAX_FORWARDED]]
                 return {"forwarded": forwarded} | (self._missing(name, "many") if items[MAX_FORWARDED:] else {})
             if attachment.kind == "card":
                 return await self._card(item or await self._first(message_id))
             if attachment.kind not in ("image", "file", "voice"):
                 return self._missing(name, _NOT_FETCHED.get(attachment.kind, "kind"))
-            if self._files == MAX_FILES:
+            if self._files == self.max_files:
                 return self._missing(name, "many")
             if attachment.kind == "voice":
                 recording = Attachment("file", attachment.key, "voice.ogg")
@@ -131,14 +144,14 @@ class Fetch:
         await asyncio.to_thread(self.folder.mkdir, parents=True, exist_ok=True)
         await self._in_time(self.api.download, message_id, attachment.key, attachment.kind, path, self.max_bytes)
         if attachment.kind == "image" and (image := await asyncio.to_thread(_name_as_image, path)):
-            self._images.append(str(image))
+            self.images.append(str(image))
             return image
         return path
 
     async def _in_time(self, call: Callable[..., Awaitable[T]], *args: object, retry: _Retry[T] = retrying) -> T:
         """Make a call, with retries, within the time that is left for this request's attachments."""
         with contextlib.suppress(TimeoutError):
-            if (left := self._deadline - time.monotonic()) > 0:
+            if (left := self.deadline - time.monotonic()) > 0:
                 async with asyncio.timeout(left):
                     return await retry(call)(*args)
         raise TimedOut

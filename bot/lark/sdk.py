@@ -107,9 +107,11 @@ class Sdk:
         body = im.CreateFileRequestBody.builder().file_type("stream").file_name(name).file(data)
         return _call("upload_file", im.CreateFileRequest.builder().request_body(body.build()), as_form=True)
 
-    def list(self, chat_id: str, topic: str, page: str, cards: bool) -> HttpCall:
+    def list(self, chat_id: str, topic: str, page: str, cards: bool, until: float | None = None) -> HttpCall:
         request = im.ListMessageRequest.builder().container_id_type("thread" if topic else "chat")
         request = request.container_id(topic or chat_id).sort_type("ByCreateTimeDesc").page_size(50)
+        request = request.with_sender_name("true")
+        request = request.end_time(str(int(until) + 1)) if until and not topic else request
         request = request.page_token(page) if page else request
         return _call("list", request.card_msg_content_type(_CARD_AS_SENT) if cards else request)
 

@@ -1,11 +1,13 @@
-"""This module fetches a request's attachments for the core, and checks whether its message is unchanged."""
+"""This module fetches what comes with a request for the core, and checks whether its message is unchanged."""
 
 import asyncio
 import contextlib
+from pathlib import Path
 
 from bot.lark import content
 from bot.lark.api import Item, LarkApi
 from bot.lark.attachments import Fetch
+from bot.lark.discussion import DiscussionFetch
 from bot.lark.errors import LarkError, Trouble
 from bot.lark.events import Mention, Message, MessageEvent
 from config.live import LiveConfig
@@ -13,7 +15,7 @@ from core.evidence import Gap, Source
 from core.requests import late_messages
 from storage.db.database import Database
 from storage.queries import folders
-from storage.values import Materials, RequestContent
+from storage.values import Discussion, Materials, RequestContent, Unseen
 
 
 class LarkSources:
@@ -21,12 +23,24 @@ class LarkSources:
         self._db, self._config, self._api = db, config, api
 
     async def fetch(self, message_id: str, ask: RequestContent) -> Materials:
+        folder = await self._files_folder(message_id) / message_id
+        return await Fetch(self._db, self._api, folder, self._max_file_bytes).all_of(message_id, ask)
+
+    async def fetch_discussion(self, unseen: Unseen) -> Discussion:
+        message_id = unseen.before.message_id
+        folder = await self._files_folder(message_id) / f"{message_id}-earlier"
+        return await DiscussionFetch(self._db, self._api, unseen, folder, self._max_file_bytes).run()
+
+    @property
+    def _max_file_bytes(self) -> float:
+        return self._config.settings.chat.max_file_mb * 1e6
+
+    async def _files_folder(self, message_id: str) -> Path:
         settings = self._config.settings
         project = await self._db.read(folders.project_of_message, message_id)
-        folder = settings.shared_with(project) / "files" / message_id
         with contextlib.suppress(OSError):  # Each file is then reported as one that could not be saved.
             await asyncio.to_thread(settings.shared_dir.mkdir, mode=0o700, exist_ok=True)
-        return await Fetch(self._db, self._api, folder, settings.chat.max_file_mb * 1e6).all_of(message_id, ask)
+        return settings.shared_with(project) / "files"
 
     async def check(self, message_id: str, sender: str, chat_id: str, canonical: str) -> Source | Gap:
         try:

@@ -127,6 +127,11 @@ def _left_out(notice: notice_types.LeftOut, say: Words) -> list[str]:
 
 
 @_lines.register
+def _discussion_unread(notice: notice_types.DiscussionUnread, say: Words) -> list[str]:
+    return [say("discussion_unread.head"), say(f"discussion_unread.{notice.why}")]
+
+
+@_lines.register
 def _provider_slow(notice: notice_types.ProviderSlow, say: Words) -> list[str]:
     how = "retrying" if notice.retrying else "silent"
     return [say(f"provider.{how}", name=one_line(notice.provider or "?"), time=duration(notice.seconds, say))]

@@ -14,7 +14,7 @@ from core.goals import budget
 from core.provider import outage
 from core.questions import actions as question_actions
 from core.replies import notify
-from core.requests import schedule
+from core.requests import discussion, schedule
 from core.sessions import availability
 from core.stops import actions as stop_actions
 from core.terminals import actions as terminal_actions
@@ -27,13 +27,13 @@ from storage.db.database import Topic, Tx
 from storage.queries import goals, notices, requests, sessions, turns, usage
 from storage.states import Failure, NoticeKind, State, TurnKind, TurnStatus
 from storage.tables import Request, Session, Turn, Work
-from storage.values import CheckResult, Outcome, Prompt, Ruling, TurnSetup
+from storage.values import CheckResult, Materials, Outcome, Prompt, Ruling, TurnSetup
 
 LONG_ANSWER_BYTES = 40_000
 
 
 def begin(
-    tx: Tx, request_id: str, setup: TurnSetup, prompt: Prompt, capacity: int, left_out: Sequence[tuple[str, str]] = ()
+    tx: Tx, request_id: str, setup: TurnSetup, prompt: Prompt, capacity: int, materials: Materials | None = None
 ) -> Turn | None:
     """Commit the intent to run a request. Return None if it was stopped meanwhile, or may not start just now."""
     request = tx.get_one(Request, request_id)
@@ -44,8 +44,10 @@ def begin(
         return None
     if sessions.is_away(tx, session):
         _take_back(tx, request, setup)
-    if left_out and not requests.turns_of(tx, request_id):
-        notify.tell(tx, request, notice_types.LeftOut(left_out))
+    if materials and materials.left_out and not requests.turns_of(tx, request_id):
+        notify.tell(tx, request, notice_types.LeftOut(materials.left_out))
+    if materials and materials.discussion:
+        discussion.record(tx, request, materials.discussion)
     if earlier := requests.spent_turns(tx, request_id):  # A resumed request keeps its model and effort.
         setup = replace(setup, model=earlier[-1].model, effort=earlier[-1].effort)
     return _insert(tx, request, next_turn.slot_for(tx, request), setup, prompt)

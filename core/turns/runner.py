@@ -84,9 +84,8 @@ class Runner:
                 await self.db.write(turn_actions.report_stall, job.request.id)
             raise
         prompt = prompts.build(job, materials, ready.base_commit)
-        left_out = materials.left_out if materials else ()
         if turn := await self.db.write(
-            turn_actions.begin, job.request.id, ready.setup, prompt, self.capacity, left_out
+            turn_actions.begin, job.request.id, ready.setup, prompt, self.capacity, materials
         ):
             self.downloads.forget(job)
             await self._send(turn, prompt, ready.connection)

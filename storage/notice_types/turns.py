@@ -8,11 +8,18 @@ from storage import states, values
 from storage.notice_types.base import Parameters
 from storage.states import (
     ClickResult,
+    DiscussionGap,
     NoticeKind,
     QuestionStatus,
     Reason,
     TurnStatus,
 )
+
+
+@dataclass(frozen=True)
+class DiscussionUnread(Parameters):
+    kind = NoticeKind.DISCUSSION_UNREAD
+    why: DiscussionGap
 
 
 @dataclass(frozen=True)

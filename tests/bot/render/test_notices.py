@@ -22,6 +22,7 @@ from storage.queries.requests import ERASED
 from storage.states import (
     Choice,
     ClickResult,
+    DiscussionGap,
     Failure,
     ForkOutcome,
     Halt,
@@ -107,6 +108,7 @@ EXAMPLES = [
     n.HostAway("b"),
     n.HostMissedCommand("b"),
     n.RuntimeUnproven("capture_unavailable"),
+    *map(n.DiscussionUnread, DiscussionGap),
     n.LeftOut([("quote", "gone"), ("bundle", "gone"), *(("a.png", why) for why in LEFT_OUT)]),
     n.Progress(30, None, None),
     n.Progress(30, Step("command", "make"), None, RECAP),
