@@ -14,7 +14,7 @@ from storage.reports.lookup import COMMAND_RECORDS
 from storage.reports.request_history import Asked, Intervention, ReplyPart, RequestHistory, ShownCall
 from storage.states import ForkOutcome, NoticeKind
 from storage.tables import Fork, Goal, Record, Request, Session, Steer, StoredDecision, Turn
-from storage.values import RequestContent
+from storage.values import Discussion, RequestContent
 
 Json = dict[str, Any]
 Items = dict[str, tuple[str | None, int | None]]
@@ -22,12 +22,14 @@ Items = dict[str, tuple[str | None, int | None]]
 
 
 def of(story: RequestHistory) -> Json:
-    return heading(story.request, story.session, story.content) | {
+    return heading(story.request, story.session, story.content, story.names.get(story.request.owner)) | {
+        "names": story.names,
         "acts_on": story.content.basis and story.content.basis.purpose,
         "source_id": story.request.source_id,
         "parent": story.request.parent_id,
         "continued_by": story.children,
         "attachments": [{"kind": it.kind, "name": it.name} for it in story.content.attachments],
+        "context": story.discussion and _discussion(story.discussion),
         "turns": [_turn(turn, story) for turn in story.turns],
         "fork": story.fork and _fork(story.fork, story.proposal),
         "goal": story.goal and _goal(story.goal),
@@ -44,10 +46,10 @@ def of(story: RequestHistory) -> Json:
 
 
 def summary(it: Summary) -> Json:
-    return heading(it.request, it.session, it.content) | {"reasons": it.reasons, "verdict": it.verdict}
+    return heading(it.request, it.session, it.content, it.owner_name) | {"reasons": it.reasons, "verdict": it.verdict}
 
 
-def heading(request: Request, session: Session, content: RequestContent) -> Json:
+def heading(request: Request, session: Session, content: RequestContent, owner_name: str | None) -> Json:
     erased = content is requests.ERASED
     return {
         "message_id": request.id,
@@ -55,6 +57,7 @@ def heading(request: Request, session: Session, content: RequestContent) -> Json
         "text": None if erased else content.text,
         "erased": erased,
         "owner": request.owner,
+        "owner_name": owner_name,
         "chat_id": session.chat_id,
         "project": session.project,
         "host": session.host or None,
@@ -169,10 +172,9 @@ def _question(asked: Asked) -> Json:
 
 def _intervention(it: Intervention) -> Json:
     facts, ordered = it.record.facts, it.record.kind in COMMAND_RECORDS
-    by = _author(it.event) if ordered else facts["by"]
     return {
         "kind": it.record.kind,
-        "by": by,
+        "by": it.by,
         "erased": it.entry is not None and it.event is None,
         "via": it.entry.kind if it.entry else None,
         "message_id": facts["by"] if ordered else None,
@@ -182,12 +184,14 @@ def _intervention(it: Intervention) -> Json:
     }
 
 
-def _author(event: object) -> str | None:
-    """Of a message or a click. Lark does not say who recalled a message."""
-    match event:
-        case {"sender": {"sender_id": {"open_id": str(person)}}} | {"operator": {"open_id": str(person)}}:
-            return person
-    return None
+def _discussion(discussion: Discussion) -> Json:
+    return {
+        "messages": None if discussion.erased else [asdict(message) for message in discussion.messages],
+        "images": None if discussion.erased else discussion.images,
+        "cut_short": None if discussion.erased else discussion.cut_short,
+        "gap": discussion.gap,
+        "erased": discussion.erased,
+    }
 
 
 def _fork(fork: Fork, result: object) -> Json:

@@ -8,6 +8,7 @@ from bot.audit.document import Json
 from bot.words import Words
 from core.commands import stop
 from storage.db.database import Tx
+from storage.queries import people
 from storage.reports import holds
 from storage.states import Reason, Release, WorkStatus
 
@@ -17,7 +18,7 @@ class NotHeld(Exception):
 
 
 def list_open(tx: Tx) -> list[Json]:
-    return [_describe(hold) for hold in holds.open_holds(tx)]
+    return [_describe(hold, people.name_of(tx, hold.request.owner)) for hold in holds.open_holds(tx)]
 
 
 def dismiss(tx: Tx, key: str) -> str:
@@ -30,13 +31,13 @@ def dismiss(tx: Tx, key: str) -> str:
     return request.id
 
 
-def _describe(hold: holds.Hold) -> Json:
+def _describe(hold: holds.Hold, owner_name: str | None) -> Json:
     """These keys are public."""
     say, work = Words.of("en"), hold.work
     release = Release.PERSON if work.status is WorkStatus.HELD else Release.ITSELF
     gaps = hold.evidence.get("gaps", []) if work.reason is Reason.EVIDENCE_UNAVAILABLE else []
     since = work.reason_since or work.reported_at
-    return document.heading(hold.request, hold.session, hold.content) | {
+    return document.heading(hold.request, hold.session, hold.content, owner_name) | {
         "reason": work.reason,
         "released_by": release,
         "since": document.time(since),

@@ -69,7 +69,7 @@ def _age(seconds: int) -> str:
 def _about(request: Json) -> Iterator[RenderableType]:
     line = " ".join(timeline.text_of(request).split())
     yield _text(f"  {clip(line, EXCERPT)}")
-    yield _text(f"  {request['owner']} in {request['chat_id']}, project {request['project']}", "dim")
+    yield _text(f"  {timeline.owner_of(request)} in {request['chat_id']}, project {request['project']}", "dim")
 
 
 def _event(event: Moment) -> Iterator[RenderableType]:

@@ -3,6 +3,7 @@
 Each part of the story has one function in `SECTIONS` that gives its events.
 """
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -82,21 +83,34 @@ def text_of(part: Json) -> str:
     return ERASED if part["erased"] else str(part["text"])
 
 
+def person(open_id: str, name: str | None) -> str:
+    """The id comes first, since anyone can take another's name."""
+    return f"{open_id} ({name})" if name else open_id
+
+
+def owner_of(request: Json) -> str:
+    return person(request["owner"], request["owner_name"])
+
+
 def outcome_of(call: Json) -> list[str]:
     exited = call["exit_code"] is not None and f"exit {call['exit_code']}"
     alone = call["witness_only"] and "seen only by the witness"
     return _present(call["status"], exited, call["background"] and "in the background", alone)
 
 
-def answer_to(question: Json) -> str:
+def answer_to(question: Json, story: Json) -> str:
     if question["answered_by"]:
-        return f"{question['choice'] or question['answer'] or ERASED} (from {question['answered_by']})"
+        return f"{question['choice'] or question['answer'] or ERASED} (from {_who(question['answered_by'], story)})"
     return f"{question['choice']} (nobody answered)" if question["choice"] else question["answer"] or "no answer"
 
 
-def intervention_of(intervention: Json) -> str:
-    who = intervention["by"] or (intervention["erased"] and ERASED)
+def intervention_of(intervention: Json, story: Json) -> str:
+    who = _who(intervention["by"], story) if intervention["by"] else intervention["erased"] and ERASED
     return " by ".join(_present(_INTERVENTIONS.get(intervention["kind"], intervention["kind"]), who))
+
+
+def _who(open_id: str, story: Json) -> str:
+    return person(open_id, story["names"].get(open_id))
 
 
 def _source(story: Json) -> Iterator[Moment]:
@@ -106,7 +120,27 @@ def _source(story: Json) -> Iterator[Moment]:
         how = f"continued {story['parent']}" if story["parent"] else "asked"
     notes = [f"attached: {it['name'] or it['kind']}" for it in story["attachments"]]
     notes += [f"taken up by {child}" for child in story["continued_by"]]
-    yield Moment(story["at"], f"{story['owner']} {how}", text=text_of(story), notes=notes)
+    yield Moment(story["at"], f"{owner_of(story)} {how}", text=text_of(story), notes=notes)
+
+
+def _context(story: Json) -> Iterator[Moment]:
+    if not (context := story["context"]):
+        return
+    at, heading = story["turns"][0]["at"], "Earlier messages that were passed on"
+    if context["gap"]:
+        yield Moment(at, "The earlier messages could not be read", "warn", [context["gap"]])
+    elif context["erased"]:
+        yield Moment(at, heading, text=ERASED)
+    elif messages := context["messages"]:
+        tags = _present(len(messages), context["cut_short"] and "older ones left out")
+        yield Moment(at, heading, tags=tags, notes=[_said(it) for it in messages], raw={"As passed on": messages})
+
+
+def _said(message: Json) -> str:
+    """Each message takes one line, so that its text cannot pass for another person's message."""
+    attached = [json.dumps(it, ensure_ascii=False) for it in message["attached"]]
+    text = json.dumps(message["text"], ensure_ascii=False)
+    return " ".join([f"{person(message['sender'], message['name'])}:", text, *attached])
 
 
 def _decisions(story: Json) -> Iterator[Moment]:
@@ -137,8 +171,8 @@ def _turns(story: Json) -> Iterator[Moment]:
         yield Moment(turn["at"], "Turn", tags=tags, notes=notes, ref=turn["id"])
         yield from (_call(call, turn, story["questions"]) for call in turn["calls"])
         for steer in turn["steers"]:
-            status = steer["status"]
-            yield Moment(steer["at"], f"Steered by {steer['by']}", tone_of(status), [status], text_of(steer))
+            status, heading = steer["status"], f"Steered by {_who(steer['by'], story)}"
+            yield Moment(steer["at"], heading, tone_of(status), [status], text_of(steer))
         if turn["ended_at"]:
             yield _end(turn)
 
@@ -170,7 +204,7 @@ def _trace(trace: Json | None) -> Iterator[str]:
 
 def _goal(story: Json) -> Iterator[Moment]:
     if goal := story["goal"]:
-        yield Moment(story["at"], f"{goal['allowed_by']} allowed a goal of {goal['rounds']} rounds")
+        yield Moment(story["at"], f"{_who(goal['allowed_by'], story)} allowed a goal of {goal['rounds']} rounds")
     yield from (_command("The project's check", check) for check in story["checks"])
 
 
@@ -224,13 +258,15 @@ def _questions(story: Json) -> Iterator[Moment]:
         notes = _present(subject["reason"] and f"because: {subject['reason']}")
         yield Moment(question["at"], _QUESTIONS.get(question["kind"], "Question"), code="\n".join(wanted), notes=notes)
         if question["closed_at"]:
-            yield Moment(question["closed_at"], "Answer", tone_of(question["choice"]), text=answer_to(question))
+            yield Moment(question["closed_at"], "Answer", tone_of(question["choice"]), text=answer_to(question, story))
 
 
 def _interventions(story: Json) -> Iterator[Moment]:
     for it in story["interventions"]:
         notes = _present(it["via"] and f"{_VIA[it['via']]} {it['message_id']}", it["call"])
-        yield Moment(it["at"], intervention_of(it), "warn", _present(it["why"] != "pause" and it["why"]), notes=notes)
+        yield Moment(
+            it["at"], intervention_of(it, story), "warn", _present(it["why"] != "pause" and it["why"]), notes=notes
+        )
 
 
 def _faults(story: Json) -> Iterator[Moment]:
@@ -270,6 +306,7 @@ SECTIONS: tuple[Callable[[Json], Iterator[Moment]], ...] = (
     _source,
     _goal,
     _set_ups,
+    _context,
     _interventions,
     _faults,
     _decisions,

@@ -15,6 +15,7 @@ from sqlalchemy.exc import OperationalError
 from bot.chat import commands, everyday, parser
 from bot.chat.handlers import Invocation
 from bot.chat.names import Names
+from bot.lark import addressing
 from bot.lark.api import LarkApi
 from bot.lark.content import read as read_content
 from bot.lark.errors import LarkError
@@ -165,13 +166,14 @@ class InboxWorker:
     ) -> Effect | None:
         message, mentions = event.message, event.message.mentions or []
         bot_id = bot_id or (await self._bot_id() if mentions else "")
+        settings = await self._config.current()
         addressed = not message.in_group or any(mention.open_id == bot_id for mention in mentions)
+        addressed = addressed or await self._db.read(addressing.is_implied, event, settings, self._api.app_id)
         question = await self._db.read(questions.shown_by, message.parent_id) if message.parent_id else None
         if not message.content or not (addressed or question):  # It has no content if it was recalled on its way.
             return None
         # In a topic, Lark names either its first message or its latest as the parent. The first is its subject.
         quoted = (message.root_id if message.thread_id and not question else None) or message.parent_id
-        settings = await self._config.current()
         content = read_content(message.message_type, message.content, mentions, bot_id)
         command = commands.parse(content.text) if content else None
         if addressed and not ((spec := commands.spec_of(command)) and spec.overtakes):  # A stop waits for nothing.

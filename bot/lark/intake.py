@@ -6,6 +6,7 @@ from typing import Any
 
 from bot.chat import commands, everyday
 from bot.lark import clicks
+from bot.lark.addressing import Unmentioned
 from bot.lark.allowances import Allowances, Recent
 from bot.lark.api import LarkApi
 from bot.lark.content import read as read_content
@@ -30,6 +31,7 @@ class Intake:
         self._allowances = Allowances()
         self._dropped, self._recalled = Recent(), Recent()
         self._dropped_until = Dropped(config.settings.data_dir / "dropped.json")
+        self._unmentioned = Unmentioned(db, config, api.app_id)
         self._tenant_noted = False
 
     async def take_in(self, envelope: Envelope, say: Words) -> dict[str, object]:
@@ -54,7 +56,7 @@ class Intake:
     async def take_message(self, raw: dict[str, Any], listed: bool = False) -> None:
         event = MessageEvent.model_validate(raw)
         message, sender = event.message, event.sender.sender_id.open_id
-        if event.sender.sender_type != "user" or not sender or not await self._for_us(message):
+        if event.sender.sender_type != "user" or not sender or not await self._for_us(event, listed):
             return
         if message.message_id in self._dropped:  # Catching up must not run it after a later grant.
             return
@@ -63,8 +65,6 @@ class Intake:
         arrival = Arrival.of(EntryKind.MESSAGE, message.message_id, message.chat_id, raw)
         if await self._is_stranger(sender, event.sender.tenant_key, message.chat_id if message.in_group else None):
             bot_id = self._api.known_bot_id
-            if not await self._for_us(message, bot_id):
-                return
             if not await self._is_allowed(sender, message.chat_id, _says_stop(message, bot_id)):
                 self._dropped.add(message.message_id)
                 self._dropped_until.add(sender, message.chat_id, message.create_time / 1000)
@@ -107,12 +107,14 @@ class Intake:
                 return response
         return None
 
-    async def _for_us(self, message: Message, bot_id: str = "") -> bool:
+    async def _for_us(self, event: MessageEvent, listed: bool) -> bool:
         """The scope that reading back needs also delivers a group's whole conversation, which is not ours to keep."""
+        message, bot_id = event.message, self._api.known_bot_id
         mentions = message.mentions or []
         if not message.in_group or any(it.open_id == bot_id if bot_id else it.may_be_a_bot for it in mentions):
             return True
-        return bool(message.parent_id and await self._db.read(questions.shown_by, message.parent_id))
+        question = await self._db.read(questions.shown_by, message.parent_id) if message.parent_id else None
+        return question is not None or await self._unmentioned.counts(event, listed)
 
     async def _note_tenant(self, key: str | None) -> None:
         if key and not self._tenant_noted:

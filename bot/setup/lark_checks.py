@@ -136,7 +136,10 @@ async def _group_scope(api: LarkApi, group: str) -> CheckResult:
     if not (error := await listing_refusal(api, group)):
         return CheckResult("scopes", Status.OK, f"{lark_scopes.GROUP_SCOPE}: the bot may read {group}.")
     status = Status.WARNING if error.fix is Fix.MEMBERSHIP else Status.FAULT
-    return CheckResult("scopes", status, f"The bot cannot read the granted group {group} ({error}).", fix_for(error))
+    found = f"The bot cannot read the granted group {group} ({error})."
+    if error.problem in MISSING_SCOPE:
+        found += " There it cannot read its answers back, fetch earlier messages or names, or hear without a mention."
+    return CheckResult("scopes", status, found, fix_for(error))
 
 
 async def _refusal(call: Awaitable[object]) -> LarkError | None:

@@ -56,6 +56,16 @@ def any_in_group(tx: Tx, chat_id: str) -> bool:
     return tx.exists(select(Session.id).where(Session.chat_id == chat_id, col(Session.in_group)))
 
 
+def project_and_start(tx: Tx, chat_id: str, topic: str) -> tuple[str, float] | None:
+    """Return the project of the topic's latest session, and when the topic got its first one."""
+    latest_first = select(Session).where(AT_PLACE).order_by(col(Session.closed_at).desc().nulls_first())
+    if not (here := tx.all(latest_first, chat=chat_id, topic=topic)):
+        return None
+    asked = tx.first(select(sa.func.min(Request.sent_at)).join(Session).where(AT_PLACE), chat=chat_id, topic=topic)
+    opened = min(session.opened_at for session in here)
+    return here[0].project, min(opened, asked or opened)
+
+
 def last_project(tx: Tx, chat_id: str, among: Collection[str]) -> str | None:
     """Return the one of these projects that was last used in the chat. An open session counts as the latest."""
     used = select(Session.project).where(Session.chat_id == chat_id, col(Session.project).in_(among))

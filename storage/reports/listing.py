@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from storage.db.database import Tx
-from storage.queries import requests
+from storage.queries import people, requests
 from storage.reports.filters import Condition, Filters, in_period, on_requests
 from storage.states import NoticeKind, Reason, State, Verdict
 from storage.tables import Notice, Reply, Request, Session, StoredDecision, Work
@@ -26,6 +26,7 @@ class Summary:
     """These are all the reasons for which it was ever held, in order."""
     verdict: Verdict | None
     """This is the worst verdict among its answers."""
+    owner_name: str | None
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,12 @@ def page(tx: Tx, filters: Filters, limit: int, before: Request | None = None) ->
     reasons, verdicts = _reasons(tx, ids), _verdicts(tx, ids)
     summaries = {
         request.id: Summary(
-            request, session, requests.content_of(tx, request), reasons[request.id], verdicts.get(request.id)
+            request,
+            session,
+            requests.content_of(tx, request),
+            reasons[request.id],
+            verdicts.get(request.id),
+            people.name_of(tx, request.owner),
         )
         for request, session in tx.all(select(Request, Session).join(Session).where(_ID.in_(ids)))
     }

@@ -1,8 +1,8 @@
 """This module reads all that is recorded about one request, in one snapshot. Erased content is read as None."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
 from sqlalchemy import BindParameter, bindparam
 from sqlmodel import col, select
@@ -10,7 +10,7 @@ from sqlmodel import col, select
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.queries import forks, inbox, questions, requests, steers, traces
+from storage.queries import discussions, forks, inbox, people, questions, requests, steers, traces
 from storage.reports import lookup
 from storage.tables import (
     Fork,
@@ -28,7 +28,7 @@ from storage.tables import (
     Turn,
     Witness,
 )
-from storage.values import RequestContent, Trace
+from storage.values import Discussion, RequestContent, Trace
 
 INTERVENTIONS = (
     *lookup.COMMAND_RECORDS,
@@ -87,6 +87,16 @@ class Intervention:
     entry: InboxEntry | None = None
     event: Any = None
 
+    @property
+    def by(self) -> str | None:
+        """A command's record names only its message or click. Lark does not say who recalled a message."""
+        if self.record.kind not in lookup.COMMAND_RECORDS:
+            return cast(str | None, self.record.facts["by"])
+        match self.event:
+            case {"sender": {"sender_id": {"open_id": str(person)}}} | {"operator": {"open_id": str(person)}}:
+                return person
+        return None
+
 
 @dataclass(frozen=True)
 class ReplyPart:
@@ -121,6 +131,9 @@ class RequestHistory:
     goal: Goal | None
     checks: list[tuple[Record, Any]]
     set_ups: list[tuple[Record, Any]]
+    discussion: Discussion | None
+    names: dict[str, str] = field(default_factory=dict)
+    """This has the name of each person who has acted, if it is known."""
 
 
 def read(tx: Tx, request_id: str) -> RequestHistory | None:
@@ -131,8 +144,9 @@ def read(tx: Tx, request_id: str) -> RequestHistory | None:
 def of(tx: Tx, request: Request) -> RequestHistory:
     session, turns = tx.get_one(Session, request.session_id), requests.turns_of(tx, request.id)
     records = tx.all(_RECORDS, request=request.id)
-    return RequestHistory(
+    story = RequestHistory(
         request=request,
+        discussion=discussions.of_request(tx, request.id),
         fork=forks.of_request(tx, request.id),
         proposal=forks.proposal_of(tx, request.id),
         goal=tx.get(Goal, request.id),
@@ -158,6 +172,14 @@ def of(tx: Tx, request: Request) -> RequestHistory:
             for notice, reply in tx.all(_REPLIES, request=request.id)
         ],
     )
+    return replace(story, names=people.names_of(tx, filter(None, _actors(story))))
+
+
+def _actors(story: RequestHistory) -> Iterator[str | None]:
+    yield from (story.request.owner, story.goal.allowed_by if story.goal else None)
+    yield from (asked.question.answered_by for asked in story.questions)
+    yield from (steer.sender for steer, _ in story.steers)
+    yield from (intervention.by for intervention in story.interventions)
 
 
 def _calls(tx: Tx, request_id: str, turns: list[Turn]) -> list[ShownCall]:

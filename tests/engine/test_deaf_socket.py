@@ -143,7 +143,7 @@ async def test_a_strangers_dropped_messages_do_not_run_after_a_grant_and_a_resta
     chat.grant_to(chat.user, "ou_stranger")
     await world.restart()
     await chat.reaches(await chat.ask("Go.", DONE), "done")
-    assert chat.prompts[turns:] == ["Go."]
+    assert chat.asked[turns:] == ["Go."]
 
 
 async def test_a_listing_that_is_cut_short_is_told(world, monkeypatch):

@@ -113,7 +113,7 @@ async def test_a_stranger_is_refused_once_with_a_grant_that_works(world, group):
     await until(lambda: any("/status" in m.text for m in chat.lark.messages(chat.id) if m.from_bot))
     config.write_text(config.read_text().replace("grants = []\n", "") + "\n" + pasted)
     await chat.reaches(await chat.ask("And now?", Say("Welcome.")), "done")
-    assert (chat.prompts, chat.replies(second), await chat.audit(first)) == (["And now?"], [], None)
+    assert (chat.asked, chat.replies(second), await chat.audit(first)) == (["And now?"], [], None)
 
 
 async def test_a_grant_for_direct_chats_does_not_open_a_group(chat):
@@ -127,7 +127,7 @@ async def test_in_a_group_only_a_person_who_addresses_the_bot_is_heard(world):
     mentions_another = {"content": [[{"tag": "at", "user_id": "ou_colleague"}, {"tag": "text", "text": " hi"}]]}
     await world.lark.post("post", mentions_another, sender=chat.user, chat=chat.id, group=True)
     await chat.reaches(await chat.ask("Go.", Say("Done.")), "done")
-    assert chat.prompts == ["Go."]
+    assert chat.asked == ["Go."]
     assert stored(world, chatter) == 0
 
 

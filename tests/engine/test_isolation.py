@@ -108,7 +108,7 @@ async def test_a_strangers_flood_is_not_stored_and_a_grant_counts_at_once(world,
     await until(lambda: not world.rows("SELECT 1 FROM inbox WHERE consumed_at IS NULL"))
     chat.grant_to(chat.user)
     await chat.reaches(await chat.ask("y" * 20_000, DONE), "done")
-    assert chat.prompts == ["y" * 20_000]
+    assert chat.asked == ["y" * 20_000]
     refused = [json.loads(facts)["chat"] for (facts,) in world.rows("SELECT facts FROM records WHERE kind = 'refused'")]
     assert refused.count(chat.id) == 10
 

@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import contextlib
 import functools
+import json
 import shutil
 import subprocess
 import tempfile
@@ -213,3 +214,14 @@ class Chat:
     def prompts(self):
         """The input of each turn that reached the model."""
         return list({call.turn_id: call.prompt for call in self.model_calls}.values())
+
+    @property
+    def asked(self):
+        """The same, without the group's earlier messages."""
+        return [prompt.partition("\n\nBelow are the messages in this group")[0] for prompt in self.prompts]
+
+    @property
+    def earlier(self):
+        """For each turn, the group's earlier messages that came with it."""
+        lists = (prompt.partition("is one message.\n\n")[2] or "[]" for prompt in self.prompts)
+        return [json.JSONDecoder().raw_decode(text)[0] for text in lists]

@@ -45,6 +45,7 @@ _TEMPLATES.globals |= {
 }
 _TEMPLATES.filters |= {
     "local": timeline.local,
+    "owner": timeline.owner_of,
     "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     "text": timeline.text_of,
     "tokens": timeline.tokens,
