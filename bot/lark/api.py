@@ -52,6 +52,7 @@ class Item(Lenient):
     msg_type: str = ""
     create_time: int = 0
     deleted: bool = False
+    updated: bool = False
     sender: ItemSender = ItemSender()
     body: dict[str, str | None] = Field(default_factory=dict)
     mentions: list[Mention] | None = None

@@ -85,7 +85,8 @@ class Fetch:
         # The messages of a bundle within a bundle are in the same list.
         attachments = [each for each in written.attachments if each.kind != "bundle" or not bundle]
         attached = [await self._attached(bundle or item.message_id, each, item) for each in attachments]
-        return described | {"text": written.text} | ({"attached": attached} if attached else {})
+        text = content.without_paragraphs(written.text) if item.updated else written.text
+        return described | {"text": text} | ({"attached": attached} if attached else {})
 
     async def _attached(self, message_id: str, attachment: Attachment, item: Item | None = None) -> dict[str, object]:
         """`item` is the message that has the attachment, if that was fetched."""

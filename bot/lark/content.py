@@ -95,8 +95,8 @@ def read(message_type: str, content: str, mentions: Sequence[Mention], bot_id: s
         match message_type:
             case "text":
                 sent = _Text.model_validate_json(content)
-                plain = "\n".join(edited[1].split("</p><p>")) if (edited := _EDITED.fullmatch(sent.text)) else sent.text
-                return _with(_request_content(sent.text, plain, mentions, bot_id), _unknown(sent.unknown))
+                parsed = _request_content(sent.text, without_paragraphs(sent.text), mentions, bot_id)
+                return _with(parsed, _unknown(sent.unknown))
             case "post" if content.count('"tag"') <= MAX_NODES:
                 return _post(Post.model_validate_json(content), mentions, bot_id)
             case "image" | "file" | "audio" | "media":
@@ -116,6 +116,11 @@ def listed_files(message_type: str, content: str) -> list[str]:
         return [file.file_key for file in Post.model_validate_json(content).files] if message_type == "post" else []
     except ValidationError:
         return []
+
+
+def without_paragraphs(text: str) -> str:
+    """Lark returns each line of a text that was edited as an HTML paragraph."""
+    return "\n".join(edited[1].split("</p><p>")) if (edited := _EDITED.fullmatch(text)) else text
 
 
 def with_names(text: str, mentions: Sequence[Mention], bot_id: str = "") -> str:

@@ -18,12 +18,13 @@ _STYLES = {Choice.ALLOW: "primary", Choice.ALLOW_FOR_SESSION: "default", Choice.
 
 def progress(notice: notice_types.Progress, request_id: str | None, say: Words) -> Outgoing:
     time = duration(notice.seconds, say)
+    owner = [say("progress.owner", name=notice.owner_name)] if notice.owner_name else []
     if notice.ended:
-        shown = [say("progress.took", time=time), *recap.paragraphs(None, notice.recap, say)]
+        shown = [*owner, say("progress.took", time=time), *recap.paragraphs(None, notice.recap, say)]
         shown += ["\n".join(changes.of_turns(notice.changed, say))] if notice.changed else []
         return messages.card(say(f"progress.{notice.ended}"), "grey", shown)
     stop = button(request_id, "stop", ButtonAction.STOP, say)
-    shown = recap.paragraphs(notice.step or Step("thinking"), notice.recap, say)
+    shown = owner + recap.paragraphs(notice.step or Step("thinking"), notice.recap, say)
     return messages.card(say("progress.running", time=time), "blue", shown, [stop])
 
 
@@ -121,7 +122,9 @@ def _closed(notice: notice_types.Question, shown: list[str], say: Words) -> Outg
         end = "answered"
         shown.append(say("question.answer", answer=clip(answer.text or "")))
     if notice.by and notice.by != notice.owner:
-        shown.append(say("question.by_admin"))
+        shown.append(
+            say("question.by_named_admin", name=notice.by_name) if notice.by_name else say("question.by_admin")
+        )
     return messages.card(say(f"question.end.{end}"), _COLOURS.get(end, "grey"), shown)
 
 

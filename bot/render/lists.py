@@ -3,7 +3,7 @@
 from bot.lark import messages, split
 from bot.lark.messages import Outgoing
 from bot.render.escape import printable
-from bot.render.phrases import clip, duration, listed
+from bot.render.phrases import clip, duration, listed, with_owner
 from bot.words import Words
 from storage import notice_types
 
@@ -11,7 +11,7 @@ MAX_DIFF_SHOWN_BYTES = 8000
 
 
 def queue(notice: notice_types.Queue, say: Words) -> list[str]:
-    lines = [f"{line.number}. {line.text}" for line in notice.requests]
+    lines = [f"{line.number}. {with_owner(line.text, line.owner_name, say)}" for line in notice.requests]
     return [say("queue.head"), *listed(lines, say)] if lines else [say("queue.empty")]
 
 

@@ -12,7 +12,7 @@ from bot.lark.errors import MISSING_SCOPE
 from bot.lark.messages import Outgoing
 from bot.render import changes, lists, recap
 from bot.render.escape import printable
-from bot.render.phrases import clip, duration, listed, one_line
+from bot.render.phrases import clip, duration, listed, one_line, with_owner
 from bot.words import Words
 from core.give_up import INTERNAL_ERROR
 from storage import notice_types
@@ -235,7 +235,8 @@ def _status(notice: notice_types.Status, say: Words) -> list[str]:
 
 def _status_line(request: notice_types.StatusLine, say: Words) -> str:
     used = request.usage.input_tokens + request.usage.output_tokens if request.usage else 0
-    parts = [say("status.line", text=request.text, stage=say(f"stage.{request.stage}"))]
+    line = say("status.line", text=request.text, stage=say(f"stage.{request.stage}"))
+    parts = [with_owner(line, request.owner_name, say)]
     parts += [say(f"reason.{request.reason}")] if request.reason else []
     head = " ".join(parts + ([say("status.tokens", count=used)] if used else []))
     return "\n    ".join([head, *"\n".join(recap.paragraphs(request.step, request.recap, say)).splitlines()])

@@ -21,3 +21,7 @@ def one_line(text: str) -> str:
 def duration(seconds: float, say: Words) -> str:
     unit, size = next((it for it in (("hours", 3600), ("minutes", 60)) if seconds >= 2 * it[1]), ("seconds", 1))
     return say(f"duration.{unit}", count=round(seconds / size))
+
+
+def with_owner(text: str, name: str | None, say: Words) -> str:
+    return say("status.owner", name=name, text=text) if name else text

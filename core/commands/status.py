@@ -9,7 +9,7 @@ from core.sessions import actions as session_actions
 from core.stops.phases import InterruptPhase, phase_of
 from storage import notice_types
 from storage.db.database import Tx
-from storage.queries import forks, progress, remaining_work, requests, runtimes, sessions, unfinished, usage
+from storage.queries import forks, people, progress, remaining_work, requests, runtimes, sessions, unfinished, usage
 from storage.states import NoticeKind, WorkStatus
 from storage.tables import Request
 from storage.values import Origin
@@ -45,7 +45,10 @@ def queue(tx: Tx, origin: Origin) -> None:
     """Each request is numbered by its entry, so that a number means the same however the queue has moved."""
     session = sessions.open_at(tx, origin)
     queued = requests.queued(tx, session.id) if session else []
-    lines = [notice_types.QueueLine(request.entry_id, requests.content_of(tx, request).excerpt) for request in queued]
+    lines = [
+        notice_types.QueueLine(it.entry_id, requests.content_of(tx, it).excerpt, people.owner_in_group(tx, it))
+        for it in queued
+    ]
     notify.answer(tx, origin, notice_types.Queue(lines))
 
 
@@ -79,4 +82,5 @@ def _line(tx: Tx, request: Request, reader: str) -> notice_types.StatusLine:
         usage=usage.of_request(tx, request.id) if request.owner == reader else None,
         step=step,
         recap=recap,
+        owner_name=people.owner_in_group(tx, request),
     )

@@ -10,7 +10,7 @@ from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.notice_types import NoticeBody
-from storage.queries import questions, requests, witness
+from storage.queries import people, questions, requests, witness
 from storage.states import Halt, NoticeKind, QuestionKind, QuestionStatus, State
 from storage.tables import Question, Request, Turn
 from storage.values import Answer, Subject
@@ -91,7 +91,7 @@ def close(tx: Tx, question: Question, answer: Answer | None, by: str | None = No
         requests.move(tx, request, State.RUNNING)
     # An aside is shown even if its turn has ended first, since the answer may rest on a guess about it.
     if notify.overtake(tx, questions.card(question)) or question.kind is QuestionKind.ASIDE:
-        body = replace(_notice(tx, request, question), answer=answer, by=by)
+        body = replace(_notice(tx, request, question), answer=answer, by=by, by_name=by and people.name_of(tx, by))
         notify.tell(tx, request, body, turn_id=question.turn_id, card=questions.card(question))
     tx.wake(Topic.QUESTIONS)
 

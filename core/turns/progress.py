@@ -7,7 +7,7 @@ from core.continuation import card
 from core.replies import notify
 from storage import notice_types
 from storage.db.database import Tx
-from storage.queries import notices, progress, requests, traces
+from storage.queries import notices, people, progress, requests, traces
 from storage.tables import ProviderWait, Request, Turn
 from storage.values import PlanStep, Recap, Step
 
@@ -80,7 +80,9 @@ def _worth_showing(tx: Tx, seen: Turn) -> Turn | None:
 
 
 def _tell(tx: Tx, turn: Turn, body: notice_types.Progress) -> None:
-    notify.tell(tx, tx.get_one(Request, turn.request_id), body, turn_id=turn.id, card=_card(turn))
+    request = tx.get_one(Request, turn.request_id)
+    body = replace(body, owner_name=people.owner_in_group(tx, request))
+    notify.tell(tx, request, body, turn_id=turn.id, card=_card(turn))
 
 
 def _card(turn: Turn) -> str:

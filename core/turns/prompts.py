@@ -1,6 +1,7 @@
 """All that Carryon says to the agent. People's words and the agent's own are quoted as JSON, never spliced in."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import asdict
 
@@ -9,7 +10,7 @@ from storage.states import Purpose, TurnKind, WorkCause
 from storage.values import Discussion, Materials, Prompt, RequestContent
 
 CONTEXT_BYTES = 3500  # Codex cuts a turn's context at about 4 KB.
-_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+_ACTIVE = re.compile(r"[\x85\u2028\u2029]|\$(?=[0-9_:-]*[A-Za-z])")
 
 INSTRUCTIONS = """\
 You are working for people in a team chat, through a service called Carryon. They often read on a phone, and see \
@@ -123,8 +124,8 @@ def build(job: TurnJob, materials: Materials | None = None, base_commit: str | N
 
 
 def _quote(data: object, indent: int | None = None) -> str:
-    """JSON allows a few line breaks inside a string. They are escaped too, so that no value can begin a line."""
-    return json.dumps(data, ensure_ascii=False, indent=indent).translate(_LINE_BREAKS)
+    """Escape more than JSON requires: every kind of line break, and the `$` of `$name`, which would start a skill."""
+    return _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(data, ensure_ascii=False, indent=indent))
 
 
 def _discussion(discussion: Discussion) -> str:

@@ -23,6 +23,7 @@ class StatusLine:
     step: values.Step | None = None
     recap: values.Recap | None = None
     """These two are set if the request has a live turn."""
+    owner_name: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Status(Parameters):
 class QueueLine:
     number: int
     text: str
+    owner_name: str | None = None
 
 
 @dataclass(frozen=True)

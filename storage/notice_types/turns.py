@@ -38,6 +38,7 @@ class Progress(Parameters):
     recap: values.Recap | None = None
     changed: values.FilesChanged | None = None
     """This is set once the turn has ended."""
+    owner_name: str | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Question(Parameters):
     # These are set once it is closed.
     answer: values.Answer | None = None
     by: str | None = None
+    by_name: str | None = None
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from sqlmodel import col, select
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.tables import Name
+from storage.tables import Name, Request, Session
 
 _NEWEST = select(Name).where(Name.person == bindparam("person")).order_by(col(Name.content_id).desc())
 
@@ -23,6 +23,11 @@ def name_of(tx: Tx, user_id: str) -> str | None:
 def names_of(tx: Tx, user_ids: Iterable[str]) -> dict[str, str]:
     """Return the names that are known, by id."""
     return {user_id: name for user_id in sorted(set(user_ids)) if (name := name_of(tx, user_id))}
+
+
+def owner_in_group(tx: Tx, request: Request) -> str | None:
+    """Return the name of the request's owner for a card or a list. A direct chat needs none."""
+    return name_of(tx, request.owner) if tx.get_one(Session, request.session_id).in_group else None
 
 
 def confirmed_at(tx: Tx, user_id: str) -> float:

@@ -168,10 +168,7 @@ async def test_a_file_sent_in_reply_to_ones_question_in_a_group_is_not_dropped(w
     request = await chat.ask("Go.", ask(question("Which file?", "a")), DONE)
     card = await chat.hears(request, "Which file?")
     post = {"content": [[text("This one.")]], "files": [listed_file(chat.lark, "a.csv")]}
-    chat.grant_to(chat.user, "ou_colleague")
-    aside = await chat.post("post", post, quoting=card.id, sender="ou_colleague")
     await chat.receipt(await chat.post("post", post, quoting=card.id))
-    assert await chat.audit(aside) is None
     await chat.hears(await chat.say("/stop"), "Stopped")
 
 

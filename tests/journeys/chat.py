@@ -92,6 +92,15 @@ class Chat:
         how = {"sender": self.user, "chat": self.id, "group": self.group, "mention_bot": self.group} | how
         return await self.lark.say(text, **how)
 
+    async def talk(self, text, sender="ou_bystander", **how):
+        """Says something to the group, and not to the bot."""
+        return await self.say(text, sender=sender, mention_bot=False, **how)
+
+    async def done(self, text="Go.", **how):
+        """Has a request answered, and returns its message."""
+        await self.reaches(request := await self.ask(text, Say("Done."), **how), "done")
+        return request
+
     async def ask(self, text, *steps, **how):
         self.expect(*steps)
         return await self.say(text, **how)
