@@ -365,6 +365,12 @@ class Settings(Store):
     def agents(self) -> dict[str, AgentTable]:
         return {name: getattr(self, name) for name in get_args(AgentName)}
 
+    @property
+    def agents_in_use(self) -> list[str]:
+        """Return the agents that this host's projects name. A lone host with no project yet has the default one."""
+        named = {project.agent for project in self.local_projects.values()}
+        return [name for name in self.agents if name in (named if named or self.database else {DEFAULT_AGENT})]
+
     def shared_with(self, project: str) -> Path:
         """Return the part of `shared_dir` that belongs to one project. The name is hashed, so any name is safe."""
         return self.shared_dir / "projects" / hashlib.sha256(project.encode()).hexdigest()[:16]

@@ -120,7 +120,7 @@ class Evidence(_Value):
     no_progress: bool = False
     goal: Leave | None = None
 
-    # These facts come from the config, the chat, Codex and the workspace.
+    # These facts come from the config, the chat, the agent and the workspace.
     granted: bool | None = None
     source: Source | None = None
     same_runtime: bool | None = None

@@ -55,10 +55,12 @@ async def chore_failed(db: Database, worker: str, key: Hashable, error: Exceptio
     return failures.pause
 
 
-async def repeat(db: Database, worker: str, chore: Callable[[], Awaitable[object]], seconds: float = 0) -> None:
+async def repeat(
+    db: Database, worker: str, chore: Callable[[], Awaitable[object]], seconds: float = 0, key: str = "round"
+) -> None:
     """Do a chore for as long as the service runs, with this pause after each round."""
     while True:
-        await asyncio.sleep(max(seconds, await attempt(db, worker, "round", chore)))
+        await asyncio.sleep(max(seconds, await attempt(db, worker, key, chore)))
 
 
 async def persist(db: Database, worker: str, key: Hashable, call: Callable[[], Awaitable[T]], answers: Errors) -> T:

@@ -433,6 +433,7 @@ class NoticeKind(StrEnum):
     OFFER = auto()
     OVERTAKEN = auto()
     MISUSED_COMMAND = auto()
+    AGENT_CANNOT = auto()
     QUEUE = auto()
     PROJECTS = auto()
     NEW_PROJECT = auto()

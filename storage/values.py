@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from typing import Any, Literal
 
+from config.settings import Project
 from storage.states import (
     Action,
     Choice,
@@ -17,8 +18,8 @@ from storage.states import (
     TurnStatus,
 )
 
-Granted = Mapping[str, str]
-"""This maps each project that someone may use in a chat to its host, in the order of the grants."""
+Granted = Mapping[str, Project]
+"""These are the projects that someone may use in a chat, by name, in the order of the grants."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from storage.values import Discussion, RequestContent
 
 Json = dict[str, Any]
 Items = dict[str, tuple[str | None, int | None]]
-"""The status and exit code of each call in Codex's history of a turn."""
+"""The status and exit code of each call in the agent's history of a turn."""
 
 
 def of(story: RequestHistory) -> Json:
@@ -61,6 +61,7 @@ def heading(request: Request, session: Session, content: RequestContent, owner_n
         "chat_id": session.chat_id,
         "project": session.project,
         "host": session.host or None,
+        "agent": session.agent,
         "at": time(request.created_at),
     }
 
@@ -85,7 +86,7 @@ def _turn(turn: Turn, story: RequestHistory) -> Json:
         "model": turn.model,
         "at": time(turn.started_at),
         "ended_at": time(turn.ended_at),
-        "calls": [_call(call, items) for call in calls],
+        "calls": [_call(call, items, story.session.agent) for call in calls],
         "unwitnessed": [
             {"id": key, "status": status, "exit_code": code}
             for key, (status, code) in (items or {}).items()
@@ -98,9 +99,9 @@ def _turn(turn: Turn, story: RequestHistory) -> Json:
     }
 
 
-def _call(call: ShownCall, items: Items | None) -> Json:
+def _call(call: ShownCall, items: Items | None, agent: str) -> Json:
     """`items` is None if the turn has not ended, or its end was recorded without them."""
-    seen, terminal, effect = call.seen, call.terminal, registry.kind_of(call.seen.tool).has_effect
+    seen, terminal, effect = call.seen, call.terminal, registry.kind_of(agent)(call.seen.tool).has_effect
     status, exit_code = (items or {}).get(seen.call_id, (None, None))
     if terminal and terminal.ended_at is None:
         status, exit_code = "running", None

@@ -6,6 +6,7 @@ from bot.admin import open_store
 from bot.audit import document, lookup
 from bot.audit.document import Json
 from bot.words import Words
+from core.agents import registry
 from core.commands import stop
 from storage.db.database import Tx
 from storage.queries import people
@@ -33,7 +34,7 @@ def dismiss(tx: Tx, key: str) -> str:
 
 def _describe(hold: holds.Hold, owner_name: str | None) -> Json:
     """These keys are public."""
-    say, work = Words.of("en"), hold.work
+    say, work = Words.of("en").about(registry.label(hold.session.agent)), hold.work
     release = Release.PERSON if work.status is WorkStatus.HELD else Release.ITSELF
     gaps = hold.evidence.get("gaps", []) if work.reason is Reason.EVIDENCE_UNAVAILABLE else []
     since = work.reason_since or work.reported_at

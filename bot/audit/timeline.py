@@ -13,6 +13,7 @@ from bot.audit import comparison
 from bot.audit.comparison import Comparison
 from bot.audit.document import Json
 from bot.words import Words
+from core.agents import registry
 
 ERASED = "[erased]"
 
@@ -147,7 +148,7 @@ def _decisions(story: Json) -> Iterator[Moment]:
     for decision in story["decisions"]:
         evidence, reason, digest = decision["evidence"], decision["reason"], decision["inventory_sha256"]
         readback = evidence["readback"] or {"findings": [], "excuses": []}
-        notes = [Words.of("en")(f"reason.{reason}")] if reason else []
+        notes = [Words.of("en").about(registry.label(story["agent"]))(f"reason.{reason}")] if reason else []
         notes += [f"found {finding['what']} {finding['ref']}" for finding in readback["findings"]]
         notes += [f"excused {excuse['ref']}: {excuse['why']}" for excuse in readback["excuses"]]
         notes += [f"missing: {gap}" for gap in evidence["gaps"]]
@@ -164,26 +165,27 @@ def _decisions(story: Json) -> Iterator[Moment]:
 
 
 def _turns(story: Json) -> Iterator[Moment]:
+    agent = registry.label(story["agent"])
     for turn in story["turns"]:
-        native = turn["native_turn_id"] and f"Codex turn {turn['native_turn_id']}"
-        notes = [", ".join(_present(turn["model"], native or "not known to have reached Codex"))]
+        native = turn["native_turn_id"] and f"{agent} turn {turn['native_turn_id']}"
+        notes = [", ".join(_present(turn["model"], native or f"not known to have reached {agent}"))]
         tags = [] if turn["ended_at"] else [turn["status"]]
         yield Moment(turn["at"], "Turn", tags=tags, notes=notes, ref=turn["id"])
-        yield from (_call(call, turn, story["questions"]) for call in turn["calls"])
+        yield from (_call(call, turn, story["questions"], agent) for call in turn["calls"])
         for steer in turn["steers"]:
             status, heading = steer["status"], f"Steered by {_who(steer['by'], story)}"
             yield Moment(steer["at"], heading, tone_of(status), [status], text_of(steer))
         if turn["ended_at"]:
-            yield _end(turn)
+            yield _end(turn, agent)
 
 
-def _call(call: Json, turn: Json, questions: list[Json]) -> Moment:
+def _call(call: Json, turn: Json, questions: list[Json], agent: str) -> Moment:
     """Place the call after its approval and within its turn, although the witness's file times lag the clock."""
     approvals = [
         question["closed_at"] for question in questions if question["call"] == call["id"] and question["choice"]
     ]
     tone: Tone = "warn" if call["witness_only"] else tone_of(call["status"])
-    doubt = "Codex's history lacks it. " + ("It did run." if call["returned"] else "It was not seen to end.")
+    doubt = f"{agent}'s history lacks it. " + ("It did run." if call["returned"] else "It was not seen to end.")
     return Moment(
         max(call["at"], turn["at"], *approvals),
         call["tool"],
@@ -220,12 +222,12 @@ def _command(heading: str, ran: Json) -> Moment:
     )
 
 
-def _end(turn: Json) -> Moment:
+def _end(turn: Json, agent: str) -> Moment:
     report = turn["report"] or {"remaining": turn["erased"] and ERASED, "effects_settled": True, "blocked_on": None}
     notes = _present(
         report["blocked_on"] and f"blocked on: {report['blocked_on']}",
         not report["effects_settled"] and "its effects may not have settled",
-        *(f"in Codex's history, but not witnessed: {item['id']} ({item['status']})" for item in turn["unwitnessed"]),
+        *(f"in {agent}'s history, but not witnessed: {item['id']} ({item['status']})" for item in turn["unwitnessed"]),
         tokens(turn["usage"]),
     )
     remaining = f"Reported as remaining: {report['remaining']}" if report["remaining"] else ""

@@ -12,7 +12,7 @@ from bot.chat import handlers, parser
 from bot.chat.handlers import Invocation
 from bot.chat.parser import Command, Parser
 from bot.words import Words
-from core.commands import permissions
+from core.commands import abilities, permissions
 from core.replies import notify
 from storage import notice_types
 from storage.db.database import Tx
@@ -205,5 +205,7 @@ def run(tx: Tx, sent: Invocation) -> None:
         notify.answer(tx, origin, NoticeKind.NEEDS_ADMIN)
     elif not spec.takes(sent):
         notify.answer(tx, origin, notice_types.MisusedCommand(spec.name, only_text=False))
+    elif agent := abilities.agent_lacking(tx, origin, sent.granted, spec.name):
+        notify.answer(tx, origin, notice_types.AgentCannot(spec.name), agent)
     elif not (spec.inside_session and permissions.keep_out(tx, origin, sent.settings)):
         spec.handler(tx, sent)

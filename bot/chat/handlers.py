@@ -158,7 +158,9 @@ def new_session(tx: Tx, sent: Invocation) -> None:
 
 
 def restart(tx: Tx, sent: Invocation) -> None:
-    deferred.restart(tx, sent.origin, force=sent.command.argument == "force", granted=sent.granted)
+    deferred.restart(
+        tx, sent.origin, force=sent.command.argument == "force", granted=sent.granted, settings=sent.settings
+    )
 
 
 def _admit(tx: Tx, sent: Invocation, content: RequestContent) -> None:

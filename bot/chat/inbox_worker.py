@@ -254,7 +254,7 @@ def decide(
     `restored` says that the message is from before a restore, and so may have been acted on already.
     """
     origin, content, command = message.origin, message.content, message.command
-    granted = rule.homes(tx, settings, origin.sender, origin.group)
+    granted = rule.granted(tx, settings, origin.sender, origin.group)
     admin_suffices = origin.sender in settings.admins and not commands.needs_grant(command)
     if not granted and not admin_suffices:
         project, stopping = next(iter(settings.projects), "app"), commands.is_stop(command) and late_by is None

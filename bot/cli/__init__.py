@@ -5,7 +5,7 @@ import typer
 from bot.cli import audit_commands, backup_commands, serve_commands, setup_commands, verify_commands
 
 app = typer.Typer(
-    help="Run the Codex coding agent from Lark (Feishu), and see each request through.",
+    help="Run Codex or Claude Code from Lark (Feishu), and see each request through.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

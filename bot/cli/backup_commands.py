@@ -43,7 +43,7 @@ def restore(
     with explained(backup.NotDone):
         result, aside = asyncio.run(backup.restore(config, file, force))
     _report("Restored", result, aside)
-    typer.echo("The next `carryon serve` restarts Codex, and pauses or holds all that was unfinished.")
+    typer.echo("The next `carryon serve` restarts the agents, and pauses or holds all that was unfinished.")
 
 
 @db.command("copy")

@@ -4,12 +4,14 @@ import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Literal, NoReturn
 
 import typer
 
 DEFAULT_CONFIG = Path("~/.config/carryon/carryon.toml")
 ConfigFile = Annotated[Path, typer.Option("--config", callback=Path.expanduser, help="The config file.")]
+AgentName = Literal["codex", "claude"]
+"""This repeats the type of the settings, which are too slow to import for `--help`."""
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

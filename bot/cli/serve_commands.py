@@ -1,4 +1,4 @@
-"""The commands that run the service, or look after its Codex."""
+"""The commands that run the service, or look after its agents."""
 
 import asyncio
 import json
@@ -8,11 +8,13 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.common import DEFAULT_CONFIG, AsJson, ConfigFile, codex_home, explained, fail
+from bot.cli.common import DEFAULT_CONFIG, AgentName, AsJson, ConfigFile, codex_home, explained, fail
 from bot.service import http
 
+OneAgent = Annotated[AgentName | None, typer.Option(help="Only this agent, and not all of them.")]
+
 app = typer.Typer()
-runtime = typer.Typer(help="See or stop the Codex process, which outlives the service.", no_args_is_help=True)
+runtime = typer.Typer(help="See or stop the agents' processes, which outlive the service.", no_args_is_help=True)
 app.add_typer(runtime, name="runtime")
 
 
@@ -23,7 +25,7 @@ def serve(
     ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
-    """Take Lark's events and run them on Codex, until SIGTERM or Ctrl-C."""
+    """Take Lark's events and run them on the projects' agents, until SIGTERM or Ctrl-C."""
     from bot.service import app
     from core.agents.errors import AgentError
 
@@ -55,29 +57,30 @@ def demo(
 
 
 @runtime.command("status")
-def runtime_status(config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
-    """Show whether Codex runs, what needs it, and how its last clean-up went. Changes nothing."""
+def runtime_status(config: ConfigFile = DEFAULT_CONFIG, agent: OneAgent = None, as_json: AsJson = False) -> None:
+    """Show whether each agent runs, what needs it, and how its last clean-up went. Changes nothing."""
     from bot.admin.runtime import in_words, status
 
     with explained():
-        seen = asyncio.run(status(config))
+        seen = asyncio.run(status(config, agent))
     print(json.dumps(seen, indent=2) if as_json else in_words(seen))
 
 
 @runtime.command("stop")
 def runtime_stop(
     config: ConfigFile = DEFAULT_CONFIG,
+    agent: OneAgent = None,
     override: Annotated[
         bool, typer.Option("--override", help="If its exit cannot be proven, go on without proof, on the record.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """End Codex and all that it started, whatever is running. Exits with 1 unless its record is then closed."""
+    """End the agents and all that they started, whatever is running. Exits with 1 unless their records are closed."""
     from bot.admin.runtime import in_words, stop
     from bot.service import logs
 
     logs.drop()
     with explained():
-        seen = asyncio.run(stop(config, override))
+        seen = asyncio.run(stop(config, agent, override))
     print(json.dumps(seen, indent=2) if as_json else in_words(seen))
     raise typer.Exit(1 if seen["state"] == "unproven" else 0)

@@ -15,7 +15,7 @@ import tomli_w
 
 from bot.audit import document
 from bot.demo.lark import LarkSimulator
-from config.settings import ENV_PREFIX, Store
+from config.settings import DEFAULT_AGENT, ENV_PREFIX, Store
 from core.runtime import cleanup, process_tree
 from core.runtime.process import Process
 from storage.db.database import Database
@@ -41,7 +41,7 @@ async def until(condition: Callable[[], Awaitable[T | None]], seconds: float = T
 
 
 class Service:
-    """Use this in an `async with` block. After the block, neither Carryon nor its Codex is left running."""
+    """Use this in an `async with` block. After the block, neither Carryon nor an agent of it is left running."""
 
     def __init__(self, folder: Path, lark: LarkSimulator, settings: Mapping[str, Any]) -> None:
         self.lark = lark
@@ -69,7 +69,7 @@ class Service:
 
     async def __aexit__(self, *_: object) -> None:
         await self.stop()
-        if row := await self._runtime_row():
+        for row in await self._runtime_rows():
             await process_tree.end(cleanup.tree_of(row))
             await asyncio.to_thread(cleanup.remove_socket, Path(row.socket))
         await self.close_db()
@@ -125,14 +125,12 @@ class Service:
         found = await self.db.read(request_history.read, message_id)
         return json.loads(json.dumps(document.of(found))) if found else None
 
-    async def runtime(self) -> Process | None:
-        row = await self._runtime_row()
-        return cleanup.process_of(row) if row else None
+    async def runtime(self, agent: str = DEFAULT_AGENT) -> Process | None:
+        return next((cleanup.process_of(row) for row in await self._runtime_rows() if row.agent == agent), None)
 
-    async def _runtime_row(self) -> Runtime | None:
-        return (
-            await self.db.read(runtimes.current) if self.store.database or self.store.database_file.exists() else None
-        )
+    async def _runtime_rows(self) -> list[Runtime]:
+        has_store = self.store.database or self.store.database_file.exists()
+        return await self.db.read(runtimes.open_here) if has_store else []
 
     @property
     def store(self) -> Store:

@@ -4,6 +4,7 @@ from bot.lark import messages
 from bot.lark.messages import Outgoing
 from bot.render import answers, cards, lists, notes, proposals, work
 from bot.words import Words
+from core.agents import registry
 from core.replies import notify
 from storage import notice_types
 from storage.tables import Notice
@@ -11,6 +12,7 @@ from storage.tables import Notice
 
 def render(notice: Notice, content: object, say: Words, count: int = 1) -> list[Outgoing]:
     """Render a notice from its stored content. `count` is the number of refusals that it stands for, if merged."""
+    say = say.about(registry.label(notice.agent)) if notice.agent else say
     match body := notice_types.from_storage(notice.kind, content):
         case notice_types.Answer():
             return answers.answer(body, say)

@@ -5,7 +5,7 @@ import contextlib
 import gc
 import importlib
 import signal
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -45,11 +45,15 @@ async def serve(config_file: Path) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    await run(config, registry.create(config), stop, lambda _: gc.freeze())  # What was imported is never traced again.
+    # What was imported is never traced again.
+    await run(config, registry.create_all(config), stop, lambda _: gc.freeze())
 
 
 async def run(
-    config: LiveConfig, agent: Agent, stop: asyncio.Event, on_listening: Callable[[str], None] | None = None
+    config: LiveConfig,
+    agents: Mapping[str, Agent],
+    stop: asyncio.Event,
+    on_listening: Callable[[str], None] | None = None,
 ) -> None:
     """Run the service until `stop` is set. `on_listening` is given the webhook's URL once events are taken."""
     settings = config.settings
@@ -67,10 +71,9 @@ async def run(
         if settings.metrics.listen:
             await stack.enter_async_context(http.for_metrics(db, settings.metrics))
         api = await stack.enter_async_context(contextlib.aclosing(LarkApi(settings.lark)))
-        engine = Engine(db, config, agent, LarkSources(db, config, api))
-        if settings.local_projects or not settings.database:  # A host with no projects needs no agent.
-            await engine.runtime.start()
-        stack.push_async_callback(_leave_runtime, engine)
+        engine = Engine(db, config, agents, LarkSources(db, config, api))
+        await engine.start()
+        stack.push_async_callback(_leave_runtimes, engine)
         intake = Intake(db, api, config)
         url = await stack.enter_async_context(http.public(db, config, intake))
         listening = Listening(db, settings.data_dir / "listening")
@@ -117,8 +120,9 @@ async def _greet_lark(api: LarkApi) -> None:
         log.error("lark_not_connected", error=str(error), fix=fix, effect="messages are kept, and replies retried")
 
 
-async def _leave_runtime(engine: Engine) -> None:
+async def _leave_runtimes(engine: Engine) -> None:
     try:
-        print(await engine.runtime.shut_down(), flush=True)
+        if said := await engine.shut_down():
+            print(said, flush=True)
     except DatabaseError:
-        print("Codex is left running, since the database cannot say whether it is needed.", flush=True)
+        print("The agents are left running, since the database cannot say whether they are needed.", flush=True)

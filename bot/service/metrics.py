@@ -6,6 +6,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, Histogram, disable_created_metrics, generate_latest
 from sqlalchemy.exc import OperationalError
 
+from core.agents import registry
 from storage.db.database import Database
 from storage.reports import metrics
 from storage.reports.metrics import CountedRecord
@@ -21,6 +22,8 @@ _WORKERS = ("inbox", "turns", "plans", "questions", "terminals", "errands", "for
 QUEUE_DEPTH = Gauge("carryon_queue_depth", "What waits for a worker.", ["queue"])
 REQUESTS = Gauge("carryon_requests", "Requests that are under way, or ended unverified.", ["state"])
 HOLDS = Gauge("carryon_holds", "Open holds.", ["reason"])
+RUNTIME_UP = Gauge("carryon_runtime_up", "1 while the agent's runtime is in service on this host.", ["agent"])
+PROVIDER_DOWN = Gauge("carryon_provider_down", "1 while this host waits for the agent's provider.", ["agent"])
 REPLIES = Counter("carryon_replies", "Reply parts that got their verdict.", ["verdict"])
 STUCK = Gauge("carryon_stuck_jobs", "Jobs that keep failing, and have not ended.", ["worker"])
 GIVEN_UP = Counter("carryon_jobs_given_up", "Jobs that were given up after a fault.", ["worker"])
@@ -47,7 +50,7 @@ class MetricsEndpoint:
             await self._read_database()
             stuck += await self._db.read(metrics.stalled_lanes)
         except OperationalError:  # The stuck jobs must still show. What cannot be read is left out.
-            for gauge in (QUEUE_DEPTH, REQUESTS, HOLDS):
+            for gauge in (QUEUE_DEPTH, REQUESTS, HOLDS, RUNTIME_UP, PROVIDER_DOWN):
                 gauge.clear()
         self._workers.update(stuck)
         for worker in self._workers:
@@ -61,6 +64,9 @@ class MetricsEndpoint:
         for gauge, counts in ((QUEUE_DEPTH, levels.queues), (REQUESTS, levels.requests), (HOLDS, levels.holds)):
             for label, count in counts.items():
                 gauge.labels(label).set(count)
+        for agent in registry.NAMES:
+            RUNTIME_UP.labels(agent).set(agent in levels.serving)
+            PROVIDER_DOWN.labels(agent).set(agent in levels.awaiting_provider)
 
     async def _count_new_records(self) -> None:
         while True:

@@ -43,6 +43,6 @@ class Readiness:
             async with asyncio.timeout(PROBE_TIMEOUT_SECONDS):
                 await self._db.write(health.touch)
                 self._stalled = await self._db.read(metrics.stalled_lanes)
-                return "codex_unproven" if await self._db.read(runtimes.unproven) else None
+                return next((f"{agent}_unproven" for agent in await self._db.read(runtimes.unproven_here)), None)
         except (SQLAlchemyError, TimeoutError):
             return "database_not_writable"

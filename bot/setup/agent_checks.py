@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bot.setup.findings import CheckResult, Status, skipped
-from config.settings import Settings
+from config.settings import DEFAULT_AGENT, Settings
 from core.agents import registry
 from core.agents.errors import AgentError, CannotStart, CheckFailed
 from core.runtime import witness
@@ -32,13 +32,16 @@ async def run(settings: Settings, config_file: Path) -> list[CheckResult]:
     config = FixedConfig(settings, config_file)
     try:
         with scratch_in(settings.data_dir) as scratch:
-            agent = registry.create(FixedConfig(settings.model_copy(update={"data_dir": scratch}), config_file))
+            agent = registry.create(
+                FixedConfig(settings.model_copy(update={"data_dir": scratch}), config_file), DEFAULT_AGENT
+            )
             hook, secret = witness.command(scratch / "witness"), scratch / "secret"
             secret.write_text("Commands may not read this.")
             found = dict(await agent.diagnose(hook, secret))
             if isinstance(found["sandbox"], str):
                 found["sandbox"] = (
-                    await _sandbox_fault(Sandboxes(config, registry.create(config), None)) or found["sandbox"]
+                    await _sandbox_fault(Sandboxes(config, registry.create(config, DEFAULT_AGENT), None))
+                    or found["sandbox"]
                 )
             try:
                 _check_spool(settings.data_dir / "witness")

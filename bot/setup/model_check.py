@@ -9,7 +9,7 @@ from typing import Any
 
 from bot.setup.agent_checks import FixedConfig, finding_for, scratch_in
 from bot.setup.findings import CheckResult, Status
-from config.settings import Grant, Project, Settings
+from config.settings import DEFAULT_AGENT, Grant, Project, Settings
 from core.agents import registry
 from core.agents.base import Connection
 from core.agents.errors import AgentError, ThreadMissing
@@ -101,7 +101,7 @@ def _with_project(settings: Settings, data_dir: Path, folder: Path) -> Settings:
 
 
 async def _try(config: FixedConfig, folder: Path) -> CheckResult:
-    settings, agent = config.settings, registry.create(config)
+    settings, agent = config.settings, registry.create(config, DEFAULT_AGENT)
     sandboxes, seconds = Sandboxes(config, agent, None), min(DEADLINE_SECONDS, settings.deadlines.turn_seconds)
     spec = ThreadSpec(await sandboxes.for_turn(str(folder), folder), prompts.INSTRUCTIONS, tools.SPECS)
     async with (

@@ -1,4 +1,4 @@
-"""`carryon service`: units that restart Carryon, and leave Codex running while they do."""
+"""`carryon service`: units that restart Carryon, and leave the agents running while they do."""
 
 import os
 import plistlib
@@ -46,7 +46,8 @@ class UnitSpec:
         try:
             settings = reader.read(config_file, Settings)
             used.update(name for project in settings.projects.values() for name in project.env)
-            used.update(registry.create(FixedConfig(settings, config_file)).setup(hook="").env)
+            for agent in settings.agents_in_use:
+                used.update(registry.create(FixedConfig(settings, config_file), agent).setup(hook="").env)
         except (reader.ConfigError, CannotStart) as error:  # the service's own environment may yet complete it
             caution = f"\n\nAs things are in this shell, Carryon would not start:\n{error}"
         variables = sorted(name for name in used if name in os.environ and not _PROVIDED.fullmatch(name))
@@ -61,7 +62,7 @@ def systemd(job: UnitSpec) -> tuple[str, str]:
     argv = ["/bin/sh", "-c", 'exec "$@"', "sh", *job.argv] if re.search(r"""["'\\$]""", job.argv[0]) else job.argv
     unit = f"""\
 [Unit]
-Description=Carryon, which runs Codex from Lark
+Description=Carryon, which runs coding agents from Lark
 StartLimitIntervalSec=0
 
 [Service]
@@ -71,7 +72,7 @@ EnvironmentFile=-{pattern}
 Restart=always
 RestartSec={RESTART_SECONDS}
 TimeoutStopSec={STOP_SECONDS}
-# Codex outlives a restart, with its turns and terminals. Carryon stops it when nothing needs it.
+# An agent outlives a restart, with its turns and terminals. Carryon stops it when nothing needs it.
 KillMode=process
 # A command of the agent's that runs out of memory does not take the service with it.
 OOMPolicy=continue

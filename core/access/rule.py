@@ -13,7 +13,6 @@ from config.settings import Grant, Project, Settings
 from storage.db.database import Tx
 from storage.queries import access
 from storage.tables import Session, StoredGrant
-from storage.values import Granted
 
 
 def granted(
@@ -36,11 +35,6 @@ def granted(
 def project_of(tx: Tx, settings: Settings, person: str, session: Session) -> Project | None:
     """Return the session's project if this person may use it there."""
     return granted(tx, settings, person, session.group).get(session.project)
-
-
-def homes(tx: Tx, settings: Settings, person: str, group: str | None) -> Granted:
-    """Return the host of each project that `granted` returns."""
-    return {name: project.host or "" for name, project in granted(tx, settings, person, group).items()}
 
 
 def used_in(tx: Tx, settings: Settings, group: str | None) -> set[str]:

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 from config.settings import Settings
 from core.agents.types import (
+    Ability,
     Access,
     Activity,
     AgentQuestion,
@@ -198,6 +199,10 @@ class Agent(Protocol):
 
     @property
     def guarantees(self) -> Guarantees: ...
+
+    @property
+    def lacks(self) -> Collection[Ability]:
+        """The commands that need one of these say that the agent cannot. It is read from the class."""
 
     @property
     def efforts(self) -> Collection[str]:

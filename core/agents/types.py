@@ -31,6 +31,18 @@ class Guarantees:
     """A turn goes on while Carryon is down. Without this, the runtime is stopped with Carryon, and counts as lost."""
 
 
+class Ability(StrEnum):
+    """An agent may lack these. Each has the name of the chat command that needs it."""
+
+    STEER = auto()
+    COMPACT = auto()
+    MODEL = auto()
+    PLAN = auto()
+    REVIEW = auto()
+    FORK = auto()
+    HANDOFF = auto()
+
+
 @dataclass(frozen=True)
 class Access:
     """Commands read all of the machine but `hidden`. They write `writable`, except for the `protected` parts."""

@@ -41,7 +41,7 @@ def _waiting(tx: Tx, session: Session) -> list[Request]:
     if not tx.get(ProviderWait, session.id):
         return []
     probe = [tx.get_one(Request, turn.request_id) for turn in filter(None, [requests.live_turn(tx, session.id)])]
-    return probe + provider.needing_a_turn(tx, session.host).get(session.id, [])
+    return probe + provider.needing_a_turn(tx, session.agent, session.host).get(session.id, [])
 
 
 def _stop(tx: Tx, origin: Origin, session: Session, meant: list[Request], settings: Settings) -> ClickResult:
@@ -60,7 +60,7 @@ def _stop(tx: Tx, origin: Origin, session: Session, meant: list[Request], settin
 def _retry(tx: Tx, origin: Origin, request: Request, session: Session, settings: Settings) -> ClickResult:
     if origin.sender not in settings.admins and not rule.project_of(tx, settings, origin.sender, session):
         return ClickResult.NOT_YOURS
-    return ClickResult.DONE if outage.retry_now(tx, session.host, request.id, origin.sender) else ClickResult.STALE
+    return ClickResult.DONE if outage.retry_now(tx, session, request.id, origin.sender) else ClickResult.STALE
 
 
 def _as_owner(
@@ -86,7 +86,7 @@ def _continue(
         return ClickResult.STALE
     if action is ButtonAction.NOW:
         work_actions.reconsider(tx, work)
-    elif sessions.stopping(tx, session) or runtimes.unproven(tx, session.host):
+    elif sessions.stopping(tx, session) or runtimes.unproven(tx, session.agent, session.host):
         return ClickResult.NOT_YET
     else:
         number = 1 + len(requests.children(tx, request.id))

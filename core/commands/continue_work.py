@@ -17,7 +17,7 @@ def continue_work(tx: Tx, origin: Origin, number: int | None) -> None:
     if session and sessions.stopping(tx, session):
         notify.answer(tx, origin, NoticeKind.STILL_STOPPING)
         return
-    if session and (code := runtimes.unproven(tx, session.host)):
+    if session and (code := runtimes.unproven(tx, session.agent, session.host)):
         notify.answer(tx, origin, notice_types.RuntimeUnproven(code))
         return
     held = {work.request_id: work for work in remaining_work.of_session(tx, session.id)} if session else {}

@@ -7,6 +7,7 @@ from config.settings import Settings
 from core.continuation import actions as work_actions
 from core.replies import notify
 from core.sessions import actions as session_actions
+from core.sessions.actions import Target
 from core.terminals import listing
 from core.turns import steering
 from storage import notice_types
@@ -21,16 +22,16 @@ from storage.values import Granted, ModelChoice, Origin
 
 
 def list_terminals(tx: Tx, origin: Origin, granted: Granted) -> None:
-    _add(tx, DeferredKind.LIST_TERMINALS, origin, session_actions.host_at(tx, origin, granted))
+    _add(tx, DeferredKind.LIST_TERMINALS, origin, session_actions.target_at(tx, origin, granted))
 
 
 def kill(tx: Tx, origin: Origin, number: int | None, granted: Granted) -> None:
-    hosts = [live.runtime.host for live in terminals.at(tx, origin) if number in (None, live.terminal.id)]
+    meant = [live.runtime for live in terminals.at(tx, origin) if number in (None, live.terminal.id)]
     _add(
         tx,
         DeferredKind.KILL_TERMINAL,
         origin,
-        hosts[0] if hosts else session_actions.host_at(tx, origin, granted),
+        session_actions.target_of(meant[0]) if meant else session_actions.target_at(tx, origin, granted),
         number,
     )
 
@@ -54,16 +55,19 @@ def aim(tx: Tx, seen: DeferredCommand, settings: Settings) -> int | None:
     return None
 
 
-def restart(tx: Tx, origin: Origin, force: bool, granted: Granted) -> None:
-    runtime = runtimes.current(tx, host := session_actions.host_at(tx, origin, granted))
-    _add(
-        tx, DeferredKind.FORCE_RESTART if force else DeferredKind.RESTART, origin, host, runtime.id if runtime else None
+def restart(tx: Tx, origin: Origin, force: bool, granted: Granted, settings: Settings) -> None:
+    """Restart the agent of this chat or topic. The other agents' work goes on."""
+    at = session_actions.target_at(tx, origin, granted, settings)
+    runtime, kind = (
+        runtimes.current(tx, at.agent, at.host),
+        DeferredKind.FORCE_RESTART if force else DeferredKind.RESTART,
     )
+    _add(tx, kind, origin, at, runtime.id if runtime else None)
 
 
 def add_fix(tx: Tx, click: Origin, review: Request, session: Session) -> None:
     content_id = journal.keep(tx, RecordKind.ERRAND, review.id, review.id, errand=DeferredKind.FIX, by=click.sender)
-    _add(tx, DeferredKind.FIX, click, session.host, session.id, content_id)
+    _add(tx, DeferredKind.FIX, click, session_actions.target_of(session), session.id, content_id)
 
 
 def steer(tx: Tx, origin: Origin, text: str, granted: Granted, admin: bool) -> None:
@@ -76,7 +80,7 @@ def steer(tx: Tx, origin: Origin, text: str, granted: Granted, admin: bool) -> N
         notify.answer(tx, origin, notice_types.Response(ClickResult.NOT_YOURS))
     else:
         steering.add(tx, origin.message_id, origin.sender, turn, text)
-        _add(tx, DeferredKind.STEER, origin, session_actions.host_at(tx, origin, granted))
+        _add(tx, DeferredKind.STEER, origin, session_actions.target_at(tx, origin, granted))
 
 
 def in_project(tx: Tx, origin: Origin, kind: DeferredKind, argument: str, granted: Granted) -> None:
@@ -84,7 +88,7 @@ def in_project(tx: Tx, origin: Origin, kind: DeferredKind, argument: str, grante
     session = session_actions.open_or_create(tx, origin, granted)
     if session.project in granted:
         content_id = journal.keep(tx, RecordKind.ERRAND, None, argument, errand=kind, by=origin.sender)
-        _add(tx, kind, origin, session.host, session.id, content_id)
+        _add(tx, kind, origin, session_actions.target_of(session), session.id, content_id)
     else:
         notify.answer(tx, origin, notice_types.OtherProject(session.project, yours=next(iter(granted))))
 
@@ -111,7 +115,7 @@ def reply_with_terminals(tx: Tx, command: DeferredCommand, settings: Settings) -
 
 
 def finish_restart(tx: Tx, command: DeferredCommand) -> None:
-    if code := runtimes.unproven(tx):
+    if code := runtimes.unproven(tx, command.agent):
         close(tx, command, notice_types.RuntimeUnproven(code))
         return
     old = runtimes.get(tx, command.target) if command.target else None
@@ -128,11 +132,11 @@ def close(tx: Tx, seen: DeferredCommand, reply: NoticeBody | None = None) -> Non
         tx.wake(Topic.TURNS)
         work_actions.replan_chat(tx, deferred_commands.origin_of(command).chat_id)
         if reply:
-            notify.answer(tx, deferred_commands.origin_of(command), reply)
+            notify.answer(tx, deferred_commands.origin_of(command), reply, command.agent)
 
 
 def _add(
-    tx: Tx, kind: DeferredKind, origin: Origin, host: str, target: int | None = None, content_id: int | None = None
+    tx: Tx, kind: DeferredKind, origin: Origin, at: Target, target: int | None = None, content_id: int | None = None
 ) -> None:
-    tx.insert(DeferredCommand(kind=kind, host=host, origin=asdict(origin), target=target, content_id=content_id))
+    tx.insert(DeferredCommand(kind=kind, **at._asdict(), origin=asdict(origin), target=target, content_id=content_id))
     tx.wake(Topic.ERRANDS)

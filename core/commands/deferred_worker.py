@@ -2,6 +2,7 @@
 
 import asyncio
 import shlex
+from collections.abc import Mapping
 
 from config.live import LiveConfig
 from core.agents.errors import AgentError, CannotStart, Refused
@@ -19,7 +20,7 @@ from core.workspace import git, worktrees
 from core.workspace.inspect import WorkingTree
 from storage import notice_types
 from storage.db.database import Database
-from storage.queries import deferred_commands, sessions, terminals
+from storage.queries import agents, deferred_commands, sessions, terminals
 from storage.states import DeferredKind, NoticeKind
 from storage.tables import DeferredCommand
 from storage.values import ModelChoice
@@ -29,8 +30,17 @@ _DEFAULT = ("default", "默认")
 
 
 class DeferredWorker:
-    def __init__(self, db: Database, config: LiveConfig, runtime: RuntimeManager, sandboxes: Sandboxes) -> None:
+    def __init__(
+        self,
+        db: Database,
+        config: LiveConfig,
+        runtime: RuntimeManager,
+        sandboxes: Sandboxes,
+        runtimes: Mapping[str, RuntimeManager],
+    ) -> None:
+        """A chat's terminals may be in any of `runtimes`, since they outlast /new and /project."""
         self._db, self._config, self._runtime, self._sandboxes = db, config, runtime, sandboxes
+        self._runtimes = runtimes
 
     async def step(self, command_id: int) -> None:
         if not (command := await self._db.read(deferred_commands.due, command_id)):
@@ -67,8 +77,9 @@ class DeferredWorker:
     async def _note_terminals(self, command: DeferredCommand) -> None:
         """Finished turns' terminals are on record. Those of a running turn are known only to the agent."""
         if turn := await self._db.read(deferred.running_turn, command):
-            running = await (await self._runtime.attach(start=False)).running_calls(turn.thread_id)
-            await self._runtime.spool.collect()
+            runtime = self._runtimes[await self._db.read(agents.of_turn, turn.id)]
+            running = await (await runtime.attach(start=False)).running_calls(turn.thread_id)
+            await runtime.spool.collect()
             await self._db.write(terminal_actions.note, turn, running)
 
     async def _kill(self, command: DeferredCommand) -> None:
@@ -77,10 +88,11 @@ class DeferredWorker:
         if not (target := await self._db.write(deferred.aim, command, self._config.settings)):
             return
         while live := await self._db.read(terminals.get, target):
+            runtime = self._runtimes[live.runtime.agent]
             if live.runtime.in_service:
-                connection = await self._runtime.attach(start=False)
+                connection = await runtime.attach(start=False)
                 await connection.end_calls(live.turn.thread_id, [live.terminal.call_id])
-            await look_at(self._db, self._runtime, target)
+            await look_at(self._db, runtime, target)
             await asyncio.sleep(LOOK_SECONDS)
         await self._db.write(deferred.close, command)
 

@@ -19,13 +19,13 @@ _STAGE_IN = {InterruptPhase.STOPPING: "stopping", InterruptPhase.PAUSING: "pausi
 
 
 def status(tx: Tx, origin: Origin, settings: Settings) -> None:
-    session, granted = sessions.open_at(tx, origin), rule.homes(tx, settings, origin.sender, origin.group)
+    session, granted = sessions.open_at(tx, origin), rule.granted(tx, settings, origin.sender, origin.group)
     lines = [
         _line(tx, request, origin.sender)
         for request in (*sessions.left_stopping(tx, origin), *unfinished.in_session(tx, session))
         if session_actions.may_see(tx, sessions.get(tx, request.session_id), origin, settings)
     ]
-    host = session_actions.host_at(tx, origin, granted)
+    host, agent = session_actions.target_at(tx, origin, granted, settings)
     last = requests.newest(tx, session.id) if session and not lines else None
     summary = notice_types.Status(
         project=session.project if session else session_actions.project_for(tx, origin, granted),
@@ -33,12 +33,12 @@ def status(tx: Tx, origin: Origin, settings: Settings) -> None:
         requests=lines,
         last=_line(tx, last, origin.sender) if last else None,
         usage=usage.of_owner(tx, origin.sender),
-        unproven=runtimes.unproven(tx, host),
+        unproven=runtimes.unproven(tx, agent, host),
         host_away=host if sessions.host_is_away(tx, host) else None,
         owed=len(forks.unreleased_at(tx, origin)),
         away=bool(session and sessions.is_away(tx, session)),
     )
-    notify.answer(tx, origin, summary)
+    notify.answer(tx, origin, summary, agent)
 
 
 def queue(tx: Tx, origin: Origin) -> None:

@@ -36,18 +36,18 @@ def start_afresh(tx: Tx, origin: Origin, settings: Settings) -> None:
 
 
 def to_project(tx: Tx, origin: Origin, name: str, settings: Settings) -> None:
-    session, granted = sessions.open_at(tx, origin), rule.homes(tx, settings, origin.sender, origin.group)
+    session, granted = sessions.open_at(tx, origin), rule.granted(tx, settings, origin.sender, origin.group)
     current = session.project if session else session_actions.project_for(tx, origin, granted)
     meant = name if name in granted else next((other for other in granted if other.lower() == name.lower()), None)
     if meant in (None, current):
         notify.answer(tx, origin, notice_types.Projects(current, yours=[*granted], unknown=bool(name and not meant)))
     elif meant and _leave(tx, origin, settings, partial(notice_types.NewProject, meant)):
-        session_actions.create(tx, origin, meant, granted[meant])
+        session_actions.create(tx, origin, meant, *session_actions.target_of(granted[meant]))
 
 
 def to_session(tx: Tx, origin: Origin, number: int | None, settings: Settings) -> None:
     """A session's number is its id, so that it means the same however the list has changed."""
-    projects = list(rule.homes(tx, settings, origin.sender, origin.group))
+    projects = list(rule.granted(tx, settings, origin.sender, origin.group))
     meant = sessions.closed_at_place(tx, origin, projects, number) if number else None
     if not meant:
         newest = sessions.newest_at(tx, origin, projects, MAX_LISTED)

@@ -32,7 +32,7 @@ def forked(tx: Tx, fork_id: str, thread_id: str, head: str | None) -> None:
     last = turns.with_native_id(tx, fork.through)  # It is None if that turn was run from a terminal.
     left_at = last.head_after if last else None
     branch = Session(
-        **source.model_dump(include={"chat_id", "topic", "in_group", "project", "host", "model", "effort"}),
+        **source.model_dump(include={"chat_id", "topic", "in_group", "project", "host", "agent", "model", "effort"}),
         thread_id=thread_id,
         forked_from=source.id,
         base_commit=left_at or (head if source.worktree else source.base_commit),
@@ -47,6 +47,7 @@ def forked(tx: Tx, fork_id: str, thread_id: str, head: str | None) -> None:
         source=source.id,
         chat=branch.chat_id,
         project=branch.project,
+        agent=branch.agent,
     )
     request = tx.get_one(Request, fork.request_id)
     # A topic cannot hold another, so from within one it takes a new message in the chat.

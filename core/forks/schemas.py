@@ -1,4 +1,4 @@
-"""The typed forms of a plan and a review. Codex hands the model a schema, but leaves the checking to us."""
+"""The typed forms of a plan and a review. The agent hands the model a schema, but leaves the checking to us."""
 
 from typing import Annotated, Literal, Self
 

@@ -1,4 +1,4 @@
-"""These transactions open a host's outage when the provider refuses a turn, and end it when a probe gets an answer."""
+"""These transactions open an outage when an agent's provider refuses a turn, and end it when a probe gets an answer."""
 
 import time
 
@@ -8,7 +8,7 @@ from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.queries import provider, usage
 from storage.states import Failure
-from storage.tables import ProviderOutage, Turn
+from storage.tables import ProviderOutage, Session, Turn
 from storage.values import Usage
 
 FIRST_WAIT_SECONDS = 4
@@ -17,9 +17,10 @@ LONGEST_WAIT_SECONDS = 600
 
 def note_failure(tx: Tx, turn: Turn, cause: Failure, resets_at: float | None) -> None:
     """Only a probe's failure lengthens the wait. Turns that were running already fail for the same reason."""
-    now, outage = time.time(), provider.outage(tx)
-    if not outage:
-        outage = tx.insert(ProviderOutage(host=tx.host, cause=cause, failed_at=now, retry_at=now + FIRST_WAIT_SECONDS))
+    now, agent = time.time(), tx.get_one(Session, turn.session_id).agent
+    if not (outage := provider.outage(tx, agent)):
+        retry_at = now + FIRST_WAIT_SECONDS
+        outage = tx.insert(ProviderOutage(host=tx.host, agent=agent, cause=cause, failed_at=now, retry_at=retry_at))
     elif outage.probe == turn.id:
         outage.cause, outage.resets_at, outage.failed_probes = cause, None, outage.failed_probes + 1
         outage.failed_at = now
@@ -32,7 +33,7 @@ def note_failure(tx: Tx, turn: Turn, cause: Failure, resets_at: float | None) ->
 
 
 def note_start(tx: Tx, turn: Turn) -> None:
-    if outage := provider.outage(tx):
+    if outage := _outage_of(tx, turn):
         outage.probe = turn.id
 
 
@@ -44,18 +45,22 @@ def note_usage(tx: Tx, turn: Turn, so_far: Usage) -> None:
 
 
 def note_answer(tx: Tx, turn: Turn) -> None:
-    if (outage := provider.outage(tx)) and outage.probe == turn.id:
+    if (outage := _outage_of(tx, turn)) and outage.probe == turn.id:
         tx.delete(outage)
         journal.record(tx, RecordKind.PROVIDER_BACK, turn.request_id, turn=turn.id)
         tx.wake(Topic.TURNS, Topic.PROVIDER)
     waits.end(tx, turn.session_id, "back")
 
 
-def retry_now(tx: Tx, host: str, request_id: str, by: str) -> bool:
+def retry_now(tx: Tx, session: Session, request_id: str, by: str) -> bool:
     """Let the next probe start at once. Return False if there is no outage."""
-    if not (outage := provider.outage(tx, host)):
+    if not (outage := provider.outage(tx, session.agent, session.host)):
         return False
     outage.retry_at = 0
     journal.record(tx, RecordKind.RETRY_ASKED, request_id, by=by)
     tx.wake(Topic.TURNS)
     return True
+
+
+def _outage_of(tx: Tx, turn: Turn) -> ProviderOutage | None:
+    return provider.outage(tx, tx.get_one(Session, turn.session_id).agent)

@@ -1,4 +1,4 @@
-"""When a session may send a turn during an outage. One turn at a time probes the provider for all chats."""
+"""When a session may send a turn during an outage. One turn at a time probes the provider for its agent."""
 
 import math
 

@@ -16,8 +16,8 @@ from storage.tables import ProviderWait, Request
 
 
 class ProviderWorker:
-    def __init__(self, db: Database, config: LiveConfig) -> None:
-        self._db, self._config = db, config
+    def __init__(self, db: Database, config: LiveConfig, agent: str) -> None:
+        self._db, self._config, self._agent = db, config, agent
         self._woken, self._awaited = asyncio.Event(), False
         db.listen(Topic.PROVIDER, self._woken.set)
         db.listen(Topic.TURNS, self._queue_changed)
@@ -25,9 +25,9 @@ class ProviderWorker:
     async def round(self) -> None:
         """Review the waits, and return when they are next due. While there are none, the queues do not wake it."""
         self._woken.clear()
-        self._awaited, due_at = await self._db.read(provider.is_awaited), None
+        self._awaited, due_at = await self._db.read(provider.is_awaited, self._agent), None
         if self._awaited:
-            due_at = await self._db.write(review, self._config.settings.continuation)
+            due_at = await self._db.write(review, self._agent, self._config.settings.continuation)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(due_at and due_at - time.time()):
                 await self._woken.wait()
@@ -37,9 +37,10 @@ class ProviderWorker:
             self._woken.set()
 
 
-def review(tx: Tx, limits: Continuation) -> float | None:
+def review(tx: Tx, agent: str, limits: Continuation) -> float | None:
     """Return the time at which the next request will have waited too long."""
-    outage, needing, known = provider.outage(tx), provider.needing_a_turn(tx, tx.host), provider.waits(tx)
+    outage, known = provider.outage(tx, agent), provider.waits(tx, agent)
+    needing = provider.needing_a_turn(tx, agent, tx.host)
     running = {session_id for session_id in (*needing, *known) if requests.live_turn(tx, session_id)}
     if outage and not (limits.wait_for_provider and (needing or running)):  # The next request finds out for itself.
         tx.delete(outage)

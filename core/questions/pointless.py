@@ -23,7 +23,7 @@ _ADVICE = {
 def obstacle(subject: Subject, files: Sequence[str], access: Access) -> CannotAllow | None:
     """Return what stands in the way of an approval. `files` are those that its patch would change.
 
-    A part of a hidden folder is refused too, although Codex would open that for writing, and so for reading.
+    A part of a hidden folder is refused too, although an agent would open that for writing, and so for reading.
     """
     wanted = [(how, path) for how, path in subject.paths if how in ("read", "write")]
     for path in (*(path for _, path in wanted), *files):

@@ -7,7 +7,7 @@ from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.notice_types import NoticeBody
-from storage.queries import notices
+from storage.queries import notices, sessions
 from storage.states import NoticeKind, State
 from storage.tables import Notice, Request, Session
 from storage.values import Origin
@@ -33,9 +33,10 @@ def place(chat_id: str, topic: str, reply_to: str = IN_THE_CHAT) -> Origin:
     return Origin(0, reply_to, "", chat_id, topic, False, 0)
 
 
-def answer(tx: Tx, origin: Origin, body: NoticeBody) -> None:
-    """Respond to a message that did not become a request."""
-    _post(tx, body, origin, origin.message_id)
+def answer(tx: Tx, origin: Origin, body: NoticeBody, agent: str | None = None) -> None:
+    """Respond to a message that did not become a request. By default, it is about the agent last used there."""
+    notice = _post(tx, body, origin, origin.message_id)
+    notice.agent = agent or notice.agent
 
 
 def show(tx: Tx, origin: Origin, body: NoticeBody, card: str) -> None:
@@ -134,6 +135,7 @@ def _post(
             turn_id=turn_id,
             card=card,
             content_id=content_id,
+            agent=to.agent if isinstance(to, Session) else sessions.agent_last_at(tx, to) or "",
             due_at=time.time() + delay,
         )
     )

@@ -26,7 +26,7 @@ from storage.values import Origin, RequestContent
 def admit(tx: Tx, origin: Origin, content: RequestContent, settings: Settings, as_goal: bool = False) -> None:
     if requests.recalled(tx, origin.message_id):  # Lark may deliver a recall before its message.
         return
-    granted, limit = rule.homes(tx, settings, origin.sender, origin.group), settings.chat.max_queued
+    granted, limit = rule.granted(tx, settings, origin.sender, origin.group), settings.chat.max_queued
     session = session_actions.open_or_create(tx, origin, granted)
     if session.project not in granted:
         notify.answer(tx, origin, notice_types.OtherProject(session.project, yours=next(iter(granted))))
@@ -56,7 +56,7 @@ def admit(tx: Tx, origin: Origin, content: RequestContent, settings: Settings, a
 def _receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> NoticeBody:
     if sessions.host_is_away(tx, session.host):
         return notice_types.HostAway(session.host)
-    if code := runtimes.unproven(tx, session.host):
+    if code := runtimes.unproven(tx, session.agent, session.host):
         return notice_types.RuntimeUnproven(code)
     if sessions.in_doubt(tx, session):
         return NoticeKind.QUEUED_BEHIND_DOUBT

@@ -1,4 +1,4 @@
-"""Decide which sessions may start a turn: no more than the capacity, and one at a time in a folder, oldest first.
+"""Decide which sessions may start a turn: within each agent's capacity, and one at a time in a folder, oldest first.
 
 An /ask only reads, so it neither waits for the folder nor takes it.
 """
@@ -15,6 +15,7 @@ from storage.db.database import Tx
 from storage.notice_types import Wait
 from storage.queries import asks, provider, runtimes, sessions
 from storage.queries import schedule as queries
+from storage.queries.schedule import WaitingSession
 from storage.states import State
 from storage.tables import ProviderOutage, Request, Work
 from storage.values import TurnSetup
@@ -28,19 +29,21 @@ def due_keys(tx: Tx, settings: Settings, aside: Container[int] = ()) -> dict[int
     live = queries.live_turns(tx, tx.host)
     due = {turn.session_id: 0.0 for turn in live}
     taken: list[Path | str] = [turn.folder for turn in live if turn.writable]
-    room = settings.codex.max_turns - _working(live)
-    asking = _asking(tx, due) if room > 0 else {}
-    waiting = [(key, project, asking.get(key, at)) for key, project, at in _waiting(tx, due)] if room > 0 else []
-    if waiting and (outage := provider.outage(tx)):
-        waiting, room = _as_probes(tx, outage, waiting), 1
-    for session_id, project, at in waiting:
-        folder = None if session_id in asking else _shared_folder(project, settings)
-        if session_id not in due and session_id not in aside and not (folder and overlaps(folder, taken)):
-            due[session_id] = at
-            if at <= time.time():
-                room, taken = room - 1, [*taken, folder] if folder else taken
-        if room <= 0:
-            break
+    room = {agent: table.max_turns - _working(live, agent) for agent, table in settings.agents.items()}
+    waiting = _waiting(tx, due, {agent for agent in room if room[agent] > 0})
+    asking = _asking(tx, due) if waiting else {}
+    waiting = [it._replace(not_before=asking[it.id]) if it.id in asking else it for it in waiting]
+    for agent, outage in provider.outages(tx).items() if waiting else ():
+        waiting, room[agent] = _with_probes(tx, outage, waiting), 1
+    for session in waiting:
+        if room[session.agent] <= 0 or session.id in due or session.id in aside:
+            continue
+        folder = None if session.id in asking else _shared_folder(session.project, settings)
+        if not (folder and overlaps(folder, taken)):
+            due[session.id] = session.not_before
+            if session.not_before <= time.time():
+                room[session.agent] -= 1
+                taken += [folder] if folder else []
     return due
 
 
@@ -48,9 +51,10 @@ def has_room(tx: Tx, session_id: int, setup: TurnSetup, capacity: int) -> bool:
     """Check the limits again in the transaction that begins the turn, since `due_keys` may be out of date by then."""
     live = queries.live_turns(tx, tx.host)
     clash = setup.writable and overlaps(Path(setup.folder), (turn.folder for turn in live if turn.writable))
-    if (outage := provider.outage(tx)) and probes.earliest(tx, outage, session_id) > time.time():
+    runtime = runtimes.get(tx, setup.runtime_id)
+    if (outage := provider.outage(tx, runtime.agent)) and probes.earliest(tx, outage, session_id) > time.time():
         return False
-    return runtimes.get(tx, setup.runtime_id).in_service and _working(live) < capacity and not clash
+    return runtime.in_service and _working(live, runtime.agent) < capacity and not clash
 
 
 def wait_of(tx: Tx, request: Request, settings: Settings) -> Wait | None:
@@ -68,26 +72,26 @@ def wait_of(tx: Tx, request: Request, settings: Settings) -> Wait | None:
         ]
         first = min(filter(None, (queries.first_before(tx, request, own.host, name) for name in sharing)), default=None)
     holder = first.owner if first and first.session_id != own.id else None
-    wait = Wait(ahead, holder, _working(live) >= settings.codex.max_turns)
+    wait = Wait(ahead, holder, _working(live, own.agent) >= settings.agents[own.agent].max_turns)
     return wait if wait.ahead or wait.folder_holder or wait.crowded else None
 
 
-def _working(live: Sequence[queries.LiveTurn]) -> int:
+def _working(live: Sequence[queries.LiveTurn], agent: str) -> int:
     """A turn that waits for a person takes up no capacity."""
-    return sum(turn.state is not State.WAITING_INPUT for turn in live)
+    return sum(turn.agent == agent and turn.state is not State.WAITING_INPUT for turn in live)
 
 
-def _waiting(tx: Tx, running: Container[int]) -> list[tuple[int, str, float]]:
+def _waiting(tx: Tx, running: Container[int], agents: set[str]) -> list[WaitingSession]:
     """People's requests go before most continuations. Nothing goes where an interrupt or a fork is unsettled."""
-    waiting = [it for it in (*queries.with_queued_requests(tx), *queries.with_ready_work(tx)) if it.id not in running]
-    waiting.sort(key=lambda it: not it.keeps_place)
-    if not waiting or runtimes.unproven(tx):
+    found = (*queries.with_queued_requests(tx), *queries.with_ready_work(tx)) if agents else ()
+    if not (waiting := [it for it in found if it.id not in running and it.agent in agents]):
         return []
-    stopping, barred = queries.places_stopping(tx), sessions.barred(tx)
+    waiting.sort(key=lambda it: not it.keeps_place)
+    unproven, stopping, barred = runtimes.unproven_here(tx), queries.places_stopping(tx), sessions.barred(tx)
     return [
-        (it.id, it.project, it.not_before)
+        it
         for it in waiting
-        if (it.chat_id, it.topic) not in stopping and it.id not in barred
+        if it.agent not in unproven and (it.chat_id, it.topic) not in stopping and it.id not in barred
     ]
 
 
@@ -102,12 +106,17 @@ def _asking(tx: Tx, running: Container[int]) -> dict[int, float]:
     return asking
 
 
-def _as_probes(tx: Tx, outage: ProviderOutage, waiting: list[tuple[int, str, float]]) -> list[tuple[int, str, float]]:
-    """Put off each session until it may probe. Unless the outage is known to be for all, the sessions take turns."""
+def _with_probes(tx: Tx, outage: ProviderOutage, waiting: list[WaitingSession]) -> list[WaitingSession]:
+    """Put off each session of the outage's agent until it may probe.
+
+    Unless the outage is known to be for all, those sessions take turns.
+    """
+    own = [it for it in waiting if it.agent == outage.agent]
     if not probes.is_for_all(outage):
-        waiting = sorted(waiting, key=lambda it: probes.refused_at(tx, it[0]))
-    put_off = [(key, project, max(at, probes.earliest(tx, outage, key))) for key, project, at in waiting]
-    return [it for it in put_off if it[2] != math.inf]
+        own.sort(key=lambda it: probes.refused_at(tx, it.id))
+    put_off = (it._replace(not_before=max(it.not_before, probes.earliest(tx, outage, it.id))) for it in own)
+    in_place = [next(put_off) if it.agent == outage.agent else it for it in waiting]
+    return [it for it in in_place if it.not_before != math.inf]
 
 
 def _shared_folder(name: str, settings: Settings) -> Path | None:

@@ -19,7 +19,7 @@ from storage.tables import Runtime
 def mark_started(tx: Tx, runtime: Runtime) -> Runtime:
     runtime.host = tx.host
     tx.insert(runtime)
-    journal.record(tx, RecordKind.RUNTIME_STARTED, None, runtime=runtime.id, pid=runtime.pid)
+    journal.record(tx, RecordKind.RUNTIME_STARTED, None, runtime=runtime.id, pid=runtime.pid, agent=runtime.agent)
     return runtime
 
 
@@ -67,7 +67,7 @@ def store_attempt(tx: Tx, runtime_id: int, diagnostic: dict[str, Any], lifeless:
         _end(tx, runtime, Ending.LOST, code=diagnostic["code"], proven=False, sign=diagnostic["sign"])
     elif not earlier:
         journal.record(tx, RecordKind.RUNTIME_UNPROVEN, None, runtime=runtime_id, code=diagnostic["code"])
-        waiting = requests.active_on(tx, runtime.host)
+        waiting = requests.active_on(tx, runtime.host, runtime.agent)
         for request in {request.session_id: request for request in waiting}.values():
             notify.tell(tx, request, notice_types.RuntimeUnproven(diagnostic["code"]))
         look_again(tx)

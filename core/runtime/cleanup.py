@@ -10,6 +10,7 @@ import structlog
 
 from core.runtime import actions as runtime_actions
 from core.runtime import presence, process, process_tree
+from core.runtime.files import RuntimeFiles
 from core.runtime.process import Domain, Process
 from core.runtime.process_tree import CannotProve, Code, Diagnostic, Tree
 from storage.db.database import Database
@@ -54,7 +55,8 @@ async def clean_up(db: Database, runtime_id: int, exit_code: int | None = None) 
     row = await db.read(runtimes.get, runtime_id)
     diagnostic = replace(await process_tree.end(tree_of(row), keep), exit_code=exit_code)
     if diagnostic.code is Code.BIRTH_DOMAIN_MISMATCH:
-        sign = await asyncio.to_thread(presence.look, Path(row.socket), process_of(row).label)
+        log_file = RuntimeFiles(Path(row.socket).parent, row.agent).log
+        sign = await asyncio.to_thread(presence.look, Path(row.socket), log_file, process_of(row).label)
         diagnostic = replace(diagnostic, sign=sign)
     lifeless = diagnostic.sign is not None and not diagnostic.sign.alive
     closed = await db.write(runtime_actions.store_attempt, runtime_id, asdict(diagnostic), lifeless)
@@ -77,15 +79,13 @@ async def stop(db: Database, runtime_id: int, by: str, override: bool = False) -
     return diagnostic
 
 
-async def end_strays(data_dir: Path, known: Runtime | None) -> None:
-    """End any runtime of this data folder that has no record, which can happen after a backup is restored."""
-    for link in await asyncio.to_thread(
-        lambda: set(data_dir.glob("codex-*.sock")) - {Path(known.socket if known else "")}
-    ):
+async def end_strays(files: RuntimeFiles, known: Runtime | None) -> None:
+    """End any runtime of this agent and data folder that has no record, which can happen after a backup is restored."""
+    for link in await asyncio.to_thread(files.sockets) - {Path(known.socket if known else "")}:
         for pid, entry in (await asyncio.to_thread(process.table)).items():
             if entry.birth and entry.session == pid and process.names(pid, f"unix://{link}"):
                 log.warning("runtime_not_on_record", pid=pid, effect="it is stopped")
-                stray = Tree(Domain.here(), Process(pid, entry.birth), frozenset(), str(data_dir))
+                stray = Tree(Domain.here(), Process(pid, entry.birth), frozenset(), str(files.data_dir))
                 await process_tree.end(stray)
         await asyncio.to_thread(remove_socket, link)
 
@@ -95,7 +95,7 @@ def _births(processes: Iterable[Process]) -> dict[str, str]:
 
 
 def remove_socket(link: Path) -> None:
-    """Remove the socket and the link to it. A Codex that was killed leaves both behind."""
+    """Remove the socket and the link to it. A runtime that was killed leaves both behind."""
     if link.resolve().is_socket():
         link.resolve().unlink()
     link.unlink(missing_ok=True)

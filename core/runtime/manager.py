@@ -1,8 +1,7 @@
-"""The one runtime of this service: re-attached to if it lives, started if not, and left running while needed."""
+"""One agent's runtime on this host: re-attached to if it lives, started if not, and left running while needed."""
 
 import asyncio
 import contextlib
-import secrets
 import signal
 from collections.abc import Callable
 from dataclasses import asdict
@@ -11,15 +10,14 @@ from pathlib import Path
 import structlog
 
 from config.live import LiveConfig
-from core.agents import errors
 from core.agents.base import Agent, AgentHost, Connection
 from core.agents.errors import AgentError, CannotStart, Disconnected, Refused, Unresponsive
 from core.agents.types import Activity, RuntimeSetup
 from core.runtime import actions as runtime_actions
 from core.runtime import cleanup, witness
+from core.runtime.files import RuntimeFiles
 from core.runtime.process import Child, Domain
 from core.runtime.process_tree import GRACE_SECONDS, Diagnostic
-from core.sandbox import earlier_files, shared_folder
 from storage import tables
 from storage.db.database import Database
 from storage.queries import runtimes
@@ -36,10 +34,17 @@ class Unproven(AgentError):
 
 class RuntimeManager:
     def __init__(
-        self, db: Database, config: LiveConfig, agent: Agent, spool: witness.Spool, host_for: Callable[[int], AgentHost]
+        self,
+        db: Database,
+        config: LiveConfig,
+        name: str,
+        agent: Agent,
+        spool: witness.Spool,
+        host_for: Callable[[int], AgentHost],
     ) -> None:
         """`host_for` takes a runtime's id, and returns what handles that runtime's messages."""
         self._db, self._config, self.agent, self.spool, self._host_for = db, config, agent, spool, host_for
+        self.name, self._files = name, RuntimeFiles(config.settings.data_dir, name)
         self._hook = witness.command(spool.folder)
         self.link_changed = asyncio.Event()
         """It is set when a connection opens or closes. Events that were missed in between are not sent again."""
@@ -48,25 +53,26 @@ class RuntimeManager:
         self._attaching, self._replacing = asyncio.Lock(), asyncio.Lock()
         self._closing = False
 
-    async def start(self) -> None:
-        """Raise `CannotStart` if this machine cannot run the agent. One that hangs or is lost does not stop Carryon."""
-        if problem := shared_folder.problem(self._config.settings):
-            raise errors.CheckFailed(problem, shared_folder.FIX)
-        await earlier_files.sort(self._db, self._config.settings)
-        row = await self._db.read(runtimes.current)
-        await cleanup.end_strays(self._config.settings.data_dir, row)
+    async def start(self, wanted: bool) -> None:
+        """Take over what an earlier Carryon has left, and start a runtime if one is `wanted` and none serves.
+
+        Raise `CannotStart` if this machine cannot run the agent. One that hangs or is lost does not raise.
+        """
+        row = await self._db.read(runtimes.current, self.name)
+        await cleanup.end_strays(self._files, row)
         if row and not self.agent.guarantees.survives_restart:
             await self._db.write(runtime_actions.retire, row.id, "restart", if_idle=False)
             row = None
         if not (row and _serves(row)):
             await self.clear_away()
-            with contextlib.suppress(Unproven, Unresponsive):
-                await self.attach()
+            if wanted:
+                with contextlib.suppress(Unproven, Unresponsive):
+                    await self.attach()
 
     async def attach(self, start: bool = True) -> Connection:
         """Return the connection. This raises `CannotStart` only if the earlier runtime, if any, is gone."""
         async with self._attaching:
-            row = await self._db.read(runtimes.current)
+            row = await self._db.read(runtimes.current, self.name)
             if row and _serves(row):
                 if self._connection and not self._connection.closed.done():
                     return self._connection
@@ -85,7 +91,7 @@ class RuntimeManager:
     async def clear_away(self) -> None:
         """Clean up after a runtime that is lost or retired, or try again. It starts nothing."""
         async with self._attaching:
-            if (row := await self._db.read(runtimes.current)) and not _serves(row):
+            if (row := await self._db.read(runtimes.current, self.name)) and not _serves(row):
                 await self._clean_up(row)
 
     async def serves(self, runtime_id: int) -> bool:
@@ -100,13 +106,13 @@ class RuntimeManager:
     async def replace_if_outdated(self) -> bool:
         """Replace an idle runtime if a new one would be started otherwise, as with another login."""
         async with self._replacing:
-            row = await self._db.read(runtimes.current)
+            row = await self._db.read(runtimes.current, self.name)
             if not (row and _serves(row)) or await self._db.read(runtimes.needed_for, row.id) is not None:
                 return False
             with contextlib.suppress(CannotStart):  # An old runtime that works is better than none.
                 if row.launch_sha256 == (await self._setup()).digest:
                     return False
-                await self.agent.process_spec(self._hook, self._new_socket())
+                await self.agent.process_spec(self._hook, self._files.new_socket())
                 if not await self.retire_if_idle(row, "outdated"):
                     await self.attach()
                     return True
@@ -124,8 +130,8 @@ class RuntimeManager:
         """End the runtime unless something needs it, and return a sentence that says which it was."""
         self._closing, name = True, self.agent.label
         try:
-            if not (row := await self._db.read(runtimes.current)):
-                return f"No {name} runtime was running."
+            if not (row := await self._db.read(runtimes.current, self.name)):
+                return f"No {name} runtime was running." if self.name in self._config.settings.agents_in_use else ""
             if (serving := _serves(row)) and not self.agent.guarantees.survives_restart:
                 await self._db.write(runtime_actions.retire, row.id, "shutdown", if_idle=False)
                 serving = False
@@ -151,12 +157,16 @@ class RuntimeManager:
 
     async def _start_new(self) -> Connection:
         setup = await self._setup()
-        socket, output = self._new_socket(), self._config.settings.data_dir / "codex.log"
+        socket, output = self._files.new_socket(), self._files.log
         await witness.check_hook(self.spool.folder, setup.env)
         spec = await self.agent.process_spec(self._hook, socket)
         child = self._child = Child(list(spec.argv), dict(spec.env), spec.cwd, output)
         row = tables.Runtime(
-            **asdict(child.process), domain=asdict(Domain.here()), socket=str(socket), launch_sha256=setup.digest
+            **asdict(child.process),
+            agent=self.name,
+            domain=asdict(Domain.here()),
+            socket=str(socket),
+            launch_sha256=setup.digest,
         )
         try:
             await self._db.write(runtime_actions.mark_started, row)
@@ -178,14 +188,11 @@ class RuntimeManager:
                 raise CannotStart(self.agent.explain_exit(output.read_text(errors="replace"))) from error
             raise
         await self._db.write(runtime_actions.mark_checked, row.id)
-        log.info("runtime_started", pid=row.pid)
+        log.info("runtime_started", agent=self.name, pid=row.pid)
         return connection
 
     async def _setup(self) -> RuntimeSetup:
         return await asyncio.to_thread(self.agent.setup, self._hook)
-
-    def _new_socket(self) -> Path:
-        return self._config.settings.data_dir / f"codex-{secrets.token_hex(4)}.sock"
 
     async def _connect(self, row: tables.Runtime) -> Connection:
         self._connection = await self.agent.connect(row.id, Path(row.socket), self._hook, self._host_for(row.id))

@@ -11,7 +11,6 @@ from enum import StrEnum, auto
 from pathlib import Path
 from typing import BinaryIO
 
-LOCK = "codex.lock"
 CONNECT_SECONDS = 2
 
 
@@ -27,18 +26,22 @@ class Sign(StrEnum):
         return self in (Sign.LOCK_HELD, Sign.SOCKET_ANSWERS)
 
 
-def new_lock(folder: Path) -> BinaryIO:
+def lock_beside(log: Path) -> Path:
+    return log.with_suffix(".lock")
+
+
+def new_lock(log: Path) -> BinaryIO:
     """Create and lock a new file. An earlier runtime that an admin overrode may still hold the lock on the old one."""
-    (folder / LOCK).unlink(missing_ok=True)
-    lock = (folder / LOCK).open("x+b", buffering=0)
+    lock_beside(log).unlink(missing_ok=True)
+    lock = lock_beside(log).open("x+b", buffering=0)
     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     return lock
 
 
-def look(link: Path, holder: bytes) -> Sign:
+def look(link: Path, log: Path, holder: bytes) -> Sign:
     """Look for a sign of life. `link` is the runtime's socket, and `holder` is what was written into its lock file."""
     released = False
-    with contextlib.suppress(OSError), link.with_name(LOCK).open("rb") as lock:
+    with contextlib.suppress(OSError), lock_beside(log).open("rb") as lock:
         if lock.read(len(holder) + 1) == holder:
             try:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

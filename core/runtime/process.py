@@ -102,7 +102,7 @@ class Child:
     def __init__(self, argv: list[str], env: dict[str, str], cwd: Path, output: Path) -> None:
         theirs, ours = os.pipe()
         self._go_pipe = os.fdopen(ours, "wb")
-        with os.fdopen(theirs, "rb") as go_pipe, output.open("wb") as log, presence.new_lock(output.parent) as lock:
+        with os.fdopen(theirs, "rb") as go_pipe, output.open("wb") as log, presence.new_lock(output) as lock:
             self._popen = subprocess.Popen(
                 ["/bin/sh", "-c", _LAUNCHER, "sh", *argv],
                 stdin=lock,

@@ -98,9 +98,9 @@ def living(tree: Tree) -> frozenset[Process]:
 
 
 def _strays(tree: Tree, table: dict[int, ProcessEntry]) -> set[int]:
-    """Find sandbox helpers that Codex started too late to be captured, and that hang when Codex dies.
+    """Find sandbox helpers that a runtime started too late to be captured, and that hang when it dies.
 
-    Most are still in Codex's process session. That number could have been reused, so their command line must also
+    Most are still in its process session. That number could have been reused, so their command line must also
     contain the tree's `mark`. One in another session counts if it has lost its parent, which would have the mark too.
     """
     if tree.root.pid in table:

@@ -38,7 +38,7 @@ OUTPUTS_KEPT = 2000
 _HEAD_BYTES = 256
 _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
-# Codex blocks a call only on exit code 2 with something on stderr. Any other failure would let it run unseen.
+# An agent blocks a call only on exit code 2 with something on stderr. Any other failure would let it run unseen.
 _SCRIPT = (
     'f=$(mktemp "$0/XXXXXXXXXXXX") && cat >"$f" && mv "$f" "$f.json" || '
     '{ rm -f "$f"; echo "Carryon cannot record this call, so it was not run." >&2; exit 2; }'
@@ -52,7 +52,7 @@ def command(folder: Path) -> str:
 
 async def check_hook(spool: Path, env: Mapping[str, str]) -> None:
     """Run the hook as the agent would, into a folder of its own beside the records."""
-    trial = spool.with_name("witness-trial")
+    trial = spool.with_name(f"{spool.name}-trial")
     try:
         for folder in (spool, trial):
             folder.mkdir(exist_ok=True)

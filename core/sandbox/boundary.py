@@ -36,7 +36,7 @@ class CannotConfine(Exception):
 def access(
     settings: Settings, config_file: Path, name: str, folder: Path, agents_own: Iterable[Path], visible: set[str]
 ) -> Access:
-    """`folder` is the project's own or a session's worktree. `agents_own` holds the agent's login and conversations.
+    """`folder` is the project's own or a session's worktree. `agents_own` has the agents' logins and conversations.
 
     Of all projects, only those in `visible` can be read.
     """
@@ -110,7 +110,8 @@ def config_folder_is_needed(settings: Settings, config_file: Path) -> Path | Non
     """Return something in the config's folder that commands need, and that keeps it from being hidden whole."""
     projects = (folder for project in settings.local_projects.values() for folder in project.folders)
     inside = f"{config_file.resolve().parent}".rstrip("/") + "/"  # Text is far quicker to compare than paths.
-    needed = (*projects, settings.codex.home, settings.shared_dir, *programs.needed_by_commands())
+    homes = (table.home for name, table in settings.agents.items() if name in settings.agents_in_use)
+    needed = (*projects, *homes, settings.shared_dir, *programs.needed_by_commands())
     return next((path for path in needed if f"{path}/".startswith(inside)), None)
 
 

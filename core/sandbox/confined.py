@@ -55,7 +55,7 @@ class Confined:
         rules = mounts.rules(self.access)
         hidden = [*filter(os.path.lexists, map(str, self.access.hidden))]
         protected = [str(path) for path in self.access.protected if rules.get(path) == "read"]
-        if (claim := (*rules.items(), *hidden)) in _proven:
+        if (claim := (self.agent.label, *rules.items(), *hidden)) in _proven:
             return
         try:
             ran = await self.run(["/bin/sh", "-c", _PROBE, "probe", *hidden, "--", *protected], PROBE_SECONDS)

@@ -20,7 +20,7 @@ _START_UP_FILES = (
     ".zshrc",
     ".config/git",
 )
-# Outside the sandbox, the shell of Codex's hooks reads the first of these, and git the second.
+# Outside the sandbox, the shell of an agent's hooks reads the first of these, and git the second.
 _EVEN_IF_MISSING = (".zshenv", ".gitconfig")
 
 

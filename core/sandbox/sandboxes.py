@@ -1,13 +1,18 @@
 """Working out a project's sandbox, and creating what it needs."""
 
 import asyncio
+import contextlib
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from core.access import rule
 from core.agents.base import Agent, AgentConfig
+from core.agents.errors import CannotStart
 from core.agents.types import Access, Sandbox
+from core.runtime.files import RuntimeFiles
 from core.sandbox import boundary, local_hosts, package_tools, shared_folder, start_up
 from core.sandbox.boundary import CannotConfine
 from core.sandbox.confined import Confined
@@ -24,6 +29,12 @@ class Sandboxes:
     agent: Agent
     db: Database | None
     """This has the stored grants. It is None only for a check that runs nobody's request."""
+    others: Mapping[str, Agent] = field(default_factory=dict)
+    """These are the other agents, by name. Their private paths are hidden too."""
+
+    @classmethod
+    def of(cls, config: AgentConfig, name: str, agents: Mapping[str, Agent], db: Database | None) -> Self:
+        return cls(config, agents[name], db, {key: agent for key, agent in agents.items() if key != name})
 
     async def for_turn(self, name: str, folder: Path) -> Sandbox:
         """Return a project's sandbox once a probe has shown that it holds."""
@@ -57,12 +68,22 @@ class Sandboxes:
         await (confined := Confined(self.agent, access, network)).prove()
         return confined
 
+    def _private_paths(self) -> Iterator[Path]:
+        """Another agent is asked only if it is used here, since that may start it. If it is broken, its home is all."""
+        settings = self.config.settings
+        yield from self.agent.private_paths()
+        for name, agent in self.others.items():
+            yield settings.agents[name].home
+            if name in settings.agents_in_use or RuntimeFiles(settings.data_dir, name).log.exists():
+                with contextlib.suppress(CannotStart):
+                    yield from agent.private_paths()
+
     async def _visible_from(self, name: str) -> set[str]:
         settings = self.config.settings
         return await self.db.read(rule.visible_from, settings, name) if self.db else settings.visible_from(name)
 
     def _access(self, name: str, folder: Path, visible: set[str]) -> Access:
-        own = self.agent.private_paths()
+        own = [*self._private_paths()]
         return boundary.access(self.config.settings, self.config.path, name, folder, own, visible)
 
     def _set_up(

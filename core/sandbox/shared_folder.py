@@ -1,4 +1,4 @@
-"""The shared folder holds what commands must read: uploads, worktrees, the script for git, and Codex's skills.
+"""The shared folder holds what commands must read: uploads, worktrees, the script for git, and an agent's skills.
 
 | Path | Holds |
 |---|---|

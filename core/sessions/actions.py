@@ -1,14 +1,23 @@
 """These transactions open a session, and give it a thread and a worktree."""
 
-from config.settings import Settings
+from typing import NamedTuple
+
+from config.settings import DEFAULT_AGENT, Project, Settings
 from core.access import rule
 from core.terminals import actions as terminal_actions
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.queries import sessions
-from storage.tables import Session
+from storage.tables import Runtime, Session
 from storage.values import Granted, Origin
+
+
+class Target(NamedTuple):
+    """A command is carried out by this agent on this host."""
+
+    host: str
+    agent: str
 
 
 def project_for(tx: Tx, origin: Origin, granted: Granted) -> str:
@@ -22,10 +31,13 @@ def may_see(tx: Tx, session: Session, origin: Origin, settings: Settings) -> boo
     )
 
 
-def create(tx: Tx, origin: Origin, project: str, host: str = "") -> Session:
-    session = Session(chat_id=origin.chat_id, topic=origin.topic, in_group=origin.in_group, project=project, host=host)
+def create(tx: Tx, origin: Origin, project: str, host: str = "", agent: str = DEFAULT_AGENT) -> Session:
+    session = Session(
+        chat_id=origin.chat_id, topic=origin.topic, in_group=origin.in_group, project=project, host=host, agent=agent
+    )
     tx.insert(session)
-    journal.record(tx, RecordKind.SESSION_OPENED, None, session=session.id, chat=origin.chat_id, project=project)
+    facts = {"session": session.id, "chat": origin.chat_id, "project": project, "agent": agent}
+    journal.record(tx, RecordKind.SESSION_OPENED, None, **facts)
     return session
 
 
@@ -33,13 +45,18 @@ def open_or_create(tx: Tx, origin: Origin, granted: Granted) -> Session:
     if session := sessions.open_at(tx, origin):
         return session
     project = project_for(tx, origin, granted)
-    return create(tx, origin, project, granted[project])
+    return create(tx, origin, project, *target_of(granted[project]))
 
 
-def host_at(tx: Tx, origin: Origin, granted: Granted) -> str:
-    """Return the host that a command in this chat or topic is meant for."""
-    session = sessions.open_at(tx, origin)
-    return session.host if session else granted.get(project_for(tx, origin, granted), tx.host)
+def target_of(owner: Project | Session | Runtime) -> Target:
+    return Target(owner.host or "", owner.agent)
+
+
+def target_at(tx: Tx, origin: Origin, granted: Granted, settings: Settings | None = None) -> Target:
+    """Return what a command in this chat or topic is meant for. An admin may have neither a session nor a grant."""
+    if found := sessions.open_at(tx, origin) or granted.get(project_for(tx, origin, granted)):
+        return target_of(found)
+    return Target(tx.host, next(iter(settings.agents_in_use if settings else ()), DEFAULT_AGENT))
 
 
 def bind_thread(tx: Tx, session_id: int, thread_id: str, rollout: str, rollout_start: int) -> Session:
@@ -47,7 +64,7 @@ def bind_thread(tx: Tx, session_id: int, thread_id: str, rollout: str, rollout_s
     session = tx.get_one(Session, session_id)
     session.thread_id, session.rollout, session.rollout_start = thread_id, rollout, rollout_start
     journal.record(tx, RecordKind.THREAD_LOADED, None, session=session_id, thread=thread_id)
-    terminal_actions.recheck(tx)  # A reload ends the thread's terminals, and Codex does not say so.
+    terminal_actions.recheck(tx)  # A reload ends the thread's terminals, and the agent may not say so.
     return session
 
 

@@ -61,7 +61,7 @@ class StopWorker:
             return False
         if stop.checking:  # The session's runner ends the check.
             return False
-        # Codex refuses to interrupt a turn that it has only just accepted, so any refusal is tried again.
+        # An agent may refuse to interrupt a turn that it has only just accepted, so any refusal is tried again.
         with contextlib.suppress(AgentError, OSError):
             if await self._runtime.is_over(last.runtime_id):
                 await self._end_for_follower(stop, None)
@@ -115,7 +115,8 @@ class StopWorker:
             return False
         if thread_id not in await connection.loaded_threads():  # Unloading ends all its commands, without any event.
             for live in await self._db.read(terminals.at, stop.session):
-                await look_at(self._db, self._runtime, live.terminal.id)
+                if live.runtime.agent == self._runtime.name:
+                    await look_at(self._db, self._runtime, live.terminal.id)
             return True
         if not await _must_unload(stop, connection, native_ids, others_commands=bool(running)):
             return True

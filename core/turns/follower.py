@@ -16,7 +16,6 @@ from core.answers import images
 from core.forks import reviews
 from core.runtime.manager import RuntimeManager
 from core.sandbox.repository.guard import Guard
-from core.sandbox.sandboxes import Sandboxes
 from core.traces.tracer import Tracer
 from core.turns import actions as turn_actions
 from core.turns import outcome
@@ -42,7 +41,7 @@ class Follower:
         self, db: Database, config: LiveConfig, runtime: RuntimeManager, guard: Guard, tracer: Tracer, extras: Extras
     ) -> None:
         self._db, self._config, self._runtime, self._guard, self._tracer = db, config, runtime, guard, tracer
-        self._sandboxes = Sandboxes(config, runtime.agent, db)
+        self._sandboxes = extras.sandboxes
         self._extras = extras
 
     async def follow(self, turn: Turn, connection: Connection, changed: asyncio.Event | None = None) -> None:

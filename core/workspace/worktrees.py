@@ -86,12 +86,11 @@ async def enter(db: Database, sandboxes: Sandboxes, session: Session, project: P
     return folder
 
 
-async def sweep(db: Database, sandboxes: Sandboxes, loaded: Collection[str]) -> None:
-    """Remove the worktrees of closed sessions, unless they hold anything that is not committed."""
+async def sweep(db: Database, sandboxes: Sandboxes, agent: str, loaded: Collection[str]) -> None:
+    """Remove the worktrees of the agent's closed sessions, unless they hold anything that is not committed."""
     for session in await db.read(availability.with_spare_worktree):
-        if (
-            project := sandboxes.config.settings.local_projects.get(session.project)
-        ) and session.thread_id not in loaded:
+        project = sandboxes.config.settings.local_projects.get(session.project)
+        if project and session.agent == agent and session.thread_id not in loaded:
             with contextlib.suppress(GitFailed, CannotConfine, OSError):
                 await _remove_if_saved(db, sandboxes, session, project)
 

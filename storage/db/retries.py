@@ -32,9 +32,9 @@ class Cause(StrEnum):
     """A cause says why a step failed. Its value is the name of the event that is logged."""
 
     OUTAGE = "step_postponed"
-    """The database, the disk, Codex or Lark is unavailable for now. Such a job is never given up."""
+    """The database, the disk, an agent or Lark is unavailable for now. Such a job is never given up."""
     REFUSAL = "step_refused"
-    """Codex answered with an error. It counts as a fault, because the same call gets the same answer."""
+    """The agent answered with an error. It counts as a fault, because the same call gets the same answer."""
     FAULT = "step_failed"
 
 

@@ -26,7 +26,7 @@ class View(Enum):
                CASE WHEN r.source_id <> COALESCE(parent.source_id, r.id) THEN r.source_id END AS source_id
         FROM requests r LEFT JOIN requests parent ON parent.id = r.parent_id"""
     """A request's source should be its parent's source, or else its own id. The view shows only any other source."""
-    SESSION = "SELECT id AS name, chat_id, project FROM sessions"
+    SESSION = "SELECT id AS name, chat_id, project, agent FROM sessions"
     TURN = """
         SELECT id AS name, request_id, prompt_id, runtime_id, thread_id, native_id, status, refused, cut_off,
                input_tokens, cached_tokens, output_tokens
@@ -97,6 +97,11 @@ def _some(facts: Row, *names: str) -> Row:
     return {name: facts[name] for name in names}
 
 
+def _session(facts: Row) -> Claim:
+    agent = facts.get("agent", "codex")  # The records from before there were several agents name none.
+    return opens(View.SESSION, facts["session"], chat_id=facts["chat"], project=facts["project"], agent=agent)
+
+
 def _unsent(uuid: str) -> Claim:
     return opens(View.REPLY, uuid, message_id=None, verdict=None, readback_id=None)
 
@@ -111,12 +116,8 @@ _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
     RecordKind.DISCUSSION_PASSED: lambda request, content, f: [
         opens(View.DISCUSSION_OF_REQUEST, request, content_id=content, gap=f["gap"])
     ],
-    RecordKind.SESSION_OPENED: lambda _, __, f: [
-        opens(View.SESSION, f["session"], chat_id=f["chat"], project=f["project"])
-    ],
-    RecordKind.SESSION_FORKED: lambda _, __, f: [
-        opens(View.SESSION, f["session"], chat_id=f["chat"], project=f["project"])
-    ],
+    RecordKind.SESSION_OPENED: lambda _, __, f: [_session(f)],
+    RecordKind.SESSION_FORKED: lambda _, __, f: [_session(f)],
     RecordKind.FORK_ORDERED: lambda request, _, f: [
         opens(
             View.FORK,

@@ -52,6 +52,12 @@ class MisusedCommand(Parameters):
 
 
 @dataclass(frozen=True)
+class AgentCannot(Parameters):
+    kind = NoticeKind.AGENT_CANNOT
+    command: str
+
+
+@dataclass(frozen=True)
 class Offer(Parameters):
     """This offers to act on a message that came late. Once it is taken, only `message` matters."""
 

@@ -114,9 +114,9 @@ def active(tx: Tx) -> list[Request]:
     return tx.all(_ACTIVE.order_by(*IN_ORDER))
 
 
-def active_on(tx: Tx, host: str) -> list[Request]:
-    """Return the host's requests that are queued, are being interrupted or have a live turn."""
-    return tx.all(_ACTIVE.join(Session).where(Session.host == host))
+def active_on(tx: Tx, host: str, agent: str) -> list[Request]:
+    """Return an agent's requests on a host that are queued, are being interrupted or have a live turn."""
+    return tx.all(_ACTIVE.join(Session).where(Session.host == host, Session.agent == agent))
 
 
 def turns_of(tx: Tx, request_id: str) -> list[Turn]:

@@ -12,7 +12,11 @@ from storage.db.tx import HERE
 from storage.queries import forks, goals, remaining_work, requests, terminals
 from storage.tables import Fork, Request, Runtime, Session, Terminal, Turn, Work
 
-_CURRENT = select(Runtime).where(Runtime.host == bindparam("host"), col(Runtime.ended_at).is_(None))
+_OF_AGENT = select(Runtime).where(Runtime.host == bindparam("host"), Runtime.agent == bindparam("agent"))
+_CURRENT = _OF_AGENT.where(col(Runtime.ended_at).is_(None))
+_OPEN_HERE = select(Runtime).where(Runtime.host == HERE, col(Runtime.ended_at).is_(None)).order_by(col(Runtime.id))
+_ITS_AGENT = select(Runtime.agent).where(Runtime.id == bindparam("runtime")).scalar_subquery()
+_STOPPING = select(Request.id).join(Session).where(requests.STOPPING, Session.host == HERE)
 _TURNS = select(Turn.id).where(Turn.runtime_id == bindparam("runtime"))
 _PENDING, _CHECK = "pending work", "a goal that is being checked"
 _NEEDS = {
@@ -20,7 +24,7 @@ _NEEDS = {
     _PENDING: _TURNS.join(Work, col(Work.turn_id) == Turn.id).where(remaining_work.PENDING),
     _CHECK: _TURNS.where(col(Turn.id).in_(goals.CHECKED_TURNS)),
     "a background terminal": _TURNS.join(Terminal).where(terminals.LIVE),
-    "an unconfirmed interrupt": select(Request.id).join(Session).where(requests.STOPPING, Session.host == HERE),
+    "an unconfirmed interrupt": _STOPPING.where(Session.agent == _ITS_AGENT),
     "a fork that is not cleaned up": select(Fork.id).where(forks.OPEN, Fork.runtime_id == bindparam("runtime")),
 }
 
@@ -29,9 +33,14 @@ def get(tx: Tx, runtime_id: int) -> Runtime:
     return tx.get_one(Runtime, runtime_id)
 
 
-def current(tx: Tx, host: str | None = None) -> Runtime | None:
-    """Return the host's open record. The default is this host."""
-    return tx.first(_CURRENT, host=tx.host if host is None else host)
+def current(tx: Tx, agent: str, host: str | None = None) -> Runtime | None:
+    """Return the agent's open record on a host. The default is this host."""
+    return tx.first(_CURRENT, agent=agent, host=tx.host if host is None else host)
+
+
+def open_here(tx: Tx) -> list[Runtime]:
+    """Return this host's open records, of which each agent has at most one."""
+    return tx.all(_OPEN_HERE)
 
 
 def not_ended(tx: Tx) -> list[Runtime]:
@@ -39,14 +48,19 @@ def not_ended(tx: Tx) -> list[Runtime]:
     return tx.all(select(Runtime).where(col(Runtime.ended_at).is_(None)))
 
 
-def latest(tx: Tx) -> Runtime | None:
-    return tx.first(select(Runtime).where(Runtime.host == tx.host).order_by(col(Runtime.id).desc()))
+def latest(tx: Tx, agent: str) -> Runtime | None:
+    return tx.first(_OF_AGENT.order_by(col(Runtime.id).desc()), agent=agent, host=tx.host)
 
 
-def unproven(tx: Tx, host: str | None = None) -> str | None:
-    """Return the diagnostic code if a lost runtime may have left processes. No turn starts until they are gone."""
-    runtime = current(tx, host)
+def unproven(tx: Tx, agent: str, host: str | None = None) -> str | None:
+    """Return the diagnostic code if a lost runtime may have left processes. Its agent takes no turn until then."""
+    runtime = current(tx, agent, host)
     return runtime.diagnostic["code"] if runtime and runtime.diagnostic else None
+
+
+def unproven_here(tx: Tx) -> list[str]:
+    """Return the agents of this host that `unproven` holds up."""
+    return [runtime.agent for runtime in open_here(tx) if runtime.diagnostic]
 
 
 def needed_for(tx: Tx, runtime_id: int) -> str | None:

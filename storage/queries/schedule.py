@@ -14,6 +14,7 @@ from storage.tables import CatchUpRange, DeferredCommand, Request, Runtime, Sess
 
 _ON_HOST = (
     sa.select(col(Turn.session_id), col(Turn.folder), col(Turn.writable), col(Request.state), col(Request.owner))
+    .add_columns(col(Runtime.agent))
     .join_from(Turn, Request)
     .join_from(Turn, Runtime)
     .where(col(Runtime.host) == bindparam("host"))
@@ -35,7 +36,9 @@ _FIRST_IN_LINE = (
     .order_by(*requests.IN_ORDER)
     .limit(1)
 )
-_SESSIONS = sa.select(col(Session.id), col(Session.project), col(Session.chat_id), col(Session.topic))
+_SESSIONS = sa.select(
+    col(Session.id), col(Session.project), col(Session.agent), col(Session.chat_id), col(Session.topic)
+)
 _HEAD_OF_QUEUE = (
     select(Request.id)
     .where(requests.QUEUED, Request.session_id == Session.id)
@@ -79,6 +82,7 @@ class LiveTurn(NamedTuple):
     state: State
     """This is the state of its request."""
     owner: str
+    agent: str
 
 
 class QueuedRequest(NamedTuple):
@@ -93,6 +97,7 @@ class QueuedRequest(NamedTuple):
 class WaitingSession(NamedTuple):
     id: int
     project: str
+    agent: str
     chat_id: str
     topic: str
     not_before: float

@@ -16,6 +16,7 @@ from storage.values import Origin
 AT_PLACE = (col(Session.chat_id) == bindparam("chat")) & (col(Session.topic) == bindparam("topic"))
 
 _OPEN = select(Session).where(AT_PLACE, col(Session.closed_at).is_(None))
+_AGENT_LAST_AT = select(Session.agent).where(AT_PLACE).order_by(col(Session.closed_at).desc().nulls_first())
 _STOPPING = select(Request.id).join(Session).where(AT_PLACE, Session.host == bindparam("host"), requests.STOPPING)
 _IN_DOUBT = _STOPPING.where(Request.state == State.INTERRUPTION_UNCONFIRMED)
 _BARRED: sa.Executable = sa.union_all(
@@ -33,6 +34,11 @@ _UNREAD = sa.union_all(
 
 def open_at(tx: Tx, origin: Origin) -> Session | None:
     return tx.first(_OPEN, chat=origin.chat_id, topic=origin.topic)
+
+
+def agent_last_at(tx: Tx, origin: Origin) -> str | None:
+    """Return the agent of the open session here, or else of the one that was closed last."""
+    return tx.first(_AGENT_LAST_AT, chat=origin.chat_id, topic=origin.topic)
 
 
 def get(tx: Tx, session_id: int) -> Session:

@@ -19,7 +19,7 @@ def requests_of(tx: Tx, key: str) -> list[Request]:
 
 
 def _named_by(tx: Tx, key: str) -> set[str]:
-    """Look up the id of a request, of a turn (Carryon's id or Codex's), or of a /steer message."""
+    """Look up the id of a request, of a turn (Carryon's id or the agent's), or of a /steer message."""
     if tx.get(Request, key):
         return {key}
     turn_id = steer.turn_id if (steer := tx.get(Steer, key)) else key

@@ -12,7 +12,7 @@ from sqlmodel import col, select
 from storage.audit import chain
 from storage.db.database import Tx
 from storage.db.retries import OUTAGE_SECONDS
-from storage.queries import inbox, remaining_work
+from storage.queries import inbox, provider, remaining_work, runtimes
 from storage.states import MOVES, Reason, State
 from storage.tables import InboxEntry, Notice, Record, Reply, Request, Work
 
@@ -26,6 +26,9 @@ class Levels:
     queues: dict[str, int]
     requests: dict[State, int]
     holds: dict[Reason, int]
+    serving: set[str]
+    """These agents have a runtime in service on this host."""
+    awaiting_provider: set[str]
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,9 @@ def levels(tx: Tx) -> Levels:
         "notices": count(Notice, col(Notice.due_at).is_not(None)),
         "replies": count(Reply, col(Reply.due_at).is_not(None)),
     }
-    return Levels(queues, requests, {reason: held.get(reason, 0) for reason in Reason})
+    serving = {runtime.agent for runtime in runtimes.open_here(tx) if runtime.in_service}
+    holds = {reason: held.get(reason, 0) for reason in Reason}
+    return Levels(queues, requests, holds, serving, {*provider.outages(tx)})
 
 
 def stalled_lanes(tx: Tx) -> Counter[str]:

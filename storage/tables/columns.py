@@ -44,6 +44,11 @@ def host_name() -> Any:
     return Field(default="", sa_column_kwargs={"server_default": ""})
 
 
+def agent_name(**options: Any) -> Any:
+    """Return a column for an agent's name. The rows that are older than the column are Codex's."""
+    return Field(default="codex", sa_column_kwargs={"server_default": "codex"}, **options)
+
+
 def flag() -> Any:
     """Return a column that is false by default, also in the rows that are older than it."""
     return Field(default=False, sa_column_kwargs={"server_default": sa.false()})

@@ -16,7 +16,7 @@ class Fork(SQLModel, table=True):
     __table_args__ = (partial("ix_forks_open", "session_id", where="released_at IS NULL"),)
 
     id: str = Field(primary_key=True)
-    """The id is random. Codex gets it too, so that the fork can still be found if Codex's reply is lost."""
+    """The id is random. The agent gets it too, so that the fork can still be found if the reply is lost."""
     request_id: str = Field(foreign_key="requests.id", unique=True)
     session_id: int = link("sessions")
     purpose: Purpose = word(Purpose)

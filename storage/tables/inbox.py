@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlmodel import Field, SQLModel
 
 from storage.states import ClickResult, DeferredKind, EntryKind
-from storage.tables.columns import host_name, json_object, link, partial, serial, word
+from storage.tables.columns import agent_name, host_name, json_object, link, partial, serial, word
 
 
 class InboxEntry(SQLModel, table=True):
@@ -49,7 +49,7 @@ class CatchUpRange(SQLModel, table=True):
 
 
 class DeferredCommand(SQLModel, table=True):
-    """This chat command needs Codex. It runs outside the inbox worker, so a hung Codex blocks no other command."""
+    """This chat command needs an agent. It runs outside the inbox worker, so a hung agent blocks no other command."""
 
     __tablename__ = "errands"
     __table_args__ = (partial("ix_errands_due", "id", where="done_at IS NULL"),)
@@ -57,6 +57,7 @@ class DeferredCommand(SQLModel, table=True):
     id: int = serial()
     kind: DeferredKind = word(DeferredKind)
     host: str = host_name()
+    agent: str = agent_name()
     origin: dict[str, Any] = json_object()
     target: int | None = Field(sa_type=sa.BigInteger)
     """This is the terminal, runtime or session that the command referred to when it was read."""

@@ -5,15 +5,16 @@ import time
 from sqlmodel import Field, SQLModel
 
 from storage.states import Failure
-from storage.tables.columns import link, word
+from storage.tables.columns import agent_name, link, word
 
 
 class ProviderOutage(SQLModel, table=True):
-    """While a host has this row, it starts only one turn at a time, as a probe, and none before `retry_at`."""
+    """While it has this row, a host gives the agent one turn at a time, as a probe, and none before `retry_at`."""
 
     __tablename__ = "provider_outages"
 
     host: str = Field(primary_key=True)
+    agent: str = agent_name(primary_key=True)
     cause: Failure = word(Failure)
     failed_at: float
     retry_at: float

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from sqlmodel import Field, SQLModel
 
 from storage.states import NoticeKind, ReplyStatus, Verdict
-from storage.tables.columns import flag, link, partial, serial, word
+from storage.tables.columns import agent_name, flag, link, partial, serial, word
 
 
 class Notice(SQLModel, table=True):
@@ -30,6 +30,8 @@ class Notice(SQLModel, table=True):
     card: str | None = Field(index=True)
     """Notices that name the same card are shown in one message, each replacing the last."""
     content_id: int = link("contents")
+    agent: str = agent_name()
+    """The notice's words name this agent. It is empty if the chat has had no session."""
     at: float = Field(default_factory=time.time)
     due_at: float | None
     """This is None once the notice is rendered, or superseded by a newer one."""

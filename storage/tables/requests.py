@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlmodel import Field, SQLModel
 
 from storage.states import Ending, Halt, State, TurnKind, TurnStatus
-from storage.tables.columns import flag, host_name, json_object, link, partial, serial, word
+from storage.tables.columns import agent_name, flag, host_name, json_object, link, partial, serial, word
 
 
 class Runtime(SQLModel, table=True):
@@ -16,6 +16,7 @@ class Runtime(SQLModel, table=True):
 
     id: int = serial()
     host: str = host_name()
+    agent: str = agent_name()
     pid: int
     birth: str
     socket: str
@@ -54,6 +55,8 @@ class Session(SQLModel, table=True):
     project: str
     host: str = host_name()
     """The session's thread and workspace are on this host. It does not change if the config moves the project."""
+    agent: str = agent_name()
+    """The thread is this agent's. It does not change if the config gives the project another."""
     thread_id: str | None = Field(default=None, unique=True)
     model: str | None = None
     effort: str | None = None

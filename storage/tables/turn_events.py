@@ -35,7 +35,7 @@ class TurnProgress(SQLModel, table=True):
 
 
 class Question(SQLModel, table=True):
-    """A row is an approval or a question of a running turn. If Codex asks several at once, each has a row."""
+    """A row is an approval or a question of a running turn. If several are asked at once, each has a row."""
 
     __tablename__ = "questions"
     __table_args__ = (
@@ -47,7 +47,7 @@ class Question(SQLModel, table=True):
     """The id is random, so that a button on another card can never refer to it."""
     turn_id: str = Field(foreign_key="turns.id")
     native_id: str
-    """This is the id of Codex's request. After a re-attach, Codex asks again under the same id."""
+    """This is the id of the agent's request. After a re-attach, it asks again under the same id."""
     part: int
     call_id: str
     kind: QuestionKind = word(QuestionKind)

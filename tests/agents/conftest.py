@@ -30,7 +30,7 @@ async def codex(rig, home):
         app = {"app_id": "cli_a", "app_secret": "secret", "transport": "websocket"}
         settings = Settings(data_dir=rig.data, lark=app, codex={"home": home})
         shared_folder.create(settings)
-        yield registry.create(SimpleNamespace(settings=settings, path=rig.data / "carryon.toml"))
+        yield registry.create(SimpleNamespace(settings=settings, path=rig.data / "carryon.toml"), "codex")
 
 
 @contextlib.asynccontextmanager

@@ -31,7 +31,7 @@ async def straight(world, chats):
 async def sender(world, codex, chat):
     """Return a function that runs a turn on a thread of its own, and returns how long that took."""
     config = LiveConfig(world.service.config_file)
-    sandbox = await Sandboxes(config, registry.create(config), None).for_project(chat.project.name)
+    sandbox = await Sandboxes(config, registry.create(config, "codex"), None).for_project(chat.project.name)
     thread = await codex.open_thread(None, ThreadSpec(sandbox, prompts.INSTRUCTIONS, tools.SPECS))
 
     async def send():

@@ -9,7 +9,7 @@ from bot.chat.inbox_worker import ReadMessage, decide
 from bot.chat.parser import Command
 from config.settings import Grant, Project, Settings
 from core.sessions import actions as session_actions
-from storage.queries import inbox
+from storage.queries import inbox, sessions
 from storage.states import EntryKind
 from storage.tables import Notice
 from storage.values import Origin, RequestContent
@@ -96,7 +96,7 @@ def send(db, monkeypatch):
 
     def attempt(tx, text, sender, quoted, **timing):
         origin = Origin(1, "om_1", sender, f"oc_{len(tx.all(select(Notice.id)))}", "", False, 0)
-        session_actions.open_or_create(tx, origin, {"app": ""})
+        sessions.open_at(tx, origin) or session_actions.create(tx, origin, "app")
         decide(tx, ReadMessage(origin, "text", RequestContent(text, text), parse(text), quoted), SETTINGS, **timing)
         return tx.first(select(Notice.kind).where(Notice.chat_id == origin.chat_id))
 

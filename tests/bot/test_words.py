@@ -58,3 +58,9 @@ def test_every_code_that_a_chat_can_meet_has_words():
     }
     tables |= {"paused": set(Halt) - {Halt.STOP}}
     assert {f"{table}.{code}" for table, codes in tables.items() for code in codes} <= set(placeholders("en"))
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_no_text_names_an_agent_of_its_own_accord(language):
+    text = Path(bot.words.__file__).with_name(f"{language}.toml").read_text("utf-8")
+    assert re.findall("(?i)codex|claude", text.replace("codex_unreadable", "")) == []

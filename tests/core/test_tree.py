@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from core.runtime import actions as runtime_actions
-from core.runtime import cleanup, presence, process, process_tree
+from core.runtime import cleanup, process, process_tree
 from core.runtime.process import Child, Domain, Process, ProcessEntry
 from core.runtime.process_tree import Code, Tree
 from storage.db.database import Database
@@ -30,7 +30,7 @@ def start(tmp_path):
     started = []
 
     async def start(script, sleeps=1):
-        child = Child(["/bin/sh", "-c", script], dict(os.environ), tmp_path, tmp_path / "log")
+        child = Child(["/bin/sh", "-c", script], dict(os.environ), tmp_path, tmp_path / "codex.log")
         child.release()
         started.append(child.process)
 
@@ -161,7 +161,7 @@ async def test_without_a_process_table_only_the_absence_of_every_pid_is_proof(st
 
 
 async def test_a_child_that_is_never_released_never_runs(tmp_path):
-    child = Child(["touch", "ran"], dict(os.environ), tmp_path, tmp_path / "log")
+    child = Child(["touch", "ran"], dict(os.environ), tmp_path, tmp_path / "codex.log")
     child.release(run=False)
     await until(lambda: not child.process.alive)
     assert not (tmp_path / "ran").exists()
@@ -182,8 +182,8 @@ async def test_a_refused_termination_keeps_the_record_and_only_the_latest_attemp
         attempt = await cleanup.clean_up(db, row.id)
     assert (attempt.code, attempt.gone, attempt.errno) == (Code.REFRESHED, False, "EPERM")
     assert set(attempt.survivors) == {each.pid for each in kept.descendants}
-    assert await db.read(runtimes.unproven) == "refreshed"
-    stored = str((await db.read(runtimes.current)).diagnostic)
+    assert await db.read(runtimes.unproven, "codex") == "refreshed"
+    stored = str((await db.read(runtimes.current, "codex")).diagnostic)
     assert not any(secret in stored for secret in ("sleep", MARK, *(each.birth for each in kept.kept)))
     with pytest.raises(FrozenInstanceError):
         attempt.gone = True
@@ -213,12 +213,12 @@ async def test_an_idle_runtime_from_another_container_is_closed_only_once_its_lo
     row = await from_another_container(db, kept, tmp_path)
     attempt = await cleanup.clean_up(db, row.id)
     assert (attempt.sign, attempt.signals, kept.root.alive) == ("lock_held", (), True)
-    assert await db.read(runtimes.unproven) == "birth_domain_mismatch"
+    assert await db.read(runtimes.unproven, "codex") == "birth_domain_mismatch"
 
     await lose(kept)
     attempt = await cleanup.clean_up(db, row.id)
     assert (attempt.sign, attempt.gone, attempt.signals) == ("lock_released", False, ())
-    assert ((await db.read(runtimes.get, row.id)).ending, await db.read(runtimes.unproven)) == ("lost", None)
+    assert ((await db.read(runtimes.get, row.id)).ending, await db.read(runtimes.unproven, "codex")) == ("lost", None)
     assert all(each.alive for each in kept.descendants)
 
 
@@ -229,19 +229,19 @@ async def test_one_from_the_first_release_has_no_lock_and_is_closed_once_its_soc
     kept = await start("sleep 600 & wait")
     await lose(kept)
     if lock == "none":
-        (tmp_path / presence.LOCK).unlink()
+        (tmp_path / "codex.lock").unlink()
     row = await from_another_container(db, replace(kept, root=Process(kept.root.pid, "earlier")), tmp_path)
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(str(tmp_path / "s"))
         server.listen()
         assert (await cleanup.clean_up(db, row.id)).sign == "socket_answers"
-        assert await db.read(runtimes.current)
+        assert await db.read(runtimes.current, "codex")
     assert (await cleanup.clean_up(db, row.id)).sign == "socket_silent"
-    assert await db.read(runtimes.current) is None
+    assert await db.read(runtimes.current, "codex") is None
 
 
 async def test_one_that_the_first_release_already_doubted_may_have_had_work_in_flight(start, db, tmp_path):
     await lose(kept := await start("sleep 600 & wait"))
     row = await from_another_container(db, kept, tmp_path, diagnostic={"code": "birth_domain_mismatch", "gone": False})
     assert (await cleanup.clean_up(db, row.id)).sign == "lock_released"
-    assert await db.read(runtimes.unproven) == "birth_domain_mismatch"
+    assert await db.read(runtimes.unproven, "codex") == "birth_domain_mismatch"

@@ -16,7 +16,7 @@ from storage.queries import witness
 from storage.tables import Turn
 from tests.core.growth import assert_linear, seeded
 
-CODEX = registry.create(config=None)
+CODEX = registry.create(None, "codex")
 THEN = time.time() - TORN_AFTER_SECONDS - 60
 
 

@@ -44,7 +44,7 @@ class CodexProxy:
         """Starts the world. Codex's socket is known by a link, which is pointed here while Carryon is away."""
         await world.service.start()
         await world.service.stop(signal.SIGKILL)
-        link = Path((await world.service.db.read(runtimes.current)).socket)
+        link = Path((await world.service.db.read(runtimes.current, "codex")).socket)
         proxy = world.proxy = cls(link.resolve())
         app = web.Application()
         app.router.add_get("/", proxy._serve)

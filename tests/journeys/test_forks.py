@@ -183,7 +183,7 @@ async def own_connection(world):
     chat = world.chat()
     (turn,) = (await chat.reaches(await chat.ask("Go.", DONE), "done"))["turns"]
     config = LiveConfig(world.service.config_file)
-    sandbox = await Sandboxes(config, registry.create(config), None).for_project(chat.project.name)
+    sandbox = await Sandboxes(config, registry.create(config, "codex"), None).for_project(chat.project.name)
     async with world.another_client(lambda message: connection.hear(message)) as rpc:
         connection = CodexConnection(0, rpc, config, hook="")
         yield (

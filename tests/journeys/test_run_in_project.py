@@ -28,7 +28,7 @@ from core.sandbox.sandboxes import Sandboxes
 _, file, name, command = sys.argv
 config = LiveConfig(pathlib.Path(file))
 folder = config.settings.projects[name].path
-agent = registry.create(config)
+agent = registry.create(config, "codex")
 sandbox = asyncio.run(Sandboxes(config, agent, None).for_turn(name, folder))
 asyncio.run(agent.run_command(sandbox, command, 600, 100))
 """
@@ -42,7 +42,7 @@ def variables(world):
 async def run_in(chat, command, seconds=60, max_bytes=10_000, **env):
     with mock.patch.dict(os.environ, variables(chat.world) | env, clear=True):
         config = LiveConfig(chat.world.service.config_file)
-        agent = registry.create(config)
+        agent = registry.create(config, "codex")
         sandbox = await Sandboxes(config, agent, None).for_turn(chat.project.name, chat.path)
         return await agent.run_command(sandbox, command, seconds, max_bytes)
 
@@ -96,7 +96,7 @@ async def test_a_live_sandbox_is_not_taken_for_the_leftover_of_a_lost_runtime(wo
     await chat.reaches(await chat.ask("Serve.", SERVER, DONE), "done")
     check = asyncio.create_task(run_in(chat, "sleep 600"))
     await until(lambda: len(chat.running("sleep")) == 2)
-    tree = cleanup.tree_of(await world.service.db.read(runtimes.current))
+    tree = cleanup.tree_of(await world.service.db.read(runtimes.current, "codex"))
     lost = replace(tree, root=replace(tree.root, pid=2**22 + 1), descendants=frozenset())
     try:
         assert process_tree.living(lost) == frozenset()

@@ -8,7 +8,6 @@ import psutil
 import tomli_w
 
 from bot.demo.model import Say, Wait, run
-from core.runtime import presence
 from core.runtime.process import Process, look_up
 from storage.queries import runtimes
 from tests.journeys.steps import REPORT, SERVER
@@ -149,7 +148,7 @@ async def test_a_terminal_keeps_a_runtime_from_another_container_unproven_and_an
 async def test_no_command_inherits_the_runtimes_lock(either):
     await either.reaches(await either.ask("Go.", run("ls -l /proc/[0-9]*/fd/ /dev/fd/"), Say("Done.")), "done")
     descriptors = either.model_calls[-1].outputs[-1]
-    assert ("/dev/fd/" in descriptors, presence.LOCK in descriptors) == (True, False)
+    assert ("/dev/fd/" in descriptors, "codex.lock" in descriptors) == (True, False)
 
 
 async def test_runtime_stop_beside_a_running_service(world, chat):
@@ -207,7 +206,7 @@ async def test_a_runtime_whose_socket_was_cleared_away_is_replaced(own_world):
     request = await chat.ask("Go.", working := Wait())
     await until(working.reached.is_set)
     await own_world.service.stop(signal.SIGKILL)
-    Path((await own_world.service.db.read(runtimes.current)).socket).resolve().unlink()
+    Path((await own_world.service.db.read(runtimes.current, "codex")).socket).resolve().unlink()
     await own_world.service.start()
     await chat.held(request, "owner_lost")
     await chat.reaches(await chat.ask("Next.", Say("Here.")), "done")

@@ -31,6 +31,7 @@ from tests.journeys.log import Log
 from tests.waiting import until
 
 ADMIN = "ou_admin"
+AGENTS = ("codex", "claude")
 CRASHES = ("step_failed", "notice_not_rendered", "reply_not_judged", "codex_message_unhandled")
 
 
@@ -90,6 +91,7 @@ class World:
             settings = {
                 "admins": [ADMIN],
                 "codex": {"home": str(folder / "codex")},
+                "claude": {"home": str(folder / "claude")},
                 "continuation": {"delay_seconds": 0},
                 "chat": {"progress_seconds": 3600, "burst_seconds": 0},
                 "projects": {},
@@ -145,6 +147,7 @@ class World:
         other = await self._stack.enter_async_context(ForkedService(folder, self.lark, {}))
         other.settings, other.config_file = self.settings, self.service.config_file
         own = {"HOST": host, "DATA_DIR": other.data_dir, "CODEX__HOME": folder / "codex"}
+        own["CLAUDE__HOME"] = folder / "claude"
         other.env = self.service.env | {f"CARRYON_{name}": str(value) for name, value in own.items()}
         self.instances.append(other)
         return other
@@ -189,8 +192,8 @@ class World:
         program.chmod(0o755)
         self.service.env["PATH"] = f"{program.parent}:{self.service.env['PATH']}"
 
-    async def kill_runtime(self):
-        runtime = await self.service.runtime()
+    async def kill_runtime(self, agent="codex"):
+        runtime = await self.service.runtime(agent)
         runtime.send(signal.SIGKILL)
         await until(lambda: not runtime.alive)
 
@@ -238,7 +241,7 @@ class World:
                 hear(message)
             raise LeftUnanswered
 
-        socket = socket or Path((await self.service.db.read(runtimes.current)).socket)
+        socket = socket or Path((await self.service.db.read(runtimes.current, "codex")).socket)
         connection = await RpcConnection.open(socket, ignore)
         try:
             yield connection

@@ -1,4 +1,4 @@
-"""A world whose service runs in the test's own process, on the fake agent. It has the same surface as `World`."""
+"""A world whose service runs in the test's own process, on two fake agents. It has the same surface as `World`."""
 
 import asyncio
 import contextlib
@@ -16,7 +16,8 @@ from bot import cli
 from bot.demo.service import Service
 from bot.service import app, logs
 from config.live import LiveConfig
-from tests.journeys.world import World
+from core.agents import registry
+from tests.journeys.world import AGENTS, World
 from tests.support.fake_agent import FakeAgent, FakeModel
 
 _log_file = contextvars.ContextVar("log_file", default=None)
@@ -52,13 +53,14 @@ def bare_environment(home):
 
 
 class InProcessService(Service):
-    def __init__(self, folder, lark, settings, agent):
+    def __init__(self, folder, lark, settings, agents):
         super().__init__(folder, lark, settings)
-        self.agent, self._running, self._stopping = agent, None, None
+        self.agents, self._running, self._stopping = agents, None, None
 
     async def __aexit__(self, *error):
         await super().__aexit__(*error)
-        await self.agent.aclose()
+        for agent in self.agents.values():
+            await agent.aclose()
 
     async def start(self):
         self.save()
@@ -73,7 +75,7 @@ class InProcessService(Service):
 
     async def _run(self, on_listening):
         _log_file.set(self.log)
-        await app.run(LiveConfig(self.config_file), self.agent, self._stopping, on_listening)
+        await app.run(LiveConfig(self.config_file), self.agents, self._stopping, on_listening)
 
     async def stop(self):
         """Stop as on SIGTERM, and return the last words. Only a process of its own can be killed."""
@@ -90,15 +92,19 @@ class InProcessWorld(World):
 
     @staticmethod
     def new_service(folder, lark, model, settings, forked):
-        return InProcessService(folder, lark, settings, FakeAgent(model, folder / "codex", folder / "data" / "witness"))
+        (folder / "claude").mkdir()
+        agents = {name: FakeAgent(model, folder / name, folder / "data" / registry.spool(name)) for name in AGENTS}
+        for name, agent in agents.items():
+            agent.label = registry.label(name)
+        return InProcessService(folder, lark, settings, agents)
 
     @property
     def agent(self):
-        return self.service.agent
+        return self.service.agents["codex"]
 
     @property
     def crashes(self):
-        return super().crashes + self.agent.errors
+        return super().crashes + [error for agent in self.service.agents.values() for error in agent.errors]
 
     async def restart(self):
         await self.service.stop()

@@ -15,7 +15,7 @@ from storage.db.database import Database
 
 __all__ = ["CannotServe", "address", "given_token", "serve"]
 
-# This variable names no setting, and no variable with its prefix ever reaches Codex.
+# This variable names no setting, and no variable with its prefix ever reaches an agent.
 TOKEN_VARIABLE = "CARRYON_AUDIT_TOKEN"
 MIN_TOKEN_LENGTH = 16
 

@@ -37,6 +37,7 @@ _OWN_PROFILE = "carryon-own"
 class CodexAgent:
     label = "Codex"
     guarantees = Guarantees(confines=True, witnessed=True, keeps_turn_ids=True, survives_restart=True)
+    lacks = ()
     efforts = ("none", "minimal", "low", "medium", "high", "xhigh")
     placeholders = (".agents", ".aws", ".codex", ".git")
 

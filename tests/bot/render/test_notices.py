@@ -56,7 +56,7 @@ from storage.values import (
 from tests.compat import release as releases
 
 LANGUAGES = ("en", "zh")
-NOT_FOR_NOTICES = ("names.", "degraded.", "response.received")
+NOT_FOR_NOTICES = ("names.", "the_agent", "degraded.", "response.received")
 """The sender adds the first to a message that Lark has refused, and the second is only a toast."""
 
 NO_SCOPE = min(MISSING_SCOPE)
@@ -101,6 +101,7 @@ EXAMPLES = [
     n.Unreadable("sticker"),
     n.UnknownCommand("/nope"),
     n.UnknownCommand("/stauts", "status"),
+    n.AgentCannot("fork"),
     *(n.MisusedCommand("steer", only_text) for only_text in (False, True)),
     *(n.Offer("om_1", False, "Go.", 900, restored) for restored in (False, True)),
     n.Offer("om_1", taken=True),

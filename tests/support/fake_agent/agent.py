@@ -28,6 +28,7 @@ class FakeAgent:
     """One object serves a world through all its restarts, since it also stands for the agent's files."""
 
     label = "The fake agent"
+    lacks = ()
     efforts = ("low", "medium", "high")
     placeholders = (".fake",)
 
@@ -56,7 +57,7 @@ class FakeAgent:
             draft = self._spool.with_name("sighting")
             draft.write_text(json.dumps(asdict(Sighting(*seen))))
             os.utime(draft, (time.time(),) * 2)
-            draft.rename(self._spool / f"{next(self._numbers):012}.json")
+            draft.rename(self._spool / f"{self._home.name}-{next(self._numbers):012}.json")
 
     def _lose(self, socket):
         asyncio.get_running_loop().remove_reader(pipe := self._pipes.pop(socket))
