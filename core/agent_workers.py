@@ -62,7 +62,9 @@ class AgentWorkers:
         checks = SourceCheck(db, config, sources), Checker(db, config, sandboxes, guard)
         capacity = config.settings.agents[name].max_turns
         self.set_ups = SetUps(db, config, preparation, sandboxes, guard)
-        self.runner = Runner(db, runtime, downloads, self.set_ups, preparation, follower, self.continuations, *checks, capacity)
+        self.runner = Runner(
+            db, runtime, downloads, self.set_ups, preparation, follower, self.continuations, *checks, capacity
+        )
         self.watchdog = Watchdog(db, config, runtime)
         self.stops = StopWorker(db, config, runtime)
         self.deferred = DeferredWorker(db, config, runtime, sandboxes, runtimes)

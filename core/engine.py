@@ -78,7 +78,9 @@ class Engine:
         await self._look_again("start")
 
         def may_start(tx: Tx) -> dict[int, float]:
-            aside = turns.resting.union(self._downloads.sessions, *(it.set_ups.sessions for it in self._agents.values()))
+            aside = turns.resting.union(
+                self._downloads.sessions, *(it.set_ups.sessions for it in self._agents.values())
+            )
             return schedule.due_keys(tx, config.settings, aside)
 
         run_turn = each(agents.of_session, lambda it: it.runner.step)

@@ -1,4 +1,4 @@
-"""The real service and the real Codex, with a simulated Lark and model around them."""
+"""The real service and the real agents, with a simulated Lark and model around them."""
 
 import contextlib
 import copy
@@ -20,7 +20,7 @@ import tomli_w
 from bot.audit import replay
 from bot.demo import service
 from bot.demo.lark import LarkSimulator, Quirks
-from bot.demo.model import DIRECT_MODEL, Say, ScriptedModel, codex_config
+from bot.demo.model import DIRECT_MODEL, Say, ScriptedModel, claude_env, codex_config
 from core.agents.codex.rpc import RpcConnection
 from core.agents.errors import LeftUnanswered
 from storage.integrity import verification
@@ -107,7 +107,7 @@ class World:
                 config = codex_config(model.url, DIRECT_MODEL) | {"features": {}}  # as Codex has them by default
                 (world.home / "config.toml").write_text(tomli_w.dumps(config))
                 (folder / "user").mkdir()
-                carryon.env["HOME"] = str(folder / "user")
+                carryon.env |= {"HOME": str(folder / "user"), **claude_env(model.url)}
                 async with world._stack:
                     yield world
 
