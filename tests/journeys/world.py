@@ -4,7 +4,6 @@ import contextlib
 import copy
 import functools
 import itertools
-import json
 import os
 import shutil
 import signal
@@ -81,8 +80,7 @@ class World:
         """Not yet started. By default outside /tmp, all of which the sandbox may write."""
 
         def as_expected(call):
-            body = json.dumps(call.body)
-            named = [it for it in world.projects if any(f"<cwd>{folder}<" in body for folder in it.folders)]
+            named = [it for it in world.projects if call.folder in map(str, it.folders)]
             project, *_ = named or [it for it in world.projects if call.thread_id in it.threads]
             project.threads.add(call.thread_id)
             return project.scripts.pop(0) if project.scripts else [Say("No turn was expected.")]
