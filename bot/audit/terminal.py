@@ -59,6 +59,23 @@ def holds(holds: list[Json]) -> Iterator[RenderableType]:
     yield _text("To drop one from here: carryon holds dismiss ID" if holds else "No work is held.", "dim")
 
 
+def grants(grants: list[Json]) -> Iterator[RenderableType]:
+    for grant in grants:
+        who = _person(grant["user"], grant["name"]) if grant["user"] else "members"
+        places = ["direct chat", *grant["chats"]] if grant["kind"] == "user" else grant["chats"]
+        where = _text("excluded as a member", "red") if grant["kind"] == "excluded" else _text(", ".join(places))
+        yield Text("  ").join([_text(grant["project"], "bold"), _text(who), where])
+        when = grant["at"] and timeline.local(grant["at"], "%Y-%m-%d %H:%M:%S")
+        source = f"by {_person(grant['by'], grant['by_name'])} at {when}" if when else "in the config"
+        yield _text(f"  {source}" + ("" if grant["project_exists"] else "; the config has no such project"), "dim")
+    if not grants:
+        yield _text("Nobody is let in. An admin can send /grant in the chat.")
+
+
+def _person(open_id: str, name: str | None) -> str:
+    return f"{name} ({open_id})" if name else open_id
+
+
 def _age(seconds: int) -> str:
     for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
         if seconds >= 2 * size:

@@ -33,6 +33,7 @@ _INTERVENTIONS = {
     "terminal_kept": "A background command was marked as meant to stay",
     "retry_asked": "A retry was asked for",
     "withdrawn": "Withdrawn",
+    "taken_over": "Taken over",
     "handed_back": "Handed back",
 }
 _QUESTIONS = {

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
 
-from bot.chat import handlers, parser
+from bot.chat import access_handlers, handlers, parser
 from bot.chat.handlers import Invocation
 from bot.chat.parser import Command, Parser
 from bot.words import Words
@@ -22,6 +22,7 @@ from storage.states import NoticeKind
 class Permission(Enum):
     """This says who may send a command. A handler may refuse more, such as ending another person's work."""
 
+    ANYONE = auto()
     GRANT_OR_ADMIN = auto()
     GRANT = auto()
     ADMIN = auto()
@@ -165,6 +166,28 @@ _ROWS = (  # /help lists them in this order.
     ),
     CommandSpec("compact", handlers.compact, Permission.GRANT, inside_session=False),
     CommandSpec("new", handlers.new_session, Permission.GRANT_OR_ADMIN, inside_session=False),
+    CommandSpec("grant", access_handlers.grant, Permission.ADMIN, anything, inside_session=False, space_optional=True),
+    CommandSpec(
+        "revoke",
+        access_handlers.revoke,
+        Permission.ADMIN,
+        anything,
+        inside_session=False,
+        space_optional=True,
+        help_under="grant",
+    ),
+    CommandSpec("whoami", access_handlers.who_am_i, Permission.ANYONE, anything, inside_session=False, read_only=True),
+    CommandSpec(
+        "holds", access_handlers.list_holds, Permission.ADMIN, optional_number, inside_session=False, read_only=True
+    ),
+    CommandSpec(
+        "takeover",
+        access_handlers.take_over_hold,
+        Permission.ADMIN,
+        optional_number,
+        inside_session=False,
+        help_under="holds",
+    ),
     CommandSpec("restart", handlers.restart, Permission.ADMIN, optional_word("force"), inside_session=False),
     CommandSpec("help", handlers.show_help, Permission.GRANT_OR_ADMIN, anything, inside_session=False, read_only=True),
 )
@@ -188,6 +211,10 @@ def needs_grant(command: Command | None) -> bool:
     """Say whether even an admin needs a grant. A task does. An unknown command only gets a hint, so it does not."""
     spec = spec_of(command)
     return spec.access.needs_grant if spec else command is None
+
+
+def is_for_anyone(command: Command | None) -> bool:
+    return (spec := spec_of(command)) is not None and spec.access is Permission.ANYONE
 
 
 def is_stop(command: Command | None) -> bool:

@@ -29,6 +29,8 @@ class Invocation:
     quoted: str | None
     """This is the id of the message that it replies to."""
     granted: Granted
+    with_ids: str
+    """This is the argument, with an open id in place of each mention's name."""
 
     @property
     def admin(self) -> bool:

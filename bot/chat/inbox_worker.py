@@ -19,10 +19,10 @@ from bot.lark import addressing
 from bot.lark.api import LarkApi
 from bot.lark.content import read as read_content
 from bot.lark.errors import LarkError
-from bot.lark.events import ClickEvent, MessageEvent, OfferButton, QuestionButton, RequestButton
+from bot.lark.events import AccessButton, ClickEvent, Message, MessageEvent, OfferButton, QuestionButton, RequestButton
 from config.live import LiveConfig
 from config.settings import Settings
-from core.access import members, rule
+from core.access import members, rule, strangers
 from core.commands import bare_words, buttons, permissions
 from core.inbox import actions as inbox_actions
 from core.questions import answers
@@ -30,7 +30,7 @@ from core.replies import notify
 from core.requests import admission, late_messages
 from storage import notice_types
 from storage.db.database import Database, Tx
-from storage.queries import inbox, notices, questions, sessions
+from storage.queries import access, inbox, notices, questions, sessions
 from storage.states import ButtonAction, ClickResult, EntryKind, NoticeKind, QuestionStatus
 from storage.tables import InboxEntry, Question
 from storage.values import Origin, RequestContent
@@ -51,6 +51,9 @@ class ReadMessage:
     """This is None if the message cannot be read."""
     command: parser.Command | None
     quoted: str | None
+    with_ids: str = ""
+    """This is the command's argument, with an open id in place of each mention's name."""
+    tenant: str | None = None
 
 
 class InboxWorker:
@@ -152,6 +155,8 @@ class InboxWorker:
                     entry.id, click.context.open_message_id, sender, entry.chat_id, "", False, entry.received_at
                 )
                 return lambda tx: buttons.press(tx, card, request, action, settings)
+            case AccessButton(access=number, project=project):
+                return lambda tx: strangers.click(tx, number, project, sender, settings)
             case OfferButton(offer=message_id):
                 late = await self._db.read(late_messages.message, message_id)
                 if late and late[0].chat_id == entry.chat_id:
@@ -180,7 +185,8 @@ class InboxWorker:
             await self._names.learn(origin.sender, message)
         restored = origin.sent_at < self._restored_at
         late = restored or overtaken or age > settings.chat.offer_after_seconds
-        read = ReadMessage(origin, message.message_type, content, command, quoted)
+        with_ids = _argument_with_ids(message, bot_id) if command else ""
+        read = ReadMessage(origin, message.message_type, content, command, quoted, with_ids, event.sender.tenant_key)
         otherwise = partial(decide, message=read, settings=settings, late_by=age if late else None, restored=restored)
         if command or not content or not content.text or content.attachments:
             return otherwise if addressed or command or await self._db.read(_is_asked, question, origin) else None
@@ -194,6 +200,16 @@ class InboxWorker:
                 otherwise(tx)
 
         return answer_or_request
+
+
+def _argument_with_ids(message: Message, bot_id: str) -> str:
+    """A person chooses their own name, so it must not be read as a part of the command. A bot is not a person."""
+    renamed = [
+        it.model_copy(update={"name": f" {it.open_id} " if it.mentioned_type != "bot" else " bot "})
+        for it in message.mentions or []
+    ]
+    content = read_content(message.message_type, message.content, renamed, bot_id)
+    return command.text if content and (command := commands.parse(content.text)) else ""
 
 
 def _bare_command(tx: Tx, origin: Origin, content: RequestContent) -> parser.Command | None:
@@ -256,17 +272,20 @@ def decide(
     origin, content, command = message.origin, message.content, message.command
     granted = rule.granted(tx, settings, origin.sender, origin.group)
     admin_suffices = origin.sender in settings.admins and not commands.needs_grant(command)
-    if not granted and not admin_suffices:
-        project, stopping = next(iter(settings.projects), "app"), commands.is_stop(command) and late_by is None
-        permissions.turn_away(tx, origin, project, stopping)
+    for_anyone = commands.is_for_anyone(command)
+    if late_by is None and granted and not admin_suffices and rule.was_let_in_after(tx, settings, origin):
+        late_by = time.time() - origin.sent_at
+    if not (granted or admin_suffices or for_anyone):
+        outsider = not access.is_own_tenant(tx, settings.lark.app_id, message.tenant)
+        permissions.turn_away(tx, origin, settings, commands.is_stop(command) and late_by is None, outsider)
     elif not content:
         notify.answer(tx, origin, notice_types.Unreadable(message.type[:40]))
     elif restored and (spec := commands.spec_of(command)) and spec.read_only:
         return
-    elif late_by is not None:
+    elif late_by is not None and not for_anyone:
         late_messages.make(tx, origin=origin, excerpt=content.excerpt, age=late_by, restored=restored)
     elif command:
-        commands.run(tx, Invocation(command, content, origin, settings, message.quoted, granted))
+        commands.run(tx, Invocation(command, content, origin, settings, message.quoted, granted, message.with_ids))
     elif not content.text and (origin.topic or not message.quoted):
         notify.answer(tx, origin, NoticeKind.HELP)
     else:

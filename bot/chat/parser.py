@@ -24,7 +24,7 @@ class Parser:
     """A name ends at a space, so that a path such as /etc/hosts is ordinary text.
 
     A known name may also follow a stray space or end in punctuation. Those of the commands that are `space_optional`
-    count even if punctuation or Chinese follows without a space.
+    count even if punctuation, a mention or Chinese follows without a space.
     """
 
     def __init__(self, names: Mapping[str, str], space_optional: Collection[str], keywords: Mapping[str, str]) -> None:
@@ -34,7 +34,7 @@ class Parser:
         unspaced = [name for name in known if names[name] in space_optional]
         self._pattern = re.compile(
             rf"""[/／](?:
-                \s*((?:{"|".join(known)})(?=\s|[.!?。！？]*$) | (?:{"|".join(unspaced)})(?=[!?,;:]|[^\x00-\x7f]))
+                \s*((?:{"|".join(known)})(?=\s|[.!?。！？]*$) | (?:{"|".join(unspaced)})(?=[!?,;:@]|[^\x00-\x7f]))
               | ([a-z]+ | [\u4e00-\u9fff]{{2,4}})(?=\s|$)
             )(?:[.!?。！？]*$)?\s*(.*)""",
             re.DOTALL | re.IGNORECASE | re.VERBOSE,

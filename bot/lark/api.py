@@ -13,7 +13,7 @@ from prometheus_client import Counter, Histogram
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from bot.lark.errors import LarkError, Trouble, UnknownForm
-from bot.lark.events import Lenient, Mention
+from bot.lark.events import Lenient, Mention, is_person
 from bot.lark.messages import Outgoing
 from bot.lark.transport import HttpCall, Save, Transport, save_as
 from config.settings import Lark
@@ -113,8 +113,10 @@ class LarkApi:
             Item, lambda sdk: sdk.reply(message_id, message.msg_type, message.json, uuid, in_thread)
         )
 
-    async def create(self, chat_id: str, message: Outgoing, uuid: str) -> Item:
-        return await self._data(Item, lambda sdk: sdk.create(chat_id, message.msg_type, message.json, uuid))
+    async def create(self, to: str, message: Outgoing, uuid: str) -> Item:
+        """Post in a chat, or in the direct chat of the person with this open id."""
+        id_type = "open_id" if is_person(to) else "chat_id"
+        return await self._data(Item, lambda sdk: sdk.create(to, message.msg_type, message.json, uuid, id_type))
 
     async def address(self, open_id: str) -> None:
         """Send a person a message that is no valid JSON. Nobody sees it, and Lark's error says if it knows the id."""

@@ -12,7 +12,7 @@ import time
 
 import structlog
 
-from bot.lark.events import ClickEvent
+from bot.lark.events import ClickEvent, is_person
 from bot.render import render
 from bot.words import Words
 from storage.db.database import Database, Tx
@@ -33,7 +33,9 @@ async def card_for_response(db: Database, click: ClickEvent, say: Words) -> dict
     """Return the part of a response that shows the clicked card as it is now. It is empty if that is not to be had."""
     try:
         async with asyncio.timeout(CARD_SECONDS):
-            current = await db.read(notices.current_on, click.context.open_message_id, click.context.open_chat_id)
+            current = await db.read(
+                notices.current_on, click.context.open_message_id, click.context.open_chat_id, click.operator.open_id
+            )
             parts = await asyncio.to_thread(render, *current, say) if current else []
     except Exception as error:  # The click has counted, and the card's update follows anyway.
         log.warning("card_not_in_response", message=click.context.open_message_id, error=error)
@@ -60,5 +62,5 @@ def safe_from(tx: Tx, notice: Notice, update: Reply) -> float | None:
 
 
 def _on_card(tx: Tx, chat_id: str, message_id: str | None, since: float) -> list[InboxEntry]:
-    recent = inbox.recent_clicks(tx, chat_id, since)
+    recent = inbox.recent_clicks(tx, None if is_person(chat_id) else chat_id, since)
     return [entry for entry, click in recent if click and click["context"]["open_message_id"] == message_id]

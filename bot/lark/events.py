@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, StringConstraints, model_validator
+from pydantic import BaseModel, Field, StringConstraints, model_validator
 
 from storage.states import ButtonAction, Choice
 
@@ -11,6 +11,11 @@ MAX_EVENT_BYTES = 1024 * 1024
 Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,128}$")]
 Word = Annotated[str, StringConstraints(pattern=r"^[!-~]{0,256}$")]
 """This type is for any other id. It excludes characters, such as NUL, that some databases cannot store."""
+
+
+def is_person(address: str) -> bool:
+    """Say whether a notice is addressed to a person by their open id, and not to a chat."""
+    return address.startswith("ou_")
 
 
 class Lenient(BaseModel):
@@ -117,8 +122,14 @@ class OfferButton(BaseModel):
     offer: Id
 
 
+class AccessButton(BaseModel):
+    access: int = Field(ge=1, lt=2**63)
+    project: str | None = None
+    """The button that refuses has none."""
+
+
 class ClickAction(BaseModel):
-    value: QuestionButton | RequestButton | OfferButton
+    value: QuestionButton | AccessButton | RequestButton | OfferButton
 
 
 class ClickEvent(BaseModel):

@@ -22,7 +22,7 @@ from storage.queries.inbox import Arrival
 from storage.states import ButtonAction, ClickResult, EntryKind
 
 MAX_STRANGER_BYTES = 4096
-_WELCOME = (ClickResult.TAKEN, ClickResult.DONE, ClickResult.STOPPING, ClickResult.CHECKING)
+_WELCOME = (ClickResult.TAKEN, ClickResult.DECIDED, ClickResult.DONE, ClickResult.STOPPING, ClickResult.CHECKING)
 
 
 class Intake:
@@ -123,7 +123,8 @@ class Intake:
 
     async def _is_stranger(self, user: str, tenant: str | None, *groups: str | None) -> bool:
         """Before anyone counts as a stranger, the config file is checked for a grant that was just saved."""
-        if any(rule.is_named_in_config(self._config.settings, user, group) for group in groups):
+        known = self._config.settings
+        if user in known.admins or any(rule.in_config(known, user, group) for group in groups):
             return False
         settings = await self._config.current()
 

@@ -10,6 +10,7 @@ import structlog
 from bot.lark import clicks, verify
 from bot.lark.api import Item, LarkApi
 from bot.lark.errors import LarkError, Trouble
+from bot.lark.events import is_person
 from bot.lark.messages import Outgoing
 from bot.lark.pace import Pace
 from core.answers import images
@@ -99,6 +100,8 @@ class ReplySender:
         Once Lark has forgotten the uuid, nothing else can tell.
         """
         notice = delivery.notice
+        if is_person(notice.chat_id):  # Lark lists a chat only by its own id. A second copy of a card does no harm.
+            return None
         start = (notice.at if notice.doubtful else delivery.reply.trying_since or 0) - CLOCK_SKEW_SECONDS
         topics = {notice.topic, ""}
         if notice.kind is NoticeKind.NEW_TOPIC and notice.reply_to != IN_THE_CHAT:

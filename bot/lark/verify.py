@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 
 from bot.lark.api import Item
 from bot.lark.content import Node, Post
+from bot.lark.events import is_person
 from bot.lark.messages import Outgoing, texts_in
 from storage.states import Verdict
 
@@ -44,7 +45,7 @@ def judge(item: Item, sent: Outgoing, address: Address) -> tuple[Verdict, str | 
 
 
 def _misplaced(item: Item, sent: Outgoing, address: Address) -> Iterator[str]:
-    if item.chat_id != address.chat_id:
+    if item.chat_id != address.chat_id and not is_person(address.chat_id):  # Lark chose the chat.
         yield "chat"
     if (item.sender.id, item.sender.sender_type) != (address.app_id, "app"):
         yield "sender"

@@ -2,7 +2,7 @@
 
 from bot.lark import messages
 from bot.lark.messages import Outgoing
-from bot.render import answers, cards, lists, notes, proposals, work
+from bot.render import access, answers, cards, lists, notes, proposals, work
 from bot.words import Words
 from core.agents import registry
 from core.replies import notify
@@ -40,6 +40,12 @@ def _one_message(body: notice_types.NoticeBody, request_id: str | None, say: Wor
             return work.work(body, request_id, say)
         case notice_types.ProviderWait():
             return work.provider_wait(body, request_id, say)
+        case notice_types.AccessCard():
+            return access.card(body, say)
+        case notice_types.Holds():
+            return access.holds(body, say)
+        case notice_types.TakenOver():
+            return access.taken_over(body, say)
         case notice_types.Proposal():
             return proposals.card(body, request_id, say)
         case _:

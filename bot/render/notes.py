@@ -1,6 +1,5 @@
 """This module renders the notices that are plain text."""
 
-import json
 import re
 from dataclasses import asdict
 from functools import singledispatch
@@ -10,7 +9,7 @@ from bot.chat.commands import COMMANDS
 from bot.lark import messages
 from bot.lark.errors import MISSING_SCOPE
 from bot.lark.messages import Outgoing
-from bot.render import changes, lists, recap
+from bot.render import access, changes, lists, recap
 from bot.render.escape import printable
 from bot.render.phrases import clip, duration, listed, one_line, with_owner
 from bot.words import Words
@@ -39,7 +38,9 @@ _EXPLAINED = {
 def note(notice: notice_types.NoticeBody, request_id: str | None, say: Words) -> Outgoing:
     match notice:
         case notice_types.Refused():
-            return messages.note(say("refused"), code=_grant(notice))
+            return access.refusal(notice, say)
+        case notice_types.TakeoverNeedsGrant():
+            return access.needs_grant(notice, say)
         case notice_types.TerminalEnded():
             text = say(f"terminal.{notice.how}", command=one_line(notice.command), code=notice.exit_code)
             return messages.note(text, code=printable(notice.output.strip()))
@@ -74,12 +75,6 @@ def _help_line(command: str, say: Words) -> str:
     return re.sub(r"/([a-z]+)", with_own_name, say(f"help.command.{COMMANDS[command].help_under or command}"))
 
 
-def _grant(notice: notice_types.Refused) -> str:
-    entry = {"project": notice.project, "users": [notice.user], "chats": notice.group and [notice.group]}
-    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in entry.items() if value]
-    return "\n".join(["[[grants]]", *lines])
-
-
 def _unverified(notice: notice_types.Unverified, say: Words) -> list[str]:
     if notice.problem == INTERNAL_ERROR and not notice.sent:
         return [say("unverified.internal")]
@@ -100,6 +95,11 @@ def _without_parameters(kind: NoticeKind, say: Words) -> list[str]:
     return help_lines(say) if kind is NoticeKind.HELP else [say(kind)]
 
 
+_lines.register(access.answer)
+_lines.register(access.changed)
+_lines.register(access.unclear)
+_lines.register(access.who_am_i)
+_lines.register(access.taking_over)
 _lines.register(lists.queue)
 _lines.register(lists.projects)
 _lines.register(lists.sessions)

@@ -13,6 +13,9 @@ from config.settings import Grant, Project, Settings
 from storage.db.database import Tx
 from storage.queries import access
 from storage.tables import Session, StoredGrant
+from storage.values import Origin
+
+CLOCK_SKEW_SECONDS = 1
 
 
 def granted(
@@ -51,9 +54,16 @@ def visible_from(tx: Tx, settings: Settings, project: str) -> set[str]:
     return _with_stored(settings, stored).visible_from(project, excluded)
 
 
-def is_named_in_config(settings: Settings, person: str, group: str | None) -> bool:
-    """Say whether the config alone lets this person in. Nothing that is stored can undo that."""
-    return person in settings.admins or bool(settings.granted(person, group))
+def in_config(settings: Settings, person: str | None, group: str | None) -> set[str]:
+    """Return the projects that the config gives this person by name, or else the members. No chat can undo that."""
+    return {*(settings.granted(person, group) if person else settings.granted_to_members(group))}
+
+
+def was_let_in_after(tx: Tx, settings: Settings, origin: Origin) -> bool:
+    """Say whether the sender, who has a grant now, was still a stranger when they sent this message."""
+    if in_config(settings, origin.sender, origin.group):
+        return False
+    return not granted(tx, settings, origin.sender, origin.group, at=origin.sent_at + CLOCK_SKEW_SECONDS)
 
 
 def _with_stored(settings: Settings, stored: Iterable[StoredGrant]) -> Settings:

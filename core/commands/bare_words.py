@@ -2,7 +2,7 @@
 
 from core.requests import late_messages
 from storage.db.database import Tx
-from storage.queries import questions, remaining_work, sessions, unfinished
+from storage.queries import questions, remaining_work, sessions, takeovers
 from storage.states import QuestionKind, State, WorkStatus
 from storage.tables import Question, Request
 from storage.values import Origin
@@ -22,7 +22,7 @@ def _means_stop(tx: Tx, origin: Origin, text: str) -> bool:
         request.owner == origin.sender
         and _goes_on_unasked(tx, request)
         and not late_messages.came_after(request, origin)
-        for request in unfinished.in_session(tx, sessions.open_at(tx, origin))
+        for request in takeovers.unfinished_here(tx, origin)
     )
 
 

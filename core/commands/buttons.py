@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from config.settings import Settings
 from core.access import rule
-from core.commands import continue_work, deferred, keep, stop
+from core.commands import continue_work, deferred, keep, stop, take_over
 from core.continuation import actions as work_actions
 from core.forks import proposals
 from core.goals import actions as goal_actions
 from core.provider import outage
 from storage.db.database import Tx
-from storage.queries import provider, remaining_work, requests, runtimes, sessions, unfinished
+from storage.queries import provider, remaining_work, requests, runtimes, sessions, takeovers, unfinished
 from storage.states import ButtonAction, ClickResult, Halt, WorkStatus
 from storage.tables import ProviderWait, Request, Session
 from storage.values import Origin
@@ -18,9 +18,11 @@ from storage.values import Origin
 
 def press(tx: Tx, click: Origin, request_id: str, action: ButtonAction, settings: Settings) -> ClickResult:
     """Act on a click. The message id in `click` is that of the card."""
+    if action is ButtonAction.TAKE_OVER:
+        return take_over.by_button(tx, click, request_id, settings)
     request = tx.get(Request, request_id)
     session = tx.get_one(Session, request.session_id) if request else None
-    if not request or not session or session.chat_id != click.chat_id:
+    if not request or not session or takeovers.chat_of(tx, request) != click.chat_id:
         return ClickResult.STALE
     origin = replace(click, topic=session.topic, in_group=session.in_group)
     match action:
@@ -89,8 +91,8 @@ def _continue(
     elif sessions.stopping(tx, session) or runtimes.unproven(tx, session.agent, session.host):
         return ClickResult.NOT_YET
     else:
-        number = 1 + len(requests.children(tx, request.id))
-        child = continue_work.hand_over(tx, replace(origin, message_id=f"{request.id}+{number}"), request, work)
+        origin = replace(origin, message_id=continue_work.child_id(tx, request))
+        child = continue_work.hand_over(tx, origin, request, work)
         if child and action is ButtonAction.GOAL and not requests.content_of(tx, child).purpose.read_only:
             goal_actions.begin(tx, child, settings.continuation)
     return ClickResult.DONE

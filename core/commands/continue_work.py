@@ -27,6 +27,11 @@ def continue_work(tx: Tx, origin: Origin, number: int | None) -> None:
         hand_over(tx, origin, parent, held[parent.id])
 
 
+def child_id(tx: Tx, parent: Request) -> str:
+    """A request that is made by a click has no message of its own to take its id from."""
+    return f"{parent.id}+{1 + len(requests.children(tx, parent.id))}"
+
+
 def hand_over(tx: Tx, origin: Origin, parent: Request, seen: Work) -> Request | None:
     if not (work := work_actions.claim(tx, seen)):
         return None

@@ -8,7 +8,7 @@ from core.stops import phases
 from core.stops.phases import Event, InterruptPhase, phase_of
 from storage import notice_types
 from storage.db.database import Tx
-from storage.queries import requests, sessions, unfinished
+from storage.queries import requests, sessions, takeovers
 from storage.states import Halt, NoticeKind
 from storage.tables import Request
 from storage.values import Origin
@@ -31,7 +31,7 @@ def pause(tx: Tx, origin: Origin) -> None:
 def resume(tx: Tx, origin: Origin, number: int | None) -> None:
     mine = [
         request
-        for request in unfinished.in_session(tx, sessions.open_at(tx, origin))
+        for request in takeovers.unfinished_here(tx, origin)
         if request.owner == origin.sender and phases.allows(request, Event.RESUME_ASKED)
     ]
     if fork_actions.retry(tx, origin, by=origin.message_id):

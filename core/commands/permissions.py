@@ -1,7 +1,7 @@
 """Refuse a sender who has no grant, or none for the session's project."""
 
 from config.settings import Settings
-from core.access import rule
+from core.access import rule, strangers
 from core.commands import stop
 from core.replies import notify
 from core.sessions import actions as session_actions
@@ -11,14 +11,14 @@ from storage.queries import sessions, unfinished
 from storage.values import Origin
 
 
-def turn_away(tx: Tx, origin: Origin, project: str, stopping: bool) -> None:
+def turn_away(tx: Tx, origin: Origin, settings: Settings, stopping: bool, outsider: bool) -> None:
     """Refuse a person who has no grant. One whose grant was taken back can still stop what they started."""
     if stopping and any(
         request.owner == origin.sender for request in unfinished.in_session(tx, sessions.open_at(tx, origin))
     ):
         stop.stop(tx, origin, everyone=False)
     else:
-        notify.refuse(tx, origin, project)
+        strangers.refuse(tx, origin, settings, outsider)
 
 
 def keep_out(tx: Tx, origin: Origin, settings: Settings) -> bool:

@@ -11,21 +11,26 @@ from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.queries import goals, remaining_work, sessions, unfinished
+from storage.queries import goals, remaining_work, sessions, takeovers
 from storage.states import Halt, NoticeKind, State, WorkStatus
 from storage.tables import Request, Session
 from storage.values import Origin
 
 
 def stop(tx: Tx, origin: Origin, everyone: bool) -> None:
-    session = sessions.open_at(tx, origin)
-    targets = [request for request in unfinished.in_session(tx, session) if everyone or request.owner == origin.sender]
+    here = takeovers.unfinished_here(tx, origin)
+    targets = [request for request in here if everyone or request.owner == origin.sender]
     targets = [request for request in targets if not late_messages.came_after(request, origin)]
-    if not session or not targets:
+    if not targets:
         notify.answer(
             tx, origin, NoticeKind.STILL_STOPPING if sessions.left_stopping(tx, origin) else NoticeKind.NOTHING_TO_STOP
         )
-        return
+    for session_id in dict.fromkeys(request.session_id for request in targets):
+        theirs = [request for request in targets if request.session_id == session_id]
+        _stop_in(tx, origin, sessions.get(tx, session_id), theirs, everyone)
+
+
+def _stop_in(tx: Tx, origin: Origin, session: Session, targets: list[Request], everyone: bool) -> None:
     held = [] if everyone else _held_work_to_leave(tx, session, targets)
     targets = [request for request in targets if request not in held]
     if any(stop_actions.may_be_running(tx, request) for request in targets):

@@ -105,6 +105,10 @@ def replan_all(tx: Tx) -> None:
     _replan(tx, remaining_work.pending_on_this_host(tx))
 
 
+def replan_on_every_host(tx: Tx) -> None:
+    _replan(tx, remaining_work.pending_on_any_host(tx))
+
+
 def _replan(tx: Tx, pending: list[Work]) -> None:
     """The evidence for this pending work may have changed."""
     for work in pending:

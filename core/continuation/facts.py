@@ -18,6 +18,8 @@ from storage.values import Report, RequestContent
 class WorkFacts:
     work: Work
     request: Request
+    author: str
+    """This person sent the request's message."""
     session: Session
     content: RequestContent
     report: Report | None
@@ -48,6 +50,7 @@ def read_facts(tx: Tx, work: Work) -> WorkFacts:
     return WorkFacts(
         work=work,
         request=request,
+        author=requests.author_of_source(tx, request),
         session=session,
         content=requests.content_of(tx, request),
         report=remaining_work.report_of(tx, work),

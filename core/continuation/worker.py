@@ -125,9 +125,8 @@ class ContinuationWorker:
             gathered.add(Gap.CODEX_UNREADABLE)
 
     async def _check_source(self, facts: WorkFacts) -> Source | Gap:
-        request = facts.request
         return await self._sources.check(
-            request.source_id, request.owner, facts.session.chat_id, facts.content.canonical
+            facts.request.source_id, facts.author, facts.session.chat_id, facts.content.canonical
         )
 
 

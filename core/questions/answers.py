@@ -12,7 +12,7 @@ from core.replies import notify
 from core.stops import actions as stop_actions
 from storage import notice_types
 from storage.db.database import Tx
-from storage.queries import notices, questions
+from storage.queries import notices, questions, requests, takeovers
 from storage.states import Choice, ClickResult, Halt, NoticeKind, QuestionKind, QuestionStatus
 from storage.tables import Question, Session, Turn
 from storage.values import Answer, Origin
@@ -27,7 +27,7 @@ _YES_OR_NO = {
 def click(tx: Tx, question_id: str, pick: Choice | int, sender: str, chat_id: str, settings: Settings) -> ClickResult:
     """`pick` is an approval's choice, or the number of a question's option."""
     question = tx.get(Question, question_id)
-    if not question or _session_of(tx, question).chat_id != chat_id:
+    if not question or _chat_of(tx, question) != chat_id:
         return ClickResult.STALE
     if isinstance(pick, Choice):
         answer = Answer(choice=pick) if question.kind.approval else None
@@ -136,12 +136,16 @@ def _give(tx: Tx, question: Question, answer: Answer, sender: str, settings: Set
 
 def _quoted(tx: Tx, origin: Origin, message_id: str | None) -> list[Question]:
     question = questions.shown_by(tx, message_id) if message_id else None
-    return [question] if question and _session_of(tx, question).chat_id == origin.chat_id else []
+    return [question] if question and _chat_of(tx, question) == origin.chat_id else []
 
 
 def _open_at(tx: Tx, origin: Origin) -> list[Question]:
     """Return the open questions that the sender can have seen. A late "yes" must not approve what was asked since."""
     asked = questions.open_at(tx, origin)
+    for request in takeovers.moved_here(tx, origin):
+        asked += [
+            it for it in questions.of_turns(tx, requests.turns_of(tx, request.id)) if it.status is QuestionStatus.OPEN
+        ]
     return [question for question in asked if notices.shown_by_then(tx, questions.card(question), origin.sent_at)]
 
 
@@ -159,6 +163,10 @@ def _yes_or_no(tx: Tx, question: Question, choice: Choice | None) -> str | None:
 
 def _session_of(tx: Tx, question: Question) -> Session:
     return questions.session_of(tx, tx.get_one(Turn, question.turn_id))
+
+
+def _chat_of(tx: Tx, question: Question) -> str:
+    return takeovers.chat_of(tx, questions.request_of(tx, question))
 
 
 def _respond(tx: Tx, origin: Origin, response: ClickResult) -> None:

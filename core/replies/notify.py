@@ -7,7 +7,7 @@ from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.notice_types import NoticeBody
-from storage.queries import notices, sessions
+from storage.queries import inbox, notices, sessions, takeovers
 from storage.states import NoticeKind, State
 from storage.tables import Notice, Request, Session
 from storage.values import Origin
@@ -22,6 +22,8 @@ _SAY_WAITING = (NoticeKind.HOST_AWAY, NoticeKind.RUNTIME_UNPROVEN)
 _REFUSALS = (
     NoticeKind.QUEUE_FULL,
     NoticeKind.REFUSED,
+    NoticeKind.ACCESS_ANSWER,  # It must not overtake the refusal that it follows.
+    NoticeKind.WHO_AM_I,
     NoticeKind.OTHER_PROJECT,
     NoticeKind.UNREADABLE,
     NoticeKind.OFFER,
@@ -56,8 +58,17 @@ def tell(
     delay: float = 0,
 ) -> None:
     """Say something about a request, by default in reply to its source."""
+    to, reply_to = _address(tx, request, reply_to or request.source_id)
+    _post(tx, body, to, reply_to, request.id, turn_id, card, delay)
+
+
+def _address(tx: Tx, request: Request, reply_to: str) -> tuple[Origin | Session, str]:
+    """Work that an admin took over from a direct chat is followed in their own, where they cannot see its source."""
     session = tx.get_one(Session, request.session_id)
-    _post(tx, body, session, reply_to or request.source_id, request.id, turn_id, card, delay)
+    if not (taken := takeovers.moving(tx, request)):
+        return session, reply_to
+    left_behind = (entry := inbox.message(tx, reply_to)) and entry.chat_id == session.chat_id
+    return place(taken.chat_id, taken.topic), taken.message_id if left_behind else reply_to
 
 
 def tell_if_known(tx: Tx, request_id: str, body: NoticeBody) -> None:
@@ -66,13 +77,13 @@ def tell_if_known(tx: Tx, request_id: str, body: NoticeBody) -> None:
         tell(tx, request, body)
 
 
-def refuse(tx: Tx, origin: Origin, project: str) -> None:
+def refuse(tx: Tx, origin: Origin, body: notice_types.Refused, is_news: bool = False) -> None:
     """Refuse a person. They get one notice an hour in each chat, so that a stranger cannot use up the API quota."""
     recent = notices.in_chat_since(tx, origin.chat_id, NoticeKind.REFUSED, time.time() - notices.REFUSAL_SECONDS)
     repeated = any(journal.content(tx, notice.content_id)["user"] == origin.sender for notice in recent)
     journal.record(tx, RecordKind.REFUSED, None, message=origin.message_id, sender=origin.sender, chat=origin.chat_id)
-    if not repeated:
-        answer(tx, origin, notice_types.Refused(origin.sender, origin.group, project))
+    if is_news or not repeated:
+        answer(tx, origin, body)
 
 
 def queue_full(tx: Tx, origin: Origin, limit: int) -> None:

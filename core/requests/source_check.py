@@ -21,7 +21,7 @@ from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Database, Topic, Tx
-from storage.queries import remaining_work
+from storage.queries import remaining_work, requests
 from storage.states import Failure, Reason, Release, State, TurnKind
 from storage.tables import Request
 
@@ -58,9 +58,10 @@ class SourceCheck:
 
     async def _fetch(self, job: TurnJob) -> Source | Gap:
         request, canonical = job.request, job.brief.content.canonical
+        author = await self._db.read(requests.author_of_source, request)
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
-                return await self._sources.check(request.source_id, request.owner, job.session.chat_id, canonical)
+                return await self._sources.check(request.source_id, author, job.session.chat_id, canonical)
         except TimeoutError:
             return Gap.SOURCE_UNREACHABLE
 

@@ -13,6 +13,7 @@ import functools
 
 from pydantic import TypeAdapter
 
+from storage.notice_types.access import *
 from storage.notice_types.admission import *
 from storage.notice_types.base import NoticeBody as NoticeBody
 from storage.notice_types.base import Parameters as Parameters

@@ -1,11 +1,15 @@
 """Notices that answer a message which does not become a request, or say that a request must wait."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from storage.notice_types.base import Parameters
 from storage.states import (
     NoticeKind,
 )
+
+Remedy = Literal["wait", "ask_admin", "config"]
+"""The admins have been asked, or the person must ask one, or there are none and the config must be edited."""
 
 
 @dataclass(frozen=True)
@@ -14,6 +18,7 @@ class Refused(Parameters):
     user: str
     group: str | None
     project: str
+    remedy: Remedy = "config"
 
 
 @dataclass(frozen=True)

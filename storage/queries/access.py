@@ -25,6 +25,10 @@ def is_member(tx: Tx, person: str, chat_id: str) -> bool:
     return tx.get(Member, (chat_id, person)) is not None
 
 
+def groups_of(tx: Tx, person: str) -> list[str]:
+    return tx.all(select(Member.chat_id).where(Member.person == person))
+
+
 def is_own_tenant(tx: Tx, app_id: str, key: str | None) -> bool:
     """Return False if either the person's tenant or the app's is unknown."""
     return bool(key) and (own := tx.get(Tenant, app_id)) is not None and own.key == key

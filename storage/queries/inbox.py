@@ -98,11 +98,12 @@ def unread_clicks(tx: Tx) -> list[int]:
     return tx.all(select(InboxEntry.id).where(UNREAD, InboxEntry.kind == EntryKind.CLICK))
 
 
-def recent_clicks(tx: Tx, chat_id: str, since: float) -> list[tuple[InboxEntry, Any]]:
-    """Return the chat's clicks since then. Only the newest entries are searched, since no index has their time."""
+def recent_clicks(tx: Tx, chat_id: str | None, since: float) -> list[tuple[InboxEntry, Any]]:
+    """Return one chat's clicks since then, or all. Only the newest entries are searched: no index has their time."""
     newest = select(InboxEntry).order_by(col(InboxEntry.id).desc()).limit(RECENT).subquery()
     entry = aliased(InboxEntry, newest)
-    clicks = select(entry).where(entry.kind == EntryKind.CLICK, entry.chat_id == chat_id, entry.received_at > since)
+    clicks = select(entry).where(entry.kind == EntryKind.CLICK, entry.received_at > since)
+    clicks = clicks.where(entry.chat_id == chat_id) if chat_id else clicks
     return [(click, journal.content(tx, click.content_id)) for click in tx.all(clicks)]
 
 

@@ -32,6 +32,10 @@ def card_of(tx: Tx, message_id: str) -> str | None:
     return tx.first(select(Notice.card).join(Reply).where(Reply.message_id == message_id))
 
 
+def shown_by(tx: Tx, message_id: str) -> Notice | None:
+    return tx.first(select(Notice).join(Reply).where(Reply.message_id == message_id))
+
+
 def was_posted(tx: Tx, card: str) -> bool:
     return tx.exists(_ON_CARD, card=card)
 
@@ -80,14 +84,14 @@ def last_on_card(tx: Tx, card: str) -> Notice | None:
     return tx.first(select(Notice).where(Notice.card == card).order_by(col(Notice.id).desc()))
 
 
-def current_on(tx: Tx, message_id: str, chat_id: str) -> tuple[Notice, Any] | None:
+def current_on(tx: Tx, message_id: str, chat_id: str, reader: str) -> tuple[Notice, Any] | None:
     """Return the notice that this card of ours should show now, with its content, unless Lark has refused that one."""
     if not (card := card_of(tx, message_id)):
         return None
     rendered = select(Reply.id).where(Reply.notice_id == Notice.id).exists()
     shown = select(Notice).where(Notice.card == card, rendered | (col(Notice.due_at) <= time.time()))
     notice = tx.first(shown.order_by(col(Notice.id).desc()))
-    if not notice or notice.chat_id != chat_id:
+    if not notice or notice.chat_id not in (chat_id, reader):
         return None
     parts = tx.all(select(Reply).where(Reply.notice_id == notice.id))
     if any(part.degraded or part.verdict is Verdict.MISSING for part in parts):

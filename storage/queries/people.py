@@ -20,6 +20,10 @@ def name_of(tx: Tx, user_id: str) -> str | None:
     return journal.content(tx, row.content_id) if row else None
 
 
+def name_or_id(tx: Tx, user_id: str) -> str:
+    return name_of(tx, user_id) or user_id
+
+
 def names_of(tx: Tx, user_ids: Iterable[str]) -> dict[str, str]:
     """Return the names that are known, by id."""
     return {user_id: name for user_id in sorted(set(user_ids)) if (name := name_of(tx, user_id))}

@@ -90,6 +90,11 @@ def of_source(tx: Tx, message_id: str) -> list[Request]:
     return tx.all(select(Request).where(Request.source_id == message_id))
 
 
+def author_of_source(tx: Tx, request: Request) -> str:
+    """Return who sent the request's message. That is its owner, unless an admin has taken it over."""
+    return tx.get_one(Request, request.source_id).owner
+
+
 def children(tx: Tx, request_id: str) -> list[Request]:
     return tx.all(select(Request).where(Request.parent_id == request_id))
 

@@ -7,7 +7,7 @@ from sqlmodel import col, select
 from storage.db.database import Tx
 from storage.queries import requests
 from storage.states import RELEASED_BY, Release, State, TurnStatus, WorkStatus
-from storage.tables import Request, Turn, Work
+from storage.tables import Request, Session, Turn, Work
 
 _CLOSING = [reason for reason, release in RELEASED_BY.items() if release is Release.CLOSED]
 
@@ -56,3 +56,9 @@ def unanswered_and_ended(tx: Tx, session_id: int) -> list[Request]:
 
 def with_native_id(tx: Tx, native_id: str | None) -> Turn | None:
     return tx.first(select(Turn).where(Turn.native_id == native_id))
+
+
+def projects_running_for(tx: Tx, owner: str) -> list[str]:
+    """Return the projects in which a turn of this person's is running, on any host."""
+    running = select(Session.project).join(Turn).join(Request, col(Request.id) == Turn.request_id)
+    return tx.all(running.where(requests.LIVE, Request.owner == owner))

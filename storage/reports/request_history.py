@@ -10,7 +10,7 @@ from sqlmodel import col, select
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.queries import discussions, forks, inbox, people, questions, requests, steers, traces
+from storage.queries import discussions, forks, inbox, people, questions, requests, steers, takeovers, traces
 from storage.reports import lookup
 from storage.tables import (
     Fork,
@@ -37,6 +37,7 @@ INTERVENTIONS = (
     RecordKind.TERMINAL_KEPT,
     RecordKind.RETRY_ASKED,
     RecordKind.WITHDRAWN,
+    RecordKind.TAKEN_OVER,
     RecordKind.HANDED_BACK,
 )
 
@@ -217,9 +218,8 @@ def _entry_behind(tx: Tx, order: Record, request: Request, session: Session) -> 
     """
     if order.facts["by"] != request.source_id and (command := inbox.message(tx, order.facts["by"])):
         return command
-    read_by_then = select(InboxEntry).where(
-        InboxEntry.chat_id == session.chat_id, col(InboxEntry.consumed_at) <= order.at
-    )
+    chats = col(InboxEntry.chat_id).in_({session.chat_id, takeovers.chat_of(tx, request)})
+    read_by_then = select(InboxEntry).where(chats, col(InboxEntry.consumed_at) <= order.at)
     return tx.first(read_by_then.order_by(col(InboxEntry.consumed_at).desc()))
 
 

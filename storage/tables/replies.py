@@ -21,6 +21,7 @@ class Notice(SQLModel, table=True):
     id: int = serial()
     kind: NoticeKind = word(NoticeKind)
     chat_id: str
+    """A person's id here stands for their direct chat, whose own id is not known before they write there."""
     topic: str
     lane: str
     """Within a lane, messages are sent in order. Each chat has three lanes."""

@@ -7,7 +7,7 @@ from bot.chat import everyday
 from bot.chat.commands import COMMANDS, CommandSpec, parse
 from bot.chat.inbox_worker import ReadMessage, decide
 from bot.chat.parser import Command
-from config.settings import Grant, Project, Settings
+from config.settings import Grant, Lark, Project, Settings
 from core.sessions import actions as session_actions
 from storage.queries import inbox, sessions
 from storage.states import EntryKind
@@ -17,6 +17,7 @@ from storage.values import Origin, RequestContent
 SETTINGS = Settings.model_construct(
     shared_dir=None,
     codex=None,
+    lark=Lark.model_construct(app_id="cli_a"),
     admins=("ou_admin", "ou_granted_admin"),
     projects={"app": Project.model_construct(), "other": Project.model_construct()},
     grants=(
@@ -118,7 +119,12 @@ def send(db, monkeypatch):
         ("/compact, /diff, /fork, /model, /plan it, /project, /review, /sessions, /steer it", "ran", "ran", "refused"),
         ("/ask why", "ran", "ran", "refused"),
         ("/continue, /handoff, /resume", "other_project", "ran", "refused"),
-        ("/restart, /restart force, /stop all", "needs_admin", "needs_admin", "ran"),
+        (
+            "/restart, /restart force, /stop all, /grant, /revoke, /holds, /takeover 1",
+            "needs_admin",
+            "needs_admin",
+            "ran",
+        ),
     ],
 )
 async def test_who_may_send_each_command(send, texts, neighbour, member, admin):
@@ -126,8 +132,9 @@ async def test_who_may_send_each_command(send, texts, neighbour, member, admin):
         assert [await send(text, sender) for sender in SENDERS] == ["refused", neighbour, member, admin, "ran"], text
 
 
-async def test_a_stranger_is_refused_every_command(send):
-    assert {await send(f"/{name}", "ou_stranger") for name in COMMANDS} == {"refused"}
+async def test_a_stranger_is_refused_every_command_but_one(send):
+    replies = {name: await send(f"/{name}", "ou_stranger") for name in COMMANDS}
+    assert replies.pop("whoami") == "ran" and set(replies.values()) == {"refused"}
 
 
 async def test_a_row_that_allows_nothing_is_only_for_an_admin_with_a_grant(send, monkeypatch):

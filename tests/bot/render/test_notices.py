@@ -20,6 +20,7 @@ from storage import notice_types as n
 from storage.audit import journal
 from storage.queries.requests import ERASED
 from storage.states import (
+    AccessDecision,
     Choice,
     ClickResult,
     DiscussionGap,
@@ -95,7 +96,26 @@ HELD = n.Work("hold", REPORT, "ou_1", reason=Reason.EFFECT_FAILED, release=Relea
 
 EXAMPLES = [
     *(kind for kind in NoticeKind if kind not in n.TYPES),
-    n.Refused("ou_1", "oc_1", "app"),
+    *(n.Refused("ou_1", "oc_1", "app", remedy) for remedy in get_args(n.Remedy)),
+    n.AccessCard(1, "ou_1", None, None, False, ["app"]),
+    n.AccessCard(1, "ou_1", "A guest", "oc_1", True, [f"app{number}" for number in range(30)]),
+    *(n.AccessCard(1, "ou_1", None, None, False, ["app"], decision, "ou_admin") for decision in AccessDecision),
+    *map(n.AccessAnswer, ([], ["app"])),
+    *(
+        n.AccessChanged([n.AccessLine(change, who, ["app"])], in_group)
+        for change in get_args(n.AccessChange)
+        for who, in_group in (("ou_1", False), ("ou_1", True), (None, True))
+        if who or not change.startswith("still_")
+    ),
+    *(n.GrantUnclear(why, command, ["app"]) for why in get_args(n.GrantProblem) for command in ("grant", "revoke")),
+    n.WhoAmI("ou_1", None, None, False, []),
+    n.WhoAmI("ou_1", "An admin", "oc_1", True, ["app"]),
+    n.Holds([], 0, None),
+    n.Holds(
+        [n.HoldLine(7, "om_1", "ou_1", "app", group, "Go.", Reason.BLOCKED, 90) for group in (None, "oc_1")], 12, 2
+    ),
+    *(it for group in (False, True) for it in (n.TakenOver("ou_1", "ou_admin", group), n.TakingOver("Go.", group))),
+    n.TakeoverNeedsGrant("ou_admin", "app", None),
     n.OtherProject("app", "web"),
     n.QueueFull(50, "ou_1"),
     n.Unreadable("sticker"),

@@ -19,6 +19,7 @@ from storage import notice_types
 from storage.audit import journal
 from storage.db.database import Database
 from storage.integrity import verification
+from storage.notice_types import Refused
 from storage.queries import inbox, notices, remaining_work
 from storage.queries.witness import store
 from storage.retention import erasure
@@ -140,7 +141,7 @@ async def test_what_no_worker_has_read_yet_is_kept(copy):
 
 async def test_a_refusal_is_remembered_for_its_hour(copy):
     async with copy.open() as db:
-        await db.write(notify.refuse, ORIGIN, "LAST-refusal")
+        await db.write(notify.refuse, ORIGIN, Refused(ORIGIN.sender, None, "LAST-refusal"))
     copy.rows("UPDATE notices SET due_at = NULL")
     assert "LAST-refusal" in await sweep(copy)
     copy.rows("UPDATE notices SET at = at - ?", notices.REFUSAL_SECONDS)
