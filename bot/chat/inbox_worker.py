@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -205,11 +206,12 @@ class InboxWorker:
 def _argument_with_ids(message: Message, bot_id: str) -> str:
     """A person chooses their own name, so it must not be read as a part of the command. A bot is not a person."""
     renamed = [
-        it.model_copy(update={"name": f" {it.open_id} " if it.mentioned_type != "bot" else " bot "})
+        it.model_copy(update={"name": f"{'bot' if it.mentioned_type == 'bot' else it.open_id}@"})
         for it in message.mentions or []
     ]
     content = read_content(message.message_type, message.content, renamed, bot_id)
-    return command.text if content and (command := commands.parse(content.text)) else ""
+    command = commands.parse(content.text) if content else None
+    return re.sub(r"@([\w-]+)@", r" \1 ", command.text) if command else ""
 
 
 def _bare_command(tx: Tx, origin: Origin, content: RequestContent) -> parser.Command | None:

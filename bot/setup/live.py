@@ -20,7 +20,7 @@ from bot.words import Words
 from storage import notice_types
 from storage.states import Verdict
 
-WHERE_CHAT_IDS_ARE = "Mention the bot in a group that has no grant: its refusal gives the id."
+WHERE_CHAT_IDS_ARE = "Send the bot /whoami in a group, and it gives that group's id."
 
 _GREETING = "carryon doctor is trying how Lark treats this bot's messages. A few more follow; none needs an answer."
 _MARKDOWN = (

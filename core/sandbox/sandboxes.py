@@ -28,7 +28,7 @@ class Sandboxes:
     config: AgentConfig
     agent: Agent
     db: Database | None
-    """This has the stored grants. It is None only for a check that runs nobody's request."""
+    """This has the stored grants. Without it, as in a check that runs nobody's request, no other project is read."""
     others: Mapping[str, Agent] = field(default_factory=dict)
     """These are the other agents, by name. Their private paths are hidden too."""
 
@@ -80,7 +80,7 @@ class Sandboxes:
 
     async def _visible_from(self, name: str) -> set[str]:
         settings = self.config.settings
-        return await self.db.read(rule.visible_from, settings, name) if self.db else settings.visible_from(name)
+        return await self.db.read(rule.visible_from, settings, name) if self.db else {name}
 
     def _access(self, name: str, folder: Path, visible: set[str]) -> Access:
         own = [*self._private_paths()]

@@ -122,3 +122,12 @@ async def test_what_the_environment_gives_stays(config, monkeypatch):
     text = VALID.replace("admins =", "# admins =").replace('[projects.web]\npath = "web"', "")
     assert await lost_by(config, text + NOT_TOML) == set()
     assert await lost_by(config, text.replace(WEB_GRANT, NOT_TOML)) == WEB
+
+
+@pytest.mark.parametrize(("line", "kept"), [("members = true", True), ("members = false", False), ("# members", False)])
+async def test_a_grant_for_members_is_kept_only_while_the_broken_file_shows_it(config, line, kept):
+    grant = '[[grants]]\nproject = "web"\nchats = ["oc_team"]\n'
+    config.path.write_text(f"{VALID}{grant}members = true\n")
+    assert [*(await config.current()).granted_to_members("oc_team")] == ["web"]
+    assert await lost_by(config, f"{VALID}{grant}{line}\n{NOT_TOML}") == set()
+    assert bool(config.settings.granted_to_members("oc_team")) == kept

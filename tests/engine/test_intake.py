@@ -9,7 +9,6 @@ import aiohttp
 import pytest
 
 from bot.demo.model import Say
-from tests.waiting import until
 
 
 async def post(world, body, headers):
@@ -99,9 +98,10 @@ async def test_a_redelivered_message_runs_once(chat):
 
 
 @pytest.mark.parametrize("group", [False, True])
-async def test_a_stranger_is_refused_once_with_a_grant_that_works(world, group):
+async def test_without_admins_a_stranger_is_refused_once_with_a_grant_that_works(world, group):
     chat = world.chat(group=group)
     world.settings["grants"].remove(chat.grant)
+    world.settings["admins"] = []
     world.service.save()
     first, second = await chat.say("Let me in."), await chat.say("/status")
     refusal = await chat.hears(first, "[[grants]]")
@@ -109,8 +109,7 @@ async def test_a_stranger_is_refused_once_with_a_grant_that_works(world, group):
     pasted = refusal.text[refusal.text.index("[[grants]]") :]
     assert tomllib.loads(pasted)["grants"] == [{key: value for key, value in chat.grant.items() if value}]
     config = world.service.config_file
-    await chat.say("/help", sender="ou_admin")
-    await until(lambda: any("/status" in m.text for m in chat.lark.messages(chat.id) if m.from_bot))
+    await chat.hears(await chat.say("/whoami"), chat.user)
     config.write_text(config.read_text().replace("grants = []\n", "") + "\n" + pasted)
     await chat.reaches(await chat.ask("And now?", Say("Welcome.")), "done")
     assert (chat.asked, chat.replies(second), await chat.audit(first)) == (["And now?"], [], None)

@@ -103,7 +103,7 @@ async def test_a_strangers_flood_is_not_stored_and_a_grant_counts_at_once(world,
     chat = world.chat(group=group)
     chat.revoke()
     flood = [await chat.say(f"{number} " + "x" * 20_000) for number in range(30)]
-    await chat.hears(flood[0], "[[grants]]")
+    await chat.hears(flood[0], "don't have access")
     assert len(stored_in(chat)) == 10 and max(stored_in(chat)) < 4096
     await until(lambda: not world.rows("SELECT 1 FROM inbox WHERE consumed_at IS NULL"))
     chat.grant_to(chat.user)
