@@ -98,7 +98,7 @@ def test_grants_open_direct_chats_and_only_the_listed_groups(path):
         ('["ou_a"]', '"ou_a"', "grants[1].users: must be a list"),
         ('["ou_a"]', '["a@example.invalid"]', "grants[1].users[1]: 'a@example.invalid' is not an open id"),
         ('users = ["ou_a"]', "", "grants[1]: users is missing; add users"),
-        ('chats = ["oc_team"]', "members = true", "grants[1]: members = true needs groups"),
+        ('chats = ["oc_a"]', "members = true", "grants[1]: members = true needs groups"),
         ("chats", "chat", "grants[1].chat: unknown key; did you mean chats?"),
         ("[[grants]]", "[grants]", "grants: must be a list of tables; start each with [[grants]]"),
     ],
