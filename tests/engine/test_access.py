@@ -1,6 +1,7 @@
 """Who is let in: members of a group, strangers whom an admin allows, and grants that are made in the chat."""
 
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from core.access import rule, strangers
 from storage.integrity import verification
 from tests.engine.clicks import all_is_read_back
 from tests.journeys.admins import card_about, cards_for, command, direct, listed_grants
-from tests.journeys.steps import BLOCKED, DONE, REPORT
+from tests.journeys.steps import BLOCKED, DONE, REPORT, limit
 from tests.journeys.world import ADMIN
 from tests.support.clock import clock
 from tests.waiting import until
@@ -116,6 +117,17 @@ async def test_a_member_approves_their_own_command_and_their_work_is_continued(t
     assert "Only the person" in await team.click(card, "Allow", sender=OTHER)
     assert "Passed on" in await team.click(card, "Allow", sender=GUEST)
     assert len((await team.reaches(request, "done"))["turns"]) == 2
+
+
+async def test_a_click_counts_as_a_members_only_if_it_is_from_the_own_tenant(team):
+    open_to_members(team)
+    team.lark.tenant_keys[OTHER] = "another"
+    request = await team.ask("Go.", limit(time.time() + 3600))
+    card = await until(lambda: next((it for it in team.replies(request) if "Retry now" in it.text), None))
+    team.expect(DONE)
+    assert "Only the person" in await team.click(card, "Retry now", sender=OTHER)
+    assert await team.click(card, "Retry now", sender=GUEST) == "On it."
+    await team.reaches(request, "done")
 
 
 # Strangers
