@@ -1,4 +1,4 @@
-"""This module fetches what was said in a group or topic before a request. It stores nothing but the files."""
+"""This module fetches what was said in a group or topic before a request. It saves the files, and stores nothing."""
 
 import asyncio
 import contextlib
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import structlog
 
-from bot.chat import commands
+from bot.chat import commands, everyday
 from bot.lark import advice, content
 from bot.lark.api import Item, LarkApi
 from bot.lark.attachments import Fetch
@@ -18,8 +18,8 @@ from bot.lark.errors import MISSING_SCOPE, LarkError
 from core.requests import discussion
 from core.requests.discussion import Role
 from storage.db.database import Database
-from storage.queries import people
-from storage.states import DiscussionGap
+from storage.queries import inbox, people
+from storage.states import DiscussionGap, EntryKind
 from storage.values import Discussion, GroupMessage, Unseen
 
 log = structlog.get_logger()
@@ -86,15 +86,18 @@ class DiscussionFetch:
         """The session knows its own answers, and those of another session are not for it."""
         ours = item.sender.id == self._api.app_id
         elsewhere = item.message_id in (self._unseen.before.message_id, self._unseen.quoted)
-        if ours or elsewhere or item.deleted or item.msg_type == "system" or self._is_command(item):
+        if ours or elsewhere or item.deleted or item.msg_type == "system":
+            return Role.HANDLED
+        if self._reads_as_command(item) and await self._db.read(inbox.has, EntryKind.MESSAGE, item.message_id):
             return Role.HANDLED
         return await self._db.read(discussion.role_of, item.message_id, self._unseen.session_id)
 
-    def _is_command(self, item: Item) -> bool:
+    def _reads_as_command(self, item: Item) -> bool:
         mentions, names = item.mentions or [], (self._api.known_bot_id, self._api.app_id)
         bot = next((it.open_id for it in mentions if it.open_id in names), "")
-        written = content.read(item.msg_type, item.content, mentions, bot) if bot else None
-        return bool(written and commands.parse(written.text))
+        written = content.read(item.msg_type, item.content, mentions, bot)
+        text = written.text if written else ""
+        return bool(commands.parse(text) or everyday.command(text) or everyday.choice(text))
 
     async def _describe(self, items: list[tuple[Item, Role]], cut_short: bool) -> Discussion:
         """The newest messages come first, so that they get the room, the files and the time that there is."""

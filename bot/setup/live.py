@@ -156,6 +156,13 @@ async def _own_mention(chat: Chat, first: Sent) -> Outcome:
     return Outcome("A mention of the bot comes back as neither of its ids.", meaning, Status.FAULT, REPORT)
 
 
+async def _sender_name(chat: Chat, first: Sent) -> Outcome:
+    if (await with_retries(lambda: chat.api.get_with_sender_name(first.id))).sender.sender_name:
+        return Outcome("Lark names a message's sender when it is asked to.", "People are shown by name.")
+    meaning = "People are shown by their open id, unless a message to the bot has mentioned them."
+    return Outcome("Lark does not name the sender of the bot's own message.", meaning)
+
+
 async def _thread_parent(chat: Chat, first: Sent) -> Outcome:
     opening = await chat.send(messages.note("This starts a thread."), first, in_thread=True)
     topic = (await chat.read(opening)).thread_id
@@ -183,6 +190,7 @@ PROBES: dict[str, Callable[[Chat, Sent], Awaitable[Outcome]]] = {
     "mention tags": _mention_tags,
     "local link": _local_link,
     "own mention": _own_mention,
+    "sender name": _sender_name,
     "card": live_cards.card,
     "open ids": live_cards.open_ids,
     "card mention": live_cards.card_mention,

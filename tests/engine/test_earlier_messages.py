@@ -200,6 +200,15 @@ async def test_continue_brings_nothing_and_the_next_request_brings_what_was_said
     assert texts(chat) == [[], [], ["Meanwhile."]]
 
 
+async def test_words_that_the_bot_took_as_a_command_are_left_out_and_the_same_words_as_talk_are_not(chat):
+    request, _ = await chat.begin("One.")
+    await chat.talk("停")
+    await chat.say("停")
+    await chat.reaches(request, "stopped")
+    await chat.done()
+    assert [it["sender"] for it in chat.earlier[1] if "停" in it["text"]] == ["ou_bystander"]
+
+
 async def test_a_retry_gets_the_same_messages_and_a_turn_that_never_ran_uses_none_up(own_world):
     chat = own_world.chat(group=True)
     await own_world.service.start()

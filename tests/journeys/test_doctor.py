@@ -128,6 +128,7 @@ async def test_a_login_passes_while_a_later_schema_and_an_unreadable_group_do_no
     report = await doctor(own_world)
     assert report.faults == {"database", "scopes"} and "is logged in" in report["login"]
     assert "Upgrade Carryon" in report["database"] and "add the scope im:message.group_msg" in report["scopes"]
+    assert "earlier messages" in report["scopes"]
 
 
 @pytest.mark.parametrize("fault", ["scopes", "bot", "app"])
@@ -176,6 +177,7 @@ async def test_live_finds_the_likelier_side_of_each_fact(own_world):
         "open ids": "as this app's",
         "card mention": "as it was sent",
         "click": "clicks go to the webhook",
+        "sender name": "shown by name",
         "thread parent": "the thread's root",
     }
     assert report.faults == set() and [name for name, words in found.items() if words not in report[name]] == []
@@ -201,6 +203,7 @@ async def test_live_finds_the_other_side_and_mentions_only_the_bot(own_world, mo
             item["body"]["content"] = '{"elements": [[{"tag": "text", "text": "Upgrade your client"}]]}'
 
     lark.inject(Fault("get", times=None, rewrite=placeholder))
+    lark.inject(Fault("name", rewrite=lambda item: item["sender"].pop("sender_name")))
     report = await live(own_world)
     found = {
         "read delay": "at look 2",
@@ -209,6 +212,7 @@ async def test_live_finds_the_other_side_and_mentions_only_the_bot(own_world, mo
         "repeated uuid": "may show twice",
         "mention tags": "live in Markdown code, live in code blocks, live in text nodes",
         "card": "reads back as different",
+        "sender name": "shown by their open id",
         "thread parent": "the message that was answered",
     }
     assert report.faults == {"own reply", "card", "card mention"}
