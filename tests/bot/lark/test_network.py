@@ -130,7 +130,8 @@ async def test_a_proxy_is_used_with_its_password(sim, secure, proxy, monkeypatch
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", secure.certificate)
     monkeypatch.setenv(variable, f"http://me:p%40ss@{proxy.address}")
     await use(sim, sim.url if variable == "HTTP_PROXY" else secure.url)
-    assert proxy.heads and all(base64.b64encode(b"me:p@ss") in head for head in proxy.heads)
+    # The long connection first asks for its address, and then opens the socket.
+    assert [base64.b64encode(b"me:p@ss") in head for head in proxy.heads] == [True] * (2 if use is connect else 1)
 
 
 @pytest.mark.parametrize("use", [call, connect])
