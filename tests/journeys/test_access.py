@@ -30,7 +30,7 @@ async def test_people_are_let_in_and_out_from_the_chat_and_the_sandbox_follows(o
     await admin.click(card, f"Allow {team.project.name}")
     await team.hears(first, "You are in")
     await team.reaches(await team.ask("Go.", run("touch guest"), DONE, sender="ou_guest"), "done")
-    assert team.read("guest") == "" and "Let me in." not in team.prompts
+    assert team.read("guest") == "" and await team.audit(first) is None
 
     held = await team.ask("Deploy it.", *BLOCKED)
     hold = await team.hears(held, "Needs:")
