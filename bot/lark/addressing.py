@@ -42,7 +42,11 @@ class Unmentioned:
         self._db, self._config, self._app_id = db, config, app_id
         self._passed_over = Dropped(config.settings.data_dir / "passed_over.json")
         self._following = _SwitchedOn(config.settings.data_dir / "following_topics")
-        self._following.since(config.settings.chat.follow_topics)
+        self.note_config()
+
+    def note_config(self) -> None:
+        """Note whether topics are followed now, so that the next start knows from when on it may catch up."""
+        self._following.since(self._config.settings.chat.follow_topics)
 
     async def counts(self, event: MessageEvent, listed: bool) -> bool:
         message, sender = event.message, event.sender.sender_id.open_id or ""

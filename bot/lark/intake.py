@@ -54,6 +54,7 @@ class Intake:
         return {}
 
     async def take_message(self, raw: dict[str, Any], listed: bool = False) -> None:
+        self._unmentioned.note_config()
         event = MessageEvent.model_validate(raw)
         message, sender = event.message, event.sender.sender_id.open_id
         if event.sender.sender_type != "user" or not sender or not await self._for_us(event, listed):

@@ -101,6 +101,8 @@ async def test_catching_up_applies_the_same_rules_and_runs_nothing_that_was_pass
     passed_over = [await talk("While topics were not followed.", thread_id="omt_old")]
     await clock.advance(1)
     own_world.configure_chat(follow_topics=True)
+    await clock.advance(10)
+    await chat.settle()
     passed_over += [await talk("Without a grant.", "ou_newcomer", thread_id="omt_old")]
     await own_world.service.stop()
 
