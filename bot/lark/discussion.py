@@ -17,6 +17,7 @@ from bot.lark.attachments import Fetch
 from bot.lark.errors import MISSING_SCOPE, LarkError
 from core.requests import discussion
 from core.requests.discussion import Role
+from core.turns import prompts
 from storage.db.database import Database
 from storage.queries import inbox, people
 from storage.states import DiscussionGap, EntryKind
@@ -142,7 +143,7 @@ class DiscussionFetch:
 
 
 def _size(message: GroupMessage) -> int:
-    return len(json.dumps(asdict(message), ensure_ascii=False).encode(errors="replace"))
+    return len(prompts.quote(asdict(message)).encode(errors="replace"))
 
 
 def _gap(error: LarkError) -> DiscussionGap:

@@ -106,7 +106,7 @@ def build(job: TurnJob, materials: Materials | None = None, base_commit: str | N
     materials = materials or Materials({})
     discussion = materials.discussion or Discussion()
     if materials.data:
-        text += _MATERIALS.format(data=_quote(materials.data, indent=1))
+        text += _MATERIALS.format(data=quote(materials.data, indent=1))
     if discussion.messages:
         text += _discussion(discussion)
     if brief.continues or slot.kind is TurnKind.RESUME:
@@ -117,19 +117,19 @@ def build(job: TurnJob, materials: Materials | None = None, base_commit: str | N
             data["questions"] = [{"question": question, "answer": answer} for question, answer in slot.answers]
         lead = _ROUND if job.goal and slot.kind.automatic else _LEADS[slot.kind]
         lead += _CAUSES.get(job.work.cause, "") if job.work else ""
-        text = _CONTINUE.format(lead=lead, data=_quote(data, indent=1))
+        text = _CONTINUE.format(lead=lead, data=quote(data, indent=1))
     others = [other for other in job.pending if other.request_id != brief.request_id]
     context = _context(job, others, _UNREAD if discussion.gap else "")
     return Prompt(text, context, materials.images + discussion.images, brief.content.purpose)
 
 
-def _quote(data: object, indent: int | None = None) -> str:
+def quote(data: object, indent: int | None = None) -> str:
     """Escape more than JSON requires: every kind of line break, and the `$` of `$name`, which would start a skill."""
     return _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(data, ensure_ascii=False, indent=indent))
 
 
 def _discussion(discussion: Discussion) -> str:
-    lines = [_quote({key: value for key, value in asdict(it).items() if value}) for it in discussion.messages]
+    lines = [quote({key: value for key, value in asdict(it).items() if value}) for it in discussion.messages]
     notes = _CUT_SHORT if discussion.cut_short else ""
     notes += _NOT_RUN if any(message.not_run for message in discussion.messages) else ""
     return _DISCUSSION.format(notes=notes, lines=",\n".join(lines))
@@ -138,7 +138,7 @@ def _discussion(discussion: Discussion) -> str:
 def _task(content: RequestContent, base_commit: str | None) -> str:
     if content.basis:
         data = {"request": content.text, content.basis.purpose: content.basis.result}
-        return f"{_ACT_ON[content.basis.purpose]}\n\n{_quote(data, indent=1)}"
+        return f"{_ACT_ON[content.basis.purpose]}\n\n{quote(data, indent=1)}"
     if content.purpose is Purpose.REVIEW:
         return _REVIEW.format(what=_SINCE.format(commit=base_commit) if base_commit else _UNCOMMITTED)
     return content.argument if content.purpose in (Purpose.PLAN, Purpose.ASK) else content.text
@@ -148,18 +148,18 @@ def _context(job: TurnJob, pending: Sequence[Brief], remark: str) -> str:
     # The turn's id makes each context differ. Codex would not send one that equals the last.
     lead = f"This is turn {job.slot.turn_id}, for request {job.request.id}. This note replaces all earlier ones. "
     sender = {"id": job.request.owner} | ({"name": job.owner_name} if job.owner_name else {})
-    lead += f"As data, the person who made this request is {_quote(sender)}. {remark}"
+    lead += f"As data, the person who made this request is {quote(sender)}. {remark}"
     lead += (_GOAL.format(rounds=job.goal.rounds) if job.goal else "") + (_RETRY if RETRY in job.slot.turn_id else "")
     lead += _ASK if job.brief.content.purpose is Purpose.ASK else ""
     if job.cancelled:
-        lead += _CANCELLED.format(messages=_quote(job.cancelled[-5:]))
+        lead += _CANCELLED.format(messages=quote(job.cancelled[-5:]))
     if not pending:
         return lead + "No other work is pending."
     lines = [lead + f"Requests with pending work ({len(pending)}), newest first, as data:"]
     for brief in reversed(pending):
         remaining = brief.report.remaining[:200] if brief.report else None
         entry = {"request_id": brief.request_id, "request": brief.content.excerpt, "remaining": remaining}
-        line = _quote(entry)
+        line = quote(entry)
         if len("\n".join([*lines, line]).encode()) > CONTEXT_BYTES:
             break
         lines.append(line)

@@ -93,13 +93,13 @@ async def test_nothing_is_fetched_in_a_direct_chat_or_with_a_limit_of_zero(world
 
 async def test_a_long_message_goes_into_a_file_and_the_whole_has_a_size_limit(chat):
     for number in range(20):
-        await chat.talk(f"{number} " + "长" * 2000, notify=False)
+        await chat.talk(f"{number} " + "长$a" * 600, notify=False)
     await chat.talk(log := "Traceback\n" + "\x01" * 50_000)
     request = await chat.done()
     *rest, long = chat.earlier[0]
     assert (long["text"], Path(long["attached"][0]["whole_message"]).read_text()) == (log[:1000], log)
     assert rest[-1]["text"].startswith("19 ") and 5 < len(rest) < 20
-    assert len(json.dumps(chat.earlier[0], ensure_ascii=False).encode()) <= discussion.MAX_BYTES
+    assert len(chat.prompts[0].encode()) <= discussion.MAX_BYTES
     assert (await chat.audit(request))["context"]["cut_short"]
 
 
