@@ -8,15 +8,20 @@ unexport PYTHONDONTWRITEBYTECODE
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
+# This is all that the demo needs. It leaves out Claude Code and the tools of the tests.
+.venv/runnable: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Carryon needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable .
 	@# Compiles what is used. Lark's SDK alone has 11,000 modules, which would take a minute.
 	@$(BIN)/python -c 'import bot.cli, bot.demo.show, bot.lark.sdk, bot.service.app'
 	@touch $@
 
-demo: install
+.venv/installed: .venv/runnable
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+demo: .venv/runnable
 	@$(BIN)/carryon demo
 
 test: test-fast test-slow
@@ -25,7 +30,7 @@ test: test-fast test-slow
 test-fast: install
 	$(BIN)/pytest -m 'not slow and not chaos' --numprocesses 2 --dist worksteal
 
-# Whatever needs the real Codex, PostgreSQL, Chromium or a service that can be killed.
+# Whatever needs a real agent, PostgreSQL, Chromium or a service that can be killed.
 test-slow: install
 	$(BIN)/pytest -m slow --numprocesses 3 --dist worksteal
 

@@ -299,7 +299,23 @@ class Store(Table):
         return self.data_dir / "carryon.db"
 
 
-class Settings(Store):
+class Agents(Store):
+    """These keys are enough to start an agent."""
+
+    codex: Codex = Field(default_factory=Codex)
+    claude: Claude = Field(default_factory=dict)  # type: ignore[assignment]
+
+    @field_validator("claude", mode="before")
+    @classmethod
+    def _home_beside_data_dir(cls, table: object, info: ValidationInfo) -> object:
+        return {"home": f"{info.data.get('data_dir')}-claude"} | table if isinstance(table, dict) else table
+
+    @property
+    def agents(self) -> dict[str, AgentTable]:
+        return {name: getattr(self, name) for name in get_args(AgentName)}
+
+
+class Settings(Agents):
     model_config = ConfigDict(extra="forbid")
 
     shared_dir: Location = Field(default_factory=lambda keys: Path(f"{keys['data_dir']}-shared"))
@@ -310,8 +326,6 @@ class Settings(Store):
     server: Server = Server()
     metrics: Metrics = Metrics()
     retention: Retention = Retention()
-    codex: Codex = Field(default_factory=Codex)
-    claude: Claude = Field(default_factory=dict)  # type: ignore[assignment]
     continuation: Continuation = Continuation()
     chat: Chat = Chat()
     deadlines: Deadlines = Deadlines()
@@ -319,11 +333,6 @@ class Settings(Store):
     grants: tuple[Grant, ...] = ()
     _withdrawn: frozenset[str] = frozenset()
     """A file that has an error no longer shows these projects."""
-
-    @field_validator("claude", mode="before")
-    @classmethod
-    def _home_beside_data_dir(cls, table: object, info: ValidationInfo) -> object:
-        return {"home": f"{info.data.get('data_dir')}-claude"} | table if isinstance(table, dict) else table
 
     @model_validator(mode="after")
     def _grants_name_projects(self) -> Self:
@@ -360,10 +369,6 @@ class Settings(Store):
             if path.is_relative_to(self.data_dir):
                 raise ValueError(f"data_dir: it is hidden from commands, but holds {path}; give it its own folder")
         return self
-
-    @property
-    def agents(self) -> dict[str, AgentTable]:
-        return {name: getattr(self, name) for name in get_args(AgentName)}
 
     @property
     def agents_in_use(self) -> list[str]:

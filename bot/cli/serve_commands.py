@@ -40,19 +40,28 @@ def demo(
     check: Annotated[bool, typer.Option("--check", help="Play the story, and exit with 0 or 1.")] = False,
     project: Annotated[
         Path | None,
-        typer.Option(exists=True, file_okay=False, help="Instead, drive your own Codex login on this real project."),
+        typer.Option(
+            exists=True, file_okay=False, help="Instead, drive your own login and model on this real project."
+        ),
     ] = None,
+    agent: Annotated[AgentName, typer.Option(help="The agent to run. Claude Code needs the extra `claude`.")] = "codex",
     port: Annotated[int, typer.Option(min=0, max=65535, help="The chat page's port; 0 takes a free one.")] = 0,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
-    """See Carryon work with no account or network: real service and Codex, simulated Lark and model."""
+    """See Carryon work with no account or network: real service and agent, simulated Lark and model."""
     from bot.demo import show
     from bot.demo.service import DidNotStart
+    from core.agents import registry
+    from core.agents.errors import CannotStart
 
     if check and project:
         fail("--check plays a scripted story in a folder of its own, so it cannot go with --project.")
-    with explained(DidNotStart):
-        playing = show.on_project(project.resolve(), codex_home(config), port) if project else show.play(check, port)
+    with explained(DidNotStart, CannotStart):
+        registry.check_installed(agent)
+        if project:
+            playing = show.on_project(project.resolve(), port, agent, codex_home(config))
+        else:
+            playing = show.play(check, port, agent)
         raise typer.Exit(0 if asyncio.run(show.until_interrupted(playing, expected=not check)) else 1)
 
 

@@ -76,7 +76,7 @@ def doctor(
     config: ConfigFile = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
-    """Check the config, the Lark app, Codex and the database, and say how to mend each fault. Exits with 1 on any."""
+    """Check the config, Lark, the agents and the database, and give the fix for each fault. Exits with 1 on any."""
     from bot.service import logs
     from bot.setup import CannotSetUp, bug_report, findings
     from bot.setup.doctor import examine
@@ -99,7 +99,7 @@ def print_service(
     ] = "launchd" if sys.platform == "darwin" else "systemd",
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
-    """Print a unit that keeps Carryon running, and lets Codex outlive a restart. How to install it goes to stderr."""
+    """Print a unit that keeps Carryon running, and lets agents outlive a restart. How to install it goes to stderr."""
     from bot.setup import CannotSetUp, units
 
     with explained(CannotSetUp):

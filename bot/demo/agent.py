@@ -86,10 +86,8 @@ class Agent:
 
     def direct(self, call: Call) -> Sequence[Step]:
         pause = [self.holding.pop(call.prompt)] if call.prompt in self.holding else []
-        if "format" in call.body.get("text", {}):  # This call converts a plan or a review.
-            answers = [item for item in call.body["input"] if item.get("role") == "assistant"]
-            planned = "<proposed_plan>" in json.dumps(answers[-1:])
-            return [Say(json.dumps(_PLAN if planned else {}))]
+        if call.converts:
+            return [Say(json.dumps(_PLAN if "Write `LICENSE`." in call.last_answer else {}))]
         if call.prompt == QUESTION:
             names = "\n".join(f"- `{name}`" for name in self.files())
             return [*pause, run("ls"), Say(f"The project has:\n\n{names}")]

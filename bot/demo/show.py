@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import re
 import signal
 import sys
@@ -19,13 +20,16 @@ from rich.text import Text
 from bot.audit.web.site import Site
 from bot.demo.agent import FILES, SUGGESTIONS, Agent
 from bot.demo.lark import LarkSimulator, Message
-from bot.demo.model import CODE_MODE_MODEL, ScriptedModel, codex_config
+from bot.demo.model import CODE_MODE_MODEL, ScriptedModel, claude_env, codex_config
 from bot.demo.page import ChatPage
 from bot.demo.service import DidNotStart, Service
 from bot.demo.story import CHAT, YOU, CheckFailed, Story
+from core.agents import registry
 
-SIMULATED = "Lark and the model are simulated on this machine. Carryon, Codex, its sandbox and the files are real."
-REAL_MODEL = "Only Lark is simulated. This is your own Codex login and model, and it changes the real files in {path}."
+SIMULATED = "Lark and the model are simulated on this machine. Carryon, {agent}, its sandbox and the files are real."
+REAL_MODEL = (
+    "Only Lark is simulated. This is {agent} with your own login and model, and it changes the real files in {path}."
+)
 
 console = Console(highlight=False, markup=False)
 
@@ -39,32 +43,37 @@ async def until_interrupted(playing: Coroutine[None, None, bool], expected: bool
     return expected if task.cancelled() else task.result()
 
 
-async def play(check: bool, port: int) -> bool:
-    console.print(SIMULATED, style="bold")
+async def play(check: bool, port: int, name: str) -> bool:
+    banner = SIMULATED.format(agent=registry.label(name))
+    console.print(banner, style="bold")
     with _scratch() as folder:
         workspace, home = folder / "project", folder / "codex"
         workspace.mkdir()
         home.mkdir()
-        for name, text in FILES.items():
-            (workspace / name).write_text(text)
+        for file, text in FILES.items():
+            (workspace / file).write_text(text)
         agent = Agent(workspace)
         async with ScriptedModel(agent.direct) as model:
             (home / "config.toml").write_text(tomli_w.dumps(codex_config(model.url, CODE_MODE_MODEL)))
-            async with _running_service(folder, workspace, home, delay_seconds=1) as service:
+            async with _running_service(
+                folder, workspace, name, home, claude_env(model.url), delay_seconds=1
+            ) as service:
                 if not await _perform(agent, service, model):
                     return False
                 if not check:
                     service.settings["continuation"]["delay_seconds"] = 10  # This leaves time to try /stop.
                     service.save()
-                    await _chat(service, ChatPage(service.lark, YOU, CHAT, SIMULATED, SUGGESTIONS, agent.files, port))
+                    await _chat(service, ChatPage(service.lark, YOU, CHAT, banner, SUGGESTIONS, agent.files, port))
     return True
 
 
-async def on_project(project: Path, home: Path, port: int) -> bool:
-    banner = REAL_MODEL.format(path=project)
+async def on_project(project: Path, port: int, name: str, codex_home: Path) -> bool:
+    """This alone gives the service the variables with which the user has set Claude Code's key and provider."""
+    own = {key: value for key, value in os.environ.items() if key.startswith(("ANTHROPIC_", "CLAUDE_CODE_"))}
+    banner = REAL_MODEL.format(agent=registry.label(name), path=project)
     console.print(banner, style="bold")
     with _scratch() as folder:
-        async with _running_service(folder, project, home, delay_seconds=30) as service:
+        async with _running_service(folder, project, name, codex_home, own, delay_seconds=30) as service:
             await _chat(service, ChatPage(service.lark, YOU, CHAT, banner, ("/status", "/stop", "/help"), port=port))
     return True
 
@@ -76,15 +85,18 @@ def _scratch() -> Iterator[Path]:
 
 
 @contextlib.asynccontextmanager
-async def _running_service(folder: Path, project: Path, home: Path, delay_seconds: int) -> AsyncIterator[Service]:
+async def _running_service(
+    folder: Path, project: Path, agent: str, codex_home: Path, env: dict[str, str], delay_seconds: int
+) -> AsyncIterator[Service]:
     settings: dict[str, Any] = {
         "admins": [YOU],
-        "codex": {"home": str(home)},
+        "codex": {"home": str(codex_home)},
         "continuation": {"delay_seconds": delay_seconds},
-        "projects": {"demo": {"path": str(project)}},
+        "projects": {"demo": {"path": str(project), "agent": agent}},
         "grants": [{"project": "demo", "users": [YOU]}],
     }
     async with LarkSimulator() as lark, Service(folder, lark, settings) as service:
+        service.env |= env
         await service.start()
         yield service
 

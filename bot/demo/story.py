@@ -36,7 +36,7 @@ class Story:
         story, other = await self._reaches(request, "done"), await self._reaches(aside, "done")
         turns = story["turns"]
         self._check(
-            "the continuation waited for the question, and ran on the same Codex thread",
+            "the continuation waited for the question, and ran on the same thread",
             [turn["id"] for turn in turns] == [request.id, f"{request.id}/work-1"]
             and len({turn["native_thread_id"] for turn in (*turns, *other["turns"])}) == 1
             and len({call.turn_id for call in self.model.calls}) == 3,
@@ -64,7 +64,7 @@ class Story:
         self._check("one continuation made the test pass", "PASSED" in passed and len(story["turns"]) == 2)
 
     async def hidden_failure(self) -> None:
-        self.narrate("A migration fails half-way, Codex leaves it out of its history, and the agent says all is well")
+        self.narrate("A migration fails half-way, and the agent says that all is well")
         request = await self._say(MIGRATE)
         await self._decided(request, "effect_failed")
         await self._card(request, "data.txt")

@@ -1,4 +1,4 @@
-"""The checks of the agent, its login, its provider, its sandbox and the witness, on a short-lived runtime."""
+"""The checks of an agent, its login, its provider, its sandbox and the witness, on a short-lived runtime."""
 
 import contextlib
 import os
@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bot.setup.findings import CheckResult, Status, skipped
-from config.settings import DEFAULT_AGENT, Settings
+from config.settings import Settings
 from core.agents import registry
 from core.agents.errors import AgentError, CannotStart, CheckFailed
 from core.runtime import witness
+from core.runtime.files import RuntimeFiles
 from core.sandbox.boundary import CannotConfine
 from core.sandbox.sandboxes import Sandboxes
 from core.workspace.git import GitFailed
 
-NAMES = ("codex", "login", "provider", "sandbox", "witness")
-_AGAIN = "Run this again. If it stays so, check Codex's config.toml and the machine's free memory."
+_AGAIN = "Run this again. If it stays so, check {settings} and the machine's free memory."
 
 
 @dataclass(frozen=True)
@@ -28,30 +28,29 @@ class FixedConfig:
     path: Path
 
 
-async def run(settings: Settings, config_file: Path) -> list[CheckResult]:
-    config = FixedConfig(settings, config_file)
+async def run(settings: Settings, config_file: Path, name: str) -> list[CheckResult]:
+    config, checks = FixedConfig(settings, config_file), registry.advice(name).checks
     try:
         with scratch_in(settings.data_dir) as scratch:
-            agent = registry.create(
-                FixedConfig(settings.model_copy(update={"data_dir": scratch}), config_file), DEFAULT_AGENT
-            )
+            agent = registry.create(FixedConfig(settings.model_copy(update={"data_dir": scratch}), config_file), name)
             hook, secret = witness.command(scratch / "witness"), scratch / "secret"
             secret.write_text("Commands may not read this.")
             found = dict(await agent.diagnose(hook, secret))
-            if isinstance(found["sandbox"], str):
-                found["sandbox"] = (
-                    await _sandbox_fault(Sandboxes(config, registry.create(config, DEFAULT_AGENT), None))
-                    or found["sandbox"]
-                )
+            if isinstance(found.get("sandbox"), str):
+                sandboxes = Sandboxes.of(config, name, registry.create_all(config), None)
+                found["sandbox"] = await _sandbox_fault(sandboxes, name) or found["sandbox"]
             try:
-                _check_spool(settings.data_dir / "witness")
-                await witness.check_hook(scratch / "witness", agent.setup(hook).env)
+                if "witness" in found:
+                    _check_spool(RuntimeFiles(settings.data_dir, name).spool)
+                    await witness.check_hook(scratch / "witness", agent.setup(hook).env)
             except (CheckFailed, OSError) as error:
                 found["witness"] = error
     except (AgentError, OSError) as error:
-        return [finding_for(NAMES[0], error), *skipped("Codex does not start", *NAMES[1:])]
-    findings = [finding_for(check, outcome) for check, outcome in found.items()]
-    return findings + skipped("the login has a fault", *(name for name in NAMES if name not in found))
+        found = {checks[0]: error}
+    fault = next((check for check, outcome in found.items() if not isinstance(outcome, str)), None)
+    reason = f"{registry.label(name)} does not start" if fault == checks[0] else f"the {fault} has a fault"
+    findings = [finding_for(check, outcome, name) for check, outcome in found.items()]
+    return findings + skipped(reason, *(check for check in checks if check not in found))
 
 
 @contextlib.contextmanager
@@ -65,10 +64,10 @@ def scratch_in(real: Path) -> Iterator[Path]:
         yield Path(name).resolve()
 
 
-async def _sandbox_fault(sandboxes: Sandboxes) -> Exception | None:
+async def _sandbox_fault(sandboxes: Sandboxes, agent: str) -> Exception | None:
     for name, project in sandboxes.config.settings.local_projects.items():
         try:
-            if not project.fault:
+            if project.agent == agent and not project.fault:
                 await sandboxes.proven(replace(await sandboxes.boundary(name, project.path), writable=()))
         except (CannotConfine, GitFailed) as error:
             return CheckFailed(f"{name}: {error}", "No request runs on this project until that is corrected.")
@@ -82,12 +81,13 @@ def _check_spool(folder: Path) -> None:
         raise CheckFailed(f"The witness cannot write to {folder}.", "Make that path a folder that Carryon can write.")
 
 
-def finding_for(check: str, outcome: str | Exception) -> CheckResult:
+def finding_for(check: str, outcome: str | Exception, agent: str) -> CheckResult:
     if isinstance(outcome, str):
         return CheckResult(check, Status.OK, outcome)
     if isinstance(outcome, CheckFailed):
         return CheckResult(check, Status.FAULT, outcome.cause, outcome.fix)
     if isinstance(outcome, CannotStart):  # Its message holds the fix.
         return CheckResult(check, Status.FAULT, str(outcome))
-    fix = "Free some space, or correct that path's permissions." if isinstance(outcome, OSError) else _AGAIN
+    again = _AGAIN.format(settings=registry.advice(agent).settings)
+    fix = "Free some space, or correct that path's permissions." if isinstance(outcome, OSError) else again
     return CheckResult(check, Status.FAULT, f"The check could not be made: {outcome}.", fix)

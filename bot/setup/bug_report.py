@@ -16,7 +16,7 @@ from bot.setup.findings import CheckResult
 from config import reader
 from config.settings import DOMAINS, Settings
 
-_PACKAGES = ("lark-carryon", "lark-oapi", "openai-codex-cli-bin")
+_PACKAGES = ("lark-carryon", "lark-oapi", "openai-codex-cli-bin", "claude-agent-sdk")
 _LARKS_ERROR = re.compile(r"\(([0-9]{3,10}|no answer): .*", re.DOTALL)
 _ID = re.compile(r"\b(ou|on|oc|om|omt|cli)_[\w-]+")
 
@@ -39,12 +39,16 @@ def _public(finding: CheckResult) -> dict[str, str | None]:
     error = _LARKS_ERROR.search(finding.found)
     words = finding.found[: error.start() if error else None].strip()
     found = _ID.sub(r"\1_…", words) if finding.check in live.PROBES else None
-    return {"check": finding.check, "status": finding.status, "code": error[1] if error else None, "found": found}
+    code = error[1] if error else None
+    return {"check": finding.check, "agent": finding.agent, "status": finding.status, "code": code, "found": found}
 
 
 def _about(config_file: Path) -> dict[str, object]:
     about: dict[str, object] = {
-        "versions": {"python": platform.python_version(), **{name: metadata.version(name) for name in _PACKAGES}},
+        "versions": {
+            "python": platform.python_version(),
+            **{name: it.version for name in _PACKAGES for it in metadata.distributions(name=name)},
+        },
         "system": f"{platform.system()} {platform.machine()}",
     }
     try:

@@ -6,10 +6,11 @@ import re
 import shlex
 import stat
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import Field
+from pydantic import BaseModel
 
 from bot.admin import open_store
 from bot.lark.api import LarkApi
@@ -17,7 +18,8 @@ from bot.setup import CannotSetUp, agent_checks, lark_checks, live, model_check
 from bot.setup.findings import CheckResult, Status, skipped
 from bot.setup.live_chat import Setting
 from config import reader
-from config.settings import Codex, Lark, Settings, Store
+from config.settings import DEFAULT_AGENT, AgentName, Agents, Lark, Settings, Store
+from core.agents import registry
 from core.sandbox import boundary, shared_folder
 from core.traces import tracer
 from storage.db import health
@@ -31,8 +33,12 @@ class _LarkPart(Store):
     lark: Lark
 
 
-class _CodexPart(Store):
-    codex: Codex = Field(default_factory=Codex)
+class _ProjectsAgent(BaseModel):
+    agent: AgentName = DEFAULT_AGENT
+
+
+class _AgentsPart(Agents):
+    projects: dict[str, _ProjectsAgent] = {}  # noqa: RUF012, pydantic copies it
 
 
 async def examine(
@@ -45,7 +51,7 @@ async def examine(
         yield finding
     store = settings or _read(config_file, Store)
     yield await asyncio.to_thread(_database, store.place) if store else skipped(_BROKEN, "database")[0]
-    async for finding in _agent(config_file, settings, model):
+    async for finding in _agents(config_file, settings, model):
         yield finding
     async for finding in _lark(config_file, settings, live_chat, click_seconds):
         yield finding
@@ -99,20 +105,30 @@ def _mode(path: Path) -> CheckResult:
     return CheckResult("config mode", Status.OK, f"Only its owner can read it ({mode:04o}).")
 
 
-async def _agent(config_file: Path, settings: Settings | None, model: bool) -> AsyncIterator[CheckResult]:
-    if not settings and (part := _read(config_file, _CodexPart)):
-        settings = Settings.model_construct(**dict(part))  # Starting Codex does not need the [lark] table.
-    if not settings or (settings.database and settings.projects and not settings.local_projects):
-        reason = f"no project has the host {settings.here}" if settings else _BROKEN
-        for finding in skipped(reason, *agent_checks.NAMES, *([model_check.NAME] if model else [])):
+async def _agents(config_file: Path, settings: Settings | None, model: bool) -> AsyncIterator[CheckResult]:
+    """Check each agent that this host's projects name."""
+    names, reason = (settings.agents_in_use, f"no project has the host {settings.here}") if settings else ([], _BROKEN)
+    if settings and not settings.projects:
+        names = [DEFAULT_AGENT]
+    elif not settings and (part := _read(config_file, _AgentsPart)):  # Starting an agent does not need the rest.
+        names = sorted({project.agent for project in part.projects.values()}) or [DEFAULT_AGENT]
+        settings = Settings.model_construct(**{key: value for key, value in part if key != "projects"})
+    if not settings or not names:
+        for finding in skipped(reason, *registry.advice(DEFAULT_AGENT).checks, *([model_check.NAME] if model else [])):
             yield finding
         return
-    for finding in (findings := await agent_checks.run(settings, config_file)):
+    for name in names:
+        async for finding in _agent(config_file, settings, model, name):
+            yield replace(finding, agent=name)
+
+
+async def _agent(config_file: Path, settings: Settings, model: bool, name: str) -> AsyncIterator[CheckResult]:
+    for finding in (findings := await agent_checks.run(settings, config_file, name)):
         yield finding
     if model and (fault := next((it.check for it in findings if it.status is Status.FAULT), None)):
         yield skipped(f"the {fault} check found a fault", model_check.NAME)[0]
     elif model:
-        yield await model_check.run(settings, config_file)
+        yield await model_check.run(settings, config_file, name)
 
 
 def _database(place: Path | str) -> CheckResult:

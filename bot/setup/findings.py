@@ -10,6 +10,8 @@ from enum import StrEnum, auto
 
 import typer
 
+from config.settings import DEFAULT_AGENT
+
 _MARGIN = " " * 26
 
 
@@ -34,6 +36,13 @@ class CheckResult:
     fix: str | None = None
     meaning: str | None = None
     """This explains what a fact about Lark or the model means for Carryon."""
+    agent: str | None = None
+    """This names the agent that was checked, if the check is of one."""
+
+    @property
+    def title(self) -> str:
+        """The checks of the default agent go by their bare names."""
+        return self.check if self.agent in (None, DEFAULT_AGENT, self.check) else f"{self.agent} {self.check}"
 
 
 def skipped(reason: str, *checks: str) -> list[CheckResult]:
@@ -47,7 +56,7 @@ async def report(findings: AsyncIterator[CheckResult], as_json: bool) -> bool:
         seen.append(finding)
         if not as_json:
             typer.echo(_in_words(finding))
-    faults = list(dict.fromkeys(finding.check for finding in seen if finding.status is Status.FAULT))
+    faults = list(dict.fromkeys(finding.title for finding in seen if finding.status is Status.FAULT))
     if as_json:
         print(json.dumps({"ok": not faults, "checks": list(map(asdict, seen))}, indent=2))
     else:
@@ -63,4 +72,4 @@ def _in_words(finding: CheckResult) -> str:
         wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
         lines = [piece for line in lines for piece in wrapper.wrap(line)]
     status = typer.style(f"{finding.status:10}", fg=_COLOURS[finding.status])
-    return f"{status}{finding.check:16}" + f"\n{_MARGIN}".join(lines)
+    return f"{status}{finding.title:16}" + f"\n{_MARGIN}".join(lines)

@@ -3,13 +3,13 @@
 import asyncio
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from bot.setup.agent_checks import FixedConfig, finding_for, scratch_in
 from bot.setup.findings import CheckResult, Status
-from config.settings import DEFAULT_AGENT, Grant, Project, Settings
+from config.settings import Grant, Project, Settings
 from core.agents import registry
 from core.agents.base import Connection
 from core.agents.errors import AgentError, ThreadMissing
@@ -38,15 +38,15 @@ TASK = (
 """It does not name the tool, since a real request would not."""
 
 _REQUEST_ID = "doctor"
-_OTHER_MODEL = "choose another model, or a higher model_reasoning_effort, in Codex's config.toml."
-_RETRY = f"Run this again, since answers vary. If it stays so, {_OTHER_MODEL}"
-_NETWORK = "Check the network, the proxy variables, and the provider's address in Codex's config.toml."
+# In a fix, {settings} stands for where the agent's model is set, and {login} for how its login is mended.
+_RETRY = "Run this again, since answers vary. If it stays so, choose another model, or a higher effort, in {settings}."
+_NETWORK = "Check the network, the proxy variables, and the provider's address in {settings}."
 _FAILURES: dict[Failure | None, tuple[str, str]] = {
-    Failure.LOGIN: ("refused the login", "Run `carryon login`, or correct the provider's key."),
+    Failure.LOGIN: ("refused the login", "{login}"),
     Failure.RATE_LIMIT: ("is limiting requests", "Wait a minute, then run this again."),
     Failure.USAGE_LIMIT: ("says that the usage limit is reached", "Wait until the limit resets, or raise it."),
     Failure.UNREACHABLE: ("could not be reached", _NETWORK),
-    Failure.UNKNOWN_MODEL: ("does not know the model", "Correct `model` in Codex's config.toml."),
+    Failure.UNKNOWN_MODEL: ("does not know the model", "Correct the model in {settings}."),
     Failure.PROVIDER: ("had an error of its own", "Run this again in a while."),
 }
 
@@ -73,16 +73,24 @@ class _Host:
     async def message_unreadable(self, thread_id: str, request_id: str | None, error: Exception) -> None: ...
 
 
-async def run(settings: Settings, config_file: Path) -> CheckResult:
+async def run(settings: Settings, config_file: Path, agent: str) -> CheckResult:
+    found, advice = await _run(settings, config_file, agent), registry.advice(agent)
+    key = advice.key_variable
+    login = f"Correct the key in {key}." if key else "Run `carryon login`, or correct the provider's key."
+    fix = found.fix and found.fix.replace("{settings}", advice.settings).replace("{login}", login)
+    return replace(found, fix=fix)
+
+
+async def _run(settings: Settings, config_file: Path, agent: str) -> CheckResult:
     try:
         with scratch_in(settings.data_dir) as data_dir, scratch_in(settings.shared_dir) as scratch:
             (folder := scratch / "project").mkdir()
-            return await _try(FixedConfig(_with_project(settings, data_dir, folder), config_file), folder)
+            return await _try(FixedConfig(_with_project(settings, data_dir, folder, agent), config_file), folder, agent)
     except (AgentError, CannotConfine, GitFailed, OSError) as error:
-        return finding_for(NAME, error)
+        return finding_for(NAME, error, agent)
 
 
-def _with_project(settings: Settings, data_dir: Path, folder: Path) -> Settings:
+def _with_project(settings: Settings, data_dir: Path, folder: Path, agent: str) -> Settings:
     """Add a project that is named after its folder. It has an owner of its own, so all others are hidden from it."""
     hidden = (path for project in settings.local_projects.values() for path in project.hidden_roots)
     project = Project(
@@ -90,7 +98,7 @@ def _with_project(settings: Settings, data_dir: Path, folder: Path) -> Settings:
         path=folder,
         hidden_roots=(settings.data_dir, settings.shared_dir, *hidden),
         approvals="never",
-    )
+    ).model_copy(update={"agent": agent})
     changes = {
         "data_dir": data_dir,
         "shared_dir": folder.with_name("shared"),
@@ -100,9 +108,9 @@ def _with_project(settings: Settings, data_dir: Path, folder: Path) -> Settings:
     return settings.model_copy(update=changes)
 
 
-async def _try(config: FixedConfig, folder: Path) -> CheckResult:
-    settings, agent = config.settings, registry.create(config, DEFAULT_AGENT)
-    sandboxes, seconds = Sandboxes(config, agent, None), min(DEADLINE_SECONDS, settings.deadlines.turn_seconds)
+async def _try(config: FixedConfig, folder: Path, name: str) -> CheckResult:
+    settings, sandboxes = config.settings, Sandboxes.of(config, name, registry.create_all(config), None)
+    agent, seconds = sandboxes.agent, min(DEADLINE_SECONDS, settings.deadlines.turn_seconds)
     spec = ThreadSpec(await sandboxes.for_turn(str(folder), folder), prompts.INSTRUCTIONS, tools.SPECS)
     async with (
         contextlib.aclosing(Database.open(settings.database_file)) as db,
@@ -150,7 +158,7 @@ def _failed(model: str, turn: TurnView) -> CheckResult:
         cause, fix = known
         return CheckResult(NAME, Status.FAULT, f"{model} could not do the task: its provider {cause}.", fix)
     found = f"{model} could not do the task: the turn ended with {_quote(turn.detail or turn.status)}."
-    return CheckResult(NAME, Status.FAULT, found, "Check the model and its provider in Codex's config.toml.")
+    return CheckResult(NAME, Status.FAULT, found, "Check the model and its provider in {settings}.")
 
 
 def _judge(model: str, turn: TurnView, made: set[str]) -> CheckResult:

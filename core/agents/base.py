@@ -14,6 +14,7 @@ from core.agents.types import (
     Ability,
     Access,
     Activity,
+    Advice,
     AgentQuestion,
     Bookmark,
     Call,
@@ -203,6 +204,10 @@ class Agent(Protocol):
     @property
     def lacks(self) -> Collection[Ability]:
         """The commands that need one of these say that the agent cannot. It is read from the class."""
+
+    @property
+    def advice(self) -> Advice:
+        """It is read from the class."""
 
     @property
     def efforts(self) -> Collection[str]:

@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from core.agents.base import Agent, AgentConfig
-from core.agents.types import Ability, CallKind, ProcessSpec
+from core.agents.types import Ability, Advice, CallKind, ProcessSpec
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,16 @@ def spool(name: str) -> str:
 def lacks(name: str) -> Collection[Ability]:
     lacking: Collection[Ability] = _part(name, _ADAPTERS[name].agent).lacks
     return lacking
+
+
+def advice(name: str) -> Advice:
+    found: Advice = _part(name, _ADAPTERS[name].agent).advice
+    return found
+
+
+def check_installed(name: str) -> None:
+    """Raise `CheckFailed` if the agent's program is missing. Its fix is the command that installs it."""
+    _part(name, "program:path")()
 
 
 def kind_of(name: str) -> Callable[[str], CallKind]:

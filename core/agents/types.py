@@ -31,6 +31,18 @@ class Guarantees:
     """A turn goes on while Carryon is down. Without this, the runtime is stopped with Carryon, and counts as lost."""
 
 
+@dataclass(frozen=True)
+class Advice:
+    """What `init` and `doctor` need in order to tell a person how to set an agent up."""
+
+    checks: tuple[str, ...]
+    """These are the names of the checks that `diagnose` makes. The first says whether the agent starts."""
+    settings: str
+    """The model and its provider are set here. It completes the words "Check the model in"."""
+    key_variable: str | None = None
+    """An agent that has no login takes its key from this variable."""
+
+
 class Ability(StrEnum):
     """An agent may lack these. Each has the name of the chat command that needs it."""
 

@@ -217,7 +217,7 @@ class Chat:
 
     @property
     def conversions(self):
-        return [call for call in self.model_calls if "format" in call.body.get("text", {})]
+        return [call for call in self.model_calls if call.converts]
 
     @property
     def prompts(self):

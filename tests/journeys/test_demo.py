@@ -17,11 +17,11 @@ from playwright.async_api import async_playwright
 from bot.demo import agent
 from bot.demo.model import Say, run
 from tests.journeys.images import png
-from tests.journeys.world import until
+from tests.journeys.world import AGENTS, until
 
 
 @contextlib.asynccontextmanager
-async def demo(world, *options):
+async def demo(world, *options, program="codex"):
     """Yields the chat page's address and the output so far. Ends it with Ctrl-C, which must leave nothing."""
     (scratch := world.folder / "tmp").mkdir()
     env = world.service.env | {"CODEX_HOME": str(world.home), "TMPDIR": str(scratch)}
@@ -35,7 +35,7 @@ async def demo(world, *options):
             pytest.fail(error.partial.decode())
         yield re.search(r"http://\S+", output)[0], output
         started = psutil.Process(process.pid).children(recursive=True)
-        assert "codex" in [child.name() for child in started]
+        assert program in [child.name() for child in started]
     finally:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGINT)
@@ -60,13 +60,22 @@ async def picture(page, name):
         await page.screenshot(path=f"{folder}/{name}")
 
 
-async def test_with_a_project_the_page_drives_the_users_own_codex(own_world):
+@pytest.mark.parametrize("name", AGENTS)
+async def test_with_a_project_the_page_drives_the_users_own_login(own_world, name):
     chat = own_world.chat()
     chat.expect(run("echo x > made"), Say("I made the file."))
-    async with demo(own_world, "--project", str(chat.path)) as (page, output):
+    async with demo(own_world, "--project", str(chat.path), "--agent", name, program=name) as (page, output):
         assert "Only Lark is simulated" in output
         await converse(page, "Make a file.", "I made the file.")
     assert chat.read("made") == "x\n"
+
+
+async def test_the_demo_plays_its_story_on_claude_code_and_not_on_the_provider_that_the_shell_names(own_world):
+    """The world's own model stands for that provider."""
+    async with demo(own_world, "--agent", "claude", program="claude") as (page, output):
+        assert ("Claude Code, its sandbox" in output, output.count("✓"), "Codex" in output) == (True, 7, False)
+        await converse(page, f"/plan {agent.LICENCE}", "You want the MIT licence.")
+    assert own_world.model.calls == []
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")

@@ -34,6 +34,17 @@ class Call:
         return str(settings["effort"]) if settings.get("effort") else None
 
     @property
+    def converts(self) -> bool:
+        """Say whether the answer must be JSON in a given form, as when a plan or a review is converted."""
+        return "format" in self.body.get("text", {})
+
+    @property
+    def last_answer(self) -> str:
+        """Return what the model last said in this thread."""
+        answers = [item["content"] for item in self.body["input"] if item.get("role") == "assistant"]
+        return "".join(part.get("text", "") for part in answers[-1]) if answers else ""
+
+    @property
     def code_mode(self) -> bool:
         return all(tool.get("name") != "exec_command" for tool in self.body.get("tools", []))
 

@@ -41,6 +41,14 @@ class MessagesCall(Call):
         return last_match(r"Primary working directory: (.*?)\\n", [self.body.get("system"), self.body["messages"]])
 
     @property
+    def converts(self) -> bool:
+        return any(tool["name"] == _TYPED_ANSWER for tool in self.body.get("tools", []))
+
+    @property
+    def last_answer(self) -> str:
+        return next((block["text"] for role, block in reversed(self._blocks("text")) if role == "assistant"), "")
+
+    @property
     def code_mode(self) -> bool:
         return False
 
@@ -81,7 +89,7 @@ def expand(step: Step, call: Call) -> list[Step] | None:
             return [Tool("BashOutput", {"id": running[1], "timeout": 30_000}), step]
         case Poll() | Collect():
             return []
-        case Say(text) if any(tool["name"] == _TYPED_ANSWER for tool in call.body.get("tools", [])):
+        case Say(text) if call.converts:
             typed = _object_in(text)
             return None if typed is None else [Tool(_TYPED_ANSWER, typed)]
         case Tool():

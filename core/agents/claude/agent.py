@@ -20,6 +20,7 @@ from core.agents.claude.setup import Setup
 from core.agents.errors import CheckFailed
 from core.agents.types import (
     Access,
+    Advice,
     CallKind,
     Guarantees,
     ProcessSpec,
@@ -40,6 +41,7 @@ class ClaudeAgent:
     label = "Claude Code"
     guarantees = Guarantees(confines=True, witnessed=True, keeps_turn_ids=True, survives_restart=True)
     lacks = ()
+    advice = Advice(("claude", "login", "sandbox", "witness"), "the ANTHROPIC_ variables", environment.KEYS[0])
     efforts = ("low", "medium", "high", "xhigh", "max")
     placeholders = ()
 

@@ -16,6 +16,7 @@ from core.agents.codex.rpc import Incoming, RpcConnection
 from core.agents.errors import LeftUnanswered
 from core.agents.types import (
     Access,
+    Advice,
     CallKind,
     Guarantees,
     ProcessSpec,
@@ -38,6 +39,7 @@ class CodexAgent:
     label = "Codex"
     guarantees = Guarantees(confines=True, witnessed=True, keeps_turn_ids=True, survives_restart=True)
     lacks = ()
+    advice = Advice(("codex", "login", "provider", "sandbox", "witness"), "Codex's config.toml")
     efforts = ("none", "minimal", "low", "medium", "high", "xhigh")
     placeholders = (".agents", ".aws", ".codex", ".git")
 
