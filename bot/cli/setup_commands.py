@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from bot.cli.common import DEFAULT_CONFIG, AsJson, ConfigFile, codex_home, explained, fail
+from bot.cli.common import DEFAULT_CONFIG, AgentName, AsJson, ConfigFile, codex_home, explained, fail
 
 app = typer.Typer()
 _OTHER_HOSTS = "For a private deployment or a gateway"
@@ -18,6 +18,9 @@ _OTHER_HOSTS = "For a private deployment or a gateway"
 @app.command()
 def init(
     project: Annotated[Path | None, typer.Option(help="The folder that the agent works in.")] = None,
+    agent: Annotated[
+        AgentName, typer.Option(help="The project's agent. Claude Code needs the extra `claude`.")
+    ] = "codex",
     scan: Annotated[bool, typer.Option("--scan", help="Create a new app by scanning a QR code.")] = False,
     app_id: Annotated[str | None, typer.Option(help="Instead, use this app. Its secret is asked for.")] = None,
     user: Annotated[str | None, typer.Option(help="Your open id (ou_…), which a scan gives by itself.")] = None,
@@ -53,7 +56,7 @@ def init(
     with explained(CannotSetUp):
         hosts = Hosts(domain, accounts_url, lark_domain, lark_accounts_url)
         given = Given(project, scan, app_id, user, transport, hosts, downloads)
-        run(config.absolute(), given, force, _option_for(config))
+        run(config.absolute(), agent, given, force, _option_for(config))
 
 
 @app.command()

@@ -26,6 +26,7 @@ class Draft:
     lark: dict[str, str] = field(repr=False)
     user: str | None
     codex_home: Path | None
+    agent: str
     downloads: Values = field(default_factory=dict)
     """These are the project's keys for installing packages."""
 
@@ -39,7 +40,7 @@ class Draft:
             "": {"admins": [self.user]} if self.user else {},
             "[lark]": {**self.lark},
             "[codex]": {"home": str(self.codex_home)} if self.codex_home else {},
-            "[projects.app]": {"path": str(self.project), **self.downloads},
+            "[projects.app]": {"path": str(self.project), "agent": self.agent, **self.downloads},
         }
         parts = re.split(r"(?m)^(?=\[)", EXAMPLE.read_text("utf-8"))
         text = "".join(_filled(part, sections.get(part.split()[0] if part[0] == "[" else "", {})) for part in parts)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+from collections.abc import Iterator
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,8 @@ from bot.setup.config_file import Draft, Values, check_room, save
 from bot.setup.findings import CheckResult, Status
 from bot.setup.lark_domains import Hosts
 from config.settings import DOMAIN, ENV_PREFIX, Lark, Settings
+from core.agents import registry
+from core.agents.errors import CheckFailed
 from core.sandbox import boundary, local_hosts, programs
 
 _APP_ID = prompts.shaped(r"(cli_\w+)?", "an App ID (cli_…). Copy it from the developer console, under Credentials")
@@ -36,11 +39,11 @@ class Given:
     downloads: bool | None
 
 
-def run(config_file: Path, given: Given, force: bool, config_option: list[str]) -> None:
+def run(config_file: Path, agent: str, given: Given, force: bool, config_option: list[str]) -> None:
     check_room(config_file, force)
     user = prompts.option("--user", given.user or "", _OPEN_ID)
     home = Path(named).expanduser().resolve() if (named := os.environ.get("CODEX_HOME")) else None
-    new = Draft(_project(given), _STAND_IN, user, home)
+    new = Draft(_project(given), _STAND_IN, user, home, agent)
     so_far = new.settings(config_file)  # This raises any other error before an app is created.
     new = replace(new, downloads=_downloads(given.downloads, so_far))
     app_id = _app_id(given)
@@ -148,6 +151,18 @@ def _cautions(settings: Settings, config_file: Path) -> list[str]:
     return cautions
 
 
+def _agent_steps(agent: str, login: str) -> Iterator[str]:
+    try:
+        registry.check_installed(agent)
+    except CheckFailed as error:
+        yield str(error)
+    label = registry.label(agent)
+    if variable := registry.advice(agent).key_variable:
+        yield f"Put the key for {label} in the variable {variable}, wherever you run the next commands."
+    else:
+        yield f"Log in to {label}, unless it is logged in already:\n{login}"
+
+
 def _next_steps(settings: Settings, by_hand: bool, config_option: list[str]) -> list[str]:
     def command(name: str) -> str:
         return program.typed(name, *config_option)
@@ -159,7 +174,7 @@ def _next_steps(settings: Settings, by_hand: bool, config_option: list[str]) -> 
             f"In the developer console, switch on the app's bot and add its scopes:\n{' '.join(lark_scopes.SCOPES)}"
         )
     steps += [
-        f"Log in to Codex, unless it is logged in already:\n{command('login')}",
+        *(step for agent in settings.agents_in_use for step in _agent_steps(agent, command("login"))),
         f"Check the set-up:\n{command('doctor')}",
         f"Start Carryon:\n{command('serve')}",
     ]

@@ -6,12 +6,14 @@ import sys
 import time
 
 from tests.chaos.campaign import Plan, run
+from tests.journeys.world import AGENTS
 
 parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--requests", type=int, default=1000)
 parser.add_argument("--kills", type=int, default=160, help="beside one at each commit boundary")
 parser.add_argument("--hosts", type=int, default=1, help="more than one share a PostgreSQL database")
+parser.add_argument("--agents", nargs="+", choices=AGENTS, default=AGENTS, help="the chats are shared among them")
 plan, began = Plan(**vars(parser.parse_args())), time.monotonic()
 result = asyncio.run(run(plan))
 

@@ -1,4 +1,4 @@
-"""People at work in several chats, while Carryon, Codex and Lark fail around them.
+"""People at work in several chats, while Carryon, the agents and Lark fail around them.
 
 The seed fixes what is asked and which faults are dealt. The instants at which they land differ from run to run.
 """
@@ -59,6 +59,7 @@ class Plan:
     """The seconds after which a request that has not visibly ended counts as lost."""
     hosts: int = 1
     """More than one share a PostgreSQL database, which is killed too. The last of them has no project."""
+    agents: tuple = ("codex",)
 
 
 @dataclass
@@ -79,9 +80,11 @@ class Campaign:
         """The pid and the webhook of each instance that is serving."""
         dice = random.Random(plan.seed)
         homes = itertools.cycle([{"host": it.store.host} for it in world.instances[:-1]] or [{}])
+        # With two hosts for projects and six chats, each host has both agents, and Codex has both its tool modes.
+        agents = itertools.cycle(agent for agent in plan.agents for _ in world.instances[:-1] or [None])
+        modes = itertools.cycle(("direct", "direct", "code", "code", "code", "direct"))
         chats = [
-            world.chat(("direct", "code")[number // 2 % 2], check=tasks.CHECK, **next(homes))
-            for number in range(plan.chats)
+            world.chat(next(modes), agent=next(agents), check=tasks.CHECK, **next(homes)) for _ in range(plan.chats)
         ]
         kinds = dice.choices(plan.kinds, [KINDS[kind][0] for kind in plan.kinds], k=plan.requests)
         self.tasks = [Task(f"r{number}", kind, chats[number % len(chats)]) for number, kind in enumerate(kinds)]
@@ -114,6 +117,7 @@ class Campaign:
         self.dealt["Lark faults"] = sum(fault.hits for fault in self.lark.faults)
         self.dealt["ended as planned"] = sum(task.as_planned for task in self.tasks)
         self.dealt["jobs that always fail"] = sum(task.kind in tasks.DOOMED for task in self.tasks)
+        self.dealt.update(f"requests on {task.chat.agent}" for task in self.tasks)
         self.dealt["goals"] = sum(task.kind in tasks.GOALS for task in self.tasks)
         self.dealt["turns refused"] = len(self.director.refused)
         self.dealt["turns cut off"] = sum(task.kind == "cut" for task in self.tasks)
@@ -165,7 +169,7 @@ class Campaign:
                 self.route(dice)
                 refused = words[1] == "1" and not served and self.outages != outages  # it needs its database to start
                 assert refused or words[1] == ("0" if self.over else "-9"), service.log.read_text()[-3000:]
-                await asyncio.sleep(dice.choice([0, 0, 0, 1]))  # at times Codex works on alone for a while
+                await asyncio.sleep(dice.choice([0, 0, 0, 1]))  # at times the agents work on alone for a while
         finally:
             if alive:
                 os.kill(alive, signal.SIGKILL)
@@ -185,7 +189,7 @@ class Campaign:
             if how == "commit":
                 (self.wire / "aim").write_text(dice.choice((self.wire / "hit").read_text().splitlines() or [""]))
             if how in ("runtime", "both"):
-                self.kill_runtime(service)
+                self.kill_runtime(service, dice.choice(self.plan.agents))
             if how in ("instant", "both") and service in self.up:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(self.up[service][0], signal.SIGKILL)
@@ -199,14 +203,15 @@ class Campaign:
         self.outages += 1
         self.dealt["kills of the database"] += 1
 
-    def kill_runtime(self, service):
-        listening = f"unix://{service.data_dir}/"
+    def kill_runtime(self, service, agent):
+        listening = f"unix://{service.data_dir}/{agent}-"
         for process in processes_in(self.world.folder):
-            if (process.info["cmdline"] or [])[1:2] == ["app-server"] and listening in str(process.info["cmdline"]):
+            words = process.info["cmdline"] or []
+            if any(word.startswith(listening) for word in words) and words[0] != "/bin/sh":  # not its launcher
                 with contextlib.suppress(psutil.NoSuchProcess):
                     process.kill()
-                    self.runtime_kills.append(time.time())
-                    self.dealt["kills of the runtime"] += 1
+                    self.runtime_kills.append((agent, time.time()))
+                    self.dealt[f"kills of the runtime of {agent}"] += 1
                 return
 
     async def work_through(self, chat):

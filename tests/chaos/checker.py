@@ -26,7 +26,7 @@ def check(world, tasks, runtime_kills, early_stops, refused):
         return task.as_planned and any(not effects[f"{task.name} {effect}"] for effect in KINDS[task.kind][2])
 
     def excused(task):
-        return any(task.began - 1 <= at <= task.ended for at in runtime_kills)
+        return any(agent == task.chat.agent and task.began - 1 <= at <= task.ended for agent, at in runtime_kills)
 
     return {
         "lost": [_account(task) for task in tasks if not task.visibly_over or undone(task)],
@@ -58,7 +58,9 @@ async def forks_that_stay(world):
                     for thread in (await codex.call("thread/loaded/list", limit=1000))["data"]:
                         read = await codex.call("thread/read", threadId=thread)
                         found += [thread] if re.fullmatch("[0-9a-f]{32}", read["thread"]["threadSource"] or "") else []
-        return found
+        # Claude Code's relay keeps a temporary fork's files for as long as that is loaded.
+        live = (it for it in world.instances if any(it.data_dir.glob("claude-*.sock")))
+        return found + [path.name for it in live for path in it.data_dir.glob("claude-conversions/*/*.jsonl")]
 
     async def none():
         return not await forks()

@@ -43,7 +43,7 @@ CONTINUATIONS = dict.fromkeys(("halves", "endless", "paused", "planned", "cut", 
 # What a kill of Carryon alone may rightly lead to.
 GIVEN_UP = {
     "planned": ["has no card: the connection"],
-    "forked": ["the connection to Codex ended", "no turn has finished"],
+    "forked": ["ended meanwhile", "no turn has finished"],
 }
 
 
@@ -97,8 +97,7 @@ class Task:
 
 def named_in(call):
     """The task that a model call is for, its kind, and whether the turn is its first."""
-    converting = "format" in call.body.get("text", {})
-    name, kind = re.findall(r"Do (\w+) \((\w+)\)", json.dumps(call.body["input"]) if converting else call.prompt)[-1]
+    name, kind = re.findall(r"Do (\w+) \((\w+)\)", json.dumps(call.body) if call.converts else call.prompt)[-1]
     return name, kind, call.prompt.startswith("Do ")
 
 

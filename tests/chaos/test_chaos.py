@@ -4,6 +4,7 @@ import pytest
 
 from tests.chaos.campaign import Plan, run
 from tests.chaos.tasks import DOOMED, GOALS
+from tests.journeys.world import AGENTS
 from tests.postgres import programs
 
 CALM = Plan(1, requests=2, kills=0, chats=1, kinds=("plain",), boundaries="", duplicates=0, lark_faults=0)
@@ -11,7 +12,9 @@ CALM = Plan(1, requests=2, kills=0, chats=1, kinds=("plain",), boundaries="", du
 
 @pytest.mark.timeout(500)
 async def test_a_short_campaign_finds_nothing():
-    result = await run(Plan(seed=7, requests=18, kills=5, boundaries=r"inbox\.receive|turns\.|outbox\.sent"))
+    result = await run(
+        Plan(seed=7, requests=18, kills=5, boundaries=r"inbox\.receive|turns\.|outbox\.sent", agents=AGENTS)
+    )
     assert {name: cases for name, cases in result.faults.items() if cases} == {}
     assert {"before turns.mark_started", "after turns.begin", "before outbox.sent"} <= set(result.boundaries)
     assert result.dealt["records verified"] and result.dealt["decisions replayed"]
@@ -31,7 +34,7 @@ async def test_limits_and_goals_repeat_nothing_and_get_no_turn_too_many():
         ("refused", "cut", "refusedrest", *GOALS),
         r"goals\.|outage\.|worker\.review|turns\.(finish|dispatch)",
     )
-    result = await run(Plan(seed=3, requests=12, kills=3, chats=4, kinds=kinds, boundaries=steps))
+    result = await run(Plan(seed=3, requests=12, kills=3, chats=4, kinds=kinds, boundaries=steps, agents=AGENTS))
     assert {name: cases for name, cases in result.faults.items() if cases} == {}
     assert {"before goals.finish_check", "after worker.review"} <= set(result.boundaries)
 
@@ -41,7 +44,9 @@ async def test_limits_and_goals_repeat_nothing_and_get_no_turn_too_many():
 async def test_three_hosts_that_die_at_each_step_of_a_fork_leak_and_repeat_nothing():
     kinds, steps = ("planned", "forked", "approval"), r"forks\.|proposals\.|branches\."
     result = await run(
-        Plan(seed=1, requests=24, kills=2, chats=4, kinds=kinds, boundaries=steps, hosts=3, lark_faults=0)
+        Plan(
+            seed=1, requests=24, kills=2, chats=4, kinds=kinds, boundaries=steps, hosts=3, lark_faults=0, agents=AGENTS
+        )
     )
     assert {name: cases for name, cases in result.faults.items() if cases} == {}
     assert {"after forks.intend", "before forks.adopt", "before forks.mark_released"} <= set(result.boundaries)

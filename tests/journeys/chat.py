@@ -72,6 +72,10 @@ class Chat:
         self.path = project.path
         self.grant = {"project": project.name, "users": [user], "chats": [chat_id] if group else []}
 
+    @property
+    def agent(self):
+        return self.world.settings["projects"][self.project.name].get("agent", "codex")
+
     def set(self, **keys):
         self.world.settings["projects"][self.project.name].update(keys)
         self.world.service.save()

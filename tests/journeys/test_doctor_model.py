@@ -1,4 +1,4 @@
-"""`carryon doctor --model`, through the real Codex with the scripted model."""
+"""`carryon doctor --model`, through the real agents with the scripted model."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from core.turns import prompts, tools
 from tests.journeys import launcher
 from tests.journeys.steps import WHICH
 from tests.journeys.test_doctor import doctor, set_provider
-from tests.journeys.world import World, processes_in, until
+from tests.journeys.world import AGENTS, World, processes_in, until
 
 FIRST = run("echo one > first.txt")
 REST = report("Create second.txt.")
@@ -47,6 +47,22 @@ async def test_a_report_passes_with_the_real_instructions_and_without_lark(world
     assert prompts.INSTRUCTIONS.splitlines()[2] in str(first.body["input"]) and tools.REPORT not in first.prompt
     assert all(tool.description in json.dumps(first.body) for tool in tools.SPECS) and "Recorded." in last.outputs[-1]
     assert leftovers(world) == [] and config.read_text() == before
+
+
+async def test_each_agent_that_a_project_names_is_checked_and_gets_its_own_advice(world):
+    for agent in AGENTS:
+        world.chat(agent=agent)
+
+    async def models(*steps):
+        world.script = steps
+        checks = (await doctor(world, "--model")).checks
+        assert {it["agent"] for it in checks if (it["check"], it["status"]) == ("sandbox", "ok")} == set(AGENTS)
+        return {it["agent"]: it for it in checks if it["check"] == "model"}
+
+    assert [it["status"] for it in (await models(FIRST, REST, HALF)).values()] == ["ok", "ok"]
+    refused = await models(Fail(401))
+    assert "carryon login" in refused["codex"]["fix"] and "ANTHROPIC_API_KEY" in refused["claude"]["fix"]
+    assert leftovers(world) == []
 
 
 OUTCOMES = {

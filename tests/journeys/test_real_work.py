@@ -62,9 +62,10 @@ class Job:
         first, *_, last = (call for call in self.calls if call.turn_id == self.calls[0].turn_id)
         return "\n".join(last.outputs[len(first.outputs) :])
 
-    @property
-    def exits(self):
-        return [int(code) for code in re.findall(r'(?:Process exited with code |"exit_code":)(\d+)', self.shown)]
+    def exited_with(self, *codes):
+        """On Claude Code, the model is not shown a code of 0."""
+        shown = re.findall(r'(?:Process exited with code |"exit_code":|Exit code )(\d+)', self.shown)
+        return [*map(int, shown)] == [code for code in codes if code or self.chat.agent == "codex"]
 
     async def card_of_hold(self):
         """Wait for the hold, see that nothing was continued, and return the text of its card."""
@@ -78,11 +79,11 @@ class Job:
         return await self.card_of_hold()
 
 
-@pytest.fixture(scope="module", params=["direct", "code"])
+@pytest.fixture(scope="module", params=["direct", "code", "claude"])
 def modes_chat(request, shared_world):
-    """The rows of a tool mode share a chat, since a new Codex thread would be half the cost of each."""
+    """A chat is in one of Codex's tool modes, or on Claude Code. Rows share it, since a new thread is slow to start."""
     with shared_world.borrowed() as world:
-        chat = world.chat(request.param)
+        chat = world.chat(agent="claude") if request.param == "claude" else world.chat(request.param)
         (uploads := chat.path.with_name(f"{chat.path.name}-uploads")).mkdir()
         chat.set(writable_roots=[str(uploads)])
         yield chat
@@ -193,7 +194,7 @@ async def test_a_harmless_failure_is_continued_once(job, row):
     chat, request = job.chat, job.request
     chat.expect(patch("*** Add File: CHANGELOG.md\n+- Fix the total"), Say("All done."))
     decision = (await chat.story(request, lambda story: any(map(is_final, story["decisions"]))))["decisions"][-1]
-    assert (job.exits, row.says in job.shown) == (row.exits, True), job.shown
+    assert job.exited_with(*row.exits) and row.says in job.shown, job.shown
     assert decision["action"] == "dispatch", (await chat.hears(request, "Held")).text
     story = await chat.reaches(request, "done")
     assert [excuse["why"] for excuse in decision["evidence"]["readback"]["excuses"]] == [row.excuse]
@@ -276,7 +277,7 @@ async def test_a_failure_that_is_half_done_holds_and_its_file_is_named(job, row)
 async def test_a_rebase_that_is_only_looked_at_holds(job):
     PYTHON.create(job.path, CONFLICT)
     card = await job.held_after("git rebase feature", "git rebase --show-current-patch")
-    assert "git rebase feature" in card and job.exits == [1, 0]
+    assert "git rebase feature" in card and job.exited_with(1, 0)
 
 
 async def test_a_patch_that_fails_part_way_holds(job):
@@ -294,6 +295,8 @@ async def test_a_failure_shares_the_trace_of_a_writer_in_the_background(job):
 
 
 async def test_a_command_that_is_left_out_of_the_history_holds(job):
+    if job.chat.agent != "codex":
+        pytest.skip("only Codex leaves commands out of its history")
     (job.path / "task.sh").write_text("echo apple > sold.csv; echo 'Permission denied'; exit 1")
     # Codex leaves it out only if it fails within a moment. On a busy machine that can take several tries.
     for _ in range(20):
@@ -310,10 +313,10 @@ async def test_a_red_test_holds_if_it_was_let_out_of_the_sandbox(job):
     PYTHON.create(job.path)
     await job.ask(escalated(PYTEST), Poll())
     await job.chat.click(await job.chat.hears(job.request, "leave the sandbox"), "Allow")
-    assert PYTEST in await job.card_of_hold() and job.exits == [1]
+    assert PYTEST in await job.card_of_hold() and job.exited_with(1)
 
 
 async def test_a_red_test_holds_if_it_had_the_network(job):
     job.chat.set(network=True)
     PYTHON.create(job.path)
-    assert PYTEST in await job.held_after(PYTEST) and job.exits == [1]
+    assert PYTEST in await job.held_after(PYTEST) and job.exited_with(1)

@@ -111,6 +111,25 @@ def dark_modules(lines):
     return [row[2:-2] for row in grid[2 : len(grid[0]) - 2]]
 
 
+async def test_a_config_for_claude_code_needs_no_codex_and_passes_the_doctor_once_it_has_a_key(newcomer):
+    newcomer.env["CODEX_HOME"] += "-none"
+    key = newcomer.env.pop("ANTHROPIC_API_KEY")
+    code, said, _ = await newcomer.type_in("--agent", "claude", "--user", "ou_ann")
+    assert (code, newcomer.its_project.agent, "ANTHROPIC_API_KEY" in said, "Codex" in said) == (
+        0,
+        "claude",
+        True,
+        False,
+    )
+    code, said, _ = await newcomer.run("doctor")
+    assert (code, "Set ANTHROPIC_API_KEY" in said, "To be mended: claude login." in said) == (1, True, True)
+    newcomer.env["ANTHROPIC_API_KEY"] = key
+    code, said, _ = await newcomer.run("doctor")
+    assert (code, "claude sandbox" in said, "Codex" in said, key in said) == (0, True, False, False)
+    _, _, steps = await newcomer.run("service")
+    assert "ANTHROPIC_API_KEY" in steps and key not in steps
+
+
 async def test_one_scan_gives_a_config_that_the_doctor_passes(newcomer):
     async with RegistrationSimulator(newcomer.lark) as accounts:
         process, link, above = await newcomer.begin_scan(accounts)

@@ -1,12 +1,16 @@
 """Codex and Claude Code run side by side in one service."""
 
+import asyncio
 import json
+import os
 import shutil
 import time
+from subprocess import PIPE
 
 import pytest
 
 from bot.demo.model import run
+from bot.demo.service import DidNotStart
 from tests.journeys.steps import DONE, REPORT, limit
 from tests.journeys.world import ADMIN, AGENTS, World, processes_in
 from tests.waiting import until
@@ -91,6 +95,25 @@ async def test_claude_code_answers_while_codex_waits_for_its_limit_to_reset(chat
     limited.expect(DONE)
     await limited.click(card, "Retry now")
     await limited.reaches(request, "done")
+
+
+async def test_without_the_extra_only_claude_codes_projects_are_disabled_and_told_how_to_install_it():
+    async with World.create(forked=False) as world:
+        # A package that is mapped to None is one that Python cannot find.
+        (site := world.folder / "site").mkdir()
+        (site / "sitecustomize.py").write_text("import sys\nsys.modules['claude_agent_sdk'] = None")
+        world.service.env["PYTHONPATH"] = os.pathsep.join([str(site), *filter(None, [os.environ.get("PYTHONPATH")])])
+        missing, install = world.chat(agent="claude"), "pip install claude-agent-sdk=="
+        with pytest.raises(DidNotStart, match=install):
+            await world.service.start()
+        working = world.chat(agent="codex")
+        await world.service.start()
+        await missing.hears(await missing.say("Go."), install)
+        await working.reaches(await working.ask("Go.", DONE), "done")
+        doctor = await asyncio.create_subprocess_exec(
+            *world.service.command("doctor"), env=world.service.env, stdout=PIPE
+        )
+        assert install in (await doctor.communicate())[0].decode()
 
 
 async def test_a_team_on_claude_code_alone_needs_no_codex(own_world):
