@@ -73,7 +73,7 @@ async def test_with_a_project_the_page_drives_the_users_own_login(own_world, nam
 async def test_the_demo_plays_its_story_on_claude_code_and_not_on_the_provider_that_the_shell_names(own_world):
     """The world's own model stands for that provider."""
     async with demo(own_world, "--agent", "claude", program="claude") as (page, output):
-        assert ("Claude Code, its sandbox" in output, output.count("✓"), "Codex" in output) == (True, 7, False)
+        assert ("Carryon, Claude Code," in output, output.count("✓"), "Codex" in output) == (True, 7, False)
         await converse(page, f"/plan {agent.LICENCE}", "You want the MIT licence.")
     assert own_world.model.calls == []
 
