@@ -3,11 +3,13 @@
 import argparse
 import asyncio
 
-from tests.bench import acks, growth, isolation, large_item, size, traces, turns
+from tests.bench import acks, claude, growth, isolation, large_item, size, traces, turns
 
 BENCHMARKS = {
     "latency": turns.latency,
     "throughput": turns.throughput,
+    "claude-latency": claude.latency,
+    "claude-memory": claude.memory,
     "traces": traces.measure,
     "ack-latency": acks.latency,
     "isolation": isolation.measure,

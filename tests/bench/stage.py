@@ -78,9 +78,9 @@ async def ask(chat, text="Go."):
     return await asyncio.wait_for(answered(chat.world, message.id), 300) - began
 
 
-async def processes(world):
+async def processes(world, agent="codex"):
     """Carryon's, and all of its runtime's."""
-    runtime = psutil.Process((await world.service.runtime()).pid)
+    runtime = psutil.Process((await world.service.runtime(agent)).pid)
     return psutil.Process(world.service.process.pid), [runtime, *runtime.children(recursive=True)]
 
 

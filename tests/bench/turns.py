@@ -44,18 +44,23 @@ async def sender(world, codex, chat):
     return send
 
 
-async def latency():
+async def compare(name, chats, senders):
     """The two take turns, so that both meet the same noise. Five sessions keep each under Lark's rate limit."""
+    times = []
+    for number in range(len(chats) + LATENCY_TURNS):
+        ours = await ask(chats[number % len(chats)])
+        await asyncio.sleep(0.1)  # for the readback, which would otherwise be charged to the baseline
+        times.append((ours, await senders[number % len(chats)]()))
+    ours, theirs = (1000 * statistics.median(each) for each in zip(*times[len(chats) :], strict=True))
+    return Figure(name, ours, theirs, "ms", at_most=2)
+
+
+async def latency():
     async with stage() as world:
-        chats, times = [world.chat() for _ in range(5)], []
+        chats = [world.chat() for _ in range(5)]
         await world.service.start()
         async with straight(world, chats) as senders:
-            for number in range(len(chats) + LATENCY_TURNS):
-                ours = await ask(chats[number % len(chats)])
-                await asyncio.sleep(0.1)  # for the readback, which would otherwise be charged to the baseline
-                times.append((ours, await senders[number % len(chats)]()))
-        ours, theirs = (1000 * statistics.median(each) for each in zip(*times[len(chats) :], strict=True))
-        yield Figure("Message to reply, median", ours, theirs, "ms", at_most=2)
+            yield await compare("Message to reply, median", chats, senders)
 
 
 async def throughput():

@@ -281,6 +281,8 @@ async def test_a_rebase_that_is_only_looked_at_holds(job):
 
 
 async def test_a_patch_that_fails_part_way_holds(job):
+    if job.chat.agent != "codex":
+        pytest.skip("only Codex changes several files in one call")
     PYTHON.create(job.path)
     card = await job.held_after(patch("*** Add File: tax.py\n+RATE = 7\n*** Add File: shop.py/rate.py\n+RATE = 7"))
     assert "tax.py" in card and job.chat.read("tax.py") == "RATE = 7\n"
