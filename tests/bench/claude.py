@@ -88,7 +88,7 @@ async def memory():
         await until(all_ended)
         _, idle = await measure()
         note = (
-            f"With {live} of them live: {busy:.0f} MB. The next turn of an ended one takes {await ask(chats[0]):.2f} s. "
+            f"With {live} of them live: {busy:.0f} MB. An ended one answers in {await ask(chats[0]):.2f} s. "
             "The baseline is the target, not a measurement."
         )
         yield Figure(f"Memory with {SESSIONS} idle sessions on Claude Code", idle, 350, "MB", at_most=1, note=note)
