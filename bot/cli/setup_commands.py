@@ -41,6 +41,9 @@ def init(
     downloads: Annotated[
         bool | None, typer.Option(help="Let commands reach the hosts that this machine's package tools are set to.")
     ] = None,
+    language: Annotated[
+        Literal["en", "zh"] | None, typer.Option(help="The bot's language. The guess is zh on Feishu, and en on Lark.")
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the config file if there is one.")] = False,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
@@ -55,7 +58,7 @@ def init(
     logs.drop()
     with explained(CannotSetUp):
         hosts = Hosts(domain, accounts_url, lark_domain, lark_accounts_url)
-        given = Given(project, scan, app_id, user, transport, hosts, downloads)
+        given = Given(project, scan, app_id, user, transport, hosts, downloads, language)
         run(config.absolute(), agent, given, force, _option_for(config))
 
 

@@ -29,6 +29,7 @@ class Draft:
     agent: str
     downloads: Values = field(default_factory=dict)
     """These are the project's keys for installing packages."""
+    language: str = "en"
 
     @property
     def project_name(self) -> str:
@@ -37,7 +38,7 @@ class Draft:
     @property
     def text(self) -> str:
         sections: dict[str, Values] = {
-            "": {"admins": [self.user]} if self.user else {},
+            "": {"language": self.language, **({"admins": [self.user]} if self.user else {})},
             "[lark]": {**self.lark},
             "[codex]": {"home": str(self.codex_home)} if self.codex_home else {},
             "[projects.app]": {"path": str(self.project), "agent": self.agent, **self.downloads},

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from bot.admin import open_store
 from bot.lark.api import LarkApi
-from bot.setup import CannotSetUp, agent_checks, lark_checks, live, model_check
+from bot.setup import CannotSetUp, agent_checks, lark_checks, live, model_check, project_checks
 from bot.setup.findings import CheckResult, Status, skipped
 from bot.setup.live_chat import Setting
 from config import reader
@@ -49,6 +49,9 @@ async def examine(
     settings = _read(config_file, Settings)
     for finding in _config(config_file):
         yield finding
+    if settings:
+        async for finding in project_checks.run(settings, config_file):
+            yield finding
     store = settings or _read(config_file, Store)
     yield await asyncio.to_thread(_database, store.place) if store else skipped(_BROKEN, "database")[0]
     async for finding in _agents(config_file, settings, model):

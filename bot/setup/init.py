@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bot.lark.api import LarkApi
-from bot.setup import CannotSetUp, lark_checks, lark_scopes, package_hosts, program, prompts
+from bot.setup import CannotSetUp, language, lark_checks, lark_scopes, package_hosts, program, prompts
 from bot.setup.config_file import Draft, Values, check_room, save
 from bot.setup.findings import CheckResult, Status
 from bot.setup.lark_domains import Hosts
@@ -37,6 +37,7 @@ class Given:
     transport: str
     hosts: Hosts
     downloads: bool | None
+    language: str | None = None
 
 
 def run(config_file: Path, agent: str, given: Given, force: bool, config_option: list[str]) -> None:
@@ -47,13 +48,15 @@ def run(config_file: Path, agent: str, given: Given, force: bool, config_option:
     so_far = new.settings(config_file)  # This raises any other error before an app is created.
     new = replace(new, downloads=_downloads(given.downloads, so_far))
     app_id = _app_id(given)
-    new = _typed(new, app_id, given.hosts, config_file) if app_id else _scanned(new, given.hosts)
+    new, brand = _typed(new, app_id, given.hosts, config_file) if app_id else _scanned(new, given.hosts)
     new = replace(new, lark=new.lark | _transport(given.transport), user=new.user or _own_open_id())
+    new = replace(new, language=language.choose(given.language, brand))
     settings = new.settings(config_file)
     save(config_file, new.text, force)
     print(f"\nWrote {config_file}, which only you can read.")
     if new.user:
         print(f"You ({new.user}) are its admin, and may use the project {new.project_name}.")
+    print(f"The bot speaks {language.SHOWN[new.language]}. The key `language` changes that.")
     for caution in _cautions(settings, config_file):
         print(caution)
     print("\nNext:")
@@ -94,8 +97,8 @@ def _app_id(given: Given) -> str:
     return prompts.ask(question, _APP_ID, "pass --scan or --app-id")
 
 
-def _scanned(new: Draft, hosts: Hosts) -> Draft:
-    """Create an app by QR scan.
+def _scanned(new: Draft, hosts: Hosts) -> tuple[Draft, str]:
+    """Create an app by QR scan, and return the draft with its tenant's brand.
 
     Its credentials are not tested, because a new app may still need approval, and its secret must not be lost.
     """
@@ -104,17 +107,17 @@ def _scanned(new: Draft, hosts: Hosts) -> Draft:
     app = scan.register(hosts)
     print(f"Lark created the app {app.app_id}.")
     lark = {"app_id": app.app_id, "app_secret": app.app_secret, "domain": app.domain}
-    return replace(new, lark=lark, user=new.user or app.scanner)
+    return replace(new, lark=lark, user=new.user or app.scanner), app.brand
 
 
-def _typed(new: Draft, app_id: str, hosts: Hosts, config_file: Path) -> Draft:
+def _typed(new: Draft, app_id: str, hosts: Hosts, config_file: Path) -> tuple[Draft, str]:
     domain = hosts.domain or prompts.ask("Is the app on feishu or lark? [feishu]", _DOMAIN, "pass --domain") or "feishu"
     new = replace(new, lark=_STAND_IN | {"app_id": app_id, "app_secret": _secret("App Secret"), "domain": domain})
     found = asyncio.run(_try_credentials(new.settings(config_file).lark))
     if found.status is Status.FAULT:
         raise CannotSetUp(f"{found.found}\n{found.fix}\nNothing was written.")
     print(found.found)
-    return new
+    return new, domain
 
 
 async def _try_credentials(app: Lark) -> CheckResult:

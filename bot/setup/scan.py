@@ -29,6 +29,8 @@ class Registered:
     app_secret: str = field(repr=False)
     domain: str
     scanner: str | None
+    brand: str
+    """This is "feishu" or "lark". If Lark does not say, it is the domain."""
 
 
 def register(hosts: Hosts) -> Registered:
@@ -54,7 +56,8 @@ def register(hosts: Hosts) -> Registered:
             case {"client_id": app_id, "client_secret": secret}:
                 person = update.get("user_info", {})
                 host = hosts.international if person.get("tenant_brand") == "lark" else host
-                return Registered(app_id, secret, host.domain, person.get("open_id"))
+                brand = person.get("tenant_brand") or host.domain
+                return Registered(app_id, secret, host.domain, person.get("open_id"), brand)
 
 
 def _run_flow(hosts: Hosts, updates: queue.SimpleQueue[Any]) -> None:

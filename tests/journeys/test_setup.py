@@ -144,7 +144,7 @@ async def test_one_scan_gives_a_config_that_the_doctor_passes(newcomer):
     }
     settings = newcomer.settings
     assert [project.path for project in settings.granted("ou_ann", None).values()] == [newcomer.project]
-    assert (settings.admins, settings.lark.transport) == (("ou_ann",), "websocket")
+    assert (settings.admins, settings.lark.transport, settings.language) == (("ou_ann",), "websocket", "zh")
     assert (mode(newcomer.config), mode(newcomer.config.parent)) == (0o600, 0o700)
     assert "# delay_seconds = 30" in newcomer.config.read_text()
     code, said, _ = await newcomer.run("doctor")
@@ -186,6 +186,7 @@ async def test_a_scan_follows_a_tenant_to_international_lark(newcomer):
         code, said, _ = await newcomer.finish(process)
     assert code == 0 and "it refuses, with a grant that holds your open id" in said
     assert (newcomer.settings.lark.domain, newcomer.settings.grants) == (f"{newcomer.lark.url}/abroad", ())
+    assert newcomer.settings.language == "en" and "The bot speaks English." in said
 
 
 def test_only_the_public_feishu_gives_way_to_the_public_lark():
@@ -234,6 +235,8 @@ async def test_at_a_terminal_it_asks_again_and_never_shows_the_secret(newcomer):
             ("[feishu]: ", lark.url),
             ("(not shown): ", lark.app_secret),
             ("know it: ", "ou_ann"),
+            ("(zh)? [en]: ", "French"),
+            ("for Chinese.\r\nShould the bot speak English (en) or 中文 (zh)? [en]: ", "中文"),
         ]:
             await until(lambda question=question: screen.endswith(question.encode()))
             os.write(keyboard, f"{answer}\n".encode())
@@ -244,6 +247,7 @@ async def test_at_a_terminal_it_asks_again_and_never_shows_the_secret(newcomer):
         os.close(terminal)
     assert lark.app_secret.encode() not in screen and newcomer.settings.admins == ("ou_ann",)
     assert b"pip.test" in screen and "pip.test" in newcomer.its_project.download_hosts
+    assert newcomer.settings.language == "zh"
 
 
 async def test_the_hosts_of_the_machines_package_tools_are_listed_only_on_request(newcomer):
@@ -265,7 +269,7 @@ async def test_typed_credentials_give_a_config_that_serves_its_author(newcomer):
     world.projects.append(project := Project(world, "app one", "direct"))
     newcomer.project, newcomer.config = project.path, world.service.config_file
     typed = f"{lark.app_secret}\n{lark.encrypt_key}\n{lark.verification_token}\n"
-    options = ["--transport", "webhook", "--user", "ou_ann", "--config", newcomer.config]
+    options = ["--transport", "webhook", "--user", "ou_ann", "--language", "zh", "--config", newcomer.config]
     code, said, _ = await newcomer.type_in(*options, typed=typed)
     assert code == 0 and "/lark/events" in said and f"serve --config {newcomer.config}" in said
 
@@ -275,6 +279,8 @@ async def test_typed_credentials_give_a_config_that_serves_its_author(newcomer):
     project.scripts.append([Say("Hello, Ann.")])
     request = await lark.say("Say hello.", sender="ou_ann")
     await until(lambda: any("Hello, Ann." in reply.text for reply in lark.replies_to(request.id)))
+    status = await lark.say("/status", sender="ou_ann")
+    await until(lambda: any("项目" in reply.text for reply in lark.replies_to(status.id)))
 
 
 async def test_a_config_is_replaced_only_by_force_and_only_by_one_that_works(newcomer):
