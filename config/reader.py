@@ -1,7 +1,9 @@
 """This module reads the config file and the environment. Its errors name the file, the key and the fix."""
 
 import difflib
+import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -38,7 +40,7 @@ class _Environment(BaseSettings, Settings):
 
 def read(path: Path, schema: type[S]) -> S:
     try:
-        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        written = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
         if not written:  # The file is empty for a moment while some editors save it.
             raise ConfigError(f"{path}: is empty; run `carryon init --force`, or start from a copy of {EXAMPLE}")
         overrides = EnvSettingsSource(_Environment)()
@@ -50,11 +52,20 @@ def read(path: Path, schema: type[S]) -> S:
     except UnicodeDecodeError:
         raise ConfigError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise ConfigError(f"{path}: is not valid TOML: {error}; compare it with {EXAMPLE}") from None
+        raise ConfigError(f"{path}: is not valid TOML: {error}; {_syntax_fix(text, error)}") from None
     except SettingsError as error:
         raise ConfigError(f"{path}: {error}; write lists and tables in {ENV_PREFIX}… variables as JSON") from None
     except ValidationError as error:
         raise ConfigError("\n".join(f"{path}: {_explain(fault)}" for fault in _causes(error))) from None
+
+
+def _syntax_fix(text: str, error: Exception) -> str:
+    """A character from a web page or a Chinese keyboard may look just like the one that TOML wants."""
+    if place := re.search(r"line (\d+), column (\d+)", str(error)):
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not found.isascii() and not found.isalpha():
+            return f"that is a {unicodedata.name(found, 'special character').lower()}, so type the ASCII one there"
+    return f"compare it with {EXAMPLE}"
 
 
 def _merge(below: Any, above: Any) -> Any:

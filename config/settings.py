@@ -51,6 +51,13 @@ def _not_ours(name: str) -> str:
     return name
 
 
+def _with_plain_spaces(command: str) -> str:
+    """The shell would take a no-break or full-width space for part of a word. In quotes, it may be meant."""
+    if found := re.match(r"[^'\"]*?([^\S\x00-\x7f])", command):
+        raise ValueError(f"has the space U+{ord(found[1]):04X}, as copied text often does; type an ordinary one")
+    return command
+
+
 def _filled_in(secret: SecretStr) -> SecretStr:
     if not secret.get_secret_value().strip("…. "):
         raise ValueError("is still the example's placeholder; copy the value from the developer console")
@@ -79,7 +86,9 @@ CachePattern = Annotated[
 ]
 FailedCommands = Literal["strict", "careful", "lenient"]
 Approvers = Literal["owner", "admin", "never"]
-Command = Annotated[str, _shaped(r"\s*[^\s\0][^\0]{0,9999}", 'a command, such as "make test"')]
+Command = Annotated[
+    str, _shaped(r"\s*[^\s\0][^\0]{0,9999}", 'a command, such as "make test"'), AfterValidator(_with_plain_spaces)
+]
 Branch = Annotated[str, _shaped(r"(?!-)[^\s\x00-\x1f\x7f]{1,250}", 'a branch, such as "main" or "origin/main"')]
 ModelName = Annotated[str, _shaped(r"(?!-)[!-~]{1,200}", "a model's name, as /model lists it, without an effort")]
 Effort = Annotated[str, AfterValidator(str.lower), _shaped(r"[a-z]{1,20}", 'an effort, such as "low" or "high"')]

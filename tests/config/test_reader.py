@@ -88,6 +88,12 @@ def test_grants_open_direct_chats_and_only_the_listed_groups(path):
             'env = ["CARRYON_LARK__APP_SECRET"]\npath =',
             "projects.app.env[1]: CARRYON_LARK__APP_SECRET is one",
         ),
+        ("path =", 'setup = "npm\u00a0ci"\npath =', "projects.app.setup: has the space U+00A0"),
+        ("path =", 'check = "make\u3000test"\npath =', "projects.app.check: has the space U+3000"),
+        ("path =", 'base_branch = "--all"\npath =', "projects.app.base_branch: '--all' is not a branch"),
+        ("path =", 'model = "large high"\npath =', "projects.app.model: 'large high' is not a model's name"),
+        ("path =", "path\u00a0=", "that is a no-break space, so type the ASCII one"),
+        ('"hush"', "“hush”", "that is a left double quotation mark"),
         ("path =", 'env = ["A=1"]\npath =', "is not a variable's name"),
         ('"data"', '"."', "data_dir: it is hidden from commands, but holds"),
         (
