@@ -11,6 +11,7 @@ import pytest
 
 from bot.demo.model import run
 from bot.demo.service import DidNotStart
+from tests.journeys.chat import git
 from tests.journeys.steps import DONE, REPORT, limit
 from tests.journeys.world import ADMIN, AGENTS, World, processes_in
 from tests.waiting import until
@@ -126,3 +127,21 @@ async def test_a_team_on_claude_code_alone_needs_no_codex(own_world):
     assert (own_world.rows("SELECT agent FROM runtimes"), own_world.home.exists()) == ([("claude",)], False)
     assert "Claude Code was idle, and has been stopped." in await own_world.service.stop()
     assert processes_in(own_world.folder) == []
+
+
+async def test_claude_code_shares_a_repository_as_codex_does(both):
+    chat = both.chat(agent="claude", group=True, worktrees=True, setup="echo ready > file", model="claude-own")
+    first, second = chat.user, f"{chat.user}_unnamed"
+    chat.grant_to(first, second)
+    both.lark.names[first] = "测试员"
+    commit = run("git commit --quiet --allow-empty --message Work")
+    await chat.reaches(await chat.ask("One.", commit, DONE), "done")
+    await chat.say("/model claude-other")
+    await chat.reaches(await chat.ask("Two.", commit, DONE, sender=second), "done")
+    await chat.say("/model default")
+    await chat.reaches(await chat.ask("/ask Why?", run("echo asked >> file; true"), DONE), "done")
+    folder = chat.project.folders[1]
+    assert git(folder, "log", "--reverse", "--format=%an").split() == ["Test", "测试员", second]
+    assert (folder / "file").read_text() == "ready\n"
+    models = {call.turn_id: call.body["model"] for call in chat.model_calls}
+    assert [*models.values()] == ["claude-own", "claude-other", "claude-own"]
