@@ -193,6 +193,7 @@ class Chat(Table):
     offer_after_seconds: float = Field(default=1800, gt=0)
     context_messages: int = Field(default=30, ge=0, le=200)
     follow_topics: bool = False
+    join_seconds: float = Field(default=10, ge=0, le=600)
 
 
 class Deadlines(Table):

@@ -67,7 +67,7 @@ class AgentWorkers:
         )
         self.watchdog = Watchdog(db, config, runtime)
         self.stops = StopWorker(db, config, runtime)
-        self.deferred = DeferredWorker(db, config, runtime, sandboxes, runtimes)
+        self.deferred = DeferredWorker(db, config, runtime, sandboxes, runtimes, sources)
         self.forks = ForkWorker(db, config, runtime, sandboxes)
         self.deliver_aside = partial(asides.deliver, db, runtime)
         self.look_at_terminal = partial(look_at, db, runtime)

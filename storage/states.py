@@ -19,12 +19,15 @@ class State(StrEnum):
     STOPPED = auto()
     DONE = auto()
     UNVERIFIED = auto()
+    PASSED_ON = auto()
 
 
 # A request is `running` from its turn's start until its answer is read back or its remaining work is
 # planned. One whose work is closed or handed over stays `held`: its own work was never finished.
 MOVES: dict[State, frozenset[State]] = {
-    State.QUEUED: frozenset({State.RUNNING, State.INTERRUPTION_UNCONFIRMED, State.PAUSED, State.FAILED, State.STOPPED}),
+    State.QUEUED: frozenset(
+        {State.RUNNING, State.INTERRUPTION_UNCONFIRMED, State.PAUSED, State.FAILED, State.STOPPED, State.PASSED_ON}
+    ),
     State.RUNNING: frozenset(
         {
             State.QUEUED,
@@ -308,6 +311,7 @@ class ClickResult(StrEnum):
     WHICH = auto()
     NOTHING_ASKED = auto()
     CHANGED_SINCE = auto()
+    NO_TURN = auto()
     CHECKING = auto()
 
 
@@ -335,6 +339,8 @@ class ButtonAction(StrEnum):
     RETRY = auto()
     STOP_WAITING = auto()
     """Stop the requests that wait for the provider."""
+    PASS_ON = auto()
+    """Pass a queued request to the running turn."""
 
 
 class DiscussionGap(StrEnum):
@@ -368,6 +374,7 @@ class DeferredKind(StrEnum):
     RESTART = auto()
     FORCE_RESTART = auto()
     STEER = auto()
+    PASS_ON = auto()
     MODEL = auto()
     DIFF = auto()
     HANDOFF = auto()
@@ -459,6 +466,9 @@ class NoticeKind(StrEnum):
     DIFF = auto()
     STEERED = auto()
     STEER_MISSED = auto()
+    PASSING_ON = auto()
+    PASSED_ON_IN_DOUBT = auto()
+    JOINED_RECALLED = auto()
     ANSWER_MISSED = auto()
     NOTHING_TO_STEER = auto()
     NOTHING_TO_COMPACT = auto()
@@ -494,7 +504,7 @@ class NoticeKind(StrEnum):
     @property
     def aside(self) -> bool:
         """Return whether this kind is sent apart from the chat's other replies, so that its failure blocks none."""
-        return self in (NoticeKind.RECEIPT, NoticeKind.PROGRESS)
+        return self in (NoticeKind.RECEIPT, NoticeKind.PASSING_ON, NoticeKind.PROGRESS)
 
 
 class ReplyStatus(StrEnum):

@@ -45,6 +45,17 @@ class Attachment:
     """This is "image", "file", "voice", "card", or "bundle" for forwarded messages. No other can be passed on."""
     key: str = ""
     name: str = ""
+    message: str = ""
+    """If the request has several messages, this is the id of the one that it came in."""
+
+
+@dataclass(frozen=True)
+class SourceMessage:
+    """This is one of the messages that make up a request."""
+
+    id: str
+    canonical: str
+    sent_at: float = 0
 
 
 @dataclass(frozen=True)
@@ -70,6 +81,14 @@ class RequestContent:
     """This is True for /compact, which is not a task."""
     purpose: Purpose = Purpose.TASK
     basis: Basis | None = None
+    wordless: bool = False
+    """The sender has only attached something, and the text stands in for that."""
+    joined: tuple[SourceMessage, ...] = ()
+    """If several messages were joined, this has all of them in the order in which they were sent."""
+
+    def messages(self, source_id: str) -> tuple[SourceMessage, ...]:
+        """Return the messages that this is made of, given the source of its request."""
+        return self.joined or (SourceMessage(source_id, self.canonical),)
 
     def asks_the_same_as(self, other: "RequestContent") -> bool:
         """The same words about another quoted message or file ask something else. So do two bundles, or two cards."""

@@ -26,7 +26,9 @@ def of(story: RequestHistory) -> Json:
         "names": story.names,
         "acts_on": story.content.basis and story.content.basis.purpose,
         "source_id": story.request.source_id,
+        "messages": [it.id for it in story.content.messages(story.request.source_id)],
         "parent": story.request.parent_id,
+        "passed_to": story.passing and {"turn": story.passing.turn_id, "status": story.passing.status},
         "continued_by": story.children,
         "attachments": [{"kind": it.kind, "name": it.name} for it in story.content.attachments],
         "context": story.discussion and _discussion(story.discussion),
@@ -145,7 +147,7 @@ def _command(record: Record, result: Json | None) -> Json:
 
 def _steer(steer: Steer, text: str | None) -> Json:
     return {
-        "message_id": steer.id,
+        "message_id": steer.request_id or steer.id,
         "by": steer.sender,
         "text": text,
         "erased": text is None,

@@ -20,7 +20,9 @@ ERASED = "[erased]"
 Tone = Literal["plain", "good", "warn", "bad"]
 
 _TONES: dict[str | None, Tone] = {
-    **dict.fromkeys(("done", "completed", "exact", "equivalent", "allow", "allow_for_session", "taken"), "good"),
+    **dict.fromkeys(
+        ("done", "completed", "exact", "equivalent", "allow", "allow_for_session", "taken", "passed_on"), "good"
+    ),
     **dict.fromkeys(("held", "paused", "waiting_input", "interrupted", "decline", "declined", "missed"), "warn"),
     **dict.fromkeys(("failed", "unverified", "interruption_unconfirmed", "different", "missing", "unreadable"), "bad"),
 }
@@ -121,6 +123,8 @@ def _source(story: Json) -> Iterator[Moment]:
     else:
         how = f"continued {story['parent']}" if story["parent"] else "asked"
     notes = [f"attached: {it['name'] or it['kind']}" for it in story["attachments"]]
+    notes += [f"joined from {', '.join(story['messages'])}"] if len(story["messages"]) > 1 else []
+    notes += ["passed to the turn {turn}: {status}".format(**story["passed_to"])] if story["passed_to"] else []
     notes += [f"taken up by {child}" for child in story["continued_by"]]
     yield Moment(story["at"], f"{owner_of(story)} {how}", text=text_of(story), notes=notes)
 

@@ -291,4 +291,4 @@ def decide(
     elif not content.text and (origin.topic or not message.quoted):
         notify.answer(tx, origin, NoticeKind.HELP)
     else:
-        admission.admit(tx, origin, replace(content, quoted=message.quoted), settings)
+        admission.admit(tx, origin, replace(content, quoted=message.quoted), settings, may_join=True)

@@ -51,7 +51,7 @@ class Fetch:
         await self.clear()
         data: dict[str, object] = {"quoted_message": await self._quoted(ask.quoted)} if ask.quoted else {}
         if ask.attachments:
-            data["attached"] = [await self._attached(message_id, each) for each in ask.attachments]
+            data["attached"] = [await self._attached(each.message or message_id, each) for each in ask.attachments]
         return Materials(data, tuple(self.images), tuple(self._left_out))
 
     async def clear(self) -> None:

@@ -102,9 +102,9 @@ def read(message_type: str, content: str, mentions: Sequence[Mention], bot_id: s
             case "image" | "file" | "audio" | "media":
                 return _resource(message_type, _Resource.model_validate_json(content))
             case "merge_forward":
-                return RequestContent("[forwarded messages]", message_type, (Attachment("bundle"),))
+                return RequestContent("[forwarded messages]", message_type, (Attachment("bundle"),), wordless=True)
             case "interactive":  # Its words are not the sender's own, and its bot may change them at any time.
-                return RequestContent("[card]", message_type, (Attachment("card"),))
+                return RequestContent("[card]", message_type, (Attachment("card"),), wordless=True)
     except ValidationError:
         pass
     return None
@@ -136,7 +136,9 @@ def _resource(message_type: str, sent: _Resource) -> RequestContent | None:
     file = (
         Attachment("voice", key) if message_type == "audio" else Attachment(kind, key, sent.file_name or message_type)
     )
-    return _with(RequestContent("", key), [file, *_unknown(sent.unknown)]) if key else None
+    return (
+        _with(RequestContent("", key, wordless=file.kind != "voice"), [file, *_unknown(sent.unknown)]) if key else None
+    )
 
 
 def _post(post: Post, mentions: Sequence[Mention], bot_id: str) -> RequestContent | None:
@@ -150,6 +152,8 @@ def _post(post: Post, mentions: Sequence[Mention], bot_id: str) -> RequestConten
     if len(text) > MAX_TEXT_CHARACTERS:
         return None
     parsed = _request_content(text, text + "".join(each.key for each in placed), mentions, bot_id)
+    words = "".join([post.title or "", *(_markdown(node) for node in nodes if node.tag in _AS_MARKDOWN)])
+    parsed = replace(parsed, wordless=bool(placed or post.files) and not with_names(words, mentions, bot_id))
     return _with(parsed, [*placed, *map(_listed, post.files), *_unknown([*post.unknown, *_unknown_fields(nodes)])])
 
 

@@ -28,15 +28,25 @@ def progress(notice: notice_types.Progress, request_id: str | None, say: Words) 
     return messages.card(say("progress.running", time=time), "blue", shown, [stop])
 
 
-def receipt(notice: notice_types.Receipt, say: Words) -> Outgoing:
+def receipt(notice: notice_types.Receipt, request_id: str | None, say: Words) -> Outgoing:
     """A reaction costs one API call and no space, so words are only for a request that must wait."""
     if not (wait := notice.wait):
         return messages.reaction("OnIt")
+    if notice.may_pass_on:
+        lines = [say("receipt.ahead", count=wait.ahead)]
+        return messages.card(
+            say("receipt.title"), "grey", lines, [button(request_id, "pass_on", ButtonAction.PASS_ON, say)]
+        )
     if wait.folder_holder:
         lines = [*([say("receipt.ahead", count=wait.ahead)] if wait.ahead else []), say("receipt.folder")]
         return messages.card(say("receipt.title"), "grey", lines, showing=wait.folder_holder)
     why = say("receipt.ahead", count=wait.ahead) if wait.ahead else say("receipt.crowded")
     return messages.note(f"{say('receipt.title')} {why}")
+
+
+def passing_on(notice: notice_types.PassingOn, say: Words) -> Outgoing:
+    title, text = (say(f"passing_on.{notice.stage}.{part}") for part in ("title", "text"))
+    return messages.card(title, "green" if notice.stage == "taken" else "grey", [text])
 
 
 def offer(notice: notice_types.Offer, say: Words) -> Outgoing:

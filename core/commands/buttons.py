@@ -1,4 +1,4 @@
-"""Act on the buttons of a request's cards: Stop, Dismiss, Now, Continue, Keep, Retry, Run and Fix."""
+"""Act on the buttons of a request's cards: Stop, Dismiss, Now, Continue, Keep, Retry, Run, Fix and Pass on."""
 
 from dataclasses import replace
 
@@ -9,6 +9,7 @@ from core.continuation import actions as work_actions
 from core.forks import proposals
 from core.goals import actions as goal_actions
 from core.provider import outage
+from core.requests import passing_on
 from storage.db.database import Tx
 from storage.queries import provider, remaining_work, requests, runtimes, sessions, takeovers, unfinished
 from storage.states import ButtonAction, ClickResult, Halt, WorkStatus
@@ -30,6 +31,8 @@ def press(tx: Tx, click: Origin, request_id: str, action: ButtonAction, settings
             return _stop(tx, origin, session, [request], settings)
         case ButtonAction.STOP_WAITING:
             return _stop(tx, origin, session, _waiting(tx, session), settings)
+        case ButtonAction.PASS_ON:
+            return passing_on.press(tx, origin, request, session, settings)
         case ButtonAction.KEEP:
             return keep.keep_all(tx, click.sender, session, settings)
         case ButtonAction.RETRY:

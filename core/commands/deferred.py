@@ -16,7 +16,7 @@ from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.notice_types import NoticeBody
 from storage.queries import deferred_commands, requests, runtimes, sessions, terminals
-from storage.states import ClickResult, DeferredKind, Ending, NoticeKind, TurnKind
+from storage.states import ClickResult, DeferredKind, Ending, NoticeKind
 from storage.tables import DeferredCommand, Request, Session, Turn
 from storage.values import Granted, ModelChoice, Origin
 
@@ -70,13 +70,16 @@ def add_fix(tx: Tx, click: Origin, review: Request, session: Session) -> None:
     _add(tx, DeferredKind.FIX, click, session_actions.target_of(session), session.id, content_id)
 
 
+def add_passing_on(tx: Tx, click: Origin, session: Session) -> None:
+    """The message id in `click` is that of the queued request."""
+    _add(tx, DeferredKind.PASS_ON, click, session.host, session.id)
+
+
 def steer(tx: Tx, origin: Origin, text: str, granted: Granted, admin: bool) -> None:
     session = sessions.open_at(tx, origin)
-    turn = requests.live_turn(tx, session.id) if session else None
-    request = tx.get_one(Request, turn.request_id) if turn and turn.kind is not TurnKind.COMPACT else None
-    if not turn or not request or request.stopping_since is not None:
+    if not session or not (turn := steering.running_turn(tx, session)):
         notify.answer(tx, origin, NoticeKind.NOTHING_TO_STEER)
-    elif (request.owner != origin.sender and not admin) or (session and session.project not in granted):
+    elif (tx.get_one(Request, turn.request_id).owner != origin.sender and not admin) or session.project not in granted:
         notify.answer(tx, origin, notice_types.Response(ClickResult.NOT_YOURS))
     else:
         steering.add(tx, origin.message_id, origin.sender, turn, text)

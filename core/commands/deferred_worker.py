@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from config.live import LiveConfig
 from core.agents.errors import AgentError, CannotStart, Refused
 from core.commands import deferred, handoff
+from core.evidence import Gap, Source, Sources
 from core.forks import proposals, reviews
+from core.requests import source_check, source_messages
 from core.runtime import cleanup
 from core.runtime.manager import RuntimeManager, Unproven
 from core.sandbox.boundary import CannotConfine
@@ -20,7 +22,7 @@ from core.workspace import git, worktrees
 from core.workspace.inspect import WorkingTree
 from storage import notice_types
 from storage.db.database import Database
-from storage.queries import agents, deferred_commands, sessions, terminals
+from storage.queries import agents, deferred_commands, requests, sessions, steers, terminals
 from storage.states import DeferredKind, NoticeKind
 from storage.tables import DeferredCommand
 from storage.values import ModelChoice
@@ -37,8 +39,10 @@ class DeferredWorker:
         runtime: RuntimeManager,
         sandboxes: Sandboxes,
         runtimes: Mapping[str, RuntimeManager],
+        sources: Sources,
     ) -> None:
         """A chat's terminals may be in any of `runtimes`, since they outlast /new and /project."""
+        self._sources = sources
         self._db, self._config, self._runtime, self._sandboxes = db, config, runtime, sandboxes
         self._runtimes = runtimes
 
@@ -58,6 +62,7 @@ class DeferredWorker:
             DeferredKind.LIST_TERMINALS: self._list,
             DeferredKind.KILL_TERMINAL: self._kill,
             DeferredKind.STEER: self._steer,
+            DeferredKind.PASS_ON: self._pass_on,
             DeferredKind.MODEL: self._model,
             DeferredKind.HANDOFF: self._hand_off,
         }
@@ -99,6 +104,17 @@ class DeferredWorker:
     async def _steer(self, command: DeferredCommand) -> None:
         sent = await steering.send(self._db, self._runtime, deferred_commands.origin_of(command).message_id)
         await self._db.write(deferred.close, command, NoticeKind.STEERED if sent else None)
+
+    async def _pass_on(self, command: DeferredCommand) -> None:
+        """If the message cannot be checked for an edit just now, it is not sent, and so runs as its own request."""
+        origin = deferred_commands.origin_of(command)
+        request, content = await self._db.read(requests.with_content, origin.message_id)
+        source = await source_messages.check(self._sources, request.source_id, request.owner, origin.chat_id, content)
+        if source in (Source.CHANGED, Source.RECALLED):
+            await self._db.write(source_check.drop, request.id, source is Source.RECALLED)
+        elif source is not Gap.SOURCE_UNREACHABLE:
+            await steering.send(self._db, self._runtime, steers.id_for(request.id))
+        await self._db.write(deferred.close, command)
 
     async def _model(self, command: DeferredCommand) -> None:
         assert command.target

@@ -9,9 +9,20 @@ from core.sessions import actions as session_actions
 from core.stops.phases import InterruptPhase, phase_of
 from storage import notice_types
 from storage.db.database import Tx
-from storage.queries import forks, people, progress, remaining_work, requests, runtimes, sessions, unfinished, usage
-from storage.states import NoticeKind, WorkStatus
-from storage.tables import Request
+from storage.queries import (
+    forks,
+    people,
+    progress,
+    remaining_work,
+    requests,
+    runtimes,
+    sessions,
+    steers,
+    unfinished,
+    usage,
+)
+from storage.states import NoticeKind, State, SteerStatus, WorkStatus
+from storage.tables import Request, Session
 from storage.values import Origin
 
 _STAGE_IN = {InterruptPhase.STOPPING: "stopping", InterruptPhase.PAUSING: "pausing"}
@@ -44,7 +55,7 @@ def status(tx: Tx, origin: Origin, settings: Settings) -> None:
 def queue(tx: Tx, origin: Origin) -> None:
     """Each request is numbered by its entry, so that a number means the same however the queue has moved."""
     session = sessions.open_at(tx, origin)
-    queued = requests.queued(tx, session.id) if session else []
+    queued = _queued(tx, session)
     lines = [
         notice_types.QueueLine(it.entry_id, requests.content_of(tx, it).excerpt, people.owner_in_group(tx, it))
         for it in queued
@@ -55,7 +66,7 @@ def queue(tx: Tx, origin: Origin) -> None:
 def drop_queued(tx: Tx, origin: Origin, number: int | None, admin: bool) -> None:
     """Stop the queued request with this number. Without a number, stop all of the sender's queued requests."""
     session = sessions.open_at(tx, origin)
-    queued = requests.queued(tx, session.id) if session else []
+    queued = _queued(tx, session)
     meant = [each for each in queued if (each.entry_id == number if number else each.owner == origin.sender)]
     meant = [request for request in meant if not late_messages.came_after(request, origin)]
     if not session or not meant:
@@ -66,11 +77,23 @@ def drop_queued(tx: Tx, origin: Origin, number: int | None, admin: bool) -> None
         stop.stop_all(tx, origin, session, meant)
 
 
+def _queued(tx: Tx, session: Session | None) -> list[Request]:
+    """A request that is with the running turn is left out, since it cannot be taken back."""
+    return [it for it in requests.queued(tx, session.id) if not _is_with_the_turn(tx, it)] if session else []
+
+
+def _is_with_the_turn(tx: Tx, request: Request) -> bool:
+    steer = steers.passing(tx, request.id) if request.state is State.QUEUED else None
+    return steer is not None and steer.status is SteerStatus.SENT
+
+
 def _line(tx: Tx, request: Request, reader: str) -> notice_types.StatusLine:
     work = remaining_work.of_request(tx, request.id)
     stage: str = request.state
     if (phase := phase_of(request)) in _STAGE_IN:
         stage = _STAGE_IN[phase]
+    elif _is_with_the_turn(tx, request):
+        stage = State.PASSED_ON
     elif work and work.status is not WorkStatus.HELD:
         stage = "pending"
     turn = requests.live_turn(tx, request.session_id)

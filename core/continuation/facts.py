@@ -45,6 +45,7 @@ def read_facts(tx: Tx, work: Work) -> WorkFacts:
     session = tx.get_one(Session, work.session_id)
     reporting = tx.get_one(Turn, work.turn_id)
     turns = turn_queries.since(tx, reporting)
+    content = requests.content_of(tx, request)
     later = requests.later_in_session(tx, request)
     reply = completion.worst_part(tx, reporting.id)
     return WorkFacts(
@@ -52,11 +53,11 @@ def read_facts(tx: Tx, work: Work) -> WorkFacts:
         request=request,
         author=requests.author_of_source(tx, request),
         session=session,
-        content=requests.content_of(tx, request),
+        content=content,
         report=remaining_work.report_of(tx, work),
         turns=turns,
         later_contents=[requests.content_of(tx, other) for other in later if other.parent_id is None],
-        recalled=requests.recalled(tx, request.source_id),
+        recalled=any(requests.recalled(tx, message.id) for message in content.messages(request.source_id)),
         budget=budget.of(tx, request.id),
         busy=availability.busy(tx, session, before_queue=work.keeps_place),
         answered=notices.turn_has_answer(tx, reporting.id),

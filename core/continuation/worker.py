@@ -18,6 +18,7 @@ from core.goals.budget import Budget
 from core.planner import Decision, plan
 from core.readback.judge import Inventory
 from core.readback.reader import Reader, Unreadable
+from core.requests import source_messages
 from core.runtime.manager import RuntimeManager, Unproven
 from core.workspace import worktrees
 from storage.db.database import Database
@@ -125,8 +126,8 @@ class ContinuationWorker:
             gathered.add(Gap.CODEX_UNREADABLE)
 
     async def _check_source(self, facts: WorkFacts) -> Source | Gap:
-        return await self._sources.check(
-            facts.request.source_id, facts.author, facts.session.chat_id, facts.content.canonical
+        return await source_messages.check(
+            self._sources, facts.request.source_id, facts.author, facts.session.chat_id, facts.content
         )
 
 

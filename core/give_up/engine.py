@@ -11,6 +11,7 @@ from core.continuation import actions as work_actions
 from core.forks import actions as fork_actions
 from core.forks import branches, proposals
 from core.give_up import GiveUp, Job, Task, record, tell
+from core.requests import passing_on
 from core.terminals import actions as terminal_actions
 from core.turns import actions as turn_actions
 from core.turns import next_turn, progress
@@ -201,6 +202,7 @@ def close_stopped(tx: Tx, seen: Turn) -> None:
         turn.status, turn.ended_at = TurnStatus.INTERRUPTED, time.time()
         facts = {"status": turn.status, "failure": Failure.INTERNAL, **asdict(usage.of([turn]))}
         journal.record(tx, RecordKind.TURN_ENDED, turn.request_id, turn=turn.id, **facts)
+        passing_on.settle(tx, turn, ())
         progress.close(tx, turn)
         work_actions.replan_session(tx, turn.session_id)
         tx.wake(Topic.TURNS, Topic.STOPS)

@@ -58,7 +58,7 @@ def tell(
     delay: float = 0,
 ) -> None:
     """Say something about a request, by default in reply to its source."""
-    to, reply_to = _address(tx, request, reply_to or request.source_id)
+    to, reply_to = _address(tx, request, reply_to or request.reply_to or request.source_id)
     _post(tx, body, to, reply_to, request.id, turn_id, card, delay)
 
 

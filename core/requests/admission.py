@@ -10,7 +10,7 @@ from core.forks import actions as fork_actions
 from core.forks import branches
 from core.goals import actions as goal_actions
 from core.replies import notify
-from core.requests import schedule
+from core.requests import joining, passing_on, schedule
 from core.sessions import actions as session_actions
 from core.sessions import availability
 from core.stops import actions as stop_actions
@@ -23,7 +23,10 @@ from storage.tables import Request, Session
 from storage.values import Origin, RequestContent
 
 
-def admit(tx: Tx, origin: Origin, content: RequestContent, settings: Settings, as_goal: bool = False) -> None:
+def admit(
+    tx: Tx, origin: Origin, content: RequestContent, settings: Settings, as_goal: bool = False, may_join: bool = False
+) -> None:
+    """A message that is no command `may_join` the images and files that its sender has just sent."""
     if requests.recalled(tx, origin.message_id):  # Lark may deliver a recall before its message.
         return
     granted, limit = rule.granted(tx, settings, origin.sender, origin.group), settings.chat.max_queued
@@ -34,23 +37,48 @@ def admit(tx: Tx, origin: Origin, content: RequestContent, settings: Settings, a
         notify.answer(tx, origin, NoticeKind.NOTHING_TO_COMPACT)
     elif content.purpose is Purpose.FORK and not sessions.has_history(tx, session.id):
         notify.answer(tx, origin, notice_types.NotForked(ForkOutcome.NO_TURN))
+    elif may_join and _join(tx, origin, session, content, settings):
+        return
     elif unfinished.count_waiting(tx, origin.sender) >= limit:
         notify.queue_full(tx, origin, limit)
     elif content.purpose is Purpose.FORK:
         branches.start(tx, requests.create(tx, origin, session.id, content))
     else:
-        # In a topic every message names the first as its parent, which only a new session has yet to see.
-        if origin.topic and sessions.has_history(tx, session.id):
-            content = replace(content, quoted=None)
-        request = requests.create(tx, origin, session.id, content)
-        if content.attachments:  # The rest of a burst may still be on its way, in any order.
-            request.not_before = time.time() + settings.chat.burst_seconds
-        if as_goal:
-            goal_actions.begin(tx, request, settings.continuation)
-        work_actions.reconsider_repeated(tx, session.id, content)
-        receipt = _receipt(tx, request, session, settings)
-        request.queued_behind = receipt != notice_types.Receipt(None)
-        notify.tell(tx, request, receipt)
+        _queue(tx, origin, session, replace(content, wordless=content.wordless and may_join), settings, as_goal)
+
+
+def _join(tx: Tx, origin: Origin, session: Session, content: RequestContent, settings: Settings) -> bool:
+    if request := joining.join(tx, session.id, origin, _in_session(tx, origin, session, content), settings.chat):
+        work_actions.reconsider_repeated(tx, session.id, requests.content_of(tx, request))
+        if not content.wordless:  # The first image has had a receipt, and one for each would spend the quota.
+            _send_receipt(tx, request, session, settings)
+    return request is not None
+
+
+def _queue(
+    tx: Tx, origin: Origin, session: Session, content: RequestContent, settings: Settings, as_goal: bool
+) -> None:
+    joining.end_wait(tx, session.id, origin.sender, settings.chat)
+    content = _in_session(tx, origin, session, content)
+    request = requests.create(tx, origin, session.id, content)
+    if content.attachments:
+        request.not_before = time.time() + joining.wait_seconds(content, settings.chat)
+    if as_goal:
+        goal_actions.begin(tx, request, settings.continuation)
+    work_actions.reconsider_repeated(tx, session.id, content)
+    _send_receipt(tx, request, session, settings)
+
+
+def _in_session(tx: Tx, origin: Origin, session: Session, content: RequestContent) -> RequestContent:
+    """In a topic every message names the first as its parent, which only a new session has yet to see."""
+    return replace(content, quoted=None) if origin.topic and sessions.has_history(tx, session.id) else content
+
+
+def _send_receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> None:
+    receipt = _receipt(tx, request, session, settings)
+    request.queued_behind = request.queued_behind or receipt != notice_types.Receipt(None)
+    has_button = isinstance(receipt, notice_types.Receipt) and receipt.may_pass_on
+    notify.tell(tx, request, receipt, card=passing_on.card(request) if has_button else None)
 
 
 def _receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> NoticeBody:
@@ -63,7 +91,8 @@ def _receipt(tx: Tx, request: Request, session: Session, settings: Settings) -> 
     if any(session.id in (fork.session_id, fork.branch_id) for fork in forks.unreleased_at(tx, session)):
         fork_actions.retry(tx, session)
         return NoticeKind.QUEUED_BEHIND_CLEAN_UP
-    return notice_types.Receipt(schedule.wait_of(tx, request, settings))
+    wait = schedule.wait_of(tx, request, settings)
+    return notice_types.Receipt(wait, may_pass_on=wait is not None and passing_on.is_possible(tx, request, settings))
 
 
 def has_work(tx: Tx, user: str, chat_id: str) -> bool:
@@ -73,9 +102,14 @@ def has_work(tx: Tx, user: str, chat_id: str) -> bool:
 
 def recall(tx: Tx, message_id: str) -> None:
     """Stop the message's requests that wait or run, and have the planner close whatever work it left."""
-    for request in requests.of_source(tx, message_id):
+    source_id = requests.source_of(tx, message_id)
+    for request in requests.of_source(tx, source_id):
         running = availability.request_in_progress(tx, request.session_id) == request.id
-        if running or request.state in (State.QUEUED, State.PAUSED):
+        if (running or request.state in (State.QUEUED, State.PAUSED)) and not joining.take_out(tx, request, message_id):
             stop_actions.request_stop(tx, request, by=message_id)
-    for work in remaining_work.of_source(tx, message_id):
+            others = [it.id for it in requests.content_of(tx, request).joined if it.id != message_id]
+            # The sender's other messages are still in the chat, and must not seem to have been ignored.
+            if request.state is State.STOPPED and others:
+                notify.tell(tx, request, NoticeKind.JOINED_RECALLED, reply_to=others[-1])
+    for work in remaining_work.of_source(tx, source_id):
         work_actions.reconsider(tx, work)

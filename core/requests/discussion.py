@@ -36,12 +36,13 @@ def is_wanted(job: TurnJob, settings: Settings) -> bool:
 def unseen(tx: Tx, job: TurnJob, limit: int) -> Unseen:
     """The range ends at the request, however long that has waited. Its owner could not read what came later."""
     session, request = job.session, job.request
+    last = next(iter(job.brief.content.joined[-1:]), None)
     return Unseen(
         session_id=session.id,
         chat_id=session.chat_id,
         topic=session.topic,
         after=discussions.seen_until(tx, session.id),
-        before=Position(request.source_id, request.sent_at),
+        before=Position(last.id, last.sent_at) if last else Position(request.source_id, request.sent_at),
         quoted=job.brief.content.quoted,
         limit=limit,
         show_images=not discussions.image_was_refused(tx, session.chat_id),
@@ -49,10 +50,10 @@ def unseen(tx: Tx, job: TurnJob, limit: int) -> Unseen:
 
 
 def role_of(tx: Tx, message_id: str, session_id: int) -> Role:
-    if not (request := next(iter(requests.of_source(tx, message_id)), None)):
+    if not (request := next(iter(requests.of_source(tx, requests.source_of(tx, message_id))), None)):
         return Role.TALK
     ended = request.session_id == session_id and request.state in (State.STOPPED, State.FAILED)
-    return Role.NOT_RUN if ended and not discussions.was_seen(tx, message_id) else Role.HANDLED
+    return Role.NOT_RUN if ended and not discussions.was_seen(tx, request.source_id) else Role.HANDLED
 
 
 def record(tx: Tx, request: Request, discussion: Discussion) -> None:

@@ -22,8 +22,11 @@ class Downloads:
         self._db, self._config, self._sources = db, config, sources
         self.sessions: set[int] = set()
         """These sessions have been downloading for a while. The scheduler passes over them."""
-        self._fetched: dict[int, tuple[str, Materials]] = {}
-        """For each session, this is what came with the request that is to start. Downloads spend quota."""
+        self._fetched: dict[int, tuple[int, Materials]] = {}
+        """For each session, this is what came with the request that is to start. Downloads spend quota.
+
+        It is kept with the id of the request's content, which changes when another message joins.
+        """
 
     def needed_for(self, job: TurnJob) -> bool:
         content, first = job.brief.content, job.slot.kind is TurnKind.FIRST and not job.brief.continues
@@ -35,14 +38,14 @@ class Downloads:
         timer = asyncio.get_running_loop().call_later(KEEP_PLACE_SECONDS, self._step_aside, job.session.id)
         try:
             materials = await unless_halted(self._db, job.request.id, self._materials(job))
-            self._fetched[job.session.id] = job.request.id, materials
+            self._fetched[job.session.id] = job.request.content_id, materials
         finally:
             timer.cancel()
             self.sessions.discard(job.session.id)
 
     def result_for(self, job: TurnJob) -> Materials | None:
-        request_id, materials = self._fetched.get(job.session.id, (None, None))
-        return materials if request_id == job.request.id else None
+        content_id, materials = self._fetched.get(job.session.id, (None, None))
+        return materials if content_id == job.request.content_id else None
 
     def forget(self, job: TurnJob) -> None:
         self._fetched.pop(job.session.id, None)

@@ -45,7 +45,7 @@ def take(tx: Tx, origin: Origin, sender: str, effect: Callable[[Tx], object]) ->
     entry.offered = False
     _show(tx, origin, notice_types.Offer(origin.message_id, taken=True))
     effect(tx)
-    if request := tx.get(Request, origin.message_id):
+    if request := tx.get(Request, requests.source_of(tx, origin.message_id)):
         request.queued_behind = True  # It may have been edited since it came.
     return ClickResult.DONE
 

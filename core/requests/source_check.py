@@ -14,6 +14,7 @@ from core.continuation import card
 from core.evidence import Gap, Source, Sources
 from core.forks import proposals
 from core.replies import notify
+from core.requests import source_messages
 from core.stops import phases
 from core.turns import actions as turn_actions
 from core.turns.next_turn import TurnJob
@@ -57,11 +58,13 @@ class SourceCheck:
         return False
 
     async def _fetch(self, job: TurnJob) -> Source | Gap:
-        request, canonical = job.request, job.brief.content.canonical
+        request, content = job.request, job.brief.content
         author = await self._db.read(requests.author_of_source, request)
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
-                return await self._sources.check(request.source_id, author, job.session.chat_id, canonical)
+                return await source_messages.check(
+                    self._sources, request.source_id, author, job.session.chat_id, content
+                )
         except TimeoutError:
             return Gap.SOURCE_UNREACHABLE
 

@@ -14,7 +14,7 @@ from core.goals import budget
 from core.provider import outage
 from core.questions import actions as question_actions
 from core.replies import notify
-from core.requests import discussion, schedule
+from core.requests import discussion, passing_on, schedule
 from core.sessions import availability
 from core.stops import actions as stop_actions
 from core.terminals import actions as terminal_actions
@@ -33,10 +33,21 @@ LONG_ANSWER_BYTES = 40_000
 
 
 def begin(
-    tx: Tx, request_id: str, setup: TurnSetup, prompt: Prompt, capacity: int, materials: Materials | None = None
+    tx: Tx,
+    request_id: str,
+    setup: TurnSetup,
+    prompt: Prompt,
+    capacity: int,
+    materials: Materials | None = None,
+    content_id: int | None = None,
 ) -> Turn | None:
-    """Commit the intent to run a request. Return None if it was stopped meanwhile, or may not start just now."""
+    """Commit the intent to run a request. Return None if it was stopped meanwhile, or may not start just now.
+
+    `content_id` names the content that the prompt was made from. Another message may have joined the request since.
+    """
     request = tx.get_one(Request, request_id)
+    if content_id not in (None, request.content_id):
+        return None
     session = tx.get_one(Session, request.session_id)
     if request.state is not State.QUEUED or sessions.stopping(tx, session) or session.id in sessions.barred(tx):
         return None
@@ -131,6 +142,7 @@ def finish(
     facts |= {"refused": turn.refused, "cut_off": turn.cut_off}
     journal.record(tx, RecordKind.TURN_ENDED, request.id, turn=turn.id, **facts)
     question_actions.void_all(tx, turn)
+    passing_on.settle(tx, turn, outcome.inputs)
     steering.settle(tx, turn, outcome.inputs)
     progress.close(tx, turn, outcome.plan)
     if outcome.answer is not None:

@@ -85,7 +85,7 @@ class Runner:
             raise
         prompt = prompts.build(job, materials, ready.base_commit)
         if turn := await self.db.write(
-            turn_actions.begin, job.request.id, ready.setup, prompt, self.capacity, materials
+            turn_actions.begin, job.request.id, ready.setup, prompt, self.capacity, materials, job.request.content_id
         ):
             self.downloads.forget(job)
             await self._send(turn, prompt, ready.connection)

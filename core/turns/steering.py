@@ -12,15 +12,24 @@ from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Database, Tx
 from storage.queries import requests, steers
-from storage.states import NoticeKind, SteerStatus
-from storage.tables import Question, Request, Steer, Turn
+from storage.states import NoticeKind, State, SteerStatus, TurnKind
+from storage.tables import Question, Request, Session, Steer, Turn
 
 LOOK_SECONDS = 0.05
 
 
-def add(tx: Tx, steer_id: str, sender: str, turn: Turn, text: str) -> None:
-    content_id = journal.keep(tx, RecordKind.STEERED, turn.request_id, text, turn=turn.id, by=sender)
-    tx.insert(Steer(id=steer_id, turn_id=turn.id, sender=sender, content_id=content_id))
+def running_turn(tx: Tx, session: Session | None) -> Turn | None:
+    """Return the session's turn, if it has one that can take a correction."""
+    turn = requests.live_turn(tx, session.id) if session else None
+    if not turn or turn.kind is TurnKind.COMPACT:
+        return None
+    return turn if tx.get_one(Request, turn.request_id).stopping_since is None else None
+
+
+def add(tx: Tx, steer_id: str, sender: str, turn: Turn, text: str, passed: str | None = None) -> None:
+    """`passed` is the queued request whose text this is, if any."""
+    content_id = journal.keep(tx, RecordKind.STEERED, turn.request_id, text, turn=turn.id, by=sender, passed=passed)
+    tx.insert(Steer(id=steer_id, turn_id=turn.id, sender=sender, content_id=content_id, request_id=passed))
 
 
 async def send(db: Database, runtime: RuntimeManager, steer_id: str) -> Turn | None:
@@ -48,6 +57,8 @@ def claim(tx: Tx, steer_id: str) -> tuple[Turn, str] | None:
     steer = tx.get_one(Steer, steer_id)
     if steer.status is not SteerStatus.ASKED:
         return None
+    if steer.request_id and tx.get_one(Request, steer.request_id).state is not State.QUEUED:
+        return None
     steer.status = SteerStatus.SENT
     return tx.get_one(Turn, steer.turn_id), journal.content(tx, steer.content_id)
 
@@ -57,7 +68,7 @@ def settle(tx: Tx, turn: Turn, inputs: Sequence[str]) -> None:
     for steer in steers.of_turns(tx, [turn]):
         steer.status = SteerStatus.TAKEN if steer.id in inputs else SteerStatus.MISSED
         journal.record(tx, RecordKind.STEER_SETTLED, turn.request_id, steer=steer.id, status=steer.status)
-        if steer.status is SteerStatus.MISSED:
+        if steer.status is SteerStatus.MISSED and not steer.request_id:  # Such a request now runs by itself.
             request = tx.get_one(Request, turn.request_id)
             if tx.get(Question, steer.id):
                 notify.tell(tx, request, NoticeKind.ANSWER_MISSED)

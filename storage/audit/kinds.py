@@ -30,6 +30,8 @@ class RecordKind(StrEnum):
     GRANT_MADE = auto()
     HANDED_BACK = auto()
     HANDED_OFF = auto()
+    JOINED = auto()
+    JOINED_RECALLED = auto()
     KILL_ASKED = auto()
     MEMBER_SEEN = auto()
     MODEL_CHOSEN = auto()

@@ -26,6 +26,7 @@ class View(Enum):
                CASE WHEN r.source_id <> COALESCE(parent.source_id, r.id) THEN r.source_id END AS source_id
         FROM requests r LEFT JOIN requests parent ON parent.id = r.parent_id"""
     """A request's source should be its parent's source, or else its own id. The view shows only any other source."""
+    JOINED_MESSAGE = "SELECT id AS name, request_id FROM joined_messages"
     SESSION = "SELECT id AS name, chat_id, project, agent FROM sessions"
     TURN = """
         SELECT id AS name, request_id, prompt_id, runtime_id, thread_id, native_id, status, refused, cut_off,
@@ -47,7 +48,7 @@ class View(Enum):
     ENTRY_WITH_CONTENT = "SELECT content_id AS name, kind, key, chat_id FROM inbox"
     NAME_WITH_CONTENT = "SELECT content_id AS name, person FROM names"
     DISCUSSION_OF_REQUEST = "SELECT request_id AS name, content_id, gap FROM discussions"
-    STEER_WITH_CONTENT = "SELECT content_id AS name, turn_id, sender FROM steers"
+    STEER_WITH_CONTENT = "SELECT content_id AS name, turn_id, sender, request_id FROM steers"
     STEER = "SELECT id AS name, status FROM steers WHERE status IN ('taken', 'missed')"
     CALL_WITH_CONTENT = """
         SELECT content_id AS name, thread_id, native_turn_id, call_id, tool FROM witness WHERE before"""
@@ -149,6 +150,11 @@ _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
             source_id=None,
         ),
     ],
+    RecordKind.JOINED: lambda request, content, f: [
+        opens(View.JOINED_MESSAGE, f["message"], request_id=request),
+        updates(View.REQUEST, request, content_id=content),
+    ],
+    RecordKind.JOINED_RECALLED: lambda request, content, _: [updates(View.REQUEST, request, content_id=content)],
     RecordKind.MOVED: lambda request, _, f: [updates(View.REQUEST, request, state=f["now"])],
     RecordKind.TURN_INTENDED: lambda request, content, f: [
         opens(
@@ -214,7 +220,7 @@ _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
         opens(View.TRACE, f["witness_id"], files_id=content, **_some(f, "changed", "reach", "left_open", "concluded"))
     ],
     RecordKind.STEERED: lambda _, content, f: [
-        opens(View.STEER_WITH_CONTENT, content, turn_id=f["turn"], sender=f["by"])
+        opens(View.STEER_WITH_CONTENT, content, turn_id=f["turn"], sender=f["by"], request_id=f.get("passed"))
     ],
     RecordKind.STEER_SETTLED: lambda _, __, f: [opens(View.STEER, f["steer"], status=f["status"])],
     RecordKind.ASKED: lambda request, content, f: [

@@ -89,6 +89,19 @@ class Wait:
 class Receipt(Parameters):
     kind = NoticeKind.RECEIPT
     wait: Wait | None
+    may_pass_on: bool = False
+    """It offers to pass the request to the running turn."""
+
+
+PassingStage = Literal["asked", "taken", "missed", "dropped", "unknown"]
+
+
+@dataclass(frozen=True)
+class PassingOn(Parameters):
+    """This takes the place of a receipt whose offer was taken up."""
+
+    kind = NoticeKind.PASSING_ON
+    stage: PassingStage
 
 
 @dataclass(frozen=True)

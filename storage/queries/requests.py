@@ -10,7 +10,7 @@ from storage.db.database import Topic, Tx
 from storage.db.tx import HERE
 from storage.queries import goals
 from storage.states import MOVES, EntryKind, Halt, Purpose, State
-from storage.tables import InboxEntry, Request, Session, Turn
+from storage.tables import InboxEntry, JoinedMessage, Request, Session, Turn
 from storage.values import Origin, Prompt, RequestContent
 
 QUEUED = col(Request.state) == State.QUEUED
@@ -24,6 +24,9 @@ _PROMPT = TypeAdapter(Prompt)
 
 _RECALL = select(InboxEntry.id).where(InboxEntry.kind == EntryKind.RECALL, InboxEntry.key == bindparam("message"))
 _QUEUE = select(Request).where(Request.session_id == bindparam("session"), QUEUED).order_by(*IN_ORDER)
+_NEWEST_QUEUED_OF_OWNER = (
+    _QUEUE.where(Request.owner == bindparam("owner")).order_by(None).order_by(col(Request.entry_id).desc())
+)
 _TURNS = select(Turn).where(Turn.request_id == bindparam("request")).order_by(col(Turn.number))
 _LIVE_IN_SESSION = select(Turn).where(Turn.session_id == bindparam("session"), LIVE)
 _LIVE_IN_THREAD = select(Turn).where(Turn.thread_id == bindparam("thread"), LIVE)
@@ -50,6 +53,7 @@ def create(tx: Tx, origin: Origin, session_id: int, content: RequestContent, par
             owner=origin.sender,
             source_id=source_id,
             parent_id=parent_id,
+            reply_to=parent.reply_to if parent else None,
             content_id=content_id,
             sent_at=origin.sent_at,
             is_ask=content.purpose is Purpose.ASK,
@@ -72,6 +76,11 @@ def content_of(tx: Tx, request: Request) -> RequestContent:
     return ERASED if kept is None else _CONTENT.validate_python(kept)
 
 
+def with_content(tx: Tx, request_id: str) -> tuple[Request, RequestContent]:
+    request = tx.get_one(Request, request_id)
+    return request, content_of(tx, request)
+
+
 def queued(tx: Tx, session_id: int) -> list[Request]:
     return tx.all(_QUEUE, session=session_id)
 
@@ -80,9 +89,19 @@ def next_queued(tx: Tx, session_id: int) -> Request | None:
     return tx.first(_QUEUE, session=session_id)
 
 
+def newest_queued_of(tx: Tx, session_id: int, owner: str) -> Request | None:
+    return tx.first(_NEWEST_QUEUED_OF_OWNER, session=session_id, owner=owner)
+
+
 def newest(tx: Tx, session_id: int) -> Request | None:
     here = select(Request).where(Request.session_id == session_id)
     return tx.first(here.order_by(col(Request.entry_id).desc()))
+
+
+def source_of(tx: Tx, message_id: str) -> str:
+    """Return the first message of the request that this one has joined, or else the message itself."""
+    joined = tx.get(JoinedMessage, message_id)
+    return joined.request_id if joined else message_id
 
 
 def of_source(tx: Tx, message_id: str) -> list[Request]:

@@ -21,3 +21,13 @@ def of_turns(tx: Tx, turns: Sequence[Turn]) -> list[Steer]:
 def taken(tx: Tx, request: Request) -> list[str]:
     steers = of_turns(tx, requests.lineage(tx, request))
     return [journal.content(tx, steer.content_id) for steer in steers if steer.status is SteerStatus.TAKEN]
+
+
+def id_for(request_id: str) -> str:
+    """Name the correction that a queued request becomes. Its own turn, if it gets one, has the request's id."""
+    return f"{request_id}/steer"
+
+
+def passing(tx: Tx, request_id: str) -> Steer | None:
+    """Return the correction that this request has become, if it was passed to a running turn."""
+    return tx.get(Steer, id_for(request_id))

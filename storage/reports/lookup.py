@@ -4,7 +4,7 @@ from sqlmodel import col, select
 
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.queries import inbox
+from storage.queries import inbox, requests
 from storage.tables import Notice, Record, Reply, Request, Steer, Turn
 
 COMMAND_RECORDS = (RecordKind.STOP_ASKED, RecordKind.PAUSE_ASKED, RecordKind.RESUMED)
@@ -19,9 +19,9 @@ def requests_of(tx: Tx, key: str) -> list[Request]:
 
 
 def _named_by(tx: Tx, key: str) -> set[str]:
-    """Look up the id of a request, of a turn (Carryon's id or the agent's), or of a /steer message."""
-    if tx.get(Request, key):
-        return {key}
+    """Look up the id of a request or of one of its messages, of a turn (ours or the agent's), or of a /steer."""
+    if request := tx.get(Request, requests.source_of(tx, key)):
+        return {request.id}
     turn_id = steer.turn_id if (steer := tx.get(Steer, key)) else key
     return set(tx.all(select(Turn.request_id).where((col(Turn.id) == turn_id) | (col(Turn.native_id) == key))))
 

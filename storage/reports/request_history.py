@@ -132,13 +132,15 @@ class RequestHistory:
     goal: Goal | None
     checks: list[tuple[Record, Any]]
     set_ups: list[tuple[Record, Any]]
+    passing: Steer | None
+    """The request became this correction, if it was passed to a running turn."""
     discussion: Discussion | None
     names: dict[str, str] = field(default_factory=dict)
     """This has the name of each person who has acted, if it is known."""
 
 
 def read(tx: Tx, request_id: str) -> RequestHistory | None:
-    request = tx.get(Request, request_id)
+    request = tx.get(Request, requests.source_of(tx, request_id))
     return of(tx, request) if request else None
 
 
@@ -153,6 +155,7 @@ def of(tx: Tx, request: Request) -> RequestHistory:
         goal=tx.get(Goal, request.id),
         checks=[(it, _content(tx, it.content_id)) for it in records if it.kind == RecordKind.CHECKED],
         set_ups=[(it, _content(tx, it.content_id)) for it in records if it.kind == RecordKind.SET_UP],
+        passing=steers.passing(tx, request.id),
         session=session,
         content=requests.content_of(tx, request),
         children=tx.all(_CHILDREN, request=request.id),

@@ -11,6 +11,7 @@ from sqlmodel import col, select
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
+from storage.queries.requests import source_of
 from storage.retention import needs
 from storage.states import NoticeKind
 from storage.tables import Content, Notice, Record, Request, Turn
@@ -65,7 +66,7 @@ def _owner(tx: Tx, record: Record) -> str | None:
     A message is recorded before it becomes a request, and a tool call may be recorded before its turn's id is known.
     """
     if record.kind == RecordKind.RECEIVED:
-        return tx.first(select(Request.id).where(Request.id == record.facts["key"]))
+        return tx.first(select(Request.id).where(Request.id == source_of(tx, record.facts["key"])))
     if record.kind == RecordKind.WITNESSED and not record.request_id:
         return tx.first(select(Turn.request_id).where(Turn.native_id == record.facts["native"]))
     return record.request_id

@@ -30,7 +30,7 @@ async def test_a_short_request_gets_a_receipt_and_costs_three_calls_and_idling_c
 async def test_a_queued_request_costs_five_calls(chat):
     _, gate = await chat.begin("One.", then=[DONE])
     queued = await chat.ask("Two.", DONE)
-    assert (await chat.receipt(queued)).text == "Queued. Ahead of it here: 1."
+    assert (await chat.receipt(queued)).text == "Queued.\nAhead of it here: 1.\nPass it to the running turn instead"
     gate.set()
     await chat.story(queued, lambda story: story["state"] == "done" and story["notices"][0]["verdict"])
     ids = {queued.id, *(reply.id for reply in chat.lark.replies_to(queued.id))}

@@ -91,7 +91,7 @@ class World:
                 "codex": {"home": str(folder / "codex")},
                 "claude": {"home": str(folder / "claude")},
                 "continuation": {"delay_seconds": 0},
-                "chat": {"progress_seconds": 3600, "burst_seconds": 0},
+                "chat": {"progress_seconds": 3600, "burst_seconds": 0, "join_seconds": 0},
                 "projects": {},
                 "grants": [],
             }

@@ -126,6 +126,8 @@ EXAMPLES = [
     *(n.Offer("om_1", False, "Go.", 900, restored) for restored in (False, True)),
     n.Offer("om_1", taken=True),
     *(n.Receipt(wait) for wait in (None, n.Wait(2, None, False), n.Wait(1, "ou_2", False), n.Wait(0, None, True))),
+    n.Receipt(n.Wait(1, None, False), may_pass_on=True),
+    *(n.PassingOn(stage) for stage in get_args(n.PassingStage)),
     n.HostAway("b"),
     n.HostMissedCommand("b"),
     n.RuntimeUnproven("capture_unavailable"),
