@@ -337,9 +337,19 @@ class CheckResult:
         return self.exit_code == 0
 
     @property
-    def as_remaining_work(self) -> str:
-        code = "" if self.exit_code is None else f" (exit code {self.exit_code})"
-        return f"$ {self.command}{code}\n{self.output.rstrip()}"
+    def command_line(self) -> str:
+        return f"$ {self.command}" + ("" if self.exit_code is None else f" (exit code {self.exit_code})")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailedCheck(Report):
+    """A goal's failed check takes the place of a report. The agent reads `remaining`, and a card shows `check`."""
+
+    check: CheckResult
+
+    @classmethod
+    def of(cls, check: CheckResult) -> "FailedCheck":
+        return cls(f"{check.command_line}\n{check.output.rstrip()}", effects_settled=True, check=check)
 
 
 @dataclass(frozen=True)

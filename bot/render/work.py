@@ -10,6 +10,7 @@ from bot.render.phrases import clip
 from bot.words import Words
 from storage import notice_types
 from storage.states import ButtonAction, Reason, WorkCause
+from storage.values import FailedCheck
 
 _COLOURS = {"person": "orange", "continued": "green", "handed_over": "green"}
 _COLOURS |= dict.fromkeys(("closed", "retired", "ended", "paused"), "grey")
@@ -69,11 +70,11 @@ def _remaining(notice: notice_types.Work, say: Words) -> list[str]:
     lines, report = [say("work.cut_off")] if notice.cause is WorkCause.CUT_OFF else [], notice.report
     if report and report.blocked_on:
         lines.append(say("work.blocked_on", blocked_on=clip(report.blocked_on)))
-    if report and notice.cause is WorkCause.CHECK:
-        command, _, output = report.remaining.partition("\n")
-        lines.append(say("work.check_failed", command=clip(command), output=printable(output[-800:])))
+    if isinstance(report, FailedCheck):
+        output = printable(report.check.output.rstrip()[-800:])
+        lines.append(say("work.check_failed", command=clip(report.check.command_line), output=output))
     elif report:
-        lines.append(say("work.remaining", remaining=clip(report.remaining)))
+        lines.append(say("work.remaining", remaining=printable(clip(report.remaining))))
     return lines
 
 

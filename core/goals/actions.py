@@ -14,7 +14,7 @@ from storage.notice_types import GoalEnding, WorkStage
 from storage.queries import goals, notices, requests
 from storage.states import NoticeKind, State, WorkCause
 from storage.tables import Goal, Request, Turn
-from storage.values import CheckResult, Report
+from storage.values import CheckResult, FailedCheck
 
 _ENDINGS: dict[State, GoalEnding] = {
     State.DONE: "done",
@@ -62,7 +62,7 @@ def finish_check(tx: Tx, seen: Turn, result: CheckResult | None, open_steps: Seq
         return
     if result and not result.passed:
         delay = delay if budget.of(tx, request.id).may_go_on else 0
-        work_actions.leave(tx, request, seen, Report(result.as_remaining_work, True), delay, WorkCause.CHECK)
+        work_actions.leave(tx, request, seen, FailedCheck.of(result), delay, WorkCause.CHECK)
     elif open_steps:
         work_actions.leave_open_steps(tx, request, seen, open_steps)
     else:

@@ -53,7 +53,7 @@ WorkStage = Literal["pending", "hold", "ready", "continued", "handed_over", "ret
 class Work(Parameters):
     kind = NoticeKind.WORK
     stage: WorkStage
-    report: values.Report | None
+    report: values.FailedCheck | values.Report | None
     owner: str
     seconds: float = 0
     """This is the delay of pending work."""

@@ -3,6 +3,7 @@
 import time
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 from sqlalchemy import bindparam
 from sqlmodel import col, select
 
@@ -12,7 +13,7 @@ from storage.db.tx import HERE
 from storage.queries import requests
 from storage.states import Reason, WorkStatus
 from storage.tables import Request, Session, StoredDecision, Turn, Work
-from storage.values import Report
+from storage.values import FailedCheck, Report
 
 PENDING = col(Work.status).in_([WorkStatus.WAITING, WorkStatus.READY])
 OPEN = col(Work.status).in_([WorkStatus.WAITING, WorkStatus.READY, WorkStatus.HELD])
@@ -23,6 +24,7 @@ HOLDS_UP_QUEUE = (
 )
 """Work that keeps its place is not busy because of the queue, so the queue can wait until it is planned."""
 
+_REPORT: TypeAdapter[Report] = TypeAdapter(FailedCheck | Report)
 _OF_REQUEST = select(Work).where(Work.request_id == bindparam("request"), OPEN)
 _OF_SESSION = select(Work).where(Work.session_id == bindparam("session"), OPEN).order_by(col(Work.reported_at))
 _SOONEST = (
@@ -76,7 +78,7 @@ def pending_on_any_host(tx: Tx) -> list[Work]:
 
 
 def report_of(tx: Tx, work: Work) -> Report | None:
-    return None if work.report_id is None else Report(**journal.content(tx, work.report_id))
+    return None if work.report_id is None else _REPORT.validate_python(journal.content(tx, work.report_id))
 
 
 def due_keys(tx: Tx) -> dict[int, float]:

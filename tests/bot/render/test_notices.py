@@ -43,6 +43,7 @@ from storage.tables import Notice
 from storage.values import (
     Answer,
     CheckResult,
+    FailedCheck,
     FailureDetails,
     FilesChanged,
     ModelChoice,
@@ -184,6 +185,7 @@ EXAMPLES = [
     replace(HELD, reason=Reason.EFFECT_RUNNING, release=Release.ITSELF),
     *(replace(HELD, failure=FailureDetails(1, "It failed.", trace, others=1)) for trace in TRACES),
     n.Work("pending", REPORT, "ou_1", seconds=30),
+    n.Work("ready", FailedCheck.of(CheckResult("make", 2, "It said no.")), "ou_1", cause=WorkCause.CHECK),
     *(n.Work(stage, REPORT, "ou_1") for stage in ("continued", "handed_over")),
     *(n.Work("hold", REPORT, "ou_1", reason=reason, release=Release.PERSON, culprit="make") for reason in Reason),
     *(n.Work("hold", None, "ou_1", reason=Reason.SESSION_BUSY, release=release) for release in Release),
@@ -274,6 +276,19 @@ def test_every_example_has_words_and_all_words_have_an_example(language):
     rendered(*stored(n.QueueFull(50, "ou_1")), say, count=2)
     catalogue = tomllib.loads(Path(bot.words.__file__).with_name(f"{language}.toml").read_text("utf-8"))
     assert {key for key in keys_of(catalogue) if not key.startswith(NOT_FOR_NOTICES)} - say.used == set()
+
+
+def test_a_failed_check_shows_its_whole_command_and_the_end_of_its_output():
+    check = CheckResult("make lint &&\nmake test", 2, "first" + "." * 5000 + "last\n")
+    (card,) = rendered(*stored(n.Work("ready", FailedCheck.of(check), "ou_1", cause=WorkCause.CHECK)), Words.of("en"))
+    assert "$ make lint &&\nmake test (exit code 2)\n...." in card.text
+    assert "last" in card.text and "first" not in card.text
+
+
+def test_a_failed_check_that_was_stored_as_text_still_renders():
+    older = n.Work("ready", Report("$ make (exit code 2)\nIt said no.", True), "ou_1", cause=WorkCause.CHECK)
+    (card,) = rendered(*stored(older), Words.of("en"))
+    assert "$ make (exit code 2)\nIt said no." in card.text
 
 
 def test_a_kind_that_has_parameters_cannot_be_stored_without_them():
