@@ -30,10 +30,8 @@ def render(notice: Notice, content: object, say: Words, count: int = 1) -> list[
 
 def _one_message(body: notice_types.NoticeBody, request_id: str | None, say: Words) -> Outgoing:
     match body:
-        case notice_types.Receipt():
+        case notice_types.Receipt() | notice_types.PassingOn():
             return cards.receipt(body, request_id, say)
-        case notice_types.PassingOn():
-            return cards.passing_on(body, say)
         case notice_types.Progress():
             return cards.progress(body, request_id, say)
         case notice_types.Offer():

@@ -28,8 +28,10 @@ def progress(notice: notice_types.Progress, request_id: str | None, say: Words) 
     return messages.card(say("progress.running", time=time), "blue", shown, [stop])
 
 
-def receipt(notice: notice_types.Receipt, request_id: str | None, say: Words) -> Outgoing:
+def receipt(notice: notice_types.Receipt | notice_types.PassingOn, request_id: str | None, say: Words) -> Outgoing:
     """A reaction costs one API call and no space, so words are only for a request that must wait."""
+    if isinstance(notice, notice_types.PassingOn):
+        return _passing_on(notice, say)
     if not (wait := notice.wait):
         return messages.reaction("OnIt")
     if notice.may_pass_on:
@@ -44,7 +46,7 @@ def receipt(notice: notice_types.Receipt, request_id: str | None, say: Words) ->
     return messages.note(f"{say('receipt.title')} {why}")
 
 
-def passing_on(notice: notice_types.PassingOn, say: Words) -> Outgoing:
+def _passing_on(notice: notice_types.PassingOn, say: Words) -> Outgoing:
     title, text = (say(f"passing_on.{notice.stage}.{part}") for part in ("title", "text"))
     return messages.card(title, "green" if notice.stage == "taken" else "grey", [text])
 

@@ -72,7 +72,7 @@ def add_fix(tx: Tx, click: Origin, review: Request, session: Session) -> None:
 
 def add_passing_on(tx: Tx, click: Origin, session: Session) -> None:
     """The message id in `click` is that of the queued request."""
-    _add(tx, DeferredKind.PASS_ON, click, session.host, session.id)
+    _add(tx, DeferredKind.PASS_ON, click, session_actions.target_of(session), session.id)
 
 
 def steer(tx: Tx, origin: Origin, text: str, granted: Granted, admin: bool) -> None:

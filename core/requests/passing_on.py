@@ -71,7 +71,7 @@ def _target(tx: Tx, request: Request, sender: str, settings: Settings) -> Turn |
     if not (turn := steering.running_turn(tx, session)):
         return ClickResult.NO_TURN
     owners = {request.owner, tx.get_one(Request, turn.request_id).owner}
-    granted = all(session.project in rule.homes(tx, settings, it, session.group) for it in {sender, request.owner})
+    granted = all(rule.project_of(tx, settings, it, session) for it in {sender, request.owner})
     return turn if granted and (admin or owners == {sender}) else ClickResult.NOT_YOURS
 
 
