@@ -30,6 +30,7 @@ class Gap(StrEnum):
     SOURCE_UNREACHABLE = auto()
     SOURCE_FORBIDDEN = auto()
     CODEX_UNREADABLE = auto()
+    """This stands for any agent. Its name is in the stored evidence, so it stays."""
     READS_DIFFER = auto()
     HISTORY_TOO_LONG = auto()
     REPOSITORY_UNREADABLE = auto()

@@ -68,7 +68,7 @@ def _run_flow(hosts: Hosts, updates: queue.SimpleQueue[Any]) -> None:
             source="carryon",
             domain=hosts.first.accounts,
             lark_domain=hosts.international.accounts,
-            app_preset={"name": "Carryon", "desc": "Runs the Codex coding agent"},
+            app_preset={"name": "Carryon", "desc": "Runs a coding agent"},
             addons={
                 "scopes": {"tenant": list(lark_scopes.SCOPES)},
                 "events": {"items": {"tenant": list(lark_scopes.EVENTS)}},

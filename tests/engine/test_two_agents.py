@@ -89,7 +89,9 @@ async def test_a_session_and_its_fork_keep_their_agent_and_a_new_session_takes_t
     await world.restart()
     assert await answers(chat) == one
     await chat.reaches(await chat.say("/fork"), "done")
+    await chat.hears(await chat.say("/status"), f"(on {LABELS[one]})")
     await chat.say("/new")
+    await chat.hears(await chat.say("/status"), f"(on {LABELS[other]})")
     assert await answers(chat) == other
     assert world.rows("SELECT agent FROM sessions ORDER BY id") == [(one,), (one,), (other,)]
 
