@@ -11,7 +11,7 @@ import pytest
 from bot.demo.lark import Fault
 from bot.demo.model import Say, report, run
 from tests.journeys.steps import DONE
-from tests.journeys.world import World, until
+from tests.journeys.world import AGENTS, World, until
 
 
 def effect(name):
@@ -22,7 +22,7 @@ def effect(name):
 async def test_after_a_restore_all_that_may_have_run_waits_for_a_person(how, request):
     server = how == "postgres" and request.getfixturevalue("postgres")
     async with World.on_postgres(server) if server else World.create() as world:
-        chat, pending, unsent = world.chat(), world.chat(), world.chat()
+        chat, pending, unsent = world.chat(agent="claude" if how == "command" else "codex"), world.chat(), world.chat()
         world.configure(delay_seconds=3000)
         await world.service.start()
         left = await pending.ask("Half.", report("The rest."), Say("Half done."))
@@ -45,11 +45,12 @@ async def test_after_a_restore_all_that_may_have_run_waits_for_a_person(how, req
         for who, asked in ((pending, left), (unsent, owed), (chat, unknown)):
             await who.reaches(asked, "done")
         await world.service.stop(signal.SIGKILL)
-        if how == "command":  # a runtime that the backup does not know
-            await world.kill_runtime()
+        if how == "command":  # runtimes that the backup does not know
+            for agent in AGENTS:
+                await world.kill_runtime(agent)
             await world.service.start()
             await world.service.stop(signal.SIGKILL)
-        old, calls = await world.service.runtime(), len(world.model.calls)
+        old, calls = [await world.service.runtime(it.agent) for it in (chat, pending)], len(world.model.calls)
         await world.service.close_db()
 
         if how == "by hand":
@@ -71,7 +72,11 @@ async def test_after_a_restore_all_that_may_have_run_waits_for_a_person(how, req
             await chat.reaches(asked, "paused")
         await pending.held(left, "owner_lost")
         await unsent.reaches(owed, "done")
-        assert (len(world.model.calls), old.alive, unsent.answers(owed)) == (calls, False, ["Only once."])
+        assert (len(world.model.calls), any(it.alive for it in old), unsent.answers(owed)) == (
+            calls,
+            False,
+            ["Only once."],
+        )
         assert (chat.read("effects"), pending.read("effects")) == ("running\nqueued\nunknown\n", "continued\n")
 
         chat.expect(effect("again"), DONE)
