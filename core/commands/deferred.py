@@ -118,7 +118,7 @@ def reply_with_terminals(tx: Tx, command: DeferredCommand, settings: Settings) -
 
 
 def finish_restart(tx: Tx, command: DeferredCommand) -> None:
-    if code := runtimes.unproven(tx, command.agent):
+    if code := runtimes.unproven(tx, command.agent, command.host):
         close(tx, command, notice_types.RuntimeUnproven(code))
         return
     old = runtimes.get(tx, command.target) if command.target else None

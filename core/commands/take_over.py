@@ -65,7 +65,7 @@ def _take(tx: Tx, origin: Origin, new_id: str, hold: Hold, settings: Settings) -
     if not rule.project_of(tx, settings, admin, session):
         notify.answer(tx, origin, notice_types.TakeoverNeedsGrant(admin, session.project, session.group))
         return ClickResult.NEEDS_GRANT
-    if sessions.stopping(tx, session) or runtimes.unproven(tx, session.host):
+    if sessions.stopping(tx, session) or runtimes.unproven(tx, session.agent, session.host):
         return ClickResult.NOT_YET
     if not (child := continue_work.hand_over(tx, replace(origin, message_id=new_id), parent, hold.work)):
         return ClickResult.STALE

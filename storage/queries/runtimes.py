@@ -52,7 +52,7 @@ def latest(tx: Tx, agent: str) -> Runtime | None:
     return tx.first(_OF_AGENT.order_by(col(Runtime.id).desc()), agent=agent, host=tx.host)
 
 
-def unproven(tx: Tx, agent: str, host: str | None = None) -> str | None:
+def unproven(tx: Tx, agent: str, host: str) -> str | None:
     """Return the diagnostic code if a lost runtime may have left processes. Its agent takes no turn until then."""
     runtime = current(tx, agent, host)
     return runtime.diagnostic["code"] if runtime and runtime.diagnostic else None

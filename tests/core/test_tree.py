@@ -182,7 +182,7 @@ async def test_a_refused_termination_keeps_the_record_and_only_the_latest_attemp
         attempt = await cleanup.clean_up(db, row.id)
     assert (attempt.code, attempt.gone, attempt.errno) == (Code.REFRESHED, False, "EPERM")
     assert set(attempt.survivors) == {each.pid for each in kept.descendants}
-    assert await db.read(runtimes.unproven, "codex") == "refreshed"
+    assert await db.read(runtimes.unproven, "codex", "") == "refreshed"
     stored = str((await db.read(runtimes.current, "codex")).diagnostic)
     assert not any(secret in stored for secret in ("sleep", MARK, *(each.birth for each in kept.kept)))
     with pytest.raises(FrozenInstanceError):
@@ -213,12 +213,15 @@ async def test_an_idle_runtime_from_another_container_is_closed_only_once_its_lo
     row = await from_another_container(db, kept, tmp_path)
     attempt = await cleanup.clean_up(db, row.id)
     assert (attempt.sign, attempt.signals, kept.root.alive) == ("lock_held", (), True)
-    assert await db.read(runtimes.unproven, "codex") == "birth_domain_mismatch"
+    assert await db.read(runtimes.unproven, "codex", "") == "birth_domain_mismatch"
 
     await lose(kept)
     attempt = await cleanup.clean_up(db, row.id)
     assert (attempt.sign, attempt.gone, attempt.signals) == ("lock_released", False, ())
-    assert ((await db.read(runtimes.get, row.id)).ending, await db.read(runtimes.unproven, "codex")) == ("lost", None)
+    assert ((await db.read(runtimes.get, row.id)).ending, await db.read(runtimes.unproven, "codex", "")) == (
+        "lost",
+        None,
+    )
     assert all(each.alive for each in kept.descendants)
 
 
@@ -244,4 +247,4 @@ async def test_one_that_the_first_release_already_doubted_may_have_had_work_in_f
     await lose(kept := await start("sleep 600 & wait"))
     row = await from_another_container(db, kept, tmp_path, diagnostic={"code": "birth_domain_mismatch", "gone": False})
     assert (await cleanup.clean_up(db, row.id)).sign == "lock_released"
-    assert await db.read(runtimes.unproven, "codex") == "birth_domain_mismatch"
+    assert await db.read(runtimes.unproven, "codex", "") == "birth_domain_mismatch"

@@ -3,6 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Any
 
 import structlog
@@ -62,10 +63,14 @@ class LoadedThread:
                 await self._end_process()
 
     async def start_turn(self, ref: TurnRef, prompt: Prompt) -> str:
-        """Return the turn's native id once the turn is on record. A turn that is on record is never started again."""
+        """Return the turn's native id once the turn is on record. A call that is repeated starts nothing.
+
+        An id from before the turn's starting point does not count. After a restore, a person may ask for it again.
+        """
         async with self._starting:
             journal = self.history.journal
-            if earlier := next((it for it in journal.turns.values() if it.first.input_id == ref.id), None):
+            since = takewhile(lambda it: it.native_id != ref.after_native_id, reversed(journal.turns.values()))
+            if earlier := next((it for it in since if it.first.input_id == ref.id), None):
                 return earlier.native_id
             if self.turn or self._closed:
                 raise Refused("another turn is running" if self.turn else "the thread is not loaded")
