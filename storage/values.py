@@ -122,6 +122,7 @@ class Position:
 class Unseen:
     """This names the part of a group or topic that a session has not seen. Neither end belongs to it."""
 
+    request_id: str
     session_id: int
     chat_id: str
     topic: str

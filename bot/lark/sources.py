@@ -27,8 +27,7 @@ class LarkSources:
         return await Fetch(self._db, self._api, folder, self._max_file_bytes).all_of(message_id, ask)
 
     async def fetch_discussion(self, unseen: Unseen) -> Discussion:
-        message_id = unseen.before.message_id
-        folder = await self._files_folder(message_id) / f"{message_id}-earlier"
+        folder = await self._files_folder(unseen.request_id) / f"{unseen.request_id}-earlier"
         return await DiscussionFetch(self._db, self._api, unseen, folder, self._max_file_bytes).run()
 
     @property

@@ -15,7 +15,7 @@ from storage.db.database import Tx
 from storage.queries import discussions, requests
 from storage.states import State
 from storage.tables import Request, Session, StoredDiscussion
-from storage.values import Discussion, Position, Unseen
+from storage.values import Discussion, Unseen
 
 
 class Role(Enum):
@@ -35,14 +35,14 @@ def is_wanted(job: TurnJob, settings: Settings) -> bool:
 
 def unseen(tx: Tx, job: TurnJob, limit: int) -> Unseen:
     """The range ends at the request, however long that has waited. Its owner could not read what came later."""
-    session, request = job.session, job.request
-    last = next(iter(job.brief.content.joined[-1:]), None)
+    session = job.session
     return Unseen(
+        request_id=job.request.id,
         session_id=session.id,
         chat_id=session.chat_id,
         topic=session.topic,
         after=discussions.seen_until(tx, session.id),
-        before=Position(last.id, last.sent_at) if last else Position(request.source_id, request.sent_at),
+        before=discussions.end_of(tx, job.request),
         quoted=job.brief.content.quoted,
         limit=limit,
         show_images=not discussions.image_was_refused(tx, session.chat_id),

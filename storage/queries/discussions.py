@@ -8,6 +8,7 @@ from sqlmodel import col, select
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
+from storage.queries import requests
 from storage.states import DiscussionGap, Failure, TurnStatus
 from storage.tables import Record, Request, Session, StoredDiscussion, Turn
 from storage.values import Discussion, Position
@@ -36,8 +37,16 @@ def seen_until(tx: Tx, session_id: int) -> Position | None:
     """Return the newest message up to which the session has been given the group's talk."""
     brought = select(Request).join(StoredDiscussion).join(Turn, col(Turn.request_id) == Request.id)
     brought = brought.where(Request.session_id == session_id, col(StoredDiscussion.gap).is_(None), _TAKEN_IN)
-    request = tx.first(brought.order_by(*_NEWEST_FIRST))
-    return Position(request.source_id, request.sent_at) if request else None
+    # A joined request may end after one that began later.
+    ends = [end_of(tx, request) for request in tx.all(brought.order_by(*_NEWEST_FIRST).limit(RECENT_REQUESTS))]
+    return max(ends, key=lambda end: end.sent_at, default=None)
+
+
+def end_of(tx: Tx, request: Request) -> Position:
+    """Return the place of the request's last message. It has several if they were joined."""
+    if joined := requests.content_of(tx, request).joined:
+        return Position(joined[-1].id, joined[-1].sent_at)
+    return Position(request.source_id, request.sent_at)
 
 
 def was_seen(tx: Tx, request_id: str) -> bool:

@@ -209,6 +209,18 @@ async def test_words_that_the_bot_took_as_a_command_are_left_out_and_the_same_wo
     assert [it["sender"] for it in chat.earlier[1] if "停" in it["text"]] == ["ou_bystander"]
 
 
+async def test_a_joined_request_brings_what_came_before_its_last_message_and_only_once(world, chat):
+    world.configure_chat(join_seconds=600)
+    image = {"content": [[{"tag": "img", "image_key": chat.lark.upload("img", png(2))}]]}
+    await chat.post("post", image, group=True, mention_bot=True)
+    await chat.post("file", {"file_key": chat.lark.upload("file", b"a"), "file_name": "a.txt"}, sender="ou_bystander")
+    await chat.done("Fix this.")
+    await chat.done()
+    assert (texts(chat), widths_seen(chat)) == ([["[a.txt]"], []], [2])
+    own, brought = came_with(chat.prompts[0])["attached"][0]["image"], chat.earlier[0][0]["attached"][0]["file"]
+    assert Path(own).parents[1] == Path(brought).parents[1]  # Commands can read only their project's folder.
+
+
 async def test_a_retry_gets_the_same_messages_and_a_turn_that_never_ran_uses_none_up(own_world):
     chat = own_world.chat(group=True)
     await own_world.service.start()
