@@ -97,8 +97,8 @@ def _explain(fault: ErrorDetails) -> str:
             return f"{key}: is missing; add it, as {EXAMPLE} shows"
         case "value_error":
             return ": ".join(filter(None, [key, str(fault["ctx"]["error"])]))
-        case "tuple_type" if key == "grants":
-            return "grants: must be a list of tables; start each with [[grants]], in double brackets"
+        case "tuple_type" if key in ("grants", "triggers"):
+            return f"{key}: must be a list of tables; start each with [[{key}]], in double brackets"
         case kind:
             return f"{key}: {_FIXES.get(kind) or fault['msg'].removeprefix('Input ')}"
 

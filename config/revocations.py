@@ -11,11 +11,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from config.settings import ENV_PREFIX, Grant, Settings
+from config.settings import ENV_PREFIX, Grant, Settings, Trigger
 
 _LONG_STRING = re.compile(r"""("{3}|'{3}).*?\1""", re.DOTALL)
 _HEADER = re.compile(r"^(?=[ \t]*(?:\[|[\w.-]+\]))", re.MULTILINE)
 """This also matches a header without its opening bracket, so that the error does not affect the table above it."""
+_TRIGGER_KEYS = Trigger.model_fields.keys()
 _KEY = re.compile(r"""^(?=[ \t]*[\w"'][\w"'. \t-]*=)""", re.MULTILINE)
 
 
@@ -25,6 +26,8 @@ def apply(valid: Settings, broken_text: str) -> Settings:
     admins = {admin for part in parts for admin in _strings(part.get("admins"))}
     projects = {name for part in parts for table in _tables(part.get("projects")) for name in table}
     shown = {right for part in parts for table in _tables(part.get("grants")) for right in _rights(table)}
+    triggers = [table for part in parts for table in _tables(part.get("triggers"))]
+    starters = [(it.get("name"), it.get("secret"), it.get("cron")) for it in triggers if it.keys() <= _TRIGGER_KEYS]
     gone = {name for name in valid.projects if name not in projects and not _in_environment("projects", name)}
 
     def keeps(project: str, user: str | None, chat: str | None = None) -> bool:
@@ -44,6 +47,7 @@ def apply(valid: Settings, broken_text: str) -> Settings:
         update={
             "admins": tuple(admin for admin in valid.admins if admin in admins or _in_environment("admins")),
             "grants": tuple(part for grant in valid.grants for part in narrowed(grant)),
+            "triggers": tuple(it for it in valid.triggers if _starter(it) in starters or _in_environment("triggers")),
         }
     )
 
@@ -75,6 +79,11 @@ def _rights(grant: dict[str, Any]) -> set[tuple[str, str | None, str | None]]:
     chats = [None, *_strings(grant.get("chats"))]
     users = [*_strings(grant.get("users")), *([None] if grant.get("members") is True else [])]
     return {(str(grant.get("project")), user, chat) for user in users for chat in chats}
+
+
+def _starter(trigger: Trigger) -> tuple[str, str | None, str | None]:
+    """Return what lets a trigger start runs. A secret that was replaced must stop working at once."""
+    return trigger.name, trigger.secret.get_secret_value() if trigger.secret else None, trigger.cron
 
 
 def _strings(value: object) -> list[str]:

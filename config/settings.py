@@ -4,10 +4,11 @@ import hashlib
 import os
 import re
 import socket
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
@@ -15,6 +16,7 @@ from pydantic import (
     ConfigDict,
     Field,
     SecretStr,
+    StringConstraints,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -23,6 +25,7 @@ from pydantic import (
 from config.hosts import download_host
 
 ENV_PREFIX = "CARRYON_"
+MAX_PROMPT_CHARACTERS = 200_000
 DOMAIN = r"feishu|lark|https?://\S+"
 DOMAINS = {"feishu": "https://open.feishu.cn", "lark": "https://open.larksuite.com"}
 
@@ -64,6 +67,35 @@ def _filled_in(secret: SecretStr) -> SecretStr:
     return secret
 
 
+def _own_secret(secret: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[!-~]{1,1000}", secret.get_secret_value()):
+        raise ValueError("must be ASCII without spaces, to fit in a header; make one with `openssl rand -hex 32`")
+    return secret
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f'{name!r} is not a time zone; write it like "Asia/Shanghai" or "UTC"') from None
+    return name
+
+
+def _plain_value(value: object) -> object:
+    if not isinstance(value, str | int | float):
+        raise ValueError("must be text, a number, true or false, or a list of those")
+    return value
+
+
+def _paths(table: dict[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    """TOML reads a dotted key as nested tables, unless it is in quotes. Here both mean the same."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _paths(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value if isinstance(value, list | tuple) else [value]
+
+
 Location = Annotated[Path, AfterValidator(_absolute)]
 Folder = Location
 """This is a folder that a project needs. If it is missing, only that project is disabled."""
@@ -92,6 +124,9 @@ Command = Annotated[
 Branch = Annotated[str, _shaped(r"(?!-)[^\s\x00-\x1f\x7f]{1,250}", 'a branch, such as "main" or "origin/main"')]
 ModelName = Annotated[str, _shaped(r"(?!-)[!-~]{1,200}", "a model's name, as /model lists it, without an effort")]
 Effort = Annotated[str, AfterValidator(str.lower), _shaped(r"[a-z]{1,20}", 'an effort, such as "low" or "high"')]
+TriggerSecret = Annotated[SecretStr, AfterValidator(_own_secret)]
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
+FieldValue = Annotated[object, AfterValidator(_plain_value)]
 AgentName = Literal["codex", "claude"]
 DEFAULT_AGENT: AgentName = "codex"
 
@@ -270,6 +305,39 @@ class Grant(Table):
         return self
 
 
+class Trigger(Table):
+    """With `secret`, an HTTP call starts a run. With `cron`, the clock does."""
+
+    name: Annotated[
+        str, _shaped(r"[A-Za-z0-9][\w.-]{0,63}", "a trigger's name; use up to 64 letters, digits and hyphens")
+    ]
+    project: str
+    chat: ChatId
+    owner: UserId
+    prompt: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_PROMPT_CHARACTERS)]
+    goal: bool = False
+    secret: TriggerSecret | None = None
+    filter: dict[str, tuple[FieldValue, ...]] = {}
+    """This maps the dotted path of a field in the body to the values that it may have."""
+    cron: str | None = None
+    timezone: TimeZone | None = None
+
+    @field_validator("filter", mode="before")
+    @classmethod
+    def _by_dotted_path(cls, table: object) -> object:
+        return dict(_paths(table)) if isinstance(table, dict) else table
+
+    @model_validator(mode="after")
+    def _called_or_timed(self) -> Self:
+        if (self.secret is None) == (self.cron is None):
+            raise ValueError('needs either secret = "…", for calls over HTTP, or cron = "0 3 * * *", for a schedule')
+        if self.cron is not None and not self.timezone:
+            raise ValueError('cron needs a time zone; add one, such as timezone = "Asia/Shanghai"')
+        if unused := self.model_fields_set & ({"timezone"} if self.secret else {"filter"}):
+            raise ValueError(f"{min(unused)} has no effect with {'secret' if self.secret else 'cron'}; remove it")
+        return self
+
+
 class Store(Table):
     """These keys locate the records. Reading the records needs no secret and no project."""
 
@@ -341,18 +409,28 @@ class Settings(Agents):
     deadlines: Deadlines = Deadlines()
     projects: dict[str, Project] = {}
     grants: tuple[Grant, ...] = ()
+    triggers: tuple[Trigger, ...] = ()
     _withdrawn: frozenset[str] = frozenset()
     """A file that has an error no longer shows these projects."""
 
     @model_validator(mode="after")
-    def _grants_name_projects(self) -> Self:
-        for number, grant in enumerate(self.grants, 1):
-            if grant.project not in self.projects:
-                known = ", ".join(self.projects) or "none yet"
-                raise ValueError(
-                    f"grants[{number}].project: there is no project {grant.project!r}; "
-                    f"add [projects.{grant.project}], or name one of: {known}"
-                )
+    def _named_projects_exist(self) -> Self:
+        for key in ("grants", "triggers"):
+            for number, entry in enumerate(getattr(self, key), 1):
+                if entry.project not in self.projects:
+                    known = ", ".join(self.projects) or "none yet"
+                    raise ValueError(
+                        f"{key}[{number}].project: there is no project {entry.project!r}; "
+                        f"add [projects.{entry.project}], or name one of: {known}"
+                    )
+        return self
+
+    @model_validator(mode="after")
+    def _triggers_have_own_names(self) -> Self:
+        names = [trigger.name for trigger in self.triggers]
+        for number, name in enumerate(names, 1):
+            if name in names[: number - 1]:
+                raise ValueError(f"triggers[{number}].name: an earlier trigger is named {name!r} too; rename one")
         return self
 
     @model_validator(mode="after")

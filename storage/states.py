@@ -381,10 +381,52 @@ class DeferredKind(StrEnum):
     FIX = auto()
 
 
+class RunKind(StrEnum):
+    """This says what ordered a run."""
+
+    TRIGGER = auto()
+    SCHEDULE = auto()
+    SCRIPT = auto()
+
+
+class RunFailure(StrEnum):
+    """This says why a run never became a request."""
+
+    NO_GRANT = auto()
+    WRONG_CHAT = auto()
+    """Its chat is neither its owner's direct chat nor a group that has a grant."""
+    NOT_POSTED = auto()
+    RECALLED = auto()
+    QUEUE_FULL = auto()
+    TOPIC_TAKEN = auto()
+    RESTORED = auto()
+    INTERNAL = auto()
+
+
+class RunStatus(StrEnum):
+    """This sums up a run and its requests. It is worked out, and never stored."""
+
+    STARTING = auto()
+    RUNNING = auto()
+    """It is queued or running, waits for an approval, or has work that will continue by itself."""
+    HELD = auto()
+    """It is held or paused, and goes on only if a person says so."""
+    DONE = auto()
+    UNVERIFIED = auto()
+    STOPPED = auto()
+    FAILED = auto()
+
+    @property
+    def under_way(self) -> bool:
+        return self in (RunStatus.STARTING, RunStatus.RUNNING)
+
+
 class EntryKind(StrEnum):
     MESSAGE = auto()
     RECALL = auto()
     CLICK = auto()
+    RUN = auto()
+    """Carryon has posted the source of a run."""
 
 
 class NoticeKind(StrEnum):
@@ -454,6 +496,8 @@ class NoticeKind(StrEnum):
     NOT_CARRIED = auto()
     SOURCE_GONE = auto()
     OFFER = auto()
+    RUN = auto()
+    RUN_TOPIC = auto()
     OVERTAKEN = auto()
     MISUSED_COMMAND = auto()
     AGENT_CANNOT = auto()
@@ -505,6 +549,10 @@ class NoticeKind(StrEnum):
     def aside(self) -> bool:
         """Return whether this kind is sent apart from the chat's other replies, so that its failure blocks none."""
         return self in (NoticeKind.RECEIPT, NoticeKind.PASSING_ON, NoticeKind.PROGRESS)
+
+    @property
+    def opens_topic(self) -> bool:
+        return self in (NoticeKind.NEW_TOPIC, NoticeKind.RUN_TOPIC)
 
 
 class ReplyStatus(StrEnum):

@@ -18,6 +18,8 @@ from storage.states import (
     TurnStatus,
 )
 
+PAYLOAD_CHARACTERS = 30_000
+
 Granted = Mapping[str, Project]
 """These are the projects that someone may use in a chat, by name, in the order of the grants."""
 
@@ -85,6 +87,10 @@ class RequestContent:
     """The sender has only attached something, and the text stands in for that."""
     joined: tuple[SourceMessage, ...] = ()
     """If several messages were joined, this has all of them in the order in which they were sent."""
+    event: str | None = None
+    """Only a run has this. It says what has happened, and may be empty."""
+    payload: str = ""
+    """This is the body of the call to a trigger. It is only data."""
 
     def messages(self, source_id: str) -> tuple[SourceMessage, ...]:
         """Return the messages that this is made of, given the source of its request."""
@@ -97,6 +103,19 @@ class RequestContent:
         if opaque or (self.quoted, self.purpose, keys) != (other.quoted, other.purpose, other_keys):
             return False
         return self.canonical.casefold().split() == other.canonical.casefold().split()
+
+    @property
+    def is_run(self) -> bool:
+        return self.event is not None
+
+    @property
+    def has_long_payload(self) -> bool:
+        """Say whether the prompt has only the payload's beginning, so that the whole must be given as a file."""
+        return len(self.payload) > PAYLOAD_CHARACTERS
+
+    @property
+    def needs_fetching(self) -> bool:
+        return bool(self.attachments or self.quoted or self.has_long_payload)
 
     @property
     def argument(self) -> str:

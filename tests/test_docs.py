@@ -68,6 +68,7 @@ def test_every_config_key_is_explained():
         "deadlines.": settings.Deadlines,
         "projects.NAME.": settings.Project,
         "grants[].": settings.Grant,
+        "triggers[].": settings.Trigger,
     }
     keys = {prefix + key for prefix, table in tables.items() for key in table.model_fields}
     keys |= {key for key in settings.Settings.model_fields if not any(prefix.startswith(key) for prefix in tables)}

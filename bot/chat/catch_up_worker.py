@@ -84,7 +84,7 @@ class CatchUpWorker:
                 await self._intake.take_message(_as_event(item, span, bot_id, self._api.app_id), listed=True)
             except ValueError:  # The error is not logged, because its text would quote the message.
                 log.warning("message_unreadable", chat=span.chat_id, message=item.message_id)
-        elif await self._db.read(inbox.has, EntryKind.MESSAGE, item.message_id):
+        elif await self._db.read(inbox.is_source, item.message_id):
             await self._db.write_event(
                 inbox.receive, Arrival.of(EntryKind.RECALL, item.message_id, span.chat_id, item.raw)
             )

@@ -29,6 +29,7 @@ from core.inbox import actions as inbox_actions
 from core.questions import answers
 from core.replies import notify
 from core.requests import admission, late_messages
+from core.runs import admission as run_admission
 from storage import notice_types
 from storage.db.database import Database, Tx
 from storage.queries import access, inbox, notices, questions, sessions
@@ -89,6 +90,8 @@ class InboxWorker:
             self._searched[chat_id] = entry.id
 
     async def _stop_in(self, entry: InboxEntry, payload: Any) -> Effect | None:
+        if entry.kind is EntryKind.RUN:
+            return None
         if entry.kind is not EntryKind.MESSAGE:
             button = ClickEvent.model_validate(payload).action.value if entry.kind is EntryKind.CLICK else None
             stopping = not button or (isinstance(button, RequestButton) and button.deed is ButtonAction.STOP)
@@ -122,6 +125,8 @@ class InboxWorker:
         match entry.kind:
             case EntryKind.RECALL:
                 return partial(admission.recall, message_id=entry.key)
+            case EntryKind.RUN:
+                return partial(run_admission.admit, entry=entry, settings=await self._config.current())
             case EntryKind.CLICK if entry.offered:  # Its sender's stop has overtaken it.
                 return lambda _: ClickResult.STALE
             case EntryKind.CLICK:
@@ -171,6 +176,8 @@ class InboxWorker:
         self, origin: Origin, event: MessageEvent, age: float, overtaken: bool = False, bot_id: str = ""
     ) -> Effect | None:
         message, mentions = event.message, event.message.mentions or []
+        if message.root_id:
+            origin = await self._db.read(run_admission.in_place, origin, message.root_id)
         bot_id = bot_id or (await self._bot_id() if mentions else "")
         settings = await self._config.current()
         addressed = not message.in_group or any(mention.open_id == bot_id for mention in mentions)

@@ -156,7 +156,8 @@ class LarkApi:
 
         `until` only saves calls. Some later messages may still come, and in a topic all of them do.
         """
-        tokens = [""]
+        tokens, root_id = [""], topic if topic.startswith("om_") else None
+        topic = "" if root_id else topic  # A run that could open no topic has the replies to its card instead.
         while True:
             page = await self._data(_Page, lambda sdk: sdk.list(chat_id, topic, tokens[-1], cards, until))
             for raw in page.items or []:
@@ -168,7 +169,8 @@ class LarkApi:
                     continue
                 if item.create_time < start * 1000:
                     return
-                yield item
+                if root_id in (None, item.message_id, item.root_id):
+                    yield item
             if not page.has_more:
                 return
             if not page.page_token or page.page_token in tokens:

@@ -52,6 +52,8 @@ class Fetch:
         data: dict[str, object] = {"quoted_message": await self._quoted(ask.quoted)} if ask.quoted else {}
         if ask.attachments:
             data["attached"] = [await self._attached(each.message or message_id, each) for each in ask.attachments]
+        if ask.has_long_payload:
+            data["whole_body"] = await self._saved_payload(ask.payload)
         return Materials(data, tuple(self.images), tuple(self._left_out))
 
     async def clear(self) -> None:
@@ -62,6 +64,12 @@ class Fetch:
         await asyncio.to_thread(self.folder.mkdir, parents=True, exist_ok=True)
         await asyncio.to_thread(path.write_text, text, "utf-8", "replace")
         return path
+
+    async def _saved_payload(self, payload: str) -> dict[str, object]:
+        try:
+            return {"file": str(await self.save_text("body.txt", payload))}
+        except OSError:
+            return self._missing("body.txt", "disk")
 
     async def _quoted(self, message_id: str) -> object:
         ours = await self.db.read(replies.as_sent, message_id)

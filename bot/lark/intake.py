@@ -79,7 +79,7 @@ class Intake:
     async def _take_recall(self, recall: RecallEvent, raw: dict[str, Any]) -> None:
         """Lark tells of every recall in a group, without its sender, and sometimes ahead of its message."""
         self._recalled.add(recall.message_id)
-        known = await self._db.read(inbox.has, EntryKind.MESSAGE, recall.message_id)
+        known = await self._db.read(inbox.is_source, recall.message_id)
         if known or self._allowances.recall(recall.chat_id):
             await self._db.write_event(
                 inbox.receive, Arrival.of(EntryKind.RECALL, recall.message_id, recall.chat_id, raw)

@@ -16,6 +16,7 @@ from bot.lark.pace import Pace
 from core.answers import images
 from core.replies import notify
 from core.replies.notify import IN_THE_CHAT
+from core.runs import announcement
 from storage.db.database import Database
 from storage.queries import outgoing_files, replies
 from storage.queries.replies import Delivery
@@ -35,6 +36,7 @@ class Placed(NamedTuple):
     """This time is from Lark's clock."""
     parent_id: str | None
     topic: str | None
+    chat_id: str = ""
 
 
 class StaleReply(Exception):
@@ -59,17 +61,18 @@ class ReplySender:
                 if error.passing or notice.kind.aside or notice.kind is NoticeKind.PROPOSAL:
                     raise
         await self._wait_for_rate_limit(notice)
-        opening = notice.kind is NoticeKind.NEW_TOPIC
+        opening = notice.kind.opens_topic
         try:
             if notice.reply_to != IN_THE_CHAT:
                 sent = await self._api.reply(notice.reply_to, message, delivery.reply.uuid, in_thread=opening)
                 return _placed(sent, notice.reply_to)
         except LarkError as error:
-            if not error.may_be_the_target or notice.kind.aside:
+            if not error.may_be_the_target or notice.kind.aside or notice.kind is NoticeKind.RUN_TOPIC:
                 raise
         if notice.topic and not opening and (placed := await self._place_in_topic(delivery, message)):
             return placed
-        return _placed(await self._api.create(notice.chat_id, message, delivery.reply.uuid), None)
+        to = await self._db.read(announcement.addressee, notice)
+        return _placed(await self._api.create(to, message, delivery.reply.uuid), None)
 
     async def _place_in_topic(self, delivery: Delivery, message: Outgoing) -> Placed | None:
         """Reply to another of the topic's newest messages, because a reply is the only way to post in a topic."""
@@ -104,7 +107,7 @@ class ReplySender:
             return None
         start = (notice.at if notice.doubtful else delivery.reply.trying_since or 0) - CLOCK_SKEW_SECONDS
         topics = {notice.topic, ""}
-        if notice.kind is NoticeKind.NEW_TOPIC and notice.reply_to != IN_THE_CHAT:
+        if notice.kind.opens_topic and notice.reply_to != IN_THE_CHAT:
             topics.add((await self._api.get(notice.reply_to)).thread_id or "")
         for topic in topics:
             async for item in self._api.since(notice.chat_id, topic, start):
@@ -157,4 +160,4 @@ def _read(file: dict[str, str], stored: bytes | None) -> tuple[bytes, str]:
 
 
 def _placed(item: Item, parent_id: str | None) -> Placed:
-    return Placed(item.message_id, item.create_time / 1000, parent_id, item.thread_id)
+    return Placed(item.message_id, item.create_time / 1000, parent_id, item.thread_id, item.chat_id)

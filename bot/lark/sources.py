@@ -14,7 +14,7 @@ from config.live import LiveConfig
 from core.evidence import Gap, Source
 from core.requests import late_messages
 from storage.db.database import Database
-from storage.queries import folders
+from storage.queries import folders, runs
 from storage.values import Discussion, Materials, RequestContent, Unseen
 
 
@@ -52,6 +52,8 @@ class LarkSources:
             return Gap.SOURCE_UNREACHABLE if may_pass else Gap.SOURCE_FORBIDDEN
         if item.deleted:
             return Source.RECALLED
+        if await self._db.read(runs.with_source, message_id):  # Nobody but this app can change its own card.
+            return Source.SAME if (item.sender.id, item.chat_id) == (self._api.app_id, chat_id) else Source.CHANGED
         # Lark sets `updated` on messages that nobody edited, so only the content can tell.
         written = content.read(item.msg_type, item.content, mentions)
         if not (written and item.sender.id and item.chat_id):

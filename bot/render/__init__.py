@@ -2,7 +2,7 @@
 
 from bot.lark import messages
 from bot.lark.messages import Outgoing
-from bot.render import access, answers, cards, lists, notes, proposals, work
+from bot.render import access, answers, cards, lists, notes, proposals, runs, work
 from bot.words import Words
 from core.agents import registry
 from core.replies import notify
@@ -36,6 +36,8 @@ def _one_message(body: notice_types.NoticeBody, request_id: str | None, say: Wor
             return cards.progress(body, request_id, say)
         case notice_types.Offer():
             return cards.offer(body, say)
+        case notice_types.RunCard():
+            return runs.card(body, say)
         case notice_types.Work():
             return work.work(body, request_id, say)
         case notice_types.ProviderWait():

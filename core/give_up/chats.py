@@ -9,11 +9,12 @@ from core.give_up import INTERNAL_ERROR, GiveUp, Job, Task, tell
 from core.inbox import actions as inbox_actions
 from core.inbox import catch_up
 from core.replies import notify, outbox
+from core.runs import announcement
 from storage import notice_types
 from storage.audit import journal
 from storage.db.database import Tx
-from storage.queries import catch_up_ranges, inbox, notices, replies, sessions
-from storage.states import EntryKind, NoticeKind, ReplyStatus, Verdict
+from storage.queries import catch_up_ranges, inbox, notices, replies, runs, sessions
+from storage.states import EntryKind, NoticeKind, ReplyStatus, RunFailure, Verdict
 from storage.tables import CatchUpRange, InboxEntry, Notice, Reply
 
 
@@ -40,6 +41,9 @@ def _skip_entry(topic_of: Callable[[Any], str], tx: Tx, job: Job) -> None:
     entry = tx.get_one(InboxEntry, job.id)
     topic = topic_of(journal.content(tx, entry.content_id))
     inbox_actions.consume(tx, entry.id, None)
+    if entry.kind is EntryKind.RUN and (run := runs.with_source(tx, entry.key)) and run.is_starting:
+        announcement.fail(tx, run, RunFailure.INTERNAL)
+        return
     place = notify.place(entry.chat_id, topic, entry.key if entry.kind is EntryKind.MESSAGE else notify.IN_THE_CHAT)
     if sessions.any_in_chat(tx, entry.chat_id):
         notify.answer(tx, place, notice_types.Fault(job.task))
@@ -83,6 +87,8 @@ def _drop_reply(tx: Tx, job: Job) -> None:
     else:
         outbox.dismiss(tx, reply := tx.get_one(Reply, job.id))
         notice = tx.get_one(Notice, reply.notice_id)
+    if job.task is Task.RENDER or reply.message_id is None:
+        announcement.not_sent(tx, notice, INTERNAL_ERROR)
     _tell_of(tx, notice, job)
 
 

@@ -9,6 +9,7 @@ from core.give_up import Job, Task, record
 from core.questions import answers
 from core.replies import notify
 from core.requests import completion
+from core.runs import announcement
 from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
@@ -52,7 +53,13 @@ def sending(tx: Tx, seen: Reply) -> None:
 
 
 def sent(
-    tx: Tx, seen: Reply, message_id: str, shown_at: float | None, parent_id: str | None, topic: str | None = None
+    tx: Tx,
+    seen: Reply,
+    message_id: str,
+    shown_at: float | None,
+    parent_id: str | None,
+    topic: str | None = None,
+    chat_id: str = "",
 ) -> None:
     if not (reply := _still(tx, seen)):
         return
@@ -62,6 +69,7 @@ def sent(
     notice = tx.get_one(Notice, reply.notice_id)
     if notice.kind is NoticeKind.NEW_TOPIC:
         branches.move_to_topic(tx, notice, reply, topic)
+    announcement.sent(tx, notice, reply, chat_id, topic)
     if parent_id != notice.reply_to and notice.kind is NoticeKind.ANSWER:
         request, key = tx.get_one(Request, notice.request_id), f"gone/{notice.turn_id}"
         if not notices.was_posted(tx, key):
@@ -147,6 +155,7 @@ def close(tx: Tx, seen: Reply, verdict: Verdict, problem: str | None, readback: 
         completion.end_if_branched(tx, notice, verdict)
     if notice.card and reply.message_id is None:
         answers.expire_unshown(tx, notice.card)
+        announcement.not_sent(tx, notice, problem)
     if notice.kind is NoticeKind.ANSWER and notice.turn_id:
         completion.settle_answer(tx, tx.get_one(Request, notice.request_id), notice.turn_id)
 

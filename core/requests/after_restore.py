@@ -7,6 +7,7 @@ from core.continuation import actions as work_actions
 from core.forks import branches, proposals
 from core.inbox import actions as inbox_actions
 from core.inbox import catch_up
+from core.runs import announcement
 from core.runtime import actions as runtime_actions
 from core.stops import actions as stop_actions
 from core.stops import phases
@@ -24,10 +25,11 @@ from storage.queries import (
     remaining_work,
     requests,
     restores,
+    runs,
     runtimes,
     turns,
 )
-from storage.states import Failure, ForkOutcome, Purpose, TurnStatus
+from storage.states import Failure, ForkOutcome, Purpose, RunFailure, TurnStatus
 from storage.tables import Restore
 from storage.values import Outcome
 
@@ -51,6 +53,8 @@ def settle(tx: Tx) -> float:
         _doubt_pending_notices(tx)
         _drop_commands(tx)
         _pause_requests(tx)
+        for run in runs.starting(tx):
+            announcement.fail(tx, run, RunFailure.RESTORED)
         for runtime in runtimes.not_ended(tx):
             runtime_actions.retire(tx, runtime.id, "restore", if_idle=False)  # Pending work then holds as `owner_lost`.
         for work in remaining_work.pending_on_any_host(tx):

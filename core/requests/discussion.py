@@ -29,7 +29,9 @@ class Role(Enum):
 
 
 def is_wanted(job: TurnJob, settings: Settings) -> bool:
-    """A request that a button has made has no message of its own, before which something could have been said."""
+    """A button's request has no message before which something could have been said, and a run's opens its topic."""
+    if job.brief.content.is_run:
+        return False
     return job.session.in_group and settings.chat.context_messages > 0 and job.request.parent_id is None
 
 

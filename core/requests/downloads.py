@@ -30,7 +30,7 @@ class Downloads:
 
     def needed_for(self, job: TurnJob) -> bool:
         content, first = job.brief.content, job.slot.kind is TurnKind.FIRST and not job.brief.continues
-        wanted = content.attachments or content.quoted or discussion.is_wanted(job, self._config.settings)
+        wanted = content.needs_fetching or discussion.is_wanted(job, self._config.settings)
         return first and bool(wanted) and self.result_for(job) is None
 
     async def fetch(self, job: TurnJob) -> None:
@@ -56,7 +56,7 @@ class Downloads:
 
     async def _materials(self, job: TurnJob) -> Materials:
         content, materials = job.brief.content, Materials({})
-        if content.attachments or content.quoted:
+        if content.needs_fetching:
             materials = await self._sources.fetch(job.request.source_id, content)
         return replace(materials, discussion=await self._discussion(job))
 

@@ -53,6 +53,10 @@ class View(Enum):
     CALL_WITH_CONTENT = """
         SELECT content_id AS name, thread_id, native_turn_id, call_id, tool FROM witness WHERE before"""
     GOAL_OF_REQUEST = "SELECT request_id AS name, allowed_by, rounds, tokens FROM goals"
+    RUN = """
+        SELECT id AS name, kind, name AS ordered_by, key_sha256, project, chat_id, in_group, owner, is_goal, content_id,
+               message_id, session_id, failure
+        FROM runs"""
     GRANT = "SELECT id AS name, project, person, chat_id, excludes, made_by, made_at, ended_by FROM grants"
     MEMBER = "SELECT chat_id || ' ' || person AS name, person FROM members"
     TENANT_OF_APP = "SELECT app_id AS name, key FROM tenants"
@@ -177,6 +181,21 @@ _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
     RecordKind.GOAL_ALLOWED: lambda request, _, f: [
         opens(View.GOAL_OF_REQUEST, request, **_some(f, "allowed_by", "rounds", "tokens"))
     ],
+    RecordKind.RUN_ORDERED: lambda run, content, f: [
+        opens(
+            View.RUN,
+            run,
+            ordered_by=f["run"]["name"],
+            content_id=content,
+            message_id=None,
+            session_id=None,
+            failure=None,
+            **_some(f["run"], "kind", "key_sha256", "project", "chat_id", "in_group", "owner", "is_goal"),
+        )
+    ],
+    RecordKind.RUN_POSTED: lambda run, _, f: [updates(View.RUN, run, message_id=f["message"])],
+    RecordKind.RUN_ADMITTED: lambda run, _, f: [updates(View.RUN, run, session_id=f["session"])],
+    RecordKind.RUN_FAILED: lambda run, _, f: [updates(View.RUN, run, failure=f["failure"])],
     RecordKind.GRANT_MADE: lambda _, __, f: [
         opens(
             View.GRANT,

@@ -13,7 +13,7 @@ from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.states import ClickResult, EntryKind
-from storage.tables import InboxEntry, Request, Session
+from storage.tables import InboxEntry, Request, Run, Session
 
 PAGE = 200
 LATEST = 10
@@ -57,6 +57,11 @@ def receive(tx: Tx, arrivals: list[Arrival]) -> None:
 
 def has(tx: Tx, kind: EntryKind, key: str) -> bool:
     return tx.exists(_STORED, kind=kind, key=key)
+
+
+def is_source(tx: Tx, message_id: str) -> bool:
+    """Say whether this is a stored message or the card of a run, whose recall therefore matters."""
+    return has(tx, EntryKind.MESSAGE, message_id) or tx.exists(select(Run.id).where(Run.message_id == message_id))
 
 
 def lacking(tx: Tx, message_ids: list[str]) -> list[str]:

@@ -110,6 +110,11 @@ def is_known(tx: Tx, message_id: str) -> bool:
     return tx.exists(select(Reply.id).where(Reply.message_id == message_id))
 
 
+def shown_at(tx: Tx, message_id: str) -> float | None:
+    """Return when one of our own messages was created, by Lark's clock."""
+    return tx.first(select(Reply.shown_at).where(Reply.message_id == message_id))
+
+
 def of_answer(tx: Tx, turn_id: str | None) -> list[Reply]:
     return tx.all(_ANSWER, turn=turn_id)
 

@@ -10,7 +10,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 from storage.db.database import Tx
 from storage.queries import catch_up_ranges, requests
 from storage.states import DeferredKind, State
-from storage.tables import CatchUpRange, DeferredCommand, Fork, InboxEntry, Request, Session, Terminal, Turn
+from storage.tables import CatchUpRange, DeferredCommand, Fork, InboxEntry, Request, Run, Session, Terminal, Turn
 from storage.values import Origin
 
 AT_PLACE = (col(Session.chat_id) == bindparam("chat")) & (col(Session.topic) == bindparam("topic"))
@@ -75,6 +75,7 @@ def project_and_start(tx: Tx, chat_id: str, topic: str) -> tuple[str, float] | N
 def last_project(tx: Tx, chat_id: str, among: Collection[str]) -> str | None:
     """Return the one of these projects that was last used in the chat. An open session counts as the latest."""
     used = select(Session.project).where(Session.chat_id == chat_id, col(Session.project).in_(among))
+    used = used.where(~select(Run.id).where(Run.session_id == Session.id).exists())  # Nobody chose a run's project.
     return tx.first(used.order_by(col(Session.closed_at).desc().nulls_first(), col(Session.id).desc()))
 
 

@@ -10,9 +10,21 @@ from sqlmodel import col, select
 
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.queries import inbox, notices, remaining_work, requests, terminals
+from storage.queries import inbox, notices, remaining_work, requests, runs, terminals
 from storage.states import MOVES, NoticeKind, State
-from storage.tables import DeferredCommand, InboxEntry, Notice, Record, Reply, Request, Session, Terminal, Turn, Work
+from storage.tables import (
+    DeferredCommand,
+    InboxEntry,
+    Notice,
+    Record,
+    Reply,
+    Request,
+    Run,
+    Session,
+    Terminal,
+    Turn,
+    Work,
+)
 
 # A request may stay held permanently. It counts as unfinished only while its work is open.
 _UNDER_WAY = col(Request.state).in_([state for state in MOVES if state is not State.HELD])
@@ -31,6 +43,7 @@ def contents(tx: Tx, among: Collection[int]) -> set[int]:
         select(Notice.content_id).where(col(Notice.due_at).is_not(None)),
         select(Notice.content_id).where(col(Notice.chat_id).in_(chats), refusal),
         select(Reply.content_id).where(col(Reply.due_at).is_not(None)),
+        select(Run.content_id).where(runs.STARTING),
         select(Terminal.content_id).where(terminals.LIVE),
     )
     return waiting.intersection(among)

@@ -15,6 +15,7 @@ from storage.tables.people import Name, StoredDiscussion
 from storage.tables.provider import ProviderOutage, ProviderWait
 from storage.tables.replies import Notice, OutgoingFile, Reply
 from storage.tables.requests import JoinedMessage, Request, Runtime, Session, Turn
+from storage.tables.runs import Run
 from storage.tables.turn_events import Question, Steer, StoredTrace, Terminal, TurnProgress, Witness
 from storage.tables.work import StoredDecision, Work
 
@@ -39,6 +40,7 @@ __all__ = [
     "Reply",
     "Request",
     "Restore",
+    "Run",
     "Runtime",
     "Session",
     "Steer",

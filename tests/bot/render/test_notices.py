@@ -34,6 +34,8 @@ from storage.states import (
     Reach,
     Reason,
     Release,
+    RunFailure,
+    RunKind,
     State,
     TurnStatus,
     Verdict,
@@ -126,6 +128,11 @@ EXAMPLES = [
     *(n.MisusedCommand("steer", only_text) for only_text in (False, True)),
     *(n.Offer("om_1", False, "Go.", 900, restored) for restored in (False, True)),
     n.Offer("om_1", taken=True),
+    *(n.RunCard("run_1", kind, "ci", "app", "oc_1", "ou_1", "Go.", "push", is_goal=True) for kind in RunKind),
+    *(
+        n.RunCard("run_1", RunKind.SCRIPT, "", "app", "oc_1", "ou_1", "Go.", failure=it, problem="1")
+        for it in RunFailure
+    ),
     *(n.Receipt(wait) for wait in (None, n.Wait(2, None, False), n.Wait(1, "ou_2", False), n.Wait(0, None, True))),
     n.Receipt(n.Wait(1, None, False), may_pass_on=True),
     *(n.PassingOn(stage) for stage in get_args(n.PassingStage)),
