@@ -25,6 +25,7 @@ _FIXES = {
     "path_type": "must be a path; write it in quotes",
     "string_type": "must be text; write it in quotes",
     "too_short": "is empty; fill it in",
+    "string_too_short": "is empty; fill it in",
 }
 
 

@@ -25,7 +25,6 @@ from pydantic import (
 from config.hosts import download_host
 
 ENV_PREFIX = "CARRYON_"
-MAX_PROMPT_CHARACTERS = 200_000
 DOMAIN = r"feishu|lark|https?://\S+"
 DOMAINS = {"feishu": "https://open.feishu.cn", "lark": "https://open.larksuite.com"}
 
@@ -124,6 +123,7 @@ Command = Annotated[
 Branch = Annotated[str, _shaped(r"(?!-)[^\s\x00-\x1f\x7f]{1,250}", 'a branch, such as "main" or "origin/main"')]
 ModelName = Annotated[str, _shaped(r"(?!-)[!-~]{1,200}", "a model's name, as /model lists it, without an effort")]
 Effort = Annotated[str, AfterValidator(str.lower), _shaped(r"[a-z]{1,20}", 'an effort, such as "low" or "high"')]
+PromptText = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200_000)]
 TriggerSecret = Annotated[SecretStr, AfterValidator(_own_secret)]
 TimeZone = Annotated[str, AfterValidator(_known_zone)]
 FieldValue = Annotated[object, AfterValidator(_plain_value)]
@@ -314,7 +314,7 @@ class Trigger(Table):
     project: str
     chat: ChatId
     owner: UserId
-    prompt: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_PROMPT_CHARACTERS)]
+    prompt: PromptText
     goal: bool = False
     secret: TriggerSecret | None = None
     filter: dict[str, tuple[FieldValue, ...]] = {}

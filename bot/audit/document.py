@@ -13,7 +13,7 @@ from storage.reports.listing import Summary
 from storage.reports.lookup import COMMAND_RECORDS
 from storage.reports.request_history import Asked, Intervention, ReplyPart, RequestHistory, ShownCall
 from storage.states import ForkOutcome, NoticeKind
-from storage.tables import Fork, Goal, Record, Request, Session, Steer, StoredDecision, Turn
+from storage.tables import Fork, Goal, Record, Request, Run, Session, Steer, StoredDecision, Turn
 from storage.values import Discussion, RequestContent
 
 Json = dict[str, Any]
@@ -27,6 +27,8 @@ def of(story: RequestHistory) -> Json:
         "acts_on": story.content.basis and story.content.basis.purpose,
         "source_id": story.request.source_id,
         "messages": [it.id for it in story.content.messages(story.request.source_id)],
+        "run": story.run
+        and run(story.run) | {"event": story.content.event or None, "body": story.content.payload or None},
         "parent": story.request.parent_id,
         "passed_to": story.passing and {"turn": story.passing.turn_id, "status": story.passing.status},
         "continued_by": story.children,
@@ -66,6 +68,10 @@ def heading(request: Request, session: Session, content: RequestContent, owner_n
         "agent": session.agent,
         "at": time(request.created_at),
     }
+
+
+def run(it: Run) -> Json:
+    return {"id": it.id, "kind": it.kind, "name": it.name or None, "goal": it.is_goal, "at": time(it.ordered_at)}
 
 
 def time(seconds: float | None) -> str | None:

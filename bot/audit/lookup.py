@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from bot.audit import document
+from bot.audit import document, runs
 from bot.audit.document import Json
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.queries import inbox, replies
 from storage.reports import filters as filtering
 from storage.reports import listing, lookup, request_history
+from storage.reports import runs as run_reports
 from storage.reports.filters import Filters
 from storage.tables import Request
 
@@ -64,6 +65,9 @@ def requests(tx: Tx, key: str) -> list[Request]:
         raise NotOnRecord(f"{key!r} is not an id.")
     if found := lookup.requests_of(tx, key):
         return found
+    if run := run_reports.find(tx, key):
+        why = f"never became a request. {runs.advice(runs.summary(tx, run))}" if run.failure else "is being announced."
+        raise NotOnRecord(f"The run {run.id} {why} See `carryon audit runs`.")
     if faults := journal.records_about(tx, key):
         error = faults[-1].facts["error"]
         raise NotOnRecord(f"{key} was received, but Carryon gave up on it after a fault of its own ({error}).")

@@ -50,6 +50,17 @@ def listing(requests: list[Json]) -> Iterator[RenderableType]:
         yield _text("No request matches.")
 
 
+def runs(runs: list[Json]) -> Iterator[RenderableType]:
+    for run in runs:
+        when = _text(timeline.local(run["at"], "%Y-%m-%d %H:%M:%S"), "dim")
+        status = _text(run["status"], _COLOURS[timeline.tone_of(run["status"])])
+        yield Text("  ").join([when, _text(run["id"], "bold"), status, *map(_text, filter(None, [run["reason"]]))])
+        by = " ".join(filter(None, [run["kind"], run["name"]]))
+        yield _text(f"  {by}, for {run['owner']} in {run['chat_id']}, project {run['project']}", "dim")
+    if not runs:
+        yield _text("No run matches.")
+
+
 def holds(holds: list[Json]) -> Iterator[RenderableType]:
     for hold in holds:
         age = _text(f"for {_age(hold['age_seconds'])}")

@@ -117,11 +117,18 @@ def _who(open_id: str, story: Json) -> str:
     return person(open_id, story["names"].get(open_id))
 
 
+def _run(story: Json) -> Iterator[Moment]:
+    if run := story["run"]:
+        heading = " ".join(_present("Ordered by the" if run["name"] else "Ordered by a", run["kind"], run["name"]))
+        raw = {"The body that came with it": run["body"]} if run["body"] else {}
+        yield Moment(run["at"], heading, tags=_present(run["event"]), raw=raw, ref=run["id"])
+
+
 def _source(story: Json) -> Iterator[Moment]:
     if story["acts_on"]:
         how = f"took up the {story['acts_on']} in {story['parent']}"
     else:
-        how = f"continued {story['parent']}" if story["parent"] else "asked"
+        how = f"continued {story['parent']}" if story["parent"] else "owns the request" if story["run"] else "asked"
     notes = [f"attached: {it['name'] or it['kind']}" for it in story["attachments"]]
     notes += [f"joined from {', '.join(story['messages'])}"] if len(story["messages"]) > 1 else []
     notes += ["passed to the turn {turn}: {status}".format(**story["passed_to"])] if story["passed_to"] else []
@@ -310,6 +317,7 @@ def _present(*parts: object) -> list[str]:
 
 # Events of the same millisecond keep this order.
 SECTIONS: tuple[Callable[[Json], Iterator[Moment]], ...] = (
+    _run,
     _source,
     _goal,
     _set_ups,

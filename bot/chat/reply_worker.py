@@ -36,6 +36,7 @@ log = structlog.get_logger()
 UUID_SECONDS = 50 * 60  # Lark remembers a uuid for an hour.
 ASIDE_SECONDS = 300  # After that, a receipt or a progress report is out of date.
 LOOKS_FOR_NEW_MESSAGE = 5
+_CHAT_IS_CLOSED = (Fix.MEMBERSHIP, Fix.POSTING, Fix.EXTERNAL, Fix.AVAILABILITY, Fix.PERMISSION)
 
 
 class ReplyWorker:
@@ -114,6 +115,8 @@ class ReplyWorker:
         if answer and error.problem in fallback.SCREENED:
             await self._db.write(outbox.withhold_copy, delivery.notice.turn_id)
         waits = _waits_after(error, message.msg_type == "upload", answer, looking)
+        if delivery.notice.kind is NoticeKind.RUN and error.fix in _CHAT_IS_CLOSED:
+            waits = retry_waits.NEVER  # The run fails and its owner is told, rather than wait for a day in silence.
         if await self._postpone(delivery, waits, error):
             return
         verdict = Verdict.UNREADABLE if looking else Verdict.MISSING

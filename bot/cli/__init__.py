@@ -2,7 +2,15 @@
 
 import typer
 
-from bot.cli import access_commands, audit_commands, backup_commands, serve_commands, setup_commands, verify_commands
+from bot.cli import (
+    access_commands,
+    audit_commands,
+    backup_commands,
+    run_commands,
+    serve_commands,
+    setup_commands,
+    verify_commands,
+)
 
 app = typer.Typer(
     help="Run Codex or Claude Code from Lark (Feishu), and see each request through.",
@@ -14,8 +22,10 @@ audit = typer.Typer(help="Read the record of what was asked, run and answered.",
 app.add_typer(audit, name="audit")
 app.add_typer(setup_commands.app)
 app.add_typer(serve_commands.app)
+app.add_typer(run_commands.app)
 app.add_typer(access_commands.app)
 app.add_typer(backup_commands.app)
 audit.add_typer(audit_commands.audit)
+audit.add_typer(run_commands.audit)
 audit.add_typer(verify_commands.audit)
 app.add_typer(audit_commands.holds, name="holds")

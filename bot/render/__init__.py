@@ -22,6 +22,8 @@ def render(notice: Notice, content: object, say: Words, count: int = 1) -> list[
             return lists.diff(body, say)
         case notice_types.Question():
             return cards.question(body, say)
+        case notice_types.RunCard():
+            return [runs.card(body, say)]
         case notice_types.QueueFull() if count > 1:
             return [messages.note(say("queue_full_many", limit=body.limit, count=count))]
         case _:
@@ -36,8 +38,6 @@ def _one_message(body: notice_types.NoticeBody, request_id: str | None, say: Wor
             return cards.progress(body, request_id, say)
         case notice_types.Offer():
             return cards.offer(body, say)
-        case notice_types.RunCard():
-            return runs.card(body, say)
         case notice_types.Work():
             return work.work(body, request_id, say)
         case notice_types.ProviderWait():

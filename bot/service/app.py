@@ -21,6 +21,7 @@ from bot.lark.api import LarkApi
 from bot.lark.errors import LarkError
 from bot.lark.intake import Intake
 from bot.lark.sources import LarkSources
+from bot.runs import scripts
 from bot.service import http, logs, retention
 from bot.words import Words
 from config.live import LiveConfig
@@ -75,6 +76,7 @@ async def run(
         await engine.start()
         stack.push_async_callback(_leave_runtimes, engine)
         intake = Intake(db, api, config)
+        await stack.enter_async_context(scripts.listening(db, config))
         url = await stack.enter_async_context(http.public(db, config, intake))
         listening = Listening(db, settings.data_dir / "listening")
         catch_up = CatchUpWorker(db, api, intake, listening.missed)

@@ -1,4 +1,4 @@
-"""The service has two HTTP listeners: one for Lark and for health checks, and one for metrics."""
+"""The service has two HTTP listeners: one for Lark, triggers and health checks, and one for metrics."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -9,6 +9,7 @@ from aiohttp import web
 from bot.lark import events
 from bot.lark.intake import Intake
 from bot.lark.webhook import Webhook
+from bot.runs.triggers import Triggers
 from bot.service.metrics import MetricsEndpoint
 from bot.service.readiness import Readiness
 from config.live import LiveConfig
@@ -33,6 +34,7 @@ async def public(db: Database, config: LiveConfig, intake: Intake) -> AsyncItera
     app = web.Application(client_max_size=events.MAX_EVENT_BYTES)
     app.router.add_get("/healthz", healthy)
     app.router.add_get("/readyz", Readiness(db).handle)
+    app.router.add_post("/triggers/{name:.*}", Triggers(db, config).handle)
     if by_webhook := settings.lark.transport == "webhook":
         app.router.add_post("/lark/events", Webhook(intake, config).handle)
     async with _site(app, settings.server, "server.listen") as url:

@@ -25,7 +25,7 @@ def admit(tx: Tx, entry: InboxEntry, settings: Settings) -> None:
     if why := _obstacle(tx, run, session, settings):
         announcement.fail(tx, run, why)
         return
-    session = session or session_actions.create(tx, origin, run.project, settings.projects[run.project].host or "")
+    session = session_actions.open_or_create(tx, origin, {run.project: settings.projects[run.project]})
     run.session_id = session.id
     journal.record(tx, RecordKind.RUN_ADMITTED, run.id, session=session.id)
     admission.admit(tx, origin, runs.content_of(tx, run), settings, as_goal=run.is_goal)

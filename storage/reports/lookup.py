@@ -5,6 +5,7 @@ from sqlmodel import col, select
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.queries import inbox, requests
+from storage.reports import runs
 from storage.tables import Notice, Record, Reply, Request, Steer, Turn
 
 COMMAND_RECORDS = (RecordKind.STOP_ASKED, RecordKind.PAUSE_ASKED, RecordKind.RESUMED)
@@ -14,7 +15,7 @@ TRANSACTION_SECONDS = 60
 
 def requests_of(tx: Tx, key: str) -> list[Request]:
     """Return the requests, oldest first. Only a command, or the bot's response to it, can concern several."""
-    ids = _named_by(tx, key) or _shown_in(tx, key) or _commanded_by(tx, key)
+    ids = _named_by(tx, key) or _made_by_run(tx, key) or _shown_in(tx, key) or _commanded_by(tx, key)
     return tx.all(select(Request).where(col(Request.id).in_(ids)).order_by(col(Request.created_at)))
 
 
@@ -24,6 +25,11 @@ def _named_by(tx: Tx, key: str) -> set[str]:
         return {request.id}
     turn_id = steer.turn_id if (steer := tx.get(Steer, key)) else key
     return set(tx.all(select(Turn.request_id).where((col(Turn.id) == turn_id) | (col(Turn.native_id) == key))))
+
+
+def _made_by_run(tx: Tx, key: str) -> set[str]:
+    run = runs.find(tx, key)
+    return {run.message_id} if run and run.session_id and run.message_id else set()
 
 
 def _shown_in(tx: Tx, message_id: str) -> set[str]:

@@ -10,8 +10,9 @@ from sqlmodel import col, select
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.queries import discussions, forks, inbox, people, questions, requests, steers, takeovers, traces
+from storage.queries import discussions, forks, inbox, people, questions, requests, runs, steers, takeovers, traces
 from storage.reports import lookup
+from storage.reports import runs as run_reports
 from storage.tables import (
     Fork,
     Goal,
@@ -21,6 +22,7 @@ from storage.tables import (
     Record,
     Reply,
     Request,
+    Run,
     Session,
     Steer,
     StoredDecision,
@@ -134,6 +136,7 @@ class RequestHistory:
     set_ups: list[tuple[Record, Any]]
     passing: Steer | None
     """The request became this correction, if it was passed to a running turn."""
+    run: Run | None
     discussion: Discussion | None
     names: dict[str, str] = field(default_factory=dict)
     """This has the name of each person who has acted, if it is known."""
@@ -147,8 +150,11 @@ def read(tx: Tx, request_id: str) -> RequestHistory | None:
 def of(tx: Tx, request: Request) -> RequestHistory:
     session, turns = tx.get_one(Session, request.session_id), requests.turns_of(tx, request.id)
     records = tx.all(_RECORDS, request=request.id)
+    run = runs.with_source(tx, request.source_id)
+    announced = run_reports.messages(tx, run) if run and not request.parent_id else []
     story = RequestHistory(
         request=request,
+        run=run,
         discussion=discussions.of_request(tx, request.id),
         fork=forks.of_request(tx, request.id),
         proposal=forks.proposal_of(tx, request.id),
@@ -173,7 +179,7 @@ def of(tx: Tx, request: Request) -> RequestHistory:
         decisions=tx.all(_DECISIONS, request=request.id),
         told=[
             ReplyPart(notice, reply, _content(tx, reply.content_id), _content(tx, reply.readback_id))
-            for notice, reply in tx.all(_REPLIES, request=request.id)
+            for notice, reply in (*announced, *tx.all(_REPLIES, request=request.id))
         ],
     )
     return replace(story, names=people.names_of(tx, filter(None, _actors(story))))

@@ -52,7 +52,7 @@ def recall_event(tenant: Tenant, message: Message) -> Json:
         "message_id": message.id,
         "chat_id": message.chat,
         "recall_time": _milliseconds(tenant.now()),
-        "recall_type": "message_owner",
+        "recall_type": "group_owner" if message.from_bot else "message_owner",
     }
 
 

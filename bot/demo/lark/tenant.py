@@ -31,6 +31,7 @@ class Tenant:
         self.unavailable_chats: set[str] = set()  # These are the direct chats of people outside the app's availability.
         self.external_chats: set[str] = set()  # These have people of another tenant, and the app is not shared.
         self.muted_chats: set[str] = set()
+        self.topic_groups: set[str] = set()  # In these, each message that answers no other begins a topic.
         self.foreign_open_ids: set[str] = set()  # Each app has its own id for a person, and these are another app's.
         self.tenant_keys: dict[str, str | None] = {}  # These people are of another tenant, or Lark names none.
         self.direct_chats: dict[str, str] = {}  # This maps a person to their direct chat with the bot.
@@ -108,6 +109,8 @@ class Tenant:
             message.root_id = self.thread(answering.thread_id)[0].id
             if self.quirks.thread_parent_is_root:
                 message.parent_id = message.root_id
+        elif chat in self.topic_groups:
+            message.thread_id = new_id("omt_")
         self.by_id[message.id] = message
         return message
 
