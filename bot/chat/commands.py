@@ -195,8 +195,7 @@ COMMANDS = {row.name: row for row in _ROWS}
 
 _CHINESE = Words.of("zh")  # The names of both languages work, whichever the bot speaks.
 _PARSER = Parser(
-    names={name: name for name in COMMANDS}
-    | {chinese: name for name, chinese in _CHINESE.names("command").items() if name in COMMANDS},
+    names={name: name for name in COMMANDS} | {chinese: name for name, chinese in _CHINESE.names("command").items()},
     space_optional=[row.name for row in _ROWS if row.space_optional],
     keywords={chinese: word for word, chinese in _CHINESE.names("keyword").items()},
 )

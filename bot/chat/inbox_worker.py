@@ -189,7 +189,8 @@ class InboxWorker:
         quoted = (message.root_id if message.thread_id and not question else None) or message.parent_id
         content = read_content(message.message_type, message.content, mentions, bot_id)
         command = commands.parse(content.text) if content else None
-        if addressed and not ((spec := commands.spec_of(command)) and spec.overtakes):  # A stop waits for nothing.
+        spec = commands.spec_of(command or (everyday.command(content.text) if content else None))
+        if addressed and not (spec and spec.overtakes):  # A stop waits for nothing.
             await self._names.learn(origin.sender, message)
         restored = origin.sent_at < self._restored_at
         late = restored or overtaken or age > settings.chat.offer_after_seconds

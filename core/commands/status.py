@@ -103,7 +103,7 @@ def _line(tx: Tx, request: Request, reader: str) -> notice_types.StatusLine:
         stage=stage,
         reason=work.reason if work else None,
         usage=usage.of_request(tx, request.id) if request.owner == reader else None,
-        step=step,
+        step=step if stage == State.RUNNING else None,  # A command that waits for its approval does not run yet.
         recap=recap,
         owner_name=people.owner_in_group(tx, request),
     )

@@ -30,6 +30,10 @@ def test_both_languages_say_the_same_things_with_the_same_values():
     }
 
 
+def test_no_chinese_name_is_left_over():
+    assert set(Words.of("zh").names("command")) <= set(COMMANDS)
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_command_has_a_chinese_name_that_works_and_is_in_the_help(name):
     chinese = Words.of("zh").names("command").get(name)

@@ -3,9 +3,7 @@
 import pytest
 
 from bot.demo.model import Say, ask, escalated, question, report
-from tests.journeys.steps import DONE
-
-BLOCKED = (report("The rest.", blocked_on="A word."), Say("Stuck."))
+from tests.journeys.steps import BLOCKED, DONE
 
 
 async def runs_as_a_request(chat, text, **how):

@@ -96,7 +96,8 @@ async def test_a_turn_whose_start_cannot_be_stored_can_still_be_stopped(world, c
     await chat.reaches(await chat.ask("Next.", DONE), "done")
 
 
-async def test_a_message_that_cannot_be_read_is_skipped_and_a_stop_passes_it(world, chat):
+@pytest.mark.parametrize("stop", ["/stop", "Stop."])
+async def test_a_message_that_cannot_be_read_is_skipped_and_a_stop_passes_it(world, chat, stop):
     running, _ = await chat.begin("Go.")
     bad = await chat.say("Never.", notify=False)
     with failing(world, "INSERT ON requests", f"NEW.id = '{bad.id}'"):
@@ -107,7 +108,7 @@ async def test_a_message_that_cannot_be_read_is_skipped_and_a_stop_passes_it(wor
     worse = await chat.say("Never.", notify=False)
     with failing(world, "UPDATE OF consumed_at ON inbox", f"NEW.key = '{worse.id}'"):
         await world.lark.redeliver(worse.id)
-        await chat.say("/stop")
+        await chat.say(stop)
         await chat.reaches(running, "stopped")
     await chat.hears(worse, "This reached me late")
 

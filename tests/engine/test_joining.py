@@ -1,14 +1,18 @@
 """Images and files without words join each other and their sender's next message."""
 
 import asyncio
+import time
 
 import pytest
 
 from bot.demo.lark import Fault
 from bot.demo.model import Say, report
+from core.requests import late_messages
+from storage.retention import erasure
+from tests.engine.clicks import all_is_read_back
 from tests.engine.test_materials import widths_seen
 from tests.journeys.images import png
-from tests.journeys.steps import DONE
+from tests.journeys.steps import BLOCKED, DONE
 from tests.support.clock import clock
 from tests.waiting import until
 
@@ -182,3 +186,37 @@ async def test_more_images_than_one_request_can_take_begin_another(chat):
     words = await chat.say("Sort them.")
     assert (await chat.reaches(words, "done"))["messages"] == [sent[-1].id, words.id]
     assert len((await chat.reaches(sent[0], "done"))["attachments"]) == 30
+
+
+async def test_in_a_group_the_joined_messages_do_not_come_again_as_earlier_ones(world, chat):
+    chat = world.chat(group=True)
+    chat.expect(DONE)
+    await captionless(chat, 1, group=True, mention_bot=True)
+    await image(chat, 2, group=True)
+    await chat.reaches(await chat.say("Compare them."), "done")
+    assert sorted(widths_seen(chat)) == [1, 2]
+    await chat.reaches(await chat.ask("Thanks.", DONE), "done")
+    assert "Compare them." not in str(chat.earlier)
+
+
+async def test_retention_keeps_each_message_of_an_open_request_and_then_erases_it(own_world):
+    world = own_world
+    world.settings["chat"]["join_seconds"] = WAIT
+    chat = world.chat()
+    await world.service.start()
+
+    async def sweep():
+        after = 0
+        while after is not None:
+            after = (await world.service.db.write(erasure.erase, time.time() + 1, after)).last
+        return len(world.rows("SELECT 1 FROM contents WHERE body LIKE '%ERASE-ME%'"))
+
+    await image(chat, 1)
+    words = await chat.ask("ERASE-ME", *BLOCKED)
+    await chat.reaches(words, "held")
+    await sweep()
+    assert await world.service.db.read(late_messages.message, words.id)
+    await chat.hears(await chat.say("/stop"), "Stopped")
+    await all_is_read_back(chat)
+    assert await sweep() == 0
+    assert (await chat.audit(words))["erased"]

@@ -1,8 +1,8 @@
 """What people do on a phone, through the real service and Codex."""
 
-from bot.demo.model import Say, escalated, report, run
+from bot.demo.model import Say, Wait, escalated, report, run
 from tests.journeys.images import png
-from tests.journeys.steps import DONE
+from tests.journeys.steps import DONE, plan
 from tests.waiting import until
 
 PASS = "Pass it to the running turn instead"
@@ -12,10 +12,12 @@ def user_messages(chat):
     return [item["content"] for item in chat.model_calls[-1].body["input"] if item.get("role") == "user"]
 
 
-async def test_images_wait_through_a_crash_and_join_the_words(own_world):
+async def test_waiting_images_and_a_running_turns_plan_outlast_a_crash(own_world):
     own_world.settings["chat"]["join_seconds"] = 600
-    chat = own_world.chat()
+    chat, busy = own_world.chat(), own_world.chat()
     await own_world.service.start()
+    _, gate = await busy.begin("Go.", plan(Fix="in_progress"), then=[run("touch later"), Wait()])
+    await until(lambda: own_world.rows("SELECT 1 FROM turn_progress WHERE shown LIKE '%Fix%'"))
     images = [await chat.post("image", {"image_key": chat.lark.upload("img", png(width))}) for width in (1, 2)]
     await own_world.restart()
     await chat.lark.redeliver(images[1].id)
@@ -24,6 +26,10 @@ async def test_images_wait_through_a_crash_and_join_the_words(own_world):
     assert [await chat.audit(image) for image in images] == [await chat.audit(words)] * 2
     assert (len(story["turns"]), len(chat.prompts), chat.answers(words)) == (1, 1, ["Done."])
     assert [part["type"] for part in user_messages(chat)[-1]].count("input_image") == 2
+    gate.set()
+    await until(lambda: own_world.rows("SELECT 1 FROM turn_progress WHERE shown LIKE '%touch later%'"))
+    await busy.hears(await busy.say("/status"), "▶️ Fix")
+    await busy.hears(await busy.say("stop"), "Stopped:")
     await own_world.check_records()
 
 
