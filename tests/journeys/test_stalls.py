@@ -19,8 +19,9 @@ async def test_sigterm_does_not_wait_for_a_download(own_world):
 async def test_sigterm_ends_the_service_though_head_is_a_pipe(own_world):
     world, chat = own_world, own_world.chat()
     await world.service.start()
-    _, gate = await chat.begin("Spoil.", run("rm .git/HEAD; mkfifo .git/HEAD"), then=[DONE])
-    gate.set()
-    await world.newest_turn_completes(*chat.project.threads)
+    await chat.reaches(await chat.ask("Spoil.", run("rm .git/HEAD; mkfifo .git/HEAD"), DONE), "done")
+    world.deadlines(interrupt=600)
+    await chat.say("/diff")
+    await until(lambda: chat.running("git"))
     await world.service.stop()
     await until(lambda: not chat.running("git"))
