@@ -54,11 +54,6 @@ async def is_refused(chat, sender, /, **how):
     return message
 
 
-def tasks_in(group):
-    """A prompt also has the group's earlier messages, below its task."""
-    return [prompt.splitlines()[0] for prompt in group.prompts]
-
-
 async def admin_says(chat, text, words):
     return await chat.hears(await chat.say(text, sender=ADMIN), words)
 
@@ -159,7 +154,7 @@ async def test_each_admin_gets_one_card_and_all_close_when_one_allows(world, tea
     await world.lark.redeliver(first.id)
     await works(team, GUEST)
     await is_refused(team, GUEST, chat="oc_elsewhere")
-    assert (tasks_in(team), cards_for(world)[:1], await team.audit(first)) == (["Go."], cards[:1], None)
+    assert (team.asked, cards_for(world)[:1], await team.audit(first)) == (["Go."], cards[:1], None)
     await until(lambda: not world.rows("SELECT 1 FROM replies WHERE due_at IS NOT NULL"))
     verdicts = "SELECT verdict FROM replies JOIN notices ON notices.id = notice_id WHERE kind = 'access_card'"
     assert set(world.rows(verdicts)) == {("exact",)}
@@ -281,7 +276,7 @@ async def test_a_revocation_ends_queued_and_pending_work_and_takes_away_approval
     await team.reaches(queued, "failed")
     await team.held(pending, "grant_revoked")
     await is_refused(team, GUEST)
-    assert (tasks_in(team), cards_for(world)) == (["Held.", "Pending.", "Running."], [])
+    assert (team.asked, cards_for(world)) == (["Held.", "Pending.", "Running."], [])
 
 
 @pytest.mark.parametrize("by_config", [True, False])
@@ -340,6 +335,11 @@ async def test_a_project_sees_another_only_while_all_who_may_use_it_may_use_that
     ):
         await admin_says(team, text, "project")
         assert (theirs in await world.service.db.read(rule.visible_from, settings, ours)) == visible, text
+
+
+async def test_the_configs_grants_are_listed_before_there_are_records(own_world):
+    open_to_members(own_world.chat(group=True))
+    assert [(it["source"], it["kind"]) for it in await listed_grants(own_world)] == [("config", "members")]
 
 
 async def test_both_kinds_of_grant_are_listed_and_a_changed_row_is_found(world, team):
