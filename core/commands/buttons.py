@@ -11,7 +11,7 @@ from core.goals import actions as goal_actions
 from core.provider import outage
 from core.requests import passing_on
 from storage.db.database import Tx
-from storage.queries import provider, remaining_work, requests, runtimes, sessions, takeovers, unfinished
+from storage.queries import provider, remaining_work, requests, takeovers, unfinished
 from storage.states import ButtonAction, ClickResult, Halt, WorkStatus
 from storage.tables import ProviderWait, Request, Session
 from storage.values import Origin
@@ -91,7 +91,7 @@ def _continue(
         return ClickResult.STALE
     if action is ButtonAction.NOW:
         work_actions.reconsider(tx, work)
-    elif sessions.stopping(tx, session) or runtimes.unproven(tx, session.agent, session.host):
+    elif continue_work.must_wait(tx, session):
         return ClickResult.NOT_YET
     else:
         origin = replace(origin, message_id=continue_work.child_id(tx, request))

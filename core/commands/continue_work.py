@@ -7,7 +7,7 @@ from storage import notice_types
 from storage.db.database import Tx
 from storage.queries import remaining_work, requests, runtimes, sessions
 from storage.states import NoticeKind, State
-from storage.tables import Request, Work
+from storage.tables import Request, Session, Work
 from storage.values import Origin
 
 
@@ -25,6 +25,11 @@ def continue_work(tx: Tx, origin: Origin, number: int | None) -> None:
     parent = choice.choose(tx, origin, mine, number, NoticeKind.NOTHING_TO_CONTINUE, notice_types.WhichToContinue)
     if parent:
         hand_over(tx, origin, parent, held[parent.id])
+
+
+def must_wait(tx: Tx, session: Session) -> bool:
+    """Say whether earlier work in this session may still be running, so that none can be continued yet."""
+    return sessions.stopping(tx, session) or bool(runtimes.unproven(tx, session.agent, session.host))
 
 
 def child_id(tx: Tx, parent: Request) -> str:

@@ -15,7 +15,7 @@ from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.queries import notices, people, requests, runtimes, sessions
+from storage.queries import notices, people, requests
 from storage.reports import holds
 from storage.reports.holds import Hold
 from storage.states import ClickResult, NoticeKind
@@ -65,7 +65,7 @@ def _take(tx: Tx, origin: Origin, new_id: str, hold: Hold, settings: Settings) -
     if not rule.project_of(tx, settings, admin, session):
         notify.answer(tx, origin, notice_types.TakeoverNeedsGrant(admin, session.project, session.group))
         return ClickResult.NEEDS_GRANT
-    if sessions.stopping(tx, session) or runtimes.unproven(tx, session.agent, session.host):
+    if continue_work.must_wait(tx, session):
         return ClickResult.NOT_YET
     if not (child := continue_work.hand_over(tx, replace(origin, message_id=new_id), parent, hold.work)):
         return ClickResult.STALE

@@ -106,6 +106,14 @@ async def test_of_the_owner_and_the_admin_only_one_gets_the_work(world):
     assert len(it.chat.prompts) == 2
 
 
+async def test_nothing_is_taken_over_while_a_lost_agents_processes_may_still_run(world):
+    it = await held_in(world)
+    world.rows("UPDATE runtimes SET diagnostic = ?", '{"code": "capture_unavailable"}')
+    assert "Not yet" in await it.admin.click(it.card, it.button)
+    await it.admin.hears(await it.admin.say(f"/takeover {it.button.split()[-1]}"), "Not yet")
+    assert card_buttons(it.hold.content) and it.chat.prompts == ["Deploy it."]
+
+
 async def test_work_whose_message_was_edited_does_not_start(world):
     it = await held_in(world)
     world.lark.edit(it.request.id, "Do not deploy it.")
