@@ -109,7 +109,8 @@ def show_or_drop_queue(tx: Tx, sent: Invocation) -> None:
 
 
 def ask(tx: Tx, sent: Invocation) -> None:
-    _admit(tx, sent, replace(sent.content, text=f"/ask {sent.command.text}", quoted=sent.quoted, purpose=Purpose.ASK))
+    content = replace(sent.content, text=f"/ask {sent.command.text}", quoted=sent.quoted, purpose=Purpose.ASK)
+    admission.admit(tx, origin=sent.origin, content=content, settings=sent.settings, may_join=True)
 
 
 def plan(tx: Tx, sent: Invocation) -> None:

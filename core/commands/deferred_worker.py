@@ -123,7 +123,7 @@ class DeferredWorker:
         offered = await connection.models()
         if project := settings.local_projects.get(session.project):
             agents_own = await connection.default_model(worktrees.present_folder(settings, session, project))
-            default = models.default_of(project, agents_own)
+            default = models.default_of(session, project, agents_own)
         match (await self._db.read(deferred_commands.argument_of, command)).split():
             case [word] if word.lower() in _DEFAULT:
                 reply = notice_types.Model("default", default.model, default.effort)

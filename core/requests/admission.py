@@ -26,7 +26,7 @@ from storage.values import Origin, RequestContent
 def admit(
     tx: Tx, origin: Origin, content: RequestContent, settings: Settings, as_goal: bool = False, may_join: bool = False
 ) -> None:
-    """A message that is no command `may_join` the images and files that its sender has just sent."""
+    """A task or an /ask `may_join` the images and files that its sender has just sent."""
     if requests.recalled(tx, origin.message_id):  # Lark may deliver a recall before its message.
         return
     granted, limit = rule.granted(tx, settings, origin.sender, origin.group), settings.chat.max_queued

@@ -12,7 +12,7 @@ from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.queries import requests
-from storage.states import State
+from storage.states import Purpose, State
 from storage.tables import JoinedMessage, Request
 from storage.values import Origin, RequestContent, SourceMessage
 
@@ -98,18 +98,19 @@ def _merged(*parts: RequestContent) -> RequestContent:
     messages = sorted((message for part in parts for message in part.joined), key=lambda message: message.sent_at)
     order = [message.id for message in messages]
     attachments = sorted((it for part in parts for it in part.attachments), key=lambda it: order.index(it.message))
-    words = next((part.text for part in parts if not part.wordless), None)
+    words = next((part for part in parts if not part.wordless), None)
     return RequestContent(
-        text=" ".join(f"[{it.name or it.kind}]" for it in attachments) if words is None else words,
+        text=" ".join(f"[{it.name or it.kind}]" for it in attachments) if words is None else words.text,
         canonical="\n".join(message.canonical for message in messages),
         attachments=tuple(attachments),
         quoted=next((part.quoted for part in parts if part.quoted), None),
         wordless=words is None,
+        purpose=words.purpose if words else Purpose.TASK,
         joined=tuple(messages),
     )
 
 
 def _store(tx: Tx, request: Request, content: RequestContent, kind: RecordKind, message_id: str) -> None:
     request.content_id = journal.keep(tx, kind, request.id, content, message=message_id)
-    request.reply_to = content.joined[-1].id
+    request.reply_to, request.is_ask = content.joined[-1].id, content.purpose is Purpose.ASK
     tx.wake(Topic.TURNS)

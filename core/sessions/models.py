@@ -5,9 +5,10 @@ from storage.tables import Session
 from storage.values import ModelChoice
 
 
-def default_of(project: Project, agents_own: ModelChoice) -> ModelChoice:
-    """The agent's own effort was chosen for its own model, and another model may not have that effort."""
-    if project.model in (None, agents_own.model):
+def default_of(session: Session, project: Project, agents_own: ModelChoice) -> ModelChoice:
+    if session.agent != project.agent:  # The project has changed over, and its model is one of the other agent's.
+        return agents_own
+    if project.model in (None, agents_own.model):  # Another model may not have the effort that was chosen for this one.
         return ModelChoice(agents_own.model, project.effort or agents_own.effort)
     return ModelChoice(project.model, project.effort)
 

@@ -75,7 +75,8 @@ class Preparation:
             thread = await self._open_thread(
                 connection, session, ThreadSpec(sandbox, prompts.INSTRUCTIONS, tools.SPECS)
             )
-            choice = models.in_use(session, models.default_of(project, await connection.default_model(folder)))
+            default = models.default_of(session, project, await connection.default_model(folder))
+            choice = models.in_use(session, default)
             since = thread.loaded_at or Bookmark(session.rollout or "", session.rollout_start)
             start, head = await asyncio.gather(connection.await_idle(thread.id, since), git.head(settings, folder))
             if writable:

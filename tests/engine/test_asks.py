@@ -2,6 +2,7 @@
 
 from bot.demo.model import Fail, Say, report, run
 from tests.engine.test_holds import reported
+from tests.engine.test_joining import image
 from tests.engine.test_materials import came_with, widths_seen
 from tests.journeys.chat import git
 from tests.journeys.images import png
@@ -69,6 +70,16 @@ async def test_it_takes_images_and_quotes(chat):
     await chat.reaches(await chat.post("post", {"title": "", "content": rows}, ANSWER, quoting=earlier.id), "done")
     assert chat.prompts[1].startswith("What is this?\n[image]") and widths_seen(chat) == [3]
     assert "The build is red." in str(came_with(chat.prompts[1]))
+
+
+async def test_an_image_that_was_sent_just_before_it_is_part_of_the_question(world, chat):
+    world.configure_chat(join_seconds=300)
+    _, gate = await world.chat(project=chat.project).begin("One.", then=[DONE])
+    shown = await image(chat, 2)
+    asked = await chat.ask("/ask What is this?", run("touch changed"), ANSWER)
+    assert (await chat.reaches(asked, "done"))["messages"] == [shown.id, asked.id]
+    assert chat.prompts[1].startswith("What is this?") and (widths_seen(chat), chat.read("changed")) == ([2], None)
+    gate.set()
 
 
 async def test_whatever_fails_in_it_holds_no_work_of_its_session(chat):

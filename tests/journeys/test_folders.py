@@ -2,6 +2,7 @@
 
 from bot.demo.model import Say, Tool, escalated, patch, report, run
 from tests.journeys.chat import git
+from tests.journeys.images import png
 from tests.journeys.steps import DONE
 from tests.journeys.world import until
 
@@ -58,8 +59,11 @@ async def test_an_ask_cannot_write_and_is_answered_while_a_colleague_has_the_fol
     writer = world.chat(project=either.project)
     task, gate = await writer.begin("Write.", run("echo draft > file"), then=[report("The rest."), Say("Half done.")])
     tries = [run("cat file; echo asked > file; git commit --allow-empty -m Asked"), escalated("touch out")]
-    asked = await either.ask("/ask What is in the file?", *tries, patch("*** Add File: new\n+x"), Say("A draft."))
-    await either.reaches(asked, "done")
+    either.expect(*tries, patch("*** Add File: new\n+x"), Say("A draft."))
+    quoted = await either.say("The build is red.", notify=False)
+    rows = [[{"tag": "text", "text": "/ask Why?"}, {"tag": "img", "image_key": world.lark.upload("img", png(3))}]]
+    await either.reaches(asked := await either.post("post", {"content": rows}, quoting=quoted.id), "done")
+    assert all(it in str(either.model_calls[-1].body) for it in ("input_image", "The build is red."))
     assert "draft" in either.model_calls[-1].outputs[0] and "Read-only file system" in either.model_calls[-1].outputs[0]
     assert [reply.text for reply in world.lark.replies_to(asked.id)] == ["A draft."]
     assert [either.read(name) for name in ("file", "out", "new")] == ["draft\n", None, None]

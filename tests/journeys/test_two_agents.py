@@ -67,11 +67,12 @@ async def test_neither_agents_commands_can_read_the_conversations_of_either(both
 async def test_a_session_keeps_its_agent_until_new(chats):
     chat = chats["codex"]
     await chat.reaches(await chat.ask("One.", DONE), "done")
-    chat.set(agent="claude")
+    chat.set(agent="claude", model="claude-own")
     await chat.reaches(await chat.ask("Two.", DONE), "done")
     await chat.say("/new")
     await chat.reaches(await chat.ask("Three.", DONE), "done")
     assert {call.prompt: on_claude(call) for call in chat.model_calls} == {"One.": False, "Two.": False, "Three.": True}
+    assert all((call.body["model"] == "claude-own") == on_claude(call) for call in chat.model_calls)
 
 
 @pytest.mark.parametrize(("one", "other"), [AGENTS, AGENTS[::-1]], ids=AGENTS)
