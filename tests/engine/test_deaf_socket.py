@@ -79,7 +79,8 @@ async def test_the_checks_cost_few_calls_and_an_idle_bot_makes_none(world):
         await first.say("Lunch?", mention_bot=False)
         await first.say("Let me in.", sender="ou_stranger")
         await wait(world, 6)
-    assert [call.api for call in world.lark.calls[calls:]] == ["name", "reply", "get"]  # A stranger was refused.
+    # A stranger was refused, and the admin was asked.
+    assert sorted(call.api for call in world.lark.calls[calls:]) == ["create", "get", "get", "name", "reply"]
 
     before = len(listings(world))
     await first.reaches(await first.ask("Go.", DONE), "done")

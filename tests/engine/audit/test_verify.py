@@ -211,6 +211,7 @@ async def test_a_database_from_before_the_chain_is_chained_as_it_is_upgraded(cop
     copy.tamper(script)
     await copy.run("list")  # This upgrades it.
     with contextlib.closing(sqlite3.connect(copy.path)) as db:  # The first schema had no table for these.
-        db.executescript(f"ATTACH '{source}' AS source; INSERT INTO traces SELECT * FROM source.traces;")
+        later = (f"INSERT INTO {table} SELECT * FROM source.{table};" for table in ("traces", "tenants"))
+        db.executescript(f"ATTACH '{source}' AS source; {''.join(later)}")
     assert await copy.json("verify") == expected
     test_the_database_refuses_to_change_a_record(copy, "DELETE FROM records")
