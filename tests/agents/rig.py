@@ -72,6 +72,10 @@ class Rig:
         await until(self.socket.exists)
         await self.connect()
 
+    @property
+    def pid(self):
+        return self._child.process.pid
+
     async def connect(self):
         self.connection = await self.agent.connect(self.runtime_id, self.socket, self.hook, self.host)
 
@@ -89,8 +93,8 @@ class Rig:
             await self.connection.close()
         await self.kill()
 
-    async def project(self):
-        self._projects.append(project := Project(self, self.folder / f"project{next(self._numbers)}"))
+    async def project(self, name="project"):
+        self._projects.append(project := Project(self, self.folder / f"{name}{next(self._numbers)}"))
         await project.open()
         return project
 

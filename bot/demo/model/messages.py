@@ -102,6 +102,7 @@ def answer(step: Say | Tool | Script, call: Call) -> web.Response:
         return failure(Fail(400, {"message": "Only Codex has code mode."}))
     if isinstance(step, Say):
         text = re.sub(r"</?proposed_plan>", "", step.text).strip()
+        text = f"<summary>{text}</summary>" if _COMPACTION in call.prompt else text
         block: Json = {"type": "text", "text": text}
         empty, delta, stop = block | {"text": ""}, {"type": "text_delta", "text": text}, "end_turn"
     else:

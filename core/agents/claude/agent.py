@@ -14,7 +14,7 @@ from core.agents.claude import doctor, environment, journal, program, tools
 from core.agents.claude.connection import ClaudeConnection
 from core.agents.claude.home import Home
 from core.agents.claude.journal import Journal
-from core.agents.claude.sandbox import bubblewrap, proxy
+from core.agents.claude.sandbox import bubblewrap, project, proxy
 from core.agents.claude.sandbox import command as shell_command
 from core.agents.claude.setup import Setup
 from core.agents.errors import CheckFailed
@@ -67,11 +67,10 @@ class ClaudeAgent:
 
         env, output = self._commands_env(), shell_command.Output(0, most)
         found = await asyncio.to_thread(bubblewrap.find, env["PATH"])
+        tightened = await asyncio.to_thread(project.tightened, sandbox)
         try:
             async with asyncio.timeout(seconds):
-                code = await shell_command.run(
-                    found, environment.without_keys(sandbox), env, command, is_listed, output
-                )
+                code = await shell_command.run(found, tightened, env, command, is_listed, output)
         except TimeoutError:
             raise DidNotFinish(f"did not finish within {seconds:g} s") from None
         except (OSError, ValueError) as error:

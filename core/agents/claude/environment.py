@@ -3,12 +3,10 @@
 import contextlib
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from config.settings import Settings
-from core.agents.types import Sandbox
 from core.sandbox import programs
 from core.sandbox.package_tools import CERTIFICATE_VARIABLES, PROXY_VARIABLES
 
@@ -29,11 +27,6 @@ def of_relay(settings: Settings) -> dict[str, str]:
 
 def of_commands(relays: Mapping[str, str]) -> dict[str, str]:
     return {name: relays[name] for name in _FOR_A_SHELL if name in relays}
-
-
-def without_keys(sandbox: Sandbox) -> Sandbox:
-    """Commands do not get the model's key, even if the project's `env` names it."""
-    return replace(sandbox, env={name: value for name, value in sandbox.env.items() if name not in SECRETS})
 
 
 def provider(env: Mapping[str, str]) -> str:

@@ -8,6 +8,8 @@ import signal
 import sys
 from pathlib import Path
 
+import structlog
+
 from core.agents.claude import wire
 from core.agents.claude.home import Home
 from core.agents.claude.relay.context import Context
@@ -23,8 +25,11 @@ async def serve(socket: Path, setup: Setup) -> None:
     context = Context(setup, dict(os.environ), Link())
     threads = Threads(context, Home(setup.home), Home(conversions))
 
+    servers: set[Server] = set()
+
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        Server(context, threads, reader, writer)
+        servers.add(server := Server(context, threads, reader, writer))
+        server.closed.add_done_callback(lambda _: servers.remove(server))
 
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
     # Carryon connects as soon as the socket exists, so it gets its name only once it listens.
@@ -38,6 +43,9 @@ async def serve(socket: Path, setup: Setup) -> None:
 
 
 if __name__ == "__main__":
+    # The default renderer would print a traceback's variables, and so the key.
+    steps = structlog.processors
+    structlog.configure([steps.add_log_level, steps.TimeStamper("iso"), steps.format_exc_info, steps.JSONRenderer()])
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
     asyncio.run(serve(Path(sys.argv[1].removeprefix("unix://")), Setup.parse(sys.argv[2])))

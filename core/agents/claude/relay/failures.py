@@ -16,13 +16,17 @@ _BY_TEXT = (
     (re.compile(r"prompt is too long|context (window|length)", re.IGNORECASE), Failure.CONTEXT_FULL),
     (re.compile(r"\bimages?\b|multi-?modal|图片|图像", re.IGNORECASE), Failure.IMAGE_REFUSED),
 )
+_STATUS = re.compile(r"API Error: (\d{3}) ")
 _UNREACHABLE = re.compile(r"connect|timed out|socket|certificate|network", re.IGNORECASE)
 
 
 def of(name: str | None, status: int | None, text: str) -> Failure:
     """`name` is Claude Code's own for the error, and `status` is the provider's HTTP status, if it answered."""
+    status = status or (int(found[1]) if (found := _STATUS.search(text)) else None)  # A compaction gives only text.
     if known := _BY_NAME.get(name or "") or _BY_STATUS.get(status or 0):
         return known
+    if "empty or malformed response" in text:
+        return Failure.PROVIDER
     if name and not status and _UNREACHABLE.search(text):
         return Failure.UNREACHABLE
     if name == "server_error" or (status or 0) >= 500:

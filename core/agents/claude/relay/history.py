@@ -40,6 +40,10 @@ class History:
             return self.home.transcript(self.thread_id).stat().st_size
         return 0
 
+    def begin_turn(self, native_id: str, turn_id: str) -> None:
+        self.home.create(self.thread_id)
+        self.journal.commit(Entry(native_id, sent=Message(native_id, turn_id, self.transcript_bytes)))
+
     def check_resumable(self) -> None:
         if any(turn.usage for turn in self.journal.turns.values()) and not self.transcript_bytes:
             raise HistoryGone("Claude Code's transcript of the session has been removed")

@@ -26,7 +26,7 @@ _FLAGS = (
     *("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"),
     *("--include-partial-messages", "--permission-prompt-tool=stdio", "--system-prompt-snapshot=off"),
     # A repository's settings could switch off ours, and its .mcp.json could start a program.
-    *("--setting-sources=", "--strict-mcp-config", f"--settings={json.dumps(SETTINGS)}"),
+    *("--setting-sources=", "--strict-mcp-config"),
 )
 _VARIABLES = {
     **dict.fromkeys(("HOME", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_TMPDIR", "TMPDIR", "XDG_RUNTIME_DIR"), SCRATCH),
@@ -40,7 +40,10 @@ _VARIABLES = {
     "CLAUDE_CODE_EAGER_FLUSH": "1",
     "CLAUDE_CODE_ENABLE_TASKS": "0",  # It then has TodoWrite, which gives the whole plan each time.
     "ENABLE_TOOL_SEARCH": "false",
-    "MCP_TOOL_TIMEOUT": str(2**31 - 1),  # A call may wait for an approval, or for Carryon to come back.
+    # A call of our tools may wait long: for a command, for an approval, or for Carryon to come back.
+    "MCP_TOOL_TIMEOUT": str(2**31 - 1),
+    "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0",
+    "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS": "0",
 }
 
 
@@ -70,7 +73,7 @@ class Launch:
             given = ["--tools=", f"--json-schema={json.dumps(self.schema)}"]
         return [
             *bubblewrap.words(setup.bubblewrap, self.access, network=True, more=inside),
-            *(setup.claude, *_FLAGS, *given, f"--add-dir={self.access.folder}"),
+            *(setup.claude, *_FLAGS, f"--settings={json.dumps(SETTINGS)}", *given, f"--add-dir={self.access.folder}"),
             *(f"--{name}={value}" for name, value in chosen.items() if value),
         ]
 

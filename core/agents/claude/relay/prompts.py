@@ -47,7 +47,7 @@ def _text(text: str) -> Json:
 
 def _image(path: str) -> Json:
     try:
-        data = untrusted_files.read(Path(path), MAX_IMAGE_BYTES)
+        data = untrusted_files.read(untrusted_files.resolved(Path(path)), MAX_IMAGE_BYTES)
     except (OSError, ValueError):
         data = b""
     if not (kind := next((name for start, name in _IMAGE_TYPES.items() if data.startswith(start)), None)):

@@ -21,6 +21,7 @@ class Server:
     ) -> None:
         self._context, self._threads = context, threads
         self._peer = wire.Peer(reader, writer, self)
+        self.closed = self._peer.listening
 
     async def attach(self) -> None:
         """From now on, this connection gets the questions, also those that are still open."""

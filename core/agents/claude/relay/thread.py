@@ -8,7 +8,7 @@ from typing import Any
 
 import structlog
 
-from core.agents.claude.journal import End, Entry, Message
+from core.agents.claude.journal import End, Entry
 from core.agents.claude.relay import launch, prompts, tool_server
 from core.agents.claude.relay.built_in import BuiltIn
 from core.agents.claude.relay.calls import Calls
@@ -19,9 +19,10 @@ from core.agents.claude.relay.launch import Launch
 from core.agents.claude.relay.process import Json, Process
 from core.agents.claude.relay.progress import Progress
 from core.agents.claude.relay.turn import Turn
+from core.agents.claude.sandbox import project
 from core.agents.claude.state import ThreadState
 from core.agents.errors import CannotStart, Refused
-from core.agents.types import ThreadSpec, TurnRef, TurnView
+from core.agents.types import Access, ThreadSpec, TurnRef, TurnView
 from storage.states import Failure, TurnStatus
 from storage.values import Prompt
 
@@ -76,13 +77,13 @@ class LoadedThread:
                 raise Refused("another turn is running" if self.turn else "the thread is not loaded")
             native_id = str(uuid.uuid4())
             try:
-                message = await asyncio.to_thread(prompts.message, native_id, ref, prompt, self.spec.sandbox)
-                wanted = await asyncio.to_thread(self._launch, ref)
-                self.history.home.create(self.id)
-                journal.commit(Entry(native_id, sent=Message(native_id, ref.id, self.history.transcript_bytes)))
+                sandbox = await asyncio.to_thread(project.tightened, self.spec.sandbox)
+                message = await asyncio.to_thread(prompts.message, native_id, ref, prompt, sandbox)
+                wanted = await asyncio.to_thread(self._launch, ref, sandbox.access)
+                await asyncio.to_thread(self.history.begin_turn, native_id, ref.id)
             except OSError as error:
                 raise Refused(f"{error.filename} cannot be used: {error.strerror}") from None
-            calls = Calls(self._context, journal, self.id, native_id, self.spec.sandbox, prompt.purpose.read_only)
+            calls = Calls(self._context, journal, self.id, native_id, sandbox, prompt.purpose.read_only)
             self.turn = Turn(calls, Progress(self._context, self.id), message)
             self._built_in = BuiltIn(calls, self.turn.progress)
             self._running = asyncio.create_task(self._run(self.turn, wanted))
@@ -155,8 +156,8 @@ class LoadedThread:
             await process.end(gently)
             self._process = None
 
-    def _launch(self, ref: TurnRef) -> Launch:
-        home, access = self.history.home, self.spec.sandbox.access
+    def _launch(self, ref: TurnRef, access: Access) -> Launch:
+        home = self.history.home
         parts = (self.spec.instructions, prompts.INSTRUCTIONS, home.own_instructions())
         instructions = "\n\n".join(filter(None, parts)) if self._schema is None else ""
         return Launch(home, self.id, access, instructions, ref.model, ref.effort, self._schema, launch.inodes(access))

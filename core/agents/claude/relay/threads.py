@@ -6,7 +6,6 @@ import weakref
 from collections.abc import Iterator
 from dataclasses import replace
 
-from core.agents.claude import environment
 from core.agents.claude.home import Home
 from core.agents.claude.relay import checks
 from core.agents.claude.relay.context import Context
@@ -35,7 +34,7 @@ class Threads:
 
     async def open(self, thread_id: str | None, spec: ThreadSpec) -> tuple[LoadedThread, bool]:
         """Return the thread, and whether it was loaded already. Another sandbox takes a new load."""
-        spec, known = replace(spec, sandbox=environment.without_keys(spec.sandbox)), thread_id is not None
+        known = thread_id is not None
         thread_id = thread_id or str(uuid.uuid4())
         async with self._lock(thread_id):
             if await asyncio.to_thread(self._home.is_open_elsewhere, thread_id):
