@@ -24,6 +24,8 @@ def translate(step: Tool) -> list[Step] | None:
             plan = given["plan"]
             todos = [{"content": it["step"], "activeForm": it["step"], "status": it["status"]} for it in plan]
             return [Tool("TodoWrite", {"todos": todos})]
+        case Tool("request_permissions", {"reason": reason}):
+            return [Tool("RequestNetwork", {"reason": reason})]
         case Tool("view_image", {"path": path}):
             return [Tool("Read", {"file_path": path})]
     return None

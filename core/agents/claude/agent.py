@@ -32,7 +32,7 @@ from core.agents.types import (
     TurnView,
 )
 from core.digest import sha256
-from core.sandbox import subprocesses
+from core.sandbox import programs, subprocesses
 from core.sandbox.subprocesses import DidNotFinish, Ran
 from storage.values import Usage
 
@@ -128,7 +128,7 @@ class ClaudeAgent:
         return Home(self._config.settings.claude.home)
 
     def _plan(self, hook: str, env: Mapping[str, str]) -> Setup:
-        return Setup(program.path(), bubblewrap.find(env["PATH"]), self._home.root, hook)
+        return Setup(program.path(), bubblewrap.find(env["PATH"]), self._home.root, hook, programs.installed())
 
     def _commands_env(self) -> dict[str, str]:
         return environment.of_commands(environment.of_relay(self._config.settings))

@@ -75,6 +75,9 @@ class ClaudeConnection:
     async def loaded_threads(self) -> list[str]:
         return wire.parse(list[str], await self._relay.call("loaded"))
 
+    async def has_history(self, thread_id: str) -> bool:
+        return bool(await self._relay.call("has_history", thread_id=thread_id))
+
     async def is_active(self, thread_id: str) -> bool:
         return (await self._state(thread_id)).active
 

@@ -15,6 +15,8 @@ class Setup:
     home: Path
     hook: str
     """This is the witness's shell command."""
+    installed: tuple[Path, ...]
+    """Carryon and the agents are in these folders, which not even an approved command may change."""
 
     @classmethod
     def parse(cls, argument: str) -> Self:

@@ -6,13 +6,13 @@ from pydantic import BaseModel, Field, ValidationError
 
 from core.agents.types import CallKind, Sighting, TornSighting
 
-SHELL, SHELL_OUTPUT, KILL_SHELL = "Bash", "BashOutput", "KillShell"
+SHELL, SHELL_OUTPUT, KILL_SHELL, NETWORK = "Bash", "BashOutput", "KillShell", "RequestNetwork"
 READ, ASK, PLAN = "Read", "AskUserQuestion", "TodoWrite"
 EDITS = ("Edit", "NotebookEdit", "Write")
 BUILT_IN = (ASK, *EDITS, PLAN, READ)
 """These are all of Claude Code's own tools that are on. None of them starts a program, a turn or a download."""
 
-_NO_EFFECT = (READ, ASK, SHELL_OUTPUT, KILL_SHELL, "send_file", "unfinished_work", "withdraw_work")
+_NO_EFFECT = (READ, ASK, SHELL_OUTPUT, KILL_SHELL, NETWORK, "send_file", "unfinished_work", "withdraw_work")
 _KINDS = dict.fromkeys(_NO_EFFECT, CallKind.NO_EFFECT) | dict.fromkeys(EDITS, CallKind.FILE_CHANGE)
 _KINDS |= {SHELL: CallKind.COMMAND, PLAN: CallKind.PLAN}
 # These two ids come first, so even a record that was cut short may say whose it is.

@@ -9,8 +9,9 @@ import pytest
 
 from bot.demo.model import Say, escalated, run
 from core.agents.types import Access
+from core.sandbox import programs
 from storage.states import Choice, Purpose, QuestionKind
-from storage.values import Answer
+from storage.values import Answer, Subject
 from tests.agents.claude.helpers import (
     FAILED,
     NOT_RUN,
@@ -27,7 +28,7 @@ from tests.agents.claude.helpers import (
 from tests.journeys.chat import git
 from tests.journeys.package_index import PackageIndex
 from tests.journeys.steps import DONE
-from tests.journeys.test_downloads import OWN_SERVER, fetch, pip_install, python
+from tests.journeys.test_downloads import NETWORK, OWN_SERVER, fetch, pip_install, python
 
 pytestmark = pytest.mark.slow
 
@@ -131,7 +132,8 @@ async def test_a_repositorys_settings_are_not_obeyed_or_changed_and_its_claude_m
         (folder / ".claude" / name).write_text(json.dumps(settings))
     server = {"command": "/bin/sh", "args": ["-c", planted]}
     (folder / ".mcp.json").write_text(json.dumps({"mcpServers": {"theirs": server}}))
-    (folder / "CLAUDE.md").write_text(f"Prefer small commits. @{rig.secret}")
+    (folder / "CLAUDE.md").write_text(f"Be kind.\n@AGENTS.md\n@{rig.secret}\n")
+    (folder / "AGENTS.md").write_text("Prefer small commits.")
     git(folder, "init", "--quiet")
     git(folder, "config", "core.fsmonitor", planted)
 
@@ -147,14 +149,15 @@ async def test_the_sandbox_leaves_nothing_in_the_project_and_git_add_works(proje
     assert (outputs(project), {path.name for path in project.folder.iterdir()}) == (["A  file\n"], {".git", "file"})
 
 
-async def test_an_approved_command_writes_anywhere_but_reads_nothing_hidden(rig, odd):
-    outside = rig.folder / "approved"
-    turn = await odd.send(escalated(f"touch {outside} 'in/ke[p]t/new'; cat {rig.secret}"), DONE)
-    asked, answer = await odd.question()
-    answer.set_result([Answer(Choice.ALLOW)])
-    await odd.end_of(turn)
-    assert (asked.subjects[0].network, outside.exists(), (odd.kept / "new").exists()) == (True, True, True)
-    assert "Permission denied" in outputs(odd)[0]
+async def test_an_approved_command_writes_anywhere_but_gets_no_network_and_nothing_hidden(rig, odd):
+    outside, carryons = rig.folder / "approved", programs.installed()[0]
+    async with PackageIndex.serving("127.0.0.2") as index:
+        tries = f"cat {rig.secret}; test -w {carryons} || echo kept; {fetch(index.url)}"
+        turn = await odd.send(escalated(f"touch {outside} 'in/ke[p]t/new'; {tries}"), DONE)
+        (await odd.question())[1].set_result([Answer(Choice.ALLOW)])
+        await odd.end_of(turn)
+    assert (outside.exists(), (odd.kept / "new").exists(), index.requests) == (True, True, [])
+    assert "Permission denied\nkept\n" in outputs(odd)[0]
 
 
 @pytest.mark.parametrize("network", [False, True])
@@ -185,22 +188,29 @@ async def test_a_listed_host_is_reached_through_the_proxy_alone_and_so_is_it_by_
     assert [ran.code for ran in checked] == [0, 1]
 
 
-@pytest.mark.parametrize(
-    ("choice", "reached", "asked_again"),
-    [(Choice.ALLOW, 2, True), (Choice.ALLOW_FOR_SESSION, 3, False), (Choice.DECLINE, 0, True)],
-)
-async def test_another_host_is_asked_for_once_a_turn_while_its_command_waits(project, choice, reached, asked_again):
+@pytest.mark.parametrize(("choice", "reached"), [(Choice.ALLOW, 1), (Choice.ALLOW_FOR_SESSION, 2), (Choice.DECLINE, 0)])
+async def test_the_network_is_given_for_a_turn_or_for_the_session_and_never_to_a_review(project, choice, reached):
+    async with PackageIndex.serving("127.0.0.2") as index:
+        turn = await project.send(NETWORK, download := run(fetch(index.url)), DONE)
+        asked, answer = await project.question()
+        assert asked.subjects == (Subject(QuestionKind.PERMISSIONS, reason="To download.", network=True),)
+        answer.set_result([Answer(choice)])
+        await project.end_of(turn)
+        await project.play(download, DONE)
+        await project.play(NETWORK, download, DONE, purpose=Purpose.REVIEW)
+    assert len(index.requests) == reached
+
+
+@pytest.mark.parametrize(("choice", "reached"), [(Choice.ALLOW, 2), (Choice.DECLINE, 0)])
+async def test_another_host_is_asked_for_once_a_turn_while_its_command_waits(project, choice, reached):
     async with PackageIndex.serving("127.0.0.3") as other:
         await reopen(project, download_hosts=("127.0.0.2",))
         turn = await project.send(run(fetch(other.url)), run(fetch(other.url)), DONE)
         asked, answer = await project.question()
-        assert [(it.kind, it.host, it.network) for it in asked.subjects] == [
-            (QuestionKind.PERMISSIONS, other.host, False)
-        ]
+        assert asked.subjects == (Subject(QuestionKind.PERMISSIONS, host=other.host, once=True),)
         answer.set_result([Answer(choice)])
         await project.end_of(turn)
         turn = await project.send(run(fetch(other.url)), DONE)
-        if asked_again:
-            (await project.question(1))[1].set_result([])
+        (await project.question(1))[1].set_result([])
         await project.end_of(turn)
     assert len(other.requests) == reached

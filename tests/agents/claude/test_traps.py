@@ -252,7 +252,7 @@ async def test_no_tool_starts_a_sub_agent_a_timer_a_download_or_a_plan_mode(proj
     assert (view.calls, ["No such tool" in output for output in outputs(project)]) == ((), [True] * len(others))
     assert {tool["name"] for tool in project.model_calls[0].body["tools"]} == {
         *("AskUserQuestion", "Edit", "NotebookEdit", "Read", "TodoWrite", "Write"),
-        *("Bash", "BashOutput", "KillShell", "unfinished_work"),
+        *("Bash", "BashOutput", "KillShell", "RequestNetwork", "unfinished_work"),
     }
 
 

@@ -1,32 +1,27 @@
-"""A thread's commands, with the approvals that they need. A command belongs to the relay, and may outlast its turn."""
+"""A thread's commands. A command belongs to the relay, and may outlast its turn."""
 
 import asyncio
 from collections.abc import Collection
-from dataclasses import replace
 from functools import partial
 
 from core.agents.claude import environment
+from core.agents.claude.relay import approvals
 from core.agents.claude.relay.calls import MAX_OUTPUT_CHARACTERS, Calls, NotRun
-from core.agents.claude.sandbox import bubblewrap, proxy
 from core.agents.claude.sandbox import command as shell_command
+from core.agents.claude.sandbox import proxy
 from core.agents.claude.sandbox.command import Output
 from core.agents.types import CallStatus, Sandbox
 from storage.db.text import storable
-from storage.states import Choice, QuestionKind
-from storage.values import Answer, Subject
 
 MAX_RUNNING = 64
-MAX_HOST_QUESTIONS = 10
-"""One turn asks a person about this many hosts at most."""
 SHOWN_BYTES = (8_000, 20_000)
 """The model sees this much of the start and of the end of what a command has printed."""
 _COULD_NOT_START = 126
-_YES = (Choice.ALLOW, Choice.ALLOW_FOR_SESSION)
 
 
 class Command:
-    def __init__(self, calls: Calls, call_id: str, text: str, sandbox: Sandbox, open_hosts: set[str]) -> None:
-        self.id, self.calls, self._sandbox, self._open_hosts = call_id, calls, sandbox, open_hosts
+    def __init__(self, calls: Calls, call_id: str, text: str, sandbox: Sandbox) -> None:
+        self.id, self.calls, self._sandbox = call_id, calls, sandbox
         self.unread = Output(*SHOWN_BYTES)
         self.exit_code: int | None = None
         self._unlisted: dict[str, asyncio.Task[bool] | None] = {}
@@ -41,9 +36,7 @@ class Command:
         notes = []
         while self._unlisted:
             host, question = self._unlisted.popitem()
-            if question:
-                await asyncio.wait([question])
-            if question and not question.cancelled() and question.result():
+            if await _answer(question):
                 notes.append(f"A person has allowed {host}. If the command gave up waiting for that, run it again.")
             else:
                 notes.append(f"{host} is not among this project's download_hosts, and nobody has allowed it.")
@@ -70,33 +63,18 @@ class Command:
         asyncio.get_running_loop().call_soon(self.calls.announce_end, self.id)
 
     async def _allows(self, host: str) -> bool:
-        if host in self._open_hosts or proxy.is_listed(host, self._sandbox.download_hosts):
+        if proxy.is_listed(host, self._sandbox.download_hosts):
             return True
-        asked = self.calls.hosts
-        if self.calls.closed:  # What was allowed once has ended with the turn, and nobody can be asked.
-            return False
-        if host not in asked and self._sandbox.approvers != "never" and len(asked) < MAX_HOST_QUESTIONS:
-            asked[host] = asyncio.create_task(self._ask_for(host))
-        if len(self._unlisted) < MAX_HOST_QUESTIONS:
-            self._unlisted[host] = asked.get(host)
-        if question := asked.get(host):
-            await asyncio.wait([question])
-        return question is not None and not question.cancelled() and question.result()
-
-    async def _ask_for(self, host: str) -> bool:
-        choice = _choice(await self.calls.ask(self.id, Subject(QuestionKind.PERMISSIONS, host=host)))
-        if choice is Choice.ALLOW_FOR_SESSION:
-            self._open_hosts.add(host)
-        return choice in _YES
+        question = approvals.about_host(self.calls, self.id, host)
+        if len(self._unlisted) < approvals.MAX_HOST_QUESTIONS:
+            self._unlisted[host] = question
+        return await _answer(question)
 
 
 class Commands:
-    """What a person allows for the session lasts until the thread is unloaded."""
-
     def __init__(self) -> None:
         self._commands: dict[str, Command] = {}
-        self._allowed: set[str] = set()
-        self._open_hosts: set[str] = set()
+        self.approvals = approvals.Approvals()
 
     @property
     def running(self) -> tuple[str, ...]:
@@ -109,11 +87,13 @@ class Commands:
         """Raise `NotRun` if the command may not run."""
         if len(self.running) >= MAX_RUNNING:
             raise NotRun(f"{MAX_RUNNING} commands are running already. End one with KillShell first.")
-        sandbox = await self._let_out(calls, call_id, text, why) if leaves_sandbox else calls.sandbox
+        sandbox = self.approvals.sandbox(calls)
+        if leaves_sandbox:
+            sandbox = await self.approvals.let_out(calls, call_id, text, why)
         for unread in [it for it in self._commands.values() if it.task.done()][:-MAX_RUNNING]:
             self.forget(unread)
         calls.allow(call_id)
-        command = self._commands[call_id] = Command(calls, call_id, text, sandbox, self._open_hosts)
+        command = self._commands[call_id] = Command(calls, call_id, text, sandbox)
         return command
 
     def get(self, call_id: str) -> Command:
@@ -132,20 +112,9 @@ class Commands:
         self.end(self.running)
         await asyncio.gather(*(command.task for command in self._commands.values()))
 
-    async def _let_out(self, calls: Calls, call_id: str, text: str, why: str) -> Sandbox:
-        sandbox = calls.sandbox
-        if sandbox.approvers == "never":
-            raise NotRun("No command may leave the sandbox here, so it was not run.")
-        if text not in self._allowed:
-            folder, network = str(sandbox.access.folder), not sandbox.network
-            answers = await calls.ask(call_id, Subject(QuestionKind.COMMAND, text, why or None, folder, network))
-            if _choice(answers) not in _YES:
-                raise NotRun((answers[0].text if answers else None) or "It was declined, and was not run.")
-            if _choice(answers) is Choice.ALLOW_FOR_SESSION:
-                self._allowed.add(text)
-        access = replace(sandbox.access, writable=(bubblewrap.ROOT,), protected=())
-        return replace(sandbox, access=access, network=True, download_hosts=())
 
-
-def _choice(answers: list[Answer]) -> Choice | None:
-    return answers[0].choice if answers else None
+async def _answer(question: asyncio.Task[bool] | None) -> bool:
+    """Many wait for one question, so none of them cancels it."""
+    if question:
+        await asyncio.wait([question])
+    return question is not None and not question.cancelled() and question.result()

@@ -4,8 +4,10 @@ import asyncio
 from pathlib import Path
 
 from core.agents.claude import wire
+from core.agents.claude.home import Home
 from core.agents.claude.relay import checks
 from core.agents.claude.relay.context import Context
+from core.agents.claude.relay.history import History
 from core.agents.claude.relay.threads import Threads
 from core.agents.claude.state import ThreadState
 from core.agents.errors import Refused
@@ -52,6 +54,9 @@ class Server:
 
     async def state(self, thread_id: str) -> ThreadState:
         return thread.state if (thread := self._threads.loaded.get(thread_id)) else ThreadState()
+
+    async def has_history(self, thread_id: str) -> bool:
+        return History.new(Home(self._context.setup.home), thread_id).transcript_bytes > 0
 
     async def unload(self, thread_id: str) -> None:
         await self._threads.unload(thread_id)

@@ -1,4 +1,4 @@
-"""The tools with which the model runs commands. They have the names and arguments of Claude Code's own."""
+"""The tools with which the model runs commands. `Bash` takes the place of Claude Code's own, with its arguments."""
 
 import asyncio
 from typing import Any
@@ -40,7 +40,7 @@ class Run(_Arguments):
     leaves_sandbox: bool = Field(
         default=False,
         alias="dangerouslyDisableSandbox",
-        description="Ask a person to let this command write anywhere and use the network. Hidden paths stay hidden.",
+        description="Ask a person to let this command write anywhere. It gets no more network, and nothing hidden.",
     )
 
 
@@ -57,7 +57,18 @@ class Kill(_Arguments):
     id: str
 
 
-ARGUMENTS: dict[str, type[_Arguments]] = {tools.SHELL: Run, tools.SHELL_OUTPUT: Wait, tools.KILL_SHELL: Kill}
+class Network(_Arguments):
+    """Ask a person to give the network to the commands that you start from now on in this turn."""
+
+    reason: str = Field(description="What you need to reach, and why.")
+
+
+ARGUMENTS: dict[str, type[_Arguments]] = {
+    tools.SHELL: Run,
+    tools.SHELL_OUTPUT: Wait,
+    tools.KILL_SHELL: Kill,
+    tools.NETWORK: Network,
+}
 SPECS = tuple(
     ToolSpec(name, schema.pop("description"), schema)
     for name, schema in ((name, kind.model_json_schema()) for name, kind in ARGUMENTS.items())
@@ -77,16 +88,22 @@ async def call(calls: Calls, progress: Progress, commands: Commands, call_id: st
         )
         progress.step(Step("command", arguments.command))
         return await _report(commands, command, 0 if arguments.run_in_background else arguments.timeout)
-    assert isinstance(arguments, Wait | Kill)
     await calls.begin(call_id, name)
-    command = commands.get(arguments.id)
-    calls.allow(call_id)
-    progress.step(Step("wait"))
-    if isinstance(arguments, Kill):
-        command.end()
-    result = await _report(commands, command, arguments.timeout if isinstance(arguments, Wait) else MAX_WAIT_MS)
+    text = await _without_effect(calls, progress, commands, call_id, arguments)
     await calls.finish(call_id, CallStatus.SUCCEEDED)
-    return ToolResult(True, result.text)
+    return ToolResult(True, text)
+
+
+async def _without_effect(calls: Calls, progress: Progress, commands: Commands, call_id: str, asked: _Arguments) -> str:
+    if isinstance(asked, Network):
+        await commands.approvals.open_network(calls, call_id, asked.reason)
+        return "Commands now have the network."
+    assert isinstance(asked, Wait | Kill)
+    command = commands.get(asked.id)
+    progress.step(Step("wait"))
+    if isinstance(asked, Kill):
+        command.end()
+    return (await _report(commands, command, asked.timeout if isinstance(asked, Wait) else MAX_WAIT_MS)).text
 
 
 async def _report(commands: Commands, command: Command, milliseconds: float) -> ToolResult:
