@@ -16,7 +16,7 @@ from bot.demo.model.steps import Collect, Fail, Json, Poll, Say, Script, Step, T
 _INPUT_USAGE = {"input_tokens": 600, "cache_read_input_tokens": 400, "cache_creation_input_tokens": 0}
 _OUTPUT_USAGE = {"output_tokens": 50}
 _ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
-_NOT_A_PROMPT = ("<system-reminder>", "<carryon-context ")
+_NOT_A_PROMPT = ("<system-reminder>", "<carryon-context ", "[Image")
 _CORRECTION = re.compile(r"The user sent a new message while you were working:\n(.*?)\n\nThis is how", re.DOTALL)
 _COMPACTION = "CRITICAL: Respond with TEXT ONLY."
 _TYPED_ANSWER = "StructuredOutput"
@@ -33,12 +33,12 @@ class MessagesCall(Call):
             if role != "assistant" and (correction := _CORRECTION.search(block["text"])):
                 said.append(correction[1])
             elif role == "user" and not block["text"].startswith(_NOT_A_PROMPT):
-                said.append(block["text"])
+                said.append(block["text"].removesuffix("\n"))
         return said[-1]
 
     @property
     def folder(self) -> str | None:
-        return last_match(r"Primary working directory: (.*?)\\n", [self.body.get("system"), self.body["messages"]])
+        return last_match(r'Primary working directory: (.*?)(?:\\n|"| \(was )' , [self.body.get("system"), self.body["messages"]])
 
     @property
     def converts(self) -> bool:

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def chat(world):
+    return world.chat(agent="claude")
