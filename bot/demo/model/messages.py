@@ -38,7 +38,9 @@ class MessagesCall(Call):
 
     @property
     def folder(self) -> str | None:
-        return last_match(r'Primary working directory: (.*?)(?:\\n|"| \(was )' , [self.body.get("system"), self.body["messages"]])
+        return last_match(
+            r'Primary working directory: (.*?)(?:\\n|"| \(was )', [self.body.get("system"), self.body["messages"]]
+        )
 
     @property
     def converts(self) -> bool:

@@ -13,7 +13,7 @@ import pytest
 
 from bot.demo.model import Fail, Poll, Say, Tool, escalated, report, run
 from core.agents.claude import program, wire
-from core.agents.claude.relay import checks, failures, launch
+from core.agents.claude.relay import checks, launch
 from core.agents.claude.setup import Setup
 from core.agents.errors import CheckFailed, HistoryGone, ThreadHeld
 from core.agents.types import CallStatus, ThreadSpec
@@ -317,18 +317,6 @@ async def test_an_error_that_comes_as_a_success_is_a_named_failure(rig, project,
     view = await project.end_of(turn)
     assert (view.status, view.failure, view.answer) == (TurnStatus.FAILED, failure, "")
     assert await rig.agent.read_usage(turn, project.since.log) is None
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "failure"),
-    [
-        ("server_error", "API Error: Connection refused (ECONNREFUSED)", Failure.UNREACHABLE),
-        ("authentication_failed", "Not logged in", Failure.LOGIN),
-        (None, "Something new.", Failure.OTHER),
-    ],
-)
-def test_an_error_without_an_answer_from_the_provider_is_named(name, text, failure):
-    assert failures.of(name, None, text) is failure
 
 
 async def test_settings_that_claude_code_drops_are_noticed(rig, monkeypatch):

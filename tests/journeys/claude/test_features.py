@@ -20,10 +20,9 @@ def remembered(chat):
 async def test_images_questions_and_files_pass_between_the_chat_and_the_agent(chat):
     (chat.path / "chart.png").write_bytes(png(4))
     steps = (ask(question("Which colour?", "Red", "Blue")), Tool("send_file", {"path": "chart.png"}), DONE)
-    request = await chat.post("image", {"image_key": chat.lark.upload("image", png(3))}, *steps)
+    request = await chat.post("image", {"image_key": chat.lark.upload("img", png(3))}, *steps)
     await chat.click(await chat.hears(request, "Which colour?"), "Blue")
     await chat.reaches(request, "done")
-    print(remembered(chat))
     assert '"media_type": "image/png"' in remembered(chat) and '"Blue"' in chat.model_calls[-1].outputs[0]
     (sent,) = (reply for reply in chat.replies(request) if reply.msg_type == "image")
     assert chat.lark.resources[sent.content["image_key"]][1] == png(4)

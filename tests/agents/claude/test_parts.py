@@ -1,0 +1,119 @@
+"""The parts of the adapter that need no running Claude Code."""
+
+import asyncio
+import contextlib
+import os
+import tomllib
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from config.settings import Settings
+from core.agents.claude import journal, program, tools, wire
+from core.agents.claude.agent import ClaudeAgent
+from core.agents.claude.journal import End, Entry, Journal, Message
+from core.agents.claude.relay import failures
+from core.agents.claude.sandbox import proxy
+from core.agents.errors import CheckFailed
+from core.agents.types import Access, Call, CallKind, CallStatus, Sandbox, Sighting, TornSighting
+from core.sandbox.subprocesses import DidNotFinish
+from storage.states import Failure, TurnStatus
+from storage.values import Usage
+from tests.journeys.test_downloads import fetch
+from tests.support.in_process import bare_environment
+
+
+@pytest.fixture
+def agent(tmp_path):
+    with bare_environment(tmp_path):
+        app = {"app_id": "cli_a", "app_secret": "secret", "transport": "websocket"}
+        yield ClaudeAgent(SimpleNamespace(settings=Settings(data_dir=tmp_path / "data", lark=app)))
+
+
+@pytest.fixture
+def sandbox(tmp_path):
+    return Sandbox(Access(tmp_path, (tmp_path,), (), ()), False, {}, "never", ("*.packages.invalid",))
+
+
+def test_the_extra_pins_the_version_that_the_adapter_needs():
+    project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]
+    assert project["optional-dependencies"]["claude"] == [f"{program.PACKAGE}=={program.VERSION}"]
+
+
+@pytest.mark.parametrize(("name", "value"), [("folder", lambda: None), ("VERSION", "0.1")], ids=["missing", "other"])
+async def test_without_the_pinned_version_the_command_that_installs_it_is_named(agent, monkeypatch, name, value):
+    monkeypatch.setattr(program, name, value)
+    with pytest.raises(CheckFailed, match="pip install claude-agent-sdk=="):
+        agent.setup("true")
+    assert "pip install" in (await agent.diagnose("true", Path("secret")))["claude"].fix
+
+
+def test_the_relay_gets_no_variable_that_it_was_not_meant_to(agent):
+    given = {"ANTHROPIC_API_KEY": "a", "CLAUDE_CODE_OAUTH_TOKEN": "b", "CLAUDE_CONFIG_DIR": "c", "GITHUB_TOKEN": "d"}
+    before = agent.setup("true")
+    os.environ |= given
+    after = agent.setup("true")
+    assert (after.env.keys() & given.keys(), after.digest != before.digest) == ({"ANTHROPIC_API_KEY"}, True)
+
+
+def test_a_torn_line_of_the_journal_marks_its_turn_and_spoils_no_later_one(tmp_path):
+    written = Journal(path := tmp_path / "journal")
+    written.commit(Entry("a", sent=Message("a", "om_1")), Entry("a", usage=Usage(3, 2, 1)))
+    written.add(Entry("a", call=Call("c", CallKind.COMMAND, CallStatus.RUNNING)))
+    with path.open("ab") as file:
+        file.write(b'\n{"turn": "a", "ca')
+    written.commit(Entry("b", sent=Message("b", "om_2"), end=End(TurnStatus.COMPLETED, "Done.")))
+    first, second = (turn.view(live=False) for turn in Journal.read(path).turns.values())
+    assert (first.complete, first.ended, first.calls[0].status) == (False, False, CallStatus.TERMINATED)
+    assert (second.complete, second.answer, second.input_ids) == (True, "Done.", ("om_2",))
+    assert [journal.usage(path, turn) for turn in "ab"] == [Usage(3, 2, 1), None]
+
+
+def test_a_sighting_that_was_cut_short_still_says_whose_it_is():
+    record = wire.encode(seen := Sighting("thread", "turn", "call", "Bash", "true", before=True))
+    assert [tools.parse_sighting(it) for it in (record, record[:-9])] == [seen, TornSighting("thread", "turn")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "failure"),
+    [
+        ("server_error", "API Error: Connection refused (ECONNREFUSED)", Failure.UNREACHABLE),
+        ("authentication_failed", "Not logged in", Failure.LOGIN),
+        (None, "Something new.", Failure.OTHER),
+    ],
+)
+def test_an_error_without_an_answer_from_the_provider_is_named(name, text, failure):
+    assert failures.of(name, None, text) is failure
+
+
+@pytest.mark.parametrize(
+    ("host", "listed"),
+    [("a.example", True), ("x.b.example", True), ("b.example", False), ("xb.example", False), ("x.a.example", False)],
+)
+def test_a_host_is_listed_by_its_name_or_by_a_pattern(host, listed):
+    assert proxy.is_listed(host, ("a.example", "*.b.example")) is listed
+
+
+@pytest.mark.slow
+async def test_a_listed_host_is_reached_through_a_tunnel_of_the_machines_proxy(agent, sandbox):
+    heads = []
+
+    async def machines_proxy(reader, writer):
+        with contextlib.closing(writer):
+            for response in (b"HTTP/1.1 200 OK\r\n\r\n", b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\ntiny"):
+                heads.append((await reader.readuntil(b"\r\n\r\n")).split(b"\r\n")[0])
+                writer.write(response)
+
+    async with await asyncio.start_server(machines_proxy, "127.0.0.1", 0) as server:
+        os.environ["http_proxy"] = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        urls = ("http://a.packages.invalid/tiny?v=1", "http://other.invalid/", "http://*.packages.invalid/")
+        ran = [(await agent.run_command(sandbox, fetch(url), 60, 60)).output for url in urls]
+    assert heads == [b"CONNECT a.packages.invalid:80 HTTP/1.1", b"GET /tiny?v=1 HTTP/1.1"]
+    assert (ran[0], b"403" in ran[1], b"400" in ran[2]) == (b"tiny\n", True, True)
+
+
+@pytest.mark.slow
+async def test_a_check_that_times_out_is_ended(agent, sandbox):
+    with pytest.raises(DidNotFinish):
+        await agent.run_command(sandbox, "yes", 0.5, 60)
