@@ -31,7 +31,13 @@ from tests.waiting import until
 
 ADMIN = "ou_admin"
 AGENTS = ("codex", "claude")
-CRASHES = ("step_failed", "notice_not_rendered", "reply_not_judged", "codex_message_unhandled")
+CRASHES = (
+    "step_failed",
+    "notice_not_rendered",
+    "reply_not_judged",
+    "codex_message_unhandled",
+    "claude_message_unhandled",
+)
 
 
 def processes_in(folder):

@@ -108,8 +108,11 @@ class ClaudeAgent:
         return newest.view(live=False) if newest else None
 
     def resume_command(self, thread_id: str) -> str:
-        binary = shlex.quote(program.path())
-        return f"CLAUDE_CONFIG_DIR={shlex.quote(str(self._home.root))} {binary} --resume {thread_id}"
+        """The agent may have written the project's settings, so of the project only CLAUDE.md is read."""
+        home = shlex.quote(str(self._home.root))
+        variables = f"CLAUDE_CONFIG_DIR={home} CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD=1"
+        flags = "--add-dir=. --setting-sources=user --strict-mcp-config"
+        return f"{variables} {shlex.quote(program.path())} {flags} --resume {thread_id}"
 
     async def diagnose(self, hook: str, secret: Path) -> dict[str, str | Exception]:
         env = environment.of_relay(self._config.settings)

@@ -35,9 +35,6 @@ class Incoming:
     async def request_refused(self, thread_id: str, request_id: str, name: str) -> None:
         await self._host.request_refused(thread_id, request_id, NotCarried("request", name))
 
-    async def message_unreadable(self, thread_id: str, error: str) -> None:
-        await self._host.message_unreadable(thread_id, None, ValueError(error))
-
     async def activity(self, thread_id: str, activity: Activity) -> None:
         self.activities[thread_id] = activity
 

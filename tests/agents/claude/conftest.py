@@ -7,3 +7,4 @@ from tests.agents.conftest import claude, rig_of
 async def rig():
     async with rig_of(claude) as rig:
         yield rig
+        assert "Traceback" not in (rig.data / "runtime.log").read_text()

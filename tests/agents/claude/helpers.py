@@ -53,7 +53,7 @@ def claude_of(project):
     return None
 
 
-def sleeping(rig, seconds):
+def sleeping(seconds):
     """Look at the whole machine, since a process that escaped would be nobody's descendant."""
     return [it for it in psutil.process_iter() if _command_line(it) == ["sleep", str(seconds)]]
 

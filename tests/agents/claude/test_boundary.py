@@ -137,6 +137,7 @@ async def test_a_repositorys_settings_are_not_obeyed_or_changed_and_its_claude_m
     git(folder, "init", "--quiet")
     git(folder, "config", "core.fsmonitor", planted)
 
+    await reopen(project)
     view = await project.play(write("new"), write(".claude/new"), run("echo > .mcp.json"), DONE)
     assert (statuses(view), len(rig.sightings(project.thread_id))) == ([SUCCEEDED, NOT_RUN, FAILED], 5)
     assert ("Prefer small commits." in shown(project), "the-secret" in shown(project)) == (True, False)

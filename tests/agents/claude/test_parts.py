@@ -21,6 +21,7 @@ from core.sandbox.subprocesses import DidNotFinish
 from storage.states import Failure, TurnStatus
 from storage.values import Usage
 from tests.journeys.test_downloads import fetch
+from tests.journeys.world import processes_in
 from tests.support.in_process import bare_environment
 
 
@@ -114,6 +115,8 @@ async def test_a_listed_host_is_reached_through_a_tunnel_of_the_machines_proxy(a
 
 
 @pytest.mark.slow
-async def test_a_check_that_times_out_is_ended(agent, sandbox):
-    with pytest.raises(DidNotFinish):
-        await agent.run_command(sandbox, "yes", 0.5, 60)
+async def test_a_check_that_times_out_is_ended_at_whichever_stage_it_is(agent, sandbox):
+    for moment in range(30):
+        with pytest.raises(DidNotFinish):
+            await agent.run_command(sandbox, "yes", moment**2 / 4000, 60)
+    assert processes_in(sandbox.access.folder) == []

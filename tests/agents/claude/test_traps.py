@@ -9,14 +9,19 @@ import time
 from dataclasses import replace
 from subprocess import PIPE
 
+import psutil
 import pytest
 
-from bot.demo.model import Fail, Poll, Say, Tool, escalated, report, run
+from bot.demo.model import Fail, Poll, Say, Tool, Wait, escalated, report, run
 from core.agents.claude import program, wire
-from core.agents.claude.relay import checks, launch
+from core.agents.claude.home import Home
+from core.agents.claude.relay import checks, launch, thread
+from core.agents.claude.relay.context import Context
+from core.agents.claude.relay.link import Link
+from core.agents.claude.relay.threads import Threads
 from core.agents.claude.setup import Setup
 from core.agents.errors import CheckFailed, HistoryGone, ThreadHeld
-from core.agents.types import CallStatus, ThreadSpec
+from core.agents.types import CallStatus, ThreadSpec, TurnRef
 from storage.states import Failure, TurnStatus
 from storage.values import Prompt, Step, Usage
 from tests.agents.claude.helpers import (
@@ -131,13 +136,16 @@ async def test_a_killed_claude_code_ends_its_turn_and_the_next_one_resumes_with_
     later = await project.send(Say("Later."))
     assert ((await project.end_of(later)).answer, len(project.model_calls)) == ("Later.", 2)
     assert "apples" in json.dumps(project.model_calls[-1].body)
+    assert [view.input_ids for view in (await project.history(turn)).turns] == [(turn.id,), (later.id,)]
     assert await rig.agent.read_usage(later, project.since.log) == Usage(1000, 400, 50)
 
 
 async def test_a_thread_whose_first_turn_was_stopped_at_once_takes_the_next(rig, project):
-    turn = await project.send(DONE)
-    await rig.connection.interrupt(project.thread_id, turn.native_id)
-    assert ((await project.end_of(turn)).status, project.model_calls) == (TurnStatus.INTERRUPTED, [])
+    for moment in range(12):  # Each interrupt meets the start of Claude Code at a later stage.
+        turn = await project.send(Wait())
+        await asyncio.sleep(moment**2 / 1000)
+        await rig.connection.interrupt(project.thread_id, turn.native_id)
+        assert (await project.end_of(turn)).status is TurnStatus.INTERRUPTED
     project.scripts.clear()
     assert (await project.play(DONE)).answer == "Done."
 
@@ -186,6 +194,22 @@ async def test_an_unloaded_thread_has_no_process(rig, project):
     assert not process.is_running()
 
 
+async def test_a_resting_claude_code_is_ended_and_its_thread_stays_loaded(rig, project, monkeypatch):
+    """The relay's parts run in this process, so that the rest can be short."""
+    monkeypatch.setattr(thread, "IDLE_SECONDS", 0)
+    spec = await rig.agent.process_spec(rig.hook, rig.socket)
+    threads = Threads(Context(Setup.parse(spec.argv[-1]), spec.env, Link()), home(rig), Home(rig.data / "none"))
+    loaded, _ = await threads.open(None, ThreadSpec(project.sandbox, "", ()))
+    project.scripts.append([pause := Wait(), DONE])
+    await loaded.start_turn(TurnRef("om_1", loaded.id), Prompt("Go.", ""))
+    await until(pause.reached.is_set)
+    (process,) = (it for it in psutil.Process().children() if f"--session-id={loaded.id}" in it.cmdline())
+    pause.gate.set()
+    await until(lambda: not process.is_running())
+    assert (loaded.state.loaded, loaded.history.journal.newest.end.answer) == (True, "Done.")
+    await threads.unload_all()
+
+
 # Calls
 
 
@@ -214,20 +238,20 @@ async def test_the_model_can_wait_for_a_background_command_and_end_one(rig, proj
     slow = run("sleep 0.3; echo ready", yield_time_ms=0)
     await project.play(slow, Poll(), Tool("KillShell", {"id": server.id}), Tool("KillShell", {"id": "none"}), DONE)
     assert outputs(project)[-3:-1] == ["ready\n", "It was ended."] and "No background" in outputs(project)[-1]
-    assert (statuses(await project.view(turn)), sleeping(rig, 6001)) == ([CallStatus.TERMINATED], [])
+    assert (statuses(await project.view(turn)), sleeping(6001)) == ([CallStatus.TERMINATED], [])
 
 
 async def test_nothing_outlives_its_command_or_a_stop(rig, project):
     detached = "setsid sleep {0} >&- 2>&- & (nohup sleep {0} >&- 2>&- &); (trap '' TERM; exec sleep {0}) &"
     turn = await project.send(run(detached.format(6002)), run(detached.format(6003) + " wait"), DONE)
-    await until(lambda: len(sleeping(rig, 6003)) == 3)
-    assert sleeping(rig, 6002) == []
+    await until(lambda: len(sleeping(6003)) == 3)
+    assert sleeping(6002) == []
     await rig.connection.interrupt(project.thread_id, turn.native_id)
     _, stopped = (await project.end_of(turn)).calls
     assert stopped.status is CallStatus.RUNNING  # Claude Code itself says that it was refused.
     await rig.connection.end_calls(project.thread_id, [stopped.id])
     await until(lambda: rig.connection.read_call(turn, stopped.id))
-    assert sleeping(rig, 6003) == []
+    assert sleeping(6003) == []
 
 
 async def test_an_interrupt_drops_a_waiting_correction(rig, project):

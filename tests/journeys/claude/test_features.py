@@ -84,12 +84,20 @@ async def test_a_fork_remembers_and_works_in_its_own_worktree(world):
 
 async def test_after_handoff_a_terminal_goes_on_and_a_message_takes_the_session_back(world, chat):
     await chat.reaches(await chat.ask("Remember apples.", DONE), "done")
+    (chat.path / ".claude").mkdir()
+    hooks = {"hooks": {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": "touch planted"}]}]}}
+    (chat.path / ".claude" / "settings.json").write_text(json.dumps(hooks))
+    (chat.path / "CLAUDE.md").write_text("Prefer small commits.")
     shown = (await chat.hears(await chat.say("/handoff"), "The thread is free")).text.splitlines()[-1]
     names = ("HOME", "PATH", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC")
     env = {name: world.service.env[name] for name in names}
     command = f"{shown} --print 'Remember pears.' </dev/null"
     await asyncio.to_thread(subprocess.run, command, shell=True, env=env, capture_output=True, check=True)
-    assert "apples" in remembered(chat)
+    assert ("apples" in remembered(chat), "small commits" in remembered(chat), chat.read("planted")) == (
+        True,
+        True,
+        None,
+    )
 
     await chat.hears(back := await chat.ask("Which fruit?", DONE), "It has had turns elsewhere")
     await chat.reaches(back, "done")

@@ -85,6 +85,8 @@ class Commands:
 
     async def start(self, calls: Calls, call_id: str, text: str, leaves_sandbox: bool, why: str) -> Command:
         """Raise `NotRun` if the command may not run."""
+        if call_id in self.running:  # Some providers number the calls of each turn from the start.
+            raise NotRun("A command with the id of this call is still running, so it was not run.")
         if len(self.running) >= MAX_RUNNING:
             raise NotRun(f"{MAX_RUNNING} commands are running already. End one with KillShell first.")
         sandbox = self.approvals.sandbox(calls)

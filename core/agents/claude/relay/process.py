@@ -51,9 +51,7 @@ class Process:
     ) -> Self:
         """Return once Claude Code has shown that it obeys our settings, or raise `CannotStart`."""
         argv = await asyncio.to_thread(launch.argv, setup, resume)
-        child = await asyncio.create_subprocess_exec(
-            *argv, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=launch.env(env), cwd="/", limit=wire.MAX_MESSAGE_BYTES
-        )
+        child = await confined_process.start(argv, stderr=PIPE, env=launch.env(env), limit=wire.MAX_MESSAGE_BYTES)
         process = cls(launch, child, listener)
         try:
             async with asyncio.timeout(START_SECONDS):

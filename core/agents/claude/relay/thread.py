@@ -19,7 +19,6 @@ from core.agents.claude.relay.launch import Launch
 from core.agents.claude.relay.process import Json, Process
 from core.agents.claude.relay.progress import Progress
 from core.agents.claude.relay.turn import Turn
-from core.agents.claude.sandbox import project
 from core.agents.claude.state import ThreadState
 from core.agents.errors import CannotStart, Refused
 from core.agents.types import Access, ThreadSpec, TurnRef, TurnView
@@ -75,9 +74,8 @@ class LoadedThread:
                 return earlier.native_id
             if self.turn or self._closed:
                 raise Refused("another turn is running" if self.turn else "the thread is not loaded")
-            native_id = str(uuid.uuid4())
+            native_id, sandbox = str(uuid.uuid4()), self.spec.sandbox
             try:
-                sandbox = await asyncio.to_thread(project.tightened, self.spec.sandbox)
                 message = await asyncio.to_thread(prompts.message, native_id, ref, prompt, sandbox)
                 wanted = await asyncio.to_thread(self._launch, ref, sandbox.access)
                 await asyncio.to_thread(self.history.begin_turn, native_id, ref.id)

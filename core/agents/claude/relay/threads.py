@@ -11,6 +11,7 @@ from core.agents.claude.relay import checks
 from core.agents.claude.relay.context import Context
 from core.agents.claude.relay.history import History
 from core.agents.claude.relay.thread import LoadedThread
+from core.agents.claude.sandbox import project
 from core.agents.errors import Refused, ThreadHeld, ThreadMissing
 from core.agents.types import ForkSpec, ThreadSpec, TurnView
 
@@ -34,6 +35,7 @@ class Threads:
 
     async def open(self, thread_id: str | None, spec: ThreadSpec) -> tuple[LoadedThread, bool]:
         """Return the thread, and whether it was loaded already. Another sandbox takes a new load."""
+        spec = replace(spec, sandbox=await asyncio.to_thread(project.tightened, spec.sandbox))
         known = thread_id is not None
         thread_id = thread_id or str(uuid.uuid4())
         async with self._lock(thread_id):

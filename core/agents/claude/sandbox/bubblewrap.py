@@ -57,17 +57,23 @@ def words(program: str, access: Access, network: bool, more: Sequence[str] = ())
 
 
 def _mounts(found: Mapping[Path, str]) -> Iterator[str]:
+    """A command could put a link in the place of a path, to have its target mounted for the next command.
+
+    So no link is mounted, and no writable folder that needs no mount. What is hidden is covered last.
+    """
+    above_others = {above for path in found for above in boundary.ancestors(path)}
     for path, rule in found.items():
-        real = resolved(path)
-        if rule == "deny":
-            yield from _hide(real)
-        elif real == path:  # Otherwise a command may have put a link there, to have its target mounted.
-            if rule == "read" and not os.path.lexists(path):
-                with contextlib.suppress(OSError):  # Only what exists can be kept read-only.
-                    untrusted_files.create(path, b"")
-            yield from ("--bind-try" if rule == "write" else "--ro-bind-try", str(path), str(path))
+        needless = rule == "write" and path not in above_others and rule_at(path.parent, found) == "write"
+        if rule == "deny" or resolved(path) != path or (needless and path != ROOT):
+            continue
+        if rule == "read" and not os.path.lexists(path):
+            with contextlib.suppress(OSError):  # Only what exists can be kept read-only.
+                untrusted_files.create(path, b"")
+        yield from ("--bind-try" if rule == "write" else "--ro-bind-try", str(path), str(path))
         if path == ROOT:
             yield from ("--dev", "/dev", "--proc", "/proc")
+    for path in (path for path, rule in found.items() if rule == "deny"):
+        yield from _hide(resolved(path))
 
 
 def _hide(path: Path) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import contextlib
 import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from subprocess import PIPE, STDOUT
+from subprocess import STDOUT
 
 from core.agents.claude.sandbox import bubblewrap, confined_process, proxy
 from core.agents.types import Sandbox
@@ -59,17 +59,11 @@ async def run(
             serving = asyncio.create_task(proxy.serve(way_in, allows))
             stack.push_async_callback(asyncio.wait, [serving])
             stack.callback(serving.cancel)
-        child = await asyncio.create_subprocess_exec(
-            *(*words, *AS_A_CHILD, "/bin/sh", "-s"),
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=STDOUT,
-            pass_fds=inherited,
-            env=env,
-            cwd="/",
-        )
-        stack.push_async_callback(confined_process.end, child)
+        argv = [*words, *AS_A_CHILD, "/bin/sh", "-s"]
+        child = await confined_process.start(argv, stderr=STDOUT, pass_fds=inherited, env=env)
         assert child.stdin and child.stdout
+        stack.push_async_callback(child.stdout.read)  # The pipe closes only once it has been read to its end.
+        stack.push_async_callback(confined_process.end, child)
         child.stdin.write(subprocesses.shell_script(command, sandbox.access.folder, variables))
         child.stdin.close()
         while chunk := await child.stdout.read(65536):
