@@ -86,6 +86,12 @@ def _plain_value(value: object) -> object:
     return value
 
 
+def _not_empty(values: tuple[object, ...]) -> tuple[object, ...]:
+    if not values:
+        raise ValueError("is empty, so no call would match; list the values that you want")
+    return values
+
+
 def _paths(table: dict[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
     """TOML reads a dotted key as nested tables, unless it is in quotes. Here both mean the same."""
     for key, value in table.items():
@@ -317,7 +323,7 @@ class Trigger(Table):
     prompt: PromptText
     goal: bool = False
     secret: TriggerSecret | None = None
-    filter: dict[str, tuple[FieldValue, ...]] = {}
+    filter: dict[str, Annotated[tuple[FieldValue, ...], AfterValidator(_not_empty)]] = {}
     """This maps the dotted path of a field in the body to the values that it may have."""
     cron: str | None = None
     timezone: TimeZone | None = None

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import math
 import sys
 from typing import Annotated
 
@@ -66,12 +65,11 @@ def send(
     except ValidationError as error:
         fail(scripts.explain(error))
     waiting = wait or timeout is not None
-    seconds = timeout if timeout is not None else math.inf if wait else 0
     with explained(sending.NotSent):
-        result = asyncio.run(sending.send(config, submission, seconds, _remark))
+        result = asyncio.run(sending.send(config, submission, timeout if waiting else 0, _remark))
     code = sending.exit_code(result, waiting)
     if as_json:
-        print(json.dumps(result, indent=2, ensure_ascii=False))
+        print(json.dumps(result, indent=2))
     elif shown := (result["answer"] if waiting else result["id"]):
         print(printable(shown) if sys.stdout.isatty() else shown)
     if (waiting or code) and (words := sending.in_words(result)):
@@ -93,7 +91,7 @@ def audit_runs(
     with explained():
         listed = open_store.using(config, lambda db: db.read(runs.listing, name, limit))
     if as_json:
-        print(json.dumps(listed, indent=2, ensure_ascii=False))
+        print(json.dumps(listed, indent=2))
     else:
         terminal.show(terminal.runs(listed))
 

@@ -3,11 +3,14 @@
 Only the service's own user can open that folder, and the sandbox hides it from commands. So no secret is needed.
 """
 
+import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+import os
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import Annotated
 
+import structlog
 from aiohttp import web
 from pydantic import BaseModel, StringConstraints, ValidationError
 from sqlalchemy.exc import SQLAlchemyError
@@ -19,6 +22,9 @@ from storage.db.database import Database, Tx
 from storage.queries import runs
 from storage.states import RunKind
 
+log = structlog.get_logger()
+
+MAX_ADDRESS_BYTES = 103
 MAX_DATA_CHARACTERS = 1024 * 1024
 MAX_BODY_BYTES = 16 * 1024 * 1024
 
@@ -37,8 +43,17 @@ class Unclear(Exception):
     """The message names the option that is missing or wrong."""
 
 
-def socket_of(store: Store) -> Path:
-    return store.data_dir / "send.sock"
+@contextlib.contextmanager
+def address(store: Store) -> Iterator[str]:
+    """Yield the socket's path. If that is too long for a socket, it leads through a descriptor of the folder."""
+    if len(bytes(path := store.data_dir / "send.sock")) <= MAX_ADDRESS_BYTES:
+        yield str(path)
+        return
+    folder = os.open(store.data_dir, os.O_RDONLY)
+    try:
+        yield f"/dev/fd/{folder}/{path.name}"
+    finally:
+        os.close(folder)
 
 
 @contextlib.asynccontextmanager
@@ -58,20 +73,33 @@ async def listening(db: Database, config: LiveConfig) -> AsyncIterator[None]:
 
     app = web.Application(client_max_size=MAX_BODY_BYTES)
     app.router.add_post("/runs", handle)
-    runner, socket = web.AppRunner(app, access_log=None, shutdown_timeout=3), socket_of(config.settings)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=3)
     await runner.setup()
     try:
-        await web.UnixSite(runner, socket).start()
-        socket.chmod(0o600)
+        await _bind(runner, config.settings)
         yield
     finally:
         await runner.cleanup()
 
 
+async def _bind(runner: web.AppRunner, store: Store) -> None:
+    """The chat must not go without the service only because scripts cannot reach it."""
+    try:
+        with address(store) as path:
+            await web.UnixSite(runner, path).start()
+            await asyncio.to_thread(Path(path).chmod, 0o600)
+    except OSError as error:
+        log.error("send_socket_not_made", error=str(error), effect="`carryon send` does not work")
+
+
 def explain(error: ValidationError) -> str:
     """Name each option and its fault, without quoting the prompt."""
-    faults = ((".".join(map(str, it["loc"])), it["msg"].removeprefix("Value error, ")) for it in error.errors())
-    return "\n".join(f"{'The prompt' if name == 'prompt' else f'--{name}'}: {why}" for name, why in faults)
+    lines = []
+    for fault in error.errors():
+        name = "".join(map(str, fault["loc"]))
+        why = "is empty" if fault["type"] == "string_too_short" else fault["msg"].removeprefix("Value error, ")
+        lines.append(f"{'The prompt' if name == 'prompt' else f'--{name}'}: {why}")
+    return "\n".join(lines)
 
 
 def _order(tx: Tx, sent: Submission, settings: Settings) -> orders.Order:

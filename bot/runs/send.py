@@ -5,12 +5,12 @@ It waits by reading the store, so the service may be restarted meanwhile.
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import aiohttp
+from sqlalchemy.exc import OperationalError
 
 from bot.admin import open_store
 from bot.audit import runs as run_documents
@@ -21,9 +21,9 @@ from config.settings import Store
 from storage.db.database import Database
 from storage.states import RunStatus
 
-SUBMIT_SECONDS = 60
 POLL_SECONDS = 0.25
 TIMED_OUT = 5
+_SUBMIT = aiohttp.ClientTimeout(total=60)
 _EXIT_CODES = {RunStatus.FAILED: 1, RunStatus.HELD: 3, RunStatus.STOPPED: 4}
 
 
@@ -31,14 +31,18 @@ class NotSent(Exception):
     """The message says why, and what to do."""
 
 
-async def send(config_file: Path, submission: scripts.Submission, wait: float, remark: Callable[[str], None]) -> Json:
-    """Return how the run stands after at most `wait` seconds."""
+async def send(
+    config_file: Path, submission: scripts.Submission, wait: float | None, remark: Callable[[str], None]
+) -> Json:
+    """Return how the run stands after at most `wait` seconds. None sets no limit."""
     store = reader.read(config_file, Store)
     accepted = await _submit(store, submission)
     if accepted["duplicate"]:
         remark(f"This key was used before, so nothing new has started. Its run is {accepted['id']}.")
     async with contextlib.aclosing(open_store.open_for(config_file)) as db:
-        return await _follow(db, store, accepted["id"], wait, remark) | {"duplicate": accepted["duplicate"]}
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(_wait(db, store, accepted["id"], remark), wait)
+        return await db.read(run_documents.result, accepted["id"]) | {"duplicate": accepted["duplicate"]}
 
 
 def exit_code(result: Json, waited: bool) -> int:
@@ -59,19 +63,17 @@ def in_words(result: Json) -> str | None:
 
 
 async def _submit(store: Store, submission: scripts.Submission) -> Any:
-    connector, timeout = aiohttp.UnixConnector(str(scripts.socket_of(store))), aiohttp.ClientTimeout(SUBMIT_SECONDS)
+    if error := await _not_listening(store):
+        if isinstance(error, PermissionError):
+            raise NotSent(f"Only the service's own user may open {store.data_dir}, so nothing was sent.")
+        raise NotSent(f"No service is running on {store.data_dir}, so nothing was sent. Start it with `carryon serve`.")
     try:
-        async with (
-            aiohttp.ClientSession(connector=connector, timeout=timeout) as client,
-            client.post("http://carryon/runs", json=submission.model_dump()) as response,
-        ):
-            answer = await response.json()
-    except aiohttp.ClientConnectorError as error:
-        if isinstance(error.os_error, PermissionError):
-            raise NotSent(f"Only the service's own user may open {store.data_dir}. Nothing was sent.") from None
-        raise NotSent(
-            f"No service is running on {store.data_dir}, so nothing was sent. Start it with `carryon serve`."
-        ) from None
+        with scripts.address(store) as path:
+            async with (
+                aiohttp.ClientSession(connector=aiohttp.UnixConnector(path), timeout=_SUBMIT) as client,
+                client.post("http://carryon/runs", json=submission.model_dump()) as response,
+            ):
+                answer = await response.json()
     except (aiohttp.ClientError, TimeoutError):
         raise NotSent(
             "The service did not answer, and may or may not have the request. With --key it is safe to send it again."
@@ -81,20 +83,23 @@ async def _submit(store: Store, submission: scripts.Submission) -> Any:
     return answer
 
 
-async def _follow(db: Database, store: Store, run_id: str, wait: float, remark: Callable[[str], None]) -> Json:
-    until, told = time.monotonic() + wait, False
-    while time.monotonic() < until and (await db.read(run_documents.status, run_id)).under_way:
-        if not told and (told := not await _is_listening(store)):
-            remark("The service has stopped. The request is stored, and goes on when the service is back.")
+async def _wait(db: Database, store: Store, run_id: str, remark: Callable[[str], None]) -> None:
+    told = False
+    while True:
+        with contextlib.suppress(OperationalError):
+            if not (await db.read(run_documents.status, run_id)).under_way:
+                return
+        if not told and (told := bool(await _not_listening(store))):
+            remark(f"The service has stopped. {run_id} is stored, and goes on when the service is back.")
         await asyncio.sleep(POLL_SECONDS)
-    return await db.read(run_documents.result, run_id)
 
 
-async def _is_listening(store: Store) -> bool:
+async def _not_listening(store: Store) -> OSError | None:
     """Testing the service's lock instead could make a service that is just starting give up."""
     try:
-        _, writer = await asyncio.open_unix_connection(scripts.socket_of(store))
-    except OSError:
-        return False
+        with scripts.address(store) as path:
+            _, writer = await asyncio.open_unix_connection(path)
+    except OSError as error:
+        return error
     writer.close()
-    return True
+    return None

@@ -23,7 +23,7 @@ from bot.audit import replay
 from bot.demo.lark import Fault
 from bot.demo.lark.message import card_buttons
 from storage.integrity import verification
-from tests.chaos import checker, tasks
+from tests.chaos import checker, runs, tasks
 from tests.chaos.tasks import KINDS, Task
 from tests.journeys.world import CRASHES, World, processes_in, until
 from tests.postgres import Server
@@ -60,6 +60,8 @@ class Plan:
     hosts: int = 1
     """More than one share a PostgreSQL database, which is killed too. The last of them has no project."""
     agents: tuple = ("codex",)
+    runs: int = 0
+    """Triggers start this many more requests."""
 
 
 @dataclass
@@ -88,6 +90,8 @@ class Campaign:
         ]
         kinds = dice.choices(plan.kinds, [KINDS[kind][0] for kind in plan.kinds], k=plan.requests)
         self.tasks = [Task(f"r{number}", kind, chats[number % len(chats)]) for number, kind in enumerate(kinds)]
+        self.triggers = runs.TriggerCalls(self)
+        self.runs = [*self.triggers.tasks]
         self.kill_after = sorted(dice.randrange(max(plan.requests - plan.chats, 1)) for _ in range(plan.kills))
 
     async def play(self):
@@ -99,11 +103,11 @@ class Campaign:
         async with asyncio.TaskGroup() as group:
             keepers = [group.create_task(self.keep_serving(service)) for service in self.world.instances]
             people = [self.work_through(chat) for chat in dict.fromkeys(task.chat for task in self.tasks)]
-            await asyncio.gather(self.kill(), *people)
+            await asyncio.gather(self.kill(), *people, *self.triggers.callers())
             for trigger in ("armed", "aim"):
                 (self.wire / trigger).write_text("")
             self.lark.faults[:] = [fault for fault in self.lark.faults if fault.hits]
-            for chat in {task.chat for task in self.tasks}:
+            for chat in {task.chat for task in self.tasks + self.runs}:
                 with contextlib.suppress(AssertionError):  # a chat that is stuck has lost requests to show for it
                     await chat.settle()
             await until(lambda: len(self.up) == self.plan.hosts)
@@ -121,7 +125,10 @@ class Campaign:
         self.dealt["goals"] = sum(task.kind in tasks.GOALS for task in self.tasks)
         self.dealt["turns refused"] = len(self.director.refused)
         self.dealt["turns cut off"] = sum(task.kind == "cut" for task in self.tasks)
-        faults = checker.check(self.world, self.tasks, self.runtime_kills, self.early_stops, self.director.refused)
+        self.dealt["runs of triggers"] = len(self.triggers.tasks)
+        asked = self.tasks + self.runs
+        faults = checker.check(self.world, asked, self.runtime_kills, self.early_stops, self.director.refused)
+        faults |= runs.check(self.runs)
         faults["forks left loaded"] = leaked
         crashes = (entry["exception"] for entry in self.world.log(*CRASHES))
         faults["crashes"] = [crash for crash in crashes if not crash.endswith("Doomed\n")]
@@ -237,12 +244,17 @@ class Campaign:
                 in_session = 0
                 await self.deliver(await chat.say("/new", notify=False), dice)
 
-    async def deliver(self, message, dice):
+    def disturb_lark(self, dice, also=None):
+        """`also` names one more call that may fail."""
         if dice.random() < self.plan.lark_faults:
             api, how = dice.choice(self.plan.faults)
+            api = dice.choice([api, also]) if also else api
             self.lark.inject(Fault(api, times=dice.choice([1, 1, 2, 5]), **how))
             if api == "token":
                 self.lark.expire_tokens()
+
+    async def deliver(self, message, dice):
+        self.disturb_lark(dice)
         twice = dice.random() < self.plan.duplicates
         self.dealt["duplicated events"] += twice
         for _ in range(1 + twice):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from bot.lark.api import LarkApi
 from core.give_up import GiveUp
 from core.goals.budget import Budget
+from core.runs import announcement, orders
 from core.turns.runner import Runner
 from storage.queries import inbox, requests, witness
 
@@ -49,10 +50,21 @@ def budget():
     Budget.spent = property(lambda budget: budget.rounds_used > budget.rounds)
 
 
+def run_keys():
+    submit = orders.submit
+    orders.submit = lambda tx, order, settings: submit(tx, replace(order, key=None), settings)
+
+
+def run_announcements():
+    announcement.sent = lambda *_: None
+
+
 GUARDS = {
     "budget": budget,
     "giving_up": giving_up,
     "dedup": dedup,
+    "run_keys": run_keys,
+    "run_announcements": run_announcements,
     "uuid_reuse": uuid_reuse,
     "adoption": adoption,
     "witness": the_witness,

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tests.chaos.campaign import Plan, run
+from tests.chaos.runs import RUN_KINDS
 from tests.chaos.tasks import DOOMED, GOALS
 from tests.journeys.world import AGENTS
 from tests.postgres import programs
@@ -52,10 +53,23 @@ async def test_three_hosts_that_die_at_each_step_of_a_fork_leak_and_repeat_nothi
     assert {"after forks.intend", "before forks.adopt", "before forks.mark_released"} <= set(result.boundaries)
 
 
+@pytest.mark.timeout(500)
+@pytest.mark.parametrize("hosts", [1, 3])
+async def test_no_run_of_a_trigger_is_lost_or_repeated(hosts):
+    if hosts > 1 and not programs():
+        pytest.skip("PostgreSQL's server is not installed")
+    steps = r"orders\.submit|outbox\.(sending|sent)|inbox\.consume"
+    result = await run(Plan(5, 2, kills=2, chats=1, kinds=RUN_KINDS, boundaries=steps, hosts=hosts, runs=8))
+    assert {name: cases for name, cases in result.faults.items() if cases} == {}
+    assert {"before orders.submit", "after orders.submit", "before outbox.sent"} <= set(result.boundaries)
+
+
 @pytest.mark.parametrize(
     ("guard", "trouble", "fault"),
     [
         ("dedup", {"duplicates": 1}, "repeated effects"),
+        ("run_keys", {"duplicates": 1, "requests": 1, "runs": 1}, "runs repeated"),
+        ("run_announcements", {"requests": 1, "runs": 1, "patience": 10}, "runs lost"),
         ("uuid_reuse", {"lark_faults": 1, "faults": [("reply", {"drop": True, "after": True})]}, "duplicate replies"),
         ("adoption", {"boundaries": "before turns.mark_started"}, "repeated effects"),
         ("giving_up", {"kinds": ("unstartable",), "requests": 1, "patience": 15}, "lost"),

@@ -2,6 +2,7 @@
 
 import hmac
 import json
+import socket
 import uuid
 from urllib.parse import urlencode
 
@@ -73,6 +74,11 @@ async def post(url, call):
     body, headers = call
     async with aiohttp.ClientSession() as client, client.post(url, data=body, headers=headers) as response:
         return response.status, await response.json()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 def introduce(chat):
