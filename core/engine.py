@@ -53,16 +53,16 @@ class Engine:
             if problem := shared_folder.problem(settings):
                 raise CheckFailed(problem, shared_folder.FIX)
             await earlier_files.sort(self._db, settings)
-        failed: dict[str, CannotStart] = {}
+        failed: dict[str, Exception] = {}
 
         async def start(name: str) -> None:
             try:
                 await self._runtimes[name].start(wanted=name in wanted)
-            except CannotStart as error:
+            except (CannotStart, OSError) as error:
                 failed[name] = error
 
         await asyncio.gather(*map(start, self._runtimes))
-        if failed and len(failed) == len(wanted):
+        if wanted and failed.keys() >= set(wanted):
             raise CannotStart("\n\n".join(str(failed[name]) for name in wanted))
         for name, error in failed.items():
             log.error("agent_disabled", agent=name, cause=str(error), effect="requests fail until that is mended")

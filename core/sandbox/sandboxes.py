@@ -1,7 +1,6 @@
 """Working out a project's sandbox, and creating what it needs."""
 
 import asyncio
-import contextlib
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,6 +16,7 @@ from core.sandbox import boundary, local_hosts, package_tools, shared_folder, st
 from core.sandbox.boundary import CannotConfine
 from core.sandbox.confined import Confined
 from core.sandbox.repository import authors, protection, tracking
+from core.sandbox.untrusted_files import resolved
 from core.workspace import git
 from storage.db.database import Database
 
@@ -69,14 +69,16 @@ class Sandboxes:
         return confined
 
     def _private_paths(self) -> Iterator[Path]:
-        """Another agent is asked only if it is used here, since that may start it. If it is broken, its home is all."""
+        """Another agent is asked only if it is used here, since that may start it."""
         settings = self.config.settings
         yield from self.agent.private_paths()
         for name, agent in self.others.items():
-            yield settings.agents[name].home
+            yield (home := settings.agents[name].home)
             if name in settings.agents_in_use or RuntimeFiles(settings.data_dir, name).log.exists():
-                with contextlib.suppress(CannotStart):
+                try:
                     yield from agent.private_paths()
+                except (CannotStart, OSError):  # That it is broken must not stop this agent, nor expose its login.
+                    yield from (resolved(path) for path in home.glob("*") if path.is_symlink())
 
     async def _visible_from(self, name: str) -> set[str]:
         settings = self.config.settings

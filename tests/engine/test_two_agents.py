@@ -48,6 +48,12 @@ async def running(world):
     return [row.agent for row in await world.service.db.read(runtimes.open_here)]
 
 
+def hidden_from(world, agent):
+    (runtime,) = world.service.agents[agent]._runtimes.values()
+    (loaded,) = runtime.loaded.values()
+    return set(loaded.sandbox.access.hidden)
+
+
 def break_agent(monkeypatch, world, name):
     def fail(*_):
         raise CheckFailed(f"{name} is not installed.", f"Install {name}.")
@@ -173,10 +179,13 @@ async def test_an_unproven_runtime_holds_up_only_its_own_agent(world, monkeypatc
 @either_way
 async def test_a_broken_agent_disables_only_its_projects_until_it_is_mended(world, monkeypatch, one, other):
     break_agent(monkeypatch, world, one)
+    (login := world.folder / "login").touch()
+    (world.folder / one / "auth.json").symlink_to(login)
     broken, working = await started(world, one, other)
     told = await broken.hears(await broken.say("Go."), f"{LABELS[one]} cannot run")
     assert (f"Install {one}." in told.text, await answers(working)) == (True, other)
     assert [entry["agent"] for entry in world.log("agent_disabled")] == [one]
+    assert {world.folder / one, login} <= hidden_from(world, other)
     monkeypatch.undo()
     assert await answers(broken) == one
 
@@ -195,9 +204,7 @@ async def test_the_private_paths_of_both_agents_are_hidden_from_each(world, monk
         monkeypatch.setattr(agent, "private_paths", [*agent.private_paths(), elsewhere].copy)
         private.add(elsewhere)
     for chat in await started(world, *AGENTS):
-        (runtime,) = world.service.agents[await answers(chat)]._runtimes.values()
-        (loaded,) = runtime.loaded.values()
-        assert private <= set(loaded.sandbox.access.hidden)
+        assert private <= hidden_from(world, await answers(chat))
 
 
 async def test_a_terminal_of_the_earlier_agent_can_be_killed_from_the_new_session(world):

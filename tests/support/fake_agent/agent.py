@@ -9,7 +9,7 @@ import time
 from dataclasses import asdict
 
 from core.agents.errors import Disconnected
-from core.agents.types import CallKind, Guarantees, ProcessSpec, RuntimeSetup, Sighting, TornSighting
+from core.agents.types import Advice, CallKind, Guarantees, ProcessSpec, RuntimeSetup, Sighting, TornSighting
 from core.sandbox import subprocesses
 from tests.support.clock import clock
 from tests.support.fake_agent.connection import FakeConnection
@@ -29,6 +29,7 @@ class FakeAgent:
 
     label = "The fake agent"
     lacks = ()
+    advice = Advice(("start", "login", "provider", "sandbox", "witness"), "the test")
     efforts = ("low", "medium", "high")
     placeholders = (".fake",)
 
@@ -128,4 +129,4 @@ class FakeAgent:
         return f"fake resume {thread_id}"
 
     async def diagnose(self, hook, secret):
-        return dict.fromkeys(("start", "login", "provider", "sandbox", "witness"), "It is a fake.")
+        return dict.fromkeys(self.advice.checks, "It is a fake.")
