@@ -40,7 +40,7 @@ async def test_a_recall_stops_what_runs_and_stop_leaves_held_work_alone(either):
 
 async def test_a_card_closes_when_its_work_is_finished_or_asked_for_again(either):
     finished = await either.hears(request := await either.ask("Go.", *BLOCKED), "Held")
-    await either.ask("Go on.", Tool("withdraw_work", {"request_id": request.id}), DONE)
+    await either.ask("Deploy without the password.", Tool("withdraw_work", {"request_id": request.id}), DONE)
     await until(lambda: "finished, changed or cancelled" in finished.text and not card_buttons(finished.content))
 
     repeated = await either.hears(await either.ask("Ship it.", *BLOCKED), "Held")
