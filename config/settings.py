@@ -235,6 +235,7 @@ class Chat(Table):
     context_messages: int = Field(default=30, ge=0, le=200)
     follow_topics: bool = False
     join_seconds: float = Field(default=10, ge=0, le=600)
+    daily_tokens: int | None = Field(default=None, ge=1)
 
 
 class Deadlines(Table):
@@ -322,6 +323,7 @@ class Trigger(Table):
     owner: UserId
     prompt: PromptText
     goal: bool = False
+    daily_tokens: int | None = Field(default=None, ge=1)
     secret: TriggerSecret | None = None
     filter: dict[str, Annotated[tuple[FieldValue, ...], AfterValidator(_not_empty)]] = {}
     """This maps the dotted path of a field in the body to the values that it may have."""

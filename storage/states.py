@@ -240,6 +240,8 @@ class Failure(StrEnum):
     WORKTREE = auto()
     BASE_BRANCH = auto()
     SET_UP = auto()
+    PERSON_TOKENS = auto()
+    TRIGGER_TOKENS = auto()
     PROJECT_DISABLED = auto()
     SANDBOX = auto()
     NO_REPOSITORY = auto()

@@ -30,10 +30,10 @@ class CannotWrite(Exception):
 async def write(db: Database, out: BinaryIO, filters: Filters, form: Format, records: bool) -> None:
     await db.read(lookup.check, filters)
     if form == "csv":
-        _write_out(out, _csv([export.COLUMNS if records else _STORY_COLUMNS]))
+        _write_out(out, as_csv([export.COLUMNS if records else _STORY_COLUMNS]))
     async for batch in (_records if records else _stories)(db, filters):
         if form == "csv":
-            _write_out(out, _csv(row.values() if records else _flattened(row) for row in batch))
+            _write_out(out, as_csv(row.values() if records else _flattened(row) for row in batch))
         else:  # The output is ASCII, so JSON escapes every control character.
             _write_out(out, "".join(f"{json.dumps(row)}\n" for row in batch).encode())
 
@@ -74,7 +74,7 @@ def _write_out(out: BinaryIO, data: bytes) -> None:
         raise CannotWrite(f"The export is incomplete: {error.strerror}.") from None
 
 
-def _csv(rows: Iterable[Iterable[object]]) -> bytes:
+def as_csv(rows: Iterable[Iterable[object]]) -> bytes:
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(map(cell, row) for row in rows)
     return text.getvalue().encode()

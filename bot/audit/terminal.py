@@ -11,6 +11,7 @@ from bot.audit import timeline
 from bot.audit.comparison import Comparison, Runs
 from bot.audit.document import Json
 from bot.audit.timeline import Moment
+from bot.audit.usage import COUNTS
 from bot.render.escape import printable
 from bot.render.phrases import clip
 
@@ -81,6 +82,19 @@ def grants(grants: list[Json]) -> Iterator[RenderableType]:
         yield _text(f"  {source}" + ("" if grant["project_exists"] else "; the config has no such project"), "dim")
     if not grants:
         yield _text("Nobody is let in. An admin can send /grant in the chat.")
+
+
+def usage(by: str, rows: list[Json]) -> Iterator[RenderableType]:
+    if not rows:
+        yield _text("Nothing was used in this period.")
+        return
+    table = Table(Column(by.title(), "Total", overflow="fold"), box=None, show_footer=True, pad_edge=False)
+    for count in COUNTS:
+        total = f"{sum(row[count] for row in rows):,}"
+        table.add_column(count.removesuffix("_tokens").title(), total, justify="right", no_wrap=True)
+    for row in rows:
+        table.add_row(_text(_person(row[by], row.get("name"))), *(f"{row[count]:,}" for count in COUNTS))
+    yield table
 
 
 def _person(open_id: str, name: str | None) -> str:

@@ -9,6 +9,7 @@ from bot.cli import (
     run_commands,
     serve_commands,
     setup_commands,
+    usage_commands,
     verify_commands,
 )
 
@@ -24,6 +25,7 @@ app.add_typer(setup_commands.app)
 app.add_typer(serve_commands.app)
 app.add_typer(run_commands.app)
 app.add_typer(access_commands.app)
+app.add_typer(usage_commands.app)
 app.add_typer(backup_commands.app)
 audit.add_typer(audit_commands.audit)
 audit.add_typer(run_commands.audit)

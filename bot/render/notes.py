@@ -23,6 +23,8 @@ MAX_OUTPUT_LINES = 20
 # For the other causes the provider's words add nothing to the advice, and may hold its address or part of a key.
 _EXPLAINED = {
     Failure.USAGE_LIMIT,
+    Failure.PERSON_TOKENS,
+    Failure.TRIGGER_TOKENS,
     Failure.IMAGE_REFUSED,
     Failure.UNKNOWN_MODEL,
     Failure.RUNTIME_UNAVAILABLE,

@@ -50,8 +50,7 @@ def of(tx: Tx, request_id: str) -> Budget:
 
 def _used(turns: Sequence[Turn]) -> tuple[int, int]:
     """Return the rounds and the tokens that these turns have used."""
-    used = usage.of(turns)
-    return sum(turn.kind.automatic for turn in turns), used.input_tokens + used.output_tokens
+    return sum(turn.kind.automatic for turn in turns), usage.of(turns).tokens
 
 
 def _make_no_progress(tx: Tx, request_id: str, turns: Sequence[Turn]) -> bool:

@@ -13,6 +13,7 @@ from core.agents.base import Connection
 from core.agents.errors import CannotStart, Refused, ThreadHeld
 from core.agents.types import Bookmark, Thread, ThreadSpec
 from core.forks import reviews
+from core.requests import daily_limit
 from core.runtime.manager import RuntimeManager
 from core.sandbox.boundary import CannotConfine
 from core.sandbox.repository import authors
@@ -100,6 +101,8 @@ class Preparation:
         """Return the project, if the request's owner may use it, and the session's folder, which is made if need be."""
         granted = await self._db.read(rule.project_of, settings, job.request.owner, job.session)
         project = _usable(granted, settings, job.session)
+        if not job.work and (over := await self._db.read(daily_limit.reached, settings, job.request)):
+            raise NotReady(over.cause, f"{over.used:,} / {over.limit:,}")
         with explained(job.session):
             try:
                 return project, await worktrees.enter(self._db, self._sandboxes, job.session, project)

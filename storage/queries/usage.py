@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, fields
+from typing import Any
 
 import sqlalchemy as sa
 from sqlmodel import col, select
@@ -12,6 +13,8 @@ from storage.tables import Fork, Request, Turn
 from storage.values import Usage
 
 _COUNTS = [field.name for field in fields(Usage)]
+SPENT_AT = {Turn: col(Turn.started_at), Fork: col(Request.created_at)}
+"""A conversion has no time of its own, so it takes its request's."""
 
 
 def note(tx: Tx, seen: Turn, so_far: Usage) -> None:
@@ -24,16 +27,20 @@ def of(spenders: Sequence[Turn | Fork]) -> Usage:
 
 
 def of_request(tx: Tx, request_id: str) -> Usage:
-    return _total(tx, col(Request.id) == request_id)
+    return total(tx, col(Request.id) == request_id)
 
 
 def of_owner(tx: Tx, owner: str) -> Usage:
-    return _total(tx, col(Request.owner) == owner)
+    return total(tx, col(Request.owner) == owner)
 
 
-def _total(tx: Tx, which: sa.ColumnElement[bool]) -> Usage:
+def total(tx: Tx, which: sa.ColumnElement[bool], since: float = 0) -> Usage:
     def spent_by(table: type[Turn | Fork]) -> Usage:
-        sums = [sa.func.coalesce(sa.func.sum(getattr(table, count)), 0) for count in _COUNTS]
-        return Usage(*map(int, tx.all(select(*sums).select_from(table).join(Request).where(which))[0]))
+        query = select(*sums(table)).select_from(table).join(Request).where(which, SPENT_AT[table] >= since)
+        return Usage(*map(int, tx.all(query)[0]))
 
     return spent_by(Turn) + spent_by(Fork)
+
+
+def sums(table: type[Turn | Fork]) -> list[Any]:
+    return [sa.func.coalesce(sa.func.sum(getattr(table, count)), 0) for count in _COUNTS]

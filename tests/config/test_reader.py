@@ -163,7 +163,16 @@ def test_the_example_shows_every_key_with_its_default(path):
     ]
     unshown = [key for table in tables for key in type(table).model_fields if key not in table.model_fields_set]
     without_default = ["failed_commands", "check", "model", "effort", "base_branch", "setup"]
-    assert unshown == ["database", "host", "grants", "triggers", "goal_tokens", "host", *without_default]
+    assert unshown == [
+        "database",
+        "host",
+        "grants",
+        "triggers",
+        "goal_tokens",
+        "daily_tokens",
+        "host",
+        *without_default,
+    ]
 
 
 async def test_a_running_service_keeps_the_keys_that_need_a_restart(path):

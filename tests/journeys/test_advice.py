@@ -28,6 +28,8 @@ FOLLOWED = {
     Failure.PROJECT_MOVED: (
         "journeys.test_hosts.test_each_host_runs_its_own_projects_and_one_that_is_away_is_waited_for"
     ),
+    Failure.PERSON_TOKENS: "engine.test_usage.test_a_person_at_the_limit_is_refused_until_the_next_day",
+    Failure.TRIGGER_TOKENS: "engine.test_usage.test_a_trigger_has_a_limit_of_its_own",
     Failure.INTERNAL: "engine.test_giving_up.test_a_request_that_cannot_start_fails_and_the_next_one_runs",
 }
 """These need a set-up that another test has. `follows` adds the tests of this module."""

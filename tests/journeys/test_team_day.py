@@ -99,9 +99,11 @@ async def a_discussion_becomes_a_commit(day):
     await backend.hears(request, "计划：已完成 1/2")
     await day.frontend.hears(await day.frontend.say("/状态"), "后端")
 
-    product = day.direct(day.product)
-    await product.hears(await product.say("/提问 包邮门槛是多少？"), "我已经询问管理员")  # A member has only the group.
-    question = await day.product.ask("/提问 包邮门槛是多少？", run("cat shipping.py"), Say("一百元。"), thread_id="omt_1")
+    product = day.direct(day.product)  # A member may use the project only in the group.
+    await product.hears(await product.say("/提问 包邮门槛是多少？"), "我已经询问管理员")
+    question = await day.product.ask(
+        "/提问 包邮门槛是多少？", run("cat shipping.py"), Say("一百元。"), thread_id="omt_1"
+    )
     await day.product.hears(question, "一百元。")
 
     backend.expect(run("git add -A && git commit -qm 满额包邮"), Say("已提交。"))
@@ -170,4 +172,9 @@ async def the_lead_takes_over_and_revokes(day):
     await lead.hears(await lead.say("/撤权 ou_frontend"), "不能再在任何聊天里使用 shop")
     await day.frontend.hears(await day.frontend.say("再改一处。"), "未执行任何操作")
     listed = json.loads((await day.world.cli("grants", "--json")).stdout)
-    assert [(it["source"], it["kind"]) for it in listed] == [("config", "user"), ("chat", "members"), ("chat", "user"), ("chat", "excluded")]
+    assert [(it["source"], it["kind"]) for it in listed] == [
+        ("config", "user"),
+        ("chat", "members"),
+        ("chat", "user"),
+        ("chat", "excluded"),
+    ]
