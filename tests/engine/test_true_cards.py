@@ -72,7 +72,7 @@ async def test_a_card_closes_when_its_owner_has_the_work_finished(world, sender,
     chat.grant_to(chat.user, "ou_other")
     request = await chat.ask("Go.", *BLOCKED)
     card = await chat.hears(request, "Held")
-    await chat.ask("Go on.", Tool("withdraw_work", {"request_id": request.id}), DONE, sender=sender or chat.user)
+    await chat.ask("Skip that.", Tool("withdraw_work", {"request_id": request.id}), DONE, sender=sender or chat.user)
     await until(lambda: "finished, changed or cancelled" in card.text)
     await chat.held(request, "withdrawn", release)
     assert bool(card_buttons(card.content)) == (release == "person")
