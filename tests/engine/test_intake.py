@@ -125,9 +125,10 @@ async def test_in_a_group_only_a_person_who_addresses_the_bot_is_heard(world):
     await chat.say("Beep.", sender_type="bot")
     mentions_another = {"content": [[{"tag": "at", "user_id": "ou_colleague"}, {"tag": "text", "text": " hi"}]]}
     await world.lark.post("post", mentions_another, sender=chat.user, chat=chat.id, group=True)
-    await chat.reaches(await chat.ask("Go.", Say("Done.")), "done")
+    await chat.settle()
+    assert stored(world, chatter) == 0  # It is stored only once a request brings it along.
+    await chat.done()
     assert chat.asked == ["Go."]
-    assert stored(world, chatter) == 0
 
 
 @pytest.mark.parametrize("parent_is_root", [True, False])
