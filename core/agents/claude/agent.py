@@ -72,7 +72,7 @@ class ClaudeAgent:
             async with asyncio.timeout(seconds):
                 code = await shell_command.run(found, tightened, env, command, is_listed, output)
         except TimeoutError:
-            raise DidNotFinish(f"did not finish within {seconds:g} s") from None
+            raise DidNotFinish(f"did not finish within {seconds:g} s", bytes(output.last)) from None
         except (OSError, ValueError) as error:
             raise DidNotFinish(f"could not be started: {error}") from None
         return Ran(code, bytes(output.last), "", output.left_out > 0)

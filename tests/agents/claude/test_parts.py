@@ -120,3 +120,10 @@ async def test_a_check_that_times_out_is_ended_at_whichever_stage_it_is(agent, s
         with pytest.raises(DidNotFinish):
             await agent.run_command(sandbox, "yes", moment**2 / 4000, 60)
     assert processes_in(sandbox.access.folder) == []
+
+
+@pytest.mark.slow
+async def test_a_check_that_times_out_gives_what_it_had_printed(agent, sandbox):
+    with pytest.raises(DidNotFinish) as late:
+        await agent.run_command(sandbox, "echo begun; sleep 600", 3, 60)
+    assert late.value.output == b"begun\n"
