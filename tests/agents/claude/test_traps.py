@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import signal
 import socket
 import time
@@ -12,7 +13,7 @@ from subprocess import PIPE
 import psutil
 import pytest
 
-from bot.demo.model import Fail, Poll, Say, Tool, Wait, escalated, report, run
+from bot.demo.model import Fail, Poll, Say, Tool, Wait, escalated, messages, report, run
 from core.agents.claude import program, wire
 from core.agents.claude.home import Home
 from core.agents.claude.relay import checks, launch, thread
@@ -296,6 +297,23 @@ async def test_a_call_that_the_witness_cannot_record_does_not_run(rig, project):
         away.rename(rig.spool)
     assert (view.calls, list(project.folder.iterdir())) == ((), [])
     assert ["cannot record this call" in output for output in outputs(project)] == [True, True]
+
+
+async def test_a_call_with_the_id_of_a_running_command_does_not_take_its_place(rig, project, monkeypatch):
+    answer = messages.answer
+
+    def with_one_id(step, call):
+        response = answer(step, call)
+        response.text = re.sub(r"toolu_\w+", "call_0", response.text)
+        return response
+
+    monkeypatch.setattr(messages, "answer", with_one_id)
+    await project.play(run("sleep 6004", yield_time_ms=0), DONE)
+    await until(lambda: sleeping(6004))
+    await project.play(run("true"), DONE)
+    assert await rig.connection.running_calls(project.thread_id) == ["call_0"]
+    await rig.connection.unload(project.thread_id)
+    assert sleeping(6004) == []
 
 
 async def test_long_and_odd_output_is_cut_and_kept_as_text(project):

@@ -72,6 +72,14 @@ async def test_a_plan_and_a_review_change_nothing_and_get_their_cards(chat):
     await until(lambda: not [*chat.world.service.data_dir.glob("claude-conversions/*/*")])
 
 
+async def test_an_ask_reads_and_changes_nothing(chat):
+    (chat.path / "file").write_text("The contents.")
+    steps = (run("cat file; echo x > file"), patch("*** Add File: new\n+x"), DONE)
+    await chat.reaches(await chat.ask("/ask Why?", *steps), "done")
+    assert "The contents." in chat.model_calls[-1].outputs[0]
+    assert (chat.read("file"), chat.read("new")) == ("The contents.", None)
+
+
 async def test_a_fork_remembers_and_works_in_its_own_worktree(world):
     chat = world.chat(agent="claude", group=True, worktrees=True)
     await chat.reaches(await chat.ask("Remember apples.", run("pwd"), DONE), "done")

@@ -51,7 +51,7 @@ class Calls:
 
     async def begin(self, call_id: str, tool: str, text: str = "", host_arguments: Any = None) -> None:
         """Raise `NotRun` if the witness cannot record the call."""
-        if call_id in self._seen:
+        if call_id in self._seen:  # The witness could not tell the two apart.
             raise NotRun("This call has the id of an earlier one, so it was not run.")
         seen = self._seen[call_id] = Sighting(self.thread_id, self.native_turn_id, call_id, tool, text, before=True)
         if not await self._witness(seen):
