@@ -312,6 +312,7 @@ class ClickResult(StrEnum):
     NEEDS_GRANT = auto()
     WHICH = auto()
     NOTHING_ASKED = auto()
+    NEEDS_MENTION = auto()
     CHANGED_SINCE = auto()
     NO_TURN = auto()
     CHECKING = auto()

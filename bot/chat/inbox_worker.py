@@ -180,8 +180,8 @@ class InboxWorker:
             origin = await self._db.read(run_admission.in_place, origin, message.root_id)
         bot_id = bot_id or (await self._bot_id() if mentions else "")
         settings = await self._config.current()
-        addressed = not message.in_group or any(mention.open_id == bot_id for mention in mentions)
-        addressed = addressed or await self._db.read(addressing.is_implied, event, settings, self._api.app_id)
+        named = not message.in_group or any(mention.open_id == bot_id for mention in mentions)
+        addressed = named or await self._db.read(addressing.is_implied, event, settings, self._api.app_id)
         question = await self._db.read(questions.shown_by, message.parent_id) if message.parent_id else None
         if not message.content or not (addressed or question):  # It has no content if it was recalled on its way.
             return None
@@ -204,7 +204,10 @@ class InboxWorker:
             if meant := _bare_command(tx, origin, content):
                 otherwise(tx, message=replace(read, command=meant))
                 return
-            answered = answers.typed(tx, origin, content.text, everyday.choice(content.text), quoted, settings)
+            # In a topic, a message may have a card as its parent only because that card came last.
+            may_allow = named or (question is not None and not message.thread_id)
+            choice = everyday.choice(content.text)
+            answered = answers.typed(tx, origin, content.text, choice, quoted, settings, may_allow=may_allow)
             if addressed and not answered:
                 otherwise(tx)
 

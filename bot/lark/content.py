@@ -124,9 +124,9 @@ def without_paragraphs(text: str) -> str:
 
 
 def with_names(text: str, mentions: Sequence[Mention], bot_id: str = "") -> str:
-    return _tidy(
-        text, {it.key: "" if bot_id and it.open_id == bot_id else _at(it.name or it.open_id) for it in mentions}
-    )
+    """A name becomes part of someone else's request. Its `$` is made full-width, since `$name` would load a skill."""
+    names = {it.key: _at(it.name or it.open_id).replace("$", "＄") for it in mentions}
+    return _tidy(text, names | {it.key: "" for it in mentions if bot_id and it.open_id == bot_id})
 
 
 def _resource(message_type: str, sent: _Resource) -> RequestContent | None:

@@ -41,4 +41,5 @@ def _means_continue(tx: Tx, origin: Origin) -> bool:
 
 
 def _asked_of(tx: Tx, origin: Origin) -> list[Question]:
-    return [it for it in questions.open_at(tx, origin) if questions.request_of(tx, it).owner == origin.sender]
+    asked = takeovers.open_questions_here(tx, origin)
+    return [it for it in asked if questions.request_of(tx, it).owner == origin.sender]

@@ -7,15 +7,13 @@ from core.replies import notify
 from core.sessions import actions as session_actions
 from storage import notice_types
 from storage.db.database import Tx
-from storage.queries import sessions, unfinished
+from storage.queries import sessions, takeovers
 from storage.values import Origin
 
 
 def turn_away(tx: Tx, origin: Origin, settings: Settings, stopping: bool, outsider: bool) -> None:
     """Refuse a person who has no grant. One whose grant was taken back can still stop what they started."""
-    if stopping and any(
-        request.owner == origin.sender for request in unfinished.in_session(tx, sessions.open_at(tx, origin))
-    ):
+    if stopping and any(request.owner == origin.sender for request in takeovers.unfinished_here(tx, origin)):
         stop.stop(tx, origin, everyone=False)
     else:
         strangers.refuse(tx, origin, settings, outsider)

@@ -12,7 +12,7 @@ from core.replies import notify
 from core.stops import actions as stop_actions
 from storage import notice_types
 from storage.db.database import Tx
-from storage.queries import notices, questions, requests, takeovers
+from storage.queries import notices, questions, takeovers
 from storage.states import Choice, ClickResult, Halt, NoticeKind, QuestionKind, QuestionStatus
 from storage.tables import Question, Session, Turn
 from storage.values import Answer, Origin
@@ -43,8 +43,13 @@ def decide(tx: Tx, origin: Origin, choice: Choice, quoted: str | None, settings:
     _decide(tx, origin, [question for question in meant if question.kind.approval], choice, settings)
 
 
-def typed(tx: Tx, origin: Origin, text: str, choice: Choice | None, quoted: str | None, settings: Settings) -> bool:
-    """Take a plain message as an answer, if it is one. `choice` is what its words would mean to an approval."""
+def typed(
+    tx: Tx, origin: Origin, text: str, choice: Choice | None, quoted: str | None, settings: Settings, *, may_allow: bool
+) -> bool:
+    """Take a plain message as an answer, if it is one. `choice` is what its words would mean to an approval.
+
+    `may_allow` is False if the message could be meant for another person. It can then decline, but not allow.
+    """
     admin = origin.sender in settings.admins
     if not admin and not rule.granted(tx, settings, origin.sender, origin.group):
         return False
@@ -69,6 +74,8 @@ def typed(tx: Tx, origin: Origin, text: str, choice: Choice | None, quoted: str 
     awaited = [question for question in meant if question.kind is QuestionKind.INPUT]
     if meant and len(awaited) <= 1 and not any(question.kind.approval for question in meant):
         _respond(tx, origin, _give_words(tx, awaited or meant, text, choice, origin.sender, settings))
+    elif not may_allow and choice is not Choice.DECLINE and any(map(_is_open_approval, meant)):
+        _respond(tx, origin, ClickResult.NEEDS_MENTION)
     elif meant:
         _decide(tx, origin, meant, choice, settings)
     elif choice and questions.any_asked_at(tx, origin):
@@ -134,6 +141,10 @@ def _give(tx: Tx, question: Question, answer: Answer, sender: str, settings: Set
     return ClickResult.TAKEN
 
 
+def _is_open_approval(question: Question) -> bool:
+    return question.kind.approval and question.status is QuestionStatus.OPEN
+
+
 def _quoted(tx: Tx, origin: Origin, message_id: str | None) -> list[Question]:
     question = questions.shown_by(tx, message_id) if message_id else None
     return [question] if question and _chat_of(tx, question) == origin.chat_id else []
@@ -141,11 +152,7 @@ def _quoted(tx: Tx, origin: Origin, message_id: str | None) -> list[Question]:
 
 def _open_at(tx: Tx, origin: Origin) -> list[Question]:
     """Return the open questions that the sender can have seen. A late "yes" must not approve what was asked since."""
-    asked = questions.open_at(tx, origin)
-    for request in takeovers.moved_here(tx, origin):
-        asked += [
-            it for it in questions.of_turns(tx, requests.turns_of(tx, request.id)) if it.status is QuestionStatus.OPEN
-        ]
+    asked = takeovers.open_questions_here(tx, origin)
     return [question for question in asked if notices.shown_by_then(tx, questions.card(question), origin.sent_at)]
 
 

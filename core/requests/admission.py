@@ -103,9 +103,11 @@ def has_work(tx: Tx, user: str, chat_id: str) -> bool:
 def recall(tx: Tx, message_id: str) -> None:
     """Stop the message's requests that wait or run, and have the planner close whatever work it left."""
     source_id = requests.source_of(tx, message_id)
+    # A typed /continue or /takeover gives its id to the new request, whose source is still the original message.
+    if (continued := tx.get(Request, message_id)) and continued.parent_id and _waits_or_runs(tx, continued):
+        stop_actions.request_stop(tx, continued, by=message_id)
     for request in requests.of_source(tx, source_id):
-        running = availability.request_in_progress(tx, request.session_id) == request.id
-        if (running or request.state in (State.QUEUED, State.PAUSED)) and not joining.take_out(tx, request, message_id):
+        if _waits_or_runs(tx, request) and not joining.take_out(tx, request, message_id):
             stop_actions.request_stop(tx, request, by=message_id)
             others = [it.id for it in requests.content_of(tx, request).joined if it.id != message_id]
             # The sender's other messages are still in the chat, and must not seem to have been ignored.
@@ -113,3 +115,8 @@ def recall(tx: Tx, message_id: str) -> None:
                 notify.tell(tx, request, NoticeKind.JOINED_RECALLED, reply_to=others[-1])
     for work in remaining_work.of_source(tx, source_id):
         work_actions.reconsider(tx, work)
+
+
+def _waits_or_runs(tx: Tx, request: Request) -> bool:
+    running = availability.request_in_progress(tx, request.session_id) == request.id
+    return running or request.state in (State.QUEUED, State.PAUSED)

@@ -4,8 +4,9 @@ from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
 from storage.db.database import Tx
-from storage.queries import sessions, unfinished
-from storage.tables import Request, Session, Takeover
+from storage.queries import questions, requests, sessions, unfinished
+from storage.states import QuestionStatus
+from storage.tables import Question, Request, Session, Takeover
 from storage.values import Origin
 
 _TAKEN = aliased(Request)
@@ -34,6 +35,13 @@ def chat_of(tx: Tx, request: Request) -> str:
 def unfinished_here(tx: Tx, origin: Origin) -> list[Request]:
     """Return the requests that a command here may mean: those of the open session, and those that were moved here."""
     return unfinished.in_session(tx, sessions.open_at(tx, origin)) + moved_here(tx, origin)
+
+
+def open_questions_here(tx: Tx, origin: Origin) -> list[Question]:
+    """Return the questions that a message here may answer, including those of the requests that were moved here."""
+    turns = [turn for request in moved_here(tx, origin) for turn in requests.turns_of(tx, request.id)]
+    moved = [question for question in questions.of_turns(tx, turns) if question.status is QuestionStatus.OPEN]
+    return questions.open_at(tx, origin) + moved
 
 
 def moved_here(tx: Tx, origin: Origin) -> list[Request]:

@@ -3,7 +3,7 @@
 import pytest
 
 from bot.demo.lark import Quirks
-from bot.demo.model import Say
+from bot.demo.model import Say, escalated
 from tests.engine.test_materials import came_with
 from tests.journeys.steps import DONE
 from tests.support.clock import clock
@@ -85,6 +85,24 @@ async def test_a_followed_topic_hears_the_members_of_a_group_that_has_a_grant_fo
     await chat.done(thread_id=(topic := f"omt_{chat.id}"))
     request = await chat.done("Me too.", thread_id=topic, sender="ou_member", mention_bot=False)
     assert (await chat.audit(request))["owner"] == "ou_member"
+
+
+@pytest.mark.parametrize("place", ["followed topic", "topic, below the card", "reply to an earlier answer"])
+async def test_a_yes_that_may_be_meant_for_a_colleague_allows_nothing(world, chat, place):
+    world.configure_chat(follow_topics=place == "followed topic")
+    chat.lark.quirks = Quirks(thread_parent_is_root=place == "followed topic", sends_per_second=None)
+    where = {"thread_id": f"omt_{chat.id}"} if "topic" in place else {}
+    (answer,) = chat.replies(await chat.done(**where))
+    request = await chat.ask("Go on.", escalated("touch ran"), DONE, **where)
+    card = await chat.hears(request, "Run this command?")
+    parent = card if where else answer
+    for word in ("好的", "session"):
+        reply = await chat.hears(await chat.talk(word, chat.user, quoting=parent.id, **where), ".")
+        assert "Nothing was allowed" in reply.text
+    assert not (chat.path / "ran").exists()
+    await chat.say("好的", **where)
+    await chat.reaches(request, "done")
+    assert ((chat.path / "ran").exists(), len(chat.prompts)) == (True, 2)
 
 
 async def test_catching_up_applies_the_same_rules_and_runs_nothing_that_was_passed_over(own_world):

@@ -70,6 +70,14 @@ async def test_a_bare_continue_takes_up_exactly_one_hold(chat):
     assert await runs_as_a_request(chat, "Go on.")
 
 
+@pytest.mark.parametrize("word", ["go on", "/continue"])
+async def test_recalling_the_word_stops_the_request_that_it_made(chat, word):
+    await chat.reaches(await chat.ask("One.", *BLOCKED), "held")
+    request, _ = await chat.begin(word)
+    await chat.lark.recall(request.id)
+    await chat.reaches(request, "stopped")
+
+
 async def test_a_bare_continue_does_not_take_up_another_persons_hold(world):
     chat = world.chat(group=True)
     chat.grant_to(chat.user, "ou_other")

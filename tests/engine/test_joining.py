@@ -11,6 +11,7 @@ from core.requests import late_messages
 from storage.retention import erasure
 from tests.engine.clicks import all_is_read_back
 from tests.engine.test_materials import widths_seen
+from tests.journeys.audit.store import Store, signed_in
 from tests.journeys.images import png
 from tests.journeys.steps import BLOCKED, DONE
 from tests.support.clock import clock
@@ -38,7 +39,7 @@ async def captionless(chat, width, **how):
     return await chat.post("post", {"content": rows}, **how)
 
 
-async def test_images_a_file_and_the_words_are_one_request_that_each_id_finds(world, chat):
+async def test_images_a_file_and_the_words_are_one_request_that_each_id_finds(world, chat, tmp_path):
     sent = [await image(chat, 1), await image(chat, 2)]
     sent.append(await chat.post("file", {"file_key": chat.lark.upload("file", b"log"), "file_name": "app.log"}))
     sent.append(words := await chat.ask("What is wrong here?", DONE, quoting=sent[0].id))
@@ -50,6 +51,10 @@ async def test_images_a_file_and_the_words_are_one_request_that_each_id_finds(wo
     for message in sent:
         shown = (await world.cli("audit", "show", message.id)).stdout
         assert "What is wrong here?" in shown and "joined from" in shown
+    async with Store(tmp_path, world.service.data_dir / "carryon.db").site() as site, signed_in(site) as http:
+        for message in sent:
+            page = await (await http.get("/show", params={"id": message.id}, raise_for_status=True)).text()
+            assert "What is wrong here?" in page and f"joined from {', '.join(story['messages'])}" in page
     await chat.reaches(await chat.ask("And this?", DONE), "done")
     assert len(chat.prompts) == 2
 

@@ -76,6 +76,12 @@ async def test_a_mention_gives_a_name_only_in_a_message_to_the_bot(world):
     assert "Ask @Release manager" in chat.prompts[0]
 
 
+async def test_the_name_of_someone_who_is_mentioned_cannot_load_a_skill(chat):
+    rows = [[{"tag": "text", "text": "Use $lint for "}, {"tag": "at", "user_id": "ou_x", "user_name": "X $release"}]]
+    await chat.reaches(await chat.post("post", {"content": rows}, DONE), "done")
+    assert chat.prompts == ["Use $lint for @X ＄release"]
+
+
 async def test_a_stranger_is_named_too_and_a_stop_asks_for_no_name(world, chat):
     chat.lark.names["ou_named_stranger"] = "Visitor"
     await chat.settle_errand("/stop")

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from bot.demo.lark.message import card_buttons
-from bot.demo.model import Fail, Say, Wait, escalated
+from bot.demo.model import Fail, Say, Wait, ask, escalated, question
 from core.commands import take_over
 from tests.journeys.admins import direct
 from tests.journeys.steps import BLOCKED, DONE, REPORT, WHICH
@@ -80,6 +80,26 @@ async def test_the_admin_continues_and_stops_it_from_their_own_chat(world, word)
     await until(pause.reached.is_set)
     await it.admin.hears(await it.admin.say(word), "Stopped:")
     await it.chat.reaches(SimpleNamespace(id=f"{it.child.id}+1"), "stopped")
+
+
+async def test_a_word_that_its_question_offers_does_not_stop_it(world):
+    it = await held_in(world)
+    it.chat.expect(ask(question("Go on?", "Retry", "Cancel")), DONE)
+    await it.admin.click(it.card, it.button)
+    await it.admin.hears(it.card, "Go on?")
+    assert "Passed on" in (await it.admin.hears(await it.admin.say("cancel"), " ")).text
+    await it.chat.reaches(it.child, "done")
+
+
+async def test_a_former_admin_can_still_stop_it(world):
+    it, pause = await held_in(world), Wait()
+    it.chat.expect(pause, DONE)
+    await it.admin.click(it.card, it.button)
+    await until(pause.reached.is_set)
+    world.settings["admins"] = []
+    it.chat.grant_to(it.chat.user)
+    assert "Stop" in (await it.admin.hears(await it.admin.say("/stop"), " ")).text
+    await it.chat.reaches(it.child, "stopped")
 
 
 async def test_a_paused_one_is_resumed_from_the_admins_chat(world):
