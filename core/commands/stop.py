@@ -34,7 +34,7 @@ def _stop_in(tx: Tx, origin: Origin, session: Session, targets: list[Request], e
     held = [] if everyone else _held_work_to_leave(tx, session, targets)
     targets = [request for request in targets if request not in held]
     if any(stop_actions.may_be_running(tx, request) for request in targets):
-        notify.answer(tx, origin, NoticeKind.STOPPING)
+        notify.answer(tx, origin, NoticeKind.STOPPING, session.agent)
         if sessions.host_is_away(tx, session.host):
             notify.answer(tx, origin, notice_types.HostAway(session.host))
     stop_all(tx, origin, session, targets)

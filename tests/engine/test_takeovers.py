@@ -98,7 +98,8 @@ async def test_a_former_admin_can_still_stop_it(world):
     await until(pause.reached.is_set)
     world.settings["admins"] = []
     it.chat.grant_to(it.chat.user)
-    assert "Stop" in (await it.admin.hears(await it.admin.say("/stop"), " ")).text
+    reply = await it.admin.hears(await it.admin.say("/stop"), " ")
+    assert reply.text.startswith("Stopping") and "The agent" not in reply.text
     await it.chat.reaches(it.child, "stopped")
 
 
