@@ -12,6 +12,7 @@ import pytest
 from bot.demo.lark import Fault
 from bot.demo.model import CODE_MODE_MODEL, DIRECT_MODEL, Fail, Say
 from bot.words import Words
+from core.agents import registry
 from storage.states import Failure
 from tests.journeys import codex_home
 from tests.journeys.chat import git
@@ -52,7 +53,7 @@ def test_the_advice_for_every_failure_is_followed_by_a_test():
 
 
 async def advised(chat, cause, request):
-    return await chat.hears(request, Words.of("en")(f"failure.{cause}"))
+    return await chat.hears(request, Words.of("en").about(registry.label(chat.agent))(f"failure.{cause}"))
 
 
 async def works(chat):
