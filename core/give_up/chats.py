@@ -15,7 +15,7 @@ from storage.audit import journal
 from storage.db.database import Tx
 from storage.queries import catch_up_ranges, inbox, notices, replies, runs, sessions
 from storage.states import EntryKind, NoticeKind, ReplyStatus, RunFailure, Verdict
-from storage.tables import CatchUpRange, InboxEntry, Notice, Reply
+from storage.tables import CatchUpRange, InboxEntry, Notice, Reply, Run
 
 
 def for_inbox(topic_of: Callable[[Any], str]) -> GiveUp[str]:
@@ -41,7 +41,7 @@ def _skip_entry(topic_of: Callable[[Any], str], tx: Tx, job: Job) -> None:
     entry = tx.get_one(InboxEntry, job.id)
     topic = topic_of(journal.content(tx, entry.content_id))
     inbox_actions.consume(tx, entry.id, None)
-    if entry.kind is EntryKind.RUN and (run := runs.with_source(tx, entry.key)) and run.is_starting:
+    if run := _starting_run(tx, entry):
         announcement.fail(tx, run, RunFailure.INTERNAL)
         return
     place = notify.place(entry.chat_id, topic, entry.key if entry.kind is EntryKind.MESSAGE else notify.IN_THE_CHAT)
@@ -53,7 +53,14 @@ def _skip_entry(topic_of: Callable[[Any], str], tx: Tx, job: Job) -> None:
 
 
 def _only_skip_entry(tx: Tx, job: Job) -> None:
-    tx.get_one(InboxEntry, job.id).consumed_at = time.time()
+    (entry := tx.get_one(InboxEntry, job.id)).consumed_at = time.time()
+    if run := _starting_run(tx, entry):
+        announcement.record_failure(tx, run, RunFailure.INTERNAL)
+
+
+def _starting_run(tx: Tx, entry: InboxEntry) -> Run | None:
+    run = runs.with_source(tx, entry.key) if entry.kind is EntryKind.RUN else None
+    return run if run and run.is_starting else None
 
 
 def _replying(tx: Tx, lane: str) -> Job | None:

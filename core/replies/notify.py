@@ -7,7 +7,7 @@ from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Topic, Tx
 from storage.notice_types import NoticeBody
-from storage.queries import inbox, notices, sessions, takeovers
+from storage.queries import inbox, notices, runs, sessions, takeovers
 from storage.states import NoticeKind, State
 from storage.tables import Notice, Request, Session
 from storage.values import Origin
@@ -67,7 +67,8 @@ def _address(tx: Tx, request: Request, reply_to: str) -> tuple[Origin | Session,
     session = tx.get_one(Session, request.session_id)
     if not (taken := takeovers.moving(tx, request)):
         return session, reply_to
-    left_behind = (entry := inbox.message(tx, reply_to)) and entry.chat_id == session.chat_id
+    written = inbox.message(tx, reply_to) or runs.with_source(tx, reply_to)
+    left_behind = written and written.chat_id == session.chat_id
     return place(taken.chat_id, taken.topic), taken.message_id if left_behind else reply_to
 
 

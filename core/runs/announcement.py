@@ -60,12 +60,16 @@ def not_sent(tx: Tx, notice: Notice, problem: str | None) -> None:
 
 def fail(tx: Tx, run: Run, why: RunFailure, problem: str | None = None) -> None:
     """End a run that has no request. Its card says why, and a recalled one needs no words."""
-    run.failure = why
-    journal.record(tx, RecordKind.RUN_FAILED, run.id, failure=why, problem=problem)
+    record_failure(tx, run, why, problem)
     if why is RunFailure.NOT_POSTED:
         notify.show(tx, notify.place(run.owner, ""), _card(tx, run, problem), runs.card(run.id, "owner"))
     elif why is not RunFailure.RECALLED:
         post(tx, run)
+
+
+def record_failure(tx: Tx, run: Run, why: RunFailure, problem: str | None = None) -> None:
+    run.failure = why
+    journal.record(tx, RecordKind.RUN_FAILED, run.id, failure=why, problem=problem)
 
 
 def _enter_inbox(tx: Tx, run: Run, topic: str | None) -> None:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from config.settings import DEFAULT_AGENT, Project, Settings
 from core.access import rule
+from core.sessions import availability
 from core.terminals import actions as terminal_actions
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
@@ -79,7 +80,7 @@ def forget_set_up(tx: Tx, session_id: int) -> None:
 
 
 def give_up_worktree(tx: Tx, session_id: int) -> bool:
-    """Return False if the session has been opened again, and so keeps its worktree."""
-    if closed := tx.get_one(Session, session_id).closed_at is not None:
+    """Return False if the session is in use again, and so keeps its worktree."""
+    if finished := availability.is_finished(tx, tx.get_one(Session, session_id)):
         set_worktree(tx, session_id, None)
-    return closed
+    return finished

@@ -1,15 +1,22 @@
 """These rules say when a session is free for a continuation, and when its thread and worktree may be put away."""
 
 from storage.db.database import Tx
-from storage.queries import goals, remaining_work, requests, sessions
+from storage.queries import goals, remaining_work, requests, runs, sessions, unfinished
 from storage.states import WorkStatus
 from storage.tables import Session
 
 
 def with_spare_worktree(tx: Tx) -> list[Session]:
-    """Return the closed sessions whose worktree is not in use by a turn, a terminal or a handoff, nor about to be."""
-    closed = sessions.closed_with_unused_worktree(tx)
-    return [session for session in closed if not busy(tx, session) and not sessions.is_away(tx, session)]
+    """Return the finished sessions whose worktree is not in use by a turn, a terminal or a handoff, nor about to be."""
+    finished = [session for session in sessions.with_unused_worktree(tx) if is_finished(tx, session)]
+    return [session for session in finished if not busy(tx, session) and not sessions.is_away(tx, session)]
+
+
+def is_finished(tx: Tx, session: Session) -> bool:
+    """Nobody closes a run's session, so it is finished whenever it has no work. A follow-up gets a new worktree."""
+    return session.closed_at is not None or (
+        runs.has_session(tx, session.id) and not unfinished.in_session(tx, session)
+    )
 
 
 def idle_since(tx: Tx, thread_id: str) -> float | None:

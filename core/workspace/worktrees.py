@@ -87,7 +87,7 @@ async def enter(db: Database, sandboxes: Sandboxes, session: Session, project: P
 
 
 async def sweep(db: Database, sandboxes: Sandboxes, agent: str, loaded: Collection[str]) -> None:
-    """Remove the worktrees of the agent's closed sessions, unless they hold anything that is not committed."""
+    """Remove the worktrees of the agent's finished sessions, unless they hold anything that is not committed."""
     for session in await db.read(availability.with_spare_worktree):
         project = sandboxes.config.settings.local_projects.get(session.project)
         if project and session.agent == agent and session.thread_id not in loaded:

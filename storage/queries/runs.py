@@ -34,6 +34,10 @@ def with_source(tx: Tx, message_id: str) -> Run | None:
     return tx.first(select(Run).where(Run.message_id == message_id))
 
 
+def has_session(tx: Tx, session_id: int) -> bool:
+    return tx.exists(select(Run.id).where(Run.session_id == session_id))
+
+
 def latest(tx: Tx, kind: RunKind, name: str, limit: int) -> list[Run]:
     """Return the runs of one trigger or schedule, newest first."""
     own = select(Run).where(Run.kind == kind, Run.name == name)

@@ -15,6 +15,7 @@ from storage.values import Origin
 
 AT_PLACE = (col(Session.chat_id) == bindparam("chat")) & (col(Session.topic) == bindparam("topic"))
 
+_OF_A_RUN = select(Run.id).where(Run.session_id == Session.id).exists()
 _OPEN = select(Session).where(AT_PLACE, col(Session.closed_at).is_(None))
 _AGENT_LAST_AT = select(Session.agent).where(AT_PLACE).order_by(col(Session.closed_at).desc().nulls_first())
 _STOPPING = select(Request.id).join(Session).where(AT_PLACE, Session.host == bindparam("host"), requests.STOPPING)
@@ -75,7 +76,7 @@ def project_and_start(tx: Tx, chat_id: str, topic: str) -> tuple[str, float] | N
 def last_project(tx: Tx, chat_id: str, among: Collection[str]) -> str | None:
     """Return the one of these projects that was last used in the chat. An open session counts as the latest."""
     used = select(Session.project).where(Session.chat_id == chat_id, col(Session.project).in_(among))
-    used = used.where(~select(Run.id).where(Run.session_id == Session.id).exists())  # Nobody chose a run's project.
+    used = used.where(~_OF_A_RUN)  # Nobody chose a run's project.
     return tx.first(used.order_by(col(Session.closed_at).desc().nulls_first(), col(Session.id).desc()))
 
 
@@ -172,8 +173,9 @@ def has_unread(tx: Tx, session: Session) -> bool:
     return tx.exists(_UNREAD, chat=session.chat_id)
 
 
-def closed_with_unused_worktree(tx: Tx) -> list[Session]:
-    """Return this host's closed sessions that have a worktree and no live terminal."""
-    closed = select(Session).where(col(Session.worktree).is_not(None), col(Session.closed_at).is_not(None))
+def with_unused_worktree(tx: Tx) -> list[Session]:
+    """Return this host's sessions that are closed or a run's, and have a worktree and no live terminal."""
+    left = col(Session.closed_at).is_not(None) | _OF_A_RUN
+    kept = select(Session).where(col(Session.worktree).is_not(None), left)
     running = select(Turn.session_id).join(Terminal).where(col(Terminal.ended_at).is_(None))
-    return tx.all(closed.where(Session.host == tx.host, col(Session.id).not_in(running)))
+    return tx.all(kept.where(Session.host == tx.host, col(Session.id).not_in(running)))

@@ -6,9 +6,11 @@ import json
 import pytest
 
 from bot.demo.lark import Fault
+from bot.demo.lark.message import card_buttons
 from bot.demo.model import Say, Wait, escalated
 from bot.service import retention
-from core.runs import admission
+from core.runs import admission, announcement
+from tests.journeys.admins import direct
 from tests.journeys.steps import BLOCKED, DONE, REPORT
 from tests.support.clock import clock
 from tests.support.triggers import PROMPT, Hook, card_of, from_github, from_script, workflow_run
@@ -53,6 +55,18 @@ async def test_a_run_has_a_session_of_its_own_which_a_reply_under_it_reaches(wor
     assert len(chat.project.threads) == 3
 
 
+async def test_a_reply_that_was_missed_under_a_run_without_a_topic_is_caught_up(own_world):
+    chat = chat_of_kind(own_world, "group without topics")
+    hook = Hook(chat)
+    await own_world.service.start()
+    await chat.reaches(card := await hook.start(DONE), "done")
+    missed = await chat.ask("Which cache?", DONE, quoting=card.id, notify=False)
+    await own_world.restart()
+    await chat.reaches(missed, "done")
+    lists = [call.code for call in own_world.lark.calls if call.api == "list"]
+    assert len(chat.project.threads) == 1 and not any(lists)
+
+
 async def test_a_run_does_not_choose_the_project_of_the_chats_next_session(world):
     chat = world.chat(group=True)
     other = world.chat()
@@ -94,6 +108,34 @@ async def test_only_the_owner_approves_and_continues(world):
     chat.expect(DONE)
     await chat.click(hold, "Continue")
     await ended(hook, "done")
+
+
+async def test_an_admin_who_takes_a_run_over_from_a_direct_chat_gets_its_answer(own_world):
+    chat, admin = own_world.chat(), direct(own_world)
+    hook = Hook(chat)
+    chat.grant_to(chat.user, admin.user)
+    await own_world.service.start()
+    await chat.hears(await hook.start(*BLOCKED), "Held: needs you")
+    holds = await admin.hears(await admin.say("/holds"), PROMPT)
+    chat.expect(Say("Deployed."))
+    await admin.click(holds, *card_buttons(holds.content))
+    await admin.hears(holds, "Deployed.")
+    await ended(hook, "done")
+
+
+async def test_a_finished_run_gives_up_its_worktree_and_a_follow_up_gets_its_branch_again(own_world):
+    chat = own_world.chat(worktrees=True)
+    hook = Hook(chat)
+    await own_world.service.start()
+    await chat.held(await hook.start(*BLOCKED), "blocked")
+    _, held = chat.project.folders
+    await chat.reaches(card := await hook.start(DONE), "done")
+    (finished,) = set(chat.project.folders[1:]) - {held}
+    own_world.deadlines(idle_thread=1)
+    await until(lambda: not finished.exists())
+    own_world.deadlines(idle_thread=3600)
+    await chat.done("Once more.", quoting=card.id)
+    assert held.exists() and finished.exists()
 
 
 async def test_a_run_may_be_a_goal(chat):
@@ -188,12 +230,15 @@ async def test_a_run_beyond_its_owners_queue_fails_visibly(world, chat):
     await chat.reaches(queued, "done")
 
 
-async def test_a_run_whose_admission_keeps_failing_ends_visibly(own_world, monkeypatch):
+@pytest.mark.parametrize("can_tell", [True, False])
+async def test_a_run_whose_admission_keeps_failing_ends(own_world, monkeypatch, can_tell):
     hook = Hook(own_world.chat())
     await own_world.service.start()
     monkeypatch.setattr(admission, "_obstacle", lambda *_: 1 / 0)
+    if not can_tell:
+        monkeypatch.setattr(announcement, "fail", lambda *_: 1 / 0)
     card = await hook.start(DONE)
-    await until(lambda: "an error of its own" in card.text)
+    await until(lambda: not can_tell or "an error of its own" in card.text)
     assert (await ended(hook, "failed"))["reason"] == "internal"
 
 
