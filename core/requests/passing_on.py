@@ -70,14 +70,17 @@ def _target(tx: Tx, request: Request, sender: str, settings: Settings) -> Turn |
         return ClickResult.STALE
     if not (turn := steering.running_turn(tx, session)):
         return ClickResult.NO_TURN
-    owners = {request.owner, tx.get_one(Request, turn.request_id).owner}
+    running = tx.get_one(Request, turn.request_id)
+    if requests.content_of(tx, running).purpose.read_only:  # It could not do a task, which would then be lost.
+        return ClickResult.NO_TURN
+    owners = {request.owner, running.owner}
     granted = all(rule.project_of(tx, settings, it, session) for it in {sender, request.owner})
     return turn if granted and (admin or owners == {sender}) else ClickResult.NOT_YOURS
 
 
 def _is_plain_text(tx: Tx, request: Request) -> bool:
     content = requests.content_of(tx, request)
-    more = content.attachments or content.quoted or content.compact or tx.get(Goal, request.id)
+    more = content.attachments or content.quoted or content.payload or content.compact or tx.get(Goal, request.id)
     return content.purpose is Purpose.TASK and not more and not requests.lineage(tx, request)
 
 

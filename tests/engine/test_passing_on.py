@@ -130,3 +130,11 @@ async def test_only_plain_text_is_offered(chat):
     ):
         assert (await chat.receipt(message)).msg_type == "post"
     await chat.hears(await chat.say("/stop"), "Stopped:")
+
+
+async def test_a_task_is_not_offered_to_a_read_only_turn(chat):
+    _, gate = await chat.begin("/ask Where is it?", then=[DONE])
+    queued = await chat.ask(TEXT, DONE)
+    assert PASS not in (await chat.receipt(queued)).text
+    gate.set()
+    await chat.reaches(queued, "done")
