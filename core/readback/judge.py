@@ -4,6 +4,7 @@ Two records are compared: the history that the agent kept, and the calls that th
 alone, and whatever one has that the other cannot explain is a finding.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -72,6 +73,9 @@ def judge(inventory: Inventory, policy: FailedCommands) -> Readback:
     kept = set(inventory.kept)
     excuses |= {call.id: "kept" for call in inventory.calls if call.id in kept and call.status in _ENDED_BADLY}
     excuses |= dict.fromkeys(sorted(kept.intersection(inventory.history.running)), "kept")
+    # Some providers number the calls of each turn from the start. An excuse for one call must not cover another.
+    uses = Counter(call.id for call in inventory.calls if call.status in _ENDED_BADLY)
+    excuses = {ref: why for ref, why in excuses.items() if uses[ref] < 2}
     ordinary = {failure.call.id for failure in failures if failure.ordinary}
     running = [ref for ref in inventory.history.running if ref not in kept]
     findings = [

@@ -108,6 +108,14 @@ def test_which_failures_each_policy_excuses(commands, strict, careful, lenient):
         assert [finding.reason for finding in readback.findings] == ([] if why else ["effect_failed"])
 
 
+def test_a_failure_is_not_excused_with_a_later_one_that_has_its_id():
+    """Some providers number the calls of each turn from the start."""
+    turns = (replace(OURS, calls=(ran("c", 1),)), TurnView("U2", TurnStatus.COMPLETED, ("om_2",), (ran("c", 1),)))
+    witnessed = (seen("c", "./migrate.sh"), replace(seen("c", "rg x"), turn_id="U2"))
+    readback = judge(Inventory((("U", "om_1"), ("U2", "om_2")), History(turns), witnessed, KINDS), "careful")
+    assert ({finding.reason for finding in readback.findings}, readback.excuses) == ({"effect_failed"}, ())
+
+
 def test_the_digest_covers_every_part_of_the_inventory():
     assert len({judge(given, "careful").sha256 for given, _ in CASES.values()}) == len(CASES)
 
