@@ -4,12 +4,12 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from bot.demo.model.steps import Json, Step, Tool
+from bot.demo.model.steps import Json, Tool
 
 _FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n((?:(?!\*\*\* ).*\n)*)", re.MULTILINE)
 
 
-def translate(step: Tool) -> list[Step] | None:
+def translate(step: Tool) -> list[Tool] | None:
     """Return None for a tool that only Claude Code has, or that both agents have."""
     match step:
         case Tool("exec_command", dict(given)):

@@ -94,8 +94,8 @@ def expand(step: Step, call: Call) -> list[Step] | None:
         case Say(text) if call.converts:
             typed = _object_in(text)
             return None if typed is None else [Tool(_TYPED_ANSWER, typed)]
-        case Tool():
-            return claude_tools.translate(step)
+        case Tool(remark=remark) if calls := claude_tools.translate(step):
+            return [replace(calls[0], remark=remark), *calls[1:]]
     return None
 
 
@@ -105,21 +105,17 @@ def answer(step: Say | Tool | Script, call: Call) -> web.Response:
     if isinstance(step, Say):
         text = re.sub(r"</?proposed_plan>", "", step.text).strip()
         text = f"<summary>{text}</summary>" if _COMPACTION in call.prompt else text
-        block: Json = {"type": "text", "text": text}
-        empty, delta, stop = block | {"text": ""}, {"type": "text_delta", "text": text}, "end_turn"
+        blocks, stop = _as_blocks(text), "end_turn"
     else:
-        block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": step.name, "input": step.arguments}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
-        empty, stop = block | {"input": {}}, "tool_use"
+        used = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": step.name, "input": step.arguments}
+        blocks, stop = [*_as_blocks(step.remark or []), used], "tool_use"
     message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": call.body["model"]}
     if not call.body.get("stream"):
-        whole = {"content": [block], "stop_reason": stop, "usage": _INPUT_USAGE | _OUTPUT_USAGE}
+        whole = {"content": blocks, "stop_reason": stop, "usage": _INPUT_USAGE | _OUTPUT_USAGE}
         return web.json_response(message | whole)
     return _stream(
         {"type": "message_start", "message": message | {"content": [], "usage": _INPUT_USAGE | {"output_tokens": 1}}},
-        {"type": "content_block_start", "index": 0, "content_block": empty},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
+        *(event | {"index": index} for index, block in enumerate(blocks) for event in _streamed(block)),
         {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": _OUTPUT_USAGE},
         {"type": "message_stop"},
     )
@@ -141,6 +137,18 @@ def _object_in(text: str) -> Json | None:
     except ValueError:
         return None
     return value if isinstance(value, dict) else None
+
+
+def _streamed(block: Json) -> list[Json]:
+    if block["type"] == "text":
+        empty, delta = block | {"text": ""}, {"type": "text_delta", "text": block["text"]}
+    else:
+        empty, delta = block | {"input": {}}, {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+    return [
+        {"type": "content_block_start", "content_block": empty},
+        {"type": "content_block_delta", "delta": delta},
+        {"type": "content_block_stop"},
+    ]
 
 
 def _stream(*events: Json) -> web.Response:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import subprocess
+from dataclasses import replace
 
 from bot.demo.model import Say, Tool, ask, patch, question, run
 from core.agents.claude import program
@@ -30,9 +31,10 @@ async def test_images_questions_and_files_pass_between_the_chat_and_the_agent(ch
 
 async def test_a_running_turn_shows_its_progress_and_tokens_and_takes_a_correction(world, chat):
     world.configure_chat(progress_seconds=1)
-    steps = (plan(Look="completed", Mend="in_progress"), patch("*** Add File: a.py\n+x"))
+    steps = (plan(Look="completed", Mend="in_progress"), replace(patch("*** Add File: a.py\n+x"), remark="Found it."))
     request, gate = await chat.begin("Go.", *steps, then=[plan(Look="completed", Mend="completed"), DONE])
-    assert "a.py" in (await chat.hears(request, "Mend")).text
+    shown = ["Plan: 1 of 2 done", "✅ Look", "▶️ Mend", "💬 Found it.", "• Edited: a.py"]
+    assert (await chat.hears(request, shown[-1])).text.splitlines()[1:6] == shown
     await chat.story(request, lambda story: story["usage"]["output_tokens"] == 100)
     await chat.hears(await chat.say("/status"), "2,100 tokens")
     await chat.settle_errand("/steer Use tabs.")
@@ -40,6 +42,18 @@ async def test_a_running_turn_shows_its_progress_and_tokens_and_takes_a_correcti
     story = await chat.reaches(request, "done")
     assert (chat.model_calls[-1].prompt, story["usage"]["input_tokens"]) == ("Use tabs.", 4000)
     await chat.hears(await chat.say("/diff"), "a.py")
+
+
+async def test_a_groups_earlier_messages_arrive_as_data_with_their_image_and_names(world):
+    chat = world.chat(agent="claude", group=True)
+    world.lark.names |= {chat.user: "组长", "ou_designer": "设计师"}
+    (chat.path / "notes").write_text("the-notes")
+    await chat.talk(said := f"/clear @{chat.path}/notes", "ou_designer")
+    await chat.post("image", {"image_key": chat.lark.upload("img", png(5))}, sender="ou_designer")
+    await chat.reaches(await chat.ask("Do as was said.", DONE), "done")
+    (first, _), body = chat.earlier[0], json.dumps(chat.model_calls[-1].body, ensure_ascii=False)
+    assert (first["name"], first["text"]) == ("设计师", said)
+    assert ("组长" in body, '"media_type": "image/png"' in body, "the-notes" in body) == (True, True, False)
 
 
 async def test_a_session_is_compacted_and_changes_its_model(chat):
