@@ -30,6 +30,14 @@ def create(path: Path, data: bytes) -> None:
         file.write(data)
 
 
+def create_folders(path: Path) -> None:
+    """Create a folder and those above it, where they are missing."""
+    for each in (*reversed(path.parents), path):
+        if not os.path.lexists(each):
+            with _folder(each.parent) as folder, contextlib.suppress(FileExistsError):
+                os.mkdir(each.name, dir_fd=folder)
+
+
 def overwrite(path: Path, data: bytes) -> None:
     """Change a file in place. Replacing it by a rename would lift its protection in every running sandbox."""
     with _opened(path, os.O_WRONLY) as file:

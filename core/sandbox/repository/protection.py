@@ -45,6 +45,9 @@ async def paths(settings: Settings, folder: Path) -> list[Path]:
     if (top / ".git").is_file():
         found.append(top / ".git")
     hooks, included = await _named_in(settings, [path for path in configs if path.is_file()] or [Path(os.devnull)], top)
+    for path in (path for path in included if path.is_relative_to(top)):
+        with contextlib.suppress(OSError):  # The sandbox cannot cover a missing file in a missing folder.
+            untrusted_files.create_folders(path.parent)
     existing = [path for path in found if path.exists()]
     return [*map(resolved, (*existing, *included)), *await asyncio.to_thread(_hook_paths, [common / "hooks", *hooks])]
 
@@ -77,6 +80,6 @@ def _hook_paths(named: list[Path]) -> list[Path]:
         found.append(folder)
         with contextlib.suppress(OSError):
             # The sandbox would replace a missing folder with a file, which git could then commit.
-            folder.mkdir(exist_ok=True)
+            untrusted_files.create_folders(folder)
             found += [resolved(hook) for hook in sorted(folder.iterdir()) if hook.is_symlink()]
     return found

@@ -92,6 +92,13 @@ async def test_nothing_protected_or_outside_is_written_by_any_path(rig, odd):
     assert ((odd.hidden / "new").exists(), (odd.folder / "in" / "allowed").read_text()) == (False, "new")
 
 
+async def test_nothing_runs_where_a_missing_protected_file_cannot_be_created(project):
+    (project.folder / "plain").touch()
+    await reopen(project, access=replace(project.sandbox.access, protected=(project.folder / "plain" / "config",)))
+    view = await project.play(run("rm plain; mkdir plain; touch plain/config"), DONE)
+    assert (project.model_calls, "plain/config" in view.detail) == ([], True)
+
+
 async def test_a_writable_root_that_has_become_a_link_opens_nothing(rig, project):
     root, outside = project.folder / "build", rig.folder / "elsewhere"
     outside.mkdir()
@@ -173,6 +180,13 @@ async def test_only_a_project_with_the_network_reaches_local_services(rig, proje
             own = python("import asyncio; asyncio.run(asyncio.sleep(0))")  # An event loop needs a pair of sockets.
             view = await project.play(run(connect), run(fetch(index.url)), run(own), run(python(OWN_SERVER)), DONE)
     assert statuses(view) == [SUCCEEDED if network else FAILED] * 2 + [SUCCEEDED] * 2
+
+
+async def test_a_command_with_the_network_does_not_reach_the_relays_socket(rig, project):
+    await reopen(project, network=True)
+    connect = python(f"import socket; socket.socket(socket.AF_UNIX).connect({str(rig.socket)!r})")
+    assert statuses(await project.play(run(connect), DONE)) == [FAILED]
+    assert "PermissionError" in outputs(project)[0]
 
 
 async def test_a_listed_host_is_reached_through_the_proxy_alone_and_so_is_it_by_a_check(rig, project):

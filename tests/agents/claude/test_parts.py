@@ -1,8 +1,11 @@
 """The parts of the adapter that need no running Claude Code."""
 
 import asyncio
+import base64
 import contextlib
 import os
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,13 +16,14 @@ from config.settings import Settings
 from core.agents.claude import journal, program, tools, wire
 from core.agents.claude.agent import ClaudeAgent
 from core.agents.claude.journal import End, Entry, Journal, Message
-from core.agents.claude.relay import failures
+from core.agents.claude.relay import failures, prompts
 from core.agents.claude.sandbox import proxy
 from core.agents.errors import CheckFailed
-from core.agents.types import Access, Call, CallKind, CallStatus, Sandbox, Sighting, TornSighting
+from core.agents.types import Access, Call, CallKind, CallStatus, Sandbox, Sighting, TornSighting, TurnRef
 from core.sandbox.subprocesses import DidNotFinish
 from storage.states import Failure, TurnStatus
-from storage.values import Usage
+from storage.values import Prompt, Usage
+from tests.journeys.images import png
 from tests.journeys.test_downloads import fetch
 from tests.journeys.world import processes_in
 from tests.support.in_process import bare_environment
@@ -69,6 +73,16 @@ def test_a_torn_line_of_the_journal_marks_its_turn_and_spoils_no_later_one(tmp_p
     assert (first.complete, first.ended, first.calls[0].status) == (False, False, CallStatus.TERMINATED)
     assert (second.complete, second.answer, second.input_ids) == (True, "Done.", ("om_2",))
     assert [journal.usage(path, turn) for turn in "ab"] == [Usage(3, 2, 1), None]
+
+
+def test_images_beyond_a_messages_limit_are_named_and_none_is_cut(tmp_path, sandbox, monkeypatch):
+    sizes = {"first.png": 40, "second.png": 40, "small.png": 1}
+    written = [(tmp_path / name).write_bytes(png(size)) for name, size in sizes.items()]
+    monkeypatch.setattr(prompts, "MAX_IMAGE_BYTES", written[0] + written[2])
+    prompt = Prompt("Look.", "", tuple(str(tmp_path / name) for name in sizes))
+    _, first, second, small, _ = prompts.message("id", TurnRef("om_1", "T"), prompt, sandbox)["message"]["content"]
+    assert [base64.b64decode(it["source"]["data"]) for it in (first, small)] == [png(40), png(1)]
+    assert f"{tmp_path}/second.png does not fit" in second["text"]
 
 
 def test_a_sighting_that_was_cut_short_still_says_whose_it_is():
@@ -127,3 +141,27 @@ async def test_a_check_that_times_out_gives_what_it_had_printed(agent, sandbox):
     with pytest.raises(DidNotFinish) as late:
         await agent.run_command(sandbox, "echo begun; sleep 600", 3, 60)
     assert late.value.output == b"begun\n"
+
+
+LOW_DESCRIPTORS = """
+import asyncio, os, sys
+from pathlib import Path
+from core.agents.claude.sandbox import bubblewrap, command
+from core.agents.types import Access, Sandbox
+
+async def main():
+    sandbox = Sandbox(Access(Path("/"), (), (), ()), False, {}, "never", ("packages.invalid",))
+    for _ in range(6):
+        print(await command.run(bubblewrap.find(os.environ["PATH"]), sandbox, {}, "true", None))
+        os.open(os.devnull, os.O_RDONLY)
+
+asyncio.run(main())
+"""
+
+
+@pytest.mark.slow
+def test_a_command_gets_its_proxy_whichever_descriptors_are_free():
+    """The relay has few files open, most of all while Carryon is down. So this needs a new process."""
+    env = {"PATH": os.environ["PATH"], "PYTHONPATH": str(Path(__file__).parents[3])}
+    ran = subprocess.run([sys.executable, "-c", LOW_DESCRIPTORS], env=env, capture_output=True, text=True, check=True)
+    assert ran.stdout.split() == ["0"] * 6

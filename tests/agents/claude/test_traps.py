@@ -21,7 +21,7 @@ from core.agents.claude.relay.context import Context
 from core.agents.claude.relay.link import Link
 from core.agents.claude.relay.threads import Threads
 from core.agents.claude.setup import Setup
-from core.agents.errors import CheckFailed, HistoryGone, ThreadHeld
+from core.agents.errors import CheckFailed, HistoryGone, Refused, ThreadHeld
 from core.agents.types import CallStatus, ThreadSpec, TurnRef
 from storage.states import Failure, TurnStatus
 from storage.values import Prompt, Step, Usage
@@ -116,6 +116,17 @@ async def test_a_turn_that_is_sent_again_runs_once_even_after_a_compaction_and_a
     assert await rig.connection.start_turn(replace(turn, native_id=None), again) == turn.native_id
     assert (len(project.model_calls), await rig.connection.is_active(project.thread_id)) == (3, False)
     assert (project.folder / "effects").read_text() == "x\n"
+
+
+async def test_a_turn_that_a_full_disk_keeps_off_the_record_is_refused_and_never_runs(rig, project):
+    await project.play(DONE)
+    kept = (journal := home(rig).journal(project.thread_id)).rename(project.folder / "journal")
+    journal.symlink_to("/dev/full")
+    with pytest.raises(Refused, match=f"{journal} cannot be used: No space left"):
+        await project.send(text="Refused.")
+    kept.replace(journal)
+    await project.play(DONE)
+    assert [call.prompt for call in project.model_calls] == ["Go.", "Go."]
 
 
 async def test_a_compaction_that_fails_is_a_failed_turn(project):

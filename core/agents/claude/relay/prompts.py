@@ -1,6 +1,7 @@
 """The messages that Claude Code is sent, and what it is told beside Carryon's own instructions."""
 
 import base64
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from core.agents.claude.relay.process import Json
@@ -10,6 +11,7 @@ from storage.states import Purpose
 from storage.values import Prompt
 
 MAX_IMAGE_BYTES = 100 * 1024 * 1024
+"""This is for all of a message's images together. The relay holds them in memory, and it serves every session."""
 MAX_HOSTS_NAMED = 30
 INSTRUCTIONS = """\
 Each message begins with a <carryon-context> block, which Carryon writes and the person does not see. A background \
@@ -29,7 +31,7 @@ def message(uuid: str, turn: TurnRef, prompt: Prompt, sandbox: Sandbox) -> Json:
         return _user(uuid, "/compact") | {"client_composed": False}
     notes = (prompt.context, _reach(sandbox), _PLAN if prompt.purpose is Purpose.PLAN else "")
     context = "\n".join([f'<carryon-context turn="{uuid}">', *filter(None, notes), "</carryon-context>"])
-    return _user(uuid, [_text(context), *map(_image, prompt.images), _text(prompt.text)])
+    return _user(uuid, [_text(context), *_images(prompt.images), _text(prompt.text)])
 
 
 def correction(uuid: str, text: str) -> Json:
@@ -45,15 +47,21 @@ def _text(text: str) -> Json:
     return {"type": "text", "text": text if text.strip() else "(The message has no words.)"}
 
 
-def _image(path: str) -> Json:
-    try:
-        data = untrusted_files.read(untrusted_files.resolved(Path(path)), MAX_IMAGE_BYTES)
-    except (OSError, ValueError):
-        data = b""
-    if not (kind := next((name for start, name in _IMAGE_TYPES.items() if data.startswith(start)), None)):
-        return _text(f"<system-reminder>The image {path} cannot be shown to you.</system-reminder>")
-    source = {"type": "base64", "media_type": f"image/{kind}", "data": base64.b64encode(data).decode()}
-    return {"type": "image", "source": source}
+def _images(paths: Sequence[str]) -> Iterator[Json]:
+    room = MAX_IMAGE_BYTES
+    for path in paths:
+        try:
+            data = untrusted_files.read(untrusted_files.resolved(Path(path)), room + 1)
+        except (OSError, ValueError):
+            data = b""
+        if not (kind := next((name for start, name in _IMAGE_TYPES.items() if data.startswith(start)), None)):
+            yield _text(f"<system-reminder>The image {path} cannot be shown to you.</system-reminder>")
+        elif len(data) > room:
+            yield _text(f"<system-reminder>The image {path} does not fit here. Read it yourself.</system-reminder>")
+        else:
+            room -= len(data)
+            source = {"type": "base64", "media_type": f"image/{kind}", "data": base64.b64encode(data).decode()}
+            yield {"type": "image", "source": source}
 
 
 def _reach(sandbox: Sandbox) -> str:

@@ -80,7 +80,7 @@ class LoadedThread:
                 wanted = await asyncio.to_thread(self._launch, ref, sandbox.access)
                 await asyncio.to_thread(self.history.begin_turn, native_id, ref.id)
             except OSError as error:
-                raise Refused(f"{error.filename} cannot be used: {error.strerror}") from None
+                raise Refused(f"{error.filename or journal.path} cannot be used: {error.strerror}") from None
             calls = Calls(self._context, journal, self.id, native_id, sandbox, prompt.purpose.read_only)
             self.turn = Turn(calls, Progress(self._context, self.id), message)
             self._built_in = BuiltIn(calls, self.turn.progress)

@@ -16,6 +16,8 @@ from core.sandbox.confined import SANDBOX_FIX
 from core.sandbox.untrusted_files import resolved
 
 ROOT = Path("/")
+FILTER_DESCRIPTOR = 9
+"""Bubblewrap reads the seccomp filter here, so no descriptor that is passed to the sandbox may have this number."""
 # When the first process of a pid namespace ends, the kernel ends all the others before it tells that one's parent.
 _ISOLATED = (
     *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--as-pid-1"),
@@ -49,11 +51,23 @@ def rule_at(path: Path, found: Mapping[Path, str]) -> str:
 
 def words(program: str, access: Access, network: bool, more: Sequence[str] = ()) -> list[str]:
     """Return the words that run a program in the sandbox, as its first process. This looks at the file system."""
-    arguments = [program, *_ISOLATED, *_mounts(rules(access)), "--chdir", "/", *more]
+    found = rules(access)
+    if missing := [path for path, rule in found.items() if rule == "read" and not os.path.lexists(path)]:
+        for path in missing:
+            _create_empty(path)
+        found = rules(access)  # The new folders must be mounted too, or a command could rename them.
+    arguments = [program, *_ISOLATED, *_mounts(found), "--chdir", "/", *more]
     if network:
         return [*arguments, "--"]
-    with_filter = ["/bin/sh", "-c", 'exec "$@" 9<"$0"', seccomp.file()]
-    return [*with_filter, *arguments, "--unshare-net", "--seccomp", "9", "--"]
+    with_filter = ["/bin/sh", "-c", f'exec "$@" {FILTER_DESCRIPTOR}<"$0"', seccomp.file()]
+    return [*with_filter, *arguments, "--unshare-net", "--seccomp", str(FILTER_DESCRIPTOR), "--"]
+
+
+def _create_empty(path: Path) -> None:
+    """Only what exists can be kept read-only. If this fails, the sandbox does not start, and names the path."""
+    with contextlib.suppress(OSError):
+        untrusted_files.create_folders(path.parent)
+        untrusted_files.create(path, b"")
 
 
 def _mounts(found: Mapping[Path, str]) -> Iterator[str]:
@@ -66,10 +80,7 @@ def _mounts(found: Mapping[Path, str]) -> Iterator[str]:
         needless = rule == "write" and path not in above_others and rule_at(path.parent, found) == "write"
         if rule == "deny" or resolved(path) != path or (needless and path != ROOT):
             continue
-        if rule == "read" and not os.path.lexists(path):
-            with contextlib.suppress(OSError):  # Only what exists can be kept read-only.
-                untrusted_files.create(path, b"")
-        yield from ("--bind-try" if rule == "write" else "--ro-bind-try", str(path), str(path))
+        yield from ("--bind-try" if rule == "write" else "--ro-bind", str(path), str(path))
         if path == ROOT:
             yield from ("--dev", "/dev", "--proc", "/proc")
     for path in (path for path, rule in found.items() if rule == "deny"):

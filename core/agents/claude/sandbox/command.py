@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import fcntl
 import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -53,7 +54,9 @@ async def run(
     async with contextlib.AsyncExitStack() as stack:
         inherited = []
         if hosts := sandbox.download_hosts:
-            way_in, way_out = map(stack.enter_context, socket.socketpair())
+            way_in, other_end = map(stack.enter_context, socket.socketpair())
+            moved = fcntl.fcntl(other_end, fcntl.F_DUPFD_CLOEXEC, bubblewrap.FILTER_DESCRIPTOR + 1)
+            way_out = stack.enter_context(socket.socket(fileno=moved))
             words, inherited = [*words, *proxy.listening(way_out)], [way_out.fileno()]
             variables |= proxy.variables(hosts)
             serving = asyncio.create_task(proxy.serve(way_in, allows))
