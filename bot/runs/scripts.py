@@ -17,6 +17,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from config.live import LiveConfig
 from config.settings import ChatId, PromptText, Settings, Store, UserId
+from core.access import rule
 from core.runs import orders
 from storage.db.database import Database, Tx
 from storage.queries import runs
@@ -107,8 +108,7 @@ def _order(tx: Tx, sent: Submission, settings: Settings) -> orders.Order:
     project = sent.project or _only(set(settings.projects))
     if not project or project not in settings.projects:
         raise Unclear(f"Name one of these projects with --project: {', '.join(settings.projects) or 'none yet'}.")
-    named = {user for grant in settings.grants if grant.project == project for user in grant.users}
-    if not (owner := sent.owner or _only(named)):
+    if not (owner := sent.owner or _only(rule.named_in_config(settings, project))):
         raise Unclear("Name the request's owner with --owner ou_…. The bot tells a person's id if they send /whoami.")
     if not (chat := sent.chat or runs.direct_chat_of(tx, owner)):
         raise Unclear("Name a chat with --chat oc_…. The bot tells its id if you send /whoami there.")

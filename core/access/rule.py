@@ -59,6 +59,10 @@ def in_config(settings: Settings, person: str | None, group: str | None) -> set[
     return {*(settings.granted(person, group) if person else settings.granted_to_members(group))}
 
 
+def named_in_config(settings: Settings, project: str) -> set[str]:
+    return {user for grant in settings.grants if grant.project == project for user in grant.users}
+
+
 def was_let_in_after(tx: Tx, settings: Settings, origin: Origin) -> bool:
     """Say whether the sender, who has a grant now, was still a stranger when they sent this message."""
     if in_config(settings, origin.sender, origin.group):

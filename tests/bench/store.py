@@ -129,7 +129,9 @@ class _Filler:
 
     def session(self, chat, project):
         if (chat, project) not in self.sessions or self.random.random() < 0.1:
-            self.sessions[chat, project] = self.add("sessions", chat_id=chat, project=project, closed_at=self.at)
+            self.sessions[chat, project] = self.add(
+                "sessions", chat_id=chat, project=project, agent="codex", closed_at=self.at
+            )
         return self.sessions[chat, project]
 
     def message(self, key, it, text):
