@@ -22,6 +22,7 @@ from pydantic import (
     model_validator,
 )
 
+from config import cron
 from config.hosts import download_host
 
 ENV_PREFIX = "CARRYON_"
@@ -132,6 +133,7 @@ Effort = Annotated[str, AfterValidator(str.lower), _shaped(r"[a-z]{1,20}", 'an e
 PromptText = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200_000)]
 TriggerSecret = Annotated[SecretStr, AfterValidator(_own_secret)]
 TimeZone = Annotated[str, AfterValidator(_known_zone)]
+Cron = Annotated[str, AfterValidator(cron.checked)]
 FieldValue = Annotated[object, AfterValidator(_plain_value)]
 AgentName = Literal["codex", "claude"]
 DEFAULT_AGENT: AgentName = "codex"
@@ -327,7 +329,7 @@ class Trigger(Table):
     secret: TriggerSecret | None = None
     filter: dict[str, Annotated[tuple[FieldValue, ...], AfterValidator(_not_empty)]] = {}
     """This maps the dotted path of a field in the body to the values that it may have."""
-    cron: str | None = None
+    cron: Cron | None = None
     timezone: TimeZone | None = None
 
     @field_validator("filter", mode="before")

@@ -310,6 +310,9 @@ class ClickResult(StrEnum):
     DECIDED = auto()
     NO_SUCH_PROJECT = auto()
     NEEDS_GRANT = auto()
+    SAVED = auto()
+    NOT_SAVED = auto()
+    TOO_MANY_SCHEDULES = auto()
     WHICH = auto()
     NOTHING_ASKED = auto()
     NEEDS_MENTION = auto()
@@ -424,6 +427,16 @@ class RunStatus(StrEnum):
         return self in (RunStatus.STARTING, RunStatus.RUNNING)
 
 
+class ScheduleState(StrEnum):
+    PROPOSED = auto()
+    """Its card waits for the owner's click."""
+    ACTIVE = auto()
+    PAUSED = auto()
+    REMOVED = auto()
+    CANCELLED = auto()
+    EXPIRED = auto()
+
+
 class EntryKind(StrEnum):
     MESSAGE = auto()
     RECALL = auto()
@@ -501,6 +514,12 @@ class NoticeKind(StrEnum):
     OFFER = auto()
     RUN = auto()
     RUN_TOPIC = auto()
+    SCHEDULES = auto()
+    SCHEDULE_CARD = auto()
+    SCHEDULE_CHANGED = auto()
+    SCHEDULE_REFUSED = auto()
+    SCHEDULE_SKIPPED = auto()
+    SCHEDULE_PAUSED = auto()
     OVERTAKEN = auto()
     MISUSED_COMMAND = auto()
     AGENT_CANNOT = auto()

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
 
-from bot.chat import access_handlers, handlers, parser
+from bot.chat import access_handlers, handlers, parser, schedule_handlers
 from bot.chat.handlers import Invocation
 from bot.chat.parser import Command, Parser
 from bot.words import Words
@@ -156,6 +156,7 @@ _ROWS = (  # /help lists them in this order.
     CommandSpec("review", handlers.review, Permission.GRANT, words_up_to(1), inside_session=False, space_optional=True),
     CommandSpec("fork", handlers.fork, Permission.GRANT, words_up_to(0), inside_session=False),
     CommandSpec("handoff", handlers.hand_off, Permission.GRANT, words_up_to(0)),
+    CommandSpec("schedule", schedule_handlers.schedule, Permission.GRANT_OR_ADMIN, anything, inside_session=False),
     CommandSpec("diff", handlers.show_diff, Permission.GRANT, inside_session=False, read_only=True),
     CommandSpec("model", handlers.show_or_set_model, Permission.GRANT, anything, inside_session=False),
     CommandSpec(

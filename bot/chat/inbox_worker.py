@@ -20,7 +20,16 @@ from bot.lark import addressing
 from bot.lark.api import LarkApi
 from bot.lark.content import read as read_content
 from bot.lark.errors import LarkError
-from bot.lark.events import AccessButton, ClickEvent, Message, MessageEvent, OfferButton, QuestionButton, RequestButton
+from bot.lark.events import (
+    AccessButton,
+    ClickEvent,
+    Message,
+    MessageEvent,
+    OfferButton,
+    QuestionButton,
+    RequestButton,
+    ScheduleButton,
+)
 from config.live import LiveConfig
 from config.settings import Settings
 from core.access import members, rule, strangers
@@ -30,6 +39,7 @@ from core.questions import answers
 from core.replies import notify
 from core.requests import admission, late_messages
 from core.runs import admission as run_admission
+from core.schedules import proposals as schedule_proposals
 from storage import notice_types
 from storage.db.database import Database, Tx
 from storage.queries import access, inbox, notices, questions, sessions
@@ -163,6 +173,8 @@ class InboxWorker:
                 return lambda tx: buttons.press(tx, card, request, action, settings)
             case AccessButton(access=number, project=project):
                 return lambda tx: strangers.click(tx, number, project, sender, settings)
+            case ScheduleButton(schedule=key, save=save):
+                return lambda tx: schedule_proposals.click(tx, key, save, sender, entry.chat_id, settings)
             case OfferButton(offer=message_id):
                 late = await self._db.read(late_messages.message, message_id)
                 if late and late[0].chat_id == entry.chat_id:

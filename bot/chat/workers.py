@@ -15,7 +15,9 @@ from bot.render import render
 from bot.words import Words
 from config.live import LiveConfig
 from core.give_up import chats
+from core.give_up.schedules import SCHEDULES
 from core.replies import outbox
+from core.schedules import firing
 from core.worker import K, Worker
 from storage.db.database import Database, Topic, Tx
 from storage.queries import catch_up_ranges, inbox, replies
@@ -34,6 +36,12 @@ def for_chats(
                 parts = await asyncio.to_thread(render, notice, params, Words.of(config.settings.language))
                 await db.write(outbox.rendered, lane, {notice.id: parts})
 
+    def due_schedules(tx: Tx) -> Mapping[str, float]:
+        return firing.due_keys(tx, config.settings, config.broken)
+
+    async def advance_schedule(name: str) -> None:
+        await db.write(firing.advance, name, await config.current(), config.broken)
+
     reader, sender = InboxWorker(db, config, api, restored_at), ReplyWorker(db, config, api)
     skip, close = chats.for_inbox(topic_of), chats.for_replies(asdict(messages.note("…")))
     worker = partial(Worker, db, outages=(LarkError,))
@@ -41,4 +49,5 @@ def for_chats(
         worker(Topic.INBOX, if_leading(inbox.due_keys), reader.step, skip, meanwhile=reader.pass_stops).run(),
         worker(Topic.REPLIES, if_leading(replies.due_keys), sender.step, close, meanwhile=render_first_alone).run(),
         worker(Topic.GAPS, if_leading(catch_up_ranges.due_keys), catch_up.step, chats.for_gaps()).run(),
+        worker(Topic.SCHEDULES, if_leading(due_schedules), advance_schedule, SCHEDULES).run(),
     ]

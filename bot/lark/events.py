@@ -128,8 +128,13 @@ class AccessButton(BaseModel):
     """The button that refuses has none."""
 
 
+class ScheduleButton(BaseModel):
+    schedule: Id
+    save: bool
+
+
 class ClickAction(BaseModel):
-    value: QuestionButton | AccessButton | RequestButton | OfferButton
+    value: QuestionButton | AccessButton | RequestButton | OfferButton | ScheduleButton
 
 
 class ClickEvent(BaseModel):

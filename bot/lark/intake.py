@@ -22,7 +22,15 @@ from storage.queries.inbox import Arrival
 from storage.states import ButtonAction, ClickResult, EntryKind
 
 MAX_STRANGER_BYTES = 4096
-_WELCOME = (ClickResult.TAKEN, ClickResult.DECIDED, ClickResult.DONE, ClickResult.STOPPING, ClickResult.CHECKING)
+_WELCOME = (
+    ClickResult.TAKEN,
+    ClickResult.DECIDED,
+    ClickResult.DONE,
+    ClickResult.STOPPING,
+    ClickResult.CHECKING,
+    ClickResult.SAVED,
+    ClickResult.NOT_SAVED,
+)
 
 
 class Intake:

@@ -2,7 +2,7 @@
 
 from bot.lark import messages
 from bot.lark.messages import Outgoing
-from bot.render import access, answers, cards, lists, notes, proposals, runs, work
+from bot.render import access, answers, cards, lists, notes, proposals, runs, schedules, work
 from bot.words import Words
 from core.agents import registry
 from core.replies import notify
@@ -24,6 +24,10 @@ def render(notice: Notice, content: object, say: Words, count: int = 1) -> list[
             return cards.question(body, say)
         case notice_types.RunCard():
             return [runs.card(body, say)]
+        case notice_types.Schedules():
+            return schedules.listing(body, say)
+        case notice_types.ScheduleCard() | notice_types.ScheduleSkipped() | notice_types.SchedulePaused():
+            return [schedules.card(body, say)]
         case notice_types.QueueFull() if count > 1:
             return [messages.note(say("queue_full_many", limit=body.limit, count=count))]
         case _:

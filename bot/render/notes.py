@@ -9,7 +9,7 @@ from bot.chat.commands import COMMANDS
 from bot.lark import messages
 from bot.lark.errors import MISSING_SCOPE
 from bot.lark.messages import Outgoing
-from bot.render import access, changes, lists, recap
+from bot.render import access, changes, lists, recap, schedules
 from bot.render.escape import printable
 from bot.render.phrases import clip, duration, listed, one_line, with_owner
 from bot.words import Words
@@ -106,6 +106,8 @@ _lines.register(lists.queue)
 _lines.register(lists.projects)
 _lines.register(lists.sessions)
 _lines.register(lists.model)
+_lines.register(schedules.changed)
+_lines.register(schedules.refused)
 
 
 @_lines.register

@@ -39,6 +39,7 @@ class Task(StrEnum):
     REPLY = auto()
     CATCH_UP = auto()
     CHECK = auto()
+    SCHEDULE = auto()
 
 
 @dataclass(frozen=True)

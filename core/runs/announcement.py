@@ -8,7 +8,7 @@ from core.replies import notify
 from storage import notice_types
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
-from storage.db.database import Tx
+from storage.db.database import Topic, Tx
 from storage.queries import inbox, runs
 from storage.queries.inbox import Arrival
 from storage.states import EntryKind, NoticeKind, RunFailure
@@ -69,6 +69,7 @@ def fail(tx: Tx, run: Run, why: RunFailure, problem: str | None = None) -> None:
 
 def record_failure(tx: Tx, run: Run, why: RunFailure, problem: str | None = None) -> None:
     run.failure = why
+    tx.wake(Topic.SCHEDULES)
     journal.record(tx, RecordKind.RUN_FAILED, run.id, failure=why, problem=problem)
 
 

@@ -85,7 +85,7 @@ def look_again(tx: Tx) -> None:
     """Check everything again after the runtime or its connection has changed, since missed events are not repeated."""
     work_actions.replan_all(tx)
     terminal_actions.recheck(tx)
-    tx.wake(Topic.TURNS, Topic.STOPS)
+    tx.wake(Topic.TURNS, Topic.STOPS, Topic.SCHEDULES)
 
 
 def _end(tx: Tx, runtime: Runtime, how: Ending, **facts: object) -> None:

@@ -30,6 +30,9 @@ are removed from any repository that you made in the project.
 
 Wait for the commands and scripts that you start before you end a turn, unless you were asked to leave one running.
 
+If someone wants a task to repeat at set times, call `propose_schedule`, and set up no timer of your own. If you do \
+not have that tool, tell them to send /schedule, which also lists, pauses and removes schedules.
+
 Each turn is told which earlier requests have pending work. Leave that work alone unless the new message is about \
 it. If you finish it, change it or are told to drop it, call `withdraw_work` with its request id."""
 

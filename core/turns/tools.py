@@ -9,16 +9,18 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
+from config.cron import MIN_MINUTES_APART, BadCron, zone_named
 from core.agents.errors import CannotStart
 from core.agents.types import ToolResult, ToolSpec, TurnView
 from core.sandbox.boundary import CannotConfine
 from core.sandbox.sandboxes import Sandboxes
+from core.schedules import proposals
 from core.turns import next_turn, send_file
 from storage.db.database import Database
 from storage.queries import requests, sessions
 from storage.values import Report
 
-REPORT, WITHDRAW, SEND = "unfinished_work", "withdraw_work", "send_file"
+REPORT, WITHDRAW, SEND, SCHEDULE = "unfinished_work", "withdraw_work", "send_file", "propose_schedule"
 MAX_REPORT_CHARACTERS = 4000
 
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_REPORT_CHARACTERS)]
@@ -50,7 +52,21 @@ class SendFile(_Arguments):
     path: str = Field(min_length=1, description="Inside the project's folder; at most 30 MB.")
 
 
-_TOOLS: dict[str, type[_Arguments]] = {REPORT: UnfinishedWork, WITHDRAW: WithdrawWork, SEND: SendFile}
+class ProposeSchedule(_Arguments):
+    """Propose a task that repeats, when someone asks for one. They get a card, and only their click creates it."""
+
+    cron: str = Field(description=f"Five fields, as in '30 9 * * 1-5'. At least {MIN_MINUTES_APART} minutes apart.")
+    timezone: str = Field(description="An IANA name, such as Asia/Shanghai. Ask if you cannot tell theirs.")
+    prompt: _Text = Field(min_length=1, description="The whole task. Each run starts without this conversation.")
+    goal: bool = Field(default=False, description="True only if they want each run to go on for several turns.")
+
+
+_TOOLS: dict[str, type[_Arguments]] = {
+    REPORT: UnfinishedWork,
+    WITHDRAW: WithdrawWork,
+    SEND: SendFile,
+    SCHEDULE: ProposeSchedule,
+}
 SPECS = tuple(ToolSpec(name, tool.__doc__ or "", tool.model_json_schema()) for name, tool in _TOOLS.items())
 
 
@@ -66,6 +82,8 @@ async def answer(
         return ToolResult(False, f"Not recorded. Call it again with valid arguments. {faults}")
     if isinstance(call, SendFile):
         return await _send(db, sandboxes, thread_id, call_id, call.path)
+    if isinstance(call, ProposeSchedule):
+        return await _propose(db, thread_id, call_id, call)
     if isinstance(call, WithdrawWork):
         return await _withdraw(db, thread_id, call.request_id)
     return ToolResult(True, "Recorded. Now end your turn with an answer that says what is done and what remains.")
@@ -96,6 +114,17 @@ async def _send(db: Database, sandboxes: Sandboxes, thread_id: str, call_id: str
     except (send_file.NotSendable, CannotConfine, CannotStart, OSError) as error:
         return ToolResult(False, f"Not sent: {error}.")
     return ToolResult(True, "It is on its way to the chat.")
+
+
+async def _propose(db: Database, thread_id: str, call_id: str, call: ProposeSchedule) -> ToolResult:
+    if not zone_named(call.timezone):
+        return ToolResult(False, "Not proposed: that is not an IANA time zone, such as Asia/Shanghai or UTC.")
+    try:
+        wish = proposals.Wish.checked(call.cron, call.timezone, call.prompt, call.goal)
+        await db.write(proposals.by_agent, thread_id, call_id, wish)
+    except (BadCron, proposals.Refused, proposals.NotProposed) as error:
+        return ToolResult(False, f"Not proposed: {error}.")
+    return ToolResult(True, "Proposed on a card. Tell them to press Save, and report no unfinished work for it.")
 
 
 def calls_in(turn: TurnView, own_id: str) -> tuple[Report | None, tuple[str, ...]]:

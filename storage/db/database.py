@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +26,7 @@ T = TypeVar("T")
 
 READERS = 4
 PULSE_SECONDS = 1
+CLOCK_STEP_SECONDS = 2
 
 
 class CannotOpen(Exception):
@@ -104,15 +106,21 @@ class Database:
         self._listeners[topic].append(wake)
 
     async def watch(self) -> None:
-        """Wake the workers when other processes commit."""
+        """Wake the workers when other processes commit, and when the clock is set or the machine has slept.
+
+        A worker's timer measures the time that passes while the machine runs, so it would be late after either.
+        """
 
         def wake_named(names: Collection[str] | None) -> None:
             self.wake(topic for topic in Topic if names is None or topic.name in names)
 
         listening = asyncio.create_task(self._connection.listen(wake_named))
+        offset = time.time() - time.monotonic()
         try:
             while True:
-                if await asyncio.get_running_loop().run_in_executor(self._writer.thread, self._connection.pulse):
+                changed = await asyncio.get_running_loop().run_in_executor(self._writer.thread, self._connection.pulse)
+                earlier, offset = offset, time.time() - time.monotonic()
+                if changed or abs(offset - earlier) > CLOCK_STEP_SECONDS:
                     wake_named(None)
                 await asyncio.sleep(PULSE_SECONDS)
         except OperationalError as error:

@@ -32,6 +32,7 @@ class Topic(Enum):
     GAPS = auto()
     REPLIES = auto()
     GOALS = auto()
+    SCHEDULES = auto()
     PROVIDER = auto()
 
 

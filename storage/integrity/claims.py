@@ -11,7 +11,7 @@ from typing import Any
 
 from storage.audit.kinds import RecordKind
 from storage.integrity.raw import Row
-from storage.states import QuestionStatus, State, TurnStatus
+from storage.states import QuestionStatus, ScheduleState, State, TurnStatus
 from storage.values import Usage
 
 
@@ -57,6 +57,10 @@ class View(Enum):
         SELECT id AS name, kind, name AS ordered_by, key_sha256, project, chat_id, in_group, owner, is_goal, content_id,
                message_id, session_id, failure
         FROM runs"""
+    SCHEDULE = """
+        SELECT id AS name, config_name, key, source_id, project, chat_id, in_group, owner, is_goal, cron, timezone,
+               content_id, state
+        FROM schedules"""
     GRANT = "SELECT id AS name, project, person, chat_id, excludes, made_by, made_at, ended_by FROM grants"
     MEMBER = "SELECT chat_id || ' ' || person AS name, person FROM members"
     TENANT_OF_APP = "SELECT app_id AS name, key FROM tenants"
@@ -196,6 +200,17 @@ _CLAIMS: dict[str, Callable[[Any, Any, Row], list[Claim]]] = {
     RecordKind.RUN_POSTED: lambda run, _, f: [updates(View.RUN, run, message_id=f["message"])],
     RecordKind.RUN_ADMITTED: lambda run, _, f: [updates(View.RUN, run, session_id=f["session"])],
     RecordKind.RUN_FAILED: lambda run, _, f: [updates(View.RUN, run, failure=f["failure"])],
+    RecordKind.SCHEDULE_PROPOSED: lambda _, content, f: [
+        opens(
+            View.SCHEDULE,
+            f["schedule"],
+            content_id=content,
+            state=ScheduleState.PROPOSED,
+            **_some(f, "config_name", "key", "source_id", "project", "chat_id", "in_group", "owner"),
+            **_some(f, "is_goal", "cron", "timezone"),
+        )
+    ],
+    RecordKind.SCHEDULE_MOVED: lambda _, __, f: [updates(View.SCHEDULE, f["schedule"], state=f["now"])],
     RecordKind.GRANT_MADE: lambda _, __, f: [
         opens(
             View.GRANT,

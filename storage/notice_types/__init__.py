@@ -20,6 +20,7 @@ from storage.notice_types.base import Parameters as Parameters
 from storage.notice_types.faults import *
 from storage.notice_types.forks import *
 from storage.notice_types.runs import *
+from storage.notice_types.schedules import *
 from storage.notice_types.sessions import *
 from storage.notice_types.stops import *
 from storage.notice_types.terminals import *

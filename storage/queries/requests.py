@@ -69,6 +69,8 @@ def move(tx: Tx, request: Request, to: State) -> None:
     journal.record(tx, RecordKind.MOVED, request.id, was=request.state, now=to)
     request.state = to
     tx.wake(Topic.GOALS)
+    if to is State.FAILED:
+        tx.wake(Topic.SCHEDULES)
 
 
 def content_of(tx: Tx, request: Request) -> RequestContent:

@@ -10,7 +10,7 @@ from sqlmodel import col, select
 
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.queries import inbox, notices, remaining_work, requests, runs, terminals
+from storage.queries import inbox, notices, remaining_work, requests, runs, schedules, terminals
 from storage.states import MOVES, NoticeKind, State
 from storage.tables import (
     DeferredCommand,
@@ -20,6 +20,7 @@ from storage.tables import (
     Reply,
     Request,
     Run,
+    Schedule,
     Session,
     Terminal,
     Turn,
@@ -44,6 +45,7 @@ def contents(tx: Tx, among: Collection[int]) -> set[int]:
         select(Notice.content_id).where(col(Notice.chat_id).in_(chats), refusal),
         select(Reply.content_id).where(col(Reply.due_at).is_not(None)),
         select(Run.content_id).where(runs.STARTING),
+        select(Schedule.content_id).where(schedules.LIVE | schedules.is_open_proposal()),
         select(Terminal.content_id).where(terminals.LIVE),
     )
     return waiting.intersection(among)

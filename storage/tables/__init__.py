@@ -16,6 +16,7 @@ from storage.tables.provider import ProviderOutage, ProviderWait
 from storage.tables.replies import Notice, OutgoingFile, Reply
 from storage.tables.requests import JoinedMessage, Request, Runtime, Session, Turn
 from storage.tables.runs import Run
+from storage.tables.schedules import Schedule
 from storage.tables.turn_events import Question, Steer, StoredTrace, Terminal, TurnProgress, Witness
 from storage.tables.work import StoredDecision, Work
 
@@ -42,6 +43,7 @@ __all__ = [
     "Restore",
     "Run",
     "Runtime",
+    "Schedule",
     "Session",
     "Steer",
     "StoredDecision",

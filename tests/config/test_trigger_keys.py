@@ -34,6 +34,8 @@ def with_triggers(folder, *changes):
         ({"filter": {"status": []}}, "is empty"),
         (TIMED, "cron needs a time zone"),
         (TIMED | {"timezone": "Asia"}, "is not a time zone"),
+        (TIMED | {"timezone": "UTC", "cron": "0 24 * * *"}, "cron: '0 24 * * *' has a wrong hour field"),
+        (TIMED | {"timezone": "UTC", "cron": "* * * * *"}, "less than 5 minutes apart"),
         (TIMED | {"timezone": "UTC", "filter": {"a": 1}}, "filter has no effect with cron"),
     ],
 )

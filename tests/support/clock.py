@@ -76,6 +76,10 @@ class Clock:
         """Let this much time pass in one step, as soon as nothing is in progress. Each overdue timer fires once."""
         await self._when_idle(seconds)
 
+    def set(self, at):
+        """Set the wall clock alone, as an admin or a time server does. No timer notices that."""
+        self._traveller.shift(at - time.time())
+
     async def idle(self, most):
         """Wait until nothing is in progress, or for `most` seconds."""
         with contextlib.suppress(TimeoutError):

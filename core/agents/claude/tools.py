@@ -12,7 +12,8 @@ EDITS = ("Edit", "NotebookEdit", "Write")
 BUILT_IN = (ASK, *EDITS, PLAN, READ)
 """These are all of Claude Code's own tools that are on. None of them starts a program, a turn or a download."""
 
-_NO_EFFECT = (READ, ASK, SHELL_OUTPUT, KILL_SHELL, NETWORK, "send_file", "unfinished_work", "withdraw_work")
+_HOST_TOOLS = ("propose_schedule", "send_file", "unfinished_work", "withdraw_work")
+_NO_EFFECT = (READ, ASK, SHELL_OUTPUT, KILL_SHELL, NETWORK, *_HOST_TOOLS)
 _KINDS = dict.fromkeys(_NO_EFFECT, CallKind.NO_EFFECT) | dict.fromkeys(EDITS, CallKind.FILE_CHANGE)
 _KINDS |= {SHELL: CallKind.COMMAND, PLAN: CallKind.PLAN}
 # These two ids come first, so even a record that was cut short may say whose it is.

@@ -14,7 +14,7 @@ NO_EFFECT = frozenset(
         *("clockcurr_time", "clocksleep", "get_goal", "image_genimagegen", "update_plan", "view_image"),
         *("list_mcp_resource_templates", "list_mcp_resources", "read_mcp_resource"),
         *("request_permissions", "request_user_input", "request_user_input_async"),
-        *("send_file", "unfinished_work", "withdraw_work"),
+        *("propose_schedule", "send_file", "unfinished_work", "withdraw_work"),
     }
 )
 

@@ -36,6 +36,7 @@ from storage.states import (
     Release,
     RunFailure,
     RunKind,
+    ScheduleState,
     State,
     TurnStatus,
     Verdict,
@@ -97,6 +98,7 @@ STEPS = ("command", "edit", "search", "tool", "draw", "look", "wait", "compact")
 RECAP = Recap((PlanStep("Read", "done"), PlanStep("Fix", "active")), "Found it.", tuple(Step(it, "a") for it in STEPS))
 HELD = n.Work("hold", REPORT, "ou_1", reason=Reason.EFFECT_FAILED, release=Release.PERSON)
 
+SCHEDULE = n.ScheduleSummary("#1", ScheduleState.ACTIVE, "app", "Tester", "0 3 * * *", "UTC", "Go.", [1e9])
 EXAMPLES = [
     *(kind for kind in NoticeKind if kind not in n.TYPES),
     *(n.Refused("ou_1", "oc_1", "app", remedy) for remedy in get_args(n.Remedy)),
@@ -133,6 +135,16 @@ EXAMPLES = [
         n.RunCard("run_1", RunKind.SCRIPT, "", "app", "oc_1", "ou_1", "Go.", failure=it, problem="1")
         for it in RunFailure
     ),
+    *(
+        n.ScheduleCard("key", "ou_1", replace(SCHEDULE, state=ScheduleState(state), is_goal=state == "active"))
+        for state in ("proposed", "active", "cancelled", "expired")
+    ),
+    n.Schedules([]),
+    n.Schedules([SCHEDULE, replace(SCHEDULE, times=[], is_goal=True, in_config=True, other_chat="oc_2")]),
+    *(n.ScheduleChanged("#1", ScheduleState(state), "UTC", 1e9) for state in ("active", "paused", "removed")),
+    *map(n.ScheduleRefused, get_args(n.ScheduleProblem)),
+    *(n.ScheduleSkipped("#1", why, 1e9, "UTC", "ou_1") for why in get_args(n.SkipCause)),
+    *(n.SchedulePaused("#1", why, 3) for why in get_args(n.PauseCause)),
     *(n.Receipt(wait) for wait in (None, n.Wait(2, None, False), n.Wait(1, "ou_2", False), n.Wait(0, None, True))),
     n.Receipt(n.Wait(1, None, False), may_pass_on=True),
     *(n.PassingOn(stage) for stage in get_args(n.PassingStage)),

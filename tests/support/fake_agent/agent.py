@@ -21,7 +21,7 @@ ALL_GUARANTEES = Guarantees(confines=True, witnessed=True, keeps_turn_ids=True, 
 # Its "socket" is a pipe that it holds open, so that its end can be noticed without polling.
 _RUNTIME = 'mkfifo "$0.new" && exec 3<>"$0.new" && mv "$0.new" "$0" && exec sleep 86400'
 _KINDS = {SHELL: CallKind.COMMAND, PATCH: CallKind.FILE_CHANGE, PLAN: CallKind.PLAN}
-_HARMLESS = ("request_user_input", "send_file", "unfinished_work", "withdraw_work")
+_HARMLESS = ("propose_schedule", "request_user_input", "send_file", "unfinished_work", "withdraw_work")
 
 
 class FakeAgent:
