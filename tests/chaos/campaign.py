@@ -23,7 +23,7 @@ from bot.audit import replay
 from bot.demo.lark import Fault
 from bot.demo.lark.message import card_buttons
 from storage.integrity import verification
-from tests.chaos import checker, runs, tasks
+from tests.chaos import checker, runs, schedules, tasks
 from tests.chaos.tasks import KINDS, Task
 from tests.journeys.world import CRASHES, World, processes_in, until
 from tests.postgres import Server
@@ -62,6 +62,8 @@ class Plan:
     agents: tuple = ("codex",)
     runs: int = 0
     """Triggers start this many more requests."""
+    schedules: int = 0
+    """So many schedules come due, once each."""
 
 
 @dataclass
@@ -91,7 +93,8 @@ class Campaign:
         kinds = dice.choices(plan.kinds, [KINDS[kind][0] for kind in plan.kinds], k=plan.requests)
         self.tasks = [Task(f"r{number}", kind, chats[number % len(chats)]) for number, kind in enumerate(kinds)]
         self.triggers = runs.TriggerCalls(self)
-        self.runs = [*self.triggers.tasks]
+        self.schedules = schedules.Schedules(self)
+        self.runs = [*self.triggers.tasks, *self.schedules.tasks]
         self.kill_after = sorted(dice.randrange(max(plan.requests - plan.chats, 1)) for _ in range(plan.kills))
 
     async def play(self):
@@ -103,7 +106,7 @@ class Campaign:
         async with asyncio.TaskGroup() as group:
             keepers = [group.create_task(self.keep_serving(service)) for service in self.world.instances]
             people = [self.work_through(chat) for chat in dict.fromkeys(task.chat for task in self.tasks)]
-            await asyncio.gather(self.kill(), *people, *self.triggers.callers())
+            await asyncio.gather(self.kill(), *people, *self.triggers.callers(), *self.schedules.owners())
             for trigger in ("armed", "aim"):
                 (self.wire / trigger).write_text("")
             self.lark.faults[:] = [fault for fault in self.lark.faults if fault.hits]
@@ -126,9 +129,11 @@ class Campaign:
         self.dealt["turns refused"] = len(self.director.refused)
         self.dealt["turns cut off"] = sum(task.kind == "cut" for task in self.tasks)
         self.dealt["runs of triggers"] = len(self.triggers.tasks)
+        self.dealt["runs of schedules"] = len(self.schedules.tasks)
         asked = self.tasks + self.runs
         faults = checker.check(self.world, asked, self.runtime_kills, self.early_stops, self.director.refused)
         faults |= runs.check(self.runs)
+        faults |= schedules.check(self.schedules.tasks)
         faults["forks left loaded"] = leaked
         crashes = (entry["exception"] for entry in self.world.log(*CRASHES))
         faults["crashes"] = [crash for crash in crashes if not crash.endswith("Doomed\n")]

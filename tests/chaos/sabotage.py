@@ -7,6 +7,7 @@ from bot.lark.api import LarkApi
 from core.give_up import GiveUp
 from core.goals.budget import Budget
 from core.runs import announcement, orders
+from core.schedules import firing
 from core.turns.runner import Runner
 from storage.queries import inbox, requests, witness
 
@@ -59,12 +60,24 @@ def run_announcements():
     announcement.sent = lambda *_: None
 
 
+def due_times():
+    """A schedule of the config is ordered twice, under two keys, and one from a chat not at all."""
+    order = firing._order
+
+    def twice_or_never(tx, schedule, due_at, settings):
+        for key in (due_at, due_at + 1) if schedule.config_name else ():
+            order(tx, schedule, key, settings)
+
+    firing._order = twice_or_never
+
+
 GUARDS = {
     "budget": budget,
     "giving_up": giving_up,
     "dedup": dedup,
     "run_keys": run_keys,
     "run_announcements": run_announcements,
+    "due_times": due_times,
     "uuid_reuse": uuid_reuse,
     "adoption": adoption,
     "witness": the_witness,

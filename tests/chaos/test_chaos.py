@@ -64,6 +64,26 @@ async def test_no_run_of_a_trigger_is_lost_or_repeated(hosts):
     assert {"before orders.submit", "after orders.submit", "before outbox.sent"} <= set(result.boundaries)
 
 
+@pytest.mark.timeout(500)
+@pytest.mark.parametrize("hosts", [1, 3])
+async def test_no_run_of_a_schedule_is_lost_or_repeated(hosts):
+    if hosts > 1 and not programs():
+        pytest.skip("PostgreSQL's server is not installed")
+    steps = r"firing\.advance|outbox\.sent|inbox\.consume"
+    result = await run(Plan(5, 2, kills=1, chats=1, kinds=RUN_KINDS, boundaries=steps, hosts=hosts, schedules=4))
+    assert {name: cases for name, cases in result.faults.items() if cases} == {}
+    assert {"before firing.advance", "after firing.advance"} <= set(result.boundaries)
+    assert result.dealt["kills aimed at a due time"]
+
+
+async def test_the_checker_finds_a_scheduled_run_that_is_repeated_and_one_that_is_lost():
+    faults = (await run(replace(CALM, without="due_times", requests=1, schedules=2, patience=20))).faults
+    assert (faults["scheduled runs repeated"], faults["scheduled runs lost"]) == (
+        ["Do s0 (plain)."],
+        ["Do s1 (plain)."],
+    )
+
+
 @pytest.mark.parametrize(
     ("guard", "trouble", "fault"),
     [
