@@ -16,7 +16,19 @@ disable_created_metrics()  # type: ignore[no-untyped-call]
 
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 14400)
 _ENDS = [state for state in State if state not in MOVES]
-_WORKERS = ("inbox", "turns", "plans", "questions", "terminals", "errands", "forks", "calls", "replies", "gaps")
+_WORKERS = (
+    "inbox",
+    "turns",
+    "plans",
+    "questions",
+    "terminals",
+    "errands",
+    "forks",
+    "calls",
+    "replies",
+    "gaps",
+    "schedules",
+)
 """These workers can give up on a job. Their series start at zero, so that an alert sees the first rise."""
 
 QUEUE_DEPTH = Gauge("carryon_queue_depth", "What waits for a worker.", ["queue"])

@@ -17,7 +17,7 @@ from storage.db.database import Tx
 from storage.notice_types import PauseCause, SkipCause
 from storage.queries import restores, runs, schedules, unfinished
 from storage.reports.runs import reason
-from storage.states import RunFailure, RunKind, RunStatus, ScheduleState
+from storage.states import Failure, RunFailure, RunKind, RunStatus, ScheduleState
 from storage.tables import Run, Schedule, Session
 from storage.values import Origin
 
@@ -25,7 +25,7 @@ MAX_FAILURES = 3
 REMINDER_SECONDS = 20 * 3600
 """Skips are told at most this often. It is under a day, so a daily schedule tells each of its own."""
 
-_NOT_ITS_FAULT = (RunFailure.RECALLED, RunFailure.RESTORED, "person_tokens", "trigger_tokens")
+_NOT_ITS_FAULT = (RunFailure.RECALLED, RunFailure.RESTORED, Failure.PERSON_TOKENS, Failure.TRIGGER_TOKENS)
 _UNREACHABLE = (RunFailure.NOT_POSTED, RunFailure.WRONG_CHAT)
 
 

@@ -179,13 +179,17 @@ async def test_three_failures_in_a_row_pause_it_at_once_until_it_is_resumed(worl
     await play(job, DONE)
 
 
-@pytest.mark.parametrize("cause", ["person_tokens", "trigger_tokens"])
-async def test_a_failure_for_a_token_limit_does_not_count(world, chat, cause):
-    job = await configured(chat)
-    with mock.patch.object(firing, "reason", return_value=cause):
-        for _ in range(3):
-            await play(job, BROKEN, state="failed")
-        await until(lambda: not job.stored("run_id"))
+@pytest.mark.parametrize("whose", ["person", "trigger"])
+async def test_a_failure_for_a_daily_token_limit_does_not_count(world, chat, whose):
+    world.configure_chat(daily_tokens=1)
+    if whose == "person":
+        job = await Job.in_chat(chat, f"*/5 * * * * UTC {PROMPT}")
+    else:
+        job = await configured(chat, cron="*/5 * * * *", daily_tokens=1)
+    await play(job, DONE)
+    for _ in range(3):
+        await chat.hears(await play(job, state="failed"), "tokens")
+    await until(lambda: not job.stored("run_id"))
     assert (job.stored("state"), job.stored("failures")) == ("active", 0)
 
 
