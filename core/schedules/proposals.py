@@ -64,18 +64,22 @@ def by_person(tx: Tx, origin: Origin, project: str, wish: Wish) -> None:
 
 
 def by_agent(tx: Tx, thread_id: str, call_id: str, wish: Wish) -> None:
-    """Propose it to the owner of the running request, once for each call, however often the agent repeats that."""
+    """Propose it to the owner of the running request, once, however often the agent repeats its call.
+
+    A repeat is known by what it proposes, since some providers give different calls the same id.
+    """
     if not (turn := requests.live_in_thread(tx, thread_id)):
         raise NotProposed("no request from the chat is running")
-    if schedules.proposed_with(tx, key := _key(f"{turn.id}/{call_id}")):
+    earlier = schedules.proposed_by(tx, turn.request_id)
+    if wish in (_wish_of(tx, it) for it in earlier if it.state in (ScheduleState.PROPOSED, ScheduleState.ACTIVE)):
         return
     request, session = tx.get_one(Request, turn.request_id), tx.get_one(Session, turn.session_id)
     if _has_too_many(tx, request.owner):
         raise NotProposed(f"this person has {MAX_PER_PERSON} schedules, and must first remove one with /schedule")
-    if schedules.count_proposed_by(tx, request.id) >= MAX_PER_REQUEST:
+    if len(earlier) >= MAX_PER_REQUEST:
         raise NotProposed(f"one request may propose only {MAX_PER_REQUEST} schedules")
     origin = Origin(0, request.id, request.owner, takeovers.chat_of(tx, request), "", session.in_group, 0)
-    schedule = _create(tx, key, origin, session.project, wish)
+    schedule = _create(tx, _key(f"{turn.id}/{call_id}/{len(earlier)}"), origin, session.project, wish)
     notify.tell(tx, request, _card(tx, schedule), card=_card_name(schedule))
 
 
@@ -107,6 +111,10 @@ def owner_has_grant(tx: Tx, schedule: Schedule, settings: Settings) -> bool:
 
 def _has_too_many(tx: Tx, person: str) -> bool:
     return schedules.count_saved_by(tx, person) >= MAX_PER_PERSON
+
+
+def _wish_of(tx: Tx, schedule: Schedule) -> Wish:
+    return Wish(schedule.cron, schedule.timezone, schedules.prompt_of(tx, schedule), schedule.is_goal)
 
 
 def _key(proposer: str) -> str:

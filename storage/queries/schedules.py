@@ -42,8 +42,8 @@ def proposed_with(tx: Tx, key: str) -> Schedule | None:
     return tx.first(select(Schedule).where(Schedule.key == key, col(Schedule.config_name).is_(None)))
 
 
-def count_proposed_by(tx: Tx, source_id: str) -> int:
-    return len(tx.all(select(Schedule.id).where(Schedule.source_id == source_id)))
+def proposed_by(tx: Tx, source_id: str) -> list[Schedule]:
+    return tx.all(select(Schedule).where(Schedule.source_id == source_id))
 
 
 def count_saved_by(tx: Tx, owner: str) -> int:

@@ -143,7 +143,8 @@ async def test_the_agents_proposal_holds_no_work_and_needs_the_owners_click(chat
 
 async def test_the_agent_is_told_what_is_wrong_and_cannot_flood_the_chat(chat):
     wrong = [propose(cron="0 3 * *"), propose(timezone="Beijing"), propose(prompt=" "), propose(owner="ou_other")]
-    await chat.reaches(request := await chat.ask("Nightly.", *wrong, *[propose()] * 6, DONE), "done")
-    said = ["five fields", "time zone", "prompt", "owner", *["Proposed on a card"] * 5, "only 5"]
+    right = [propose(cron=f"0 {hour} * * *") for hour in (1, 1, 2, 3, 4, 5, 6)]
+    await chat.reaches(request := await chat.ask("Nightly.", *wrong, *right, DONE), "done")
+    said = ["five fields", "time zone", "prompt", "owner", *["Proposed on a card"] * 6, "only 5"]
     assert all(words in output for words, output in zip(said, chat.model_calls[-1].outputs, strict=True))
     assert sum(ASKS in it.text for it in chat.replies(request)) == 5
