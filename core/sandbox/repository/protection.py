@@ -45,16 +45,19 @@ async def paths(settings: Settings, folder: Path) -> list[Path]:
     if (top / ".git").is_file():
         found.append(top / ".git")
     hooks, included = await _named_in(settings, [path for path in configs if path.is_file()] or [Path(os.devnull)], top)
+    for path in {*hooks, *included}.difference(configs):
+        _refuse_links(path, folder)
+    included = sorted({*map(resolved, included)})
     for path in (path for path in included if path.is_relative_to(top)):
         with contextlib.suppress(OSError):  # The sandbox cannot cover a missing file in a missing folder.
             untrusted_files.create_folders(path.parent)
     existing = [path for path in found if path.exists()]
-    return [*map(resolved, (*existing, *included)), *await asyncio.to_thread(_hook_paths, [common / "hooks", *hooks])]
+    return [*map(resolved, existing), *included, *await asyncio.to_thread(_hook_paths, [common / "hooks", *hooks])]
 
 
 async def _named_in(settings: Settings, configs: list[Path], top: Path) -> tuple[list[Path], list[Path]]:
-    """Return the hook folders and the included files that these configs or the user's own name."""
-    hooks, included, new = set(), set(), set(configs)
+    """Return the hook folders and the included files that these configs or the user's own name, unresolved."""
+    hooks, named, included, new = set(), set(configs), set(), set(configs)
     while new:  # An included file is read whatever its condition, because a command could make that true later.
         included |= new
         including = [part for path in sorted(included) for part in ("-c", f"include.path={path}")]
@@ -65,8 +68,19 @@ async def _named_in(settings: Settings, configs: list[Path], top: Path) -> tuple
             if origin.startswith("file:") and key == "core.hookspath":
                 hooks.add(top / value)
             elif origin.startswith("file:"):
-                new |= {resolved(Path(origin.removeprefix("file:")).parent / value)} - included
-    return sorted(hooks), sorted(included)
+                named.add(path := Path(origin.removeprefix("file:")).parent / value)
+                new |= {resolved(path)} - included
+    return sorted(hooks), sorted(named)
+
+
+def _refuse_links(named: Path, folder: Path) -> None:
+    """No mount keeps a link in its place, so a command could put a folder of its own there."""
+    for step in (named, *named.parents):
+        if os.path.islink(step) and (above := resolved(step.parent)).is_relative_to(folder):  # noqa: PTH114, for EACCES
+            raise GitFailed(
+                f"Git's config names hooks or an included file through the link {above / step.name}, which commands "
+                f"could replace. Name {resolved(named)} there instead"
+            )
 
 
 def hook_folders(named: Path) -> list[Path]:
