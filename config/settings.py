@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 from urllib.parse import urlsplit
-from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
@@ -16,81 +15,41 @@ from pydantic import (
     ConfigDict,
     Field,
     SecretStr,
-    StringConstraints,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from config import cron
-from config.hosts import download_host
+from config.fields import (
+    DEFAULT_AGENT,
+    ENV_PREFIX,
+    AgentName,
+    Approvers,
+    Branch,
+    CachePattern,
+    ChatId,
+    Command,
+    Cron,
+    DownloadHost,
+    Effort,
+    FailedCommands,
+    FieldValue,
+    Folder,
+    HostName,
+    Location,
+    ModelName,
+    PromptText,
+    Secret,
+    TimeZone,
+    TriggerSecret,
+    UserId,
+    Variable,
+    not_empty,
+    shaped,
+)
 
-ENV_PREFIX = "CARRYON_"
 DOMAIN = r"feishu|lark|https?://\S+"
 DOMAINS = {"feishu": "https://open.feishu.cn", "lark": "https://open.larksuite.com"}
-
-
-def _absolute(path: Path, info: ValidationInfo) -> Path:
-    """A relative path starts at the config file's folder, wherever Carryon was started."""
-    base: Path = info.context or Path()
-    try:
-        return (base / path.expanduser()).resolve()
-    except RuntimeError as error:
-        raise ValueError(f"{path} cannot be resolved ({error}); write the full path") from None
-
-
-def _shaped(pattern: str, fix: str) -> AfterValidator:
-    def check(value: str) -> str:
-        if not re.fullmatch(pattern, value):
-            raise ValueError(f"{value!r} is not {fix}")
-        return value
-
-    return AfterValidator(check)
-
-
-def _not_ours(name: str) -> str:
-    if name.upper().startswith(ENV_PREFIX):
-        raise ValueError(f"{name} is one of Carryon's own settings, which no agent sees; remove it")
-    return name
-
-
-def _with_plain_spaces(command: str) -> str:
-    """The shell would take a no-break or full-width space for part of a word. In quotes, it may be meant."""
-    if found := re.match(r"[^'\"]*?([^\S\x00-\x7f])", command):
-        raise ValueError(f"has the space U+{ord(found[1]):04X}, as copied text often does; type an ordinary one")
-    return command
-
-
-def _filled_in(secret: SecretStr) -> SecretStr:
-    if not secret.get_secret_value().strip("…. "):
-        raise ValueError("is still the example's placeholder; copy the value from the developer console")
-    return secret
-
-
-def _own_secret(secret: SecretStr) -> SecretStr:
-    if not re.fullmatch(r"[!-~]{1,1000}", secret.get_secret_value()):
-        raise ValueError("must be ASCII without spaces, to fit in a header; make one with `openssl rand -hex 32`")
-    return secret
-
-
-def _known_zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f'{name!r} is not a time zone; write it like "Asia/Shanghai" or "UTC"') from None
-    return name
-
-
-def _plain_value(value: object) -> object:
-    if not isinstance(value, str | int | float):
-        raise ValueError("must be text, a number, true or false, or a list of those")
-    return value
-
-
-def _not_empty(values: tuple[object, ...]) -> tuple[object, ...]:
-    if not values:
-        raise ValueError("is empty, so no call would match; list the values that you want")
-    return values
 
 
 def _paths(table: dict[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
@@ -102,54 +61,17 @@ def _paths(table: dict[str, object], prefix: str = "") -> Iterator[tuple[str, ob
             yield prefix + key, value if isinstance(value, list | tuple) else [value]
 
 
-Location = Annotated[Path, AfterValidator(_absolute)]
-Folder = Location
-"""This is a folder that a project needs. If it is missing, only that project is disabled."""
-Secret = Annotated[SecretStr, Field(min_length=1), AfterValidator(_filled_in)]
-UserId = Annotated[str, _shaped(r"ou_[\w-]+", "an open id (ou_…); the bot tells a person theirs if they send /whoami")]
-ChatId = Annotated[str, _shaped(r"oc_[\w-]+", "a chat id (oc_…); the bot tells it if you send /whoami in the group")]
-HostName = Annotated[str, _shaped(r"[\w.-]{1,253}", "a host name; use letters, digits, dots and hyphens")]
-Variable = Annotated[
-    str,
-    _shaped(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name; give the name alone"),
-    AfterValidator(_not_ours),
-]
-DownloadHost = Annotated[str, AfterValidator(download_host)]
-CachePattern = Annotated[
-    str,
-    _shaped(
-        r"(?=.*[^*/.])(?!(.*\*){4})(?!(.*/)?\.\.?(/|$))/?[^/~][^/]*(/[^/]+)*/?",
-        'a name or a path in the project, such as "*.log" or "/out", with at most three stars',
-    ),
-]
-FailedCommands = Literal["strict", "careful", "lenient"]
-Approvers = Literal["owner", "admin", "never"]
-Command = Annotated[
-    str, _shaped(r"\s*[^\s\0][^\0]{0,9999}", 'a command, such as "make test"'), AfterValidator(_with_plain_spaces)
-]
-Branch = Annotated[str, _shaped(r"(?!-)[^\s\x00-\x1f\x7f]{1,250}", 'a branch, such as "main" or "origin/main"')]
-ModelName = Annotated[str, _shaped(r"(?!-)[!-~]{1,200}", "a model's name, as /model lists it, without an effort")]
-Effort = Annotated[str, AfterValidator(str.lower), _shaped(r"[a-z]{1,20}", 'an effort, such as "low" or "high"')]
-PromptText = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200_000)]
-TriggerSecret = Annotated[SecretStr, AfterValidator(_own_secret)]
-TimeZone = Annotated[str, AfterValidator(_known_zone)]
-Cron = Annotated[str, AfterValidator(cron.checked)]
-FieldValue = Annotated[object, AfterValidator(_plain_value)]
-AgentName = Literal["codex", "claude"]
-DEFAULT_AGENT: AgentName = "codex"
-
-
 class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True, allow_inf_nan=False)
 
 
 class Lark(Table):
-    app_id: Annotated[str, _shaped(r"cli_\w+", "an app id (cli_…); copy it from the developer console")]
+    app_id: Annotated[str, shaped(r"cli_\w+", "an app id (cli_…); copy it from the developer console")]
     app_secret: Secret
     transport: Literal["webhook", "websocket"] = "webhook"
     encrypt_key: Secret | None = None
     verification_token: Secret | None = None
-    domain: Annotated[str, _shaped(DOMAIN, '"feishu", "lark" or a URL')] = "feishu"
+    domain: Annotated[str, shaped(DOMAIN, '"feishu", "lark" or a URL')] = "feishu"
 
     @field_validator("encrypt_key", "verification_token")
     @classmethod
@@ -318,7 +240,7 @@ class Trigger(Table):
     """With `secret`, an HTTP call starts a run. With `cron`, the clock does."""
 
     name: Annotated[
-        str, _shaped(r"[A-Za-z0-9][\w.-]{0,63}", "a trigger's name; use up to 64 letters, digits and hyphens")
+        str, shaped(r"[A-Za-z0-9][\w.-]{0,63}", "a trigger's name; use up to 64 letters, digits and hyphens")
     ]
     project: str
     chat: ChatId
@@ -327,7 +249,7 @@ class Trigger(Table):
     goal: bool = False
     daily_tokens: int | None = Field(default=None, ge=1)
     secret: TriggerSecret | None = None
-    filter: dict[str, Annotated[tuple[FieldValue, ...], AfterValidator(_not_empty)]] = {}
+    filter: dict[str, Annotated[tuple[FieldValue, ...], AfterValidator(not_empty)]] = {}
     """This maps the dotted path of a field in the body to the values that it may have."""
     cron: Cron | None = None
     timezone: TimeZone | None = None
