@@ -11,10 +11,12 @@ from bot.cli import (
     setup_commands,
     usage_commands,
     verify_commands,
+    version,
 )
 
 app = typer.Typer(
     help="Run Codex or Claude Code from Lark (Feishu), and see each request through.",
+    callback=version.option,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

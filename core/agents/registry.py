@@ -65,6 +65,12 @@ def check_installed(name: str) -> None:
     _part(name, "program:path")()
 
 
+def version(name: str) -> str:
+    """Return the version of the agent's program, without running it. Raise `CheckFailed` if it is missing."""
+    found: str = _part(name, "program:version")()
+    return found
+
+
 def kind_of(name: str) -> Callable[[str], CallKind]:
     """Return what says what a tool in the stored witness records does. The audit needs no agent's settings for it."""
     function: Callable[[str], CallKind] = _part(name, _ADAPTERS[name].kind_of)

@@ -12,6 +12,7 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.exc import DatabaseError, OperationalError
 
+from config.extras import how_to_install
 from storage import migrations
 from storage.db import sqlite
 from storage.db.retries import PROMPT_SECONDS, Cause, Retries
@@ -44,9 +45,7 @@ def connect(place: Path | str, serving: bool = False) -> sa.Engine:
     try:
         from storage.db import postgres
     except ImportError:
-        raise CannotOpen(
-            "PostgreSQL needs a driver. Install Carryon with its extra: pip install '.[postgres]'"
-        ) from None
+        raise CannotOpen(f"PostgreSQL needs a driver. {how_to_install('postgres', 'psycopg[binary]')}") from None
     return postgres.connect(place, serving)
 
 

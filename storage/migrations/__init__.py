@@ -22,6 +22,11 @@ def alembic_config(connection: sa.Connection | None = None) -> Config:
     return config
 
 
+def newest() -> str | None:
+    """Return the schema that this release writes."""
+    return ScriptDirectory.from_config(alembic_config()).get_current_head()
+
+
 def is_current(engine: sa.Engine) -> bool:
     scripts = ScriptDirectory.from_config(alembic_config())
     with engine.connect() as connection:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from importlib import metadata
 from pathlib import Path
 
 from codex_cli_bin import bundled_codex_path, bundled_package_dir
@@ -20,6 +21,10 @@ def path() -> str:
 
 def folder() -> Path:
     return Path(bundled_package_dir())
+
+
+def version() -> str:
+    return metadata.version("openai-codex-cli-bin")
 
 
 def as_arguments(flags: Mapping[str, object]) -> list[str]:
