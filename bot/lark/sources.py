@@ -14,7 +14,7 @@ from config.live import LiveConfig
 from core.evidence import Gap, Source
 from core.requests import late_messages
 from storage.db.database import Database
-from storage.queries import folders, runs
+from storage.queries import edits, folders, runs
 from storage.values import Discussion, Materials, RequestContent, Unseen
 
 
@@ -58,6 +58,9 @@ class LarkSources:
         written = content.read(item.msg_type, item.content, mentions)
         if not (written and item.sender.id and item.chat_id):
             return Gap.SOURCE_UNREACHABLE
+        if written.canonical != canonical:
+            words = content.without_paragraphs(written.text)
+            await self._db.write(edits.note, message_id, words)
         same = (item.sender.id, item.chat_id, written.canonical) == (sender, chat_id, canonical)
         return Source.SAME if same and not await self._has_other_files(item) else Source.CHANGED
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import Any
 
 from core.turns.next_turn import RETRY, Brief, TurnJob
 from storage.states import Purpose, TurnKind, WorkCause
@@ -135,6 +136,19 @@ def build(job: TurnJob, materials: Materials | None = None, base_commit: str | N
 def quote(data: object, indent: int | None = None) -> str:
     """Escape more than JSON requires: every kind of line break, and the `$` of `$name`, which would start a skill."""
     return _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(data, ensure_ascii=False, indent=indent))
+
+
+def materials_in(prompt: str) -> dict[str, Any]:
+    """Return what came with a message, from the prompt of its first turn. The message must have had materials.
+
+    Its own words stand before them, and all that follows is JSON, so the last heading is the true one.
+    """
+    _, heading, rest = prompt.rpartition(_MATERIALS.format(data=""))
+    try:
+        data = json.JSONDecoder().raw_decode(rest)[0] if heading else {}
+    except ValueError:
+        return {}
+    return data if isinstance(data, dict) else {}
 
 
 def _discussion(discussion: Discussion) -> str:

@@ -75,6 +75,7 @@ class RecordKind(StrEnum):
     SESSION_REOPENED = auto()
     SET_UP = auto()
     SOURCE_DIFFERED = auto()
+    SOURCE_EDITED = auto()
     STEER_SETTLED = auto()
     STEERED = auto()
     STOP_ASKED = auto()
