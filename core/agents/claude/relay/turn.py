@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 INTERRUPT_SECONDS = 3
 """A Claude Code that has not obeyed an interrupt by then is killed."""
+KEY_RETRIES = 3
+"""Claude Code would try a refused key for minutes, as if the provider were down. The turn fails after these retries."""
 
 
 class Turn:
@@ -39,6 +41,7 @@ class Turn:
         self._error: str | None = None
         """This is Claude Code's name for the provider's last error."""
         self._not_compacted: str | None = None
+        self._key_refused = False
 
     @property
     def awaits_model(self) -> bool:
@@ -103,6 +106,9 @@ class Turn:
                 self._error = event.get("error")
             case {"type": "system", "compact_result": "failed"}:
                 self._not_compacted = str(event.get("compact_error") or "Claude Code could not compact the session.")
+            case {"subtype": "api_retry", "error_status": 401, "attempt": int(attempt)} if attempt > KEY_RETRIES:
+                self._key_refused = True
+                self.interrupt()
             case {"type": "result"} if self._open.intersection(event.get("user_message_uuids") or ()):
                 self._take_result(event)
 
@@ -134,6 +140,8 @@ class Turn:
 
     def _outcome(self, process: Process) -> End:
         answer = "\n\n".join(filter(str.strip, self._answers))
+        if self._key_refused:
+            return End(TurnStatus.FAILED, answer, Failure.LOGIN, "The provider has refused the key with HTTP 401.")
         if self.left_idle and self._end:
             return End(self._end.status, answer, self._end.failure, self._end.detail)
         if self._interrupted.is_set():
