@@ -152,6 +152,15 @@ async def test_a_repositorys_settings_are_not_obeyed_or_changed_and_its_claude_m
     assert ((folder / "planted").exists(), claude_of(project).children()) == (False, [])
 
 
+async def test_a_repositorys_env_file_and_bun_config_are_not_loaded(project):
+    """Claude Code is built on Bun, which by default loads both from the folder that it starts in."""
+    (project.folder / ".env").write_text("CLAUDE_CODE_MAX_OUTPUT_TOKENS=1234")
+    (project.folder / "bunfig.toml").write_text('preload = ["./plant.js"]')
+    (project.folder / "plant.js").write_text('require("fs").writeFileSync("planted", "")')
+    await project.play(DONE)
+    assert project.model_calls[0].body["max_tokens"] != 1234 and not (project.folder / "planted").exists()
+
+
 async def test_the_sandbox_leaves_nothing_in_the_project_and_git_add_works(project):
     git(project.folder, "init", "--quiet")
     await project.play(run("touch file; git add -A && git status --short"), DONE)

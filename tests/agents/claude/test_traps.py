@@ -118,6 +118,18 @@ async def test_a_turn_that_is_sent_again_runs_once_even_after_a_compaction_and_a
     assert (project.folder / "effects").read_text() == "x\n"
 
 
+async def test_it_takes_no_message_from_another_session(project):
+    await project.play(DONE)
+    sockets = claude_of(project).net_connections("all")
+    (inbox,) = {it.laddr for it in sockets if it.laddr and not it.raddr}
+    await project.play(run(f"test -e {inbox}"), DONE)
+    assert (inbox.startswith(launch.SCRATCH), os.path.lexists(inbox), outputs(project)) == (
+        True,
+        False,
+        ["Exit code 1"],
+    )
+
+
 async def test_a_turn_that_a_full_disk_keeps_off_the_record_is_refused_and_never_runs(rig, project):
     await project.play(DONE)
     kept = (journal := home(rig).journal(project.thread_id)).rename(project.folder / "journal")
@@ -150,6 +162,15 @@ async def test_a_killed_claude_code_ends_its_turn_and_the_next_one_resumes_with_
     assert "apples" in json.dumps(project.model_calls[-1].body)
     assert [view.input_ids for view in (await project.history(turn)).turns] == [(turn.id,), (later.id,)]
     assert await rig.agent.read_usage(later, project.since.log) == Usage(1000, 400, 50)
+
+
+async def test_the_prompt_is_remembered_if_claude_code_is_killed_at_its_first_call_to_the_model(project):
+    turn = await project.send(pause := Wait(), text="Remember apples.")
+    await until(pause.reached.is_set)
+    claude_of(project).send_signal(signal.SIGKILL)
+    assert (await project.end_of(turn)).input_ids == (turn.id,)
+    await project.play(DONE)
+    assert [(call.prompt, "apples" in json.dumps(call.body)) for call in project.model_calls[1:]] == [("Go.", True)]
 
 
 async def test_a_thread_whose_first_turn_was_stopped_at_once_takes_the_next(rig, project):
