@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -18,6 +19,9 @@ DAY_SECONDS = 24 * 3600
 
 CronProblem = Literal["fields", "minute", "hour", "day-of-month", "month", "day-of-week", "never", "too_often"]
 _FIELDS: tuple[CronProblem, ...] = ("minute", "hour", "day-of-month", "month", "day-of-week")
+_LONGEST_STEPS = (60, 24, 31, 12, 7)
+"""A step begins anew in each hour, day, month, year or week. So `*/90` would run every 60 minutes, and not every 90."""
+_UP_TO_SUNDAY = re.compile(r"\b(mon|tue|wed|thu|fri|sat|[1-6])-(?:sun|0)\b(?=\S*\s*$)", re.IGNORECASE)
 _ADVICE = {
     "fields": 'needs five fields: minute, hour, day of month, month and day of week; write it like "0 3 * * *"',
     "never": "names a day that never comes",
@@ -40,20 +44,27 @@ def checked(cron: str) -> str:
         raise BadCron(cron, "fields")
     for place, name in enumerate(_FIELDS):
         try:
-            CronSim(" ".join(field if at == place else "*" for at, field in enumerate(fields)), _ANY_MIDNIGHT)
+            _times(" ".join(field if at == place else "*" for at, field in enumerate(fields)), _ANY_MIDNIGHT)
         except CronSimError:
             raise BadCron(cron, name) from None
+        if any(int(step) > _LONGEST_STEPS[place] for step in re.findall(r"/([0-9]+)", fields[place])):
+            raise BadCron(cron, name)
     try:
-        next(CronSim(cron, _ANY_MIDNIGHT))
+        next(_times(cron, _ANY_MIDNIGHT))
     except (CronSimError, StopIteration):
         raise BadCron(cron, "never") from None
-    daily = CronSim(f"{fields[0]} {fields[1]} * * *", _ANY_MIDNIGHT)
+    daily = _times(f"{fields[0]} {fields[1]} * * *", _ANY_MIDNIGHT)
     two_days = itertools.takewhile(lambda at: at.day <= 2, daily)
     if any(
         (later - earlier).total_seconds() < MIN_MINUTES_APART * 60 for earlier, later in itertools.pairwise(two_days)
     ):
         raise BadCron(cron, "too_often")
     return cron
+
+
+def _times(cron: str, start: datetime) -> CronSim:
+    """The library takes `sun` for 0, so a range such as `sat-sun` is given to it as ending at 7."""
+    return CronSim(_UP_TO_SUNDAY.sub(r"\1-7", cron), start)
 
 
 def zone_named(typed: str) -> str | None:
@@ -78,7 +89,7 @@ class Timing:
 
         Around a change of daylight saving the library may give a time twice, or one that has passed already.
         """
-        for local in CronSim(self.cron, self.local(moment)):
+        for local in _times(self.cron, self.local(moment)):
             if (at := local.timestamp()) > moment:
                 yield (moment := at)
 

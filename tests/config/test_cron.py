@@ -24,6 +24,12 @@ def moment(text):
         pytest.param("0," * 200 + "0 3 * * *", "fields", id="too long"),
         ("60 3 * * *", "minute"),
         ("*/0 3 * * *", "minute"),
+        ("*/90 * * * *", "minute"),
+        ("*/60 */24 * * *", None),
+        ("0 */36 * * *", "hour"),
+        ("0 3 */45 * *", "day-of-month"),
+        ("0 3 * * */14", "day-of-week"),
+        ("6-0 3 * * *", "minute"),
         ("0 ３ * * *", "hour"),
         ("0 3 0 * *", "day-of-month"),
         ("0 3 * 13 *", "month"),
@@ -81,6 +87,14 @@ def test_the_latest_time_is_found_after_years(cron, latest):
     assert timing.latest(timing.next_after(moment("2020-01-01T00:00Z")), moment("2027-10-31T02:12+01")) == moment(
         latest
     )
+
+
+@pytest.mark.parametrize(
+    ("days", "same"), [("sat-sun", "6,0"), ("MON-SUN", "*"), ("1,5-0", "1,5,6,0"), ("sun-sun", "0"), ("0-0", "0")]
+)
+def test_a_range_of_days_may_end_on_sunday(days, same):
+    found, wanted = (itertools.islice(Timing(checked(f"0 9 * * {it}"), "UTC").after(0), 8) for it in (days, same))
+    assert list(found) == list(wanted)
 
 
 def test_a_zone_is_known_in_any_case_but_no_other_file_is():
