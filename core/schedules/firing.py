@@ -118,7 +118,7 @@ def _order(tx: Tx, schedule: Schedule, due_at: float, settings: Settings) -> Non
 def _skip(tx: Tx, schedule: Schedule, due_at: float, why: SkipCause, last: Run | None) -> None:
     """The chat is told under the unfinished run, where /continue and /stop reach it."""
     journal.record(tx, RecordKind.SCHEDULE_SKIPPED, None, schedule=schedule.id, name=schedule.name, at=due_at, why=why)
-    if last and schedule.skip_told_at and abs(time.time() - schedule.skip_told_at) < REMINDER_SECONDS:
+    if last and _was_told(schedule, why, last):
         return
     place = place_of(schedule)
     if last:
@@ -126,3 +126,10 @@ def _skip(tx: Tx, schedule: Schedule, due_at: float, why: SkipCause, last: Run |
         place = notify.place(last.chat_id, last.topic, last.message_id) if last.topic and last.message_id else place
     calling = schedule.owner if schedule.in_group and why == "held" else None
     notify.answer(tx, place, notice_types.ScheduleSkipped(schedule.name, why, due_at, schedule.timezone, calling))
+
+
+def _was_told(schedule: Schedule, why: SkipCause, last: Run) -> bool:
+    """A held run stops the schedule until its owner acts, so what was told of an earlier run does not count for it."""
+    if not (told_at := schedule.skip_told_at) or (why == "held" and told_at < last.ordered_at):
+        return False
+    return abs(time.time() - told_at) < REMINDER_SECONDS

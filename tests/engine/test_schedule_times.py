@@ -163,6 +163,15 @@ async def test_a_held_run_is_brought_up_each_day_until_its_owner_settles_it(worl
     await play(job, DONE)
 
 
+async def test_a_held_run_is_brought_up_although_a_skip_was_told_of_the_run_before_it(world, chat):
+    job = await configured(chat, cron="*/5 * * * *")
+    for _ in range(2):
+        card = await play(job, *BLOCKED, state="held")
+        await come_due(job)
+        await chat.hears(card, "has skipped")
+        await chat.hears(await chat.say("/stop", thread_id=card.thread_id), "Stopped")
+
+
 async def test_three_failures_in_a_row_pause_it_at_once_until_it_is_resumed(world, chat):
     job = await configured(chat)
     for step in (BROKEN, BROKEN, DONE, BROKEN, BROKEN, BROKEN):
