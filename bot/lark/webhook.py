@@ -50,7 +50,11 @@ class Webhook:
         self._token = self._app.verification_token.get_secret_value()
 
     async def handle(self, request: web.Request) -> web.Response:
-        body = await request.read()
+        try:
+            body = await request.read()
+        except (web.RequestPayloadError, ConnectionError):
+            log.warning("event_refused", cause="the body is cut off, or is not encoded as its headers say")
+            return web.json_response({"error": "refused"}, status=400)
         try:
             return web.json_response(await self._accept(request.headers, body))
         except ValueError as error:

@@ -56,6 +56,8 @@ class Triggers:
             return _error(413, f"the body is larger than {request.client_max_size} bytes")
         except TimeoutError:
             return _error(408, f"the body did not arrive within {BODY_SECONDS} seconds")
+        except (web.RequestPayloadError, ConnectionError):
+            return _error(400, "the body is cut off, or is not encoded as its headers say")
         settings = await self._config.current()
         trigger = next((it for it in settings.triggers if it.name == request.match_info["name"]), None)
         # An unknown name takes the same work as a wrong secret, and gets the same answer.

@@ -24,6 +24,7 @@ from tests.support.triggers import (
     from_gitlab,
     from_script,
     pipeline,
+    post,
     workflow_run,
 )
 
@@ -124,6 +125,14 @@ async def test_a_long_body_comes_as_a_file_and_an_oversized_one_is_refused(world
     before = stored(world)
     for name in (None, "nope"):
         assert (await hook.call(from_script(io.BytesIO(body * 2)), name=name))[0] == 413
+    assert stored(world) == before
+
+
+async def test_a_body_that_cannot_be_decoded_gets_400_here_and_at_larks_webhook(world, chat):
+    hook, before = Hook(chat), stored(world)
+    body, headers = from_script(b"It is not compressed.")
+    for url in (hook.url(), world.service.webhook):
+        assert (await post(url, (body, headers | {"Content-Encoding": "gzip"})))[0] == 400
     assert stored(world) == before
 
 
