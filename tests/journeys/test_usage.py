@@ -1,5 +1,6 @@
 """The tokens that the real agents report are added up, and count against the daily limit."""
 
+import csv
 import json
 
 from tests.journeys.steps import DONE
@@ -25,4 +26,8 @@ async def test_both_agents_tokens_are_added_up_and_limited_on_postgres(postgres)
             return [(row[by], row["requests"], row["turns"], row["tokens"]) for row in rows]
 
         assert await usage("person") == [(codex.user, 4, 2, 2100), (claude.user, 2, 1, 1050)]
+        as_csv = (await world.cli("usage", "--by", "project", "--csv")).stdout.splitlines()
+        tokens = {row["project"]: row["tokens"] for row in csv.DictReader(as_csv)}
+        assert tokens == {codex.project.name: "2100", claude.project.name: "1050"}
+        assert "3,150" in (await world.cli("usage")).stdout
         assert await usage("trigger") == [(hook.table["name"], 2, 1, 1050)]
