@@ -1,7 +1,7 @@
 """The planner decides whether remaining work is continued. It is pure, so that any stored decision can be replayed.
 
 A change to what it decides needs a new `RULES_VERSION`, and the old rules must stay in `VERSIONS`.
-docs/integrity.md has the steps.
+docs/architecture.md has the steps.
 """
 
 from collections.abc import Callable, Mapping

@@ -1,1 +1,1 @@
-"""A goal is its owner's leave, given in advance, for a request to go on for several turns. See docs/goals.md."""
+"""A goal is a request that its owner has allowed to go on for several turns. See docs/holds.md."""

@@ -137,7 +137,7 @@ def test_a_hold_that_cannot_clear_itself_goes_to_a_person(change, release):
 
 # A new gap changes no earlier decision, so it needs no new version. List it under the version that first stores it.
 GAPS_ADDED_AFTER_FREEZING = {1: {"repository_unreadable": "person", "agent_cannot_prove": "person"}}
-HOW = 'see "Changing the rules" in docs/integrity.md'
+HOW = 'see "Changing the rules" in docs/architecture.md'
 
 
 def test_every_version_is_kept_and_the_last_is_the_planner():
