@@ -1,6 +1,7 @@
 """When Lark refuses a message's content, each fallback is plainer than the last."""
 
 import re
+from collections.abc import Iterator
 
 from bot.lark import codes, messages
 from bot.lark.messages import Outgoing
@@ -18,8 +19,7 @@ def next_step(
     if message.msg_type not in ("post", "interactive"):
         return None
     if problem in _MALFORMED and message.msg_type == "interactive":
-        parts = [message.content["header"], *(it for it in message.content["body"]["elements"] if it["tag"] == "div")]
-        return "plain", messages.plain(say("degraded.card"), "\n".join(messages.texts_in(parts)))
+        return "plain", messages.plain(say("degraded.card"), "\n".join(_card_texts(message)))
     # Lark does not say what it objects to, so the blocks that it may object to lose their format first.
     if problem in _MALFORMED and last is None and (mixed := messages.partly_plain(message)):
         return "partly_plain", mixed
@@ -32,3 +32,13 @@ def next_step(
     if problem in SCREENED and answer and last != "masked" and _CONTACT.search(message.text):
         return "masked", messages.plain(say("degraded.masked"), _CONTACT.sub("███", message.text))
     return None
+
+
+def _card_texts(card: Outgoing) -> Iterator[str]:
+    """Yield the title and the paragraphs, without the buttons and the mention."""
+    yield from messages.texts_in(card.content["header"])
+    for element in card.content["body"]["elements"]:
+        if element["tag"] == "div":
+            yield from messages.texts_in(element)
+        elif code := messages.code_in(element):
+            yield code

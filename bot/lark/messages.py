@@ -11,6 +11,8 @@ from bot.lark import split
 
 _MENTION_TAG = re.compile(r"<(?=/?at\b)", re.IGNORECASE)
 _CALL = re.compile(r"<at id=([\w-]+)></at>")
+_FENCED = re.compile(r"```\n(.*)\n```", re.DOTALL)
+_MAY_BE_MARKUP_IN_CODE = re.compile(r"```|&#?\w+;")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,22 @@ class Button:
     label: str
     value: dict[str, object]
     style: str = "default"
+
+
+@dataclass(frozen=True)
+class Code:
+    """This paragraph of a card is set as code."""
+
+    text: str
+
+
+Paragraph = str | Code
+
+
+def code_in(element: dict[str, Any]) -> str | None:
+    """Return the text of a card's element if that is a block of code."""
+    found = _FENCED.fullmatch(element["content"]) if element["tag"] == "markdown" else None
+    return found[1] if found else None
 
 
 def texts_in(part: object) -> Iterator[str]:
@@ -87,14 +105,14 @@ def reaction(emoji: str) -> Outgoing:
 def card(
     title: str,
     colour: str,
-    paragraphs: list[str],
+    paragraphs: Sequence[Paragraph],
     buttons: Sequence[Button] = (),
     calling: str | None = None,
     showing: str | None = None,
 ) -> Outgoing:
     """Build a card, which can be updated in place. It mentions the person `calling`, and only names `showing`."""
     elements: list[dict[str, Any]] = [{"tag": "markdown", "content": f"<at id={calling}></at>"}] if calling else []
-    elements += [{"tag": "div", "text": _plain(paragraph)} for paragraph in paragraphs]
+    elements += [_paragraph(paragraph) for paragraph in paragraphs]
     elements += [{"tag": "person", "user_id": showing, "show_name": True, "size": "small"}] if showing else []
     elements += [
         {
@@ -120,6 +138,13 @@ def card(
 def _post(rows: list[list[dict[str, str]]]) -> Outgoing:
     # The locale is only the key under which Lark wants the rows. Every client shows them.
     return Outgoing("post", {"zh_cn": {"content": rows}})
+
+
+def _paragraph(paragraph: Paragraph) -> dict[str, Any]:
+    """A card shows code only in Markdown. Code that could end its block, or that has an HTML escape, stays plain."""
+    if isinstance(paragraph, Code) and not _MAY_BE_MARKUP_IN_CODE.search(paragraph.text):
+        return {"tag": "markdown", "content": f"```\n{_inert(paragraph.text)}\n```"}
+    return {"tag": "div", "text": _plain(paragraph.text if isinstance(paragraph, Code) else paragraph)}
 
 
 def _plain(text: str) -> dict[str, str]:

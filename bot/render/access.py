@@ -37,7 +37,9 @@ def card(notice: notice_types.AccessCard, say: Words) -> Outgoing:
     if len(notice.projects) > MAX_PROJECTS:
         paragraphs.append(say("access.card.other_project", command=_command(notice.person, notice.group)))
     buttons = [
-        Button(say("access.allow", project=one_line(name)), {"access": notice.number, "project": name}, "primary")
+        Button(
+            say("access.allow", project=one_line(name)), {"access": notice.number, "project": name}, "primary_filled"
+        )
         for name in notice.projects[:MAX_PROJECTS]
     ]
     buttons.append(Button(say("access.refuse"), {"access": notice.number}, "danger"))

@@ -1,7 +1,7 @@
 """This module renders the notices that are cards. Most of them have buttons and are updated in place."""
 
 from bot.lark import messages, split
-from bot.lark.messages import Button, Outgoing
+from bot.lark.messages import Button, Code, Outgoing, Paragraph
 from bot.render import changes, recap
 from bot.render.escape import printable
 from bot.render.phrases import clip, duration
@@ -13,7 +13,7 @@ from storage.values import Step, Subject
 MAX_SHOWN_BYTES = 8000
 MAX_BUTTONS = 8
 _COLOURS = dict.fromkeys(("allow", "allow_for_session", "answered"), "green")
-_STYLES = {Choice.ALLOW: "primary", Choice.ALLOW_FOR_SESSION: "default", Choice.DECLINE: "danger"}
+_STYLES = {Choice.ALLOW: "primary_filled", Choice.ALLOW_FOR_SESSION: "default", Choice.DECLINE: "danger"}
 
 
 def progress(notice: notice_types.Progress, request_id: str | None, say: Words) -> Outgoing:
@@ -75,9 +75,12 @@ def button(request_id: str | None, label: str, action: ButtonAction, say: Words)
 def question(notice: notice_types.Question, say: Words) -> list[Outgoing]:
     """Nothing that is to be approved is cut. What does not fit on the card goes before it, whole."""
     subject, kind = notice.subject, notice.subject.kind
-    whole = printable("\n".join(_asked(subject, say)))
+    text, details = printable(subject.text), printable("\n".join(_details(subject, say)))
+    whole = "\n".join(filter(None, [text, details]))
     fits = split.fits(whole, MAX_SHOWN_BYTES)
-    shown = [whole if fits else say("question.above")]
+    shown: list[Paragraph] = [whole if fits else say("question.above")]
+    if fits and text and kind.approval:
+        shown = [Code(text), details] if details else [Code(text)]
     if not fits and kind is QuestionKind.ASIDE and notice.status != QuestionStatus.OPEN:
         shown = [clip(whole)]  # Its turn may have ended before anything was shown above.
     if subject.reason:
@@ -107,9 +110,8 @@ def question(notice: notice_types.Question, say: Words) -> list[Outgoing]:
     return [card] if fits else [*(messages.note("", code=part) for part in split.plain(whole)), card]
 
 
-def _asked(subject: Subject, say: Words) -> list[str]:
-    lines = [subject.text] if subject.text else []
-    lines += [
+def _details(subject: Subject, say: Words) -> list[str]:
+    lines = [
         f"{number}. {label}" + (f": {about}" if about else "")
         for number, (label, about) in enumerate(subject.options, 1)
     ]
@@ -121,7 +123,7 @@ def _asked(subject: Subject, say: Words) -> list[str]:
     return lines
 
 
-def _closed(notice: notice_types.Question, shown: list[str], say: Words) -> Outgoing:
+def _closed(notice: notice_types.Question, shown: list[Paragraph], say: Words) -> Outgoing:
     answer = notice.answer
     if not answer and notice.subject.kind is QuestionKind.ASIDE:
         end = "outrun"
