@@ -9,6 +9,7 @@ import socket
 import time
 from dataclasses import replace
 from subprocess import PIPE
+from unittest import mock
 
 import psutil
 import pytest
@@ -164,11 +165,9 @@ async def test_a_killed_claude_code_ends_its_turn_and_the_next_one_resumes_with_
     assert await rig.agent.read_usage(later, project.since.log) == Usage(1000, 400, 50)
 
 
-async def test_the_prompt_is_remembered_if_claude_code_is_killed_at_its_first_call_to_the_model(project):
-    turn = await project.send(pause := Wait(), text="Remember apples.")
-    await until(pause.reached.is_set)
-    claude_of(project).send_signal(signal.SIGKILL)
-    assert (await project.end_of(turn)).input_ids == (turn.id,)
+async def test_the_prompt_is_remembered_if_claude_code_is_killed_at_its_first_call_to_the_model(rig, project):
+    with mock.patch.object(rig.model, "objection", lambda _: claude_of(project).kill()):
+        assert (await project.play(Wait(), text="Remember apples.")).status is TurnStatus.INTERRUPTED
     await project.play(DONE)
     assert [(call.prompt, "apples" in json.dumps(call.body)) for call in project.model_calls[1:]] == [("Go.", True)]
 
