@@ -17,7 +17,7 @@ _CHOICES = {
         "|go ahead|go for it|do it|run it|sounds good|lgtm|👍|👌|✅|[ok]|[yes]|[thumbsup]|[赞]"
         "|好|是|对|行|嗯|可以|同意|允许|批准|确认|确定|通过|没问题|执行"
     ),
-    Choice.ALLOW_FOR_SESSION: "allow for this session|for this session|session|本会话允许",
+    Choice.ALLOW_FOR_SESSION: "allow for this session|for this session|session|本会话允许|本会话内都允许",
     Choice.DECLINE: (
         "n|no|nope|nah|don't|do not|don't do it|decline|declined|deny|denied|reject|rejected|👎|❌|[no]"
         "|不|否|别|不行|不了|不要|不要了|不用|不用了|不好|不对|不可以|不同意|不允许|拒绝|算了"

@@ -34,15 +34,14 @@ def receipt(notice: notice_types.Receipt | notice_types.PassingOn, request_id: s
         return _passing_on(notice, say)
     if not (wait := notice.wait):
         return messages.reaction("OnIt")
+    ahead = say("receipt.ahead" if wait.ahead > 1 else "receipt.one_ahead", count=wait.ahead)
     if notice.may_pass_on:
-        lines = [say("receipt.ahead", count=wait.ahead)]
-        return messages.card(
-            say("receipt.title"), "grey", lines, [button(request_id, "pass_on", ButtonAction.PASS_ON, say)]
-        )
+        pass_on = button(request_id, "pass_on", ButtonAction.PASS_ON, say)
+        return messages.card(say("receipt.title"), "grey", [ahead], [pass_on])
     if wait.folder_holder:
-        lines = [*([say("receipt.ahead", count=wait.ahead)] if wait.ahead else []), say("receipt.folder")]
+        lines = [*([ahead] if wait.ahead else []), say("receipt.folder")]
         return messages.card(say("receipt.title"), "grey", lines, showing=wait.folder_holder)
-    why = say("receipt.ahead", count=wait.ahead) if wait.ahead else say("receipt.crowded")
+    why = ahead if wait.ahead else say("receipt.crowded")
     return messages.note(f"{say('receipt.title')} {why}")
 
 
@@ -117,7 +116,10 @@ def _details(subject: Subject, say: Words) -> list[str]:
     ]
     lines += [say("question.network")] if subject.network else []
     lines += [say("question.host", host=subject.host)] if subject.host and not subject.network else []
-    lines += [say("question.path", access=access, path=path) for access, path in subject.paths]
+    lines += [
+        say(f"question.{access if access in ('read', 'write') else 'other_access'}", access=access, path=path)
+        for access, path in subject.paths
+    ]
     if subject.folder and subject.kind == QuestionKind.COMMAND:
         lines.append(say("question.folder", folder=subject.folder))
     return lines

@@ -3,7 +3,7 @@
 from bot.lark import messages, split
 from bot.lark.messages import Outgoing
 from bot.render.escape import printable
-from bot.render.phrases import clip, duration, listed, with_owner
+from bot.render.phrases import MAX_LINES, clip, duration, listed, with_owner
 from bot.words import Words
 from storage import notice_types
 
@@ -47,8 +47,19 @@ def diff(notice: notice_types.Diff, say: Words) -> list[Outgoing]:
     changes = notice.changes
     if not changes or not changes.summary:
         return [messages.note(say("diff.none" if changes else "diff.no_repository"))]
-    files = [clip(printable(line[:101]), 100) for line in listed(changes.summary.splitlines(), say)]
-    head = "\n".join([say("diff.cut" if changes.cut else "diff.head"), *files])
+    head = "\n".join([say("diff.cut" if changes.cut else "diff.head"), *_changed_files(changes, say)])
     if split.fits(shown := printable(changes.diff[: MAX_DIFF_SHOWN_BYTES + 1]), MAX_DIFF_SHOWN_BYTES):
         return [messages.note(head, code=shown)]
     return [messages.note(head), messages.file({"name": "changes.diff", "text": changes.diff})]
+
+
+def _changed_files(changes: notice_types.Changes, say: Words) -> list[str]:
+    """New files are not in the diff, so this list is the only place that names them."""
+    entries = changes.summary.splitlines()
+    lines = [clip(printable(entry[:101]), 100) for entry in entries[:MAX_LINES]]
+    new_files = [say("diff.new_files")] if any(line.startswith("??") for line in lines) else []
+    if changes.summary_cut:  # Git's output ends in the middle of an entry.
+        lines.append(say("diff.long_list_cut", shown=len(lines), count=len(entries) - 1))
+    elif len(entries) > MAX_LINES:
+        lines.append(say("diff.list_cut", shown=MAX_LINES, count=len(entries)))
+    return lines + new_files

@@ -192,7 +192,7 @@ def _fault(notice: notice_types.Fault, say: Words) -> list[str]:
 
 @_lines.register
 def _stopped(notice: notice_types.Stopped, say: Words) -> list[str]:
-    head = say("stopped_by_override" if notice.overridden else "stopped")
+    head = say("stopped_by_override" if notice.overridden else "dismissed" if notice.dismissed else "stopped")
     return [head, *listed([f"• {name}" for name in notice.requests], say), *_terminals_left(notice.terminals, say)]
 
 
@@ -229,6 +229,7 @@ def _status(notice: notice_types.Status, say: Words) -> list[str]:
     lines, tokens = [say("status.project", project=notice.project)], asdict(notice.usage)
     lines += [say("status.branch", name=notice.worktree.rpartition("/")[2])] if notice.worktree else []
     lines += listed([f"• {_status_line(request, say)}" for request in notice.requests], say) or [say("status.idle")]
+    lines += _terminals_left(notice.terminals, say)
     lines += [say("status.last", line=_status_line(notice.last, say))] if notice.last else []
     lines += [say("status.usage", **tokens)] if any(tokens.values()) else []
     lines += [say("host_away", host=notice.host_away)] if notice.host_away else []

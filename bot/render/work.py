@@ -3,13 +3,13 @@
 import time
 
 from bot.lark import messages
-from bot.lark.messages import Button, Outgoing
+from bot.lark.messages import Button, Code, Outgoing, Paragraph
 from bot.render import cards, changes, recap
 from bot.render.escape import printable
 from bot.render.phrases import clip
 from bot.words import Words
 from storage import notice_types
-from storage.states import ButtonAction, Reason, WorkCause
+from storage.states import ButtonAction, Reason, Release, WorkCause
 from storage.values import FailedCheck
 
 _COLOURS = {"person": "orange", "continued": "green", "handed_over": "green"}
@@ -30,6 +30,8 @@ def work(notice: notice_types.Work, request_id: str | None, say: Words) -> Outgo
     paragraphs = _hold(notice, stage, say) if notice.stage == "hold" else _no_hold(notice, say)
     if (goal := notice.goal) and stage in _GOAL_GOES_ON:
         title = say("goal.round" if goal.round else "goal.first", round=goal.round, rounds=goal.rounds)
+    elif notice.reason is Reason.STOPPED:
+        title = say("work.title.dismissed" if notice.dismissed else "work.title.stopped")
     else:
         title = say(f"work.title.{stage}")
     calling = notice.owner if stage == "person" else None
@@ -44,10 +46,10 @@ def _no_hold(notice: notice_types.Work, say: Words) -> list[str]:
     return [*_remaining(notice, say), say(key, seconds=notice.seconds)]
 
 
-def _hold(notice: notice_types.Work, stage: str, say: Words) -> list[str]:
-    paragraphs = [_why(notice, say)]
+def _hold(notice: notice_types.Work, stage: str, say: Words) -> list[Paragraph]:
+    paragraphs: list[Paragraph] = [_why(notice, say)]
     if notice.culprit:
-        paragraphs.append(say("work.culprit", culprit=printable(clip(notice.culprit))))
+        paragraphs.append(Code(printable(clip(notice.culprit))))
     if notice.failure:
         paragraphs += changes.of_failed_call(notice.failure, say)
     paragraphs += _remaining(notice, say)
@@ -60,6 +62,8 @@ def _hold(notice: notice_types.Work, stage: str, say: Words) -> list[str]:
 
 
 def _why(notice: notice_types.Work, say: Words) -> str:
+    if notice.dismissed:
+        return say("work.dismissed")
     if notice.reason is Reason.BUDGET_SPENT and (goal := notice.goal):
         return say("goal.rounds_spent" if goal.round >= goal.rounds else "goal.tokens_spent")
     gap = [say(f"gap.{notice.gap}")] if notice.reason is Reason.EVIDENCE_UNAVAILABLE and notice.gap else []
@@ -68,18 +72,27 @@ def _why(notice: notice_types.Work, say: Words) -> str:
 
 def _remaining(notice: notice_types.Work, say: Words) -> list[str]:
     lines, report = [say("work.cut_off")] if notice.cause is WorkCause.CUT_OFF else [], notice.report
-    if report and report.blocked_on:
+    label = _label(notice)
+    if report and report.blocked_on and label == "remaining":
         lines.append(say("work.blocked_on", blocked_on=clip(report.blocked_on)))
     if isinstance(report, FailedCheck):
         output = printable(report.check.output.rstrip()[-800:])
         lines.append(say("work.check_failed", command=clip(report.check.command_line), output=output))
     elif report:
-        lines.append(say("work.remaining", remaining=printable(clip(report.remaining))))
+        lines.append(say(f"work.{label}", remaining=printable(clip(report.remaining))))
     return lines
 
 
+def _label(notice: notice_types.Work) -> str:
+    """A card stays in the chat after its work is over, and must not say then that something is still to do."""
+    if notice.stage in ("continued", "handed_over"):
+        return "taken_up"
+    over = notice.stage == "ended" or notice.release is Release.CLOSED or notice.reason is Reason.WITHDRAWN
+    return "left_then" if over else "remaining"
+
+
 def _actions(notice: notice_types.Work, stage: str) -> dict[str, ButtonAction]:
-    actions = _STOP if notice.goal and stage == "itself" else _ACTIONS.get(stage, {})
+    actions = _STOP if stage == "itself" and not notice.offers_dismiss else _ACTIONS.get(stage, {})
     if stage == "itself" and notice.reason is Reason.EFFECT_RUNNING:
         return {"keep": ButtonAction.KEEP} | actions
     if stage == "person" and notice.goal_rounds:

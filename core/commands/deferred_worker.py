@@ -3,6 +3,7 @@
 import asyncio
 import shlex
 from collections.abc import Mapping
+from dataclasses import asdict
 
 from config.live import LiveConfig
 from core.agents.errors import AgentError, CannotStart, Refused
@@ -151,7 +152,7 @@ class DeferredWorker:
         except (git.GitFailed, CannotConfine, CannotStart, TimeoutError):
             await self._db.write(deferred.close, command, NoticeKind.DIFF_UNREADABLE)
         else:
-            shown = notice_types.Changes(changes.summary, changes.diff, changes.cut) if changes else None
+            shown = notice_types.Changes(**asdict(changes)) if changes else None
             await self._db.write(deferred.close, command, notice_types.Diff(shown))
 
     async def _fix(self, command: DeferredCommand) -> None:

@@ -7,6 +7,7 @@ from core.replies import notify
 from core.requests import late_messages
 from core.sessions import actions as session_actions
 from core.stops.phases import InterruptPhase, phase_of
+from core.terminals import listing
 from storage import notice_types
 from storage.db.database import Tx
 from storage.queries import (
@@ -48,6 +49,7 @@ def status(tx: Tx, origin: Origin, settings: Settings) -> None:
         host_away=host if sessions.host_is_away(tx, host) else None,
         owed=len(forks.unreleased_at(tx, origin)),
         away=bool(session and sessions.is_away(tx, session)),
+        terminals=len(listing.visible(tx, origin, settings)),
     )
     notify.answer(tx, origin, summary, agent)
 

@@ -8,6 +8,8 @@ from dataclasses import replace
 from core.goals import budget
 from core.replies import notify
 from storage import notice_types
+from storage.audit import journal
+from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.notice_types import WorkStage
 from storage.queries import goals, notices, remaining_work
@@ -32,6 +34,17 @@ def content(tx: Tx, request: Request, stage: WorkStage, work: Work | None = None
     )
 
 
+def was_dismissed(tx: Tx, request: Request) -> bool:
+    """Return whether a stop came from the Dismiss button of a hold's card, or from an admin's shell."""
+    if journal.has_record(tx, RecordKind.DISMISSED, request.id):
+        return True
+    last = notices.last_about(tx, request.id, NoticeKind.WORK)
+    if not (last and last.card and request.stopped_by and notices.card_of(tx, request.stopped_by) == last.card):
+        return False
+    shown = notices.body_of(tx, last)
+    return isinstance(shown, notice_types.Work) and (shown.offers_dismiss or shown.dismissed)
+
+
 def show_round(tx: Tx, request: Request, step: Step | None = None, recap: Recap | None = None) -> bool:
     """Show that a goal's turn is running. Return False if the request is no goal."""
     if goal := goals.open_of(tx, request.id):
@@ -50,6 +63,8 @@ def show(
 ) -> None:
     """With `only_update`, do nothing unless the chat has the card already."""
     body, last = _with_goal_ended(tx, request, body), notices.last_about(tx, request.id, NoticeKind.WORK)
+    if body.reason is Reason.STOPPED:
+        body = replace(body, dismissed=was_dismissed(tx, request))
     card = last.card if last and last.card else f"work/{request.id}"
     before = notices.body_of(tx, last)
     before = before if isinstance(before, notice_types.Work) else None

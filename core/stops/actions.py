@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from core.continuation import actions as work_actions
+from core.continuation import card
 from core.forks import actions as fork_actions
 from core.questions import actions as question_actions
 from core.replies import notify
@@ -179,7 +180,8 @@ def tell_if_complete(tx: Tx, session_id: int, by: str) -> None:
         overridden = any(runtimes.get(tx, turn.runtime_id).ending is Ending.OVERRIDDEN for turn in turns)
         session, own = tx.get_one(Session, session_id), {turn.id for turn in turns}
         others = sum(live.turn.id not in own or bool(live.terminal.kept_by) for live in terminals.at(tx, session))
-        notify.tell(tx, stopped[0], notice_types.Stopped(names, overridden, terminals=others), reply_to=by)
+        told = notice_types.Stopped(names, overridden, terminals=others, dismissed=card.was_dismissed(tx, stopped[0]))
+        notify.tell(tx, stopped[0], told, reply_to=by)
 
 
 def _still(tx: Tx, seen: Stop) -> Request | None:

@@ -24,6 +24,7 @@ class Changes:
     """This is as `git status --short` gives it."""
     diff: str
     cut: bool
+    summary_cut: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,19 @@ class WorkingTree:
 
     async def changes(self) -> Changes:
         """Return what is not committed."""
-        if not (summary := await self.status()):
+        if not (status := await self._status()).output:
             return Changes("", "", cut=False)
         born = await git.head(self.settings, self.confined.access.folder)
         diff = await self._git("diff", "--no-ext-diff", "--no-color", "HEAD" if born else "--cached", *self._shown)
-        return Changes(summary, diff.output.decode(errors="replace"), diff.cut)
+        return Changes(
+            status.output.decode(errors="replace"), diff.output.decode(errors="replace"), diff.cut, status.cut
+        )
 
     async def status(self) -> str:
-        return (await self._git("status", "--short", *self._shown)).output.decode(errors="replace")
+        return (await self._status()).output.decode(errors="replace")
+
+    async def _status(self) -> Ran:
+        return await self._git("status", "--short", *self._shown)
 
     async def merge_base(self, base: str) -> str | None:
         """Return where HEAD branched off from `base`, or None if that names no commit or an unrelated one."""

@@ -84,6 +84,10 @@ def _append(
     )
 
 
+def has_record(tx: Tx, kind: RecordKind, request_id: str) -> bool:
+    return tx.exists(select(Record.id).where(Record.request_id == request_id, Record.kind == kind))
+
+
 def records_about(tx: Tx, key: str) -> list[Record]:
     """Return the `gave_up` and `alarm` records of a request or a message, oldest first."""
     found = select(Record).where(Record.request_id == key, col(Record.kind).in_((RecordKind.GAVE_UP, RecordKind.ALARM)))

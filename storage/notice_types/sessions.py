@@ -40,6 +40,8 @@ class Status(Parameters):
     """This many forks have a failed clean-up."""
     away: bool = False
     """This is True while the thread is handed off."""
+    terminals: int = 0
+    """This many commands run in the background."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,7 @@ class Changes:
     summary: str
     diff: str
     cut: bool
+    summary_cut: bool = False
 
 
 @dataclass(frozen=True)

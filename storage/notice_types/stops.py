@@ -17,6 +17,7 @@ class Stopped(Parameters):
     overridden: bool
     terminals: int
     """This many terminals of other requests still run in the chat or topic."""
+    dismissed: bool = False
 
 
 @dataclass(frozen=True)

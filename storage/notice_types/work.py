@@ -66,9 +66,16 @@ class Work(Parameters):
     goal_rounds: int = 0
     """The card offers a goal of this many rounds."""
     cause: states.WorkCause = states.WorkCause.REPORT
+    dismissed: bool = False
+    """The work was stopped by its Dismiss button, or by `carryon holds dismiss`."""
     # These are set for a goal.
     goal: GoalProgress | None = None
     step: values.Step | None = None
     recap: values.Recap | None = None
     changed: values.FilesChanged | None = None
     """This is set if the card is the goal's summary."""
+
+    @property
+    def offers_dismiss(self) -> bool:
+        """A goal that will go on by itself has Stop instead."""
+        return self.release is Release.PERSON or (self.release is Release.ITSELF and not self.goal)

@@ -64,7 +64,7 @@ def test_what_is_a_command(typed, command):
     ("typed", "meant"),
     [
         ("Yes.|ＯＫ|Sure, go ahead!|yes please|👍🏻|[OK]|同意|好的|好的，可以。|嗯嗯|行吧|没问题～", "allow"),
-        ("Allow for this session|本会话允许", "allow_for_session"),
+        ("Allow for this session|本会话允许|本会话内都允许", "allow_for_session"),
         ("No, thanks.|Don’t|nope|拒绝！|不用了|不可以|不好|算了吧", "decline"),
         ("yes but|yes?|好吗|可以？|yes no|好不好|行不行|可是|对了|不是不行|yy|okays|please|谢谢|。|不，可以", None),
     ],

@@ -85,7 +85,7 @@ class TriggerCalls:
 def check(tasks):
     """The checker counts the effects, turns and replies of runs with those of typed requests."""
     announced = Counter(
-        chat for chat in {task.chat for task in tasks} for it in chat.lark.messages(chat.id) if " a run" in it.text
+        chat for chat in {task.chat for task in tasks} for it in chat.lark.messages(chat.id) if " a task" in it.text
     )
     ordered = Counter(task.chat for task in tasks)
     return {

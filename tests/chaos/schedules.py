@@ -34,7 +34,7 @@ class ScheduledTask(RunTask):
     @property
     def cards(self):
         """Nobody is given the run's id, so its card is known by its prompt."""
-        return [it for it in self.chat.lark.messages(self.chat.id) if " a run" in it.text and self.prompt in it.text]
+        return [it for it in self.chat.lark.messages(self.chat.id) if " a task" in it.text and self.prompt in it.text]
 
 
 class Schedules:

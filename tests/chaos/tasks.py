@@ -13,7 +13,7 @@ KINDS = {
     "plain": (30, "Finished", ["first"]),
     "long": (3, "Finished", ["first"]),
     "halves": (25, "Finished", ["first", "rest"]),
-    "endless": (8, "has been used", ["first", "rest"]),
+    "endless": (8, "continued once automatically", ["first", "rest"]),
     "hidden": (8, "A command or an edit failed", ["first"]),
     "approval": (8, "Finished", ["first"]),
     "question": (5, "Finished", ["first"]),
@@ -42,8 +42,8 @@ CONTINUATIONS = dict.fromkeys(("halves", "endless", "paused", "planned", "cut", 
 """The turns that may follow the first. A plan's is its conversion."""
 # What a kill of Carryon alone may rightly lead to.
 GIVEN_UP = {
-    "planned": ["has no card: the connection"],
-    "forked": ["ended meanwhile", "no turn has finished"],
+    "planned": ["button: the connection"],
+    "forked": ["ended meanwhile", "has not answered anything"],
 }
 
 
@@ -84,13 +84,14 @@ class Task:
     @property
     def visibly_over(self):
         ends = (
-            "Held: needs you",
+            "Unfinished: needs you",
             "Will not be continued",
+            "It was stopped",
             "your message again",
-            "how far it got is unknown",
+            "cannot tell how far it got",
             "was ended",
-            "has no card",
-            "Nothing was forked",
+            "could not add a Run button",
+            "The session was not copied",
         )
         return self.as_planned or any(map(self.sees, ends)) or (self.kind not in GOALS and self.sees("Finished"))
 

@@ -51,7 +51,7 @@ async def paused(chat):
 async def held_for_a_person(chat):
     request = await chat.ask("Go.", FIRST, run("sh -c 'exit 3'"), *REPORT)
     await chat.held(request, "effect_failed", released_by="person")
-    await chat.hears(request, "Held")
+    await chat.hears(request, "Unfinished: needs you")
     return request
 
 
@@ -71,7 +71,7 @@ async def proposed(chat):
 async def work_waiting(chat):
     chat.world.configure(delay_seconds=3600)
     request = await chat.ask("Go.", FIRST, *REPORT)
-    await chat.hears(request, "Work remains")
+    await chat.hears(request, "Not finished yet")
     chat.world.configure(delay_seconds=0)
     return request
 

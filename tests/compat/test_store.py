@@ -122,10 +122,10 @@ async def goes_on_by_itself(scenes):
     await chat.hears(command, CODE_MODE_MODEL)
 
     chat, request = scenes.work_waiting
-    await chat.click(await chat.hears(request, "Work remains"), "Now")
+    await chat.click(await chat.hears(request, "Work remains"), "Now")  # These are the words of the release.
     for chat, request in cut_off(scenes):
         await chat.held(request, "owner_lost", released_by="person")
-        await chat.hears(request, "Held")
+        await chat.hears(request, "Unfinished: needs you")
 
 
 async def goes_on_when_asked(scenes):
@@ -137,7 +137,7 @@ async def goes_on_when_asked(scenes):
 
     for chat, request in (scenes.held_for_a_person, *cut_off(scenes)):
         chat.expect(*SECOND)
-        await chat.click(await chat.hears(request, "Held"), "Continue")
+        await chat.click(await chat.hears(request, "needs you"), "Continue")
         await chat.hears(request, "Finished after the upgrade.")
         went_on.append(chat)
     for chat in went_on:

@@ -115,7 +115,7 @@ async def test_a_member_approves_their_own_command_and_their_work_is_continued(t
     team.expect(DONE)
     card = await team.hears(request, "Run this command?")
     assert "Only the person" in await team.click(card, "Allow", sender=OTHER)
-    assert "Passed on" in await team.click(card, "Allow", sender=GUEST)
+    assert "Sent to the agent" in await team.click(card, "Allow", sender=GUEST)
     assert len((await team.reaches(request, "done"))["turns"]) == 2
 
 
@@ -141,7 +141,7 @@ async def test_each_admin_gets_one_card_and_all_close_when_one_allows(world, tea
     await is_refused(team, GUEST, chat="oc_elsewhere")
     cards = [await card_about(world, GUEST, admin) for admin in (ADMIN, DEPUTY)]
     allow = f"Allow {team.project.name}"
-    assert [*card_buttons(cards[0].content)] == [allow, f"Allow {spare.project.name}", "Refuse"]
+    assert [*card_buttons(cards[0].content)] == [allow, f"Allow {spare.project.name}", "Decline"]
     assert "A guest" in cards[0].text and not cards[0].mentions and "organisation" not in cards[0].text
 
     world.lark.quirks.click_response_seconds = 0.6  # Lark undoes an update that comes before the response.
@@ -149,7 +149,7 @@ async def test_each_admin_gets_one_card_and_all_close_when_one_allows(world, tea
     assert not card_buttons(cards[0].content)
     await team.hears(first, "You are in")
     await until(lambda: all(f"{ADMIN} let them use" in card.text for card in cards))
-    assert "already" in await direct(world, DEPUTY).click(cards[1], "Refuse", version=0)
+    assert "already" in await direct(world, DEPUTY).click(cards[1], "Decline", version=0)
 
     await world.lark.redeliver(first.id)
     await works(team, GUEST)
@@ -162,7 +162,7 @@ async def test_each_admin_gets_one_card_and_all_close_when_one_allows(world, tea
 
 async def test_a_refused_person_is_told_and_causes_no_card_for_a_week(world, team):
     first = await is_refused(team, GUEST)
-    await direct(world).click(await card_about(world, GUEST), "Refuse")
+    await direct(world).click(await card_about(world, GUEST), "Decline")
     await team.hears(first, "not to let you in")
     await clock.advance(2 * 3600)
     again = await team.hears(await team.say("Please.", sender=GUEST), "an admin can send me this")
@@ -255,14 +255,14 @@ async def test_an_unclear_command_or_one_from_a_colleague_changes_nothing(world,
         await admin_says(direct(world), text, words)
     world.lark.other_bots["ou_robot"] = "cli_robot"
     await team.hears(await command(team, "/grant", "ou_robot"), "whom you mean")
-    await team.hears(await team.say(f"/grant {GUEST}"), "takes an admin")
+    await team.hears(await team.say(f"/grant {GUEST}"), "it affects other people")
     assert world.rows("SELECT 1 FROM grants") == []
 
 
 async def test_a_revocation_ends_queued_and_pending_work_and_takes_away_approvals_and_buttons(world, team):
     await admin_says(team, f"/grant {GUEST}", "may now use")
     held = await team.ask("Held.", *BLOCKED, sender=GUEST)
-    hold = await team.hears(held, "Needs:")
+    hold = await team.hears(held, "The agent needs:")
     world.configure(delay_seconds=60)
     pending = await team.ask("Pending.", *REPORT, sender=GUEST)
     running = await team.ask("Running.", escalated("true"), DONE, sender=GUEST)
@@ -284,7 +284,7 @@ async def test_a_revoked_member_stays_out_until_granted_again(world, team, by_co
     if by_config:
         open_to_members(team)
     else:
-        await admin_says(team, "/授权 成员", "Everyone in your organisation")
+        await admin_says(team, "/授权 成员", "Everyone from your organisation")
     await works(team, GUEST)
     await team.hears(await command(team, "/revoke", GUEST), "may no longer use")
     await is_refused(team, GUEST)

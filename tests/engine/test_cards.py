@@ -30,7 +30,7 @@ async def test_a_short_request_gets_a_receipt_and_costs_three_calls_and_idling_c
 async def test_a_queued_request_costs_five_calls(chat):
     _, gate = await chat.begin("One.", then=[DONE])
     queued = await chat.ask("Two.", DONE)
-    assert (await chat.receipt(queued)).text == "Queued.\nAhead of it here: 1.\nPass it to the running turn instead"
+    assert (await chat.receipt(queued)).text == "Queued.\nIt starts after the task before it.\nAdd to the running task"
     gate.set()
     await chat.story(queued, lambda story: story["state"] == "done" and story["notices"][0]["verdict"])
     ids = {queued.id, *(reply.id for reply in chat.lark.replies_to(queued.id))}
@@ -50,21 +50,21 @@ async def test_a_progress_card_that_hangs_does_not_hold_up_the_answer(world, cha
 async def test_pending_work_has_now_and_stop(world, chat):
     world.configure(delay_seconds=3600)
     now, never = [await chat.ask(text, report("The rest."), Say("Half done.")) for text in ("One.", "Two.")]
-    cards = [await chat.hears(request, "Work remains") for request in (now, never)]
-    assert (list(card_buttons(cards[0].content)), cards[0].mentions) == (["Now", "Stop"], [])
+    cards = [await chat.hears(request, "Not finished yet") for request in (now, never)]
+    assert (list(card_buttons(cards[0].content)), cards[0].mentions) == (["Continue now", "Stop"], [])
     await chat.click(cards[1], "Stop")
     await chat.reaches(never, "stopped")
     chat.expect(DONE)
-    await chat.click(cards[0], "Now")
+    await chat.click(cards[0], "Continue now")
     await chat.reaches(now, "done")
-    assert "no longer" in await chat.click(cards[0], "Now", version=0)
+    assert "out of date" in await chat.click(cards[0], "Continue now", version=0)
     assert len(chat.prompts) == 3
 
 
 async def test_a_hold_mentions_its_owner_who_alone_can_continue_it_once(world):
     chat = world.chat(group=True)
     request = await chat.ask("Go.", *BLOCKED)
-    card = await chat.hears(request, "Held")
+    card = await chat.hears(request, "Unfinished: needs you")
     assert ([mention.id for mention in card.mentions], list(card_buttons(card.content))) == (
         [chat.user],
         ["Continue", "Continue as a goal", "Dismiss"],
@@ -76,7 +76,7 @@ async def test_a_hold_mentions_its_owner_who_alone_can_continue_it_once(world):
     chat.expect(DONE)
     assert [await chat.click(card, "Continue", version=0) for _ in range(2)] == [
         "On it.",
-        "That is no longer waiting, so this changed nothing.",
+        "That is out of date, so this changed nothing. See /status.",
     ]
     await chat.hears(request, "Done.")
     assert (await chat.audit(request))["continued_by"] == [f"{request.id}+1", f"{request.id}+2"]
@@ -85,9 +85,16 @@ async def test_a_hold_mentions_its_owner_who_alone_can_continue_it_once(world):
 async def test_an_admin_can_dismiss_a_hold(world):
     chat = world.chat(group=True)
     request = await chat.ask("Go.", *BLOCKED)
-    await chat.click(await chat.hears(request, "Held"), "Dismiss", sender=ADMIN)
+    await chat.click(card := await chat.hears(request, "Unfinished: needs you"), "Dismiss", sender=ADMIN)
     await chat.reaches(request, "stopped")
-    await chat.hears(request, "Will not be continued")
+    await chat.hears(card, "Dismissed:")
+    await until(lambda: card.text.startswith("Dismissed\nIt was dismissed."))
+
+
+async def test_the_card_of_a_hold_that_a_command_has_stopped_says_stopped(chat):
+    card = await chat.hears(await chat.ask("Go.", *BLOCKED), "Unfinished: needs you")
+    await chat.hears(await chat.say("/stop"), "Stopped:")
+    await until(lambda: card.text.startswith("Stopped\nIt was stopped."))
 
 
 async def test_a_long_answer_arrives_whole_within_the_rate_limit_and_also_as_a_file(chat):
@@ -120,7 +127,7 @@ async def test_refused_content_is_degraded_step_by_step_on_the_record(chat):
     chat.lark.inject(Fault("reply", code=230099))
     held = await chat.hears(await chat.ask("Ask.", escalated("true"), DONE), "has no buttons")
     assert "at id" not in held.text and "Allow for this session" not in held.text
-    await chat.hears(await chat.say("no"), "Passed on")
+    await chat.hears(await chat.say("no"), "Sent to the agent")
     await until(lambda: "Done." in [reply.text for reply in chat.lark.messages(chat.id)])
     await chat.settle()
 
@@ -136,4 +143,4 @@ async def test_when_the_source_is_gone_the_answer_comes_to_the_chat_and_says_so(
     gate.set()
     await until(lambda: len(chat.lark.messages(chat.id)) == 3)
     _, answer, note = chat.lark.messages(chat.id)
-    assert (answer.text, note.text.startswith("The message that the answer above")) == ("Done.", True)
+    assert (answer.text, note.text.startswith("The answer above is for a message")) == ("Done.", True)

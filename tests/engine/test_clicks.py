@@ -46,11 +46,11 @@ async def test_a_later_update_that_a_slow_response_undoes_is_made_again(world, c
 
 async def test_a_click_on_an_outdated_card_brings_it_up_to_date(chat):
     request = await chat.ask("Go.", report("The rest.", blocked_on="A word."), DONE)
-    card = await chat.hears(request, "Held")
+    card = await chat.hears(request, "Unfinished: needs you")
     stuck = chat.lark.inject(Fault("patch", chat=chat.id, gate=asyncio.Event()))
     await chat.say("/stop")
     await until(lambda: stuck.hits)
-    assert "no longer" in await chat.click(card, "Dismiss")
+    assert "out of date" in await chat.click(card, "Dismiss")
     assert "Will not be continued" in card.text
     stuck.gate.set()
 
@@ -58,13 +58,13 @@ async def test_a_click_on_an_outdated_card_brings_it_up_to_date(chat):
 async def test_a_card_that_cannot_be_rendered_for_the_response_does_not_cost_the_click(chat, monkeypatch):
     monkeypatch.setattr("bot.lark.clicks.render", lambda *_: 1 / 0)
     request = await chat.ask("Go.", escalated("true"), DONE)
-    assert await chat.click(await chat.hears(request, "Run this command?"), "Allow") == "Passed on to the agent."
+    assert await chat.click(await chat.hears(request, "Run this command?"), "Allow") == "Sent to the agent."
     await chat.hears(request, "Allowed")
 
 
 async def test_a_card_verifies_although_its_mention_comes_back_under_another_id(chat):
     chat.lark.quirks.card_mentions_renumbered = True
     request = await chat.ask("Go.", report("The rest.", blocked_on="A word."), DONE)
-    await chat.hears(request, "Held")
+    await chat.hears(request, "Unfinished: needs you")
     await all_is_read_back(chat)
     assert (await chat.audit(request))["notices"][-1]["verdict"] == "equivalent"

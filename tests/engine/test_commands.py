@@ -13,15 +13,15 @@ FAILING = (run("touch begun; exit 3"), *REPORT)
 async def test_stop_closes_pending_work_and_ends_its_terminal(world, chat):
     world.configure(delay_seconds=3600)
     request = await chat.ask("Go.", run("sleep 600", yield_time_ms=250), *REPORT)
-    await chat.hears(request, "Work remains")
+    await chat.hears(request, "Not finished yet")
     await until(lambda: chat.running("sleep"))
     await chat.hears(await chat.say("/stop"), "Stopped")
 
     await until(lambda: not chat.running("sleep"))
     story = await chat.audit(request)
     assert (story["state"], story["decisions"][-1]["reason"]) == ("stopped", "stopped")
-    await chat.hears(request, "stopped or dismissed")
-    await chat.hears(await chat.say("/continue"), "no held or pending work")
+    await chat.hears(request, "It was stopped.")
+    await chat.hears(await chat.say("/continue"), "no unfinished task to continue")
     assert len(chat.prompts) == 1
 
 
@@ -30,9 +30,9 @@ async def test_stop_and_new_spare_other_peoples_work_unless_an_admin_asks(world)
     chat.grant_to(chat.user, "ou_colleague")
     request, _ = await chat.begin("Go.", then=[Say("Never said.")])
 
-    await chat.hears(await chat.say("/stop", sender="ou_colleague"), "no running, queued or pending request of yours")
-    await chat.hears(await chat.say("/stop all", sender="ou_colleague"), "takes an admin")
-    await chat.hears(await chat.say("/new", sender="ou_colleague"), "takes an admin")
+    await chat.hears(await chat.say("/stop", sender="ou_colleague"), "no running or waiting task")
+    await chat.hears(await chat.say("/stop all", sender="ou_colleague"), "it affects other people")
+    await chat.hears(await chat.say("/new", sender="ou_colleague"), "it affects other people")
     assert (await chat.audit(request))["state"] == "running"
     await chat.hears(await chat.say("/stop all", sender=ADMIN), "Stopped")
     assert (await chat.audit(request))["state"] == "stopped"
@@ -55,12 +55,12 @@ async def test_someone_whose_grant_was_taken_back_can_still_stop_and_starts_noth
 
 async def test_continue_is_a_new_request_on_the_same_thread(chat):
     request = await chat.ask("Do both halves.", *FAILING)
-    await chat.hears(request, "Held")
+    await chat.hears(request, "Unfinished: needs you")
     child = await chat.ask("/continue", run("echo second >> effects"), Say("All done."))
     again = await chat.say("/continue")
     story = await chat.reaches(child, "done")
 
-    await chat.hears(again, "no held or pending work")
+    await chat.hears(again, "no unfinished task to continue")
     await chat.hears(request, "You asked to continue")
     assert chat.answers(request) == ["Half done.", "All done."]
     assert chat.read("effects") == "second\n"
@@ -118,7 +118,7 @@ async def test_only_the_owner_continues(world):
     chat = world.chat(group=True)
     chat.grant_to(chat.user, "ou_colleague")
     await chat.held(await chat.ask("Go.", *FAILING), "effect_failed")
-    await chat.hears(await chat.say("/continue", sender="ou_colleague"), "no held or pending work")
+    await chat.hears(await chat.say("/continue", sender="ou_colleague"), "no unfinished task to continue")
     assert len(chat.prompts) == 1
 
 
@@ -131,7 +131,7 @@ async def test_new_closes_held_work_stops_the_rest_and_starts_another_thread(cha
     await chat.reaches(fresh, "done")
 
     await chat.hears(new, "Stopped:\n• Something long.")
-    await chat.hears(request, "The session was left")
+    await chat.hears(request, "moved to another session")
     assert (await chat.audit(request))["decisions"][-1]["reason"] == "session_changed"
     assert (await chat.audit(running))["state"] == "stopped"
     assert len(chat.project.threads) == 2
@@ -139,14 +139,14 @@ async def test_new_closes_held_work_stops_the_rest_and_starts_another_thread(cha
 
 
 async def test_status_answers_while_a_turn_runs(chat):
-    await chat.hears(await chat.say("/status"), "Nothing is running")
+    await chat.hears(await chat.say("/status"), "No task is running, queued")
     await chat.held(await chat.ask("Held one.", *FAILING), "effect_failed")
     _, gate = await chat.begin("Running one.", then=[Say("Done.")])
     last = await chat.ask("Queued one.", Say("Done."))
     status = await chat.hears(await chat.say("/status"), chat.project.name)
 
     assert status.text.splitlines()[1:] == [
-        "• “Held one.”: held. A command or an edit failed. (3,150 tokens)",
+        "• “Held one.”: unfinished. A command or an edit failed. (3,150 tokens)",
         "• “Running one.”: running",
         "• “Queued one.”: queued",
         "Your tokens so far: 3,000 in (1,200 cached), 150 out",
@@ -165,4 +165,4 @@ async def test_the_bot_speaks_chinese_when_told_to(world, chat):
     world.settings["language"] = "zh"
     world.service.save()
     request = await chat.ask("做两件事。", *FAILING)
-    await chat.hears(request, "已挂起")
+    await chat.hears(request, "未完成，需要你处理")

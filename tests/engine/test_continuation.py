@@ -63,7 +63,7 @@ async def test_the_delay_is_announced_and_one_card_is_kept_up_to_date(world, cha
 
     (card,) = [reply for reply in chat.replies(request) if reply.msg_type == "interactive"]
     assert "In 2 s" in json.dumps(card.versions[0])
-    assert "started the one automatic continuation" in card.text
+    assert "so I continued automatically" in card.text
     assert story["decisions"][0]["evidence"]["age_seconds"] >= 2
     assert [notice["verdict"] for notice in story["notices"] if notice["kind"] == "work"] == ["exact", "exact"]
 

@@ -153,4 +153,4 @@ async def test_a_listing_that_is_cut_short_is_told(world, monkeypatch):
     for _ in range(6):
         await chat.say("Lunch?", mention_bot=False)
     await world.restart()
-    await until(lambda: any("only the newest messages" in it.text for it in chat.lark.messages(chat.id)))
+    await until(lambda: any("read only the newest" in it.text for it in chat.lark.messages(chat.id)))

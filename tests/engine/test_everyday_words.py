@@ -38,7 +38,7 @@ async def test_a_bare_stop_is_for_pending_work_and_not_for_held_work(world, chat
     assert await runs_as_a_request(chat, "stop")
     world.configure(delay_seconds=3600)
     pending = await chat.ask("Two.", report("More."), Say("Half."))
-    await chat.hears(pending, "Work remains")
+    await chat.hears(pending, "Not finished yet")
     await chat.say("stop")
     await chat.reaches(pending, "stopped")
 

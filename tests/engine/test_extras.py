@@ -14,7 +14,7 @@ NAME = {"title": "What name?"}
 
 async def answer(chat, text, **how):
     delivered = len(chat.world.log("answer_delivered"))
-    await chat.hears(await chat.say(text, **how), "Passed on")
+    await chat.hears(await chat.say(text, **how), "to the agent.")
     await until(lambda: len(chat.world.log("answer_delivered")) > delivered)
 
 
@@ -47,7 +47,7 @@ async def test_a_yes_beside_an_aside_approves_nothing(chat):
     request = await chat.ask("Go.", ask_aside(NAME), escalated("touch out"), DONE)
     await chat.hears(request, "What name?")
     card = await chat.hears(request, "Run this command?")
-    await chat.hears(await chat.say("yes"), "Several are waiting")
+    await chat.hears(await chat.say("yes"), "Several questions are waiting")
     await chat.click(card, "Decline")
     await chat.reaches(request, "done")
     assert chat.read("out") is None
@@ -68,7 +68,7 @@ async def test_an_answer_that_the_turn_never_read_is_reported_and_kept_for_a_res
     await chat.hears(request, "Which colour?")
     await answer(chat, "Green.")
     await chat.say("/pause")
-    await chat.hears(request, "before the agent read the answer")
+    await chat.hears(request, "before it read the answer")
     await chat.reaches(request, "paused")
     await chat.ask("/resume", DONE)
     await chat.reaches(request, "done")

@@ -11,7 +11,7 @@ async def test_sessions_take_turns_on_a_folder_oldest_first_and_the_receipt_says
     await chat.ask("Three.", DONE)
     last = await second.ask("Four.", DONE)
     await second.receipt(last)
-    assert "sessions take turns" in receipt.text
+    assert "only one can at a time" in receipt.text
     assert (receipt.content["body"]["elements"][-1]["user_id"], receipt.mentions) == (chat.user, [])
     assert chat.prompts == ["One."]
     gate.set()

@@ -82,7 +82,7 @@ async def test_work_that_cannot_be_planned_holds_for_a_person(world):
     with failing(world, "INSERT ON decisions"):
         requests = {chat: await chat.ask("Go.", *REPORT) for chat in (going_on, stopping)}
         for chat, request in requests.items():
-            assert "Held: needs you" in (await chat.hears(request, "An error in Carryon stopped the check")).text
+            assert "Unfinished: needs you" in (await chat.hears(request, "An error in Carryon stopped the check")).text
         await going_on.reaches(await going_on.ask("/continue", DONE), "done")
         await stopping.hears(await stopping.say("/stop"), "Stopped:")
     assert len(stopping.prompts) == 1
@@ -162,7 +162,7 @@ async def test_the_other_workers_give_up_too(world):
     await forking.reaches(await forking.ask("Go.", DONE), "done")
     with failing(world, "UPDATE OF thread_id ON forks"):
         fork = await forking.say("/fork")
-        await forking.hears(fork, "Nothing was forked")
+        await forking.hears(fork, "The session was not copied")
     await forking.reaches(await forking.ask("Next.", DONE), "done")
 
     with failing(world, "UPDATE OF ended_at ON terminals"):
@@ -182,11 +182,11 @@ async def test_a_stop_and_a_watchdog_that_keep_failing_raise_alarms(world, chat)
     request, _ = await chat.begin("Go.")
     with failing(world, "INSERT ON notices", "NEW.kind = 'progress'"):
         world.configure_chat(progress_seconds=1)
-        await chat.hears(request, "cannot show this request's progress")
+        await chat.hears(request, "cannot show this task's progress")
         world.configure_chat(progress_seconds=3600)
     with failing(world, "UPDATE OF state ON requests", "NEW.state = 'stopped'"):
         await chat.say("/stop")
-        await chat.hears(request, "cannot confirm that this request has been interrupted")
+        await chat.hears(request, "cannot confirm that this task has stopped")
     assert [task for _, task, _ in await faults_of(chat, request)] == ["watch", "stop"]
 
 

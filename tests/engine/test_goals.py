@@ -41,7 +41,7 @@ async def test_a_goal_has_one_card_and_one_summary_and_each_round_is_on_record(c
     [
         ({"goal_rounds": 2}, [STEP], 3, "used all its rounds"),
         ({"goal_tokens": 5000}, [STEP], 2, "used its token budget"),
-        ({}, [run("python3 -c pass")], 2, "last two turns changed nothing"),
+        ({}, [run("python3 -c pass")], 2, "last two rounds changed nothing"),
         ({}, [run("touch half; exit 1")], 1, "• half"),
     ],
 )
@@ -49,7 +49,7 @@ async def test_a_goal_that_cannot_finish_ends_with_one_hold(world, chat, limits,
     world.configure(**limits)
     rounds(chat, 20, *steps, *REPORT)
     request = await chat.say("/goal Finish it.")
-    card = await chat.hears(request, "Held: needs you")
+    card = await chat.hears(request, "Unfinished: needs you")
     await chat.settle()
     assert (words in card.text, f"used {turns - 1} of" in card.text, len(chat.prompts)) == (True, True, turns)
     assert [bool(card_buttons(it.content)) for it in cards(chat, request)][-2:] in ([False, True], [True])
@@ -69,7 +69,7 @@ async def test_a_hold_offers_a_goal_to_its_owner(world):
     chat = world.chat(group=True)
     rounds(chat, 2, STEP, *REPORT)
     request = await chat.say("Go.")
-    card = await chat.hears(request, "up to 10 more turns")
+    card = await chat.hears(request, "up to 10 more rounds")
     assert "Only the person" in await chat.click(card, "Continue as a goal", sender="ou_admin")
     rounds(chat, 3, STEP, *REPORT)
     chat.expect(DONE)
@@ -99,7 +99,7 @@ async def test_a_check_keeps_the_folder_and_ends_on_stop(world):
     card = await chat.hears(request, "running the project's check")
     await until(lambda: chat.running("sleep"))
     theirs = await colleague.ask("Mine.", DONE)
-    assert "Another session" in (await colleague.receipt(theirs)).text
+    assert "Another task is using" in (await colleague.receipt(theirs)).text
     await chat.click(card, "Stop")
     await chat.hears(request, "The goal was stopped")
     assert not chat.running("sleep")
@@ -129,7 +129,7 @@ async def test_a_paused_goal_keeps_its_rounds_and_a_failed_one_ends(chat):
     working.gate.set()
     await chat.reaches(request, "done")
 
-    await chat.hears(await chat.ask("/goal Again.", Fail(401)), "because a turn failed")
+    await chat.hears(await chat.ask("/goal Again.", Fail(401)), "because a round failed")
 
 
 async def test_a_goal_whose_message_is_edited_ends(chat):
@@ -150,7 +150,7 @@ async def test_a_check_that_fails_in_the_last_round_promises_no_other(world):
     world.configure(goal_rounds=1, delay_seconds=3600)
     rounds(chat, 2, STEP, DONE)
     request = await chat.say("/goal Finish it.")
-    await chat.click(await chat.hears(request, "start the next round"), "Now")
+    await chat.click(await chat.hears(request, "start the next round"), "Continue now")
     await chat.hears(request, "used all its rounds")
 
 
@@ -168,11 +168,11 @@ async def test_a_round_that_fails_is_held_as_such_and_stop_between_rounds_leaves
     chat = world.chat(check="false")
     chat.expect(STEP, DONE)
     failed = await chat.ask("/goal One.", Fail(401))
-    await chat.hears(failed, "did not complete")
+    await chat.hears(failed, "failed or was interrupted")
 
     world.configure(delay_seconds=3600)
     await chat.hears(between := await chat.ask("/goal Two.", STEP, *REPORT), "start the next round")
-    await chat.hears(await chat.say("/stop"), "held work here is left")
+    await chat.hears(await chat.say("/stop"), "unfinished task here is still waiting")
     await chat.reaches(between, "stopped")
     assert (await chat.audit(failed))["state"] == "held"
 
@@ -180,5 +180,5 @@ async def test_a_round_that_fails_is_held_as_such_and_stop_between_rounds_leaves
 async def test_a_held_plan_is_offered_no_goal(chat):
     request = await chat.ask("/plan Add a file.", run("true"), limit())
     chat.expect(Fail(401))
-    card = await chat.hears(request, "Held: needs you")
+    card = await chat.hears(request, "Unfinished: needs you")
     assert (list(card_buttons(card.content)), "goal" in card.text) == (["Continue", "Dismiss"], False)

@@ -15,7 +15,7 @@ async def test_someone_with_a_grant_for_another_project_can_neither_see_nor_clos
     for command in ("/ps", "/kill"):
         await chat.hears(await chat.say(command, sender=other.user), "No command is running")
     for command in ("/status", "/queue", "/new", f"/project {other.project.name}", "/handoff", "/diff", "/model"):
-        await chat.hears(await chat.say(command, sender=other.user), "which you may not use here")
+        await chat.hears(await chat.say(command, sender=other.user), "you have no access to that here")
     await chat.hears(await chat.say("/status"), "Serve the secret.")
     await chat.hears(await chat.say("/ps", sender=ADMIN), "sleep 600")
     await chat.hears(await chat.say("/kill"), "Ended")

@@ -51,7 +51,7 @@ async def test_without_a_witness_remaining_work_needs_a_person_who_can_continue_
     chat = await without("witnessed")
     request = await chat.ask("Go.", FIRST, *REPORT)
     decision = await chat.held(request, "evidence_unavailable", "person")
-    card = await chat.hears(request, "Held")
+    card = await chat.hears(request, "Unfinished: needs you")
     assert (decision["evidence"]["gaps"], len(chat.prompts)) == (["agent_cannot_prove"], 1)
 
     chat.expect(SECOND, Say("All done."))
@@ -97,6 +97,6 @@ async def test_a_runtime_that_cannot_survive_is_stopped_with_the_service_and_cou
 
     await chat.world.service.start()
     await chat.held(request, "owner_lost")
-    assert "echo first >> effects" in (await chat.hears(request, "nothing has been repeated")).text
+    assert "echo first >> effects" in (await chat.hears(request, "nothing was done twice")).text
     await chat.reaches(await chat.ask("/continue", SECOND, DONE), "done")
     assert (chat.read("effects"), len(chat.project.threads)) == ("first\nsecond\n", 1)

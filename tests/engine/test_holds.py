@@ -40,7 +40,7 @@ async def test_a_background_terminal_that_then_fails_holds_for_a_person(chat):
     request = await chat.ask("Go.", run(f"{UNTIL_TOLD}; touch x; exit 2", yield_time_ms=250), *REPORT)
     await chat.held(request, "effect_running")
     (chat.path / "go").touch()
-    await assert_held(chat, request, "effect_failed", "This one: while")
+    await assert_held(chat, request, "effect_failed", "```\nwhile")
 
 
 async def test_a_later_turns_failing_command_holds(chat):
@@ -68,10 +68,10 @@ async def test_an_unsettled_report_holds(chat):
 async def test_a_later_turn_is_told_of_pending_work_and_can_withdraw_it(chat):
     chat.world.configure(delay_seconds=3600)
     request = await chat.ask("Do both halves.", *REPORT)
-    await chat.hears(request, "Work remains")
+    await chat.hears(request, "Not finished yet")
     withdraw = [Tool("withdraw_work", {"request_id": name}) for name in ("om_other", request.id)]
     await chat.ask("Forget the second half.", *withdraw, Say("Dropped."))
-    await assert_held(chat, request, "withdrawn", "finished, changed or cancelled", turns=2)
+    await assert_held(chat, request, "withdrawn", "is done, has changed or is no longer needed", turns=2)
 
     told = json.dumps(chat.model_calls[2].body["input"][-3:])
     assert request.id in told and "Do the second half." in told
@@ -82,12 +82,12 @@ async def test_a_later_turn_is_told_of_pending_work_and_can_withdraw_it(chat):
 async def test_there_is_no_second_continuation(chat, second):
     request = await chat.ask("Go.", *REPORT)
     chat.expect(*second)
-    await assert_held(chat, request, "budget_spent", "has been used", turns=2)
+    await assert_held(chat, request, "budget_spent", "continued once automatically", turns=2)
 
 
 async def test_a_turn_that_fails_after_reporting_holds(chat):
     request = await chat.ask("Go.", report("The rest."), Fail(401))
-    await assert_held(chat, request, "turn_failed", "did not complete")
+    await assert_held(chat, request, "turn_failed", "failed or was interrupted")
 
 
 # What people did
@@ -132,7 +132,7 @@ async def test_revoked_grant_holds(world, chat, change):
     world.service.save()
     gate.set()
     await chat.held(request, "grant_revoked")
-    await chat.hears(request, "may no longer use")
+    await chat.hears(request, "was taken away")
     assert len(chat.prompts) == 1
 
 
@@ -141,7 +141,7 @@ async def test_the_same_text_again_supersedes(chat):
     again = await chat.ask("do both  halves.", Say("All done."))
     gate.set()
     await chat.reaches(again, "done")
-    await assert_held(chat, request, "superseded", "asked again", turns=2)
+    await assert_held(chat, request, "superseded", "was sent again", turns=2)
 
 
 async def test_work_that_waits_too_long_expires(world, chat):
@@ -238,7 +238,7 @@ async def test_a_partial_reply_that_reads_back_wrong_holds(chat):
     chat.lark.inject(Fault("get", chat=chat.id, times=None, rewrite=garble))
     gate.set()
     await chat.held(request, "reply_unverified", "person")
-    await assert_held(chat, request, "reply_unverified", "not been able to verify")
+    await assert_held(chat, request, "reply_unverified", "could not yet confirm")
 
 
 async def test_a_folder_that_the_sandbox_leaves_behind_is_no_trace_but_a_file_in_it_is(chat):

@@ -157,5 +157,5 @@ async def test_a_mention_of_everyone_or_of_a_colleague_is_neither_run_nor_kept(w
     for whom in ("all", "ou_colleague"):
         rows = [[{"tag": "at", "user_id": whom}, {"tag": "text", "text": " lunch?"}]]
         await chat.post("post", {"content": rows}, group=True)
-    await chat.hears(await chat.say("  ／STATUS "), "Nothing is running")
+    await chat.hears(await chat.say("  ／STATUS "), "No task is running, queued")
     assert len(world.rows("SELECT id FROM inbox WHERE chat_id = ?", chat.id)) == 1

@@ -150,13 +150,13 @@ async def test_the_check_before_a_continuation_covers_each_message(world, chat, 
     world.configure(delay_seconds=3600)
     _, second = await image(chat, 1), await image(chat, 2)
     words = await chat.ask("Fix this.", report("The rest."), Say("Half."))
-    card = await chat.hears(words, "Work remains")
+    card = await chat.hears(words, "Not finished yet")
     if change == "edited words":
         chat.lark.edit(words.id, "Leave this.")
     else:
         await chat.lark.recall(second.id, notify=change == "recalled image")
     if change != "recalled image":
-        await chat.click(card, "Now")
+        await chat.click(card, "Continue now")
     await chat.held(words, "source_changed" if change == "edited words" else "source_recalled")
     assert len(chat.prompts) == 1
 

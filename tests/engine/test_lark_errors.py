@@ -18,7 +18,7 @@ def said(chat):
 async def test_an_answer_that_cannot_be_a_reply_is_a_new_message(chat, code):
     chat.lark.inject(Fault("reply", chat=chat.id, code=code, times=None))
     await chat.reaches(await chat.ask("Go.", Say("Done.")), "done")
-    await until(lambda: "could not reply" in said(chat)[-1].text)
+    await until(lambda: "sent it separately" in said(chat)[-1].text)
     assert [(message.text, message.parent_id) for message in said(chat)[:-1]] == [("Done.", None)]
 
 
@@ -54,7 +54,7 @@ async def test_the_answer_arrives_once_the_advice_in_the_log_is_followed(world, 
 async def test_an_answer_verifies_once_the_advice_on_scopes_is_followed(world):
     chat = world.chat(group=True)
     chat.lark.scopes.remove("im:message.group_msg")
-    follow((await chat.hears(await chat.ask("Go.", DONE), "could not read it back")).text, chat.lark)
+    follow((await chat.hears(await chat.ask("Go.", DONE), "could not confirm that it arrived")).text, chat.lark)
     await chat.reaches(await chat.ask("Again.", DONE), "done")
 
 

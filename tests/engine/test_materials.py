@@ -36,7 +36,7 @@ async def test_every_node_of_a_post_reaches_the_agent_or_is_named(chat):
     )
     assert widths_seen(chat) == [3, 2]
     assert came_with(chat.prompts[0])["attached"][2:] == [{"not_passed_on": "image"}, {"not_passed_on": "hologram"}]
-    await chat.hears(request, "• image: Lark would not hand it over\n• hologram: I cannot pass on this kind")
+    await chat.hears(request, "• image: Lark would not let me download it\n• hologram: I cannot pass on this kind")
 
 
 async def test_what_is_too_large_or_of_no_use_is_named(world, chat):
@@ -73,7 +73,7 @@ async def test_a_forwarded_bundle_is_opened(chat, readable):
     await chat.reaches(request, "done")
     assert came_with(chat.prompts[0])["attached"][0]["forwarded"][0] == {"from": "ou_colleague", "text": "It crashes."}
     assert widths_seen(chat) == [5] * readable
-    assert any("would not hand it over" in text for text in chat.answers(request)) != readable
+    assert any("would not let me download it" in text for text in chat.answers(request)) != readable
 
 
 async def test_a_quoted_message_is_fetched_and_our_own_is_taken_from_the_store(chat):

@@ -11,7 +11,7 @@ from tests.journeys.steps import DONE
 from tests.journeys.world import ADMIN
 from tests.waiting import until
 
-PASS = "Pass it to the running turn instead"
+PASS = "Add to the running task"
 TEXT = "Use tabs."
 
 
@@ -34,16 +34,16 @@ def times_read(chat):
 async def test_it_is_read_once_by_the_running_turn_and_gets_no_turn_of_its_own(chat):
     running, gate, queued, card = await queue_behind(chat)
     assert await chat.click(card, PASS) == "On it."
-    assert "no longer" in await chat.click(card, PASS, version=0)
+    assert "out of date" in await chat.click(card, PASS, version=0)
     await is_sent(chat, queued)
     await chat.hears(await chat.say("/queue clear"), "Nothing is queued")
-    await chat.hears(await chat.say("/status"), "passed to a running turn")
+    await chat.hears(await chat.say("/status"), "added to a running task")
     gate.set()
     story = await chat.reaches(queued, "passed_on")
     assert (story["turns"], story["passed_to"]) == ([], {"turn": running.id, "status": "taken"})
     (steer,) = (await chat.reaches(running, "done"))["turns"][0]["steers"]
     assert (steer["message_id"], times_read(chat)) == (queued.id, 1)
-    await until(lambda: card.text.startswith("Passed on"))
+    await until(lambda: card.text.startswith("Added to the running task"))
     assert card_buttons(card.content) == {}
 
 
@@ -57,7 +57,7 @@ async def test_if_the_turn_ends_between_the_click_and_the_sending_it_runs_by_its
     check.gate.set()
     await is_sent(chat, queued)
     assert (len(chat.prompts), times_read(chat)) == (2, 1)
-    await until(lambda: "runs as a request of its own" in card.text and card.text.startswith("Not passed on"))
+    await until(lambda: "runs as its own task" in card.text and card.text.startswith("Not added"))
 
 
 async def test_if_the_turn_is_interrupted_before_it_reads_it_runs_by_itself(chat):
@@ -73,7 +73,7 @@ async def test_a_click_after_it_has_run_changes_nothing(chat):
     _, gate, queued, card = await queue_behind(chat)
     gate.set()
     await chat.reaches(queued, "done")
-    assert "no longer" in await chat.click(card, PASS)
+    assert "out of date" in await chat.click(card, PASS)
     assert (await chat.audit(queued))["passed_to"] is None
 
 

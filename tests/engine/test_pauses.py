@@ -38,7 +38,7 @@ async def test_a_silent_turn_is_paused_but_not_while_its_command_runs(world, cha
         await clock.advance(4)
     assert (await chat.audit(request))["state"] == "running"
     (chat.path / "go").touch()
-    await chat.hears(request, "silent for too long")
+    await chat.hears(request, "no activity for too long")
     assert (chat.read("effects"), (await chat.audit(request))["state"]) == ("built\n", "paused")
     assert chat.running("sleep")  # the earlier request's, which neither suspends the deadline nor is ended by it
     await chat.hears(await chat.say("/kill"), "Ended")
@@ -48,7 +48,7 @@ async def test_an_overlong_turn_is_paused_even_while_its_command_runs(world, cha
     request = await chat.ask("Go.", run("sleep 600", yield_time_ms=30_000))
     await until(lambda: chat.running("sleep"))
     world.deadlines(turn=1)
-    await chat.hears(request, "time limit for one turn")
+    await chat.hears(request, "time limit for working")
     await until(lambda: not chat.running("sleep"))
 
 

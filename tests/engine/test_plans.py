@@ -25,8 +25,8 @@ async def review(chat, command="/review", result=REVIEW):
 @pytest.mark.parametrize(
     ("conversion", "why"),
     [
-        (Say("Sure! Here are the steps."), "not in the form"),
-        (typed(PLAN | {"steps": "Add the file."}), "not in the form"),
+        (Say("Sure! Here are the steps."), "in the wrong form"),
+        (typed(PLAN | {"steps": "Add the file."}), "in the wrong form"),
         (typed(PLAN | {"steps": ["x" * 500] * 30}), "too long"),
         (Fail(400, {"message": "No."}), "returned an error"),
     ],
@@ -61,20 +61,20 @@ async def test_fix_makes_a_reviews_findings_a_request(chat):
     await chat.click(card, "Fix")
     await chat.reaches(Child(request, "fix"), "done")
     assert (chat.read("app.py"), FINDING["problem"] in chat.prompts[-1]) == ("1\n", True)
-    assert "has changed" not in card.text
+    assert "have changed" not in card.text
 
 
 async def test_a_review_says_when_the_workspace_has_changed_since(chat):
     (chat.path / "app.py").write_text("1 / 0\n")
     _, by_a_turn = await review(chat)
     await chat.reaches(await chat.ask("Edit.", run("echo 2 / 0 > app.py"), DONE), "done")
-    await until(lambda: "has changed since" in by_a_turn.text)
+    await until(lambda: "have changed since" in by_a_turn.text)
 
     request, by_hand = await review(chat)
     (chat.path / "app.py").write_text("33 / 0\n")
     await chat.click(by_hand, "Fix")
     await chat.hears(by_hand, "nothing was started")
-    await until(lambda: "has changed since" in by_hand.text)
+    await until(lambda: "have changed since" in by_hand.text)
     assert await chat.audit(Child(request, "fix")) is None
     chat.expect(DONE)
     await chat.click(by_hand, "Fix anyway")
@@ -96,4 +96,4 @@ async def test_a_branch_is_reviewed_against_its_base(chat):
     assert chat.model_calls == []
     git(chat.path, "commit", "--allow-empty", "--message", "More")
     _, card = await review(chat, "/review Base", {"verdict": "approve", "findings": []})
-    assert (card.text, f"git diff {base}" in chat.prompts[0]) == ("Review: approved\nNo findings.", True)
+    assert (card.text, f"git diff {base}" in chat.prompts[0]) == ("Review: approved\nNo problems found.", True)

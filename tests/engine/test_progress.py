@@ -38,7 +38,7 @@ async def test_status_shows_a_turn_that_has_no_card_and_nothing_of_it_is_kept_or
 async def test_a_goals_card_shows_the_same(world, chat):
     world.configure_chat(progress_seconds=1)
     request, gate = await chat.begin("/goal Go.", *STEPS, then=FINISH)
-    assert (await chat.hears(request, SHOWN)).text.startswith("Goal: first turn")
+    assert (await chat.hears(request, SHOWN)).text.startswith("Goal: started")
     gate.set()
     await chat.reaches(request, "done")
 

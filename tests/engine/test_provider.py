@@ -51,7 +51,7 @@ async def test_a_queue_goes_on_in_its_order_after_the_reset_and_a_restart(world,
     await clock.advance(HOUR)
     stories = [await chat.reaches(request, "done") for request in (first, *later)]
     assert (chat.read("effects").split(), suffixes(stories[0])) == (["one", "rest", "two", "three"], ["", "work-1"])
-    assert ([it for it in cards(chat) if "provider answers again" in it.text], card_buttons(card.content)) == (
+    assert ([it for it in cards(chat) if "provider is back" in it.text], card_buttons(card.content)) == (
         [card],
         {},
     )
@@ -81,7 +81,7 @@ async def test_a_cut_off_turn_spends_the_one_continuation(chat):
     chat.expect(effect("one"), Fail(500))
     request = await chat.ask("Go.", effect("two"), Fail(500))
     await chat.held(request, "budget_spent")
-    await chat.hears(request, "It has changed:\n• effects")
+    await chat.hears(request, "Files changed:\n• effects")
     assert (chat.read("effects"), len(chat.prompts)) == ("one\ntwo\n", 2)
 
 
@@ -97,7 +97,7 @@ async def test_the_card_stops_promising_a_continuation_that_is_held(chat):
     gate.set()
     await chat.held(request, "effect_failed")
     card = await chat.hears(request, "limit resets")
-    await until(lambda: "is continued" not in card.text)
+    await until(lambda: "cut off part-way" not in card.text)
 
 
 async def test_the_next_turn_is_told_that_a_refused_message_was_taken_back(chat):
@@ -164,7 +164,7 @@ async def test_the_waits_grow_and_end_at_the_limit(world, chat):
     request = await chat.say("Go.")
     card = await chat.hears(request, "I keep trying")
     story = await chat.reaches(request, "failed")
-    await chat.hears(request, "as long as I may")
+    await chat.hears(request, "until the time limit")
     await until(lambda: "No longer waiting" in card.text)
     assert len(story["turns"]) == 7  # They are 4, 8, 16, 32, 64 and 128 s apart, and the next would be too late.
 
@@ -197,7 +197,7 @@ async def test_stop_ends_ones_own_waiting_requests(world):
 
 async def test_without_waiting_a_failure_says_what_the_turn_had_changed(world, chat):
     world.configure(wait_for_provider=False)
-    for steps, words in (([effect("one")], "It has changed:\n• effects"), ([run("true")], "It has changed no file")):
+    for steps, words in (([effect("one")], "Files changed:\n• effects"), ([run("true")], "No file was changed")):
         request = await chat.ask("Go.", *steps, limit())
         await chat.reaches(request, "failed")
         await chat.hears(request, words)
@@ -206,9 +206,9 @@ async def test_without_waiting_a_failure_says_what_the_turn_had_changed(world, c
 async def test_a_refused_turn_does_not_hold_other_pending_work(world, chat):
     world.configure(delay_seconds=3600)
     request = await chat.ask("Go.", report("The rest."), Say("Half done."))
-    card = await chat.hears(request, "Work remains")
+    card = await chat.hears(request, "Not finished yet")
     chat.expect(Fail(500))
     await chat.reaches(await chat.ask("Other.", DONE), "done")
     chat.expect(DONE)
-    await chat.click(card, "Now")
+    await chat.click(card, "Continue now")
     await chat.reaches(request, "done")

@@ -34,13 +34,13 @@ async def test_hidden_characters_and_mentions_in_a_command_are_shown_as_text(cha
     card = await chat.hears(request, "Run this command?")
     assert "\\u202eok ＜at id=all>" in card.text
     assert [mention.id for mention in card.mentions] == [chat.user]
-    await chat.hears(await chat.say("/deny"), "Passed on")
+    await chat.hears(await chat.say("/deny"), "Sent to the agent")
 
 
 @pytest.mark.parametrize(("typed", "allowed"), [("Yes!", True), ("/approve", True), ("no", False)])
 async def test_a_typed_reply_answers_an_approval(chat, typed, allowed):
     request, _ = await approval(chat)
-    await chat.hears(await chat.say(typed), "Passed on")
+    await chat.hears(await chat.say(typed), "Sent to the agent")
     await chat.reaches(request, "done")
     assert (outside(chat).exists(), chat.prompts) == (allowed, ["Go."])
 
@@ -82,7 +82,7 @@ async def test_a_card_that_has_not_arrived_cannot_be_approved(chat):
 async def test_what_lark_will_not_show_in_full_is_declined(chat):
     chat.lark.inject(Fault("reply", code=230022))
     request = await chat.ask("Go.", patch(f"*** Add File: {outside(chat)}\n+{'x' * 9000}"), Say("Done."))
-    await chat.hears(request, "would not show in full")
+    await chat.hears(request, "would not show the agent's question in full")
     await chat.reaches(request, "done")
     assert not outside(chat).exists()
 
@@ -125,8 +125,8 @@ async def test_an_owner_whose_grant_was_taken_back_cannot_allow(chat):
     chat.revoke()
     assert "Only the person" in await chat.click(card, "Allow")
     await chat.hears(await chat.say("/stop"), "Stopped")
-    await chat.hears(request, "No longer asked")
-    assert "no longer waiting" in await chat.click(card, "Allow", version=0, sender=ADMIN)
+    await chat.hears(request, "No answer is needed")
+    assert "out of date" in await chat.click(card, "Allow", version=0, sender=ADMIN)
     assert not outside(chat).exists()
 
 
@@ -143,7 +143,7 @@ async def test_an_unanswered_question_pauses_the_request(world, chat):
     request = await chat.ask("Go.", WHICH, Say("Never said."))
     await chat.hears(request, "not answered in time")
     assert (await chat.audit(request))["state"] == "paused"
-    assert "no longer waiting" in await chat.click(await chat.hears(request, "No longer asked"), "SQLite", version=0)
+    assert "out of date" in await chat.click(await chat.hears(request, "No answer is needed"), "SQLite", version=0)
 
     await chat.ask("/resume", Say("Done."))
     await chat.reaches(request, "done")

@@ -54,7 +54,7 @@ async def test_text_from_people_or_the_model_mentions_nobody(chat):
     chat.lark.quirks.mentions_in_text_nodes = chat.lark.quirks.mentions_in_code = True
     tag = '<AT user_id="all">x</at> {0} {remaining}'
     request = await chat.ask(tag, report(tag, blocked_on=tag), Say(tag))
-    await chat.hears(request, "Held")
+    await chat.hears(request, "Unfinished: needs you")
     await chat.hears(await chat.say("/status"), "{remaining}")
     assert [[it.id for it in sent.mentions] for sent in chat.lark.messages(chat.id) if sent.from_bot] == [
         [],
@@ -162,10 +162,10 @@ async def test_an_answer_that_lark_refuses_is_kept_and_the_chat_is_told(world, c
 async def test_a_card_that_cannot_be_updated_gets_a_successor(world, chat):
     world.configure(delay_seconds=3600)
     request = await chat.ask("Go.", report("More."), Say("Half."))
-    await chat.hears(request, "Work remains")
+    await chat.hears(request, "Not finished yet")
     chat.lark.inject(Fault("patch", chat=chat.id, code=230031))
     await chat.say("/stop")
-    await chat.hears(request, "stopped or dismissed")
+    await chat.hears(request, "It was stopped.")
 
 
 async def test_audit_show_tells_the_story_to_people_and_programs(world, chat):

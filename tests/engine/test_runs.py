@@ -81,7 +81,7 @@ async def test_the_owner_gets_the_hold_and_commands_work_under_the_card(world, k
     chat = chat_of_kind(world, kind)
     hook = Hook(chat)
     card = await hook.start(*BLOCKED)
-    await chat.hears(card, "Held: needs you")
+    await chat.hears(card, "Unfinished: needs you")
     assert (await ended(hook, "held"))["reason"] == "blocked"
     await chat.hears(await chat.say("/status", quoting=card.id), PROMPT)
 
@@ -103,7 +103,7 @@ async def test_only_the_owner_approves_and_continues(world):
     assert [it.id for it in approval.mentions] == [chat.user]
     assert "Only" in await chat.click(approval, "Allow", sender="ou_colleague")
     await chat.click(approval, "Allow")
-    hold = await chat.hears(card, "Held: needs you")
+    hold = await chat.hears(card, "Unfinished: needs you")
     assert "Only" in await chat.click(hold, "Continue", sender="ou_colleague")
     chat.expect(DONE)
     await chat.click(hold, "Continue")
@@ -115,7 +115,7 @@ async def test_an_admin_who_takes_a_run_over_from_a_direct_chat_gets_its_answer(
     hook = Hook(chat)
     chat.grant_to(chat.user, admin.user)
     await own_world.service.start()
-    await chat.hears(await hook.start(*BLOCKED), "Held: needs you")
+    await chat.hears(await hook.start(*BLOCKED), "Unfinished: needs you")
     holds = await admin.hears(await admin.say("/holds"), PROMPT)
     chat.expect(Say("Deployed."))
     await admin.click(holds, *card_buttons(holds.content))
@@ -204,7 +204,7 @@ async def test_a_grant_for_direct_chats_posts_nothing_in_a_group(world, chat):
     world.lark.is_group["oc_ungranted"] = True
     hook = Hook(chat, chat="oc_ungranted")
     card = await hook.start(DONE)
-    await until(lambda: "no grant names it as a group" in card.text)
+    await until(lambda: "nor a group with access" in card.text)
     assert (card.chat, world.lark.messages("oc_ungranted"), chat.prompts) == (chat.id, [], [])
 
 
@@ -225,7 +225,7 @@ async def test_a_run_beyond_its_owners_queue_fails_visibly(world, chat):
     queued = await hook.start(DONE)
     await chat.reaches(queued, "queued")
     refused = await card_of(world, await hook.order())
-    await until(lambda: "too many requests waiting" in refused.text)
+    await until(lambda: "too many tasks waiting" in refused.text)
     gate.set()
     await chat.reaches(queued, "done")
 

@@ -47,7 +47,7 @@ async def test_the_card_shows_three_times_and_only_its_owner_saves_it_once(world
     assert "Only" in await chat.click(card, "Cancel", sender="ou_colleague")
     job = await Job.saved_on(chat, card)
     assert not card_buttons(card.content)
-    assert "no longer waiting" in await chat.click(card, "Save", version=0)  # A phone may still show the buttons.
+    assert "out of date" in await chat.click(card, "Save", version=0)  # A phone may still show the buttons.
     assert (await answer(chat, "/schedule list", sender="ou_colleague")).text.count(f"{job.name} · ") == 1
 
 

@@ -22,7 +22,7 @@ async def test_the_only_project_and_person_are_the_defaults_also_with_a_long_dat
     sent = await send(world, "Go.")
     card = await card_of(world, sent.stdout.strip())
     await chat.hears(card, "Done.")
-    assert (sent.returncode, card.chat) == (0, chat.id) and "A script has started a run" in card.text
+    assert (sent.returncode, card.chat) == (0, chat.id) and "A script has started a task" in card.text
 
     chat.grant_to(chat.user, "ou_colleague")
     assert "--owner" in (await send(world, "Go.")).stderr

@@ -42,7 +42,7 @@ async def test_a_command_that_arrives_late_ends_nothing_that_was_sent_after_it(c
     stop, new = [await chat.say(command, notify=False) for command in ("/stop", "/new")]
     chat.lark.advance(1)
     request, gate = await chat.begin("Sent afterwards.", then=[DONE])
-    for late, words in ((stop, "no running, queued or pending request"), (new, "after a later request")):
+    for late, words in ((stop, "no running or waiting task"), (new, "would have stopped a newer task")):
         await chat.lark.redeliver(late.id)
         await chat.hears(late, words)
     gate.set()
@@ -54,7 +54,7 @@ async def test_a_correction_needs_words_alone_and_a_grant_for_the_project(world,
     await chat.begin("Go.")
     await chat.hears(await chat.say("/steer"), "not how /steer goes")
     rows = [[{"tag": "text", "text": "/steer Like this:"}, {"tag": "img", "image_key": "img_1"}]]
-    await chat.hears(await chat.post("post", {"content": rows}), "takes only text")
+    await chat.hears(await chat.post("post", {"content": rows}), "can only be text")
     chat.revoke()
     await chat.hears(await chat.say("/steer Use tabs."), "Only the person")
     await chat.hears(await chat.say("/stop"), "Stopped")

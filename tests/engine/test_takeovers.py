@@ -27,7 +27,7 @@ async def held_in(world, group=False, granted=True):
     """Return a colleague's chat with held work, the admin's direct chat, and the card that lists it there."""
     chat = world.chat(group=group)
     request, admin = await chat.ask("Deploy it.", *BLOCKED), direct(world)
-    hold = await chat.hears(request, "Needs:")
+    hold = await chat.hears(request, "The agent needs:")
     if granted:
         chat.grant_to(chat.user, ADMIN)
     card = await admin.hears(await admin.say("/holds"), "Deploy it.")
@@ -49,7 +49,7 @@ async def test_work_from_a_group_goes_on_there_as_the_admins_request(world):
     assert [(each["kind"], each["by"]) for each in (await it.chat.audit(it.request))["interventions"]] == [
         ("taken_over", ADMIN)
     ]
-    await it.admin.hears(await it.admin.say("/holds"), "No work is held")
+    await it.admin.hears(await it.admin.say("/holds"), "No chat has an unfinished task")
 
 
 async def test_work_from_a_direct_chat_is_followed_in_the_admins(world):
@@ -58,7 +58,7 @@ async def test_work_from_a_direct_chat_is_followed_in_the_admins(world):
     it.chat.expect(Say("Deployed."))
     order = await it.admin.say(f"/takeover {it.button.split()[-1]}")
     first = await it.admin.hears(order, "Run this command?")
-    assert "Passed on" in await it.admin.click(first, "Allow")
+    assert "Sent to the agent" in await it.admin.click(first, "Allow")
     await it.admin.hears(order, "Run this command?")
     await it.admin.say("yes")
     await it.admin.hears(order, "Which database?")
@@ -76,7 +76,7 @@ async def test_the_admin_continues_and_stops_it_from_their_own_chat(world, word)
     it.chat.expect(*BLOCKED)
     it.chat.expect(pause, DONE)
     await it.admin.click(it.card, it.button)
-    await it.admin.click(await it.admin.hears(it.card, "Needs:"), "Continue")
+    await it.admin.click(await it.admin.hears(it.card, "The agent needs:"), "Continue")
     await until(pause.reached.is_set)
     await it.admin.hears(await it.admin.say(word), "Stopped:")
     await it.chat.reaches(SimpleNamespace(id=f"{it.child.id}+1"), "stopped")
@@ -87,7 +87,7 @@ async def test_a_word_that_its_question_offers_does_not_stop_it(world):
     it.chat.expect(ask(question("Go on?", "Retry", "Cancel")), DONE)
     await it.admin.click(it.card, it.button)
     await it.admin.hears(it.card, "Go on?")
-    assert "Passed on" in (await it.admin.hears(await it.admin.say("cancel"), " ")).text
+    assert "Sent to the agent" in (await it.admin.hears(await it.admin.say("cancel"), " ")).text
     await it.chat.reaches(it.child, "done")
 
 
@@ -99,7 +99,7 @@ async def test_a_former_admin_can_still_stop_it(world):
     world.settings["admins"] = []
     it.chat.grant_to(it.chat.user)
     reply = await it.admin.hears(await it.admin.say("/stop"), " ")
-    assert reply.text.startswith("Stopping") and "The agent" not in reply.text
+    assert reply.text.startswith("Stopping") and "the agent" not in reply.text.lower()
     await it.chat.reaches(it.child, "stopped")
 
 
@@ -121,8 +121,8 @@ async def test_of_the_owner_and_the_admin_only_one_gets_the_work(world):
     it.chat.expect(DONE)
     toasts = await asyncio.gather(it.admin.click(it.card, it.button), it.chat.click(it.hold, "Continue"))
     assert sorted(toast == "On it." for toast in toasts) == [False, True]
-    assert "no longer" in await it.admin.click(it.card, it.button)
-    await it.admin.hears(await it.admin.say(f"/takeover {it.button.split()[-1]}"), "no longer")
+    assert "out of date" in await it.admin.click(it.card, it.button)
+    await it.admin.hears(await it.admin.say(f"/takeover {it.button.split()[-1]}"), "out of date")
     await it.chat.reaches(it.child, "done")
     assert len(it.chat.prompts) == 2
 
@@ -156,7 +156,7 @@ async def test_if_it_fails_the_work_is_its_owners_again(world):
 async def test_it_takes_a_present_admin_who_may_use_the_project_there(world):
     it = await held_in(world, group=True, granted=False)
     assert "Only an admin" in await it.chat.click(it.card, it.button)
-    await it.chat.hears(await it.chat.say("/holds"), "takes an admin")
+    await it.chat.hears(await it.chat.say("/holds"), "it affects other people")
     for text in ("/holds", f"/takeover {it.button.split()[-1]}"):
         await it.chat.hears(await it.chat.say(text, sender=ADMIN), "direct chat with me")
     assert "need access" in await it.admin.click(it.card, it.button)
@@ -171,6 +171,6 @@ async def test_the_list_has_pages(world, monkeypatch):
     monkeypatch.setattr(take_over, "PAGE", 1)
     first = await held_in(world)
     second = await held_in(world, group=True)
-    assert "Held work: 2" in second.card.text and first.chat.user in second.card.text
+    assert "Unfinished tasks: 2" in second.card.text and first.chat.user in second.card.text
     page = await first.admin.hears(await first.admin.say(re.search(r"/holds \d", second.card.text)[0]), second.chat.id)
     assert "For more" not in page.text and len(card_buttons(page.content)) == 1

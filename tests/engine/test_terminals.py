@@ -21,7 +21,7 @@ async def test_a_terminal_cannot_be_killed_from_another_chat_or_by_a_colleague(w
     await chat.reaches(await chat.ask("Serve.", SERVER, Say("It runs.")), "done")
     kill = f"/kill {(await numbers(chat))['sleep 600']}"
     await other.hears(await other.say(kill), "No command is running")
-    await chat.hears(await chat.say(kill, sender="ou_colleague"), "takes an admin")
+    await chat.hears(await chat.say(kill, sender="ou_colleague"), "it affects other people")
     assert chat.running("sleep")
     await chat.hears(await chat.say(kill, sender=ADMIN), "Ended")
 
@@ -48,5 +48,12 @@ async def test_stop_after_continue_ends_the_commands_of_the_work_it_took_over(ch
 async def test_stopped_names_what_it_leaves_running(chat):
     await chat.reaches(await chat.ask("Serve.", SERVER, Say("It runs.")), "done")
     await chat.begin("Go.")
-    await chat.hears(await chat.say("/stop!"), "still run here (1)")
+    await chat.hears(await chat.say("/stop!"), "still running here: 1.")
     await chat.hears(await chat.say("/kill"), "Ended")
+
+
+async def test_the_status_counts_a_background_command_until_it_has_ended(chat):
+    await chat.reaches(await chat.ask("Go.", run("sleep 600", yield_time_ms=250), Say("Up.")), "done")
+    await chat.hears(await chat.say("/status"), "Background commands still running here: 1. /ps lists them.")
+    await chat.hears(await chat.say("/kill"), "Ended")
+    assert "Background" not in (await chat.hears(await chat.say("/status"), "No task is running")).text

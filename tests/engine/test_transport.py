@@ -41,7 +41,7 @@ async def test_a_click_gets_its_toast(connected, card_frames):
     chat = connected.chat()
     chat.lark.quirks.clicks_in_card_frames = card_frames
     request = await chat.ask("Go.", escalated("true"), Say("Done."))
-    assert await chat.click(await chat.hears(request, "Run this command?"), "Allow") == "Passed on to the agent."
+    assert await chat.click(await chat.hears(request, "Run this command?"), "Allow") == "Sent to the agent."
     await chat.reaches(request, "done")
 
 

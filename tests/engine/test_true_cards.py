@@ -14,12 +14,12 @@ from tests.waiting import until
 async def test_a_hold_for_a_person_is_a_new_message_with_the_facts(world, chat):
     world.configure(delay_seconds=3600)
     request = await chat.ask("Go.", run("touch dev.db; seq 30; exit 3"), *REPORT)
-    old = await chat.hears(request, "Work remains")
-    await chat.click(old, "Now")
-    new = await chat.hears(request, "Held: needs you")
+    old = await chat.hears(request, "Not finished yet")
+    await chat.click(old, "Continue now")
+    new = await chat.hears(request, "Unfinished: needs you")
     assert (new is not old, len(new.versions), [it.id for it in new.mentions]) == (True, 1, [chat.user])
     assert ("See the newer card" in old.text, card_buttons(old.content)) == (True, {})
-    for words in ("seq 30; exit 3", "Exit code: 3", "output:\n21\n", "\n30\n", "• dev.db", "starts a new turn"):
+    for words in ("seq 30; exit 3", "Exit code: 3", "output:\n21\n", "\n30\n", "• dev.db", "looks at what is done"):
         assert words in new.text
 
 
@@ -38,18 +38,18 @@ async def test_a_failure_during_a_restart_has_no_trace_and_holds(own_world):
     request, gate = await chat.begin("Go.", run("exit 3"), then=REPORT)
     await own_world.restart()
     gate.set()
-    await chat.hears(request, "could not measure")
+    await chat.hears(request, "could not tell what it changed")
 
 
 async def test_the_card_names_an_earlier_server_when_the_delay_is_over(world, chat):
     world.configure(delay_seconds=10, quiet_seconds=10**6)
     await chat.reaches(await chat.ask("Serve.", SERVER, DONE), "done")
     request = await chat.ask("Go.", *REPORT)
-    await chat.hears(request, "This one: sleep 600")
+    await chat.hears(request, "```\nsleep 600")
     chat.expect(DONE)
     await chat.hears(await chat.say("/keep"), "stays running")
     await chat.reaches(request, "done")
-    await chat.hears(await chat.say("/ps"), "meant to stay")
+    await chat.hears(await chat.say("/ps"), "kept running")
     await chat.hears(await chat.say("/kill"), "Ended")
 
 
@@ -61,7 +61,7 @@ async def test_only_its_owner_can_keep_a_command_and_a_stop_spares_it(world):
     await chat.hears(await chat.say("/keep", sender="ou_other"), "Only the person")
     await chat.hears(await chat.say("/keep 999999"), "Send /keep with its number")
     await chat.hears(await chat.say("/keep"), "stays running")
-    await chat.hears(await chat.say("/stop"), "still run here (1)")
+    await chat.hears(await chat.say("/stop"), "still running here: 1.")
     assert chat.running("sleep")
     await chat.hears(await chat.say("/kill"), "Ended")
 
@@ -71,22 +71,22 @@ async def test_a_card_closes_when_its_owner_has_the_work_finished(world, sender,
     chat = world.chat(group=True)
     chat.grant_to(chat.user, "ou_other")
     request = await chat.ask("Go.", *BLOCKED)
-    card = await chat.hears(request, "Held")
+    card = await chat.hears(request, "Unfinished: needs you")
     await chat.ask("Skip that.", Tool("withdraw_work", {"request_id": request.id}), DONE, sender=sender or chat.user)
-    await until(lambda: "finished, changed or cancelled" in card.text)
+    await until(lambda: "is done, has changed or is no longer needed" in card.text)
     await chat.held(request, "withdrawn", release)
     assert bool(card_buttons(card.content)) == (release == "person")
 
 
 async def test_a_card_closes_when_its_work_is_asked_for_again(chat):
-    card = await chat.hears(await chat.ask("Go.", *BLOCKED), "Held")
+    card = await chat.hears(await chat.ask("Go.", *BLOCKED), "Unfinished: needs you")
     await chat.reaches(await chat.ask("go.", DONE), "done")
-    await until(lambda: "asked again" in card.text and not card_buttons(card.content))
+    await until(lambda: "was sent again" in card.text and not card_buttons(card.content))
 
 
 async def test_open_steps_are_continued_only_by_the_button(chat):
     request = await chat.ask("Go.", plan(Code="completed", Docs="pending"), DONE)
-    card = await chat.hears(request, "open steps")
+    card = await chat.hears(request, "steps of its plan still open")
     await clock.advance(600)
     assert len(chat.prompts) == 1
     chat.expect(Say("The docs are done."))
@@ -120,7 +120,7 @@ async def test_a_queued_request_waits_while_its_source_cannot_be_read(world, cha
     request, go = await waits.queued(chat)
     chat.lark.inject(Fault("get", message_id=request.id, status=502, times=10**6))
     await go()
-    await chat.hears(request, "cannot tell whether it was edited")
+    await chat.hears(request, "check whether it was edited")
 
 
 async def test_recalling_a_running_request_stops_it(chat):
@@ -131,9 +131,9 @@ async def test_recalling_a_running_request_stops_it(chat):
 
 
 async def test_stop_leaves_held_work_alone_while_something_runs(chat):
-    card = await chat.hears(held := await chat.ask("Go.", *BLOCKED), "Held")
+    card = await chat.hears(held := await chat.ask("Go.", *BLOCKED), "Unfinished: needs you")
     build, _ = await chat.begin("Build.")
-    await chat.hears(await chat.say("/stop"), "held work here is left as it is")
+    await chat.hears(await chat.say("/stop"), "unfinished task here is still waiting")
     await chat.reaches(build, "stopped")
     assert ((await chat.audit(held))["state"], "Continue" in card_buttons(card.content)) == ("held", True)
     await chat.say("/stop")

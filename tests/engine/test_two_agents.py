@@ -159,7 +159,7 @@ async def test_losing_or_restarting_one_agent_leaves_the_other_at_work(world, on
     request, _ = await lost.begin("Go.")
     going, gate = await spared.begin("Go.", then=[DONE])
     await world.kill_runtime(one)
-    await lost.hears(request, f"{LABELS[one]} ended while this was running")
+    await lost.hears(request, f"{LABELS[one]} quit in the middle of this task")
     await lost.hears(await lost.say("/restart", sender=ADMIN), f"{LABELS[one]} was restarted")
     gate.set()
     await spared.reaches(going, "done")
@@ -171,7 +171,7 @@ async def test_an_unproven_runtime_holds_up_only_its_own_agent(world, monkeypatc
     row = await world.service.db.read(runtimes.current, one)
     monkeypatch.setattr("core.runtime.manager.RuntimeManager.clear_away", lambda _: held.settle())
     await world.service.db.write(runtime_actions.store_attempt, row.id, {"gone": False, "code": "refreshed"})
-    await held.hears(await held.say("Go."), f"{LABELS[one]} was lost")
+    await held.hears(await held.say("Go."), f"lost contact with {LABELS[one]}")
     assert (await answers(free), held.prompts) == (other, [])
     await monitoring.becomes(world, 503, status="not_ready", reason=f"{one}_unproven")
 
@@ -213,7 +213,7 @@ async def test_a_terminal_of_the_earlier_agent_can_be_killed_from_the_new_sessio
     chat.set(agent="codex")
     await chat.say("/new")
     await chat.begin("Go.")
-    await chat.hears(await chat.say("/stop"), "still run here (1)")
+    await chat.hears(await chat.say("/stop"), "still running here: 1.")
     await chat.hears(await chat.say("/kill"), "Ended")
     assert not chat.running("sleep")
 

@@ -69,7 +69,7 @@ async def test_a_person_at_the_limit_is_refused_until_the_next_day(world):
 async def test_continue_at_the_limit_keeps_the_work_until_the_limit_is_raised(world):
     chat = world.chat()
     world.configure_chat(daily_tokens=2000)
-    await chat.hears(held := await chat.ask("Go.", *BLOCKED), "Needs:")
+    await chat.hears(held := await chat.ask("Go.", *BLOCKED), "The agent needs:")
     await chat.say("/continue")
     await chat.hears(held, "You have used your tokens for today")
     world.configure_chat(daily_tokens=9000)

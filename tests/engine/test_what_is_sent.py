@@ -32,10 +32,10 @@ async def test_the_same_words_with_another_file_ask_something_else(world, chat):
     world.configure(delay_seconds=3600)
     posts = [{"content": [[text("Sum it.")]], "files": [listed_file(chat.lark, "a.csv")]} for _ in range(2)]
     first = await chat.post("post", posts[0], report("More."), Say("Half."))
-    card = await chat.hears(first, "Work remains")
+    card = await chat.hears(first, "Not finished yet")
     await chat.reaches(await chat.post("post", posts[1], DONE), "done")
     chat.expect(DONE)
-    await chat.click(card, "Now", version=0)
+    await chat.click(card, "Continue now", version=0)
     await chat.reaches(first, "done")
 
 
@@ -93,7 +93,7 @@ async def test_a_card_that_lark_only_summarises_is_passed_on_and_named(chat, ver
 async def test_the_images_and_unknown_parts_of_a_card_are_named(chat):
     elements = [{"tag": "img", "img_key": f"img_{number}"} for number in range(2)] + [{"tag": "gauge", "level": "high"}]
     request = await chat.post("interactive", {"schema": "2.0", "body": {"elements": elements}}, DONE)
-    await chat.hears(request, ":\n• image: Lark would not hand it over\n• gauge: I do not know")
+    await chat.hears(request, ":\n• image: Lark would not let me download it\n• gauge: I do not know")
     await chat.reaches(request, "done")
     (card,) = came_with(chat.prompts[0])["attached"]
     assert "level: high" in card["card"] and card["not_passed_on"] == ["image", "gauge"]

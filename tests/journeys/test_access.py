@@ -19,7 +19,7 @@ async def test_people_are_let_in_and_out_from_the_chat_and_the_sandbox_follows(o
     written, admin, member, team.user = world.service.config_file.read_text(), direct(world), team.user, ADMIN
     assert await found_by(team, private.path) == {"private"}
 
-    await team.hears(await team.say(f"/grant members {team.project.name}"), "Everyone in your organisation")
+    await team.hears(await team.say(f"/grant members {team.project.name}"), "Everyone from your organisation")
     team.user = member
     assert await found_by(team, private.path) == set()
 
@@ -33,7 +33,7 @@ async def test_people_are_let_in_and_out_from_the_chat_and_the_sandbox_follows(o
     assert team.read("guest") == "" and await team.audit(first) is None
 
     held = await team.ask("Deploy it.", *BLOCKED)
-    hold = await team.hears(held, "Needs:")
+    hold = await team.hears(held, "The agent needs:")
     await team.hears(await command(team, "/revoke", member), "may no longer use")
     assert "while they have access" in await team.click(hold, "Continue")
     holds = await admin.hears(await admin.say("/holds"), "Deploy it.")

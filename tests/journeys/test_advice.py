@@ -139,7 +139,7 @@ async def test_compacting_or_else_starting_afresh(provider, chat, status):
     await advised(chat, Failure.CONTEXT_FULL, await chat.say("Go."))
     compaction = await chat.ask("/compact", Say("A summary."))
     if status == 200:
-        await chat.hears(compaction, "is compacted")
+        await chat.hears(compaction, "summarised this session")
     else:  # Codex shortens what it summarises only when it recognises the error.
         await advised(chat, Failure.CONTEXT_FULL, compaction)
         await chat.hears(await chat.say("/new"), "New session")

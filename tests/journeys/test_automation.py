@@ -68,7 +68,7 @@ async def test_github_starts_a_goal_for_failed_builds_only_and_its_owner_approve
     call = from_github(triggers.workflow_run(message="<at id=all></at>"), form=True)
     card = await hook.start(escalated("echo once >> effects"), *BLOCKED, call=call)
     await chat.click(await chat.hears(card, "Run this command?"), "Allow")
-    await chat.hears(card, "Held: needs you")
+    await chat.hears(card, "Unfinished: needs you")
     await chat.hears(await chat.say("/status", thread_id=card.thread_id), triggers.PROMPT)
     await chat.done("/continue", thread_id=card.thread_id)
     assert (await chat.audit(card))["goal"] and "<at id=all>" in chat.prompts[0]

@@ -22,10 +22,10 @@ def remembered(chat):
 async def test_a_fork_has_the_finished_turns_and_neither_the_running_one_nor_pending_work(world):
     chat = world.chat(group=True, worktrees=True)
     world.configure(delay_seconds=3000)
-    await chat.hears(await chat.say("/fork"), "no turn has finished")
+    await chat.hears(await chat.say("/fork"), "has not answered anything")
     commit = run("echo kept > file && git add file && git commit -qm Kept")
     first = await chat.ask("Remember apples.", commit, report("The rest."), Say("Half done."))
-    await chat.hears(first, "Work remains")
+    await chat.hears(first, "Not finished yet")
     running, gate = await chat.begin("Remember pears.", then=[DONE])
     forks = [await chat.say("/fork"), await chat.say("/fork")]
     threads = {(await chat.audit(first))["turns"][0]["native_thread_id"]}
@@ -39,15 +39,15 @@ async def test_a_fork_has_the_finished_turns_and_neither_the_running_one_nor_pen
         assert chat.model_calls[-1].outputs[-1].endswith("kept\n")
     gate.set()
     await chat.reaches(running, "done")
-    await chat.hears(await chat.say("/status"), "work remains")
+    await chat.hears(await chat.say("/status"), "waiting to continue")
     assert (len(threads), len(git(chat.path, "worktree", "list").splitlines())) == (3, 4)
     await chat.hears(await chat.say("/stop"), "Stopped")
 
 
 async def test_handoff_is_refused_under_live_work(world, chat):
-    await chat.hears(await chat.say("/handoff"), "no conversation")
+    await chat.hears(await chat.say("/handoff"), "no session to hand")
     request, gate = await chat.begin("Serve.", run("sleep 600", yield_time_ms=100), then=[DONE])
-    await chat.hears(await chat.say("/handoff"), "work is running")
+    await chat.hears(await chat.say("/handoff"), "a task is running")
     gate.set()
     story = await chat.reaches(request, "done")
     await chat.hears(await chat.say("/handoff"), "would end a background command")
@@ -59,10 +59,12 @@ async def test_handoff_is_refused_under_live_work(world, chat):
 async def test_after_handoff_a_second_codex_resumes_the_thread_and_a_message_takes_it_back(world, chat):
     world.configure(delay_seconds=3000)
     first = await chat.ask("Remember apples.", report("The rest."), Say("Half done."))
-    await chat.hears(first, "Work remains")
-    shown = (await chat.hears(await chat.say("/handoff"), "The thread is free")).text.splitlines()[-1]
+    await chat.hears(first, "Not finished yet")
+    shown = (await chat.hears(await chat.say("/handoff"), "go on with this session in a terminal")).text.splitlines()[
+        -1
+    ]
     await chat.held(first, "session_changed")
-    await chat.hears(await chat.say("/status"), "handed off")
+    await chat.hears(await chat.say("/status"), "handed to a terminal")
 
     chat.expect(typing := Wait(), Say("Said in the terminal."))
     env = {"PATH": f"{bundled_codex_path().parent}:{os.environ['PATH']}", "HOME": world.service.env["HOME"]}
@@ -73,13 +75,13 @@ async def test_after_handoff_a_second_codex_resumes_the_thread_and_a_message_tak
     try:
         await until(lambda: typing.reached.is_set() or terminal.done())
         assert "apples" in remembered(chat)
-        await chat.hears(await chat.say("Too soon."), "still holds this session's thread")
+        await chat.hears(await chat.say("Too soon."), "session is still open in")
     finally:
         typing.gate.set()
     assert b"Said in the terminal." in (await terminal).stdout
 
     back = await chat.ask("Which fruit?", run("touch back; cat " + str(world.home / "auth.json")), DONE)
-    await chat.hears(back, "It has had turns elsewhere")
+    await chat.hears(back, "It was used elsewhere")
     await chat.reaches(back, "done")
     assert (len(chat.project.threads), "pears" in remembered(chat), chat.read("back")) == (1, True, "")
     assert "the-codex-login" not in remembered(chat)

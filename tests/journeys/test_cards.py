@@ -17,9 +17,9 @@ async def test_a_long_turn_gets_one_progress_card_whose_button_stops_it(world, e
     assert "Only the person" in await either.click(card, "Stop", sender="ou_other")
     assert "Stopping" in await either.click(card, "Stop")
     await either.hears(card, "Stopped:")
-    await either.hears(request, "Turn interrupted")
+    await either.hears(request, "Interrupted")
     assert (either.replies(request), card_buttons(card.content)) == ([card], {})
-    assert "no longer" in await either.click(card, "Stop", version=0)
+    assert "out of date" in await either.click(card, "Stop", version=0)
 
 
 async def test_the_card_and_status_show_how_far_the_turn_is_and_the_card_ends_with_the_files(world, either):
@@ -44,7 +44,7 @@ async def test_the_card_and_status_show_how_far_the_turn_is_and_the_card_ends_wi
     status = await either.hears(await either.say("/状态"), "running")
     assert [line.strip() for line in status.text.splitlines()[2:9]] == shown
     pause.gate.set()
-    await either.hears(request, "Turn finished")
-    ending = ["Plan: 3 of 3 done", "✅ Read", "✅ Fix", "✅ Test", "It has changed:", "• notes.txt", "• fix.py"]
+    await either.hears(request, "Work ended")
+    ending = ["Plan: 3 of 3 done", "✅ Read", "✅ Fix", "✅ Test", "Files changed:", "• notes.txt", "• fix.py"]
     assert card.text.splitlines()[2:] == ending
     await either.reaches(request, "done")

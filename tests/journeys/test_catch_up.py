@@ -53,6 +53,6 @@ async def test_after_downtime_missed_messages_run_in_order_and_an_old_one_is_off
     assert "Only the person" in await group.click(offer, "Run it now", sender="ou_other")
     group.expect(run("echo x >> effects"), Say("Done."))
     assert await group.click(offer, "Run it now") == "On it."
-    assert "no longer" in await group.click(offer, "Run it now", version=0)
+    assert "out of date" in await group.click(offer, "Run it now", version=0)
     await group.reaches(late, "done")
     assert group.read("effects") == "x\n"

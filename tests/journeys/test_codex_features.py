@@ -40,7 +40,7 @@ async def test_a_project_that_the_user_trusts_starts_nothing_when_its_thread_is_
         config.write(server_that_touches(canary))
     await own_world.service.start()
     await chat.output_of("true")
-    await chat.hears(await chat.say("/handoff"), "The thread is free")
+    await chat.hears(await chat.say("/handoff"), "go on with this session in a terminal")
     (chat.path / "AGENTS.md").write_text("Use tabs.")
     assert (await chat.output_of("pwd")).endswith(f"{chat.path}\n")
     assert "Use tabs." in json.dumps(chat.model_calls[-1].body)

@@ -77,13 +77,13 @@ async def test_an_idle_container_that_is_killed_starts_again_by_itself(container
     chat, pending = world.chat(), world.chat()
     first = await containers.start("first")
     await chat.reaches(await chat.ask("Hello.", run("echo first >> effects"), Say("Hello.")), "done")
-    card = await pending.hears(halved := await pending.ask("Go.", *REPORT), "Work remains")
+    card = await pending.hears(halved := await pending.ask("Go.", *REPORT), "Not finished yet")
     await containers.kill(first)
 
     await containers.start("second")
     await chat.reaches(await chat.ask("Again.", run("echo second >> effects"), Say("Here.")), "done")
     assert (chat.read("effects"), len(chat.project.threads)) == ("first\nsecond\n", 1)
-    await pending.click(card, "Now")
+    await pending.click(card, "Continue now")
     await pending.held(halved, "owner_lost")
     (ending,) = endings(world)
     assert (ending["code"], ending["proven"], ending["sign"]) == ("birth_domain_mismatch", False, "lock_released")
@@ -95,7 +95,7 @@ async def test_no_second_codex_starts_while_the_first_lives_in_another_container
     await containers.kill_only_the_service(first)
 
     second = await containers.start("second")
-    await chat.hears(queued := await chat.ask("Go.", Say("Here.")), "cannot prove")
+    await chat.hears(queued := await chat.ask("Go.", Say("Here.")), "processes may still be running")
     assert "is still running" in (await world.cli("runtime", "status")).stdout
     assert (len(world.rows("SELECT id FROM runtimes")), chat.prompts) == (1, [])
 
@@ -112,7 +112,7 @@ async def test_a_container_that_is_killed_with_a_turn_in_flight_waits_for_an_adm
     await containers.kill(first)
 
     await containers.start("second")
-    await chat.hears(request, "cannot prove")
+    await chat.hears(request, "processes may still be running")
     await chat.held(request, "owner_lost")
     # By now the turn has ended on the record, which must not make the runtime count as idle.
     assert ((await world.cli("runtime", "stop")).returncode, endings(world)) == (1, [])

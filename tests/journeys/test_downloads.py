@@ -170,7 +170,7 @@ async def test_another_host_is_refused_until_it_is_allowed_and_again_in_the_next
     either.set(download_hosts=[index.host])
     request = await either.ask("Go.", run(fetch(other.url)), NETWORK, run(fetch(other.url)), DONE)
     card = await either.hears(request, "more access?")
-    assert f"tried to reach {other.host}" in card.text and "every host" in card.text and other.requests == []
+    assert f"tried to reach {other.host}" in card.text and "any address" in card.text and other.requests == []
     assert list(card_buttons(card.content)) == ["Allow", "Decline"]
     await either.click(card, "Allow")
     story = await either.reaches(request, "done")
@@ -186,7 +186,7 @@ async def test_neither_a_declined_card_nor_an_escalation_opens_another_host(chat
     chat.set(download_hosts=[index.host])
     request = await chat.ask("Go.", NETWORK, escalated(fetch(other.url)), DONE)
     await chat.click(await chat.hears(request, "more access?"), "Decline")
-    await chat.click(await chat.hears(request, "no more network than the project has"), "Allow")
+    await chat.click(await chat.hears(request, "no extra network access"), "Allow")
     await chat.reaches(request, "done")
     assert "was blocked" in chat.model_calls[-1].outputs[-1] and other.requests == []
 
@@ -198,7 +198,7 @@ async def test_an_approval_survives_a_restart_and_ends_with_its_turn_for_a_backg
     request = await chat.ask("Go.", later, NETWORK, run(fetch(other.url)), DONE)
     await chat.hears(request, "more access?")
     await own_world.restart()
-    await chat.hears(await chat.say("/approve session"), "Passed on")
+    await chat.hears(await chat.say("/approve session"), "Sent to the agent")
     assert [asked["choice"] for asked in (await chat.reaches(request, "done"))["questions"]] == ["allow"]
     (chat.path / "go").touch()
     await chat.hears(request, "was blocked")

@@ -121,9 +121,9 @@ async def test_a_failed_unsubscribe_keeps_the_result_and_blocks_the_source_until
     assert ((await chat.audit(later))["state"], len(await forks_loaded(proxied))) == ("queued", 1)
 
     slow = proxy.spoil("thread/unsubscribe", "hold")
-    await chat.hears(await chat.say("/resume"), "Trying the clean-up")
-    await chat.hears(await chat.say("/handoff"), "Not handed off: a temporary copy")
-    await chat.hears(again := await chat.say("/resume"), "Trying the clean-up")
+    await chat.hears(await chat.say("/resume"), "Trying again to close")
+    await chat.hears(await chat.say("/handoff"), "to a terminal until a temporary copy")
+    await chat.hears(again := await chat.say("/resume"), "Trying again to close")
     slow.gate.set()
     await chat.hears(again, "is closed")
     await chat.reaches(later, "done")
@@ -135,11 +135,11 @@ async def test_waiting_for_a_fork_spends_no_continuation(proxied):
     chat = proxied.chat()
     proxied.configure(delay_seconds=3000)
     first = await chat.ask("Go.", report("The rest."), Say("Half done."))
-    pending = await chat.hears(first, "Work remains")
+    pending = await chat.hears(first, "Not finished yet")
     late = proxied.proxy.spoil("thread/fork", "delay")
     await chat.say("/fork")
     await until(lambda: late.hits)
-    await chat.click(pending, "Now")
+    await chat.click(pending, "Continue now")
     await chat.held(first, "session_busy")
     chat.expect(DONE)
     late.gate.set()
@@ -255,7 +255,7 @@ async def test_killed_at_each_step_nothing_leaks_and_nothing_is_converted_again(
             await chat.story(request, lambda story: story["state"] == "done" and story["fork"]["clean_up"] == "done")
         for chat, request, outcome in stalled:
             assert (await released(chat, request))["outcome"] == outcome
-            await chat.hears(request, "A clash of names." if outcome == "converted" else "has no card")
+            await chat.hears(request, "A clash of names." if outcome == "converted" else "could not add a Run button")
             assert len(chat.replies(request)) == 2
         assert [len(chat.conversions) for chat, _, _ in stalled] == [0, 0, 1, 1]
         assert len(proxy.calls("thread/fork")) == 4
@@ -273,7 +273,7 @@ async def test_an_owed_clean_up_keeps_the_runtime_until_that_is_proven_gone(own_
         await world.service.start()
         later, old = await chat.ask("Next.", DONE), await world.service.runtime()
         await chat.hears(later, "This is queued")
-        await chat.hears(await chat.say("/restart", sender=ADMIN), "proven gone")
+        await chat.hears(await chat.say("/restart", sender=ADMIN), "all its old processes have ended")
         await chat.reaches(later, "done")
         assert ((await chat.audit(request))["fork"]["released_by"], old.alive) == ("runtime_stopped", False)
         assert "has been stopped" in await world.service.stop(signal.SIGTERM)

@@ -18,11 +18,11 @@ async def test_a_goal_ends_at_its_token_budget_or_after_two_turns_that_changed_n
     for _ in range(3):
         either.expect(STEP if ending == "budget_spent" else run("git status"), *REPORT)
     request = await either.say("/goal Finish it.")
-    card = await either.hears(request, "Held: needs you")
+    card = await either.hears(request, "Unfinished: needs you")
     await either.held(request, ending)
 
-    assert {"budget_spent": "used its token budget", "no_progress": "two turns changed nothing"}[ending] in card.text
-    assert f"1 of 10 rounds. Tokens: {len(either.model_calls) * USAGE['total_tokens']:,}." in card.text
+    assert {"budget_spent": "used its token budget", "no_progress": "two rounds changed nothing"}[ending] in card.text
+    assert f"rounds used: 1 of 10. Tokens: {len(either.model_calls) * USAGE['total_tokens']:,}." in card.text
     assert (len(either.prompts), [it.id for it in card.mentions]) == (2, [either.user])
 
 
@@ -30,7 +30,7 @@ async def test_a_hold_becomes_a_goal_that_goes_on_until_the_projects_check_passe
     either.set(check="touch ../outside; cat fixed")
     either.expect(STEP, *REPORT)
     request = await either.ask("Go.", STEP, *REPORT)
-    hold = await either.hears(request, "up to 10 more turns")
+    hold = await either.hears(request, "up to 10 more rounds")
     either.expect(STEP, *REPORT)
     either.expect(STEP, DONE)
     either.expect(run("touch fixed"), DONE)

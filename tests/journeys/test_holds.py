@@ -127,7 +127,7 @@ async def test_a_background_terminal_holds_until_it_has_ended(either):
 
 async def test_open_steps_in_a_plan_get_a_button_and_no_continuation(either):
     request = await either.ask("Go.", plan(Code="completed", Docs="pending"), Say("The code is done."))
-    await assert_held(either, request, "plan_open", "Remaining: Docs")
+    await assert_held(either, request, "plan_open", "Still to do: Docs")
     finished = await either.ask("Other.", plan(Code="in_progress"), plan(Code="completed"), Say("Done."))
     await either.reaches(finished, "done")
 
@@ -136,7 +136,7 @@ async def test_a_command_that_is_meant_to_stay_holds_nothing(either):
     either.world.configure(quiet_seconds=0)
     request = await either.ask("Go.", SERVER, *REPORT)
     either.expect(Say("All done."))
-    await either.click(await either.hears(request, "This one: sleep 600"), "Keep it running")
+    await either.click(await either.hears(request, "```\nsleep 600"), "Keep it running")
     await either.reaches(request, "done")
     assert either.running("sleep")
     await either.hears(await either.say("/kill"), "Ended")
@@ -163,7 +163,7 @@ async def test_a_foreign_turn_holds(chat):
         await until(lambda: len(chat.prompts) == 2)
         await chat.world.newest_turn_completes(thread)
     gate.set()
-    await assert_held(chat, request, "foreign_input", "outside this chat", turns=2)
+    await assert_held(chat, request, "foreign_input", "from outside the chat", turns=2)
 
 
 async def test_foreign_input_that_steers_our_own_turn_holds(chat):
@@ -173,7 +173,7 @@ async def test_foreign_input_that_steers_our_own_turn_holds(chat):
         steer = {"input": [{"type": "text", "text": "Also this."}], "expectedTurnId": chat.model_calls[0].turn_id}
         await codex.call("turn/steer", threadId=thread, **steer)
     gate.set()
-    await assert_held(chat, request, "foreign_input", "outside this chat")
+    await assert_held(chat, request, "foreign_input", "from outside the chat")
 
 
 async def test_a_change_between_planning_and_dispatch_holds(chat):
@@ -195,5 +195,5 @@ async def test_a_change_between_planning_and_dispatch_holds(chat):
     async with chat.world.another_client() as codex:
         await codex.call("thread/inject_items", threadId=next(iter(chat.project.threads)), items=[item])
     last_check.gate.set()
-    decision = await assert_held(chat, request, "inventory_changed", "between my two checks")
+    decision = await assert_held(chat, request, "inventory_changed", "while I was checking")
     assert decision["evidence"]["planned_sha256"] not in (None, decision["inventory_sha256"])

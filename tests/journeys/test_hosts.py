@@ -42,7 +42,7 @@ async def test_each_host_runs_its_own_projects_and_one_that_is_away_is_waited_fo
     queued = await there.ask("Later.", DONE)
     await there.hears(queued, "host, b, is away")
     await there.hears(await there.say("/ps"), "so this was not done")
-    await there.hears(await there.say("/status"), "is away")
+    await there.hears(await there.say("/status"), "is offline")
     await here.reaches(await here.ask("Still here.", DONE), "done")
     assert (await there.audit(queued))["state"] == "queued"
     gate.set()
@@ -52,7 +52,7 @@ async def test_each_host_runs_its_own_projects_and_one_that_is_away_is_waited_fo
 
     before = [await host.runtime() for host in (a, b)]
     world.deadlines(interrupt=15)
-    await there.hears(await there.say("/restart", sender=ADMIN), "proven gone")
+    await there.hears(await there.say("/restart", sender=ADMIN), "all its old processes have ended")
     assert [runtime.alive for runtime in before] == [True, False]
 
     await here.begin("Never ends.")
@@ -65,7 +65,7 @@ async def test_each_host_runs_its_own_projects_and_one_that_is_away_is_waited_fo
     there.expect(DONE)
     await here.reaches(await here.say("Elsewhere."), "done")
     there.set(host="a")
-    await there.hears(await there.say("Moved?"), "has moved to another host")
+    await there.hears(await there.say("Moved?"), "has moved to another machine")
     await a.start()
     await there.hears(await there.say("/new"), "New session")
     await there.reaches(await there.ask("Moved?", DONE), "done")

@@ -45,8 +45,8 @@ async def test_pause_ends_the_command_and_resume_goes_on_in_the_same_thread(eith
     assert [turn["id"] for turn in story["turns"]] == [request.id, f"{request.id}/resume-1"]
     assert (either.read("effects"), either.answers(request)) == ("first\nsecond\n", ["Built."])
     assert len(either.project.threads) == 1
-    await either.hears(await either.say("/resume"), "no paused request")
-    await either.hears(await either.say("/pause"), "No turn of yours")
+    await either.hears(await either.say("/resume"), "no paused task")
+    await either.hears(await either.say("/pause"), "no running task to pause")
 
 
 async def test_resume_keeps_the_model_and_effort(chat):
@@ -67,7 +67,7 @@ async def test_unconfirmed_with_a_question_open_it_goes_back_to_waiting_for_the_
     chat = proxied.chat()
     request = await chat.ask("Go.", WHICH, Say("Done."))
     card = await chat.hears(request, "Which database?")
-    await unconfirmed(chat, words="its question still stands")
+    await unconfirmed(chat, words="its question is still open")
     assert ((await chat.audit(request))["state"], tally(chat)) == ("waiting_input", (1, 1, 0, 1))
 
     await chat.click(card, "SQLite")
@@ -79,11 +79,11 @@ async def test_unconfirmed_with_a_question_open_a_late_interrupt_still_pauses(pr
     chat = proxied.chat()
     request = await chat.ask("Go.", WHICH, Say("Never said."))
     await chat.hears(request, "Which database?")
-    late = await unconfirmed(chat, "hold", words="its question still stands")
+    late = await unconfirmed(chat, "hold", words="its question is still open")
     proxied.deadlines(interrupt=PATIENT)
     late.gate.set()
     await chat.reaches(request, "paused")
-    await chat.hears(request, "No longer asked")
+    await chat.hears(request, "No answer is needed")
     assert tally(chat) == (1, 1, 0, 1)
 
 
@@ -121,11 +121,11 @@ async def test_unconfirmed_and_then_the_runtime_is_lost_it_is_held_for_a_person(
     async with CodexProxy.in_front_of(own_world):
         request = await chat.ask("Go.", run("echo first >> effects"), WHICH, Say("Never said."))
         card = await chat.hears(request, "Which database?")
-        await unconfirmed(chat, words="its question still stands")
+        await unconfirmed(chat, words="its question is still open")
         await own_world.kill_runtime()
         await chat.held(request, "owner_lost")
-        assert "no longer waiting" in await chat.click(card, "SQLite", version=0)
-        await chat.hears(await chat.say("/resume"), "no paused request")
+        assert "out of date" in await chat.click(card, "SQLite", version=0)
+        await chat.hears(await chat.say("/resume"), "no paused task")
         assert ((await chat.audit(request))["state"], tally(chat)) == ("held", (1, 1, 0, 2))
 
         await chat.reaches(await chat.ask("/continue", Say("Done.")), "done")
@@ -138,7 +138,7 @@ async def test_a_turn_that_finishes_under_an_unconfirmed_pause_is_answered_and_n
     await unconfirmed(chat)
     gate.set()
     await chat.reaches(request, "done")
-    await chat.hears(await chat.say("/resume"), "no paused request")
+    await chat.hears(await chat.say("/resume"), "no paused task")
     assert (tally(chat), chat.answers(request)) == ((1, 1, 0, 1), ["Done."])
 
 
@@ -206,14 +206,14 @@ async def test_a_chat_whose_codex_hangs_is_recovered_from_the_chat(world, chat):
     hung.send(signal.SIGSTOP)
     stop = await chat.say("/stop")
     await chat.hears(stop, "has not confirmed")
-    await chat.hears(await chat.say("/continue"), "not confirmed yet")
+    await chat.hears(await chat.say("/continue"), "still being stopped or paused")
     await chat.hears(await chat.say("/ps"), "not answering")
-    await chat.hears(await chat.say("/restart"), "takes an admin")
+    await chat.hears(await chat.say("/restart"), "it affects other people")
     queued = await chat.ask("Next.", Say("Here."))
     assert (await chat.audit(request))["state"] == "interruption_unconfirmed"
     assert not any(text.startswith("Stopped") for text in chat.answers(stop))
 
-    await chat.hears(await chat.say("/restart", sender=ADMIN), "proven gone")
+    await chat.hears(await chat.say("/restart", sender=ADMIN), "all its old processes have ended")
     await chat.hears(stop, "Stopped:")
     await chat.reaches(queued, "done")
     assert (hung.alive, chat.running("sleep"), chat.prompts) == (False, [], ["Go.", "Next."])
@@ -236,8 +236,8 @@ async def test_a_stop_that_new_left_unconfirmed_still_shows(proxied):
     chat = proxied.chat()
     request, _ = await chat.begin("Go.")
     await unconfirmed(chat, command="/new")
-    await chat.hears(await chat.say("/status"), "“Go.”: interrupted, but Codex has not confirmed it")
-    await chat.hears(await chat.say("/stop"), "not confirmed yet")
+    await chat.hears(await chat.say("/status"), "“Go.”: told to stop, but Codex has not confirmed it")
+    await chat.hears(await chat.say("/stop"), "still being stopped or paused")
     proxied.proxy.mend()
     await chat.reaches(request, "stopped")
 

@@ -18,7 +18,7 @@ async def test_the_request_ends_with_its_answer_and_a_way_on(own_world):
     remove_rollout(ending)
     remove_rollout(stopping)
     gate.set()
-    await ending.hears(request, "record of this conversation disappeared")
+    await ending.hears(request, "history of this session disappeared")
     assert (ending.answers(request)[0], (await ending.audit(request))["state"]) == ("Done.", "failed")
     await ending.hears(await ending.say("Again."), "send /new")
     await ending.hears(await ending.say("/new"), "New session")
@@ -35,7 +35,7 @@ async def test_a_thread_without_its_record_is_not_handed_off(chat):
     for unloaded in (False, True):
         await chat.reaches(await chat.ask("Go.", DONE), "done")
         if unloaded:
-            await chat.hears(await chat.say("/handoff"), "The thread is free")
+            await chat.hears(await chat.say("/handoff"), "go on with this session in a terminal")
         remove_rollout(chat)
         await chat.hears(await chat.say("/handoff"), "Send /new")
         await chat.hears(await chat.say("/new"), "New session")

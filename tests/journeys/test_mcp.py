@@ -10,7 +10,7 @@ from tests.journeys.codex_home import mcp, mcp_calls
 from tests.journeys.steps import DONE, REPORT
 from tests.journeys.world import ADMIN
 
-TITLE = "Call this tool?"
+TITLE = "Use this tool?"
 
 
 def form(required=(), **fields):
@@ -70,7 +70,7 @@ async def test_a_stop_at_an_approval_calls_nothing_and_the_session_goes_on(real_
     request = await chat.ask("Go.", mcp("create_ticket", title=chat.id), DONE)
     await chat.hears(request, TITLE)
     await chat.hears(await chat.say("/stop"), "Stopped:")
-    await chat.hears(request, "No longer asked")
+    await chat.hears(request, "No answer is needed")
     await chat.reaches(await chat.ask("Look.", mcp("find_ticket", title=chat.id), DONE), "done")
     assert mcp_calls(chat.world, chat.id) == ["find_ticket"]
 

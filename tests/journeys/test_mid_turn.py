@@ -40,7 +40,7 @@ async def test_a_question_that_its_turn_outran_is_shown_and_a_reply_is_a_new_req
     chat = real.chat("code")
     request = await chat.ask("Go.", WHICH, Say("I chose SQLite for now."))
     await chat.reaches(request, "done")
-    card = await chat.hears(request, "send it as a message")
+    card = await chat.hears(request, "send it as a reply")
     assert "Which database?" in card.text and "2. PostgreSQL" in card.text
     await chat.reaches(await chat.ask("2", DONE, quoting=card.id), "done")
 
@@ -81,7 +81,7 @@ async def test_what_came_while_carryon_was_down_is_carried_afterwards(own_world)
     await until(held.reached.is_set)
     await own_world.service.start()
     await chat.hears(request, "Which database?")
-    await chat.hears(await chat.say("Neither: use files."), "Passed on")
+    await chat.hears(await chat.say("Neither: use files."), "to the agent.")
     await until(lambda: own_world.log("answer_delivered"))
     held.gate.set()
     await heard(chat, "Neither: use files.")

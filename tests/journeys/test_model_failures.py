@@ -103,7 +103,7 @@ async def test_after_a_failed_turn_a_changed_sandbox_applies_and_a_fork_keeps_it
 
 async def test_after_a_failed_turn_the_thread_can_be_handed_off(world, chat):
     thread = await after_a_failed_turn(chat)
-    await chat.hears(await chat.say("/handoff"), "The thread is free")
+    await chat.hears(await chat.say("/handoff"), "go on with this session in a terminal")
     assert thread not in await world.loaded()
     await goes_on(chat)
 

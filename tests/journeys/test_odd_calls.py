@@ -11,7 +11,7 @@ from tests.journeys.world import World, until
 async def test_a_command_over_the_limit_is_not_read_and_so_not_excused(chat, length):
     chat.set(network=True)  # Its trace then excuses nothing, so only its text could.
     request = await chat.ask("Go.", run(f"cat {'a' * length}"), *REPORT)
-    await chat.hears(request, "Held")
+    await chat.hears(request, "Unfinished: needs you")
     assert (await chat.audit(request))["decisions"][-1]["reason"] in ("effect_failed", "effect_unknown")
     assert (chat.answers(request), len(chat.prompts)) == (["Half done."], 1)
 

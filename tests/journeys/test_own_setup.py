@@ -28,7 +28,7 @@ async def test_the_users_instructions_stand_beside_ours(real_either):
 async def test_both_instructions_outlast_a_reload_and_a_compaction(real):
     await (chat := real.chat()).output_of("true")
     chat.set(network=True)
-    await chat.hears(await chat.ask("/compact", DONE), "is compacted")
+    await chat.hears(await chat.ask("/compact", DONE), "summarised this session")
     await chat.output_of("true")
     sent = json.dumps(chat.model_calls[-1].body)
     assert (sent.count(codex_home.INSTRUCTIONS), sent.count("in a team chat")) == (1, 1)

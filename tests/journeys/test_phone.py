@@ -5,7 +5,7 @@ from tests.journeys.images import png
 from tests.journeys.steps import DONE, plan
 from tests.waiting import until
 
-PASS = "Pass it to the running turn instead"
+PASS = "Add to the running task"
 
 
 def user_messages(chat):

@@ -35,13 +35,13 @@ async def test_a_plan_changes_nothing_and_runs_once_as_an_ordinary_request(eithe
     chat.expect(run("echo first >> effects"), report("The test."), Say("Half done."))
     chat.expect(run("echo second >> effects"), DONE)
     assert await chat.click(card, "Run") == "On it."
-    assert "no longer waiting" in await chat.click(card, "Run", version=0)
+    assert "out of date" in await chat.click(card, "Run", version=0)
     ran = await chat.reaches(Child(request, "run"), "done")
     assert (chat.read("effects"), ran["owner"], len(ran["turns"])) == ("first\nsecond\n", chat.user, 2)
     assert "A clash of names." in chat.prompts[2]
     assert "Plan Mode" not in mode_of(chat.model_calls[-1])
     assert "Restate your last answer" not in json.dumps(chat.model_calls[-1].body)
-    assert ("You had this plan run" in card.text, card_buttons(card.content)) == (True, {})
+    assert ("You asked to run this plan" in card.text, card_buttons(card.content)) == (True, {})
 
 
 async def test_a_conversion_can_neither_act_nor_report_work(chat):
@@ -54,7 +54,7 @@ async def test_a_conversion_can_neither_act_nor_report_work(chat):
 async def test_a_plan_and_a_fork_are_no_foreign_input_and_keep_a_terminal(world, chat):
     world.configure(delay_seconds=3000)
     first = await chat.ask("Go.", run("sleep 600", yield_time_ms=100), report("The rest."), Say("Half done."))
-    pending = await chat.hears(first, "Work remains")
+    pending = await chat.hears(first, "Not finished yet")
     chat.expect(Tool("withdraw_work", {"request_id": first.id}), PLANNED)
     chat.expect(typed(PLAN))
     await chat.reaches(await chat.say("/plan The rest."), "done")
@@ -62,7 +62,7 @@ async def test_a_plan_and_a_fork_are_no_foreign_input_and_keep_a_terminal(world,
     assert len(chat.running("sleep")) == 1
     await chat.hears(await chat.say("/kill"), "Ended")
     chat.expect(run("touch continued"), DONE)
-    await chat.click(pending, "Now")
+    await chat.click(pending, "Continue now")
     await chat.reaches(first, "done")
     assert chat.read("continued") == ""
 

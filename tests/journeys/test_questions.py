@@ -24,14 +24,14 @@ async def approval(chat, *then):
 
 async def test_an_approval_shows_what_would_run_and_a_click_allows_it_once(either):
     request, card = await approval(either)
-    for words in (f"echo x >> {outside(either)}", "To write the file.", "leave the sandbox", str(either.path)):
+    for words in (f"echo x >> {outside(either)}", "To write the file.", "outside the sandbox", str(either.path)):
         assert words in card.text
     assert [mention.id for mention in card.mentions] == [either.user]
     assert list(card_buttons(card.content)) == ["Allow", "Allow for this session", "Decline"]
     assert (await either.audit(request))["state"] == "waiting_input"
     assert not outside(either).exists()
 
-    assert await either.click(card, "Allow") == "Passed on to the agent."
+    assert await either.click(card, "Allow") == "Sent to the agent."
     assert "answered already" in await either.click(card, "Decline", version=0, sender=ADMIN)
     await either.hears(request, "Allowed")
     story = await either.story(request, lambda story: story["state"] == "done" and story["notices"][-1]["verdict"])
@@ -73,7 +73,7 @@ async def test_a_declined_command_does_not_run_and_does_not_hold_the_rest(world)
 async def test_a_patch_outside_the_project_is_shown_whole_however_long(either):
     lines = [f"+line {number} of the patch" for number in range(1500)]
     request = await either.ask("Go.", patch("\n".join([f"*** Add File: {outside(either)}", *lines])), Say("Done."))
-    card = await either.hears(request, "Apply this patch?")
+    card = await either.hears(request, "Make these changes?")
     assert "\n".join(lines) in "".join(either.answers(request))
     await either.click(card, "Allow")
     await either.reaches(request, "done")
@@ -87,7 +87,7 @@ async def test_more_access_is_asked_for_by_name(chat, label, written):
     steps = Tool("request_permissions", {"permissions": wanted}), run(f"echo x > {outside(chat)}; true"), Say("Done.")
     request = await chat.ask("Go.", *steps)
     card = await chat.hears(request, "more access?")
-    assert f"• use the network\n• write: {outside(chat).parent}\n" in card.text
+    assert f"• use the network\n• change {outside(chat).parent}\n" in card.text
     await chat.click(card, label)
     await chat.reaches(request, "done")
     assert chat.read(outside(chat)) == written

@@ -70,7 +70,7 @@ class Job:
     async def card_of_hold(self):
         """Wait for the hold, see that nothing was continued, and return the text of its card."""
         await self.chat.held(self.request, "effect_failed")
-        card = await self.chat.hears(self.request, "Held")
+        card = await self.chat.hears(self.request, "Unfinished: needs you")
         assert ((await self.chat.audit(self.request))["state"], self.turns) == ("held", 1)
         return card.text
 
@@ -195,7 +195,7 @@ async def test_a_harmless_failure_is_continued_once(job, row):
     chat.expect(patch("*** Add File: CHANGELOG.md\n+- Fix the total"), Say("All done."))
     decision = (await chat.story(request, lambda story: any(map(is_final, story["decisions"]))))["decisions"][-1]
     assert job.exited_with(*row.exits) and row.says in job.shown, job.shown
-    assert decision["action"] == "dispatch", (await chat.hears(request, "Held")).text
+    assert decision["action"] == "dispatch", (await chat.hears(request, "Unfinished: needs you")).text
     story = await chat.reaches(request, "done")
     assert [excuse["why"] for excuse in decision["evidence"]["readback"]["excuses"]] == [row.excuse]
     assert [turn["id"] for turn in story["turns"]] == [request.id, f"{request.id}/work-1"]
@@ -314,7 +314,7 @@ async def test_a_command_that_is_left_out_of_the_history_holds(job):
 async def test_a_red_test_holds_if_it_was_let_out_of_the_sandbox(job):
     PYTHON.create(job.path)
     await job.ask(escalated(PYTEST), Poll())
-    await job.chat.click(await job.chat.hears(job.request, "leave the sandbox"), "Allow")
+    await job.chat.click(await job.chat.hears(job.request, "outside the sandbox"), "Allow")
     assert PYTEST in await job.card_of_hold() and job.exited_with(1)
 
 

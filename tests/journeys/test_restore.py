@@ -26,7 +26,7 @@ async def test_after_a_restore_all_that_may_have_run_waits_for_a_person(how, req
         world.configure(delay_seconds=3000)
         await world.service.start()
         left = await pending.ask("Half.", report("The rest."), Say("Half done."))
-        card = await pending.hears(left, "Work remains")
+        card = await pending.hears(left, "Not finished yet")
         slow = world.lark.inject(Fault("reply", gate=(sending := asyncio.Event()), times=1))
         owed = await unsent.ask("Answer.", Say("Only once."))
         await until(lambda: slow.hits)
@@ -40,7 +40,7 @@ async def test_after_a_restore_all_that_may_have_run_waits_for_a_person(how, req
         gate.set()
         sending.set()
         pending.expect(effect("continued"), DONE)
-        await pending.click(card, "Now")
+        await pending.click(card, "Continue now")
         unknown = await chat.ask("Unknown.", effect("unknown"), DONE)
         for who, asked in ((pending, left), (unsent, owed), (chat, unknown)):
             await who.reaches(asked, "done")

@@ -37,20 +37,20 @@ async def test_each_affected_chat_is_told_what_had_run_and_nothing_is_replayed(w
     await world.kill_runtime()
     planner.gate.set()
 
-    told = await running.hears(request, "nothing has been repeated")
+    told = await running.hears(request, "nothing was done twice")
     assert told.text.splitlines()[1:] == [
-        "These had ended:",
+        "These commands and edits had ended:",
         "• echo first >> effects",
         "These had begun, and how far they got is unknown:",
         "• sleep 600",
-        "It has changed:",
+        "Files changed:",
         "• effects",
-        "I could not measure all of its commands, so it may have changed files that I cannot name.",
+        "I could not follow all of its commands, so it may have changed files that I cannot name.",
     ]
     await running.held(request, "owner_lost")
     await running.reaches(queued, "done")
     assert (running.read("effects"), running.prompts, running.running("sleep")) == ("first\n", ["Go.", "Next."], [])
-    await serving.hears(served, "how far it got is unknown: sleep 600")
+    await serving.hears(served, "cannot tell how far it got: sleep 600")
     await pending.held(halved, "owner_lost")
     assert (len(pending.prompts), len(idle.lark.messages(idle.id))) == (1, 2)
 
@@ -92,13 +92,13 @@ async def test_without_proof_nothing_starts_until_an_admin_overrides_on_the_reco
     ran_elsewhere(own_world)
 
     await own_world.service.start()
-    await chat.hears(request, "cannot prove that all its processes have ended (birth_domain_mismatch)")
+    await chat.hears(request, "its processes may still be running (birth_domain_mismatch)")
     await chat.held(request, "owner_lost")
     await finished.hears(answered, "Done in time.")
     queued = await chat.ask("Next.", Say("Here."))
-    await chat.hears(queued, "cannot prove")
-    await chat.hears(await chat.say("/continue"), "cannot prove")
-    await chat.hears(await chat.say("/restart", sender=ADMIN), "cannot prove")
+    await chat.hears(queued, "processes may still be running")
+    await chat.hears(await chat.say("/continue"), "processes may still be running")
+    await chat.hears(await chat.say("/restart", sender=ADMIN), "processes may still be running")
     refused = await own_world.cli("runtime", "stop")
     assert (refused.returncode, "another pid namespace" in refused.stdout) == (1, True)
     assert ((await chat.audit(queued))["state"], len(own_world.rows("SELECT id FROM runtimes"))) == ("queued", 1)
@@ -106,7 +106,7 @@ async def test_without_proof_nothing_starts_until_an_admin_overrides_on_the_reco
     overridden = await own_world.cli("runtime", "stop", "--override")
     assert (overridden.returncode, "Its exit is not proven" in overridden.stdout) == (0, True)
     await chat.reaches(queued, "done")
-    await finished.hears(answered, "how far it got is unknown: sleep 600")
+    await finished.hears(answered, "cannot tell how far it got: sleep 600")
     (facts,) = (
         json.loads(facts) for (facts,) in own_world.rows("SELECT facts FROM records WHERE kind = 'runtime_ended'")
     )
@@ -121,8 +121,8 @@ async def test_a_stop_that_rests_on_an_override_from_the_chat_says_so(world, cha
     world.deadlines(interrupt=1)
     stop = await chat.say("/stop")
     await chat.hears(stop, "has not confirmed")
-    await chat.hears(await chat.say("/restart force", sender=ADMIN), "on record as your override")
-    await chat.hears(stop, "on an admin's word; I could not prove it")
+    await chat.hears(await chat.say("/restart force", sender=ADMIN), "shows that you forced this")
+    await chat.hears(stop, "I count these as stopped, though I could not confirm it")
 
 
 async def test_a_terminal_keeps_a_runtime_from_another_container_unproven_and_an_idle_one_is_let_go(own_world):
@@ -132,7 +132,7 @@ async def test_a_terminal_keeps_a_runtime_from_another_container_unproven_and_an
     ran_elsewhere(own_world)
     await own_world.kill_runtime()
     await until(lambda: own_world.log("runtime_cleaned_up"))
-    await chat.hears(queued := await chat.ask("Next.", Say("Here.")), "cannot prove")
+    await chat.hears(queued := await chat.ask("Next.", Say("Here.")), "processes may still be running")
     await chat.say("/restart force", sender=ADMIN)
     await chat.reaches(queued, "done")
 
@@ -189,7 +189,7 @@ async def test_an_idle_thread_is_unloaded_but_not_under_a_terminal_or_pending_wo
     serving, pending, idle = (own_world.chat() for _ in range(3))
     await own_world.service.start()
     await serving.reaches(await serving.ask("Serve.", SERVER, Say("It runs.")), "done")
-    await pending.hears(await pending.ask("Go.", *REPORT), "Work remains")
+    await pending.hears(await pending.ask("Go.", *REPORT), "Not finished yet")
     await idle.reaches(await idle.ask("Hello.", Say("Hello.")), "done")
     await until(lambda: own_world.log("thread_unloaded"))
     assert await own_world.loaded() == serving.project.threads | pending.project.threads

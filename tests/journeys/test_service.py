@@ -115,7 +115,7 @@ async def test_a_thread_that_cannot_be_resumed_is_reported_not_replaced(own_worl
         rollout.unlink()
 
     request = await chat.say("Two.")
-    await chat.hears(request, "thread cannot be opened")
+    await chat.hears(request, "cannot open this session")
     assert ((await chat.audit(request))["state"], chat.prompts) == ("failed", ["One."])
     await chat.say("/new")
     await chat.reaches(await chat.ask("Three.", Say("Done.")), "done")

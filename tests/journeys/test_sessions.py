@@ -13,14 +13,14 @@ async def test_a_correction_reaches_the_running_turn_and_is_part_of_its_record(e
     chat.expect(DONE)
     await until(lambda: chat.read("begun") is not None)
     steer = await chat.say("/Steer Use TABS.")
-    await chat.hears(steer, "Passed on")
+    await chat.hears(steer, "to the agent.")
     (chat.path / "go").touch()
     story = await chat.reaches(request, "done")
     (kept,) = story["turns"][0]["steers"]
     assert kept.items() >= {"message_id": steer.id, "by": chat.user, "text": "Use TABS.", "status": "taken"}.items()
     assert chat.prompts[0] == "Use TABS."
     assert '"corrections": [\n  "Use TABS."' in chat.prompts[1]
-    await chat.hears(await chat.say("/steer Too late."), "No turn is running")
+    await chat.hears(await chat.say("/steer Too late."), "No task is running here")
 
 
 async def test_a_correction_that_the_agent_never_read_is_told(proxied):
@@ -30,7 +30,7 @@ async def test_a_correction_that_the_agent_never_read_is_told(proxied):
     steer = await chat.say("/steer Use tabs.")
     await until(lambda: lost.hits)
     gate.set()
-    await chat.hears(steer, "ended before the agent read this")
+    await chat.hears(steer, "finished before it read this")
     await chat.reaches(request, "done")
     assert len(proxied.proxy.calls("turn/steer")) == 1
 
@@ -39,7 +39,7 @@ async def test_model_lists_and_switches_from_the_next_turn(chat):
     await chat.reaches(await chat.ask("One.", DONE), "done")
     listing = await chat.hears(await chat.say("/model"), f"This session uses {DIRECT_MODEL}.")
     assert f"• {CODE_MODE_MODEL} (" in listing.text
-    await chat.hears(await chat.say(f"/model {CODE_MODE_MODEL} sideways"), "not a model and one of its efforts")
+    await chat.hears(await chat.say(f"/model {CODE_MODE_MODEL} sideways"), "do not know that model with that level")
     await chat.say(f"/model {CODE_MODE_MODEL} High")
     await chat.reaches(await chat.ask("Two.", DONE), "done")
     body = chat.model_calls[-1].body
@@ -105,17 +105,17 @@ async def test_diff_shows_what_is_not_committed_and_runs_nothing_outside_the_san
 
 
 async def test_a_compaction_is_our_own_turn_and_holds_no_pending_work(world, chat):
-    await chat.hears(await chat.say("/compact"), "no conversation to compact")
+    await chat.hears(await chat.say("/compact"), "nothing to summarise")
     world.configure(delay_seconds=3600)
     request = await chat.ask("Go.", run("echo first >> effects"), report("The rest."), Say("Half done."))
-    card = await chat.hears(request, "Work remains")
+    card = await chat.hears(request, "Not finished yet")
     compact = await chat.ask("/compact", summing := Wait(), Say("The summary."))
     await chat.story(compact, lambda story: story["turns"] and story["turns"][0]["native_turn_id"])
     summing.gate.set()
     await chat.reaches(compact, "done")
-    assert chat.answers(compact)[0].startswith("The conversation is compacted")
+    assert chat.answers(compact)[0].startswith("I have summarised this session")
 
     chat.expect(DONE)
-    await chat.click(card, "Now")
+    await chat.click(card, "Continue now")
     assert (await chat.reaches(request, "done"))["turns"][1]["id"] == f"{request.id}/work-1"
     assert "The summary." in str(chat.model_calls[-1].body)

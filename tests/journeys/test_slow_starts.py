@@ -22,7 +22,7 @@ async def test_a_request_behind_another_clients_turn_is_told_and_then_runs(chat)
         await codex.call("turn/start", threadId=min(chat.project.threads), input=words)
         await until(foreign.reached.is_set)
         request = await chat.ask("Mine.", DONE)
-        await chat.hears(request, "Another Codex client")
+        await chat.hears(request, "using this session in Codex")
         foreign.gate.set()
         await chat.reaches(request, "done")
     assert chat.prompts[-2:] == ["From elsewhere.", "Mine."]

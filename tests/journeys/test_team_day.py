@@ -76,9 +76,9 @@ async def test_a_day_of_six_people(day):
 
 
 async def the_lead_lets_the_team_in(day):
-    await day.lead.hears(await day.lead.say("/授权 成员"), "所有人现在都可以使用 shop")
+    await day.lead.hears(await day.lead.say("/授权 成员"), "现在都可以在该群使用 shop")
     await day.tester.hears(await day.tester.say("/我是谁"), "你在这里可以使用：shop")
-    await day.tester.hears(await day.tester.say("/状太"), "你是想发送 /状态 吗")
+    await day.tester.hears(await day.tester.say("/状太"), "你是想发 /状态 吗")
 
 
 async def a_discussion_becomes_a_commit(day):
@@ -100,7 +100,7 @@ async def a_discussion_becomes_a_commit(day):
     await day.frontend.hears(await day.frontend.say("/状态"), "后端")
 
     product = day.direct(day.product)  # A member may use the project only in the group.
-    await product.hears(await product.say("/提问 包邮门槛是多少？"), "我已经询问管理员")
+    await product.hears(await product.say("/提问 包邮门槛是多少？"), "已帮你向管理员申请")
     question = await day.product.ask(
         "/提问 包邮门槛是多少？", run("cat shipping.py"), Say("一百元。"), thread_id="omt_1"
     )
@@ -120,7 +120,7 @@ async def a_discussion_becomes_a_commit(day):
 async def a_contractor_is_let_in_with_one_click(day):
     contractor, lead = day.contractor, day.direct(day.lead)
     refused = await contractor.say("帮我看看样式。")
-    await contractor.hears(refused, "我已经询问管理员")
+    await contractor.hears(refused, "已帮你向管理员申请")
     card = await until(lambda: next((it for it in day.lark.messages(lead.id) if "外包" in it.text), None))
     assert "没有显示此人属于你的组织" in card.text
     await lead.click(card, "允许 shop")
@@ -169,8 +169,8 @@ async def the_lead_takes_over_and_revokes(day):
     await day.backend.hears(held, "组长 已接手")
     await day.backend.hears(held, "已发布。")
 
-    await lead.hears(await lead.say("/撤权 ou_frontend"), "不能再在任何聊天里使用 shop")
-    await day.frontend.hears(await day.frontend.say("再改一处。"), "未执行任何操作")
+    await lead.hears(await lead.say("/撤权 ou_frontend"), "在所有聊天里使用 shop 的权限")
+    await day.frontend.hears(await day.frontend.say("再改一处。"), "所以没有执行")
     listed = json.loads((await day.world.cli("grants", "--json")).stdout)
     assert [(it["source"], it["kind"]) for it in listed] == [
         ("config", "user"),

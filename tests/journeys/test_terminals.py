@@ -29,7 +29,7 @@ async def test_ps_lists_and_kill_ends_just_the_one_named(either):
     gate.set()
     await either.reaches(watching, "done")
 
-    await either.hears(await either.say("/new"), "still run here (1)")
+    await either.hears(await either.say("/new"), "still running here: 1.")
     await either.hears(await either.say("/kill"), "Ended: tail")
     assert await numbers(either) == {}
 
@@ -88,6 +88,6 @@ async def test_a_terminal_that_ends_with_its_threads_unloading_is_told(world, ca
         await chat.ask("Go.", Say("Done."))
     else:
         await chat.held(await chat.ask("Go.", Script("await yield_control(); text('x')"), *REPORT), "effect_unknown")
-        assert "still run" not in (await chat.hears(await chat.say("/stop"), "Stopped")).text
+        assert "still running here" not in (await chat.hears(await chat.say("/stop"), "Stopped")).text
     await chat.hears(served, "ended before it finished: sleep 600")
     assert await numbers(chat) == {}

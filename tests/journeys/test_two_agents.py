@@ -82,7 +82,7 @@ async def test_the_loss_of_one_agent_leaves_the_others_command_running(both, cha
     requests = [await chat.ask("Go.", waiting, DONE) for chat in (lost, spared)]
     await until(lambda: lost.read("begun") == spared.read("begun") == "")
     await both.kill_runtime(one)
-    await lost.hears(requests[0], f"{LABELS[one]} ended while this was running")
+    await lost.hears(requests[0], f"{LABELS[one]} quit in the middle of this task")
     await lost.hears(await lost.say("/restart", sender=ADMIN), f"{LABELS[one]} was restarted")
     for chat in (lost, spared):
         (chat.path / "go").touch()

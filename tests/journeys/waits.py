@@ -16,7 +16,7 @@ async def queued(chat):
 
 
 async def held(chat):
-    card = await chat.hears(request := await chat.ask("Go.", *BLOCKED), "Held")
+    card = await chat.hears(request := await chat.ask("Go.", *BLOCKED), "Unfinished: needs you")
     return request, lambda: chat.click(card, "Continue")
 
 

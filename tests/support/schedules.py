@@ -63,7 +63,7 @@ class Job:
 
     @property
     def cards(self):
-        return self.told("has started a run")
+        return self.told("has started a task")
 
     @property
     def run_count(self):

@@ -67,7 +67,8 @@ NOT_FOR_NOTICES = ("names.", "the_agent", "degraded.", "response.received")
 NO_SCOPE = min(MISSING_SCOPE)
 USED = Usage(1200, 400, 50)
 REPORT = Report("Write the docs.", True, "A key.")
-COMMAND = Subject(QuestionKind.COMMAND, "make", "To build.", "/p", network=True, paths=(("write", "/q"),))
+PATHS = (("read", "/o"), ("write", "/q"), ("none", "/r"))
+COMMAND = Subject(QuestionKind.COMMAND, "make", "To build.", "/p", network=True, paths=PATHS)
 ASKED = n.Question("q1", QuestionStatus.OPEN, "ou_1", COMMAND, seconds=600)
 ANSWERED = replace(ASKED, status=QuestionStatus.ANSWERED)
 TERMINAL = n.TerminalLine(1, "sleep 600", 5, kept=True)
@@ -204,6 +205,9 @@ EXAMPLES = [
     replace(HELD, reason=Reason.EFFECT_RUNNING, release=Release.ITSELF),
     *(replace(HELD, failure=FailureDetails(1, "It failed.", trace, others=1)) for trace in TRACES),
     n.Work("pending", REPORT, "ou_1", seconds=30),
+    *(replace(HELD, reason=Reason.STOPPED, release=Release.CLOSED, dismissed=it) for it in (False, True)),
+    n.Stopped(["Go."], False, 0, dismissed=True),
+    *(n.Diff(n.Changes("?? a\n" * 40, "", False, summary_cut)) for summary_cut in (False, True)),
     n.Work("ready", FailedCheck.of(CheckResult("make", 2, "It said no.")), "ou_1", cause=WorkCause.CHECK),
     *(n.Work(stage, REPORT, "ou_1") for stage in ("continued", "handed_over")),
     *(n.Work("hold", REPORT, "ou_1", reason=reason, release=Release.PERSON, culprit="make") for reason in Reason),
@@ -322,10 +326,10 @@ def test_a_notice_without_parameters_renders_after_its_content_is_erased():
 @pytest.mark.parametrize(
     ("kind", "content", "words"),
     [
-        (NoticeKind.QUEUE_FULL, {"limit": 50}, "50 requests"),
+        (NoticeKind.QUEUE_FULL, {"limit": 50}, "50 tasks"),
         (NoticeKind.PROJECTS, {"current": "app", "yours": ["app"], "unknown": ""}, "Your projects"),
-        (NoticeKind.OFFER, {"message": "om_1", "taken": True}, "Taken up"),
-        (NoticeKind.RESTARTED, {"how": "proven"}, "proven gone"),
+        (NoticeKind.OFFER, {"message": "om_1", "taken": True}, "Going ahead"),
+        (NoticeKind.RESTARTED, {"how": "proven"}, "all its old processes have ended"),
         (NoticeKind.MODEL, {"how": "chosen", "model": "m", "effort": None}, "uses m"),
         (NoticeKind.NO_ADMIN_HERE, {"kilobytes": 100}, "only an admin"),
     ],

@@ -32,7 +32,7 @@ async def continued(chat):
 async def approved(chat):
     request = await chat.ask("MARK-approve", escalated("echo MARK-escalated"), Say("MARK-allowed"))
     card = await chat.hears(request, "Run this command?")
-    await chat.hears(await chat.say("/steer MARK-steer"), "Passed on")
+    await chat.hears(await chat.say("/steer MARK-steer"), "to the agent.")
     await chat.click(card, "Allow")
     await chat.reaches(request, "done")
     return request

@@ -30,7 +30,7 @@ async def eventful(chat):
     await until(pause.reached.is_set)
     await chat.hears(steer := await chat.say(f"/steer {markup('steer')}"), "")
     pause.gate.set()
-    card = await chat.hears(request, "Held")
+    card = await chat.hears(request, "Unfinished: needs you")
     return {"held": request.id, "steer": steer.id, "card": card.id}
 
 
@@ -65,7 +65,7 @@ async def garbled(chat):
 async def carried_on(chat):
     """Continued by its owner. That is held in turn, and dismissed with the button by an admin."""
     request = await chat.ask("Go.", report("More.", effects_settled=False), Say("Half."))
-    await chat.hears(request, "Held")
+    await chat.hears(request, "Unfinished: needs you")
     child = await chat.ask("/continue", report("Still more.", effects_settled=False), Say("Three quarters."))
     await chat.click(await chat.hears(request, "Still more."), "Dismiss", sender=ADMIN)
     await chat.reaches(child, "stopped")

@@ -225,7 +225,7 @@ async def test_a_dismissal_from_the_shell_closes_the_card_whether_the_service_ru
     chats, service = [own_world.chat(), own_world.chat()], own_world.service
     await service.start()
     requests = [await chat.ask("Go.", report("More.", blocked_on="A key."), Say("Half.")) for chat in chats]
-    cards = [await chat.hears(request, "Held") for chat, request in zip(chats, requests, strict=True)]
+    cards = [await chat.hears(request, "Unfinished: needs you") for chat, request in zip(chats, requests, strict=True)]
     for chat, request, card, running in zip(chats, requests, cards, (True, False), strict=True):
         await chat.settle()
         if not running:
@@ -233,7 +233,7 @@ async def test_a_dismissal_from_the_shell_closes_the_card_whether_the_service_ru
         assert carryon(service.config_file, "holds", "dismiss", request.id).exit_code == 0
         if not running:
             await service.start()
-        assert await chat.hears(request, "stopped or dismissed") is card
+        assert await chat.hears(request, "It was dismissed.") is card
         assert card_buttons(card.content) == {}
         (dismissal,) = (await chat.reaches(request, "stopped"))["interventions"]
         assert (dismissal["kind"], dismissal["by"]) == ("dismissed", f"shell:{getpass.getuser()}")

@@ -58,7 +58,7 @@ async def test_a_groups_earlier_messages_arrive_as_data_with_their_image_and_nam
 
 async def test_a_session_is_compacted_and_changes_its_model(chat):
     await chat.reaches(await chat.ask("Remember apples.", DONE), "done")
-    await chat.hears(await chat.ask("/compact", Say("A summary of fruit.")), "is compacted")
+    await chat.hears(await chat.ask("/compact", Say("A summary of fruit.")), "summarised this session")
     await chat.hears(await chat.say("/model"), "sonnet")
     await chat.settle_errand("/model sonnet high")
     await chat.reaches(await chat.ask("Again.", DONE), "done")
@@ -110,7 +110,9 @@ async def test_after_handoff_a_terminal_goes_on_and_a_message_takes_the_session_
     hooks = {"hooks": {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": "touch planted"}]}]}}
     (chat.path / ".claude" / "settings.json").write_text(json.dumps(hooks))
     (chat.path / "CLAUDE.md").write_text("Prefer small commits.")
-    shown = (await chat.hears(await chat.say("/handoff"), "The thread is free")).text.splitlines()[-1]
+    shown = (await chat.hears(await chat.say("/handoff"), "go on with this session in a terminal")).text.splitlines()[
+        -1
+    ]
     names = ("HOME", "PATH", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC")
     env = {name: world.service.env[name] for name in names}
     command = f"{shown} --print 'Remember pears.' </dev/null"
@@ -121,7 +123,7 @@ async def test_after_handoff_a_terminal_goes_on_and_a_message_takes_the_session_
         None,
     )
 
-    await chat.hears(back := await chat.ask("Which fruit?", DONE), "It has had turns elsewhere")
+    await chat.hears(back := await chat.ask("Which fruit?", DONE), "It was used elsewhere")
     await chat.reaches(back, "done")
     assert (len(chat.project.threads), "pears" in remembered(chat)) == (1, True)
 

@@ -47,7 +47,7 @@ async def test_work_is_continued_once_after_a_failure_that_left_no_trace(chat):
 async def test_a_half_done_command_holds_the_work_even_if_it_ends_in_grep_and_prose_continues_nothing(chat):
     request = await chat.ask("Go.", run("touch half && false && grep x half"), *REPORT)
     await chat.held(request, "effect_failed")
-    assert "half" in (await chat.hears(request, "Held")).text
+    assert "half" in (await chat.hears(request, "Unfinished: needs you")).text
     story = await chat.reaches(await chat.ask("More.", Say("Work remains, so continue me.")), "done")
     assert (story["decisions"], len(chat.prompts)) == ([], 2)
 
