@@ -121,5 +121,5 @@ async def test_a_mistyped_command_gets_one_line(chat, typed, hint):
 
 
 async def test_a_misused_command_gets_its_own_line_of_the_help(chat):
-    reply = await chat.hears(await chat.say("/结束 1 2"), "not how /kill goes")
+    reply = await chat.hears(await chat.say("/结束 1 2"), "what follows /kill,")
     assert [line[:10] for line in reply.text.splitlines()[1:]] == ["/ps, /kill"]

@@ -57,7 +57,7 @@ async def test_a_later_turns_failing_command_holds(chat):
 async def test_a_blocked_report_holds_without_waiting_for_the_delay(world, chat):
     world.configure(delay_seconds=3600)
     request = await chat.ask("Go.", report("Deploy.", blocked_on="The staging password."), Say("I need more."))
-    await assert_held(chat, request, "blocked", "Needs: The staging password.")
+    await assert_held(chat, request, "blocked", "The agent needs: The staging password.")
 
 
 async def test_an_unsettled_report_holds(chat):

@@ -89,8 +89,8 @@ async def test_a_branch_is_reviewed_against_its_base(chat):
         "/review Base": "no such changes",
         "/review nowhere": "not a branch",
         "/review --output=written": "not a branch",
-        "/review two words": "not how /review goes",
-        "/plan": "not how /plan goes",
+        "/review two words": "what follows /review,",
+        "/plan": "what follows /plan,",
     }.items():
         await chat.hears(await chat.say(command), words)
     assert chat.model_calls == []

@@ -52,7 +52,7 @@ async def test_a_command_that_arrives_late_ends_nothing_that_was_sent_after_it(c
 async def test_a_correction_needs_words_alone_and_a_grant_for_the_project(world, chat):
     world.chat().grant["users"].append(chat.user)
     await chat.begin("Go.")
-    await chat.hears(await chat.say("/steer"), "not how /steer goes")
+    await chat.hears(await chat.say("/steer"), "what follows /steer,")
     rows = [[{"tag": "text", "text": "/steer Like this:"}, {"tag": "img", "image_key": "img_1"}]]
     await chat.hears(await chat.post("post", {"content": rows}), "can only be text")
     chat.revoke()

@@ -38,9 +38,9 @@ async def test_each_host_runs_its_own_projects_and_one_that_is_away_is_waited_fo
     assert [len(list(host.codex_home.glob("sessions/**/*.jsonl"))) for host in (a, b)] == [1, 1]
 
     await b.stop(signal.SIGKILL)
-    await there.hears(running, "host, b, is away")
+    await there.hears(running, "machine, b, is offline")
     queued = await there.ask("Later.", DONE)
-    await there.hears(queued, "host, b, is away")
+    await there.hears(queued, "machine, b, is offline")
     await there.hears(await there.say("/ps"), "so this was not done")
     await there.hears(await there.say("/status"), "is offline")
     await here.reaches(await here.ask("Still here.", DONE), "done")
@@ -60,7 +60,7 @@ async def test_each_host_runs_its_own_projects_and_one_that_is_away_is_waited_fo
     there.grant["users"].append(here.user)
     b.save()
     world.lark.webhook = b.webhook
-    await here.hears(await here.say("/stop"), "host, a, is away")
+    await here.hears(await here.say("/stop"), "machine, a, is offline")
     await here.hears(await here.say(f"/project {there.project.name}"), "New session")
     there.expect(DONE)
     await here.reaches(await here.say("Elsewhere."), "done")
