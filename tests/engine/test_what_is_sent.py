@@ -25,7 +25,7 @@ async def test_the_files_of_a_post_are_passed_on(chat, rows):
     file, folder = came_with(chat.prompts[0])["attached"]
     assert (Path(file["file"]).name, Path(file["file"]).read_text()) == ("1-prices.csv", "1,2")
     assert folder == {"not_passed_on": "logs"}
-    await chat.hears(request, "• logs: Lark does not hand over folders")
+    await chat.hears(request, "• logs: Lark does not let me download folders")
 
 
 async def test_the_same_words_with_another_file_ask_something_else(world, chat):

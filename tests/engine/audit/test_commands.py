@@ -209,7 +209,7 @@ def test_holds_are_listed_with_their_reason_and_remedy(made, store):
     shown = store.out("holds")
     assert re.search(rf"{made.held}  blocked  for \d+ \w+", shown)
     assert "Why: The agent needs something from a person first." in shown
-    assert "Remedy: Continue (or /continue)" in shown
+    assert "Remedy: Press Continue (or send /continue)" in shown
 
 
 def test_only_an_open_hold_can_be_dismissed_and_only_once(made, store_copy):
