@@ -13,6 +13,7 @@ from storage.values import Step, Subject
 MAX_SHOWN_BYTES = 8000
 MAX_BUTTONS = 8
 _COLOURS = dict.fromkeys(("allow", "allow_for_session", "answered"), "green")
+_CHECKBOX = ("true", "false")
 _STYLES = {Choice.ALLOW: "primary_filled", Choice.ALLOW_FOR_SESSION: "default", Choice.DECLINE: "danger"}
 
 
@@ -101,8 +102,8 @@ def question(notice: notice_types.Question, say: Words) -> list[Outgoing]:
     else:
         hint = kind
         shown += [say("question.several")] if subject.several else []
-        options = enumerate(subject.options[:MAX_BUTTONS], 1)
-        buttons = [Button(printable(clip(label, 40)), _value(notice, number)) for number, (label, _) in options]
+        options = enumerate((_label(it, subject, say) for it, _ in subject.options[:MAX_BUTTONS]), 1)
+        buttons = [Button(printable(clip(label, 40)), _value(notice, number)) for number, label in options]
     shown.append(say(f"question.hint.{hint}", time=duration(notice.seconds, say)))
     shown += [say("question.hint.group")] if notice.in_group else []
     card = messages.card(say(f"question.title.{kind}"), "orange", shown, buttons, calling=notice.owner)
@@ -111,7 +112,7 @@ def question(notice: notice_types.Question, say: Words) -> list[Outgoing]:
 
 def _details(subject: Subject, say: Words) -> list[str]:
     lines = [
-        f"{number}. {label}" + (f": {about}" if about else "")
+        f"{number}. {_label(label, subject, say)}" + (f": {about}" if about else "")
         for number, (label, about) in enumerate(subject.options, 1)
     ]
     lines += [say("question.network")] if subject.network else []
@@ -125,6 +126,12 @@ def _details(subject: Subject, say: Words) -> list[str]:
     return lines
 
 
+def _label(option: str, subject: Subject, say: Words) -> str:
+    """A form's checkbox has the options "true" and "false". A person reads yes and no, and may type those too."""
+    is_checkbox = subject.server and tuple(label for label, _ in subject.options) == _CHECKBOX
+    return say(f"question.{option}") if is_checkbox and option in _CHECKBOX else option
+
+
 def _closed(notice: notice_types.Question, shown: list[Paragraph], say: Words) -> Outgoing:
     answer = notice.answer
     if not answer and notice.subject.kind is QuestionKind.ASIDE:
@@ -136,7 +143,7 @@ def _closed(notice: notice_types.Question, shown: list[Paragraph], say: Words) -
         end = answer.choice if notice.by else "unanswered"
     else:
         end = "answered"
-        shown.append(say("question.answer", answer=clip(answer.text or "")))
+        shown.append(say("question.answer", answer=clip(_label(answer.text or "", notice.subject, say))))
     if notice.by and notice.by != notice.owner:
         shown.append(
             say("question.by_named_admin", name=notice.by_name) if notice.by_name else say("question.by_admin")

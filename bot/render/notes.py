@@ -124,8 +124,11 @@ def _misused_command(notice: notice_types.MisusedCommand, say: Words) -> list[st
 
 @_lines.register
 def _left_out(notice: notice_types.LeftOut, say: Words) -> list[str]:
-    names = {name: say(f"left_out.{name}") for name in ("quote", "bundle", "card", "voice")}
-    lines = [f"• {names.get(name, one_line(name))}: {say(f'left_out.why.{why}')}" for name, why in notice.things]
+    names = {name: say(f"left_out.{name}") for name in ("quote", "bundle", "card", "voice", "image", "file")}
+    lines = [
+        say("left_out.line", name=names.get(name, one_line(name)), why=say(f"left_out.why.{why}"))
+        for name, why in notice.things
+    ]
     remedy = [say("unverified.scope")] if any(why == "scope" for _, why in notice.things) else []
     return [say("left_out.head"), *listed(lines, say), *remedy]
 

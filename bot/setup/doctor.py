@@ -17,6 +17,7 @@ from bot.lark.api import LarkApi
 from bot.setup import CannotSetUp, agent_checks, lark_checks, live, model_check, project_checks
 from bot.setup.findings import CheckResult, Status, skipped
 from bot.setup.live_chat import Setting
+from bot.words import Words
 from config import reader
 from config.settings import DEFAULT_AGENT, AgentName, Agents, Lark, Settings, Store
 from core.agents import registry
@@ -165,7 +166,8 @@ async def _lark(
             yield finding
         if live_chat:
             people = [*settings.admins, *(user for it in settings.grants for user in it.users)] if settings else []
-            setting = Setting(part.lark, [*dict.fromkeys(people)], click_seconds, _why_no_click(part, click_seconds))
+            why_no_click, say = _why_no_click(part, click_seconds), Words.of(settings.language if settings else "en")
+            setting = Setting(part.lark, [*dict.fromkeys(people)], click_seconds, why_no_click, say)
             async for finding in live.run(api, live_chat, setting):
                 yield finding
 

@@ -16,13 +16,11 @@ from bot.render import answers
 from bot.setup import lark_checks, lark_scopes, live_cards
 from bot.setup.findings import CheckResult, Status, skipped
 from bot.setup.live_chat import REPORT, RETRY_SECONDS, Chat, Outcome, Sent, Setting, unverified, with_retries
-from bot.words import Words
 from storage import notice_types
 from storage.states import Verdict
 
 WHERE_CHAT_IDS_ARE = "Send the bot /whoami in a group, and it gives that group's id."
 
-_GREETING = "carryon doctor is trying how Lark treats this bot's messages. A few more follow; none needs an answer."
 _MARKDOWN = (
     "## Markdown\n\n**Bold**, `code`, 中文 and [a link](https://example.invalid/notes).\n\n- one\n- two\n\n"
     "| Left | Right |\n|:--|--:|\n| a | b |\n\n```python\nprint('hello')\n```"
@@ -33,7 +31,7 @@ _LOCAL_LINK = "A link to a local file: [app.py](/srv/app/src/app.py:12)"
 async def run(api: LarkApi, chat_id: str, setting: Setting) -> AsyncIterator[CheckResult]:
     chat = Chat(api, chat_id, setting)
     try:
-        first = await chat.send(messages.note(_GREETING))
+        first = await chat.send(messages.note(chat.say("greeting")))
     except LarkError as error:
         yield CheckResult(
             "live", Status.FAULT, f"The bot cannot send to {chat_id} ({error}).", lark_checks.fix_for(error)
@@ -65,7 +63,7 @@ async def _delay(chat: Chat, first: Sent) -> Outcome:
 
 
 async def _own_reply(chat: Chat, first: Sent) -> Outcome:
-    sent = await chat.send(messages.note("A plain reply."), first)
+    sent = await chat.send(messages.note(chat.say("plain")), first)
     verdict, wrong = chat.judge(await chat.read(sent), sent)
     if not verdict.verified:
         return unverified("A plain reply", verdict, wrong)
@@ -98,7 +96,7 @@ async def _content_v2(chat: Chat, first: Sent) -> Outcome:
 
 
 async def _repeated_uuid(chat: Chat, first: Sent) -> Outcome:
-    sent = await chat.send(messages.note("This is sent twice under one uuid, and should show once."), first)
+    sent = await chat.send(messages.note(chat.say("twice")), first)
     if (await with_retries(lambda: chat.api.reply(first.id, sent.message, sent.uuid))).message_id == sent.id:
         return Outcome("A repeated uuid gave the first message again.", "A retried reply shows only once.")
     meaning = "A reply that is retried after a lost answer or a crash may show twice."
@@ -126,7 +124,7 @@ async def _mention_tags(chat: Chat, first: Sent) -> Outcome:
 async def _local_link(chat: Chat, first: Sent) -> Outcome:
     """Send a link as the service would, and then as the model wrote it."""
     answer = notice_types.Answer(_LOCAL_LINK, compacted=False, folder="/srv/app")
-    sent = await chat.send(answers.answer(answer, Words.of("en"))[0], first)
+    sent = await chat.send(answers.answer(answer, chat.setting.say)[0], first)
     verdict, wrong = chat.judge(await chat.read(sent), sent)
     if not verdict.verified:
         return unverified("An answer with a local link", verdict, wrong)
@@ -164,9 +162,9 @@ async def _sender_name(chat: Chat, first: Sent) -> Outcome:
 
 
 async def _thread_parent(chat: Chat, first: Sent) -> Outcome:
-    opening = await chat.send(messages.note("This starts a thread."), first, in_thread=True)
+    opening = await chat.send(messages.note(chat.say("new_topic")), first, in_thread=True)
     topic = (await chat.read(opening)).thread_id
-    sent = await chat.send(messages.note("This answers inside the thread."), opening)
+    sent = await chat.send(messages.note(chat.say("in_topic")), opening)
     item = await chat.read(sent)
     if not topic or item.thread_id != topic:
         return Outcome(

@@ -20,15 +20,14 @@ from storage.states import Verdict
 
 MAX_PEOPLE = 5
 CONNECT_SECONDS = 15
-_CLICK = "A click"
 
 
 async def card(chat: Chat, first: Sent) -> Outcome:
-    sent = await chat.send(messages.card("A card", "blue", ["It is about to be changed."]), first)
+    sent = await chat.send(messages.card(chat.say("card"), "blue", [chat.say("before")]), first)
     verdict, wrong = chat.judge(await chat.read(sent), sent)
     if not verdict.verified:
         return unverified("A card", verdict, wrong)
-    changed = await chat.patch(sent, messages.card("A card", "green", ["It has been changed."]))
+    changed = await chat.patch(sent, messages.card(chat.say("card"), "green", [chat.say("after")]))
     verdict, wrong = chat.judge(await chat.read(changed), changed)
     if not verdict.verified:
         return unverified("A card that was just changed", verdict, wrong)
@@ -40,7 +39,7 @@ async def open_ids(chat: Chat, first: Sent) -> Outcome:
     """Each app has its own id for a person, and Lark refuses a card that mentions one which this app does not have."""
     if not (people := chat.setting.people[:MAX_PEOPLE]):
         return Outcome("The config names nobody.", "There is no open id to try.", Status.UNCHECKED)
-    sent = await chat.send(_mentioning(None), first)
+    sent = await chat.send(_mentioning(chat, None), first)
     refused = [person for person in people if not await _mention(chat, sent, person)]
     await chat.patch(sent, sent.message)
     if not refused:
@@ -52,7 +51,7 @@ async def open_ids(chat: Chat, first: Sent) -> Outcome:
 
 
 async def card_mention(chat: Chat, first: Sent) -> Outcome:
-    sent = await chat.send(_mentioning(None), first)
+    sent = await chat.send(_mentioning(chat, None), first)
     for person in (*chat.setting.people[:MAX_PEOPLE], await chat.api.bot_id()):
         if mentioning := await _mention(chat, sent, person):
             break
@@ -72,11 +71,11 @@ async def click(chat: Chat, first: Sent) -> Outcome:
     """Answer a click as the service does: with a card in the response, an update just after it, and that again."""
     if why := chat.setting.why_no_click:
         return Outcome(f"No click was tried, since {why}.", "Press a button on a real card instead.", Status.UNCHECKED)
-    button = Button("Press this", {"offer": first.uuid}, "primary")
+    button = Button(chat.say("press"), {"offer": first.uuid}, "primary")
     clicked: asyncio.Future[None] = asyncio.get_running_loop().create_future()
     try:
         async with _listening(chat, first.uuid, clicked):
-            sent = await chat.send(messages.card(_CLICK, "blue", ["carryon doctor is waiting."], [button]), first)
+            sent = await chat.send(messages.card(chat.say("click"), "blue", [chat.say("waiting")], [button]), first)
             print(f"Press the button in the chat within {chat.setting.click_seconds:.0f} s.", file=sys.stderr)
             came, _ = await asyncio.wait([clicked], timeout=chat.setting.click_seconds)
             deadline = time.monotonic() + clicks.DEADLINE_SECONDS
@@ -84,10 +83,10 @@ async def click(chat: Chat, first: Sent) -> Outcome:
     except TimeoutError:
         return Outcome("No click was tried, since the long connection did not open.", "See above.", Status.UNCHECKED)
     if not came:
-        await chat.patch(sent, messages.card(_CLICK, "grey", ["No click came in time."]))
+        await chat.patch(sent, messages.card(chat.say("click"), "grey", [chat.say("no_click")]))
         fix = "If you did press it, subscribe to card.action.trigger over the long connection, and publish a version."
         return Outcome("No click came in time.", "Buttons were not tried.", Status.UNCHECKED, fix)
-    updated = await chat.patch(sent, messages.card(_CLICK, "green", ["The card was updated after the click."]))
+    updated = await chat.patch(sent, messages.card(chat.say("click"), "green", [chat.say("updated")]))
     await asyncio.sleep(deadline - time.monotonic())
     if chat.judge(await chat.read(updated), updated)[0].verified:
         return Outcome("An update just after a click's response stays.", "A click shows its result at once.")
@@ -108,7 +107,8 @@ async def _listening(chat: Chat, key: str, clicked: asyncio.Future[None]) -> Asy
             raise ValueError("this click is for the service")
         if not clicked.done():
             clicked.set_result(None)
-        return {"card": {"type": "raw", "data": messages.card(_CLICK, "blue", ["The click has arrived."]).content}}
+        shown = messages.card(chat.say("click"), "blue", [chat.say("clicked")])
+        return {"card": {"type": "raw", "data": shown.content}}
 
     async def on_open() -> None:
         opened.set()
@@ -123,14 +123,14 @@ async def _listening(chat: Chat, key: str, clicked: asyncio.Future[None]) -> Asy
         await asyncio.wait([connection])
 
 
-def _mentioning(person: str | None) -> Outgoing:
-    return messages.card("A mention", "blue", ["This card mentions someone for a moment."], calling=person)
+def _mentioning(chat: Chat, person: str | None) -> Outgoing:
+    return messages.card(chat.say("mention"), "blue", [chat.say("mentioning")], calling=person)
 
 
 async def _mention(chat: Chat, sent: Sent, person: str) -> Sent | None:
     """Change the card so that it mentions the person. Return None if Lark objects to that id."""
     try:
-        return await chat.patch(sent, _mentioning(person))
+        return await chat.patch(sent, _mentioning(chat, person))
     except LarkError as error:
         if error.passing or error.trouble is Trouble.SETUP:
             raise

@@ -12,6 +12,7 @@ from bot.lark.api import Item, LarkApi
 from bot.lark.errors import LarkError, Trouble
 from bot.lark.messages import Outgoing
 from bot.setup.findings import Status
+from bot.words import Words
 from config.settings import Lark
 from storage.states import Verdict
 
@@ -46,6 +47,7 @@ class Setting:
     click_seconds: float
     why_no_click: str | None
     """This says why no click can be waited for, if none can."""
+    say: Words
 
 
 class Chat:
@@ -53,6 +55,10 @@ class Chat:
         self.api, self.id, self.setting = api, chat_id, setting
         self.reads = 0
         self._sent_at = 0.0
+
+    def say(self, key: str) -> str:
+        """Return a test message in the language of the chat."""
+        return self.setting.say(f"doctor.{key}")
 
     async def send(self, message: Outgoing, to: Sent | None = None, in_thread: bool = False) -> Sent:
         key = uuid.uuid4().hex

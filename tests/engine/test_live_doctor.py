@@ -108,3 +108,10 @@ async def test_saving_replaces_no_file_and_leaves_none_if_nothing_was_checked(wo
     with pytest.raises(CannotSetUp, match="not a chat id"):
         await examine(world, chat="team", save=file)
     assert (world.service.config_file.read_text(), file.exists(), world.lark.messages()) == (before, False, [])
+
+
+async def test_live_writes_to_the_chat_in_the_configured_language(world):
+    world.settings["language"] = "zh"
+    world.service.save()
+    await examine(world)
+    assert world.lark.messages(GROUP)[0].text.startswith("carryon doctor 正在测试")

@@ -61,8 +61,8 @@ from storage.values import (
 from tests.compat import release as releases
 
 LANGUAGES = ("en", "zh")
-NOT_FOR_NOTICES = ("names.", "the_agent", "degraded.", "response.received")
-"""The sender adds the first to a message that Lark has refused, and the second is only a toast."""
+NOT_FOR_NOTICES = ("names.", "the_agent", "degraded.", "response.received", "doctor.")
+"""These are names, remarks on a message that Lark has refused, a toast, and the messages of `doctor --live`."""
 
 NO_SCOPE = min(MISSING_SCOPE)
 USED = Usage(1200, 400, 50)
@@ -164,6 +164,7 @@ EXAMPLES = [
     *(n.Progress(30, None, ended) for ended in (TurnStatus.COMPLETED, TurnStatus.FAILED, TurnStatus.INTERRUPTED)),
     *(n.ProviderSlow(name, 90, retrying) for name, retrying in (("openai", False), (None, True))),
     ASKED,
+    replace(ASKED, subject=Subject(QuestionKind.INPUT, "Urgent?", options=(("true", ""), ("false", "")), server="a")),
     replace(ASKED, subject=Subject(QuestionKind.PATCH, "+ a line\n" * 2000), admin_only=True, in_group=True),
     replace(ASKED, subject=Subject(QuestionKind.PERMISSIONS, network=True)),
     replace(ASKED, subject=Subject(QuestionKind.INPUT, "Which?", options=(("SQLite", "It is small."),))),

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from bot.render import lists, work
+from bot.demo.lark.message import card_buttons
+from bot.render import cards, lists, work
 from bot.render.phrases import MAX_LINES
 from bot.words import Words
 from storage import notice_types
-from storage.states import Reason, Release
-from storage.values import Report
+from storage.states import QuestionKind, QuestionStatus, Reason, Release
+from storage.values import Report, Subject
 
 SAY = Words.of("en")
 HELD = notice_types.Work("hold", Report("Docs.", True, "A key."), "ou_1", reason=Reason.BLOCKED, release=Release.PERSON)
@@ -45,3 +46,9 @@ def test_a_diff_says_when_its_list_is_cut_and_that_new_files_are_only_named(coun
     changes = notice_types.Changes("".join(f"?? {it}.txt\n" for it in range(count)), "", False, summary_cut)
     (note,) = lists.diff(notice_types.Diff(changes), SAY)
     assert note.text.splitlines()[1 + MAX_LINES :] == [*remarks, SAY("diff.new_files")]
+
+
+def test_a_checkbox_of_a_form_is_asked_as_yes_or_no():
+    subject = Subject(QuestionKind.INPUT, "Urgent?", options=(("true", ""), ("false", "")), server="tickets")
+    (card,) = cards.question(notice_types.Question("q1", QuestionStatus.OPEN, "ou_1", subject), Words.of("zh"))
+    assert {label: value["pick"] for label, value in card_buttons(card.content).items()} == {"是": 1, "否": 2}
