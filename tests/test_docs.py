@@ -151,3 +151,11 @@ def test_the_guide_quotes_the_words_of_the_bot(page, language):
     labels = {str(text).rstrip(":：.。") for text in texts(catalogue)}
     quoted = set(re.findall(r"“(.+?)”", (DOCS / page).read_text("utf-8")))
     assert len(quoted) > 5 and quoted - labels == set()
+
+
+def test_the_buttons_are_listed_with_their_labels_in_both_languages():
+    table = (DOCS / "chat.md").read_text("utf-8").split("\n## Buttons\n\n")[1].split("\n\n")[0]
+    cells = [line.strip("| ").split(" | ") for line in table.splitlines()[2:]]
+    listed = {pair for en, zh, *_ in cells for pair in zip(en.split(", "), zh.split(", "), strict=True)}
+    en, zh = (tomllib.loads((ROOT / "bot" / "words" / f"{name}.toml").read_text("utf-8")) for name in ("en", "zh"))
+    assert listed == {(label, zh[kind][key]) for kind in ("button", "choice") for key, label in en[kind].items()}
