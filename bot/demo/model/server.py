@@ -8,7 +8,7 @@ from aiohttp import web
 
 from bot.demo.model import messages, responses
 from bot.demo.model.call import Call
-from bot.demo.model.steps import Fail, Say, Script, Step, Tool, Wait
+from bot.demo.model.steps import Fail, Say, Script, Step, Then, Tool, Wait
 
 
 class Api(Protocol):
@@ -57,6 +57,8 @@ class ScriptedModel:
             if isinstance(step, Wait):
                 step.reached.set()
                 await step.gate.wait()
+            elif isinstance(step, Then):
+                steps[:0] = step.choose(call)
             elif isinstance(step, Fail):
                 steps.insert(0, step)  # If the agent retries, it gets the same failure.
                 return api.failure(step)

@@ -2,8 +2,12 @@
 
 import asyncio
 import uuid
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bot.demo.model.call import Call
 
 Json = dict[str, Any]
 
@@ -56,7 +60,14 @@ class Poll:
     """Poll the command that has just yielded until it has exited. If none has, go on to the next step."""
 
 
-Step = Say | Tool | Script | Fail | Wait | Collect | Poll
+@dataclass(frozen=True)
+class Then:
+    """Choose the next steps once the earlier ones have had their results."""
+
+    choose: Callable[["Call"], Sequence["Step"]]
+
+
+Step = Say | Tool | Script | Fail | Wait | Collect | Poll | Then
 
 
 def run(command: str, **options: object) -> Tool:
