@@ -21,8 +21,9 @@ install: .venv/installed
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
+# For example: make demo DEMO="--language zh"
 demo: .venv/runnable
-	@$(BIN)/carryon demo
+	@$(BIN)/carryon demo $(DEMO)
 
 test: test-fast test-slow
 

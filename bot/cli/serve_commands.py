@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -46,6 +46,7 @@ def demo(
     ] = None,
     agent: Annotated[AgentName, typer.Option(help="The agent to run. Claude Code needs the extra `claude`.")] = "codex",
     port: Annotated[int, typer.Option(min=0, max=65535, help="The chat page's port; 0 takes a free one.")] = 0,
+    language: Annotated[Literal["en", "zh"], typer.Option(help="The language of the story and the page.")] = "en",
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """See Carryon work with no account or network: real service and agent, simulated Lark and model."""
@@ -59,9 +60,9 @@ def demo(
     with explained(DidNotStart, CannotStart):
         registry.check_installed(agent)
         if project:
-            playing = show.on_project(project.resolve(), port, agent, codex_home(config))
+            playing = show.on_project(project.resolve(), port, agent, codex_home(config), language)
         else:
-            playing = show.play(check, port, agent)
+            playing = show.play(check, port, agent, language)
         raise typer.Exit(0 if asyncio.run(show.until_interrupted(playing, expected=not check)) else 1)
 
 

@@ -1,48 +1,23 @@
-"""`carryon demo`, run as a user runs it."""
-
-import asyncio
-import contextlib
-import os
-import re
-import shutil
-import signal
-import sys
-from subprocess import PIPE
+"""`carryon demo`, run as a user runs it. Its page is used in Chromium, at the width of a desktop and of a phone."""
 
 import aiohttp
-import psutil
 import pytest
-from playwright.async_api import async_playwright
+from playwright.async_api import expect
 
-from bot.demo import agent
+from bot.demo import words
 from bot.demo.model import Say, run
-from tests.journeys.images import png
-from tests.journeys.world import AGENTS, until
+from tests.journeys.demo import Visitor, demo
+from tests.journeys.world import AGENTS, World, until
+from tests.support.browser import DESKTOP, PHONE, fits_its_width, needs_chromium, open_page
+
+expect.set_options(timeout=30_000)
 
 
-@contextlib.asynccontextmanager
-async def demo(world, *options, program="codex"):
-    """Yields the chat page's address and the output so far. Ends it with Ctrl-C, which must leave nothing."""
-    (scratch := world.folder / "tmp").mkdir()
-    env = world.service.env | {"CODEX_HOME": str(world.home), "TMPDIR": str(scratch)}
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", "-m", "bot", "demo", *options, stdout=PIPE, env=env, start_new_session=True
-    )
-    try:
-        try:
-            output = (await process.stdout.readuntil(b"leaves nothing running")).decode()
-        except asyncio.IncompleteReadError as error:
-            pytest.fail(error.partial.decode())
-        yield re.search(r"http://\S+", output)[0], output
-        started = psutil.Process(process.pid).children(recursive=True)
-        assert program in [child.name() for child in started]
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGINT)
-        await process.communicate()
-    assert process.returncode == 0
-    assert [child for child in started if child.is_running() and child.status() != "zombie"] == []
-    assert list(scratch.glob("carryon-demo-*")) == []
+@pytest.fixture(scope="module")
+async def running():
+    """Each test that shares this demo uses a chat of its own, which has its own project."""
+    async with World.create() as world, demo(world) as started:
+        yield started
 
 
 async def converse(page, text, answer):
@@ -50,14 +25,17 @@ async def converse(page, text, answer):
         await http.post(f"{page}messages", json={"text": text})
 
         async def answered():
-            return answer in await (await http.get(f"{page}messages")).text()
+            return answer in str(await (await http.get(f"{page}messages")).json())
 
         await until(answered)
 
 
-async def picture(page, name):
-    if folder := os.environ.get("CARRYON_SCREENSHOTS"):
-        await page.screenshot(path=f"{folder}/{name}")
+async def visitor(page, language):
+    await page.locator("#banner:not(:empty)").wait_for()
+    if await page.locator("html").get_attribute("lang") != language:
+        await page.locator("#language").click()
+    await expect(page).to_have_title(words.of(language)["page"]["title"])
+    return Visitor(page, language)
 
 
 @pytest.mark.parametrize("name", AGENTS)
@@ -70,54 +48,93 @@ async def test_with_a_project_the_page_drives_the_users_own_login(own_world, nam
     assert chat.read("made") == "x\n"
 
 
-async def test_the_demo_plays_its_story_on_claude_code_and_not_on_the_provider_that_the_shell_names(own_world):
+async def test_the_story_plays_in_chinese_on_claude_code_and_not_on_the_provider_that_the_shell_names(own_world):
     """The world's own model stands for that provider."""
-    async with demo(own_world, "--agent", "claude", program="claude") as (page, output):
-        assert ("Carryon, Claude Code," in output, output.count("✓"), "Codex" in output) == (True, 7, False)
-        await converse(page, f"/plan {agent.LICENCE}", "You want the MIT licence.")
+    said = words.of("zh")
+    async with demo(own_world, "--agent", "claude", "--language", "zh", program="claude") as (page, output):
+        assert ("Carryon、Claude Code、" in output, output.count("✓"), "Codex" in output) == (True, 7, False)
+        await converse(page, f"/plan {said['request']['licence']}", said["plan"]["assumptions"][0])
+        await converse(page, said["request"]["clean"], said["answer"]["clean_question"])
+        await converse(page, "1", "rm -rf build/out")
+        await converse(page, "/approve", "已清理")
     assert own_world.model.calls == []
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-async def test_the_demo_plays_its_story_and_its_page_shows_cards_buttons_and_files(own_world):
-    """CARRYON_SCREENSHOTS=docs renews the pictures there."""
-    async with demo(own_world) as (url, output), async_playwright() as playwright:
-        assert ("simulated" in output, output.count("✓"), "- Add greet.sh" in output) == (True, 7, True)
-        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = await browser.new_page(viewport={"width": 1000, "height": 1240})
-        errors = []
-        page.on("pageerror", errors.append)
-        await page.goto(url)
-        chat = page.get_by_role("log")
-        await chat.get_by_text("Will not be continued").wait_for()
-        await chat.get_by_text("and the test passes").wait_for()
-        await chat.get_by_text("data.txt").wait_for()
-        await picture(page, "demo.png")
+def test_the_story_is_printed_without_markup(running):
+    _, output = running
+    assert ("simulated" in output, output.count("✓"), "+ - Add greet.sh" in output) == (True, 7, True)
+    assert "@You" in output
+    assert [mark for mark in ("<at", "```", "**") if mark in output] == []
 
-        async with page.expect_popup() as opened:
-            await page.get_by_role("link", name="Audit trail").click()
-        audit = await opened.value
-        await audit.get_by_role("link", name=agent.MIGRATE).click()
-        await audit.get_by_text("Held: effect_failed").wait_for()
-        assert await page.get_by_role("link", name="Audit trail").get_attribute("href") in output
-        await audit.set_viewport_size({"width": 1000, "height": 965})
-        await picture(audit, "audit-story.png")
-        await audit.close()
 
-        await page.get_by_role("button", name=agent.SEND).click()
+@needs_chromium
+async def test_on_a_desktop_a_new_user_is_led_through_a_continuation_a_hold_and_an_approval(running):
+    url, output = running
+    async with open_page(url, DESKTOP) as page:
+        you = await visitor(page, "en")
+        await expect(page.locator("#banner")).to_contain_text("Lark and the model are simulated")
+        await page.get_by_text("Try this first").wait_for()
+        await page.locator("#files details").first.wait_for()
+        assert await page.locator("#log article, #files .state").count() == 0
+
+        await page.locator("#first").dblclick()
+        await you.gets("greet_done")
+        await you.suggest("greet")
+        await you.gets("greet_already")
+        assert (await you.sent("greet").count(), await you.added_to("CHANGELOG.md")) == (2, ["- Add greet.sh"])
+
+        await you.suggest("migrate")
+        await you.log.get_by_text("data.txt").wait_for()
+        await you.press("button.continue")
+        await you.gets("migrate_done")
+
+        await you.suggest("clean")
+        await you.button("Keep it").wait_for()
+        await you.suggest("send")
+        await page.get_by_text("when you have answered the question").wait_for()
+        await you.button("Keep it").dblclick()
+        allow, decline = (you.button(you.bot(f"choice.{choice}")) for choice in ("allow", "decline"))
+        await you.log.locator("pre", has_text="rm -rf build/out").wait_for()
+        looks = "button => getComputedStyle(button).color + getComputedStyle(button).backgroundColor"
+        assert await allow.evaluate(looks) != await decline.evaluate(looks)
+        await decline.click()
+        await you.gets("clean_declined")
         async with page.expect_download() as download:
-            await chat.get_by_role("link", name="CHANGELOG.md").click()
-        assert "- Add greet.sh" in (await (await download.value).path()).read_text()
-        await page.get_by_role("button", name=agent.CLEAN).click()
-        await chat.get_by_role("button", name="Keep it").click()
-        await chat.get_by_role("button", name="Decline").click()
-        await chat.get_by_text("Declined").wait_for()
-        await chat.get_by_role("button", name="Continue", exact=True).click()
-        await chat.get_by_text("The changelog now notes the migration.").wait_for()
+            await you.log.get_by_role("link", name="CHANGELOG.md").click()
+        changelog = (await (await download.value).path()).read_text()
+        assert changelog == "# Changelog\n- Add greet.sh\n- Migrate the data\n"
 
-        markup = {"name": "<b>x.txt", "mimeType": "text/html", "buffer": b"<b>"}
-        await page.set_input_files("#picker", [{"name": "a.png", "mimeType": "image/png", "buffer": png(9)}, markup])
-        await page.wait_for_selector("img.picture")
-        await until(lambda: page.locator("img.picture").evaluate("image => image.naturalWidth === 9"))
-        await chat.get_by_role("link", name="<b>x.txt").wait_for()
-        assert errors == []
+        await you.suggest("/fork")
+        await you.control("back_direct").wait_for()
+        await you.suggest("recall")
+        await you.log.get_by_role("listitem").filter(has_text=you.words["request"]["migrate"]).wait_for()
+        await you.control("back_direct").click()
+        await you.log.get_by_role("button", name="Open topic").wait_for()
+
+        audit = await page.get_by_role("link", name="Audit trail").get_attribute("href")
+        assert audit in output
+        assert you.words["request"]["clean"] in await (await page.request.get(audit)).text()
+
+
+@needs_chromium
+async def test_on_a_phone_the_group_has_topics_and_speaks_chinese(running):
+    async with open_page(running[0], PHONE) as page:
+        you = await visitor(page, "zh")
+        await you.control("group").click()
+        await you.log.get_by_text(you.words["people"]["bug_report"]).wait_for()
+        await you.suggest("colleague")
+        await you.gets("fix_done")
+        await you.control("project").click()
+        await expect(page.locator("#files ins")).to_have_text("echo $(($1 + $2))")
+        await page.locator("#project .close").click()
+
+        await you.suggest("/plan licence")
+        await you.press("button.run_plan")
+        await you.gets("licence_done")
+
+        await you.control("back_group").click()
+        await page.locator("#input").fill(you.words["request"]["recall"])
+        await you.control("send").click()
+        await you.gets("recall_nothing")
+        assert await you.log.locator("article").count() == 2
+        assert await fits_its_width(page)

@@ -1,208 +1,145 @@
+// The page shows one place at a time: a chat, or a topic in it. The URL's fragment names it, so Back and reload work.
+
+import { connect, startEditing, stopEditing } from "./composer.js";
+import { $, say, speak, sync } from "./dom.js";
+import { drawFile, drawMessage, drawWaiting } from "./draw.js";
+import { announce, follow, laidOut } from "./scroller.js";
+import { act, call, report } from "./server.js";
+import { drawSuggestions } from "./suggestions.js";
+
 const POLL_MS = 400;
-const OFFLINE = "The demo is not answering. Is it still running?";
 
-const $ = (id) => document.getElementById(id);
-const log = $("log");
-const input = $("input");
+let setup = null;
+let place = null;
+let topics = [];
+let beforeFork = null; // These are the ids of the topics that were there when /fork was sent from here.
+let asked = 0; // This numbers the refreshes, so that a late answer does not replace a newer one.
+let drawn = 0;
 
-let editing = null; // { id, draft } while a sent message is in the input box
+const url = (path, query = {}) => `${path}?${new URLSearchParams({ ...place, ...query })}`;
 
-// Strings among the children become text nodes, never markup.
-function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  node.className = className;
-  node.append(...children.filter(Boolean));
-  return node;
+function open(chat, topic = "") {
+  if (place.chat === chat && place.topic === topic) return;
+  history.pushState(null, "", `#${chat}${topic && `/${topic}`}`);
+  arrive();
 }
 
-function button(label, onClick) {
-  return Object.assign(element("button", "", label), { type: "button", onclick: onClick });
+function arrive() {
+  const [chat, topic = ""] = location.hash.slice(1).split("/");
+  if (chat !== place?.chat) topics = [];
+  place = Object.hasOwn(setup.menus, chat) ? { chat, topic } : { chat: "direct", topic: "" };
+  drawn = asked;
+  beforeFork = null;
+  stopEditing();
+  report("");
+  for (const id of ["log", "waiting"]) $(id).replaceChildren();
+  drawFrame();
+  follow();
+  refresh();
 }
-
-// Paths are relative, so each request carries the token in the page's own URL.
-async function call(method, path, body) {
-  const response = await fetch(path, { method, body: body && JSON.stringify(body) }).catch(() => {
-    throw new Error(OFFLINE);
-  });
-  if (!response.ok) throw new Error(await response.text());
-  return response.status === 204 ? null : response.json();
-}
-
-function report(problem) {
-  $("problem").textContent = problem;
-  $("problem").hidden = !problem;
-}
-
-async function act(method, path, body) {
-  try {
-    await call(method, path, body);
-    report("");
-    return true;
-  } catch (error) {
-    report(error.message);
-    return false;
-  }
-}
-
-async function press(id, label) {
-  try {
-    const { toast } = await call("POST", `messages/${id}/click`, { text: label });
-    report(toast?.type === "success" ? "" : (toast?.content ?? "Carryon did not answer the click."));
-  } catch (error) {
-    report(error.message);
-  }
-}
-
-$("attach").onclick = () => $("picker").click();
-$("picker").onchange = async ({ target }) => {
-  for (const file of target.files) {
-    const sent = await fetch(`attachments?name=${encodeURIComponent(file.name)}`, { method: "POST", body: file });
-    report(sent.ok ? "" : `${file.name} could not be sent. The limit is 30 MB.`);
-  }
-  target.value = "";
-};
 
 // Drawing
 
-const drawn = new WeakMap();
-
-// Redraws only the children whose items changed, so selections and scroll positions survive.
-function sync(parent, items, draw) {
-  let changed = false;
-  items.forEach((item, index) => {
-    const old = parent.children[index];
-    const state = JSON.stringify(item);
-    if (old && drawn.get(old) === state) return;
-    const node = draw(item);
-    drawn.set(node, state);
-    if (old) old.replaceWith(node);
-    else parent.append(node);
-    changed = true;
-  });
-  while (parent.children.length > items.length) parent.lastChild.remove();
-  return changed;
+function drawFrame() {
+  const { chat, topic } = place;
+  for (const tab of document.querySelectorAll("[data-chat]")) tab.setAttribute("aria-current", tab.dataset.chat === chat);
+  $("topic").hidden = !topic;
+  $("back").textContent = say(`back_${chat}`);
+  $("group-about").hidden = chat !== "group" || Boolean(topic);
+  $("mention").hidden = chat !== "group";
+  $("welcome").hidden = true;
+  drawSuggestions({ chat, menu: setup.menus[chat], send: suggest });
 }
 
-function drawBlock({ html, code, text, image, file }) {
-  if (image) return Object.assign(element("img", "picture"), { src: `attachments/${image}`, alt: "An image" });
-  if (file) return Object.assign(element("a", "file", text), { href: `attachments/${file}`, download: text });
-  if (html !== undefined) return Object.assign(element("div", "markdown"), { innerHTML: html });
-  return code !== undefined ? element("pre", "", code) : element("p", "plain", text);
+async function loadSetup() {
+  setup = await call("GET", "setup");
+  speak(setup.language, setup.words);
+  $("banner").textContent = setup.banner;
+  $("welcome-text").textContent = say(setup.workspace ? "welcome_scripted" : "welcome_own");
+  $("project").hidden = $("show-project").hidden = !setup.workspace;
+  if (setup.audit) Object.assign($("audit"), { href: setup.audit, hidden: false });
+  if (place) drawFrame();
+  else arrive();
 }
 
-function drawMessage(message) {
-  if (message.recalled) return element("p", "recalled", "A message was recalled");
-  const { id, header, quote, from_bot: fromBot, editable_text: text } = message;
-  const title = header && element("div", "title", header.title);
-  const body = element("div", "body", quote && element("p", "quote", quote), ...message.blocks.map(drawBlock));
-  const buttons = message.buttons.map((label) => button(label, () => press(id, label)));
-  if (buttons.length) body.append(element("div", "buttons", ...buttons));
-  const bubble = element("div", header ? "bubble card" : "bubble", title, body);
-  if (header) bubble.dataset.colour = header.colour;
-  const footer = element(
-    "footer",
-    "",
-    message.seen && element("span", "", "On it"),
-    message.changed && element("span", "", fromBot ? "Updated" : "Edited"),
-    text && button("Edit", () => startEditing(id, text)),
-    text && button("Recall", () => recall(id)),
-  );
-  return element("article", fromBot ? "bot" : "person", bubble, footer);
+function drawView({ messages, waiting, asking }) {
+  const { chat, topic } = place;
+  const changed = sync($("log"), messages, (message) => drawMessage(message, on));
+  sync($("waiting"), waiting, (suggestion) => drawWaiting(suggestion, on));
+  $("welcome").hidden = chat !== "direct" || messages.length > 0;
+  $("topic-title").textContent = topics.find(({ id }) => id === topic)?.title ?? "";
+  $("input").placeholder = say(asking ? "write_answer" : topic ? "write_topic" : chat === "group" ? "write_new_topic" : "write");
+  laidOut();
+  if (changed) announce();
 }
 
-function drawFile([name, content]) {
-  return element("section", "", element("h3", "", name), content && element("pre", "", content));
-}
-
-const scrollToEnd = () => (log.scrollTop = log.scrollHeight);
-
-async function refreshMessages() {
-  const messages = await call("GET", "messages");
-  const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 80;
-  if (sync(log, messages, drawMessage) && atEnd) scrollToEnd();
-}
-
-async function refreshFiles() {
-  sync($("files"), await call("GET", "files"), drawFile);
-}
-
-async function poll(refresh, interval) {
+async function refresh() {
+  const number = ++asked;
   try {
-    await refresh();
-    if ($("problem").textContent === OFFLINE) report("");
+    if (!setup) return await loadSetup();
+    const [view, files] = await Promise.all([call("GET", url("messages")), call("GET", url("files"))]);
+    if (view.language !== setup.language) await loadSetup();
+    if (number <= drawn) return;
+    drawn = number;
+    topics = view.topics;
+    if ($("problem").textContent === say("offline")) report("");
+    sync($("files"), files, drawFile);
+    drawView(view);
+    // After /fork, the conversation goes on in the topic that the bot begins.
+    const fork = beforeFork && topics.find(({ id }) => id !== place.topic && !beforeFork.has(id));
+    if (fork && !$("input").value) open(place.chat, fork.id);
   } catch (error) {
-    if (error.message === OFFLINE) report(OFFLINE);
+    if (number > drawn) report(error.message);
   }
-  setTimeout(poll, interval, refresh, interval);
 }
 
-// Writing
+// Acting
 
-function fitInput() {
-  input.style.height = "auto";
-  input.style.height = `${input.scrollHeight}px`;
+async function sent({ topic }) {
+  if (topic) open(place.chat, topic);
+  follow();
+  await refresh();
 }
 
-function setInput(text) {
-  input.value = text;
-  fitInput();
-  $("editing").hidden = !editing;
-  $("suggestions").hidden = Boolean(editing);
-  $("send").textContent = editing ? "Save" : "Send";
+async function send(path, text) {
+  const known = new Set(topics.map(({ id }) => id));
+  const answer = await act("POST", path, { text });
+  if (!answer) return false;
+  await sent(answer);
+  beforeFork = /^[/／]fork\b/i.test(text) ? known : null;
+  return true;
 }
 
-function startEditing(id, text) {
-  editing = { id, draft: editing ? editing.draft : input.value };
-  setInput(text);
-  input.focus();
+// From the group's list of topics, a suggestion goes to the first one, since most need a conversation to act on.
+function suggest(text) {
+  if (place.chat === "group" && !place.topic && topics.length) open("group", topics[0].id);
+  return send(url("suggestions"), text);
 }
 
-function stopEditing() {
-  const { draft } = editing;
-  editing = null;
-  setInput(draft);
-}
-
-function recall(id) {
-  if (editing?.id === id) stopEditing();
-  act("DELETE", `messages/${id}`);
-}
-
-function send(text) {
-  scrollToEnd();
-  return act("POST", "messages", { text });
-}
-
-$("composer").onsubmit = async (event) => {
-  event.preventDefault();
-  const text = input.value;
-  if (!text.trim()) return;
-  if (editing) {
-    if ((await act("PUT", `messages/${editing.id}`, { text })) && editing) stopEditing();
-  } else {
-    setInput("");
-    if (!(await send(text)) && !input.value) setInput(text);
-  }
+const on = {
+  open: (topic) => open(place.chat, topic),
+  edit: startEditing,
+  cancel: (id) => act("DELETE", `suggestions/${id}`).then(refresh),
+  recall(id) {
+    stopEditing(id);
+    return act("DELETE", `messages/${id}`).then(refresh);
+  },
+  async press(id, label) {
+    const answer = await act("POST", `messages/${id}/click`, { text: label });
+    if (answer && answer.toast?.type !== "success") report(answer.toast?.content ?? say("no_response"));
+    await refresh();
+  },
 };
 
-input.onkeydown = (event) => {
-  // Safari ends a composition before the keydown that confirms it, which only key code 229 reveals.
-  if (event.isComposing || event.keyCode === 229) return;
-  if (event.key === "Escape" && editing) stopEditing();
-  if (event.key === "Enter" && !event.shiftKey) {
-    event.preventDefault();
-    $("composer").requestSubmit();
-  }
-};
+connect({ url, send, sent, fileLimit: () => setup.file_limit });
+for (const tab of document.querySelectorAll("[data-chat]")) tab.onclick = () => open(tab.dataset.chat);
+$("back").onclick = () => open(place.chat);
+$("language").onclick = () => act("PUT", "language", { text: setup.language === "en" ? "zh" : "en" }).then(refresh);
+addEventListener("popstate", arrive);
 
-input.oninput = fitInput;
-$("cancel").onclick = stopEditing;
-$("toggle").onclick = () => $("toggle").setAttribute("aria-expanded", $("workspace").classList.toggle("open"));
+async function poll() {
+  await refresh();
+  setTimeout(poll, POLL_MS);
+}
 
-const setup = await call("GET", "setup");
-$("banner").textContent = setup.banner;
-$("suggestions").append(...setup.suggestions.map((text) => button(text, () => send(text))));
-$("workspace").hidden = $("toggle").hidden = !setup.workspace;
-if (setup.audit) Object.assign($("audit"), { href: setup.audit, hidden: false });
-poll(refreshMessages, POLL_MS);
-if (setup.workspace) poll(refreshFiles, 2 * POLL_MS);
+poll();
