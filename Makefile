@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start Carryon a hundred times, and each start would compile it afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-fast test-slow test-chaos chaos bench lint package constraints
+.PHONY: install demo test test-fast test-slow test-chaos chaos bench lint wheel package constraints
 
 install: .venv/installed
 
@@ -52,6 +52,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+wheel: .venv/runnable
+	rm -rf build dist
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
 
 # Installs a wheel, and the last commit by its git URL, and plays the demo with each outside the checkout.
 package:
