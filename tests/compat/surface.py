@@ -102,8 +102,6 @@ def _defined_in(module):
         match node:
             case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
                 yield name
-            case ast.ImportFrom("config.fields", names):
-                yield from (it.name for it in names)
             case ast.AnnAssign(ast.Name(name)):
                 yield name
             case ast.Assign([target]):
