@@ -29,7 +29,7 @@ async def test_a_goal_has_one_card_and_one_summary_and_each_round_is_on_record(c
     await until(lambda: "Goal ended" in card.text)
 
     story = await chat.reaches(request, "done")
-    assert ("2 of 10 rounds" in summary.text, "• effects" in summary.text, cards(chat, request)) == (True, True, [card])
+    assert ("used: 2 of 10" in summary.text, "• effects" in summary.text, cards(chat, request)) == (True, True, [card])
     assert [turn["id"] for turn in story["turns"]] == [request.id, f"{request.id}/work-1", f"{request.id}/work-2"]
     dispatched = [it["evidence"]["goal"] for it in story["decisions"] if it["action"] == "dispatch"]
     assert [(it["allowed_by"], it["rounds_used"]) for it in dispatched] == [(chat.user, 0), (chat.user, 1)]
@@ -51,7 +51,7 @@ async def test_a_goal_that_cannot_finish_ends_with_one_hold(world, chat, limits,
     request = await chat.say("/goal Finish it.")
     card = await chat.hears(request, "Unfinished: needs you")
     await chat.settle()
-    assert (words in card.text, f"used {turns - 1} of" in card.text, len(chat.prompts)) == (True, True, turns)
+    assert (words in card.text, f"used: {turns - 1} of" in card.text, len(chat.prompts)) == (True, True, turns)
     assert [bool(card_buttons(it.content)) for it in cards(chat, request)][-2:] in ([False, True], [True])
 
 

@@ -37,7 +37,7 @@ async def test_a_hold_becomes_a_goal_that_goes_on_until_the_projects_check_passe
     await either.click(hold, "Continue as a goal")
 
     summary = await either.hears(request, "The goal is done")
-    for words in ("2 of 10 rounds", "check passed", "• effects", "• fixed"):
+    for words in ("used: 2 of 10", "check passed", "• effects", "• fixed"):
         assert words in summary.text
     assert (either.read("effects"), either.read("../outside"), len(either.prompts)) == ("step\n" * 4, None, 5)
     assert "cat: fixed: No such file" in either.prompts[-1]
