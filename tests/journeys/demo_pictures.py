@@ -8,30 +8,36 @@ from playwright.async_api import expect
 
 from tests.journeys.demo import Visitor, demo
 from tests.journeys.world import World
-from tests.support.browser import DESKTOP, open_page
+from tests.support.browser import open_page
 
 
-async def take(page, path, language):
-    await expect(Visitor(page, language).log.locator(".buttons button").first).to_be_enabled()
-    await page.screenshot(path=path, animations="disabled")
+async def continued_once(url, language, path):
+    async with open_page(url, 1180, 452, scale=2) as page:
+        you = Visitor(page, language)
+        await page.locator("#first").click()
+        await you.gets("greet_done")
+        await page.locator('.card[data-colour="green"]').wait_for()
+        await expect(page.locator("#files ins")).to_have_count(2)
+        await page.mouse.move(0, 0)
+        await page.screenshot(path=path, animations="disabled")
+
+
+async def held_on_a_phone(url, path):
+    async with open_page(url, 390, 844, scale=2) as page:
+        you = Visitor(page)
+        await you.gets("greet_done")
+        await you.suggest("migrate")
+        await you.button(you.bot("button.dismiss")).wait_for()
+        await expect(you.button(you.bot("button.dismiss"))).to_be_enabled()
+        await page.screenshot(path=path, animations="disabled")
 
 
 async def main(folder):
-    for language, name in (("en", "demo.png"), ("zh", "demo-zh.png")):
-        async with World.create() as world, demo(world, "--language", language) as (url, _):
-            async with open_page(url, DESKTOP, 800) as page:
-                you = Visitor(page, language)
-                await you.suggest("greet")
-                await you.gets("greet_done")
-                await you.suggest("migrate")
-                await you.log.get_by_text("data.txt").wait_for()
-                await page.mouse.move(0, 0)
-                hidden = await page.locator("#scroller").evaluate("it => it.scrollHeight - it.clientHeight")
-                await page.set_viewport_size({"width": DESKTOP, "height": 800 + hidden})
-                await take(page, folder / name, language)
-            if language == "en":
-                async with open_page(url, 390, 800) as page:
-                    await take(page, folder / "demo-phone.png", language)
+    async with World.create() as world, demo(world) as (url, _):
+        await continued_once(url, "en", folder / "demo.png")
+        await held_on_a_phone(url, folder / "demo-phone.png")
+    async with World.create() as world, demo(world, "--language", "zh") as (url, _):
+        await continued_once(url, "zh", folder / "demo-zh.png")
 
 
 if __name__ == "__main__":

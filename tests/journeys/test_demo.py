@@ -57,6 +57,12 @@ async def test_the_story_plays_in_chinese_on_claude_code_and_not_on_the_provider
         await converse(page, said["request"]["clean"], said["answer"]["clean_question"])
         await converse(page, "1", "rm -rf build/out")
         await converse(page, "/approve", "已清理")
+        await converse(page, said["request"]["greet"], "全部完成")
+        await converse(page, "/review", "greet.sh:1")
+        await converse(page, said["request"]["send"], "'file': ")
+        await converse(page, said["request"]["build"], "构建完成")
+        await converse(page, said["request"]["serve"], "一个模拟的服务器")
+        await converse(page, "/ps", "sleep 90")
     assert own_world.model.calls == []
 
 
@@ -131,6 +137,11 @@ async def test_on_a_phone_the_group_has_topics_and_speaks_chinese(running):
         await you.suggest("/plan licence")
         await you.press("button.run_plan")
         await you.gets("licence_done")
+        await you.suggest("build")
+        await you.press("button.stop")
+        await expect(you.button(you.bot("button.stop"))).to_have_count(0)
+        await you.suggest("serve")
+        await you.gets("serve_done")
 
         await you.control("back_group").click()
         await page.locator("#input").fill(you.words["request"]["recall"])

@@ -19,12 +19,14 @@ needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs 
 
 
 @contextlib.asynccontextmanager
-async def open_page(url: str, width: int = DESKTOP, height: int = 740) -> AsyncIterator[Page]:
+async def open_page(url: str, width: int = DESKTOP, height: int = 740, scale: int = 1) -> AsyncIterator[Page]:
     """Open a page, with a touch screen if it is as narrow as a phone. An uncaught script error fails the test."""
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
         phone = width < 600
-        page = await browser.new_page(viewport={"width": width, "height": height}, is_mobile=phone, has_touch=phone)
+        page = await browser.new_page(
+            viewport={"width": width, "height": height}, device_scale_factor=scale, is_mobile=phone, has_touch=phone
+        )
         errors: list[Exception] = []
         page.on("pageerror", lambda error: errors.append(error))
         await page.goto(url)
