@@ -11,7 +11,10 @@ from tests.waiting import until
     [
         ([Say("Thinking.", "commentary")], "Thinking."),
         ([Say("No phase.", None)], "No phase."),
-        ([Say("")], "The agent finished without writing an answer."),
+        (
+            [Say("")],
+            "The agent finished without writing an answer. Ask it what it did, or send /diff to see the changes.",
+        ),
     ],
 )
 async def test_a_turn_without_a_final_answer_still_gets_a_reply(regular, steps, answer):
