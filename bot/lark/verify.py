@@ -110,10 +110,14 @@ def _is_markdown(rows: list[list[Node]]) -> bool:
 
 def _foreign(node: Node, source: str) -> bool:
     """Return whether a node links to or shows something that the reply never named."""
-    target = node.href or node.image_key or node.file_key
+    return not is_named(node.href or node.image_key or node.file_key, source)
+
+
+def is_named(target: str, source: str) -> bool:
+    """Return whether a text has this link or key. Lark adds a scheme to a bare address, and encodes it."""
     if target in source:
-        return False
-    return _SPANS.normalizeLinkText(re.sub(r"^(https?://|mailto:)", "", target)).rstrip("/") not in source
+        return True
+    return _SPANS.normalizeLinkText(re.sub(r"^(https?://|mailto:)", "", target)).rstrip("/") in source
 
 
 def _shown(rows: list[list[Node]], tables_as_written: bool) -> str:
