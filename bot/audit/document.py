@@ -8,11 +8,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 from core.agents import registry
+from core.turns import prompts
+from storage.audit.kinds import RecordKind
 from storage.queries import requests, usage
 from storage.reports.listing import Summary
 from storage.reports.lookup import COMMAND_RECORDS
 from storage.reports.request_history import Asked, Intervention, ReplyPart, RequestHistory, ShownCall
-from storage.states import ForkOutcome, NoticeKind
+from storage.states import Choice, ForkOutcome, NoticeKind, QuestionStatus
 from storage.tables import Fork, Goal, Record, Request, Run, Session, Steer, StoredDecision, Turn
 from storage.values import Discussion, RequestContent
 
@@ -22,16 +24,25 @@ Items = dict[str, tuple[str | None, int | None]]
 
 
 def of(story: RequestHistory) -> Json:
-    return heading(story.request, story.session, story.content, story.names.get(story.request.owner)) | {
+    materials = _materials(story)
+    return summary(story.summary) | {
         "names": story.names,
-        "acts_on": story.content.basis and story.content.basis.purpose,
         "source_id": story.request.source_id,
         "messages": [it.id for it in story.content.messages(story.request.source_id)],
         "run": story.run
         and run(story.run) | {"event": story.content.event or None, "body": story.content.payload or None},
-        "parent": story.request.parent_id,
         "passed_to": story.passing and {"turn": story.passing.turn_id, "status": story.passing.status},
-        "continued_by": story.children,
+        "children": [_child(it) for it in story.children],
+        "superseded_by": story.repeated_by,
+        "waits_on": [asdict(it) for it in story.obstacles],
+        "quoted": story.content.quoted
+        and {"message_id": story.content.quoted, "message": materials.get("quoted_message")},
+        "forwarded": [message for it in materials.get("attached", ()) for message in it.get("forwarded", ())],
+        "edits": [
+            {"message_id": it.facts["message"], "text": text, "erased": text is None, "at": time(it.at)}
+            for it, text in story.edits
+        ],
+        "not_started": next(({"reason": it.facts["reason"], "at": time(it.at)} for it in story.dropped), None),
         "attachments": [{"kind": it.kind, "name": it.name} for it in story.content.attachments],
         "context": story.discussion and _discussion(story.discussion),
         "turns": [_turn(turn, story) for turn in story.turns],
@@ -43,14 +54,22 @@ def of(story: RequestHistory) -> Json:
         "questions": [_question(asked) for asked in story.questions],
         "interventions": [_intervention(it) for it in story.interventions],
         "faults": [{"kind": it.kind, **it.facts, "at": time(it.at)} for it in story.faults],
-        "decisions": [_decision(decision) for decision in story.decisions],
-        "replies": [_told(told) for told in story.told if told.notice.kind is NoticeKind.ANSWER],
-        "notices": [_told(told) for told in story.told if told.notice.kind is not NoticeKind.ANSWER],
+        "decisions": [_decision(decision, story) for decision in story.decisions],
+        "replies": [_told(told, story) for told in story.told if told.notice.kind is NoticeKind.ANSWER],
+        "notices": [_told(told, story) for told in story.told if told.notice.kind is not NoticeKind.ANSWER],
     }
 
 
 def summary(it: Summary) -> Json:
-    return heading(it.request, it.session, it.content, it.owner_name) | {"reasons": it.reasons, "verdict": it.verdict}
+    return heading(it.request, it.session, it.content, it.owner_name) | {
+        "status": it.status,
+        "reason": it.reason,
+        "reasons": it.reasons,
+        "verdict": it.verdict,
+        "parent": it.request.parent_id,
+        "continued_by": it.children,
+        "acts_on": it.content.basis and it.content.basis.purpose,
+    }
 
 
 def heading(request: Request, session: Session, content: RequestContent, owner_name: str | None) -> Json:
@@ -78,10 +97,23 @@ def time(seconds: float | None) -> str | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
 
 
+def _materials(story: RequestHistory) -> Json:
+    """What came with the message is kept only in the prompt of its first turn."""
+    prompt = story.turns and story.content.needs_fetching and story.prompts[story.turns[0].id]
+    return prompts.materials_in(prompt["text"]) if prompt else {}
+
+
+def _child(it: Summary) -> Json:
+    whole = summary(it)
+    return {key: whole[key] for key in ("message_id", "status", "owner", "acts_on", "at")}
+
+
 def _turn(turn: Turn, story: RequestHistory) -> Json:
     ending = story.endings.get(turn.id, {})
     items = {key: (status, code) for key, status, code in ending["items"]} if "items" in ending else None
     calls = [call for call in story.calls if call.seen.native_turn_id == turn.native_id]
+    asked = (it.question for it in story.questions if it.question.turn_id == turn.id and it.question.kind.approval)
+    approvals = {it.call_id: it.choice or it.status for it in asked}
     witnessed = {call.seen.call_id for call in calls}
     return {
         "id": turn.id,
@@ -94,7 +126,8 @@ def _turn(turn: Turn, story: RequestHistory) -> Json:
         "model": turn.model,
         "at": time(turn.started_at),
         "ended_at": time(turn.ended_at),
-        "calls": [_call(call, items, story.session.agent) for call in calls],
+        "prompt": (story.prompts[turn.id] or {}).get("text"),
+        "calls": [_call(call, items, story.session.agent, approvals.get(call.seen.call_id)) for call in calls],
         "unwitnessed": [
             {"id": key, "status": status, "exit_code": code}
             for key, (status, code) in (items or {}).items()
@@ -107,7 +140,7 @@ def _turn(turn: Turn, story: RequestHistory) -> Json:
     }
 
 
-def _call(call: ShownCall, items: Items | None, agent: str) -> Json:
+def _call(call: ShownCall, items: Items | None, agent: str, approval: str | None) -> Json:
     """`items` is None if the turn has not ended, or its end was recorded without them."""
     seen, terminal, effect = call.seen, call.terminal, registry.kind_of(agent)(call.seen.tool).has_effect
     status, exit_code = (items or {}).get(seen.call_id, (None, None))
@@ -115,6 +148,8 @@ def _call(call: ShownCall, items: Items | None, agent: str) -> Json:
         status, exit_code = "running", None
     elif terminal:
         status, exit_code = {None: "ended", 0: "completed"}.get(terminal.exit_code, "failed"), terminal.exit_code
+    # A call that asks for more access may have run without it first.
+    unapproved = approval in (Choice.DECLINE, QuestionStatus.VOID) and not (call.returned or terminal)
     return {
         "id": seen.call_id,
         "tool": seen.tool,
@@ -125,6 +160,9 @@ def _call(call: ShownCall, items: Items | None, agent: str) -> Json:
         "status": status,
         "exit_code": exit_code,
         "returned": call.returned,
+        "approval": approval,
+        "never_ran": status == "declined" or (unapproved and exit_code is None and status != "completed"),
+        "killed_by": terminal.killed_by if terminal and status not in ("running", "completed") else None,
         "trace": call.trace
         and {"changed": call.trace.changed, "files": [*call.trace.files], "reach": call.trace.reach},
         "background": terminal is not None,
@@ -181,8 +219,10 @@ def _question(asked: Asked) -> Json:
 
 def _intervention(it: Intervention) -> Json:
     facts, ordered = it.record.facts, it.record.kind in COMMAND_RECORDS
+    stops_held_work = it.record.kind == RecordKind.STOP_ASKED and it.while_held
     return {
         "kind": it.record.kind,
+        "dismissal": it.record.kind == RecordKind.DISMISSED or stops_held_work,
         "by": it.by,
         "erased": it.entry is not None and it.event is None,
         "via": it.entry.kind if it.entry else None,
@@ -222,7 +262,7 @@ def _fork(fork: Fork, result: object) -> Json:
     }
 
 
-def _decision(decision: StoredDecision) -> Json:
+def _decision(decision: StoredDecision, story: RequestHistory) -> Json:
     return {
         "action": decision.action,
         "reason": decision.reason,
@@ -231,10 +271,19 @@ def _decision(decision: StoredDecision) -> Json:
         "rules": decision.evidence.get("rules"),
         "at": time(decision.at),
         "evidence": decision.evidence,
+        "refs": {ref: asdict(it) for (of_decision, ref), it in story.referents.items() if of_decision == decision.id},
     }
 
 
-def _told(told: ReplyPart) -> Json:
+def _arrival(told: ReplyPart, update: bool) -> float | None:
+    """A send may have succeeded long before Carryon learned of it. Lark keeps only a card's first time."""
+    times = [at for at in (told.sent_at, None if update else told.reply.shown_at) if at]
+    return max(min(times), told.notice.at) if told.reply.message_id and times else None
+
+
+def _told(told: ReplyPart, story: RequestHistory) -> Json:
+    earlier = (it.reply.message_id for it in story.told if it.reply.id < told.reply.id)
+    update = told.reply.message_id is not None and told.reply.message_id in earlier
     return {
         "kind": told.notice.kind,
         "turn": told.notice.turn_id,
@@ -245,6 +294,10 @@ def _told(told: ReplyPart) -> Json:
         "problem": told.reply.problem,
         "degraded": told.reply.degraded,
         "at": time(told.notice.at),
+        "arrived_at": time(_arrival(told, update)),
+        "update": update,
+        "chat_id": told.notice.chat_id,
+        "reply_to": told.reply.parent_id,
         "sent": told.sent,
         "read_back": told.read_back,
         "erased": told.sent is None,

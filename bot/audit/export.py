@@ -8,9 +8,9 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from operator import itemgetter
 from typing import BinaryIO, Literal
 
-from bot.audit import comparison, document, lookup, timeline
+from bot.audit import comparison, document, lookup, wording
 from bot.audit.document import Json
-from bot.audit.timeline import ERASED
+from bot.audit.wording import ERASED, Person
 from bot.render.escape import printable
 from storage.db.database import Database, Tx
 from storage.reports import export, listing, request_history
@@ -28,7 +28,7 @@ class CannotWrite(Exception):
 
 
 async def write(db: Database, out: BinaryIO, filters: Filters, form: Format, records: bool) -> None:
-    await db.read(lookup.check, filters)
+    filters = await db.read(lookup.checked, filters)
     if form == "csv":
         _write_out(out, as_csv([export.COLUMNS if records else _STORY_COLUMNS]))
     async for batch in (_records if records else _stories)(db, filters):
@@ -87,17 +87,29 @@ def _flattened(story: Json) -> list[object]:
 
 
 def _command(call: Json) -> str:
-    outcome = ", ".join(timeline.outcome_of(call)) or "outcome not recorded"
+    outcome = ", ".join(wording.outcome_of(call)) or "outcome not recorded"
     return f"{call['tool']} [{outcome}]: {ERASED if call['erased'] else call['command'] or ''}"
+
+
+def _answer(question: Json, story: Json) -> str:
+    if by := question["answered_by"]:
+        return f"{question['choice'] or question['answer'] or ERASED} (from {Person(by, story['names'].get(by))})"
+    return f"{question['choice']} (nobody answered)" if question["choice"] else question["answer"] or "no answer"
+
+
+def _intervention(intervention: Json, story: Json) -> str:
+    by = intervention["by"]
+    who = Person(by, story["names"].get(by)) if by else intervention["erased"] and ERASED
+    return " by ".join(wording.present(wording.intervention_of(intervention), who))
 
 
 _STORY_COLUMNS: dict[str, Callable[[Json], object]] = {
     **{key: itemgetter(key) for key in ("message_id", "at", "state", "owner", "chat_id", "project", "parent")},
-    "text": timeline.text_of,
+    "text": wording.text_of,
     "turns": lambda it: [f"{turn['id']}: {turn['status']}" for turn in it["turns"]],
     "commands": lambda it: [_command(call) for turn in it["turns"] for call in turn["calls"] if call["effect"]],
-    "questions": lambda it: [f"{question['kind']}: {timeline.answer_to(question, it)}" for question in it["questions"]],
-    "interventions": lambda it: [timeline.intervention_of(each, it) for each in it["interventions"]],
+    "questions": lambda it: [f"{question['kind']}: {_answer(question, it)}" for question in it["questions"]],
+    "interventions": lambda it: [_intervention(each, it) for each in it["interventions"]],
     "decisions": lambda it: [each["reason"] or each["action"] for each in it["decisions"]],
     "answers": lambda it: [ERASED if reply["erased"] else comparison.of(reply).sent for reply in it["replies"]],
     "verdicts": lambda it: [reply["verdict"] or "not read back" for reply in it["replies"]],
@@ -105,4 +117,5 @@ _STORY_COLUMNS: dict[str, Callable[[Json], object]] = {
     "cached_tokens": lambda it: it["usage"]["cached_tokens"],
     "output_tokens": lambda it: it["usage"]["output_tokens"],
     "owner_name": itemgetter("owner_name"),
+    "status": itemgetter("status"),
 }

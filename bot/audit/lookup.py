@@ -1,21 +1,27 @@
 """This module finds what an auditor asks for, or says why it is not there. Each function reads one snapshot."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from bot.audit import document, runs
+from bot.audit import document, refusals, runs
 from bot.audit.document import Json
+from bot.audit.wording import Person
+from bot.render.phrases import clip
 from storage.audit import journal
 from storage.db.database import Tx
 from storage.queries import inbox, replies
 from storage.reports import filters as filtering
-from storage.reports import listing, lookup, request_history
+from storage.reports import listing, lookup, request_history, search
+from storage.reports import refusals as refusal_reports
 from storage.reports import runs as run_reports
 from storage.reports.filters import Filters
 from storage.tables import Request
 
+EXCERPT, EXCERPT_BEFORE = 160, 40
+
 _HINTS = {
     "chat": "A chat's id starts with oc_.",
-    "person": "Give an open id, which starts with ou_.",
+    "person": "Give their whole name, or an open id, which starts with ou_.",
     "project": "Give its name in the config, not its path.",
 }
 
@@ -36,6 +42,8 @@ class Listed:
     requests: list[Json]
     next: str | None
     """If there are older requests, this is the id before which they begin."""
+    searched_back_to: str | None = None
+    """A search ran out of time at the requests of this time."""
 
 
 def story(tx: Tx, key: str) -> Found:
@@ -43,21 +51,53 @@ def story(tx: Tx, key: str) -> Found:
     return Found(document.of(request_history.of(tx, first)), [request.id for request in others])
 
 
-def page(tx: Tx, filters: Filters, limit: int, before: str | None = None) -> Listed:
-    check(tx, filters)
-    found = listing.page(tx, filters, limit, requests(tx, before)[0] if before else None)
-    summaries = [document.summary(summary) for summary in found.summaries]
-    return Listed(summaries, summaries[-1]["message_id"] if found.more else None)
+def page(
+    tx: Tx,
+    filters: Filters,
+    limit: int,
+    before: str | None = None,
+    words: Sequence[str] = (),
+    seconds: float | None = None,
+) -> Listed:
+    """With `words`, list only the requests that have them. That search stops after about `seconds`."""
+    filters, last = checked(tx, filters), requests(tx, before)[0] if before else None
+    if not words:
+        ids = listing.newest(tx, filters, limit + 1, last)
+        return Listed(_summaries(tx, ids[:limit]), ids[limit - 1] if ids[limit:] else None)
+    found = search.find(tx, filters, words, limit, last, seconds)
+    listed = [it | {"match": _match(found.matches[it["message_id"]], words)} for it in _summaries(tx, [*found.matches])]
+    cut_short = found.rest and len(listed) < limit and document.time(tx.get_one(Request, found.rest).created_at)
+    return Listed(listed, found.rest, cut_short or None)
 
 
-def points(tx: Tx, filters: Filters, limit: int, before: str | None = None) -> list[listing.Point]:
-    return listing.points(tx, filters, limit, requests(tx, before)[0] if before else None)
+def _summaries(tx: Tx, ids: list[str]) -> list[Json]:
+    return [document.summary(summary) for summary in listing.summaries(tx, ids)]
 
 
-def check(tx: Tx, filters: Filters) -> None:
-    """An empty list would pass for an answer, so a name that was never seen is an error."""
+def _match(match: search.Match, words: Sequence[str]) -> Json:
+    text = " ".join(match.text.split())
+    start = max(text.lower().find(words[0].lower()) - EXCERPT_BEFORE, 0)
+    return {"in": match.part, "excerpt": "…" * (start > 0) + clip(text[start:], EXCERPT)}
+
+
+def checked(tx: Tx, filters: Filters) -> Filters:
+    """Put a person's id in place of their name. A value that was never seen is an error, and not an empty list."""
+    if filters.person and filtering.never_seen(tx, Filters(person=filters.person)):
+        named = filtering.owners_named(tx, filters.person)
+        if len(named) > 1:
+            raise NotOnRecord(f"person: several people are called {filters.person!r}. Use one of: {', '.join(named)}.")
+        filters = replace(filters, person=named[0]) if named else filters
     if name := filtering.never_seen(tx, filters):
         raise NotOnRecord(f"{name}: {getattr(filters, name)!r} is not on record. {_HINTS[name]}")
+    return filters
+
+
+def is_id(tx: Tx, key: str) -> bool:
+    """Say whether this is the id of something that `requests` can find or explain."""
+    if not key.isprintable():
+        return False
+    known = lookup.requests_of(tx, key) or run_reports.find(tx, key) or inbox.message(tx, key)
+    return bool(known or replies.is_known(tx, key))
 
 
 def requests(tx: Tx, key: str) -> list[Request]:
@@ -71,7 +111,11 @@ def requests(tx: Tx, key: str) -> list[Request]:
     if faults := journal.records_about(tx, key):
         error = faults[-1].facts["error"]
         raise NotOnRecord(f"{key} was received, but Carryon gave up on it after a fault of its own ({error}).")
-    if inbox.message(tx, key):
+    if entry := inbox.message(tx, key):
+        if record := refusal_reports.of_entry(tx, entry):
+            it = refusals.describe(tx, record)
+            sender = Person(it["sender"], it["sender_name"])
+            raise NotOnRecord(f"{key} was refused, because {sender} had no access. {it['outcome']}")
         raise NotOnRecord(f"{key} was received, but made no request: it was a command, or was not taken.")
     if replies.is_known(tx, key):
         raise NotOnRecord(f"{key} is a message of Carryon's that concerns no request.")

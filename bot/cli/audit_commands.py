@@ -19,14 +19,18 @@ def _filter(metavar: str, about: str) -> Any:
 
 
 Since = Annotated[str | None, _filter("TIME", "From this time on: ISO 8601, or how long ago, like 2h or 7d.")]
-Until = Annotated[str | None, _filter("TIME", "Before this time.")]
+Until = Annotated[str | None, _filter("TIME", "Before this time. A date includes that whole day.")]
 Chat = Annotated[str | None, _filter("ID", "Asked in this chat (oc_…).")]
-Person = Annotated[str | None, _filter("ID", "Asked by this person (ou_…).")]
+Person = Annotated[str | None, _filter("ID", "Asked by this person: their id (ou_…) or name.")]
 Project = Annotated[str | None, _filter("NAME", "In this project.")]
 InState = Annotated[str | None, _filter("WORD", f"Now in this state: {', '.join(State)}.")]
+WithStatus = Annotated[
+    str | None, _filter("WORD", "Like --state, but it tells held from continued, closed, will_continue and dismissed.")
+]
 HeldFor = Annotated[str | None, _filter("WORD", "Held for this reason at some time, such as effect_failed.")]
 Judged = Annotated[str | None, _filter("WORD", f"With an answer that was read back as: {', '.join(Verdict)}.")]
-AnyId = Annotated[str, typer.Argument(metavar="ID", help="A request, or a reply, card, command or turn of one.")]
+InFull = Annotated[bool, typer.Option("--full", help="Do not cut long texts short.")]
+AnyId = Annotated[str, typer.Argument(metavar="ID", help="A request, or a reply, card, command, turn or call of one.")]
 
 
 @audit.command("list")
@@ -40,6 +44,8 @@ def audit_list(
     state: InState = None,
     reason: HeldFor = None,
     verdict: Judged = None,
+    status: WithStatus = None,
+    search: Annotated[str | None, _filter("WORDS", "With all these words in its text, an answer or a command.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many to print.")] = 50,
     before: Annotated[str | None, typer.Option(metavar="ID", help="Page on: those older than this request.")] = None,
     config: ConfigFile = DEFAULT_CONFIG,
@@ -50,8 +56,8 @@ def audit_list(
     from bot.audit import filters, lookup, terminal
 
     with explained(filters.BadFilter, lookup.NotOnRecord):
-        wanted = filters.parse(context.params)
-        listed = open_store.using(config, lambda db: db.read(lookup.page, wanted, limit, before))
+        wanted, words = filters.parse(context.params), filters.words(search)
+        listed = open_store.using(config, lambda db: db.read(lookup.page, wanted, limit, before, words))
     if as_json:
         _print_json(listed.requests)
     else:
@@ -61,7 +67,12 @@ def audit_list(
 
 
 @audit.command("show")
-def audit_show(key: AnyId, config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+def audit_show(
+    key: AnyId,
+    full: InFull = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
     """Print a request's story: what was asked, what ran, what was decided, and what Lark has of each reply."""
     from bot.admin import open_store
     from bot.audit import lookup, terminal
@@ -71,9 +82,27 @@ def audit_show(key: AnyId, config: ConfigFile = DEFAULT_CONFIG, as_json: AsJson 
     if as_json:
         _print_json(found.story)
     else:
-        terminal.show(terminal.story(found.story))
+        terminal.show(terminal.story(found.story, full))
     if found.others:
         terminal.remark(f"{key} also concerns: {', '.join(found.others)}")
+
+
+@audit.command("refused")
+def audit_refused(
+    limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many to print.")] = 50,
+    config: ConfigFile = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """List the messages that were refused because their senders had no access, newest first."""
+    from bot.admin import open_store
+    from bot.audit import refusals, terminal
+
+    with explained():
+        refused = open_store.using(config, lambda db: db.read(refusals.newest, limit))
+    if as_json:
+        _print_json(refused)
+    else:
+        terminal.show(terminal.refusals(refused))
 
 
 @audit.command("export")
@@ -87,6 +116,7 @@ def audit_export(
     state: InState = None,
     reason: HeldFor = None,
     verdict: Judged = None,
+    status: WithStatus = None,
     form: Annotated[Literal["jsonl", "csv"], typer.Option("--format", help="JSON Lines, or CSV.")] = "jsonl",
     raw: Annotated[
         bool, typer.Option("--records", help="Instead, the raw records with their content, salts and digests.")

@@ -14,8 +14,10 @@ import sqlalchemy as sa
 from sqlmodel import col, select
 
 from storage.db.database import Tx
+from storage.queries import people
+from storage.reports.status import STATUS, Status, state_of
 from storage.states import NoticeKind, Reason, State, Verdict
-from storage.tables import Notice, Reply, Request, Session, StoredDecision, Work
+from storage.tables import Name, Notice, Reply, Request, Session, StoredDecision, Work
 
 FEW = 2000
 
@@ -34,6 +36,7 @@ class Filters:
     """This matches a request whose work was ever held for this reason."""
     verdict: Verdict | None = None
     """This matches a request if any part of any of its answers has this verdict."""
+    status: Status | None = None
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,12 @@ def on_requests(tx: Tx, filters: Filters) -> Iterator[Condition]:
     joined = [(_few(tx, plans.sample), plans) for plans in _joined(filters)]
     yield from (plans.collect if few else plans.test for few, plans in joined)
     collecting = any(few for few, _ in joined)
-    for column, value in ((col(Request.owner), filters.person), (col(Request.state), filters.state)):
+    states = ((col(Request.state), it) for it in (filters.state, filters.status and state_of(filters.status)))
+    for column, value in ((col(Request.owner), filters.person), *states):
         if value:  # The cast keeps the database from preferring the column's index to the few collected requests.
             yield (sa.cast(column, sa.String) if collecting else column) == value
+    if filters.status:
+        yield sa.literal(str(filters.status)) == STATUS
 
 
 def never_seen(tx: Tx, filters: Filters) -> str | None:
@@ -69,6 +75,12 @@ def never_seen(tx: Tx, filters: Filters) -> str | None:
         if (value := getattr(filters, name)) and not tx.exists(select(column).where(column == value)):
             return name
     return None
+
+
+def owners_named(tx: Tx, name: str) -> list[str]:
+    """Return the people who have made requests, and whose present name this is."""
+    owners = select(Name.person).where(select(Request.id).where(Request.owner == Name.person).exists()).distinct()
+    return [person for person, it in people.names_of(tx, tx.all(owners)).items() if it.casefold() == name.casefold()]
 
 
 def _joined(filters: Filters) -> Iterator[_Plans]:

@@ -9,8 +9,9 @@ from sqlmodel import col, select
 
 from storage.db.database import Tx
 from storage.queries import people, requests
-from storage.reports.filters import Condition, Filters, in_period, on_requests
-from storage.states import NoticeKind, Reason, State, Verdict
+from storage.reports import status
+from storage.reports.filters import Filters, in_period, on_requests
+from storage.states import NoticeKind, Reason, Verdict
 from storage.tables import Notice, Reply, Request, Session, StoredDecision, Work
 from storage.values import RequestContent
 
@@ -22,64 +23,51 @@ class Summary:
     request: Request
     session: Session
     content: RequestContent
+    status: status.Status
+    reason: Reason | None
+    """Its remaining work is held for this reason, or was when it was closed or continued."""
     reasons: list[Reason]
     """These are all the reasons for which it was ever held, in order."""
     verdict: Verdict | None
     """This is the worst verdict among its answers."""
     owner_name: str | None
+    children: list[str]
 
 
-@dataclass(frozen=True)
-class Page:
-    summaries: list[Summary]
-    more: bool
+def newest(tx: Tx, filters: Filters, limit: int, before: Request | None = None) -> list[str]:
+    """Return ids, newest first. Requests that arrive meanwhile do not shift a page that is given by `before`."""
+    earlier = [sa.tuple_(_AT, _ID) < (before.created_at, before.id)] if before else []
+    matching = select(_ID).where(*earlier, *in_period(_AT, filters), *on_requests(tx, filters))
+    return tx.all(matching.order_by(_AT.desc(), _ID.desc()).limit(limit))
 
 
-@dataclass(frozen=True)
-class Point:
-    """A point holds what a chart needs to know about one request."""
-
-    at: float
-    state: State
-    reasons: list[Reason]
-
-
-def page(tx: Tx, filters: Filters, limit: int, before: Request | None = None) -> Page:
-    """Return a page, newest first. Requests that arrive meanwhile do not shift a page that is given by `before`."""
-    newest = select(_ID).where(*_older(tx, filters, before)).order_by(_AT.desc(), _ID.desc())
-    found = tx.all(newest.limit(limit + 1))
-    ids = found[:limit]
-    reasons, verdicts = _reasons(tx, ids), _verdicts(tx, ids)
-    summaries = {
+def summaries(tx: Tx, ids: list[str]) -> list[Summary]:
+    reasons, verdicts, statuses = _reasons(tx, ids), _verdicts(tx, ids), status.of(tx, ids)
+    present = dict(tx.all(select(Work.request_id, Work.reason).where(col(Work.request_id).in_(ids))))
+    children = tx.all(select(Request.parent_id, _ID).where(col(Request.parent_id).in_(ids)).order_by(_AT))
+    rows = tx.all(select(Request, Session).join(Session).where(_ID.in_(ids)))
+    names = people.names_of(tx, (request.owner for request, _ in rows))
+    found = {
         request.id: Summary(
-            request,
-            session,
-            requests.content_of(tx, request),
-            reasons[request.id],
-            verdicts.get(request.id),
-            people.name_of(tx, request.owner),
+            request=request,
+            session=session,
+            content=requests.content_of(tx, request),
+            status=statuses[request.id],
+            reason=present.get(request.id),
+            reasons=reasons[request.id],
+            verdict=verdicts.get(request.id),
+            owner_name=names.get(request.owner),
+            children=[child for parent, child in children if parent == request.id],
         )
-        for request, session in tx.all(select(Request, Session).join(Session).where(_ID.in_(ids)))
+        for request, session in rows
     }
-    return Page([summaries[key] for key in ids], more=len(found) > limit)
-
-
-def points(tx: Tx, filters: Filters, limit: int, before: Request | None = None) -> list[Point]:
-    newest = select(_ID, _AT, col(Request.state)).where(*_older(tx, filters, before)).order_by(_AT.desc(), _ID.desc())
-    rows = tx.all(newest.limit(limit))
-    reasons = _reasons(tx, [key for key, _, _ in rows])
-    return [Point(at, state, reasons[key]) for key, at, state in rows]
+    return [found[key] for key in ids]
 
 
 def oldest(tx: Tx, filters: Filters, limit: int, after: Request | None = None) -> Sequence[Request]:
     later = [sa.tuple_(_AT, _ID) > (after.created_at, after.id)] if after else []
     matching = select(Request).where(*later, *in_period(_AT, filters), *on_requests(tx, filters))
     return tx.all(matching.order_by(_AT, _ID).limit(limit))
-
-
-def _older(tx: Tx, filters: Filters, before: Request | None) -> list[Condition]:
-    earlier = [sa.tuple_(_AT, _ID) < (before.created_at, before.id)] if before else []
-    return [*earlier, *in_period(_AT, filters), *on_requests(tx, filters)]
 
 
 def _reasons(tx: Tx, ids: list[str]) -> defaultdict[str, list[Reason]]:

@@ -6,16 +6,19 @@ from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
 from storage.queries import inbox, requests
 from storage.reports import runs
-from storage.tables import Notice, Record, Reply, Request, Steer, Turn
+from storage.tables import Notice, Record, Reply, Request, Steer, Turn, Witness
 
 COMMAND_RECORDS = (RecordKind.STOP_ASKED, RecordKind.PAUSE_ASKED, RecordKind.RESUMED)
 """In these records, the fact `by` is the id of the message that gave the command."""
 TRANSACTION_SECONDS = 60
+MOST_FOR_A_CALL = 20
+"""Some providers give the first call of every turn the same id."""
 
 
 def requests_of(tx: Tx, key: str) -> list[Request]:
-    """Return the requests, oldest first. Only a command, or the bot's response to it, can concern several."""
+    """Return the requests, oldest first. A command, the response to one, or a call's id can concern several."""
     ids = _named_by(tx, key) or _made_by_run(tx, key) or _shown_in(tx, key) or _commanded_by(tx, key)
+    ids = ids or _called_in(tx, key)
     return tx.all(select(Request).where(col(Request.id).in_(ids)).order_by(col(Request.created_at)))
 
 
@@ -25,6 +28,11 @@ def _named_by(tx: Tx, key: str) -> set[str]:
         return {request.id}
     turn_id = steer.turn_id if (steer := tx.get(Steer, key)) else key
     return set(tx.all(select(Turn.request_id).where((col(Turn.id) == turn_id) | (col(Turn.native_id) == key))))
+
+
+def _called_in(tx: Tx, call_id: str) -> set[str]:
+    calls = select(Turn.request_id).join(Witness, col(Witness.native_turn_id) == Turn.native_id)
+    return set(tx.all(calls.where(Witness.call_id == call_id).distinct().limit(MOST_FOR_A_CALL)))
 
 
 def _made_by_run(tx: Tx, key: str) -> set[str]:

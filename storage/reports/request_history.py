@@ -10,9 +10,22 @@ from sqlmodel import col, select
 from storage.audit import journal
 from storage.audit.kinds import RecordKind
 from storage.db.database import Tx
-from storage.queries import discussions, forks, inbox, people, questions, requests, runs, steers, takeovers, traces
-from storage.reports import lookup
+from storage.queries import (
+    discussions,
+    edits,
+    forks,
+    inbox,
+    people,
+    questions,
+    requests,
+    runs,
+    steers,
+    takeovers,
+    traces,
+)
+from storage.reports import listing, lookup, related
 from storage.reports import runs as run_reports
+from storage.states import Reason, State
 from storage.tables import (
     Fork,
     Goal,
@@ -52,11 +65,13 @@ _RELEVANT = col(Record.kind).in_(
         RecordKind.SET_UP,
         RecordKind.GAVE_UP,
         RecordKind.ALARM,
+        RecordKind.MOVED,
+        RecordKind.REPLY_SENT,
+        RecordKind.SOURCE_DIFFERED,
         *INTERVENTIONS,
     )
 )
 _RECORDS = select(Record).where(Record.request_id == _REQUEST_ID, _RELEVANT).order_by(col(Record.id))
-_CHILDREN = select(Request.id).where(Request.parent_id == _REQUEST_ID)
 _DECISIONS = select(StoredDecision).where(StoredDecision.request_id == _REQUEST_ID).order_by(col(StoredDecision.id))
 _REPLIES = select(Notice, Reply).join(Reply).where(Notice.request_id == _REQUEST_ID).order_by(col(Reply.id))
 _NATIVE_TURNS = select(Turn.native_id).where(Turn.request_id == _REQUEST_ID)
@@ -89,6 +104,7 @@ class Intervention:
     record: Record
     entry: InboxEntry | None = None
     event: Any = None
+    while_held: bool = False
 
     @property
     def by(self) -> str | None:
@@ -109,14 +125,23 @@ class ReplyPart:
     reply: Reply
     sent: Any
     read_back: Any
+    sent_at: float | None
+    """This is when Lark was known to have it."""
 
 
 @dataclass(frozen=True)
 class RequestHistory:
-    request: Request
-    session: Session
-    content: RequestContent
-    children: list[str]
+    summary: listing.Summary
+    children: list[listing.Summary]
+    prompts: dict[str, Any]
+    """This maps each turn's id to what the agent was told."""
+    edits: list[tuple[Record, str | None]]
+    dropped: list[Record]
+    """These records say that it did not start, because its message had been edited or recalled."""
+    obstacles: list[related.Obstacle]
+    referents: dict[tuple[int, str], related.Referent]
+    """This has what each id in a decision refers to, by the decision's own id and that one."""
+    repeated_by: str | None
     turns: list[Turn]
     endings: dict[str, dict[str, Any]]
     """This maps each turn's id to the facts of its end."""
@@ -141,6 +166,18 @@ class RequestHistory:
     names: dict[str, str] = field(default_factory=dict)
     """This has the name of each person who has acted, if it is known."""
 
+    @property
+    def request(self) -> Request:
+        return self.summary.request
+
+    @property
+    def session(self) -> Session:
+        return self.summary.session
+
+    @property
+    def content(self) -> RequestContent:
+        return self.summary.content
+
 
 def read(tx: Tx, request_id: str) -> RequestHistory | None:
     request = tx.get(Request, requests.source_of(tx, request_id))
@@ -148,12 +185,21 @@ def read(tx: Tx, request_id: str) -> RequestHistory | None:
 
 
 def of(tx: Tx, request: Request) -> RequestHistory:
-    session, turns = tx.get_one(Session, request.session_id), requests.turns_of(tx, request.id)
-    records = tx.all(_RECORDS, request=request.id)
+    (summary,), turns = listing.summaries(tx, [request.id]), requests.turns_of(tx, request.id)
+    session, records = summary.session, tx.all(_RECORDS, request=request.id)
+    decisions = tx.all(_DECISIONS, request=request.id)
+    sent_at = {it.facts.get("uuid"): it.at for it in records if it.kind == RecordKind.REPLY_SENT}
     run = runs.with_source(tx, request.source_id)
     announced = run_reports.messages(tx, run) if run and not request.parent_id else []
     story = RequestHistory(
-        request=request,
+        summary=summary,
+        children=listing.summaries(tx, summary.children) if summary.children else [],
+        prompts={turn.id: _content(tx, turn.prompt_id) for turn in turns},
+        edits=edits.of_source(tx, request.source_id),
+        dropped=[it for it in records if it.kind == RecordKind.SOURCE_DIFFERED],
+        obstacles=list(related.obstacles(tx, request, session)),
+        referents=dict(_referents(tx, session, decisions)),
+        repeated_by=related.repeat_of(tx, request) if summary.reason is Reason.SUPERSEDED else None,
         run=run,
         discussion=discussions.of_request(tx, request.id),
         fork=forks.of_request(tx, request.id),
@@ -162,9 +208,6 @@ def of(tx: Tx, request: Request) -> RequestHistory:
         checks=[(it, _content(tx, it.content_id)) for it in records if it.kind == RecordKind.CHECKED],
         set_ups=[(it, _content(tx, it.content_id)) for it in records if it.kind == RecordKind.SET_UP],
         passing=steers.passing(tx, request.id),
-        session=session,
-        content=requests.content_of(tx, request),
-        children=tx.all(_CHILDREN, request=request.id),
         turns=turns,
         endings={it.facts["turn"]: it.facts for it in records if it.kind == RecordKind.TURN_ENDED},
         reports={it.facts["turn"]: _content(tx, it.content_id) for it in records if it.kind == RecordKind.REPORTED},
@@ -176,20 +219,36 @@ def of(tx: Tx, request: Request) -> RequestHistory:
         steers=[(steer, _content(tx, steer.content_id)) for steer in steers.of_turns(tx, turns)],
         interventions=list(_interventions(tx, request, session, records)),
         faults=[it for it in records if it.kind in (RecordKind.GAVE_UP, RecordKind.ALARM)],
-        decisions=tx.all(_DECISIONS, request=request.id),
+        decisions=decisions,
         told=[
-            ReplyPart(notice, reply, _content(tx, reply.content_id), _content(tx, reply.readback_id))
+            _part(tx, notice, reply, sent_at.get(reply.uuid))
             for notice, reply in (*announced, *tx.all(_REPLIES, request=request.id))
         ],
     )
     return replace(story, names=people.names_of(tx, filter(None, _actors(story))))
 
 
+def _part(tx: Tx, notice: Notice, reply: Reply, sent_at: float | None) -> ReplyPart:
+    return ReplyPart(notice, reply, _content(tx, reply.content_id), _content(tx, reply.readback_id), sent_at)
+
+
 def _actors(story: RequestHistory) -> Iterator[str | None]:
     yield from (story.request.owner, story.goal.allowed_by if story.goal else None)
+    yield from (child.request.owner for child in story.children)
     yield from (asked.question.answered_by for asked in story.questions)
     yield from (steer.sender for steer, _ in story.steers)
+    yield from (call.terminal.killed_by for call in story.calls if call.terminal)
     yield from (intervention.by for intervention in story.interventions)
+
+
+def _referents(
+    tx: Tx, session: Session, decisions: list[StoredDecision]
+) -> Iterator[tuple[tuple[int, str], related.Referent]]:
+    for decision in decisions:
+        readback = decision.evidence.get("readback") or {"findings": [], "excuses": []}
+        for ref in {it["ref"] for it in (*readback["findings"], *readback["excuses"]) if it["ref"]}:
+            if found := related.referent(tx, session.id, ref, decision.at):
+                yield (decision.id, ref), found
 
 
 def _calls(tx: Tx, request_id: str, turns: list[Turn]) -> list[ShownCall]:
@@ -213,11 +272,14 @@ def _calls(tx: Tx, request_id: str, turns: list[Turn]) -> list[ShownCall]:
 def _interventions(tx: Tx, request: Request, session: Session, records: list[Record]) -> Iterator[Intervention]:
     # If the work was dismissed, its one stop only carries out the dismissal.
     dismissed = any(record.kind == RecordKind.DISMISSED for record in records)
+    held = False
     for record in records:
+        if record.kind == RecordKind.MOVED:
+            held = record.facts["now"] == State.HELD
         if record.kind in INTERVENTIONS and not (dismissed and record.kind == RecordKind.STOP_ASKED):
             ordered = record.kind in lookup.COMMAND_RECORDS and record.facts["by"]
             entry = _entry_behind(tx, record, request, session) if ordered else None
-            yield Intervention(record, entry, _content(tx, entry.content_id) if entry else None)
+            yield Intervention(record, entry, _content(tx, entry.content_id) if entry else None, held)
 
 
 def _entry_behind(tx: Tx, order: Record, request: Request, session: Session) -> InboxEntry | None:

@@ -11,6 +11,7 @@ import time
 from collections import Counter, defaultdict
 from dataclasses import asdict
 
+import sqlalchemy as sa
 from sqlmodel import SQLModel
 
 from bot.lark import messages
@@ -28,6 +29,7 @@ TASKS = (
     "Translate the onboarding e-mails, then preview them.",
     "Find what still calls the v1 search API.",
 )
+RARE_WORDS = " 对账单 is due."
 COMMANDS = ("git status --short", "rg -n TODO src", "pytest -q tests/unit", "ruff check .", "git diff --stat")
 ANSWER = "I changed three files, and the tests pass. " * 12
 EVIDENCE = {"rules": 1, "readback": {"findings": [], "excuses": []}, "gaps": []}
@@ -58,7 +60,11 @@ def build(path, records):
 
 def _blank(table):
     """A value for each column, whichever the table has."""
-    return {it.name: None if it.nullable else _BLANKS.get(str(it.type).partition("(")[0], 0) for it in table.columns}
+    return {it.name: None if it.nullable else _blank_of(it.type) for it in table.columns}
+
+
+def _blank_of(kind):
+    return kind.enums[0] if isinstance(kind, sa.Enum) else _BLANKS.get(str(kind).partition("(")[0], 0)
 
 
 class _Filler:
@@ -74,7 +80,7 @@ class _Filler:
     def record(self, kind, request, content=None, **facts):
         kept = digest = None
         if content is not None:
-            salt, body = self.key(""), json.dumps(content)
+            salt, body = self.key(""), json.dumps(content, ensure_ascii=False)
             kept, digest = (
                 self.add("contents", salt=salt, body=body),
                 hashlib.sha256((salt + body).encode()).hexdigest(),
@@ -94,6 +100,7 @@ class _Filler:
     def request(self, rare, early):
         it = {"id": self.key("om_"), "at": self.at} | (self.rare() if rare else self.usual(early))
         key, text, session = it["id"], self.random.choice(TASKS), self.session(it["chat"], it["project"])
+        text += RARE_WORDS * rare
         entry = self.message(key, it, text)
         ask = self.record("requested", key, {"text": text, "canonical": text}, owner=it["person"], session=session)
         it["stop"] = self.key("om_") if it["state"] == "stopped" else None
@@ -160,14 +167,17 @@ class _Filler:
     def hold(self, it, session):
         key, reason = it["id"], it["reason"]
         self.record("decided", key, evidence=EVIDENCE, reason=reason)
-        self.add("decisions", request_id=key, at=self.at, action="hold", reason=reason, evidence=EVIDENCE)
-        self.add("work", request_id=key, session_id=session, turn_id=key, status="closed", reason=reason)
+        decided = {"action": "hold", "reason": reason, "release": "person", "evidence": EVIDENCE}
+        self.add("decisions", request_id=key, at=self.at, **decided)
+        status = "held" if it["state"] == "held" and reason == "expired" else "closed"
+        self.add("work", request_id=key, session_id=session, turn_id=key, status=status, reason=reason)
         self.tell(it, "work", messages.card("Held", "orange", [reason]), "exact")
 
     def tell(self, it, kind, message, verdict):
         key, message_id = it["id"], verdict and self.key("om_")
         row = {"chat_id": it["chat"], "reply_to": key, "request_id": key, "at": self.at}
-        notice = self.add("notices", kind=kind, content_id=self.record("notice", key, {}, notice=kind), **row)
+        said = {"text": ANSWER} if kind == "answer" else {}
+        notice = self.add("notices", kind=kind, content_id=self.record("notice", key, said, notice=kind), **row)
         row = {"content_id": self.record("reply_rendered", key, asdict(message), notice=notice), "verdict": verdict}
         if verdict:
             self.record("reply_sending", key)

@@ -121,7 +121,7 @@ async def test_the_audit_shows_names_and_earlier_messages_as_text_until_retentio
     store = Store(tmp_path, own_world.service.data_dir / "carryon.db")
     story, shown = store.json("audit", "show", request.id), store.out("audit", "show", request.id)
     assert (story["owner_name"], story["names"]) == (name, {chat.user: name, ADMIN: admin})
-    assert f"{chat.user} ({name}) asked" in shown and f"allow (from {ADMIN} ({admin}))" in shown
+    assert f"Asked by {chat.user} ({name})" in shown and f"Allowed by {ADMIN} ({admin})" in shown
     assert 'ou_bystander (Visitor): "A remark.\\nou_admin: \\"<script>\\""' in shown
     assert f"{chat.user} ({name}) in" in store.out("audit", "list")
     assert f'"\'{name}"' in store.out("audit", "export", "--format", "csv")

@@ -175,7 +175,7 @@ async def test_audit_show_tells_the_story_to_people_and_programs(world, chat):
 
     assert json.loads((await world.cli("audit", "show", request.id, "--json")).stdout) == story
     shown = (await world.cli("audit", "show", request.id)).stdout
-    expected = ["Go \\x1b[2J[bold]now.", "Bash: echo x > f", "Half.", "Dispatched", "work-1", "Done."]
+    expected = ["Go \\x1b[2J[bold]now.", "Bash: echo x > f", "Half.", "Continued automatically", "work-1", "Done."]
     positions = [shown.index(words) for words in expected]
     assert positions == sorted(positions)
     unknown = await world.cli("audit", "show", "om_unknown")

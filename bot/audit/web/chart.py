@@ -1,20 +1,16 @@
-"""The chart shows outcomes and hold reasons over time, as stacked bars.
-
-It covers a fixed number of requests rather than of days, so it costs the same however busy the service is.
-"""
+"""The charts show statuses and hold reasons over time, as stacked bars. They count every request that matches."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from storage.reports.listing import Point
-from storage.states import State
+from storage.db.database import Tx
+from storage.reports import counts
+from storage.reports.filters import Filters
+from storage.reports.status import Status
 
-REQUESTS = 300
 FEWEST_BARS, MOST_BARS = 12, 30
-NAMED_REASONS = 5
-OTHER = "other"
 
 _STEPS = {
     "minute": timedelta(minutes=1),
@@ -61,33 +57,40 @@ class Trend:
     reasons: Panel
 
 
-def of(points: Sequence[Point]) -> Trend | None:
-    if not points:
+def of(tx: Tx, filters: Filters) -> Trend | None:
+    if not (span := counts.span(tx, filters)):
         return None
-    # The times are local, so that days start at midnight.
-    times = [datetime.fromtimestamp(point.at) - _A_MONDAY for point in points]
-    first, last = min(times), max(times)
-    needed = {name: last // step - first // step + 1 for name, step in _STEPS.items()}
-    name = next((name for name in _STEPS if needed[name] <= MOST_BARS), [*_STEPS][-1])
-    step, bars = _STEPS[name], max(needed[name], FEWEST_BARS)
-    origin = last // step - bars + 1
-    placed = [(at // step - origin, point) for at, point in zip(times, points, strict=True)]
-    counted = Counter(reason for point in points for reason in point.reasons)
-    named = [reason for reason, _ in counted.most_common(NAMED_REASONS)]
-    held = [(bar, reason if reason in named else OTHER) for bar, point in placed for reason in point.reasons]
-    form = "%b %d %H:%M" if step < timedelta(days=1) else "%Y-%m-%d"
+    step, starts = bars(*span)
+    counted = counts.by_period(tx, filters, [start.timestamp() for start in starts])
+    form = "%b %d %H:%M" if _STEPS[step] < timedelta(days=1) else "%Y-%m-%d"
     return Trend(
-        len(points),
-        name,
-        [(_A_MONDAY + (origin + bar) * step).strftime(form) for bar in range(bars)],
-        _panel([(bar, point.state) for bar, point in placed], sorted(State, key=lambda state: state is not State.DONE)),
-        _panel(held, [*named, OTHER]),
+        sum(counted.statuses.values()),
+        step,
+        [start.strftime(form) for start in starts],
+        _panel(counted.statuses, list(Status)),
+        _panel(counted.reasons, [reason for reason, _ in _totals(counted.reasons).most_common()]),
     )
 
 
-def _panel(marks: Sequence[tuple[int, str]], order: Sequence[str]) -> Panel:
-    counts, totals, heights, blocks = Counter(marks), Counter(name for _, name in marks), Counter[int](), []
-    for (bar, name), count in sorted(counts.items(), key=lambda item: order.index(item[0][1])):
+def bars(oldest: float, newest: float) -> tuple[str, list[datetime]]:
+    """Return the name of a bar's length, and when each bar begins. The times are local, so days start at midnight."""
+    first, last = (datetime.fromtimestamp(at) - _A_MONDAY for at in (oldest, newest))
+    needed = {name: last // step - first // step + 1 for name, step in _STEPS.items()}
+    name = next((name for name in _STEPS if needed[name] <= MOST_BARS), [*_STEPS][-1])
+    step, count = _STEPS[name], max(needed[name], FEWEST_BARS)
+    return name, [_A_MONDAY + (last // step - back) * step for back in reversed(range(count))]
+
+
+def _totals(counted: dict[tuple[int, str], int]) -> Counter[str]:
+    totals = Counter[str]()
+    for (_, name), count in sorted(counted.items()):
+        totals[name] += count
+    return totals
+
+
+def _panel(counted: dict[tuple[int, str], int], order: Sequence[str]) -> Panel:
+    totals, heights, blocks = _totals(counted), Counter[int](), []
+    for (bar, name), count in sorted(counted.items(), key=lambda item: order.index(item[0][1])):
         blocks.append(Block(bar, name, count, heights[bar]))
         heights[bar] += count
     return Panel({name: totals[name] for name in order if totals[name]}, blocks, max(heights.values(), default=0))

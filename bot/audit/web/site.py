@@ -1,6 +1,7 @@
 """This module has the page's listener and its routes."""
 
 import asyncio
+import re
 import secrets
 from typing import Self
 
@@ -9,11 +10,9 @@ from aiohttp.typedefs import Handler
 from sqlalchemy.exc import OperationalError, ProgrammingError
 from yarl import URL
 
-from bot.audit import filters, lookup, timeline
-from bot.audit.web import chart, guard, views
+from bot.audit import filters, lookup
+from bot.audit.web import guard, pages, views
 from storage.db.database import Database
-
-PAGE_SIZE = 50
 
 
 class CannotServe(Exception):
@@ -31,7 +30,8 @@ class Site:
         signed_in = guard.requiring(self._token, lambda wrong: views.render("sign_in.html", 401, wrong=wrong))
         application = web.Application(middlewares=[signed_in, _explain], client_max_size=4096)
         application.on_response_prepare.append(_add_headers)
-        application.add_routes([web.get("/", self._list), web.get("/show", self._story)])
+        routes = {"/": self._list, "/show": self._story, "/needs": self._needs, "/refused": self._refused}
+        application.add_routes(web.get(path, handler) for path, handler in routes.items())
         # An access log would hold the token.
         self._runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
         await self._runner.setup()
@@ -52,30 +52,44 @@ class Site:
         await self._runner.cleanup()
 
     async def _list(self, request: web.Request) -> web.Response:
-        typed = {name: text for name in filters.NAMES if (text := request.query.get(name, "").strip())}
+        typed = {name: text for name in (*filters.NAMES, "q") if (text := request.query.get(name, "").strip())}
         before = request.query.get("before")
+        if "q" in typed and not before and await self._db.read(lookup.is_id, typed["q"]):
+            raise web.HTTPSeeOther(URL("/show").with_query(id=typed["q"]))
         try:
-            wanted = filters.parse(typed)
-            listed = await self._db.read(lookup.page, wanted, PAGE_SIZE, before)
+            values = await self._db.read(pages.requests, typed, before)
         except (filters.BadFilter, lookup.NotOnRecord) as error:
             return views.render("list.html", 400, typed=typed, problem=str(error))
-        trend = chart.of(await self._db.read(lookup.points, wanted, chart.REQUESTS, before))
-        return views.render("list.html", typed=typed, problem=None, listed=listed, trend=trend, before=before)
+        return await _render("list.html", values | {"typed": typed, "problem": None, "before": before})
 
     async def _story(self, request: web.Request) -> web.Response:
         if not (key := request.query.get("id", "").strip()):
             raise web.HTTPSeeOther("/")
-        found = await self._db.read(lookup.story, key)
-        events = timeline.of(found.story)
-        return await asyncio.to_thread(
-            views.render, "story.html", story=found.story, others=found.others, events=events
-        )
+        return await _render("story.html", await self._db.read(pages.story, key))
+
+    async def _needs(self, request: web.Request) -> web.Response:
+        return await _render("needs.html", await self._db.read(pages.needs, _number(request, "start") or 0))
+
+    async def _refused(self, request: web.Request) -> web.Response:
+        return await _render("refused.html", await self._db.read(pages.refused, _number(request, "before")))
+
+
+async def _render(template: str, values: pages.Values) -> web.Response:
+    return await asyncio.to_thread(views.render, template, 200, **values)
+
+
+def _number(request: web.Request, name: str) -> int | None:
+    if (text := request.query.get(name)) and not re.fullmatch("[0-9]{1,15}", text):
+        raise filters.BadFilter(f"{name}: {text!r} is not a whole number.")
+    return int(text) if text else None
 
 
 @web.middleware
 async def _explain(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
+    except filters.BadFilter as error:
+        return views.render("problem.html", 400, problem=str(error))
     except lookup.NotOnRecord as error:
         return views.render("problem.html", 404, problem=str(error))
     except web.HTTPNotFound:

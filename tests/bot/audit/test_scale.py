@@ -4,16 +4,17 @@ The work is counted in SQLite's own steps, which no load on the machine changes.
 """
 
 import contextlib
+from collections import Counter
+from dataclasses import replace
+from datetime import date
 
 import pytest
 
 from bot.audit import lookup
 from bot.audit.web import chart
 from storage.db.database import Tx, connect
-from storage.reports import filters
+from storage.reports import filters, listing
 from storage.reports.filters import Filters
-from storage.reports.listing import Point
-from storage.states import Reason, State
 from tests.bench import store
 from tests.bench.audit_scale import LISTS
 
@@ -55,10 +56,9 @@ def test_paging_gives_each_matching_request_once_newest_first(stores, typed):
     assert seen == [it["id"] for it in reversed(made) if typed.items() <= it.items()]
 
 
-@pytest.mark.parametrize("query", [lookup.page, lookup.points])
 @pytest.mark.parametrize("typed", BY_VALUE, ids=str)
-def test_a_page_and_its_chart_take_no_more_work_in_a_larger_store(stores, typed, query):
-    small, large = (steps(connection, query, Filters(**typed), 10) for connection, _ in stores)
+def test_a_page_takes_no_more_work_in_a_larger_store(stores, typed):
+    small, large = (steps(connection, lookup.page, Filters(**typed), 10) for connection, _ in stores)
     assert large <= 1.5 * small
 
 
@@ -76,13 +76,37 @@ def test_nor_does_a_story(stores, by):
     assert large <= 1.5 * small
 
 
-@pytest.mark.parametrize(("apart", "step"), [(1, "minute"), (2 * 3600, "hour"), (3 * 86400, "day")])
-def test_the_chart_stacks_each_request_once_in_bars_that_fit_the_period(apart, step):
-    reasons = list(Reason)[:7]
-    points = [Point(1.8e9 + apart * (n // 2), State.HELD if n % 2 else State.DONE, reasons[n:]) for n in range(14)]
-    trend = chart.of(points)
-    assert (trend.step, trend.outcomes.totals) == (step, {"done": 7, "held": 7})
-    assert [*trend.reasons.totals.values()] == [7, 6, 5, 4, 3, 2 + 1]
-    last = [(it.name, it.below, it.count) for it in trend.outcomes.blocks if it.bar == len(trend.starts) - 1]
-    each = 7 if step == "minute" else 1
-    assert last == [("done", 0, each), ("held", each, each)]
+@pytest.mark.parametrize("typed", [{}, {"project": "shop"}, {"reason": "blocked"}, {"state": "held"}], ids=str)
+def test_each_count_is_the_length_of_the_list_that_it_opens(stores, typed):
+    tx, wanted = Tx(stores[1][0]), Filters(**typed)
+    trend = chart.of(tx, wanted)
+    assert trend.requests == len(listing.newest(tx, wanted, 10_000)) > (500 if not typed else 0)
+    for name, panel in (("status", trend.outcomes), ("reason", trend.reasons)):
+        opened = {word: len(listing.newest(tx, replace(wanted, **{name: word}), 10_000)) for word in panel.totals}
+        assert panel.totals == opened != {}
+
+
+def test_each_request_is_counted_in_the_bar_of_its_day(stores):
+    connection, made = stores[1]
+    trend, heights = chart.of(Tx(connection), Filters()), Counter()
+    for block in trend.outcomes.blocks:
+        assert block.below == heights[trend.starts[block.bar]]
+        heights[trend.starts[block.bar]] += block.count
+    assert (trend.step, heights) == ("day", Counter(str(date.fromtimestamp(it["at"])) for it in made))
+
+
+@pytest.mark.parametrize(("apart", "step"), [(1, "minute"), (12 * 3600, "hour"), (18 * 86400, "day")])
+def test_the_bars_fit_the_period(apart, step):
+    name, starts = chart.bars(1.8e9, 1.8e9 + apart)
+    assert (name, starts[0].timestamp() <= 1.8e9, starts[-1].timestamp() <= 1.8e9 + apart) == (step, True, True)
+
+
+@pytest.mark.parametrize(("limit", "seconds"), [(2, None), (50, 0)])
+def test_a_search_that_stops_at_a_full_page_or_at_its_time_goes_on_from_there(stores, limit, seconds):
+    connection, made = stores[1]
+    pages = [lookup.page(Tx(connection), Filters(), limit, None, ["对账"], seconds)]
+    while pages[-1].next:
+        pages.append(lookup.page(Tx(connection), Filters(), limit, pages[-1].next, ["对账"], seconds))
+    found = [request["message_id"] for page in pages for request in page.requests]
+    assert found == [it["id"] for it in reversed(made) if it["chat"] == "oc_rare"]
+    assert (len(pages) > 2, bool(pages[0].searched_back_to)) == (True, seconds == 0)

@@ -1,6 +1,7 @@
 """The audit is tested on requests that a service has handled once.
 
 `made` is for the commands and the page, which show it. `history` is for the checks and for retention.
+`day` has work that waits for a person, and the cases that a reader could misread.
 """
 
 from datetime import UTC, datetime
@@ -8,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.engine.audit import working_day
 from tests.engine.audit.history import Copy, played_in
 from tests.engine.audit.scenes import carried_on, eventful, garbled, interrupted
 from tests.journeys.audit.store import Store
@@ -33,6 +35,12 @@ def store(made):
 @pytest.fixture
 def store_copy(store, tmp_path):
     return Store(tmp_path, store.file)
+
+
+@pytest.fixture(scope="package")
+async def day(hosted, tmp_path_factory):
+    async with InProcessWorld.create() as world:
+        return await working_day.play(world, tmp_path_factory.mktemp("day"))
 
 
 @pytest.fixture(scope="package")

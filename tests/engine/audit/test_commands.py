@@ -105,17 +105,17 @@ def test_nothing_is_marked_where_the_turns_items_were_not_recorded(made, store_c
 def test_the_timeline_tells_it_all_in_order(made, store):
     shown, owner = store.out("audit", "show", made.held), made.chats[eventful].user
     expected = [
-        f"{owner} asked",
-        f"Turn {made.held}",
-        f"One (from {owner})",
-        f"allow (from {ADMIN})",
+        f"Asked by {owner}",
+        f"The agent started a turn {made.held}",
+        f"Answered by {owner}",
+        f"Allowed by {ADMIN}",
         "Bash: true # approved  [completed, exit 0]",
         "+<b>patched</b>",
+        "It changed 1 file: note",
         "apply_patch  [seen only by the witness]",
-        f"Steered by {owner}",
+        f"Corrected by {owner}",
         "Reported as remaining",
-        "Held: blocked",
-        "rules version 2",
+        "Held for a person",
         "Usage: ",
     ]
     positions = [shown.index(words) for words in expected]
@@ -149,7 +149,7 @@ async def test_erased_content_is_called_erased_everywhere(made, store_copy):
     (turn,) = story["turns"]
     parts = [story, turn, *turn["calls"], *turn["steers"], *story["questions"], *story["replies"], *story["notices"]]
     assert (story["text"], {part["erased"] for part in parts}) == (None, {True})
-    assert f"allow (from {ADMIN})" in store_copy.out("audit", "show", made.held)
+    assert f"Allowed by {ADMIN}" in store_copy.out("audit", "show", made.held)
     assert "Stopped by [erased]" in store_copy.out("audit", "show", made.stop)
     for words in (["audit", "list"], ["holds"], ["audit", "export", "--format", "csv"]):
         assert "[erased]" in store_copy.out(*words)
