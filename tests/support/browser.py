@@ -15,6 +15,9 @@ from playwright.async_api import Page, async_playwright
 DESKTOP, PHONE = 1280, 360
 """These are the widths at which each page is tested."""
 
+_SCREENSHOTS = os.environ.get("CARRYON_SCREENSHOTS")
+"""This is read at once, since the engine's tests run with an empty environment."""
+
 needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 
 
@@ -41,5 +44,5 @@ async def fits_its_width(page: Page) -> bool:
 
 async def screenshot(page: Page, name: str) -> None:
     """Save a picture in the folder that CARRYON_SCREENSHOTS names. Without that variable, do nothing."""
-    if folder := os.environ.get("CARRYON_SCREENSHOTS"):
-        await page.screenshot(path=Path(folder, name), animations="disabled")
+    if _SCREENSHOTS:
+        await page.screenshot(path=Path(_SCREENSHOTS, name), animations="disabled")
