@@ -25,7 +25,7 @@ def test_held_continued_closed_and_dismissed_work_are_told_apart(day):
 def test_a_request_names_its_parent_its_child_and_what_it_waits_on(day):
     assert f"The work goes on as a new request {day.dismissed}" in shown(day, day.continued)
     assert f"It carries on the held work of {day.continued}" in shown(day, day.dismissed)
-    assert f"Waits on: {day.awaiting} This request is being worked on" in shown(day, day.queued)
+    assert f"Waits on: {day.awaiting} That request is being worked on" in shown(day, day.queued)
     assert day.store.json("audit", "show", day.will_continue)["waits_on"] == [
         {"why": "background", "request_id": day.server, "command": SERVE}
     ]
