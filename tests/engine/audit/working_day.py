@@ -16,6 +16,15 @@ HALF_DONE = "touch orders.sql && exit 1"
 SERVE = "sleep 600 # the preview server"
 
 
+async def hold_card(chat, request):
+    """Wait until the card of this request's hold has been read back."""
+
+    def cards(story):
+        return [it["message_id"] for it in story["notices"] if it["kind"] == "work" and it["verdict"]]
+
+    return chat.lark.by_id[cards(await chat.story(request, cards))[-1]]
+
+
 async def plain(chat):
     chinese = await chat.ask("把对账单导出为 CSV, 100% Übersicht", run("echo ledger_2026"), Say("已导出到月度报表。"))
     await chat.reaches(chinese, "done")
@@ -70,8 +79,7 @@ async def continued_and_dismissed(chat):
     await chat.held(request, "blocked")
     child = await chat.ask("/continue", report("Check the deploy.", effects_settled=False), Say("Deployed."))
     await chat.held(child, "effects_unsettled")
-    await chat.story(child, lambda story: story["notices"][-1]["verdict"] and story["notices"][-1]["kind"] == "work")
-    await chat.click(chat.replies(request)[-1], "Dismiss", sender=ADMIN)
+    await chat.click(await hold_card(chat, child), "Dismiss", sender=ADMIN)
     await chat.reaches(child, "stopped")
     return {"continued": request, "dismissed": child}
 
@@ -100,9 +108,9 @@ async def held(chat):
     steps = patch("*** Add File: schema.txt\n+orders"), escalated("rm -rf backups", "They are old."), run(HALF_DONE)
     rest = report("Run the migration again."), Say("I renamed the table, but the migration failed.")
     request = await chat.ask("Rename the orders table, and migrate.", *steps, *rest)
-    await chat.click(await chat.hears(request, "rm -rf backups"), "Decline")
+    await chat.click(await chat.hears(request, "Run this command?"), "Decline")
     await chat.held(request, "effect_failed")
-    await chat.story(request, lambda story: story["notices"][-1]["verdict"])
+    await hold_card(chat, request)
     return {"held": request}
 
 
