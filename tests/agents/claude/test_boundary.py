@@ -3,7 +3,9 @@
 import json
 import shlex
 import socket
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -176,6 +178,19 @@ async def test_an_approved_command_writes_anywhere_but_gets_no_network_and_nothi
         await odd.end_of(turn)
     assert (outside.exists(), (odd.kept / "new").exists(), index.requests) == (True, True, [])
     assert "Permission denied\nkept\n" in outputs(odd)[0]
+
+
+async def test_an_approved_command_writes_to_a_project_beside_a_hidden_folder_in_tmp(rig, project):
+    with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
+        folder, hidden = Path(scratch, "app").resolve(), Path(scratch, "hidden").resolve()
+        for each in (folder, hidden):
+            each.mkdir()
+        project.folder = folder
+        await reopen(project, access=Access(folder, (folder,), (), (rig.data, home(rig).root, hidden)))
+        turn = await project.send(escalated(f"touch {folder}/new {hidden}/new"), DONE)
+        (await project.question())[1].set_result([Answer(Choice.ALLOW)])
+        await project.end_of(turn)
+        assert ((folder / "new").exists(), (hidden / "new").exists()) == (True, False)
 
 
 @pytest.mark.parametrize("network", [False, True])

@@ -31,8 +31,10 @@ class Approvals:
             if await _allowed(calls, call_id, subject) is Choice.ALLOW_FOR_SESSION:
                 self._commands.add(command)
         _check_may_ask(calls)
-        sandbox = self.sandbox(calls)
-        access = replace(sandbox.access, writable=(bubblewrap.ROOT,), protected=calls.context.setup.installed)
+        sandbox, installed = self.sandbox(calls), calls.context.setup.installed
+        # Inside a temporary folder, each folder above a hidden path is read-only. A project in one needs its own rule.
+        kept = (path for path in sandbox.access.writable if not any(map(path.is_relative_to, installed)))
+        access = replace(sandbox.access, writable=(bubblewrap.ROOT, *kept), protected=installed)
         return replace(sandbox, access=access)
 
     async def open_network(self, calls: Calls, call_id: str, why: str) -> None:
