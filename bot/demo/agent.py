@@ -12,6 +12,8 @@ from bot.demo.project import Project
 
 _QUOTED_REQUEST = re.compile(r'^ "request": (".*"),$', re.MULTILINE)
 _DATA = re.compile(r"\n\n[\[{]\n")
+# A goal ends only when the project's test passes, whatever its task was.
+_FAILED_CHECK = re.compile(r'^ "remaining": ".*FAILED', re.MULTILINE)
 _REVIEW = re.compile(r'\AReview .* This turn is read-only|^ "review": \{', re.MULTILINE)
 
 
@@ -29,7 +31,8 @@ class Agent:
         turn = scripts.Turn(call, Project(Path(call.folder)), self.language, follows_up=bool(quoted))
         # Attachments and a group's earlier messages follow the request as data, and are not requests themselves.
         request = _DATA.split(json.loads(quoted[1]) if quoted else call.prompt)[0]
-        script = scripts.review if _REVIEW.search(call.prompt) else scripts.TASKS.get(_task_in(request))
+        task = "fix" if _FAILED_CHECK.search(call.prompt) else _task_in(request)
+        script = scripts.review if _REVIEW.search(call.prompt) else scripts.TASKS.get(task)
         pause = [self.holding.pop(call.prompt)] if call.prompt in self.holding else []
         return [*pause, *(script(turn) if script else [turn.say("unknown")])]
 

@@ -91,8 +91,9 @@ async def test_on_a_desktop_a_new_user_is_led_through_a_continuation_a_hold_and_
 
         await you.suggest("migrate")
         await you.log.get_by_text("data.txt").wait_for()
-        await you.press("button.continue")
+        await you.press("button.goal")
         await you.gets("migrate_done")
+        await you.gets("fix_done")
 
         await you.suggest("clean")
         await you.button("Keep it").wait_for()
