@@ -119,7 +119,7 @@ class Preparation:
         project, owner, name = await self._db.read(_author_of, turn)
         try:
             await authors.switch_to(settings, project, Path(turn.folder), owner, name)
-        except (git.GitFailed, OSError) as error:
+        except OSError as error:
             raise NotReady(Failure.OTHER, f"The author of its commits could not be set: {error}") from error
 
     async def _forget_approvals(self, connection: Connection, session: Session) -> None:

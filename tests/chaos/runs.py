@@ -6,6 +6,7 @@ Each host that has projects gets a chat and a project for its runs alone, so tha
 import contextlib
 import itertools
 import random
+import re
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -82,11 +83,13 @@ class TriggerCalls:
         await self.campaign.expect(is_taken, "No instance takes a trigger's call")
 
 
+def announcements(chat):
+    return [it for it in chat.lark.messages(chat.id) if re.search("(has started|could not start) a task", it.text)]
+
+
 def check(tasks):
     """The checker counts the effects, turns and replies of runs with those of typed requests."""
-    announced = Counter(
-        chat for chat in {task.chat for task in tasks} for it in chat.lark.messages(chat.id) if " a task" in it.text
-    )
+    announced = Counter({chat: len(announcements(chat)) for chat in {task.chat for task in tasks}})
     ordered = Counter(task.chat for task in tasks)
     return {
         "runs lost": [task.text for task in tasks if not task.cards or not task.visibly_over],

@@ -15,7 +15,7 @@ import time
 from dataclasses import dataclass
 
 from bot.demo.lark.message import card_buttons
-from tests.chaos.runs import RUN_KINDS, RunTask
+from tests.chaos.runs import RUN_KINDS, RunTask, announcements
 from tests.chaos.tasks import CHECK, GOALS, KINDS
 from tests.support.schedules import Job, once_at
 
@@ -34,7 +34,7 @@ class ScheduledTask(RunTask):
     @property
     def cards(self):
         """Nobody is given the run's id, so its card is known by its prompt."""
-        return [it for it in self.chat.lark.messages(self.chat.id) if " a task" in it.text and self.prompt in it.text]
+        return [it for it in announcements(self.chat) if self.prompt in it.text]
 
 
 class Schedules:

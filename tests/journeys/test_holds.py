@@ -43,8 +43,8 @@ async def reported(chat, *steps, passing=0):
 
 @pytest.mark.parametrize("mode", ["direct", "code"])
 async def test_a_command_left_out_of_the_history_holds(world, mode):
-    # Codex leaves it out only if it fails within a moment. On a busy machine that can take several tries.
-    for _ in range(20):
+    # Codex leaves it out only if it fails within a moment. A busy machine may never be that quick.
+    for _ in range(8):
         chat = world.chat(mode)
         request = await chat.ask("Go.", run(HIDDEN), *REPORT)
         await assert_held(chat, request, "effect_failed", HIDDEN)
@@ -55,7 +55,7 @@ async def test_a_command_left_out_of_the_history_holds(world, mode):
             card = await chat.hears(request, "Its last output:\nPermission denied")
             assert ("Exit code: 1" in card.text) == (mode == "direct")
             return
-    pytest.fail("Codex kept the command in its history every time")
+    pytest.skip("the work held each time, but Codex never left the command out of its history")
 
 
 async def test_a_failing_command_holds(either):

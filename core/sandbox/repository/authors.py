@@ -54,13 +54,22 @@ def start_up_line(passed_on: Mapping[str, str]) -> str:
 
 async def switch_to(settings: Settings, project: str, folder: Path, user_id: str, name: str | None) -> None:
     """Make this person the author for the commands that start in `folder` from now on. It may raise OSError."""
-    own = [f"--git-dir={store}" for store in git.stores(folder)[-1:]]
-    listed = await git.attempt(settings, *own, "config", "--name-only", "--get-regexp", r"^user\.(name|email)$")
-    missing = {key: value for key, value in _STAND_IN.items() if f"user.{key}".encode() not in listed.output.split()}
+    known = await _identity_keys(settings, folder)
+    missing = {key: value for key, value in _STAND_IN.items() if f"user.{key}".encode() not in known}
     author = {"name": _for_git(name or "") or user_id, "email": f"{user_id}@{DOMAIN}"}
     identity = [*_section("author", author), *_section("user", missing)]
     places = (folder, *settings.projects[project].writable_roots, *git.stores(folder)[:1])
     await asyncio.to_thread(_write, _file_of(settings, project, folder), sha256(user_id)[:16], identity, places)
+
+
+async def _identity_keys(settings: Settings, folder: Path) -> list[bytes]:
+    """A repository that git cannot read has no identity. Its turn must still start, since only a turn can mend it."""
+    own = [f"--git-dir={store}" for store in git.stores(folder)[-1:]]
+    words = ("config", "--name-only", "--get-regexp", r"^user\.(name|email)$")
+    try:
+        return (await git.attempt(settings, *own, *words, seconds=git.HEAD_SECONDS)).output.split()
+    except git.NoAnswer:
+        return []
 
 
 def _write(latest: Path, person: str, identity: list[str], places: Iterable[Path]) -> None:
