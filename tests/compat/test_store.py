@@ -137,7 +137,7 @@ async def goes_on_when_asked(scenes):
 
     for chat, request in (scenes.held_for_a_person, *cut_off(scenes)):
         chat.expect(*SECOND)
-        await chat.click(await chat.hears(request, "needs you"), "Continue")
+        await chat.click(await chat.hears(request, ": needs you"), "Continue")
         await chat.hears(request, "Finished after the upgrade.")
         went_on.append(chat)
     for chat in went_on:

@@ -31,6 +31,10 @@ FOLLOWED = {
     ),
     Failure.PERSON_TOKENS: "engine.test_usage.test_a_person_at_the_limit_is_refused_until_the_next_day",
     Failure.TRIGGER_TOKENS: "engine.test_usage.test_a_trigger_has_a_limit_of_its_own",
+    **dict.fromkeys(
+        (Failure.BASE_BRANCH, Failure.SET_UP),
+        "journeys.test_set_up.test_a_worktree_starts_from_the_branch_and_installs_from_the_projects_hosts",
+    ),
     Failure.INTERNAL: "engine.test_giving_up.test_a_request_that_cannot_start_fails_and_the_next_one_runs",
 }
 """These need a set-up that another test has. `follows` adds the tests of this module."""
