@@ -32,7 +32,8 @@ async def test_nothing_is_lost(world, fault, monkeypatch):
 async def test_a_failed_commit_is_answered_with_503(world, chat):
     request = await chat.say("/help", notify=False)
     with locked(world):
-        assert await world.lark.redeliver(request.id) == 503
+        # Behind another write that waits for the lock, the answer comes too late for Lark, and counts as none.
+        assert await until(lambda: world.lark.redeliver(request.id)) == 503
     assert await world.lark.redeliver(request.id) == 200
     await chat.hears(request, "/status")
 
