@@ -53,12 +53,13 @@ def exit_code(result: Json, waited: bool) -> int:
 def in_words(result: Json) -> str | None:
     """Say why there is no final answer, or None if there is one."""
     why = f" ({result['reason']})" if result["reason"] else ""
+    if result["status"] == RunStatus.FAILED:
+        return f"{result['id']} has failed{why}. {run_documents.advice(result)}"
     return {
         RunStatus.DONE: None,
         RunStatus.UNVERIFIED: f"{result['id']} is done, but its answer could not be verified in the chat.",
         RunStatus.HELD: f"{result['id']} is held{why}. Its owner can continue it in the chat.",
         RunStatus.STOPPED: f"{result['id']} was stopped{why}.",
-        RunStatus.FAILED: f"{result['id']} has failed{why}. {run_documents.advice(result)}",
     }.get(result["status"], f"{result['id']} has not ended in time. It goes on, and will answer in the chat.")
 
 
