@@ -196,7 +196,8 @@ async def test_an_approval_survives_a_restart_and_ends_with_its_turn_for_a_backg
     await own_world.service.start()
     later = run(f"until [ -e go ]; do sleep 0.1; done; {fetch(other.url)}", yield_time_ms=250)
     request = await chat.ask("Go.", later, NETWORK, run(fetch(other.url)), DONE)
-    await chat.hears(request, "more access?")
+    card = await chat.hears(request, "more access?")
+    await until(lambda: own_world.rows("SELECT 1 FROM replies WHERE message_id = ? AND shown_at IS NOT NULL", card.id))
     await own_world.restart()
     await chat.hears(await chat.say("/approve session"), "Sent to the agent")
     assert [asked["choice"] for asked in (await chat.reaches(request, "done"))["questions"]] == ["allow"]

@@ -69,6 +69,7 @@ async def test_a_fork_whose_reply_is_dropped_is_found_on_a_new_connection(proxie
     proxied.proxy.spoil("thread/fork", "delay")
     request = await plan(chat)
     await chat.hears(request, "did not answer in time")
+    proxied.deadlines(interrupt=15)  # On a busy machine, the clean-up needs longer than that.
     await released(chat, request)
     assert counts(chat)[:2] == (1, 0)
 

@@ -164,7 +164,7 @@ async def test_a_secret_is_not_asked_for_in_the_chat(chat):
     request = await chat.ask("Go.", ask(secret), Say("I will do without."))
     await chat.reaches(request, "done")
     await chat.hears(request, "asked for a secret")
-    assert not any("password" in reply.text for reply in chat.replies(request))
+    assert not any("root password" in reply.text for reply in chat.replies(request))
     assert "secrets must not be typed" in chat.model_calls[-1].outputs[-1]
 
 

@@ -19,8 +19,9 @@ async def status(world):
 
 
 def ran_elsewhere(world):
-    """As if the runtime had been started in an earlier container."""
-    world.rows("UPDATE runtimes SET domain = json_set(domain, '$.namespace', 'pid:[1]') WHERE ended_at IS NULL")
+    """As if Codex had been started in an earlier container."""
+    moved = "json_set(domain, '$.namespace', 'pid:[1]')"
+    world.rows(f"UPDATE runtimes SET domain = {moved} WHERE ended_at IS NULL AND agent = 'codex'")
 
 
 async def test_each_affected_chat_is_told_what_had_run_and_nothing_is_replayed(world):

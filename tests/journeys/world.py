@@ -142,7 +142,7 @@ class World:
         self.settings.clear()
         self.settings.update(settings)
         self.service.save()
-        assert self.crashes[crashes:] == []
+        assert self.crashes[crashes:] == [], self.crashes[crashes:]
 
     async def instance(self, host, folder=None):
         """Another host, not yet started. It has the same config file, and folders of its own."""
@@ -162,7 +162,7 @@ class World:
     async def check_records(self):
         assert (await self.service.db.read(verification.run)).findings == []
         assert (await self.service.db.read(replay.run)).ok
-        assert self.crashes == []
+        assert self.crashes == [], self.crashes
 
     def chat(self, mode="direct", project=None, group=False, **keys):
         """A new person in a new chat, granted a new git project or the one given."""
