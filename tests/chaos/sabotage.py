@@ -20,7 +20,11 @@ def dedup():
         request.source_id = origin.message_id
         return request
 
-    inbox.receive = lambda tx, arrivals: receive(tx, [replace(it, key=uuid.uuid4().hex) for it in arrivals])
+    def receive_anew(tx, arrivals):
+        for it in arrivals:
+            receive(tx, [replace(it, key=uuid.uuid4().hex) if inbox.has(tx, it.kind, it.key) else it])
+
+    inbox.receive = receive_anew
     requests.create = create_anew
 
 
