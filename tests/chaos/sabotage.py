@@ -10,12 +10,15 @@ from core.runs import announcement, orders
 from core.schedules import firing
 from core.turns.runner import Runner
 from storage.queries import inbox, requests, witness
+from storage.tables import Request
 
 
 def dedup():
     receive, create = inbox.receive, requests.create
 
     def create_anew(tx, origin, *args):
+        if not tx.get(Request, origin.message_id):
+            return create(tx, origin, *args)
         request = create(tx, replace(origin, message_id=uuid.uuid4().hex), *args)
         request.source_id = origin.message_id
         return request
