@@ -27,6 +27,8 @@ log = structlog.get_logger()
 
 LOOK_SECONDS = 1
 ANSWER_SECONDS = 5
+CATCH_UP_SECONDS = 30
+"""After a restart, the agent gets this long to say that a turn was waiting at a question, and not working."""
 PROVIDER_SECONDS = 45
 """After this long without progress from the model, or half of `silence_seconds` if that is less, the chat is told."""
 
@@ -36,7 +38,7 @@ class Watchdog:
         self._db, self._config, self._runtime = db, config, runtime
 
     async def step(self, turn_id: str) -> None:
-        active = time.monotonic()  # What the agent said before this is unknown, so silence counts from now.
+        active = began = time.monotonic()  # What the agent said before this is unknown, so silence counts from now.
         pace, excused = progress.Pace(), active
         noted: tuple[Step | None, Recap] = None, Recap()
         while True:
@@ -55,9 +57,10 @@ class Watchdog:
             limits = self._config.settings.deadlines
             active = max(active, self._runtime.activity(watched.turn.thread_id).heard_at)
             excused = await self._mind_provider(watched, excused) if watched.working else time.monotonic()
+            caught_up = time.monotonic() - began > min(CATCH_UP_SECONDS, limits.turn_seconds)
             if not watched.working:
                 active = time.monotonic()
-            elif watched.seconds_worked > limits.turn_seconds:
+            elif caught_up and watched.seconds_worked > limits.turn_seconds:
                 await self._pause(watched, Halt.OVERLONG)
             elif time.monotonic() - active > limits.silence_seconds:
                 if await self._command_is_live(watched):

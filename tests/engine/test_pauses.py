@@ -1,5 +1,7 @@
 """Pausing and resuming, and the deadlines that pause a turn."""
 
+import asyncio
+
 from bot.demo.model import Say, Wait, report, run
 from tests.journeys.steps import WHICH
 from tests.support.clock import clock
@@ -63,7 +65,7 @@ async def test_waiting_for_a_person_counts_towards_no_deadline(world, chat):
     assert len((await chat.reaches(request, "done"))["turns"]) == 1
 
 
-async def test_waiting_at_a_question_while_carryon_is_down_is_not_working_time(own_world):
+async def test_waiting_at_a_question_while_carryon_is_down_is_not_working_time(own_world, monkeypatch):
     chat = own_world.chat()
     own_world.deadlines(turn=3600, silence=7200)
     await own_world.service.start()
@@ -72,6 +74,13 @@ async def test_waiting_at_a_question_while_carryon_is_down_is_not_working_time(o
     gate.set()
     await until(lambda: any((own_world.service.data_dir / "witness").iterdir()))
     await clock.advance(5 * 3600)
+    connect = own_world.agent.connect
+
+    async def connect_slowly(*arguments):
+        await asyncio.sleep(5)
+        return await connect(*arguments)
+
+    monkeypatch.setattr(own_world.agent, "connect", connect_slowly)
     await own_world.service.start()
     await chat.click(await chat.hears(request, "Which database?"), "SQLite")
     await until(thinking.reached.is_set)
