@@ -164,8 +164,8 @@ async def test_a_lasting_outage_of_the_database_shows_as_stuck_and_writes_nothin
 async def test_a_simpler_way_to_give_up_is_tried_next(db):
     line = Line(db, a=KeyError())
     async with line.run(broken, line.end):
-        await until(lambda: line.ended)
-    assert await records(db) == [("gave_up", "a")]
+        assert await until(lambda: records(db)) == [("gave_up", "a")]
+    assert line.ended == ["a"]
 
 
 async def test_a_job_that_cannot_be_given_up_rests_until_it_is_gone(db):

@@ -51,7 +51,7 @@ async def test_a_click_on_an_outdated_card_brings_it_up_to_date(chat):
     await chat.say("/stop")
     await until(lambda: stuck.hits)
     assert "out of date" in await chat.click(card, "Dismiss")
-    assert "Will not be continued" in card.text
+    assert card.text.startswith("Stopped")
     stuck.gate.set()
 
 

@@ -28,7 +28,9 @@ def calls(chat, api=None):
     return [call.api for call in chat.lark.calls if call.chat == chat.id and api in (None, call.api)]
 
 
-async def test_a_turn_names_its_sender_and_the_name_is_fetched_once_a_month(chat):
+async def test_a_turn_names_its_sender_and_the_name_is_fetched_once_a_month(own_world):
+    chat = own_world.chat()
+    await own_world.service.start()
     chat.lark.names[chat.user] = "测试员"
     for _ in range(2):
         await chat.done()

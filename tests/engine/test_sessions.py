@@ -8,7 +8,8 @@ async def test_the_queue_is_listed_and_one_request_dropped(chat):
     await chat.hears(await chat.say("/queue"), "Nothing is queued")
     await chat.begin("Running.")
     queued = [await chat.say(text) for text in ("One.", "Two.", "Three.")]
-    assert [(await chat.receipt(request)).text.splitlines()[1][-2] for request in queued] == ["1", "2", "3"]
+    for request, ahead in zip(queued, ("the task before it", "2 earlier tasks", "3 earlier tasks"), strict=True):
+        assert ahead in (await chat.receipt(request)).text
     lines = (await chat.hears(await chat.say("/queue"), "Waiting")).text.splitlines()[1:]
     assert [line.split()[1] for line in lines] == ["One.", "Two.", "Three."]
     await chat.hears(await chat.say(f"/queue drop {lines[1].split('.')[0]}"), "Stopped:\n• Two.")
