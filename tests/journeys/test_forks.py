@@ -13,6 +13,7 @@ from core.agents import registry
 from core.agents.codex.connection import CodexConnection
 from core.agents.errors import ForkAlreadyAdopted, ForkInputChanged, ForkNotSent
 from core.agents.types import ForkSpec
+from core.forks.worker import FAILURES_BEFORE_RECONNECTING
 from core.sandbox.sandboxes import Sandboxes
 from tests.journeys.proposals import PLAN, plan, typed
 from tests.journeys.proxy import CodexProxy
@@ -67,9 +68,11 @@ async def test_a_fork_whose_reply_is_dropped_is_found_on_a_new_connection(proxie
     chat = proxied.chat()
     proxied.deadlines(interrupt=0.2)
     proxied.proxy.spoil("thread/fork", "delay")
+    failures = len(proxied.log("fork_not_released")) + FAILURES_BEFORE_RECONNECTING
     request = await plan(chat)
     await chat.hears(request, "did not answer in time")
-    proxied.deadlines(interrupt=15)  # On a busy machine, the clean-up needs longer than that.
+    await until(lambda: len(proxied.log("fork_not_released")) >= failures)
+    proxied.deadlines(interrupt=15)  # On a busy machine, the search on the new connection needs longer than 0.2 s.
     await released(chat, request)
     assert counts(chat)[:2] == (1, 0)
 
