@@ -16,6 +16,7 @@ from core.agents.claude.relay.launch import Launch
 from core.agents.claude.relay.process import Process
 from core.agents.claude.sandbox import bubblewrap
 from core.agents.claude.setup import Setup
+from core.sandbox import programs
 from core.sandbox.sandboxes import Sandboxes
 from core.turns import prompts, tools
 from tests.bench.stage import Figure, ask, processes, stage
@@ -37,7 +38,7 @@ class Straight:
             sandbox = await Sandboxes(config, registry.create(config, "claude"), None).for_project(chat.project.name)
             env = environment.of_relay(config.settings)
         home.create(thread_id)
-        setup = Setup(program.path(), bubblewrap.find(env["PATH"]), home.root, hook="")
+        setup = Setup(program.path(), bubblewrap.find(env["PATH"]), home.root, "", programs.installed())
         launch = Launch(home, thread_id, sandbox.access, prompts.INSTRUCTIONS)
         self.process = await Process.start(setup, env, launch, resume=False, listener=self)
         try:
