@@ -11,7 +11,7 @@ from storage.db.database import Tx
 from storage.queries import people, questions, remaining_work
 from storage.reports import attention, listing, related
 from storage.reports.attention import Need, Waiting
-from storage.tables import AccessRequest, Question, Runtime, Session, Work
+from storage.tables import AccessRequest, Question, Runtime, Session, StoredDecision, Work
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,14 @@ def _describe(tx: Tx, waiting: Waiting) -> Item:
     item = Item(waiting.need, document.time(waiting.since), summary)
     match waiting.row:
         case Question() as question:
-            subject = questions.subject_of(tx, question)
-            return replace(item, subject=subject.text or subject.reason or "")
+            asked = questions.subject_of(tx, question)
+            return replace(item, subject=asked.text or asked.reason or "")
         case Work() as work if request:
             session = tx.get_one(Session, work.session_id)
             running = [it.command for it in related.obstacles(tx, request, session) if it.command]
-            return replace(item, terms=_why_held(tx, work), subject="\n".join(running) or _left(tx, work))
+            decision = remaining_work.last_decision(tx, work.request_id)
+            subject = "\n".join(running) or _left(tx, work, decision)
+            return replace(item, terms=_why_held(work, decision), subject=subject)
         case AccessRequest(person=person, chat_id=chat_id):
             return replace(item, stranger={"id": person, "name": people.name_of(tx, person), "chat_id": chat_id})
         case Runtime(agent=agent, host=host):
@@ -60,15 +62,14 @@ def _describe(tx: Tx, waiting: Waiting) -> Item:
     return replace(item, terms=meanings.terms("halt", request.halt)) if request and item.need is Need.RESUME else item
 
 
-def _why_held(tx: Tx, work: Work) -> list[Term]:
-    decision = remaining_work.last_decision(tx, work.request_id)
+def _why_held(work: Work, decision: StoredDecision | None) -> list[Term]:
     gaps = decision.evidence.get("gaps", []) if decision and decision.reason is work.reason else []
     return [*meanings.terms("reason", work.reason), *meanings.terms("gap", *gaps)]
 
 
-def _left(tx: Tx, work: Work) -> str:
+def _left(tx: Tx, work: Work, decision: StoredDecision | None) -> str:
     """Return the command that the hold is about, or else what the agent needs, or else what remains."""
-    if (decision := remaining_work.last_decision(tx, work.request_id)) and decision.evidence.get("readback"):
+    if decision and decision.evidence.get("readback"):
         for ref in (it["ref"] for it in decision.evidence["readback"]["findings"] if it["reason"] == work.reason):
             call = related.referent(tx, work.session_id, ref, decision.at)
             if call and call.command:
