@@ -53,7 +53,7 @@ async def garbled(chat):
     def rewrite(item):
         item["body"]["content"] = item["body"]["content"].replace("ten files", "<i>nine</i> files")
 
-    chat.lark.inject(Fault("get", chat=chat.id, rewrite=rewrite))
+    chat.lark.inject(Fault("get", chat=chat.id, rewrite=rewrite, times=None))
     build = run("until test -e go; do sleep 0.1; done; exit 4", yield_time_ms=250)
     request = await chat.ask("Count them.", build, Say("There are ten files."))
     await chat.reaches(request, "unverified")

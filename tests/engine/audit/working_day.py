@@ -48,14 +48,17 @@ async def late(chat):
 
 
 async def misplaced(chat):
-    def reparent(item):
-        item["parent_id"] = "om_elsewhere"
-
-    def relink(item):
-        item["body"]["content"] = '{"content": [[{"tag": "a", "text": "the guide", "href": "https://b.example/x"}]]}'
+    """Only the answer comes back changed. A slow turn also has a progress card, which is read back too."""
+    relinked = '{"content": [[{"tag": "a", "text": "the guide", "href": "https://b.example/x"}]]}'
+    changes = {"reparented": {"parent_id": "om_elsewhere"}, "relinked": {"body": {"content": relinked}}}
 
     found = {}
-    for name, rewrite in (("reparented", reparent), ("relinked", relink)):
+    for name, change in changes.items():
+
+        def rewrite(item, change=change):
+            if "https://a.example/x" in item["body"]["content"]:
+                item.update(change)
+
         request, gate = await chat.begin(
             f"Where is the guide? ({name})", then=[Say("[the guide](https://a.example/x)")]
         )
