@@ -1,11 +1,14 @@
-"""A request whose download is slow holds up no other session, and can be cancelled."""
+"""A request that is slow to start holds up no other session, and can be cancelled."""
 
 import asyncio
 
 import pytest
 
 from bot.demo.lark import Fault
-from tests.journeys.steps import DONE
+from core.agents.errors import Refused
+from core.requests import cancellation
+from tests.journeys.steps import BLOCKED, DONE
+from tests.support.fake_agent.connection import FakeConnection
 from tests.waiting import until
 
 
@@ -43,3 +46,28 @@ async def test_a_download_ends_with_its_request(chat, how):
     await chat.reaches(await chat.ask("Next.", DONE), "done")
     assert ((await chat.audit(upload))["state"], chat.prompts) == ("stopped", ["Next."])
     assert [call.code for call in chat.lark.calls if (call.api, call.message_id) == ("download", upload.id)] == [None]
+
+
+async def test_a_continue_that_fails_to_start_while_it_is_being_stopped_blocks_nothing(chat, monkeypatch):
+    await chat.held(await chat.ask("Go.", *BLOCKED), "blocked")
+    preparing, stopping, failures = asyncio.Event(), asyncio.Event(), len(chat.world.log("turn_not_started"))
+
+    async def refuse_once_stopping(*_):
+        preparing.set()
+        await stopping.wait()
+        raise Refused("The thread cannot be read.")
+
+    async def list_after_the_failure(*_):
+        stopping.set()
+        await until(lambda: len(chat.world.log("turn_not_started")) > failures)
+        return []
+
+    monkeypatch.setattr(cancellation, "LOOK_SECONDS", 3600)  # Otherwise the stop may cancel the start first.
+    monkeypatch.setattr(FakeConnection, "await_idle", refuse_once_stopping)
+    await chat.say("/continue")
+    await until(preparing.is_set)
+    monkeypatch.setattr(FakeConnection, "running_calls", list_after_the_failure)
+    await chat.hears(await chat.say("/stop"), "Stopped")
+    assert len(chat.world.log("turn_not_started")) == failures + 1
+    monkeypatch.undo()
+    await chat.reaches(await chat.ask("Next.", DONE), "done")

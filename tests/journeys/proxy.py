@@ -17,7 +17,7 @@ from storage.queries import runtimes
 class Spoil:
     """`how` is "lose" (Codex never sees the call), "hold" (it does once `gate` is set), "refuse", or "cut"
     (Codex takes the call, and the connection closes in place of its reply). "cut_first" closes it beforehand, and
-    "delay" holds back only the reply, and "refuse_late" a refusal.
+    "delay" holds back only the reply.
     """
 
     method: str
@@ -108,12 +108,9 @@ class CodexProxy:
             await codex.send_json(message)
             return
         spoil.hits += 1
-        refusal = {"id": message.get("id"), "error": {"code": -32603, "message": "spoilt"}}
         match spoil.how:
             case "refuse":
-                await client.send_json(refusal)
-            case "refuse_late":
-                self._held.add(asyncio.create_task(self._later(spoil.gate, client, refusal)))
+                await client.send_json({"id": message.get("id"), "error": {"code": -32603, "message": "spoilt"}})
             case "cut_first":
                 await client.close()
             case "cut" | "delay":

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from bot.demo.model import CODE_MODE_MODEL, DIRECT_MODEL, Say, Wait, report, run
+from bot.demo.model import CODE_MODE_MODEL, DIRECT_MODEL, Say, Wait, run
 from tests.journeys.proxy import CodexProxy
 from tests.journeys.steps import WHICH
 from tests.journeys.world import ADMIN, until
@@ -240,21 +240,3 @@ async def test_a_stop_that_new_left_unconfirmed_still_shows(proxied):
     await chat.hears(await chat.say("/stop"), "still being stopped or paused")
     proxied.proxy.mend()
     await chat.reaches(request, "stopped")
-
-
-async def test_a_continue_that_fails_to_start_while_it_is_being_stopped_blocks_nothing(proxied):
-    chat = proxied.chat()
-    await chat.held(await chat.ask("Go.", report("More.", blocked_on="A word."), Say("Stuck.")), "blocked")
-    (thread,) = chat.project.threads
-    preparing = proxied.proxy.spoil("thread/turns/list", "refuse_late", times=1, thread=thread)
-    stopping = proxied.proxy.spoil("thread/backgroundTerminals/list", "hold", thread=thread)
-    await chat.say("/continue")
-    await until(lambda: preparing.hits)
-    stop = await chat.say("/stop")
-    await until(lambda: stopping.hits)
-    failures = len(proxied.log("turn_not_started"))
-    preparing.gate.set()
-    await until(lambda: len(proxied.log("turn_not_started")) > failures)
-    proxied.proxy.mend()
-    await chat.hears(stop, "Stopped")
-    await chat.reaches(await chat.ask("Next.", Say("Here.")), "done")
