@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
+from config.settings import Settings
 from core.access import rule
 from core.agents.base import Agent, AgentConfig
 from core.agents.errors import CannotStart
@@ -44,13 +45,13 @@ class Sandboxes:
 
     async def for_project(self, name: str, folder: Path | None = None) -> Sandbox:
         """`folder` is a session's worktree, if it has one."""
-        settings = self.config.settings
+        settings = self._settings_with(name)
         project = settings.projects[name]
         folder = folder or project.path
         hosts = () if project.network else project.download_hosts
-        visible = await self._visible_from(name)
+        visible = await self._visible_from(settings, name)
         try:
-            access, env = await asyncio.to_thread(self._set_up, name, folder, hosts, visible)
+            access, env = await asyncio.to_thread(self._set_up, settings, name, folder, hosts, visible)
         except OSError as error:
             raise CannotConfine(f"{error.filename or folder} cannot be used: {error.strerror or error}.") from None
         if project.writable:
@@ -59,7 +60,8 @@ class Sandboxes:
 
     async def boundary(self, name: str, folder: Path) -> Access:
         """Return what the project's commands may read and write, without creating or changing anything."""
-        return await asyncio.to_thread(self._access, name, folder, await self._visible_from(name))
+        settings = self._settings_with(name)
+        return await asyncio.to_thread(self._access, settings, name, folder, await self._visible_from(settings, name))
 
     async def proven(self, access: Access, network: bool = False) -> Confined:
         """Return a way to run Carryon's own commands with this access, once a probe has shown that it holds."""
@@ -68,9 +70,14 @@ class Sandboxes:
         await (confined := Confined(self.agent, access, network)).prove()
         return confined
 
-    def _private_paths(self) -> Iterator[Path]:
+    def _settings_with(self, name: str) -> Settings:
+        """The config may be saved at any moment, so one sandbox is worked out from one version of it."""
+        if name not in (settings := self.config.settings).projects:
+            raise CannotConfine(f"The project {name} has been removed.")
+        return settings
+
+    def _private_paths(self, settings: Settings) -> Iterator[Path]:
         """Another agent is asked only if it is used here, since that may start it."""
-        settings = self.config.settings
         yield from self.agent.private_paths()
         for name, agent in self.others.items():
             yield (home := settings.agents[name].home)
@@ -80,25 +87,23 @@ class Sandboxes:
                 except (CannotStart, OSError):  # That it is broken must not stop this agent, nor expose its login.
                     yield from (resolved(path) for path in home.glob("*") if path.is_symlink())
 
-    async def _visible_from(self, name: str) -> set[str]:
-        settings = self.config.settings
+    async def _visible_from(self, settings: Settings, name: str) -> set[str]:
         return await self.db.read(rule.visible_from, settings, name) if self.db else {name}
 
-    def _access(self, name: str, folder: Path, visible: set[str]) -> Access:
-        own = [*self._private_paths()]
-        return boundary.access(self.config.settings, self.config.path, name, folder, own, visible)
+    def _access(self, settings: Settings, name: str, folder: Path, visible: set[str]) -> Access:
+        own = [*self._private_paths(settings)]
+        return boundary.access(settings, self.config.path, name, folder, own, visible)
 
     def _set_up(
-        self, name: str, folder: Path, hosts: tuple[str, ...], visible: set[str]
+        self, settings: Settings, name: str, folder: Path, hosts: tuple[str, ...], visible: set[str]
     ) -> tuple[Access, dict[str, str]]:
-        settings = self.config.settings
         project, search_path = settings.projects[name], os.environ.get("PATH", os.defpath)
         shared_folder.create(settings)
         if project.writable and project.git_write and (stores := git.stores(folder)):
             protection.seal(stores)
             if stand_in := tracking.install(settings):
                 search_path = f"{stand_in}{os.pathsep}{search_path}"
-        access = self._access(name, folder, visible)
+        access = self._access(settings, name, folder, visible)
         passed_on = {name: os.environ[name] for name in project.env if name in os.environ}
         env = package_tools.set_up(settings, name, access) | passed_on | {"PATH": search_path}
         lines = local_hosts.start_up_lines(hosts)

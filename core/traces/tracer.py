@@ -14,6 +14,7 @@ from pathlib import Path
 import structlog
 
 from config.live import LiveConfig
+from config.settings import Settings
 from core.agents.base import Agent
 from core.agents.types import Call, CallKind, CallStatus, Sandbox
 from core.runtime.witness import Spool
@@ -57,10 +58,9 @@ class Tracer:
         self._db, self._config, self._agent, self._spool = db, config, agent, spool
         self._watches: dict[str, _Watch] = {}
 
-    async def watch(self, thread_id: str, project: str, sandbox: Sandbox) -> None:
+    async def watch(self, thread_id: str, settings: Settings, project: str, sandbox: Sandbox) -> None:
         """Begin before a turn is sent. If the folders cannot be watched, the turn runs unmeasured."""
-        settings, access = self._config.settings, sandbox.access
-        caches = package_tools.cache_folder(settings, project)
+        access, caches = sandbox.access, package_tools.cache_folder(settings, project)
         roots = tuple(root for root in access.writable if not root.is_relative_to(caches))
         layout = Layout(roots, git.stores(access.folder), settings.projects[project].caches)
         if (earlier := self._watches.get(thread_id)) and (earlier.sandbox, earlier.layout) == (sandbox, layout):

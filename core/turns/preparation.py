@@ -82,7 +82,7 @@ class Preparation:
             start, head = await asyncio.gather(connection.await_idle(thread.id, since), git.head(settings, folder))
             if writable:
                 await self._guard.open(sandbox.access, job.request.id)
-            await self._tracer.watch(thread.id, session.project, sandbox)
+            await self._tracer.watch(thread.id, settings, session.project, sandbox)
         setup = TurnSetup(
             runtime_id=connection.runtime_id,
             thread_id=thread.id,
@@ -117,6 +117,8 @@ class Preparation:
         if not turn.writable:
             return
         project, owner, name = await self._db.read(_author_of, turn)
+        if project not in settings.projects:
+            raise NotReady(Failure.GRANT_REVOKED)
         try:
             await authors.switch_to(settings, project, Path(turn.folder), owner, name)
         except OSError as error:

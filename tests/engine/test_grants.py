@@ -2,8 +2,12 @@
 
 import shutil
 
+import pytest
+
+from core.runtime.manager import RuntimeManager
 from tests.journeys.steps import DONE, SERVER
 from tests.journeys.world import ADMIN
+from tests.support.fake_agent.connection import FakeConnection
 from tests.waiting import until
 
 
@@ -46,3 +50,29 @@ async def test_a_revocation_applies_even_if_the_file_has_an_error(world, chat):
     await until(lambda: world.log("config_broken"))
     await chat.hears(await chat.say("Go."), "don't have access")
     await other.output_of("true")
+
+
+@pytest.mark.parametrize(
+    ("owner", "step", "words"),
+    [
+        (RuntimeManager, "replace_if_outdated", "has been removed"),
+        (FakeConnection, "await_idle", "may no longer use this project"),
+    ],
+)
+async def test_a_project_that_is_removed_while_its_turn_is_prepared_runs_nothing(chat, monkeypatch, owner, step, words):
+    world, real = chat.world, getattr(owner, step)
+
+    async def after_the_removal(*arguments):
+        monkeypatch.undo()
+        reloads = len(world.log("config_reloaded"))
+        del world.settings["projects"][chat.project.name]
+        world.settings["grants"].remove(chat.grant)
+        world.service.save()
+        await until(lambda: len(world.log("config_reloaded")) > reloads)
+        return await real(*arguments)
+
+    await chat.settle()
+    monkeypatch.setattr(owner, step, after_the_removal)
+    await chat.hears(request := await chat.say("Go."), words)
+    await chat.reaches(request, "failed")
+    assert "Go." not in chat.prompts
