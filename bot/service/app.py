@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import ctypes
 import gc
 import importlib
+import platform
 import signal
 from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -36,11 +38,13 @@ log = structlog.get_logger()
 
 THREADS = 64
 """They start only when needed. With asyncio's own few, some slow jobs would hold up every chat's replies."""
+_M_ARENA_MAX = -8
 
 
 async def serve(config_file: Path) -> None:
     """Run until SIGTERM or Ctrl-C."""
     logs.to_stderr()
+    _share_one_heap()
     config = LiveConfig(config_file)
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
     stop = asyncio.Event()
@@ -48,6 +52,12 @@ async def serve(config_file: Path) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     # What was imported is never traced again.
     await run(config, registry.create_all(config), stop, lambda _: gc.freeze())
+
+
+def _share_one_heap() -> None:
+    """By default glibc gives each thread a heap of its own, and each heap keeps the most that it ever held."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 async def run(
