@@ -8,6 +8,7 @@ import contextlib
 import itertools
 import os
 import random
+import re
 import signal
 import sys
 import time
@@ -23,6 +24,7 @@ from bot.audit import replay
 from bot.demo.lark import Fault
 from bot.demo.lark.message import card_buttons
 from storage.integrity import verification
+from storage.queries import runtimes
 from tests.chaos import checker, runs, schedules, tasks
 from tests.chaos.tasks import KINDS, Task
 from tests.journeys.world import CRASHES, World, processes_in, until
@@ -82,6 +84,8 @@ class Campaign:
         self.wire, self.over, self.outages = world.folder / "wire", False, 0
         self.up = {}
         """The pid and the webhook of each instance that is serving."""
+        self.unfinished = set()
+        """The instances that left a runtime running when they were told to end."""
         dice = random.Random(plan.seed)
         homes = itertools.cycle([{"host": it.store.host} for it in world.instances[:-1]] or [{}])
         # With two hosts for projects and six chats, each host has both agents, and Codex has both its tool modes.
@@ -119,6 +123,8 @@ class Campaign:
             for pid, _ in self.up.values():
                 os.kill(pid, signal.SIGTERM)
             await self.expect(lambda: all(keeper.done() for keeper in keepers), "An instance did not end on SIGTERM")
+        for service in self.unfinished:
+            await _finish(service)
         boundaries = (self.wire / "hit").read_text().splitlines()
         self.dealt["kills at a commit"] = len(boundaries)
         self.dealt["Lark faults"] = sum(fault.hits for fault in self.lark.faults)
@@ -177,6 +183,9 @@ class Campaign:
                     elif words[-1].endswith("/lark/events"):
                         self.up[service] = alive, words[-1]
                         self.route(dice)
+                    elif kept := re.search(r"keeps running for (.+?)\.", " ".join(words)):
+                        self.unfinished.add(service)
+                        self.dealt[f"runtimes kept at the end for {kept[1]}"] += 1
                 served, alive = self.up.pop(service, None), None
                 self.route(dice)
                 refused = words[1] == "1" and not served and self.outages != outages  # it needs its database to start
@@ -304,6 +313,18 @@ class Campaign:
         if command:
             task.messages.append(await task.chat.say(command, notify=False))
             await self.deliver(task.messages[-1], dice)
+
+
+async def _finish(service):
+    """A runtime is rightly kept if a clean-up is owed, or if it answers slowly. One more start must be its last."""
+
+    def settled(tx):
+        return not any(runtimes.needed_for(tx, runtime.id) for runtime in runtimes.open_here(tx))
+
+    await service.start()
+    with contextlib.suppress(TimeoutError):  # The checker then finds the runtime as a stray process.
+        await until(partial(service.db.read, settled))
+    await service.stop()
 
 
 async def run(plan):
