@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     SecretStr,
     StringConstraints,
@@ -26,6 +27,13 @@ def _absolute(path: Path, info: ValidationInfo) -> Path:
         return (base / path.expanduser()).resolve()
     except RuntimeError as error:
         raise ValueError(f"{path} cannot be resolved ({error}); write the full path") from None
+
+
+def _written_out(path: object) -> object:
+    """A path that was left empty would give the agent the config's own folder."""
+    if path == "":
+        raise ValueError("is empty; write the folder's path")
+    return path
 
 
 def shaped(pattern: str, fix: str) -> AfterValidator:
@@ -83,7 +91,8 @@ def not_empty(values: tuple[object, ...]) -> tuple[object, ...]:
 
 
 Location = Annotated[Path, AfterValidator(_absolute)]
-Folder = Location
+Root = Annotated[Location, BeforeValidator(_written_out)]
+Folder = Root
 """This is a folder that a project needs. If it is missing, only that project is disabled."""
 Secret = Annotated[SecretStr, Field(min_length=1), AfterValidator(_filled_in)]
 UserId = Annotated[str, shaped(r"ou_[\w-]+", "an open id (ou_…); the bot tells a person theirs if they send /whoami")]

@@ -36,6 +36,7 @@ from config.fields import (
     Location,
     ModelName,
     PromptText,
+    Root,
     Secret,
     TimeZone,
     TriggerSecret,
@@ -178,8 +179,8 @@ class Project(Table):
     download_hosts: tuple[DownloadHost, ...] = ()
     git_write: bool = True
     writable_roots: tuple[Folder, ...] = ()
-    readable_roots: tuple[Location, ...] = ()
-    hidden_roots: tuple[Location, ...] = ()
+    readable_roots: tuple[Root, ...] = ()
+    hidden_roots: tuple[Root, ...] = ()
     env: tuple[Variable, ...] = ()
     failed_commands: FailedCommands | None = None
     caches: tuple[CachePattern, ...] = ()

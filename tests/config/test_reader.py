@@ -82,6 +82,11 @@ def test_grants_open_direct_chats_and_only_the_listed_groups(path):
         ("[lark]", "[continuation]\ndelay_seconds = 1e9\n[lark]", "continuation: all work would expire"),
         ("path =", 'hidden_roots = ["项目 one"]\npath =', "projects.app: hidden_roots: "),
         ("项目 one", "~nobody-here/x", "projects.app.path: ~nobody-here/x cannot be resolved"),
+        ("项目 one", "", "projects.app.path: is empty"),
+        *(
+            ("path =", f'{key} = [""]\npath =', f"projects.app.{key}[1]: is empty")
+            for key in ("writable_roots", "readable_roots", "hidden_roots")
+        ),
         ("path =", "netwrok = true\npath =", "projects.app.netwrok: unknown key; did you mean network?"),
         (
             "path =",
