@@ -45,6 +45,8 @@ GIVEN_UP = {
     "planned": ["button: the connection"],
     "forked": ["ended meanwhile", "has not answered anything"],
 }
+ANSWERS = {"endless": "Most of", "unplannable": "Half of"}
+"""These kinds end with the same words if a turn is lost with its runtime. Only the answer shows that it has run."""
 
 
 @dataclass
@@ -78,8 +80,7 @@ class Task:
     def as_planned(self):
         if any(map(self.sees, GIVEN_UP.get(self.kind, []))):
             return True
-        # A continuation that is lost with its runtime spends the budget too, but has not had its effect.
-        return self.sees(KINDS[self.kind][1]) and (self.kind != "endless" or self.sees("Most of"))
+        return self.sees(KINDS[self.kind][1]) and (self.kind not in ANSWERS or self.sees(ANSWERS[self.kind]))
 
     @property
     def visibly_over(self):
