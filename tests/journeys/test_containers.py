@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import signal
 import subprocess
 from subprocess import DEVNULL, PIPE
@@ -20,7 +21,7 @@ INIT = 'hostname "$0" && mount -t tmpfs tmpfs "$TMPDIR" && { "$@"; exec sleep 60
 
 class Containers:
     def __init__(self, world):
-        self.world, self.started = world, []
+        self.world, self.started, self.namespaces = world, [], []
         (world.folder / "tmp").mkdir()
         world.service.env["TMPDIR"] = str(world.folder / "tmp")
 
@@ -38,6 +39,8 @@ class Containers:
         await service.start()
         container, service.process = service.process, None
         self.started.append(container)
+        # The kernel reuses a freed namespace's number. The next container would then have proof that this one is gone.
+        self.namespaces.append(os.open(f"/proc/{container.pid}/ns/pid_for_children", os.O_RDONLY))
         return container
 
     async def kill(self, container):
@@ -65,6 +68,8 @@ async def containers():
         finally:
             for container in containers.started:
                 await containers.kill(container)
+            for namespace in containers.namespaces:
+                os.close(namespace)
 
 
 def endings(world):
