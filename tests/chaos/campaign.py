@@ -156,11 +156,13 @@ class Campaign:
         }
 
     async def expect(self, condition, otherwise):
-        try:
-            await until(condition)
-        except TimeoutError:
-            logs = [service.log.read_text()[-3000:] for service in self.world.instances]
-            raise AssertionError(f"{otherwise}. {logs}") from None
+        """At first Carryon dies at every step, so the wait goes on for as long as it dies at new boundaries."""
+        crossed = None
+        while crossed != (crossed := (self.wire / "hit").stat().st_size):
+            with contextlib.suppress(TimeoutError):
+                return await until(condition)
+        logs = [service.log.read_text()[-3000:] for service in self.world.instances]
+        raise AssertionError(f"{otherwise}. {logs}")
 
     def route(self, dice):
         """As a load balancer would."""
