@@ -123,8 +123,9 @@ class Campaign:
             for pid, _ in self.up.values():
                 os.kill(pid, signal.SIGTERM)
             await self.expect(lambda: all(keeper.done() for keeper in keepers), "An instance did not end on SIGTERM")
-        for service in self.unfinished:
-            await _finish(service)
+        if not self.plan.without:  # A start with every guard in place could mend what the checker is meant to find.
+            for service in self.unfinished:
+                await _finish(service)
         boundaries = (self.wire / "hit").read_text().splitlines()
         self.dealt["kills at a commit"] = len(boundaries)
         self.dealt["Lark faults"] = sum(fault.hits for fault in self.lark.faults)
